@@ -1,0 +1,1 @@
+"""A model on disk: its config, weights, tokenizer and chat template."""

@@ -1,0 +1,18 @@
+"""How long work talks to whoever started it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from app.errors import Check, never_cancel
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """The window and the terminal each supply one; the default is silent."""
+
+    progress: Callable[[str, int, int], None] = lambda label, done, total: None
+    notice: Callable[[str], None] = lambda message: None
+    check: Check = never_cancel
+
+
+SILENT = Reporter()
