@@ -1,0 +1,44 @@
+"""The standard Hugging Face cache, read without huggingface_hub, which is slow to import."""
+
+import os
+from pathlib import Path
+
+from app.errors import InputError
+from app.model.folder import REQUIRED, weight_names
+
+# Optional, but a cache that merely lacks it would silently lose the chat template.
+TEMPLATE_HOLDER = "tokenizer_config.json"
+
+
+def cache_folder() -> Path:
+    setting = os.environ.get
+    home = setting("HF_HOME") or Path(setting("XDG_CACHE_HOME") or "~/.cache", "huggingface")
+    folder = setting("HF_HUB_CACHE") or setting("HUGGINGFACE_HUB_CACHE") or Path(home, "hub")
+    return Path(os.path.expandvars(folder)).expanduser()
+
+
+def absence_marker(snapshot: Path, file_name: str) -> Path:
+    """The cache's record that the hub has no such file at this commit."""
+    return snapshot.parent.parent / ".no_exist" / snapshot.name / file_name
+
+
+def find_snapshot(name: str) -> Path | None:
+    """A commit of the model with all its files here: `main` if that is whole, else the newest."""
+    repository = cache_folder() / f"models--{name.replace('/', '--')}"
+    reference = repository / "refs" / "main"
+    try:
+        main = reference.read_text(errors="replace").strip() if reference.exists() else None
+        whole = filter(is_whole, (repository / "snapshots").iterdir())
+        return max(whole, key=lambda path: (path.name == main, path.stat().st_mtime), default=None)
+    except OSError:
+        return None
+
+
+def is_whole(snapshot: Path) -> bool:
+    try:
+        names = [*REQUIRED, *weight_names(snapshot)]
+    except InputError:
+        return False
+    if not absence_marker(snapshot, TEMPLATE_HOLDER).exists():
+        names.append(TEMPLATE_HOLDER)
+    return all((snapshot / name).is_file() for name in names)

@@ -1,0 +1,70 @@
+"""From a vocabulary's entries to bytes, and from tokens' bytes to text that a person can read."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+SENTENCEPIECE_SPACE = "▁"
+_BYTE_FALLBACK = re.compile(r"<0x([0-9A-F]{2})>")
+
+
+class Piece(NamedTuple):
+    """One token's share of a text, in code points."""
+
+    text: str
+    start: int
+    end: int
+    partial: bool
+
+
+def _byte_level_alphabet() -> dict[str, bytes]:
+    """Byte-level BPE writes a visible Latin-1 byte as itself, and numbers the rest from U+0100."""
+    hidden = [byte for byte in range(256) if byte == 0x20 or not chr(byte).isprintable()]
+    stand_ins = {byte: 0x100 + rank for rank, byte in enumerate(hidden)}
+    return {chr(stand_ins.get(byte, byte)): bytes([byte]) for byte in range(256)}
+
+
+_BYTE_LEVEL = _byte_level_alphabet()
+
+
+def byte_level_bytes(entry: str) -> bytes:
+    return b"".join(_BYTE_LEVEL.get(letter) or letter.encode() for letter in entry)
+
+
+def sentencepiece_bytes(entry: str) -> bytes:
+    if fallback := _BYTE_FALLBACK.fullmatch(entry):
+        return bytes.fromhex(fallback[1])
+    return entry.replace(SENTENCEPIECE_SPACE, " ").encode()
+
+
+def spell(chunks: Sequence[bytes], final: bool = True) -> tuple[str, list[Piece]]:
+    """Decode consecutive tokens' bytes, and give each token every character that it touches.
+
+    A byte that belongs to no character is written like `<0xF0>`. Unless `final`, bytes at the
+    end that may yet become a character stay out of the text.
+    """
+    data = b"".join(chunks)
+    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+    labels: list[str] = []  # one for each character or stray byte
+    owners: list[int] = []  # for each byte, its index in `labels`
+    offsets = [0]  # where each label starts in the text
+    settled = decoder.decode(data, final)
+    for index, character in enumerate(settled + decoder.decode(b"", True)):
+        encoded = character.encode(errors="surrogateescape")
+        stray = len(encoded) == 1 and not character.isascii()
+        labels.append(f"<0x{encoded[0]:02X}>" if stray else character)
+        owners += [index] * len(encoded)
+        offsets.append(offsets[-1] + (len(labels[-1]) if index < len(settled) else 0))
+    owners.append(len(labels))
+
+    pieces = []
+    position = 0
+    for chunk in chunks:
+        first = owners[position]
+        position += len(chunk)
+        stop = owners[position - 1] + 1 if chunk else first
+        text = "".join(labels[first:stop])
+        partial = text.encode() != chunk
+        pieces.append(Piece(text, offsets[first], offsets[stop], partial))
+    return "".join(labels[: len(settled)]), pieces
