@@ -1,0 +1,1 @@
+"""The transformer, generation, and the experiments that rerun it."""

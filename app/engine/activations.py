@@ -1,0 +1,98 @@
+"""What is kept of a pass: queries and keys, which grow linearly, in place of attention squares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.model.config import Config
+from app.ops.attention import causal_weights
+from app.ops.batch import Outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Activations:
+    """Enough to recompute any attention weight without the model."""
+
+    queries: Floats  # [token, layer, head, head_size], after rotation
+    keys: Floats  # [token, layer, key head, head_size], after rotation
+    value_norms: Floats  # [token, layer, key head]
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    @property
+    def layers(self) -> int:
+        return int(self.queries.shape[1])
+
+    @property
+    def heads(self) -> int:
+        return int(self.queries.shape[2])
+
+    def weights(
+        self, layer: int, rows: Ints, head: int | None = None, by_value: bool = False
+    ) -> Floats:
+        """[head, row, key] for these rising rows, with keys up to the last of them.
+
+        With `head`, that head alone. With `by_value`, each weight is multiplied by the norm of
+        the value it reads, and each row scaled to sum to 1.
+        """
+        seen = int(rows[-1]) + 1
+        group = self.heads // self.keys.shape[2]
+        heads = slice(None) if head is None else slice(head, head + 1)
+        key_heads = slice(None) if head is None else slice(head // group, head // group + 1)
+        keys = self.keys[:seen, layer, key_heads].transpose(1, 0, 2)
+        queries = self.queries[rows, layer, heads].reshape(len(rows), len(keys), -1, keys.shape[2])
+        weights = causal_weights(queries.transpose(1, 2, 0, 3), keys, rows)
+        if by_value:
+            weights *= self.value_norms[:seen, layer, key_heads].T[:, None, None]
+            weights /= np.maximum(weights.sum(axis=-1, keepdims=True), np.float32(1e-37))
+        return weights.reshape(-1, len(rows), seen)
+
+    def row(self, row: int, by_value: bool = False) -> Floats:
+        """[layer, head, key]: what one token read, in every head."""
+        rows = np.array([row])
+        return np.stack([self.weights(at, rows, None, by_value)[:, 0] for at in range(self.layers)])
+
+
+class Record:
+    """The host's copy of the base sequence. It only grows, so earlier views never change."""
+
+    def __init__(self, config: Config, capacity: int) -> None:
+        self.ids: list[int] = []
+        self._config = config
+        per_layer = (capacity, config.layers)
+        self._queries = np.empty((*per_layer, config.heads, config.head_size), np.float32)
+        self._keys = np.empty((*per_layer, config.key_heads, config.head_size), np.float32)
+        self._value_norms = np.empty((*per_layer, config.key_heads), np.float32)
+        self._residual = np.empty((capacity, config.width), np.float32)
+
+    def append(self, tokens: tuple[int, ...], outputs: Outputs) -> None:
+        assert outputs.qkv is not None and outputs.residual is not None
+        config = self._config
+        rows = slice(len(self.ids), len(self.ids) + len(tokens))
+        heads = outputs.qkv.reshape(config.layers, len(tokens), -1, config.head_size).swapaxes(0, 1)
+        values = heads[:, :, -config.key_heads :]
+        self._queries[rows] = heads[:, :, : config.heads]
+        self._keys[rows] = heads[:, :, config.heads : -config.key_heads]
+        self._value_norms[rows] = np.sqrt(np.vecdot(values, values))
+        self._residual[rows] = outputs.residual
+        self.ids.extend(tokens)
+
+    def fork(self, kept: int, capacity: int) -> "Record":
+        """A new record that starts with this one's first `kept` tokens."""
+        fork = Record(self._config, capacity)
+        fork.ids = self.ids[:kept]
+        fork._queries[:kept] = self._queries[:kept]
+        fork._keys[:kept] = self._keys[:kept]
+        fork._value_norms[:kept] = self._value_norms[:kept]
+        fork._residual[:kept] = self._residual[:kept]
+        return fork
+
+    def activations(self) -> Activations:
+        count = len(self.ids)
+        return Activations(self._queries[:count], self._keys[:count], self._value_norms[:count])
+
+    def residual(self, start: int, stop: int) -> Floats:
+        """[row, width] after the last layer: all that is needed to score these rows again."""
+        return self._residual[start:stop]

@@ -1,0 +1,119 @@
+"""The shape of a model, in the same words for every family."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NoReturn
+
+from app.errors import InputError
+
+TOKEN_LIMIT = 8192
+
+Head = tuple[int, int]
+"""A layer and a query head in it, both from 0."""
+
+
+@dataclass(frozen=True)
+class Llama3Scaling:
+    factor: float
+    low_freq_factor: float
+    high_freq_factor: float
+    original_positions: int
+
+
+@dataclass(frozen=True)
+class Rope:
+    theta: float
+    scaling: Llama3Scaling | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    family: str
+    layers: int
+    width: int
+    feed_width: int
+    heads: int
+    key_heads: int
+    head_size: int
+    vocabulary: int
+    positions: int
+    epsilon: float
+    norm: Literal["rms", "layer"]
+    activation: Literal["swiglu", "gelu"]
+    rope: Rope | None  # None: positions are learned and added to the embedding
+    tied: bool  # the output head is the embedding
+    biased: frozenset[str] = frozenset()  # of "qkv", "out", "up", "down"
+    head_norms: bool = False  # an RMSNorm on each head's query and key
+
+    def __post_init__(self) -> None:
+        if self.heads % self.key_heads:
+            raise InputError(
+                f"config.json: num_attention_heads ({self.heads}) is not a multiple of "
+                f"num_key_value_heads ({self.key_heads})."
+            )
+        if self.rope and self.head_size % 2:
+            raise InputError(f"config.json: head_dim ({self.head_size}) must be even.")
+
+    @property
+    def query_width(self) -> int:
+        return self.heads * self.head_size
+
+    @property
+    def key_width(self) -> int:
+        return self.key_heads * self.head_size
+
+    @property
+    def qkv_width(self) -> int:
+        return self.query_width + 2 * self.key_width
+
+    @property
+    def token_limit(self) -> int:
+        return min(self.positions, TOKEN_LIMIT)
+
+
+class Settings:
+    """The fields of a config.json, read with errors that name the field."""
+
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        self._fields = fields
+
+    def get(self, name: str, default: Any = None) -> Any:
+        value = self._fields.get(name)
+        return default if value is None else value
+
+    def count(self, name: str, default: int | None = None) -> int:
+        value = self.get(name, default)
+        if type(value) is not int or value < 1:
+            self._reject(name, "a whole number above 0")
+        return value
+
+    def number(self, name: str, default: float | None = None) -> float:
+        value = self.get(name, default)
+        if type(value) not in (int, float) or not 0 < value < float("inf"):
+            self._reject(name, "a number above 0")
+        return float(value)
+
+    def flag(self, name: str, default: bool) -> bool:
+        value = self.get(name, default)
+        if not isinstance(value, bool):
+            self._reject(name, "true or false")
+        return value
+
+    def section(self, name: str) -> "Settings | None":
+        value = self.get(name)
+        if value is not None and not isinstance(value, dict):
+            self._reject(name, "an object")
+        return Settings(value) if value else None
+
+    def only(self, name: str, *implemented: object) -> None:
+        """Refuse a setting that would change the result. Leaving it out is always fine."""
+        value = self.get(name)
+        if value is not None and value not in implemented:
+            raise InputError(
+                f"config.json sets {name} to {str(value)[:80]}, which Heedmap does not implement. "
+                "Choose another model."
+            )
+
+    def _reject(self, name: str, expected: str) -> NoReturn:
+        found = f"it is {str(self.get(name))[:80]!r}" if name in self._fields else "it is missing"
+        raise InputError(f"config.json: {name} must be {expected}, but {found}.")

@@ -1,0 +1,28 @@
+"""The model families, by the model_type of their config.json."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from app.errors import InputError
+from app.model.config import Config, Settings
+from app.model.families import gpt2, llama, qwen2, qwen3
+
+FAMILIES = {
+    "gpt2": gpt2.FAMILY,
+    "llama": llama.FAMILY,
+    "qwen2": qwen2.FAMILY,
+    "qwen3": qwen3.FAMILY,
+}
+
+
+def read_config(fields: Mapping[str, Any]) -> Config:
+    settings = Settings(fields)
+    model_type = str(settings.get("model_type", "missing"))
+    if model_type not in FAMILIES:
+        raise InputError(
+            f"config.json: model_type is {model_type[:80]}, and Heedmap runs only "
+            f"{', '.join(FAMILIES)}. Choose a model of one of those families."
+        )
+    settings.only("quantization_config")
+    settings.only("is_causal", True)
+    return FAMILIES[model_type].read_config(settings)

@@ -1,0 +1,33 @@
+"""What a family is: a way to read its config, and the names of its tensors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from app.model.config import Config, Settings
+
+
+@dataclass(frozen=True)
+class TensorNames:
+    """Names without ".weight" or ".bias". Those of a layer follow `layer`."""
+
+    prefix: str  # on every name but the output head's; some checkpoints leave it out
+    embedding: str
+    final_norm: str
+    layer: str
+    attention_norm: str
+    qkv: tuple[str, ...]  # one joined tensor, or query, key and value
+    out: str
+    feed_norm: str
+    up: tuple[str, ...]  # gate then up, or up alone
+    down: str
+    head: str = "lm_head"
+    positions: str = ""
+    query_norm: str = ""
+    key_norm: str = ""
+    transposed: bool = False  # a layer's matrices are stored [inputs, outputs]
+
+
+@dataclass(frozen=True)
+class Family:
+    read_config: Callable[[Settings], Config]
+    names: TensorNames

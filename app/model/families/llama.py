@@ -1,0 +1,67 @@
+"""Llama, which SmolLM2 also uses: RMSNorm, rotary positions, grouped queries and SwiGLU."""
+
+from app.model.config import Config, Llama3Scaling, Rope, Settings
+from app.model.families.family import Family, TensorNames
+
+NAMES = TensorNames(
+    prefix="model.",
+    embedding="embed_tokens",
+    final_norm="norm",
+    layer="layers.{}.",
+    attention_norm="input_layernorm",
+    qkv=("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    out="self_attn.o_proj",
+    feed_norm="post_attention_layernorm",
+    up=("mlp.gate_proj", "mlp.up_proj"),
+    down="mlp.down_proj",
+)
+
+
+def read_config(settings: Settings) -> Config:
+    settings.only("hidden_act", "silu", "swish")
+    width = settings.count("hidden_size")
+    heads = settings.count("num_attention_heads")
+    biased: set[str] = set()
+    if settings.flag("attention_bias", False):
+        biased |= {"qkv", "out"}
+    if settings.flag("mlp_bias", False):
+        biased |= {"up", "down"}
+    return Config(
+        family="llama",
+        layers=settings.count("num_hidden_layers"),
+        width=width,
+        feed_width=settings.count("intermediate_size"),
+        heads=heads,
+        key_heads=settings.count("num_key_value_heads", heads),
+        head_size=settings.count("head_dim", width // heads),
+        vocabulary=settings.count("vocab_size"),
+        positions=settings.count("max_position_embeddings"),
+        epsilon=settings.number("rms_norm_eps", 1e-6),
+        norm="rms",
+        activation="swiglu",
+        rope=_read_rope(settings),
+        tied=settings.flag("tie_word_embeddings", False),
+        biased=frozenset(biased),
+    )
+
+
+def _read_rope(settings: Settings) -> Rope:
+    # transformers 4 writes rope_theta and rope_scaling; 5 puts both in rope_parameters.
+    rope = settings.section("rope_scaling") or settings.section("rope_parameters") or Settings({})
+    for fields in (settings, rope):
+        fields.only("partial_rotary_factor", 1)
+    for name in ("rope_type", "type"):
+        rope.only(name, "default", "llama3")
+    theta = rope.number("rope_theta", settings.number("rope_theta", 10_000))
+    if rope.get("rope_type", rope.get("type")) != "llama3":
+        return Rope(theta)
+    scaling = Llama3Scaling(
+        factor=rope.number("factor"),
+        low_freq_factor=rope.number("low_freq_factor"),
+        high_freq_factor=rope.number("high_freq_factor"),
+        original_positions=rope.count("original_max_position_embeddings"),
+    )
+    return Rope(theta, scaling)
+
+
+FAMILY = Family(read_config, NAMES)

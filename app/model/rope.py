@@ -1,0 +1,27 @@
+"""The angles of rotary positions."""
+
+import numpy as np
+
+from app.arrays import Floats
+from app.model.config import Llama3Scaling, Rope
+
+
+def rotation_table(rope: Rope, head_size: int, positions: int) -> Floats:
+    """[position, 2, head_size / 2]: the cosine, then the sine, of each pair's angle.
+
+    Both back ends read this table, since a GPU's own sine is coarse at large angles.
+    """
+    frequencies = (rope.theta ** -(np.arange(0, head_size, 2) / head_size)).astype(np.float32)
+    if rope.scaling:
+        frequencies = _stretch(frequencies, rope.scaling)
+    # The product is rounded to float32, as it was when the model was trained.
+    angles = np.outer(np.arange(positions, dtype=np.float32), frequencies)
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1)
+
+
+def _stretch(frequencies: Floats, scaling: Llama3Scaling) -> Floats:
+    """Slow the long waves by `factor`, keep the short ones, and blend those between."""
+    turns = scaling.original_positions * frequencies / (2 * np.pi)
+    band = scaling.high_freq_factor - scaling.low_freq_factor
+    kept = np.clip((turns - scaling.low_freq_factor) / band, 0, 1)
+    return np.asarray(frequencies * (kept + (1 - kept) / scaling.factor), dtype=np.float32)

@@ -1,0 +1,126 @@
+"""Models with seeded random weights, for checks and races that need no download."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from safetensors.numpy import save_file
+
+from app.arrays import Floats
+from app.model.families import read_config
+from app.model.matrix import Matrix
+from app.model.weights import load_weights
+
+_SMALL_LLAMA = {
+    "model_type": "llama",
+    "num_hidden_layers": 2,
+    "hidden_size": 72,
+    "intermediate_size": 200,
+    "num_attention_heads": 6,
+    "num_key_value_heads": 2,
+    "vocab_size": 331,
+    "max_position_embeddings": 512,
+    "tie_word_embeddings": True,
+}
+
+# The config.json of each. No width of a small one divides a kernel's tile.
+SHAPES: dict[str, dict[str, Any]] = {
+    "qwen2.5-0.5b": {
+        "model_type": "qwen2",
+        "num_hidden_layers": 24,
+        "hidden_size": 896,
+        "intermediate_size": 4864,
+        "num_attention_heads": 14,
+        "num_key_value_heads": 2,
+        "vocab_size": 151_936,
+        "max_position_embeddings": 32_768,
+        "rope_theta": 1e6,
+        "rms_norm_eps": 1e-6,
+        "tie_word_embeddings": True,
+    },
+    "small-llama": _SMALL_LLAMA,
+    "small-llama3": _SMALL_LLAMA
+    | {
+        "tie_word_embeddings": False,
+        "attention_bias": True,
+        "mlp_bias": True,
+        "rope_theta": 500.0,
+        "rope_scaling": {
+            "rope_type": "llama3",
+            "factor": 8.0,
+            "low_freq_factor": 1.0,
+            "high_freq_factor": 4.0,
+            "original_max_position_embeddings": 64,
+        },
+    },
+    "small-qwen2": _SMALL_LLAMA
+    | {"model_type": "qwen2", "hidden_size": 168, "num_attention_heads": 14, "rope_theta": 1e6},
+    "small-qwen3": _SMALL_LLAMA | {"model_type": "qwen3", "head_dim": 40},
+    "small-gpt2": {
+        "model_type": "gpt2",
+        "n_layer": 2,
+        "n_embd": 60,
+        "n_head": 3,
+        "vocab_size": 331,
+        "n_positions": 512,
+    },
+}
+
+
+class RandomTensors:
+    """Each tensor depends only on the seed and its name, so any reading order gives the same."""
+
+    def __init__(
+        self, fields: Mapping[str, Any], seed: int = 0, dtype: DTypeLike = ml_dtypes.bfloat16
+    ) -> None:
+        self.fields = dict(fields)
+        self.config = read_config(fields)
+        self._seed = seed
+        self._dtype = dtype
+
+    def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+        generator = np.random.default_rng([self._seed, zlib.crc32(name.encode())])
+        values = generator.random(shape, dtype=np.float32)
+        values -= 0.5
+        if len(shape) == 2:
+            # This spread keeps activations near 1 and attention far from uniform.
+            values *= 5 / np.float32(np.sqrt(self.config.width))
+        elif name.endswith(".weight"):
+            values += 1
+        return values.astype(self._dtype)
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Every tensor, under the name and in the layout that its family publishes."""
+        collector = _Collector(self)
+        load_weights(collector, collector, "full")
+        return collector.tensors
+
+    def save(self, folder: Path) -> None:
+        """Write a checkpoint that transformers can load too."""
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "config.json").write_text(json.dumps(self.fields), encoding="utf-8")
+        save_file(self.to_dict(), folder / "model.safetensors", metadata={"format": "pt"})
+
+
+class _Collector:
+    """Notes what the loader reads, so that the list of a model's tensors exists only once."""
+
+    def __init__(self, source: RandomTensors) -> None:
+        self.config = source.config
+        self.tensors: dict[str, NDArray[Any]] = {}
+        self._source = source
+
+    def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+        self.tensors[name] = self._source.read(name, shape)
+        return self.tensors[name]
+
+    def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> None:
+        pass
+
+    def keep_norm(self, gain: Floats, bias: Floats | None) -> None:
+        pass

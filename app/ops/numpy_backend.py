@@ -1,0 +1,57 @@
+"""The engine of machines without a GPU, and the twin that every kernel is checked against."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from app.arrays import Floats
+from app.errors import Check, never_cancel
+from app.model.config import Config
+from app.model.matrix import Matrix
+from app.ops.batch import Batch, Outputs
+from app.ops.numpy_ops import Affine, NumpyOps, State
+from app.ops.protocol import Point, Program
+
+
+class NumpyBackend:
+    name = "numpy"
+    adapter = "CPU"
+    batch_rows = 512
+
+    def __init__(self, config: Config) -> None:
+        self.resident_bytes = 0
+        self._state = State(config)
+
+    def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Affine:
+        return self._keep(matrix.to_float32(), bias)
+
+    def keep_norm(self, gain: Floats, bias: Floats | None) -> Affine:
+        return self._keep(gain, bias)
+
+    def reserve(self, positions: int) -> bool:
+        return False  # the cache spans the model's limit; untouched pages cost no memory
+
+    def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
+        def run() -> Outputs:
+            ops = NumpyOps(self._state, batch, check)
+            # The engine reports a NaN with its layer; NumPy's own warning would only be noise.
+            with np.errstate(all="ignore"):
+                for _ in program(ops, batch):
+                    check()
+            return ops.outputs()
+
+        return run
+
+    def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
+        points = program(NumpyOps(self._state, batch, never_cancel), batch)
+        while True:
+            with np.errstate(all="ignore"):
+                point = next(points, None)
+            if point is None:
+                return
+            yield replace(point, rows=point.rows.copy())
+
+    def _keep(self, weight: Floats, bias: Floats | None) -> Affine:
+        self.resident_bytes += weight.nbytes + (0 if bias is None else bias.nbytes)
+        return Affine(weight, bias)

@@ -1,0 +1,78 @@
+"""What a back end must offer for the transformer to run on it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from app.arrays import Floats
+from app.errors import Check
+from app.model.weights import Store
+from app.ops.batch import Batch, Outputs
+
+Rows = TypeVar("Rows")  # a float32 [row, column] matrix, wherever the back end keeps it
+_Linear = TypeVar("_Linear", contravariant=True)
+_Norm = TypeVar("_Norm", contravariant=True)
+
+
+class Ops(Protocol[Rows, _Linear, _Norm]):
+    """The fused operations of one pass, bound to one batch."""
+
+    def embed(self, embedding: _Linear, positions: _Linear | None) -> Rows:
+        """Each token's embedding, plus its position's where those are learned."""
+
+    def resume(self) -> Rows:
+        """The batch's own residual, for a pass that starts above the embedding."""
+
+    def norm_project(self, residual: Rows, norm: _Norm, linear: _Linear) -> Rows:
+        """Queries, keys and values side by side: [row, qkv_width]."""
+
+    def rotate_store(self, qkv: Rows, layer: int, head_norms: tuple[_Norm, _Norm] | None) -> Rows:
+        """Norm and rotate queries and keys in place; a storing batch caches keys and values."""
+
+    def attend(self, qkv: Rows, layer: int) -> Rows:
+        """Each head's mix of values, zero for a head that is off: [row, query_width]."""
+
+    def project_add(self, rows: Rows, linear: _Linear, residual: Rows) -> Rows:
+        """residual += linear(rows), in place."""
+
+    def norm_activate(self, residual: Rows, norm: _Norm, linear: _Linear) -> Rows:
+        """The first half of the feed-forward block, SwiGLU or GELU: [row, feed_width]."""
+
+    def score(self, residual: Rows, norm: _Norm, head: _Linear) -> Rows:
+        """Fill the batch's `Scores`. Returns [scored row, 2]: its logprob and its KL."""
+
+
+@dataclass(frozen=True)
+class Point(Generic[Rows]):
+    """A named place in the pass, and what was just computed there."""
+
+    layer: int | None
+    operation: str
+    rows: Rows
+
+    def __str__(self) -> str:
+        return self.operation if self.layer is None else f"layer {self.layer}, {self.operation}"
+
+
+Program = Callable[[Ops[Any, Any, Any], Batch], Iterator[Point[Any]]]
+"""The transformer with its weights bound. Its calls depend only on the batch's shape."""
+
+
+class Backend(Store[Any, Any], Protocol):
+    name: str  # "wgsl" or "numpy"
+    adapter: str
+    batch_rows: int  # a batch of this many rows is efficient, and still quick to cancel
+    resident_bytes: int  # of the weights kept so far
+
+    def reserve(self, positions: int) -> bool:
+        """Make room for this many positions. True if the cache had to be replaced, and is empty."""
+
+    def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
+        """Start a pass and return the call that waits for it.
+
+        Passes take effect in order. The next may be submitted before this one is awaited, and a
+        pass that is never awaited may or may not have run.
+        """
+
+    def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
+        """Run a pass slowly, bringing the result of every operation to the host."""
