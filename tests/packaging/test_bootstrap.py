@@ -12,7 +12,9 @@ import pytest
 REPOSITORY = Path(__file__).parents[2]
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins are Linux scripts")
 
-STAND_IN = f"""#!{sys.executable} -S
+# Both a shell script and Python, since a first line cannot hold a path with spaces.
+STAND_IN = f"""#!/bin/sh
+"exec" "{sys.executable}" "-S" "$0" "$@"
 import json, os, pathlib, shutil, sys
 me = pathlib.Path(sys.argv[0])
 with open(me.parents[2] / "calls", "a") as calls:
