@@ -16,3 +16,7 @@ class Reporter:
 
 
 SILENT = Reporter()
+
+
+def seconds_left(elapsed: float, done: int, total: int) -> float | None:
+    return elapsed * (total - done) / done if done else None

@@ -1,0 +1,71 @@
+"""Steering by regression over random subsets, which sees words that cover for each other."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.analysis.model import Model
+from app.analysis.removals import without
+from app.analysis.rerun import rerun_all
+from app.analysis.results import DeepFit, Removal
+from app.analysis.run import Run
+from app.analysis.statistics import spearman
+from app.analysis.steering import estimate_reruns, updated
+from app.arrays import Bools
+from app.errors import InputError
+from app.progress import SILENT, Reporter
+
+REMOVED_SHARE = 0.3
+RIDGE = 1.0
+_FEWEST_SUBSETS = 64
+_SUBSETS_PER_WORD = 4
+_HELD_OUT_SHARE = 0.25  # of the fitted subsets, drawn besides them
+
+
+def measure_deep(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
+    """Each unit's `deep` is the nats that removing it adds, among random other removals."""
+    assert run.steering
+    units = _measured_units(run)
+    if not units:
+        raise InputError("--deep needs a prompt with words that can be removed.")
+    fitted, held_out = _subset_counts(len(units))
+    generator = np.random.default_rng(run.request.sampling.seed)
+    removed: Bools = generator.random((fitted + held_out, len(units))) < REMOVED_SHARE
+    if run.request.prompt.raw:
+        removed[removed.all(axis=1)] = False  # nothing would be left to read
+
+    prompts = [
+        without(run.request.prompt, [units[at] for at in np.flatnonzero(row)]) for row in removed
+    ]
+    effects = rerun_all(model, run, prompts, "Removing random subsets", reporter)
+    shifts = np.array([effect.total if effect else np.nan for effect in effects])
+    fitting = (np.arange(len(shifts)) < fitted) & ~np.isnan(shifts)
+    testing = (np.arange(len(shifts)) >= fitted) & ~np.isnan(shifts)
+
+    centred = removed - removed[fitting].mean(axis=0)
+    inputs, mean_shift = centred[fitting], shifts[fitting].mean()
+    gram = inputs.T @ inputs + RIDGE * np.eye(len(units))
+    slopes = np.linalg.solve(gram, inputs.T @ (shifts[fitting] - mean_shift))
+
+    predicted, actual = centred[testing] @ slopes + mean_shift, shifts[testing]
+    r_squared = 1 - np.mean((predicted - actual) ** 2) / max(actual.var(), 1e-12)
+    fit = DeepFit(
+        int(fitting.sum()), int(testing.sum()), float(r_squared), spearman(predicted, actual)
+    )
+    scored = {u: replace(u, deep=float(slope)) for u, slope in zip(units, slopes, strict=True)}
+    return replace(run, steering=replace(updated(run.steering, scored), deep=fit))
+
+
+def estimate_deep(model: Model, run: Run) -> float:
+    return estimate_reruns(model, run, sum(_subset_counts(len(_measured_units(run)))), 0.2)
+
+
+def _measured_units(run: Run) -> list[Removal]:
+    assert run.steering
+    units = run.steering.sentences if run.steering.unit == "sentence" else run.steering.words
+    return [unit for unit in units if unit.effect]
+
+
+def _subset_counts(units: int) -> tuple[int, int]:
+    fitted = max(_FEWEST_SUBSETS, _SUBSETS_PER_WORD * units)
+    return fitted, int(fitted * _HELD_OUT_SHARE)

@@ -1,0 +1,24 @@
+"""The logit lens: what the model would say if it stopped after each layer."""
+
+from dataclasses import replace
+
+from app.analysis.answering import spell_out
+from app.analysis.model import Model
+from app.analysis.run import Run
+from app.engine.experiments import read_layers
+from app.ops.batch import Branch
+from app.progress import SILENT, Reporter
+
+
+def measure_lens(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
+    layers = []
+    for choices in read_layers(model.engine, run.base, reporter.check):
+        layers.append(tuple(spell_out(model, choice) for choice in choices))
+        reporter.progress("Reading layers", len(layers), model.engine.config.layers)
+    return replace(run, lens=tuple(layers))
+
+
+def estimate_lens(model: Model, run: Run) -> float:
+    # One pass, and the output head (about a quarter of one) for the answer at every layer.
+    scoring = [Branch(run.base.answer)] * (model.engine.config.layers // 4)
+    return model.estimate_seconds([Branch(run.base.inputs), *scoring])

@@ -1,0 +1,32 @@
+"""Finding attention sinks: tokens where heads park attention that they have no use for."""
+
+import numpy as np
+
+from app.engine.activations import Activations
+from app.errors import Check, never_cancel
+
+SHARE = 0.08  # of all attention; in the models tried, ordinary tokens stay under 0.065
+VALUE_NORM = 0.95  # of the median token's: a sink is read a lot, and says little
+_NEIGHBOURS = 2  # the next tokens read any token heavily, so their rows do not count
+_FEWEST_READERS = 3
+_SAMPLED_ROWS = 24
+
+
+def find_sinks(activations: Activations, check: Check = never_cancel) -> tuple[int, ...]:
+    count = len(activations)
+    rows = np.unique(np.linspace(count - 1, 0, _SAMPLED_ROWS).round().astype(np.int64))
+    received = np.zeros((len(rows), count))
+    for layer in range(activations.layers):
+        check()
+        received += activations.weights(layer, rows).mean(axis=0) / activations.layers
+    distant = rows[:, None] > np.arange(count) + _NEIGHBOURS
+    readers = distant.sum(axis=0)
+    shares = (received * distant).sum(axis=0) / np.maximum(readers, 1)
+    heavy = np.flatnonzero((shares >= SHARE) & (readers >= _FEWEST_READERS))
+
+    typical = np.maximum(np.median(activations.value_norms[rows], axis=0), 1e-30)
+    return tuple(
+        int(token)
+        for token in heavy
+        if np.median(activations.value_norms[token] / typical) < VALUE_NORM
+    )

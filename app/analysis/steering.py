@@ -1,0 +1,123 @@
+"""Which words steer the answer: hold it fixed, remove each, and see how far the model moves."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+
+from app.analysis.controls import cosmetic_edits
+from app.analysis.model import Model
+from app.analysis.removals import Parts, without
+from app.analysis.rerun import rerun
+from app.analysis.results import Control, Removal, Steering, Unit
+from app.analysis.run import Run
+from app.ops.batch import Branch
+from app.progress import SILENT, Reporter
+
+MANY_WORDS = 100  # past this, sentences go first
+WORDS_IN_STRONG_SENTENCES = 60
+
+
+def plan_steering(run: Run, by: Unit | None = None) -> Steering:
+    """All that will be removed first, with attention and without effects."""
+    parts = Parts(run)
+    words = parts.units("token" if by == "token" else "word")
+    if by == "sentence" or (by is None and len(words) > MANY_WORDS):
+        return Steering(by or "word", words, sentences=parts.units("sentence"))
+    return Steering(by or "word", words, groups=() if by == "token" else parts.groups(words))
+
+
+def measure_steering(
+    model: Model, run: Run, by: Unit | None = None, reporter: Reporter = SILENT
+) -> Iterator[Run]:
+    """The run again after each batch, ending with its steering complete."""
+    plan = plan_steering(run, by)
+    if run.steering:
+        plan = replace(plan, phrases=run.steering.phrases)
+    run = replace(run, steering=plan)
+    yield run
+    edits = cosmetic_edits(run.request.prompt)
+    first = plan.sentences or plan.words + plan.groups
+    label = "Removing sentences" if plan.sentences else f"Removing {plan.unit}s"
+    run = yield from _measure(model, run, first, edits, label, reporter)
+    assert run.steering
+    if plan.sentences and plan.unit == "word":
+        words = _in_strongest_sentences(run.steering)
+        groups = Parts(run).groups(words)
+        run = replace(run, steering=replace(run.steering, groups=groups))
+        run = yield from _measure(model, run, words + groups, {}, "Removing words", reporter)
+    assert run.steering
+    yield replace(run, steering=replace(run.steering, complete=True))
+
+
+def measure_phrase(model: Model, run: Run, phrase: Removal, reporter: Reporter = SILENT) -> Run:
+    steering = run.steering or plan_steering(run)
+    others = tuple(other for other in steering.phrases if other.key != phrase.key)
+    run = replace(run, steering=replace(steering, phrases=(*others, phrase)))
+    edits = {} if steering.controls else cosmetic_edits(run.request.prompt)
+    return [run, *_measure(model, run, [phrase], edits, "Removing the phrase", reporter)][-1]
+
+
+def estimate_steering(model: Model, run: Run, by: Unit | None = None) -> float:
+    """Seconds, without tokenising: on average a removal shares half of the typed tokens."""
+    plan = plan_steering(run, by)
+    count = len(plan.sentences or plan.words + plan.groups) + len(
+        cosmetic_edits(run.request.prompt)
+    )
+    if plan.sentences and plan.unit == "word":
+        count += WORDS_IN_STRONG_SENTENCES * 5 // 4  # with their groups
+    return estimate_reruns(model, run, count, 0.5)
+
+
+def estimate_reruns(model: Model, run: Run, count: int, shared_share: float) -> float:
+    typed = [index for index, token in enumerate(run.tokens) if token.role == "prompt"] or [0]
+    shared = typed[int(shared_share * (len(typed) - 1))]
+    return count * model.estimate_seconds([Branch(run.base.inputs[shared:], shared)])
+
+
+def _measure(
+    model: Model,
+    run: Run,
+    removals: Sequence[Removal],
+    edits: dict[str, str],
+    label: str,
+    reporter: Reporter,
+) -> Generator[Run, None, Run]:
+    """Controls go first, so that every word arrives with its verdict."""
+    steering, prompt = run.steering, run.request.prompt
+    assert steering
+    prompts = [replace(prompt, text=text) for text in edits.values()]
+    prompts += [without(prompt, [removal]) for removal in removals]
+    names = list(edits)
+    for effects in rerun(model, run, prompts, label, reporter):
+        controls = [Control(names[at], effect) for at, effect in effects.items() if at < len(names)]
+        measured = {
+            removal: replace(removal, effect=effects[at])
+            for at, removal in enumerate(removals, len(names))
+            if at in effects
+        }
+        steering = replace(updated(steering, measured), controls=(*steering.controls, *controls))
+        run = replace(run, steering=steering)
+        yield run
+    return run
+
+
+def updated(steering: Steering, changes: dict[Removal, Removal]) -> Steering:
+    def swap(removals: tuple[Removal, ...]) -> tuple[Removal, ...]:
+        return tuple(changes.get(removal, removal) for removal in removals)
+
+    return replace(
+        steering,
+        words=swap(steering.words),
+        sentences=swap(steering.sentences),
+        groups=swap(steering.groups),
+        phrases=swap(steering.phrases),
+    )
+
+
+def _in_strongest_sentences(steering: Steering) -> tuple[Removal, ...]:
+    chosen: list[Removal] = []
+    for sentence in sorted(steering.sentences, key=lambda sentence: -(sentence.kl or 0)):
+        inside = [w for w in steering.words if sentence.overlaps(w.source, *w.spans[0])]
+        if chosen and len(chosen) + len(inside) > WORDS_IN_STRONG_SENTENCES:
+            break
+        chosen += inside
+    return tuple(chosen)

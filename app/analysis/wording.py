@@ -1,0 +1,66 @@
+"""Numbers and tokens as people read them, the same in the terminal, the window and exports."""
+
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+from app.model.config import Head
+
+_MARKS = {"\n": "↵", "\r": "␍", "\t": "⇥"}
+_JOINERS = "\u200c\u200d"  # they shape emoji and scripts, and show through their neighbours
+
+
+def percent(share: float) -> str:
+    """One decimal, for shares that are compared with each other."""
+    return "<0.1%" if 0 < share < 0.0005 else f"{100 * share:.1f}%"
+
+
+def chance(probability: float) -> str:
+    """As short as a sentence needs, yet never rounded to certainty or to nothing."""
+    value = 100 * probability
+    if value < 0.01:
+        return "under 0.01%"
+    if value > 99.5:
+        return f"{min(value, 99.9):.1f}%"
+    return f"{value:.1g}%" if value < 0.95 else f"{value:.0f}%"
+
+
+def nats(kl: float) -> str:
+    return f"{kl:.1f}" if abs(kl) >= 0.995 else f"{kl:.2f}"
+
+
+def duration(seconds: float) -> str:
+    return f"{max(seconds, 1):.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+
+
+def speed(first_token_seconds: float, tokens_per_second: float | None) -> str:
+    if tokens_per_second is None:
+        return f"read in {1000 * first_token_seconds:,.0f} ms"
+    rate = f"{tokens_per_second:.{0 if tokens_per_second >= 10 else 1}f}"
+    return f"first token {1000 * first_token_seconds:,.0f} ms · {rate} tokens/s"
+
+
+def head_names(heads: Iterable[Head]) -> str:
+    return ", ".join(f"{layer}.{head}" for layer, head in sorted(heads))
+
+
+def visible(text: str) -> str:
+    """Line ends and tabs get marks, and other invisible characters their code."""
+    return "".join(map(_visible_character, text))
+
+
+@lru_cache(maxsize=1 << 14)
+def label(text: str) -> str:
+    """A token on an axis or in a sentence: without its spaces, unless that is all it is."""
+    return visible(text.strip(" ")) or "␣" * len(text)
+
+
+def shorten(text: str, length: int = 40) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _visible_character(character: str) -> str:
+    if character in _MARKS:
+        return _MARKS[character]
+    hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
+    return f"U+{ord(character):04X}" if hidden and character not in _JOINERS else character

@@ -1,0 +1,1 @@
+"""Measurements of Heedmap itself: its speed, its precision and its faithfulness."""

@@ -1,0 +1,74 @@
+"""The `heedmap` command: finds the subcommand, and turns errors into messages."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from app import __version__
+from app.errors import HeedmapError, InputError
+
+# Each is a module here with add_arguments(parser) and main(args).
+COMMANDS = {
+    "run": "answer a prompt, with attention and steering, in the terminal",
+    "compare": "compare two wordings",
+    "export": "draw a saved run, or write its data",
+    "tax": "show what q8 and q4 change",
+    "race": "measure speed beside transformers",
+    "doctor": "check adapters, libraries, the cache and every kernel",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "window"
+    command = import_module(f"app.cli.{name}")
+    parser = _window_parser() if name == "window" else _command_parser(name)
+    command.add_arguments(parser)
+    args = parser.parse_intermixed_args(arguments)
+    try:
+        status: int | None = command.main(args)
+        sys.stdout.flush()
+    except HeedmapError as error:
+        return _fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 130)
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted. Silence the flush at exit too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except MemoryError:
+        return _fail("Out of memory. Try a shorter prompt or a smaller model.", 1)
+    except Exception as error:
+        if os.environ.get("HEEDMAP_DEBUG"):
+            raise
+        return _fail(f"{type(error).__name__}: {error}. HEEDMAP_DEBUG=1 shows where.", 1)
+    return status or 0
+
+
+def _command_parser(name: str) -> argparse.ArgumentParser:
+    summary = COMMANDS[name]
+    return argparse.ArgumentParser(f"heedmap {name}", description=f"{summary.capitalize()}.")
+
+
+def _window_parser() -> argparse.ArgumentParser:
+    listed = "\n".join(f"  heedmap {name:<9}{summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "heedmap",
+        description="See what a small language model reads, and which words steer its answer.\n"
+        "With no command, the window opens.",
+        epilog=f"commands, each with its own --help:\n{listed}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"heedmap {__version__}")
+    return parser
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"heedmap: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,100 @@
+"""Options that several commands share, and the values that they stand for."""
+
+import argparse
+import re
+from typing import TYPE_CHECKING, Any
+
+from app.errors import InputError
+from app.progress import Reporter
+
+if TYPE_CHECKING:
+    from app.analysis.model import ModelOptions
+    from app.analysis.run import Request
+
+
+def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -> None:
+    group = parser.add_argument_group("model")
+    group.add_argument(
+        "--model",
+        metavar="ID_OR_FOLDER",
+        help="a hub name or a folder (default: Qwen2.5-0.5B on a GPU, SmolLM2-135M on a CPU)",
+    )
+    group.add_argument(
+        "--backend",
+        choices=("auto", "wgsl", "numpy"),
+        help="auto, the default, takes WGSL on a hardware adapter and NumPy otherwise",
+    )
+    if precision:
+        group.add_argument(
+            "--precision", choices=("full", "q8", "q4"), help="how weights are kept (default: full)"
+        )
+
+
+def model_options(args: argparse.Namespace) -> "ModelOptions":
+    from app.analysis.model import ModelOptions
+
+    precision: Any = getattr(args, "precision", None) or "full"
+    return ModelOptions(args.model, args.backend or "auto", precision)
+
+
+def add_prompt_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("prompt", nargs="?", metavar="PROMPT")
+    parser.add_argument("--prompt-file", metavar="FILE", help="in place of PROMPT; - is stdin")
+
+
+def prompt_text(args: argparse.Namespace, reporter: Reporter) -> str:
+    from app.model.prompt_file import read_prompt_file
+
+    if (args.prompt is None) == (args.prompt_file is None):
+        raise InputError("Give either a PROMPT or --prompt-file FILE.")
+    return (
+        str(args.prompt)
+        if args.prompt_file is None
+        else read_prompt_file(args.prompt_file, reporter)
+    )
+
+
+def add_request_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("answer")
+    group.add_argument("--raw", action="store_true", help="plain completion, with no chat template")
+    group.add_argument("--system", metavar="TEXT", help="another system prompt; it is measured too")
+    group.add_argument("--max-tokens", type=int, default=48, metavar="N", help="default: 48")
+    group.add_argument("--answer", metavar="TEXT", help="explain this text, and generate nothing")
+    group.add_argument("--knock-out", metavar="L.H,…", help="run with these heads off, as 9.6,9.9")
+    group = parser.add_argument_group("sampling", "By default the likeliest token is taken.")
+    group.add_argument("--temperature", type=float, metavar="T", help="1 with --top-k or --top-p")
+    group.add_argument("--top-k", type=int, default=0, metavar="K")
+    group.add_argument("--top-p", type=float, default=1.0, metavar="P")
+    group.add_argument("--repetition-penalty", type=float, default=1.0, metavar="R")
+    group.add_argument("--no-repeat-ngram", type=int, default=0, metavar="N")
+    group.add_argument("--seed", type=int, default=0, metavar="N", help="for --deep too")
+
+
+def request_for(text: str, args: argparse.Namespace) -> "Request":
+    """Checks what it can without the model, so that a slip costs no download."""
+    from app.analysis.run import Request
+    from app.engine.sampling import Sampling
+    from app.model.chat import Prompt
+
+    if not text.strip():
+        raise InputError("The prompt is empty or blank. Give some text for the model to read.")
+    temperature = args.temperature
+    if temperature is None:
+        temperature = 1.0 if args.top_k or args.top_p != 1 else 0.0
+    sampling = Sampling(
+        temperature,
+        args.top_k,
+        args.top_p,
+        args.repetition_penalty,
+        args.no_repeat_ngram,
+        args.seed,
+    )
+    heads = frozenset(map(_head, args.knock_out.split(",") if args.knock_out is not None else ()))
+    prompt = Prompt(text, args.raw, args.system)
+    return Request(prompt, args.max_tokens, args.answer, sampling, heads)
+
+
+def _head(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"\s*(\d{1,6})\.(\d{1,6})\s*", text)):
+        raise InputError(f"--knock-out takes layer.head, such as 9.6,9.9; “{text}” is not that.")
+    return int(found[1]), int(found[2])

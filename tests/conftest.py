@@ -1,0 +1,55 @@
+"""Fixtures for the real models. Imports are late, so kernel tests need neither hub nor Qt."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Cases computed by transformers in float32."""
+    return json.loads((Path(__file__).parent / "data/reference.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="session")
+def model_named():
+    from app.analysis.model import ModelOptions, load_model
+
+    return cache(lambda name: load_model(ModelOptions(name, "numpy")))
+
+
+@pytest.fixture(scope="session")
+def smol(model_named):
+    return model_named(SMOL)
+
+
+@pytest.fixture(scope="session")
+def gpt2(model_named):
+    return model_named(GPT2)
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """Two layers of six heads with random weights, and SmolLM2's tokenizer and template."""
+    from app.model.hub import locate
+    from app.model.synthetic import SHAPES, RandomTensors
+
+    folder = tmp_path_factory.mktemp("models") / "tiny"
+    shape = SHAPES["small-llama"] | {"vocab_size": 49_152, "max_position_embeddings": 2048}
+    RandomTensors(shape).save(folder)
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        (folder / name).write_bytes((locate(SMOL).folder / name).read_bytes())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(model_named, tiny_folder):
+    return model_named(str(tiny_folder))
