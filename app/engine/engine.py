@@ -39,9 +39,8 @@ class Engine:
 
     def rewind(self, ids: Sequence[int], capacity: int, heads_off: frozenset[Head]) -> None:
         """Start a new base sequence, keeping as much of the cached one as `ids` begins with."""
-        emptied = self.backend.reserve(capacity)
-        reusable = not emptied and heads_off == self.heads_off
-        kept = common_prefix(self.record.ids, ids) if reusable else 0
+        self.backend.reserve(capacity)
+        kept = common_prefix(self.record.ids, ids) if heads_off == self.heads_off else 0
         self.record = self.record.fork(kept, capacity)
         self.heads_off = heads_off
 

@@ -48,9 +48,6 @@ def score_prompts(
     engine: Engine, base: Base, prompts: Sequence[Sequence[int]], check: Check = never_cancel
 ) -> Iterator[list[Effect]]:
     """The effect of each other prompt on the base's answer: in order, a batch at a time."""
-    longest = max(len(prompt) for prompt in (base.prompt, *prompts)) + len(base.answer)
-    if engine.backend.reserve(longest):
-        engine.forget()
     reference = _reference(engine, base, check)
     groups = _pack([base.branch(prompt) for prompt in prompts], engine.backend.batch_rows)
     batches = (Batch(group, base.answer, reference) for group in groups)
@@ -83,8 +80,6 @@ def score_heads(
 
 def read_layers(engine: Engine, base: Base, check: Check = never_cancel) -> Iterator[list[Choice]]:
     """The logit lens: after each layer, what the model would say at every answer token."""
-    if engine.backend.reserve(len(base.inputs)):
-        engine.forget()
     residuals = _residuals(engine, base, check)
     next(residuals)
     for residual in residuals:

@@ -29,8 +29,8 @@ class NumpyBackend:
     def keep_norm(self, gain: Floats, bias: Floats | None) -> Affine:
         return self._keep(gain, bias)
 
-    def reserve(self, positions: int) -> bool:
-        return False  # the cache spans the model's limit; untouched pages cost no memory
+    def reserve(self, positions: int) -> None:
+        """The cache spans the model's limit already; untouched pages cost no memory."""
 
     def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
         def run() -> Outputs:

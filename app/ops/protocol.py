@@ -64,8 +64,8 @@ class Backend(Store[Any, Any], Protocol):
     batch_rows: int  # a batch of this many rows is efficient, and still quick to cancel
     resident_bytes: int  # of the weights kept so far
 
-    def reserve(self, positions: int) -> bool:
-        """Make room for this many positions. True if the cache had to be replaced, and is empty."""
+    def reserve(self, positions: int) -> None:
+        """Make room in the cache for this many positions, keeping what it holds."""
 
     def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
         """Start a pass and return the call that waits for it.

@@ -1,0 +1,91 @@
+"""The engine of machines with a GPU."""
+
+from collections.abc import Callable, Iterator
+
+from app.arrays import Floats
+from app.errors import Check, InputError
+from app.kernels.device import Device
+from app.kernels.plan import Plan
+from app.kernels.resident import Linear, Norm, upload_linear
+from app.kernels.state import State
+from app.kernels.tables import Shape
+from app.kernels.workspace import Workspace
+from app.model.config import Config
+from app.model.matrix import Matrix
+from app.ops.batch import Batch, Outputs
+from app.ops.protocol import Point, Program
+
+_MOST_PLANS = 128
+_LARGEST_HEAD = 256
+_LEAST_CONTEXT = 256
+
+
+class WgslBackend:
+    name = "wgsl"
+
+    def __init__(self, config: Config, device: Device) -> None:
+        if fault := unsupported(config):
+            raise InputError(f"{fault} Use --backend numpy.")
+        self.device = device
+        self.adapter = device.adapter.name
+        self.resident_bytes = 0
+        self.space = Workspace(device)
+        self.state = State(device, config)
+        discrete = device.adapter.kind == "discrete"
+        self.batch_rows = 4096 if discrete else 1024
+        # Windows resets a GPU that one submit holds for 2 s. These take the weakest adapters of
+        # each kind about half of that.
+        self.submit_flops = 500 * 10**9 if discrete else 80 * 10**9
+        self._plans: dict[tuple[Program, Shape], Plan] = {}
+
+    def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Linear:
+        linear = upload_linear(self.device, matrix, bias, gated)
+        self.resident_bytes += linear.bytes
+        return linear
+
+    def keep_norm(self, gain: Floats, bias: Floats | None) -> Norm:
+        self.resident_bytes += gain.nbytes * (1 if bias is None else 2)
+        shift = None if bias is None else self.device.upload(bias)
+        return Norm(self.device.upload(gain), shift, self.state.config.epsilon)
+
+    def reserve(self, positions: int) -> None:
+        if positions > self.state.positions:
+            self._plans.clear()
+            self.space.unbind()
+            self.state.grow(positions)
+
+    def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
+        return self.plan(program, batch).run(batch, self.submit_flops, check)
+
+    def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
+        return self.plan(program, batch).inspect(batch)
+
+    def plan(self, program: Program, batch: Batch) -> Plan:
+        """The dispatches of this batch, each labelled with its place in the pass."""
+        seen = max(branch.shared + len(branch.tokens) for branch in batch.branches)
+        self.reserve(seen if batch.store else 1)
+        shape = Shape.of(batch, max(_LEAST_CONTEXT, 1 << (seen - 1).bit_length()))
+        plan = self._plans.get((program, shape))
+        if plan is None:
+            replacements = self.space.replacements
+            plan = Plan(self.space, self.state, shape, program, batch)
+            # Older plans would still run, but they would keep outgrown buffers alive.
+            if self.space.replacements != replacements or len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            self._plans[program, shape] = plan
+        return plan
+
+
+def unsupported(config: Config) -> str | None:
+    """Why the kernels cannot run a model of this shape, if they cannot."""
+    sizes = {
+        "hidden_size": config.width,
+        "intermediate_size": config.feed_width,
+        "head_dim": config.head_size,
+    }
+    for name, size in sizes.items():
+        if size % 4:
+            return f"The GPU kernels need {name} to be a multiple of 4, and this model's is {size}."
+    if config.head_size > _LARGEST_HEAD:
+        return f"The GPU kernels take a head_dim up to {_LARGEST_HEAD}, not {config.head_size}."
+    return None

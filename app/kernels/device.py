@@ -1,0 +1,315 @@
+"""An open adapter: its buffers, its compiled kernels and its queue."""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import wgpu  # type: ignore[import-untyped]
+from numpy.typing import NDArray
+
+from app.arrays import Bytes
+from app.errors import DeviceError
+from app.kernels.adapters import Adapter
+from app.kernels.source import Binding, Constants, Sources, find_bindings, find_params
+
+# What WebGPU promises on every adapter, of the limits that compute work can meet.
+DEFAULT_LIMITS: dict[str, int | None] = {
+    "max-buffer-size": 256 << 20,
+    "max-storage-buffer-binding-size": 128 << 20,
+    "max-uniform-buffer-binding-size": 64 << 10,
+    "max-storage-buffers-per-shader-stage": 8,
+    "max-uniform-buffers-per-shader-stage": 12,
+    "max-bind-groups": 4,
+    "min-storage-buffer-offset-alignment": 256,
+    "min-uniform-buffer-offset-alignment": 256,
+    "max-compute-workgroup-storage-size": 16 << 10,
+    "max-compute-invocations-per-workgroup": 256,
+    "max-compute-workgroup-size-x": 256,
+    "max-compute-workgroup-size-y": 256,
+    "max-compute-workgroup-size-z": 64,
+    "max-compute-workgroups-per-dimension": 65_535,
+}
+_OPTIONAL_FEATURES = ("subgroup", "timestamp-query")
+_LARGEST_BINDING = 1 << 30  # kernels index with 32 bits
+_STAGING_BYTES = 32 << 20
+_IDLE_STAGING_BUFFERS = 8
+_STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+_BINDING_TYPES = {
+    "uniform": "uniform",
+    "storage, read": "read-only-storage",
+    "storage, read_write": "storage",
+}
+
+
+class OutOfMemoryError(DeviceError):
+    """The adapter has no room for a buffer."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A stretch of a buffer, in bytes. To be bound, it must start at a multiple of 256."""
+
+    buffer: wgpu.GPUBuffer
+    offset: int
+    size: int
+
+    def part(self, start: int, size: int | None = None) -> "View":
+        return View(self.buffer, self.offset + start, self.size - start if size is None else size)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    file: str
+    code: str  # as compiled, with its includes and constants in place
+    bindings: tuple[Binding, ...]
+    params: Mapping[str, str]
+    layout: wgpu.GPUBindGroupLayout
+    pipeline: wgpu.GPUComputePipeline
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One launch of a kernel, ready to be encoded any number of times."""
+
+    kernel: Kernel
+    bind_group: wgpu.GPUBindGroup
+    grid: tuple[int, int, int]
+    shapes: str = ""
+    bytes: int = 0  # the least that it must read and write
+    flops: int = 0
+    layer: int | None = None
+    operation: str = ""
+
+
+@dataclass
+class Counters:
+    submits: int = 0
+    dispatches: int = 0
+    bytes_read: int = 0  # back to the host
+
+
+class Device:
+    """Not thread-safe.
+
+    portable: hold to WebGPU's default limits and use no optional feature.
+    replacements: text to compile in place of files of wgsl/, by name.
+    """
+
+    def __init__(
+        self,
+        adapter: Adapter,
+        portable: bool = False,
+        replacements: Mapping[str, str] | None = None,
+    ) -> None:
+        self.adapter = adapter
+        self.counters = Counters()
+        offered = () if portable else adapter.handle.features
+        self.features = frozenset(name for name in _OPTIONAL_FEATURES if name in offered)
+        with self._guard("opening it"):
+            self.handle = adapter.handle.request_device_sync(
+                required_features=list(self.features),
+                required_limits=DEFAULT_LIMITS if portable else None,
+            )
+        limits = self.handle.limits
+        self.binding_limit: int = min(
+            limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], _LARGEST_BINDING
+        )
+        self._sources = Sources(replacements)
+        self._kernels: dict[object, Kernel] = {}
+        self._staging: list[wgpu.GPUBuffer] = []
+
+    def allocate(self, size: int) -> View:
+        """Zeroed memory that kernels can bind and the host can write and read."""
+        if size > self.binding_limit:
+            raise OutOfMemoryError(
+                f"{self.adapter.name} cannot hold {size >> 20} MiB in one buffer. "
+                "Shorten the text, choose a smaller model, or use --backend numpy."
+            )
+        size = round_up(max(size, 1), 16)
+        with self._guard("allocating memory"):
+            return View(self.handle.create_buffer(size=size, usage=_STORAGE), 0, size)
+
+    def upload(self, values: NDArray[Any]) -> View:
+        view = self.allocate(values.nbytes)
+        self.write(view, values)
+        return view
+
+    def write(self, view: View, values: NDArray[Any]) -> None:
+        """Takes effect after every earlier submit, and before the next."""
+        data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+        if len(data) % 4:
+            data = np.pad(data, (0, -len(data) % 4))
+        with self._guard("writing a buffer"):
+            self.handle.queue.write_buffer(view.buffer, view.offset, data)
+
+    def read(self, view: View) -> Bytes:
+        return self.submit((), [view])()
+
+    def copy(self, pairs: Iterable[tuple[View, View]]) -> None:
+        """Each source to the start of its destination."""
+        with self._guard("copying a buffer"):
+            encoder = self.handle.create_command_encoder()
+            for source, to in pairs:
+                encoder.copy_buffer_to_buffer(
+                    source.buffer, source.offset, to.buffer, to.offset, source.size
+                )
+            self._finish(encoder, ())
+
+    def kernel(self, file: str, constants: Constants | None = None) -> Kernel:
+        constants = constants or {}
+        key = (file, *constants.items())
+        if key not in self._kernels:
+            reduce = "subgroup" if "subgroup" in self.features else "portable"
+            code = self._sources.render(file, {"reduce": reduce, **constants})
+            self._kernels[key] = self._compile(file, code)
+        return self._kernels[key]
+
+    def bind(
+        self, kernel: Kernel, params: Mapping[str, float], views: Mapping[str, View]
+    ) -> wgpu.GPUBindGroup:
+        """`views` and `params` go by the names that the kernel's source gives them."""
+        with self._guard(f"binding {kernel.file}"):
+            if kernel.params:
+                # Every dispatch has a buffer of its own: a shared one would hold the last values.
+                values = [params[name] for name in kernel.params]
+                data = struct.pack("".join(kernel.params.values()), *values)
+                data = data.ljust(round_up(len(data), 16), b"\0")
+                buffer = self.handle.create_buffer_with_data(data=data, usage="UNIFORM")
+                views = {**views, "params": View(buffer, 0, len(data))}
+            entries = [
+                {"binding": binding.number, "resource": vars(views[binding.name])}
+                for binding in kernel.bindings
+            ]
+            return self.handle.create_bind_group(layout=kernel.layout, entries=entries)
+
+    def submit(
+        self, dispatches: Sequence[Dispatch], reads: Sequence[View] = ()
+    ) -> Callable[[], Bytes]:
+        """Queue these dispatches. The call returned waits, and gives `reads` end to end.
+
+        Results are copied aside within the same submit, so later work may overwrite them.
+        """
+        with self._guard("running a pass"):
+            encoder = self.handle.create_command_encoder()
+            if dispatches:
+                self._encode(encoder.begin_compute_pass(), dispatches)
+            return self._finish(encoder, reads)
+
+    def wait(self) -> None:
+        """Until all that was written or submitted is done."""
+        self.read(self.allocate(16))
+
+    def time(self, dispatches: Sequence[Dispatch]) -> list[int]:
+        """Run up to 2,048 dispatches, and give the ticks of the GPU's own clock that each took.
+
+        Needs "timestamp-query" in `features`. A tick is a nanosecond on most adapters, not all.
+        """
+        with self._guard("timing a pass"):
+            count = 2 * len(dispatches)
+            stamps = self.handle.create_query_set(type="timestamp", count=count)
+            resolved = self.handle.create_buffer(size=8 * count, usage="QUERY_RESOLVE|COPY_SRC")
+            encoder = self.handle.create_command_encoder()
+            for index, dispatch in enumerate(dispatches):
+                writes = {
+                    "query_set": stamps,
+                    "beginning_of_pass_write_index": 2 * index,
+                    "end_of_pass_write_index": 2 * index + 1,
+                }
+                self._encode(encoder.begin_compute_pass(timestamp_writes=writes), [dispatch])
+            encoder.resolve_query_set(stamps, 0, count, resolved, 0)
+            ticks = self._finish(encoder, [View(resolved, 0, 8 * count)])().view(np.int64)
+        return list((ticks[1::2] - ticks[::2]).tolist())
+
+    def _compile(self, file: str, code: str) -> Kernel:
+        bindings = find_bindings(code)
+        entries = [
+            {
+                "binding": binding.number,
+                "visibility": wgpu.ShaderStage.COMPUTE,
+                "buffer": {"type": _BINDING_TYPES[binding.space]},
+            }
+            for binding in bindings
+        ]
+        with self._guard(f"compiling {file}"):
+            module = self.handle.create_shader_module(label=file, code=code)
+            layout = self.handle.create_bind_group_layout(entries=entries)
+            pipeline = self.handle.create_compute_pipeline(
+                label=file,
+                layout=self.handle.create_pipeline_layout(bind_group_layouts=[layout]),
+                compute={"module": module, "entry_point": "main"},
+            )
+        return Kernel(file, code, bindings, find_params(code), layout, pipeline)
+
+    def _encode(self, compute: wgpu.GPUComputePassEncoder, dispatches: Sequence[Dispatch]) -> None:
+        for dispatch in dispatches:
+            compute.set_pipeline(dispatch.kernel.pipeline)
+            compute.set_bind_group(0, dispatch.bind_group)
+            compute.dispatch_workgroups(*dispatch.grid)
+        compute.end()
+        self.counters.dispatches += len(dispatches)
+
+    def _finish(
+        self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[View]
+    ) -> Callable[[], Bytes]:
+        total = sum(view.size for view in reads)
+        sizes = [min(_STAGING_BYTES, total - at) for at in range(0, total, _STAGING_BYTES)]
+        stages = [self._take_staging(size) for size in sizes]
+        copied = 0
+        for view in reads:
+            while view.size:
+                stage, at = divmod(copied, _STAGING_BYTES)
+                size = min(view.size, _STAGING_BYTES - at)
+                encoder.copy_buffer_to_buffer(view.buffer, view.offset, stages[stage], at, size)
+                view, copied = view.part(size), copied + size
+        self.handle.queue.submit([encoder.finish()])
+        self.counters.submits += 1
+        self.counters.bytes_read += total
+        # Asked for now, a mapping waits for this submit alone; asked for later, it would wait for
+        # the newest. Plain "READ" would add an empty submit.
+        mappings = [stage.map_async("READ_NOSYNC") for stage in stages]
+
+        def collect() -> Bytes:
+            data = np.empty(total, np.uint8)
+            with self._guard("reading results"):
+                for index, (stage, size) in enumerate(zip(stages, sizes, strict=True)):
+                    mappings[index].sync_wait()
+                    try:
+                        # NumPy copies without the interpreter's lock, so the window stays live.
+                        mapped = np.frombuffer(stage.read_mapped(0, size, copy=False), np.uint8)
+                        data[index * _STAGING_BYTES :][:size] = mapped
+                        del mapped
+                    finally:
+                        stage.unmap()
+            self._staging = (self._staging + stages)[-_IDLE_STAGING_BUFFERS:]
+            return data
+
+        return collect
+
+    def _take_staging(self, size: int) -> wgpu.GPUBuffer:
+        size = 1 << (size - 1).bit_length()
+        for index, buffer in enumerate(self._staging):
+            if buffer.size == size:
+                return self._staging.pop(index)
+        return self.handle.create_buffer(size=size, usage="MAP_READ|COPY_DST")
+
+    @contextmanager
+    def _guard(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except (wgpu.GPUError, RuntimeError) as error:
+            if isinstance(error, wgpu.GPUOutOfMemoryError) or "enough memory" in str(error):
+                raise OutOfMemoryError(
+                    f"{self.adapter.name} ran out of memory. Shorten the text, choose a smaller "
+                    "model or --precision q8 or q4, or use --backend numpy."
+                ) from error
+            raise DeviceError(
+                f"{self.adapter.name} failed while {doing}. Run `heedmap doctor`, or use "
+                f"--backend numpy. It reported: {' '.join(str(error).split())}"
+            ) from error
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

@@ -1,0 +1,155 @@
+"""Choosing and launching the kernels of a matrix product, and of the norm before it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from app.kernels.device import Dispatch, View
+from app.kernels.resident import Linear, Norm, Slab
+from app.kernels.workspace import LARGE_ROW_TILE, ROW_TILE, Rows, Workspace
+
+Epilogue = Literal["store", "add", "gelu", "swiglu"]
+
+# About this many workgroups keep an adapter busy. WebGPU does not tell the number of its cores.
+_ENOUGH_WORKGROUPS = {"discrete": 256, "integrated": 32, "other": 32, "software": 8}
+_LEAST_SPLIT_OCTETS = 8
+
+
+def multiply(
+    space: Workspace,
+    rows: Rows,
+    linear: Linear,
+    output: Rows,
+    epilogue: Epilogue = "store",
+    norm: Norm | None = None,
+) -> Iterator[Dispatch]:
+    """output = epilogue(norm(rows) × linearᵀ + bias). `rows` is one row, or whole tiles."""
+    if rows.count == 1:
+        for slab in linear.slabs:
+            yield _matvec(space, rows, linear, slab, output, epilogue, norm)
+        return
+    if norm:
+        normed = space.rows("normed", rows.count, rows.columns)
+        yield normalise(space, rows, norm, normed)
+        rows = normed
+    step = min(rows.block_rows, output.block_rows)
+    for start in range(0, rows.count, step):
+        views = {"input": rows.starting_at(start), "output": output.starting_at(start)}
+        count = min(step, rows.count - start)
+        for slab in linear.slabs:
+            yield from _matmul(space, views, count, linear, slab, epilogue)
+
+
+def normalise(
+    space: Workspace, rows: Rows, norm: Norm, output: Rows, picks: View | None = None
+) -> Dispatch:
+    return space.dispatch(
+        "norm.wgsl",
+        {"centred": norm.shift is not None, "gather": picks is not None},
+        {"width_quads": rows.columns // 4, "epsilon": norm.epsilon},
+        {"input": rows.view, "output": output.view, "picks": picks or space.unused, **norm.views},
+        (output.count, 1, 1),
+        f"[{output.count}, {output.columns}]",
+        2 * output.bytes,
+    )
+
+
+def _matvec(
+    space: Workspace,
+    row: Rows,
+    linear: Linear,
+    slab: Slab,
+    output: Rows,
+    epilogue: Epilogue,
+    norm: Norm | None,
+) -> Dispatch:
+    groups = -(-slab.count // 4)
+    constants: dict[str, int | str] = {
+        "format": linear.format,
+        "epilogue": epilogue,
+        "lanes": _choose_lanes(space, groups, linear.row_octets),
+        "rms_norm": norm is not None and norm.shift is None,
+        "layer_norm": norm is not None and norm.shift is not None,
+    }
+    views = {"input": row.view, "output": output.view, "bias": linear.bias or space.unused}
+    views |= norm.views if norm else {"gain": space.unused, "shift": space.unused}
+    return space.dispatch(
+        "matvec.wgsl",
+        constants,
+        _params(linear, slab) | {"epsilon": norm.epsilon if norm else 0},
+        views | slab.views,
+        (groups, 1, 1),
+        *_describe(1, linear, slab),
+    )
+
+
+def _matmul(
+    space: Workspace,
+    views: dict[str, View],
+    count: int,
+    linear: Linear,
+    slab: Slab,
+    epilogue: Epilogue,
+) -> Iterator[Dispatch]:
+    tile, splits = _choose_tiling(space, count, slab.count, linear.row_octets)
+    grid = (count // tile, -(-slab.count // tile), splits)
+    params = _params(linear, slab) | {"splits": splits}
+    views = views | slab.views | {"bias": linear.bias or space.unused}
+    constants: dict[str, int | str] = {"format": linear.format, "tile": tile, "epilogue": epilogue}
+    description = _describe(count, linear, slab)
+    if splits == 1:
+        yield space.dispatch("matmul.wgsl", constants, params, views, grid, *description)
+        return
+    quads = -(-slab.count // 4)
+    parts = space.rows("parts", splits * count, 4 * quads)
+    yield space.dispatch(
+        "matmul.wgsl",
+        constants | {"epilogue": "store"},
+        params | {"first_quad": 0, "product_quads": quads, "biased": 0},
+        views | {"output": parts.view},
+        grid,
+        *description,
+    )
+    yield space.dispatch(
+        "sum_splits.wgsl",
+        {"epilogue": epilogue},
+        params,
+        views | {"parts": parts.view},
+        (-(-quads // 64), count, 1),
+        f"[{splits}, {count}, {slab.count}]",
+        parts.bytes + parts.bytes // splits,
+    )
+
+
+def _choose_lanes(space: Workspace, groups: int, octets: int) -> int:
+    """With few workgroups, more lanes shorten each; with many, they only lengthen the pooling."""
+    if groups > 4 * _ENOUGH_WORKGROUPS[space.device.adapter.kind]:
+        return 32
+    return next((lanes for lanes in (32, 64, 128) if lanes >= octets), 256)
+
+
+def _choose_tiling(space: Workspace, rows: int, outputs: int, octets: int) -> tuple[int, int]:
+    """The tile's side, and into how many parts each sum is split."""
+    tile = ROW_TILE if rows % LARGE_ROW_TILE else LARGE_ROW_TILE
+    tiles = rows // tile * -(-outputs // tile)
+    wanted = _ENOUGH_WORKGROUPS[space.device.adapter.kind] // tiles
+    return tile, max(1, min(wanted, octets // _LEAST_SPLIT_OCTETS))
+
+
+def _params(linear: Linear, slab: Slab) -> dict[str, float]:
+    return {
+        "input_quads": linear.inputs // 4,
+        "row_octets": linear.row_octets,
+        "outputs": slab.count,
+        "first_quad": slab.first // 4,
+        "product_quads": -(-linear.outputs // 4),
+        "biased": linear.bias is not None,
+        "splits": 1,
+        "epsilon": 0,
+    }
+
+
+def _describe(rows: int, linear: Linear, slab: Slab) -> tuple[str, int, int]:
+    shapes = f"[{rows}, {linear.inputs}] × [{linear.inputs}, {slab.count}]"
+    weights = slab.count * sum(linear.row_bytes.values())
+    moved = weights + 4 * rows * (linear.inputs + slab.count)
+    return shapes, moved, 2 * rows * linear.inputs * slab.count

@@ -1,0 +1,88 @@
+"""The output head on the device: from residual rows to log-probabilities, KL and top tokens."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from app.arrays import Floats
+from app.kernels.device import Dispatch, View, round_up
+from app.kernels.multiply import multiply, normalise
+from app.kernels.resident import CUT, Linear, Norm
+from app.kernels.tables import PICK_BYTES, Shape
+from app.kernels.workspace import Rows, Workspace
+from app.ops.batch import Batch, Scores
+
+_CHUNK = 1024  # as in score_chunks.wgsl
+_SUMMARY_BYTES = 32
+_CANDIDATE_BYTES = 8
+_WINDOW_BYTES = 128 << 20
+_NO_PICK = 0xFFFF_FFFF
+
+
+class Scoring:
+    """The buffers and dispatches that score the picked rows of one shape of batch."""
+
+    def __init__(self, space: Workspace, shape: Shape, choice: View) -> None:
+        self._space = space
+        self._shape = shape
+        self._choice = choice
+        self.picks = space.scratch("picks", PICK_BYTES * shape.picks)
+        self.results = space.rows("scores", shape.picks, 2 + 2 * shape.top)
+        self.logits: list[Rows] = []  # window by window, if the batch keeps them
+
+    def dispatches(self, residual: Rows, norm: Norm, head: Linear) -> Iterator[Dispatch]:
+        space, shape = self._space, self._shape
+        rows = residual
+        fused_norm: Norm | None = norm
+        if not (shape.is_step and shape.picks == 1):
+            rows, fused_norm = space.rows("normed", shape.picks, residual.columns), None
+            yield normalise(space, residual, norm, rows, self.picks)
+
+        chunks = -(-head.outputs // _CHUNK)
+        slots = shape.picks * chunks
+        common = {
+            "summaries": space.scratch("summaries", _SUMMARY_BYTES * slots),
+            "candidates": space.scratch("candidates", _CANDIDATE_BYTES * slots * shape.top),
+        }
+        room = min(_WINDOW_BYTES, space.device.binding_limit) // (4 * shape.picks)
+        for first, window in head.windows(max(1, room // CUT) * CUT):
+            name = f"logits {len(self.logits)}"
+            logits = space.rows(name, shape.picks, round_up(window.outputs, 4))
+            if shape.keep_logits:
+                self.logits.append(logits)
+            yield from multiply(space, rows, window, logits, norm=fused_norm)
+            yield space.dispatch(
+                "score_chunks.wgsl",
+                {},
+                {
+                    "first_token": first,
+                    "tokens": window.outputs,
+                    "chunks": chunks,
+                    "top": shape.top,
+                },
+                {"logits": logits.view, "picks": self.picks, **common},
+                (-(-window.outputs // _CHUNK), shape.picks, 1),
+                f"[{shape.picks}, {window.outputs}]",
+                logits.bytes,
+            )
+        chooser = _NO_PICK if shape.chooser is None else shape.chooser
+        yield space.dispatch(
+            "score_merge.wgsl",
+            {},
+            {"chunks": chunks, "top": shape.top, "chooser": chooser},
+            {"scores": self.results.view, "choice": self._choice, **common},
+            (shape.picks, 1, 1),
+            f"[{shape.picks}, {chunks}]",
+            slots * (_SUMMARY_BYTES + _CANDIDATE_BYTES * shape.top),
+        )
+
+
+def unpack_scores(results: Floats, batch: Batch) -> Scores:
+    """From the layout of score_merge.wgsl."""
+    pairs = results.reshape(len(batch.branches), len(batch.targets), 1 + batch.top, 2)
+    return Scores(
+        logprob=pairs[..., 0, 0],
+        kl=pairs[..., 0, 1],
+        top_ids=pairs[..., 1:, 0].astype(np.int64),
+        top_logprobs=pairs[..., 1:, 1],
+    )

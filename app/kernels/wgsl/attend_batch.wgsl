@@ -1,0 +1,150 @@
+// Attend, a batch: each row reads the cached positions that its branch shares with the base
+// sequence, then its own branch's rows up to itself.
+//
+// Shapes: qkv [row, head, head size], cache [position, key or value head, head size]
+// → output [row, head, head size].
+// One workgroup: 32 neighbouring rows of one head, against 32 keys at a time. Its 8 × 8 threads
+// each score 4 queries against 4 keys, trade the weights through workgroup memory, and then each
+// mixes an eighth of the value's width for the same 4 queries.
+// Why it is fast: the square of scores never reaches memory. The softmax is online: each query
+// keeps its highest score so far, and shrinks what it has summed whenever a higher one turns up.
+// Branches need no padding, because a mask says which keys of a tile each query may read.
+
+{% include "common/attention.wgsl" %}
+
+{% include "common/outer.wgsl" %}
+
+const TILE = 32u;
+const OWN_QUADS = (HEAD_QUADS + 7u) / 8u; // of a value, for each thread
+const FOUR = vec4u(0u, 1u, 2u, 3u);
+
+// Every vec4f of scores, weights or totals holds one number for each of a thread's four queries.
+var<workgroup> block_highest: array<vec4f, 64>; // [key block, query block]
+var<workgroup> tile_weights: array<vec4f, 256>; // [key, query block]
+
+var<private> highest: vec4f;
+var<private> total: vec4f;
+var<private> mixes: array<mat4x4f, OWN_QUADS>;  // a column for each query
+
+// Where keys come from, and which of them each query may read: from `first` up to `end`.
+struct Keys {
+    in_cache: bool,
+    last: u32, // no query of the workgroup reads past this one
+    first: vec4u,
+    end: vec4u,
+}
+
+fn from_qkv(at: vec4u) -> mat4x4f {
+    return mat4x4f(qkv[at.x], qkv[at.y], qkv[at.z], qkv[at.w]);
+}
+
+// One quad of four keys or values, a column each.
+fn four_from(keys: Keys, key: u32, quad: u32) -> mat4x4f {
+    let indexes = min(key + FOUR, vec4u(keys.last));
+    if keys.in_cache {
+        let at = indexes * CACHE_QUADS + quad;
+        return mat4x4f(cache[at.x], cache[at.y], cache[at.z], cache[at.w]);
+    }
+    return from_qkv(indexes * QKV_QUADS + QUERY_QUADS + quad);
+}
+
+fn masked(keys: Keys, key: u32, products: vec4f) -> vec4f {
+    let visible = (vec4u(key) >= keys.first) & (vec4u(key) < keys.end);
+    return select(vec4f(LOWEST), products * SCALE, visible);
+}
+
+fn weight(score: vec4f) -> vec4f {
+    return select(exp(score - highest), vec4f(), score == vec4f(LOWEST));
+}
+
+fn read_tile(keys: Keys, start: u32, queries: vec4u, head: u32, thread: vec3u) {
+    let key_start = head / GROUP * HEAD_QUADS;
+    let key = start + thread.x * 4u;
+
+    var scores = mat4x4f(); // a column for each key
+    for (var quad = 0u; quad < HEAD_QUADS; quad++) {
+        let query = transpose(from_qkv(queries * QKV_QUADS + head * HEAD_QUADS + quad));
+        scores = add_product(scores, query, four_from(keys, key, key_start + quad));
+    }
+    scores = mat4x4f(
+        masked(keys, key, scores[0]),
+        masked(keys, key + 1u, scores[1]),
+        masked(keys, key + 2u, scores[2]),
+        masked(keys, key + 3u, scores[3]),
+    );
+    block_highest[thread.x * 8u + thread.y] =
+        max(max(scores[0], scores[1]), max(scores[2], scores[3]));
+    workgroupBarrier();
+
+    let earlier = highest;
+    for (var block = 0u; block < 8u; block++) {
+        highest = max(highest, block_highest[block * 8u + thread.y]);
+    }
+    let at = thread.x * 32u + thread.y;
+    tile_weights[at] = weight(scores[0]);
+    tile_weights[at + 8u] = weight(scores[1]);
+    tile_weights[at + 16u] = weight(scores[2]);
+    tile_weights[at + 24u] = weight(scores[3]);
+    workgroupBarrier();
+
+    let shrink = exp(earlier - highest);
+    total *= shrink;
+    for (var own = 0u; own < OWN_QUADS; own++) {
+        let old = mixes[own];
+        mixes[own] =
+            mat4x4f(old[0] * shrink.x, old[1] * shrink.y, old[2] * shrink.z, old[3] * shrink.w);
+    }
+    for (var block = 0u; block < 8u; block++) {
+        let at = block * 32u + thread.y;
+        let weights = mat4x4f(
+            tile_weights[at], tile_weights[at + 8u], tile_weights[at + 16u], tile_weights[at + 24u],
+        );
+        total += weights[0] + weights[1] + weights[2] + weights[3];
+        for (var own = 0u; own < OWN_QUADS; own++) {
+            let quad = min(own * 8u + thread.x, HEAD_QUADS - 1u);
+            let values = four_from(keys, start + block * 4u, KEY_QUADS + key_start + quad);
+            mixes[own] = add_product(mixes[own], values, transpose(weights));
+        }
+    }
+}
+
+// The first row of the branch that a row belongs to.
+fn branch_start(row: u32) -> u32 {
+    return row - (rows[row].position - rows[row].cached);
+}
+
+@compute @workgroup_size(8, 8)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) thread: vec3u) {
+    let head = group.x;
+    let top = group.y * TILE;
+    let queries = top + thread.y * 4u + FOUR;
+    highest = vec4f(LOWEST);
+
+    var cached = vec4u();
+    var starts = vec4u();
+    for (var query = 0u; query < 4u; query++) {
+        cached[query] = rows[queries[query]].cached;
+        starts[query] = branch_start(queries[query]);
+    }
+    var most_cached = 0u;
+    for (var row = top; row < top + TILE; row++) {
+        most_cached = max(most_cached, rows[row].cached);
+    }
+
+    for (var start = 0u; start < most_cached; start += TILE) {
+        read_tile(Keys(true, most_cached - 1u, vec4u(), cached), start, queries, head, thread);
+    }
+    for (var start = branch_start(top); start < top + TILE; start += TILE) {
+        read_tile(Keys(false, top + TILE - 1u, starts, queries + 1u), start, queries, head, thread);
+    }
+
+    for (var own = 0u; own < OWN_QUADS; own++) {
+        let quad = own * 8u + thread.x;
+        if quad < HEAD_QUADS {
+            write_head(queries.x, head, quad, mixes[own][0] / total.x);
+            write_head(queries.y, head, quad, mixes[own][1] / total.y);
+            write_head(queries.z, head, quad, mixes[own][2] / total.z);
+            write_head(queries.w, head, quad, mixes[own][3] / total.w);
+        }
+    }
+}

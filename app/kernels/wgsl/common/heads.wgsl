@@ -1,0 +1,13 @@
+// The shape of attention. A row of `qkv` holds all query heads, all key heads, then all value
+// heads; a position of the cache holds the last two of those.
+
+const HEADS = {{ heads }}u;
+const KEY_HEADS = {{ key_heads }}u;
+const HEAD_SIZE = {{ head_size }}u;
+
+const HEAD_QUADS = HEAD_SIZE / 4u;
+const QUERY_QUADS = HEADS * HEAD_QUADS;
+const KEY_QUADS = KEY_HEADS * HEAD_QUADS;
+const CACHE_QUADS = 2u * KEY_QUADS;
+const QKV_QUADS = QUERY_QUADS + CACHE_QUADS;
+const GROUP = HEADS / KEY_HEADS; // this many query heads read the same keys and values

@@ -1,0 +1,148 @@
+"""The operations of a pass in WGSL. They run nothing: each notes the dispatches that would."""
+
+from app.kernels.device import Dispatch, View, round_up
+from app.kernels.multiply import multiply
+from app.kernels.resident import Linear, Norm
+from app.kernels.scoring import Scoring
+from app.kernels.state import State
+from app.kernels.tables import ROW_BYTES, Shape, heads_off_bytes
+from app.kernels.workspace import Rows, Workspace
+
+_QUERY_TILE = 32  # as in attend_batch.wgsl
+_KEPT_QKV_BYTES = 32 << 20  # in one buffer
+
+
+class WgslOps:
+    def __init__(self, space: Workspace, state: State, shape: Shape) -> None:
+        config = state.config
+        self._space = space
+        self._state = state
+        self._config = config
+        self._shape = shape
+        self._heads = {
+            "heads": config.heads,
+            "key_heads": config.key_heads,
+            "head_size": config.head_size,
+        }
+        self.dispatches: list[Dispatch] = []
+
+        # What the host writes before the pass.
+        self.row_table = space.scratch("rows", ROW_BYTES * shape.rows)
+        self.heads_off = space.scratch("heads off", heads_off_bytes(shape, config))
+        stream = space.rows("residual", shape.rows + shape.reference_rows, config.width)
+        self.residual = Rows.within(stream.view, shape.rows, config.width)
+
+        # What it may read afterwards.
+        self.kept_qkv: list[Rows] = []
+        self.attention: View | None = None
+        self.scoring: Scoring | None = None
+
+    def embed(self, embedding: Linear, positions: Linear | None) -> Rows:
+        self._look_up(embedding, by_position=False)
+        if positions:
+            self._look_up(positions, by_position=True)
+        return self.residual
+
+    def resume(self) -> Rows:
+        return self.residual
+
+    def norm_project(self, residual: Rows, norm: Norm, linear: Linear) -> Rows:
+        qkv = self._next_qkv()
+        self.dispatches += multiply(self._space, residual, linear, qkv, "store", norm)
+        return qkv
+
+    def rotate_store(self, qkv: Rows, layer: int, head_norms: tuple[Norm, Norm] | None) -> Rows:
+        config, state, unused = self._config, self._state, self._space.unused
+        if not (config.rope or head_norms or self._shape.store):
+            return qkv
+        heads = config.heads + 2 * config.key_heads
+        views = {
+            "rows": self.row_table,
+            "qkv": qkv.view,
+            "cache": state.cache[layer],
+            "rotations": state.rotations or unused,
+            "query_gain": head_norms[0].gain if head_norms else unused,
+            "key_gain": head_norms[1].gain if head_norms else unused,
+        }
+        dispatch = self._space.dispatch(
+            "rotate_store.wgsl",
+            {**self._heads, "rotate": bool(config.rope), "head_norms": bool(head_norms)},
+            {"store": self._shape.store, "epsilon": config.epsilon},
+            views,
+            (heads, qkv.count, 1),
+            f"[{qkv.count}, {heads}, {config.head_size}]",
+            2 * qkv.bytes,
+        )
+        self.dispatches.append(dispatch)
+        return qkv
+
+    def attend(self, qkv: Rows, layer: int) -> Rows:
+        config, shape = self._config, self._shape
+        mixed = self._space.rows("mixed", qkv.count, config.query_width)
+        views = {
+            "rows": self.row_table,
+            "heads_off": self.heads_off,
+            "qkv": qkv.view,
+            "cache": self._state.cache[layer],
+            "output": mixed.view,
+        }
+        if shape.is_step:
+            size = 4 * config.layers * config.heads * shape.context
+            views["attention"] = self.attention = self._space.scratch("attention", size)
+        dispatch = self._space.dispatch(
+            "attend_step.wgsl" if shape.is_step else "attend_batch.wgsl",
+            self._heads,
+            {"layer": layer, "layers": config.layers},
+            views,
+            (config.heads, -(-qkv.count // _QUERY_TILE), 1),
+            f"[{qkv.count}, {config.heads}, {config.head_size}] on ≤ {shape.context} positions",
+            qkv.bytes + mixed.bytes + 4 * 2 * config.key_width * shape.context,
+            4 * qkv.count * config.query_width * shape.context,
+        )
+        self.dispatches.append(dispatch)
+        return mixed
+
+    def project_add(self, rows: Rows, linear: Linear, residual: Rows) -> Rows:
+        self.dispatches += multiply(self._space, rows, linear, residual, "add")
+        return residual
+
+    def norm_activate(self, residual: Rows, norm: Norm, linear: Linear) -> Rows:
+        config = self._config
+        hidden = self._space.blocked_rows("hidden", residual.count, config.feed_width)
+        self.dispatches += multiply(self._space, residual, linear, hidden, config.activation, norm)
+        return hidden
+
+    def score(self, residual: Rows, norm: Norm, head: Linear) -> Rows:
+        self.scoring = Scoring(self._space, self._shape, self._state.choice)
+        self.dispatches += self.scoring.dispatches(residual, norm, head)
+        return self.scoring.results
+
+    def _look_up(self, table: Linear, by_position: bool) -> None:
+        residual = self.residual
+        views = {"rows": self.row_table, "choice": self._state.choice, "output": residual.view}
+        epilogue = "add" if by_position else "store"
+        sizes = {"width_quads": table.inputs // 4, "row_octets": table.row_octets}
+        self.dispatches += (
+            self._space.dispatch(
+                "embed.wgsl",
+                {"format": table.format, "by_position": by_position, "epilogue": epilogue},
+                {**sizes, "first": slab.first, "count": slab.count},
+                views | slab.views,
+                (residual.count, 1, 1),
+                f"[{residual.count}, {table.inputs}] of [{slab.count}, {table.inputs}]",
+                residual.bytes + residual.count * sum(table.row_bytes.values()),
+            )
+            for slab in table.slabs
+        )
+
+    def _next_qkv(self) -> Rows:
+        """The host keeps the base sequence's queries and keys, so there each layer has its own."""
+        count, columns = self._shape.rows, self._config.qkv_width
+        if not self._shape.store:
+            return self._space.rows("qkv 0", count, columns)
+        stride = round_up(4 * count * columns, 256)
+        together = min(max(1, _KEPT_QKV_BYTES // stride), self._config.layers)
+        number, place = divmod(len(self.kept_qkv), together)
+        buffer = self._space.scratch(f"qkv {number}", together * stride)
+        self.kept_qkv.append(Rows.within(buffer.part(place * stride, stride), count, columns))
+        return self.kept_qkv[-1]
