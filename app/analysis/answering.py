@@ -27,8 +27,13 @@ _ROWS_AT_ONCE = 64
 def stream_answer(model: Model, request: Request, reporter: Reporter = SILENT) -> Iterator[Run]:
     """A Run for each new token, and last the finished one."""
     request = _checked(model, request, reporter)
-    # One position is left for the answer's first token.
-    prompt = encode_prompt(model.tokenizer, request.prompt, model.engine.config.token_limit - 1)
+    limit = model.engine.config.token_limit
+    prompt = encode_prompt(model.tokenizer, request.prompt, limit)
+    if len(prompt) == limit:
+        raise InputError(
+            f"The prompt fills the limit of {limit:,} tokens, and leaves no room for an answer. "
+            "Shorten it."
+        )
     if request.answer is None:
         yield from _generate(model, request, prompt, reporter)
     else:

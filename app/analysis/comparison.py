@@ -5,7 +5,7 @@ from functools import cached_property
 
 from app.analysis.alignment import common_subsequence
 from app.analysis.answering import answer
-from app.analysis.controls import cosmetic_edits
+from app.analysis.controls import control_edits
 from app.analysis.model import Model
 from app.analysis.rerun import rerun_all
 from app.analysis.results import Control, Spans, noise_floor
@@ -88,7 +88,7 @@ def _cross(model: Model, own: Run, other: Run, changed: Spans, reporter: Reporte
 
     prompt = own.request.prompt
     controls = own.steering.controls if own.steering else ()
-    edits = {} if controls else cosmetic_edits(prompt)
+    edits = {} if controls else control_edits(model.tokenizer, prompt)
     texts = [remove_spans(prompt.text, changed), *edits.values()]
     prompts = [other.request.prompt, *(replace(prompt, text=text) for text in texts)]
     shift, deletion, *noise = rerun_all(model, own, prompts, "Comparing", reporter)

@@ -1,6 +1,19 @@
 """Cosmetic edits of a prompt: they change its tokens and none of its meaning."""
 
-from app.model.chat import Prompt
+from dataclasses import replace
+
+from app.model.chat import Prompt, prompt_ids
+from app.model.tokenizer import Tokenizer
+
+
+def control_edits(tokenizer: Tokenizer, prompt: Prompt) -> dict[str, str]:
+    """An edit that a template trims away would score zero, and pull the noise floor down."""
+    unchanged = prompt_ids(tokenizer, prompt)
+    return {
+        name: text
+        for name, text in cosmetic_edits(prompt).items()
+        if prompt_ids(tokenizer, replace(prompt, text=text)) != unchanged
+    }
 
 
 def cosmetic_edits(prompt: Prompt) -> dict[str, str]:

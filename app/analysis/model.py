@@ -7,6 +7,7 @@ from app.engine.backends import BackendChoice, load_engine, uses_gpu
 from app.engine.engine import Engine
 from app.errors import HeedmapError, InputError
 from app.model import hub
+from app.model.chat import Prompt, encode_prompt
 from app.model.checkpoint import Checkpoint
 from app.model.families import read_config
 from app.model.matrix import Precision
@@ -68,7 +69,10 @@ class Model:
         )
 
 
-def load_model(options: ModelOptions, reporter: Reporter = SILENT) -> Model:
+def load_model(
+    options: ModelOptions, reporter: Reporter = SILENT, prompts: Iterable[Prompt] = ()
+) -> Model:
+    """If the model could not read one of `prompts`, that is said before its weights are loaded."""
     files = locate_model(options, reporter)
     checkpoint = Checkpoint(files.folder)
     tokenizer = Tokenizer.from_folder(files.folder)
@@ -77,6 +81,8 @@ def load_model(options: ModelOptions, reporter: Reporter = SILENT) -> Model:
             f"tokenizer.json has {tokenizer.size:,} tokens, but config.json's vocab_size is "
             f"{checkpoint.config.vocabulary:,}. They belong to different models."
         )
+    for prompt in prompts:
+        encode_prompt(tokenizer, prompt, checkpoint.config.token_limit)
     try:
         engine = load_engine(checkpoint, options.backend, options.precision, reporter)
     except MemoryError as error:

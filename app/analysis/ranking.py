@@ -81,9 +81,10 @@ def is_copied(run: Run, removal: Removal, tokens: Sequence[int]) -> bool:
     """Whether most of the effect lies where the answer repeats the removed text."""
     assert removal.effect
     if removal.text.casefold() not in run.answer.casefold():
-        return False
+        return False  # as below, without compiling a pattern for every word
     spaced = r"[\p{WB=ALetter}\p{WB=Numeric}]"
-    pattern = rf"(?<!{spaced}){regex.escape(removal.text)}(?!{spaced})"
+    edge = rf"(?!(?<={spaced}){spaced})"  # anywhere but inside a word
+    pattern = f"{edge}{regex.escape(removal.text)}{edge}"
     places = [found.span() for found in regex.finditer(pattern, run.answer, regex.IGNORECASE)]
     answer = run.answer_tokens
     copies = [
@@ -104,6 +105,7 @@ def explain(run: Run, removal: Removal, chosen: Sequence[int] = ()) -> str:
     at = tokens[int(np.abs(before - after)[tokens].argmax())]
     old, new = chance(float(before[at])), chance(float(after[at]))
     verb = "falls" if after[at] < before[at] else "rises"
-    change = f"stays near {old}" if old == new else f"{verb} from {old} to {new}"
+    stays = f"stays near {old}" if old[0].isdigit() else f"stays {old}"
+    change = stays if old == new else f"{verb} from {old} to {new}"
     subject = f"any {name}" if len(removal.spans) > 1 else name
     return f"Without {subject}, the chance of “{label(run.answer_tokens[at].text)}” {change}."

@@ -36,6 +36,13 @@ def without(prompt: Prompt, removals: Sequence[Removal]) -> Prompt:
     return prompt
 
 
+def require_in_prompt(prompt: Prompt, text: str) -> None:
+    if not text.strip():
+        raise InputError("The phrase is blank. Give some words of the prompt.")
+    if not any(text in source_text(prompt, source) for source in get_args(Source)):
+        raise InputError(f"The prompt does not contain “{text}”. Copy it exactly, with its case.")
+
+
 def tokens_of(run: Run, removal: Removal) -> list[int]:
     return [
         index
@@ -86,16 +93,19 @@ class Parts:
 
     def find(self, text: str) -> Removal:
         """Every place where `text` stands as whole words or, failing that, at all."""
+        require_in_prompt(self._prompt, text)
+        anywhere: list[Removal] = []
         for source in reversed(self._sources):
             typed = source_text(self._prompt, source)
             inner = {at for w in self._spans("word", source) for at in range(w.start + 1, w.end)}
             places = [
                 (at, at + len(text)) for at in range(len(typed)) if typed.startswith(text, at)
             ]
-            whole = [place for place in places if inner.isdisjoint(place)]
-            if text.strip() and places:
-                return self._removal(text, source, _apart(whole or places))
-        raise InputError(f"The prompt does not contain “{text}”. Copy it exactly, with its case.")
+            if whole := [place for place in places if inner.isdisjoint(place)]:
+                return self._removal(text, source, _apart(whole))
+            if places:
+                anywhere.append(self._removal(text, source, _apart(places)))
+        return anywhere[0]
 
     def _spans(self, unit: Unit, source: Source) -> list[Span]:
         text = source_text(self._prompt, source)

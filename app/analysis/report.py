@@ -1,5 +1,6 @@
 """Runs and comparisons as the JSON that the commands print. Fields are added, never renamed."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -16,7 +17,7 @@ FORMAT = 1
 Json = dict[str, Any]
 
 
-def run_report(run: Run) -> Json:
+def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
     request = run.request
     assert run.answer_read is not None
     read = run.answer_read.mean(axis=(0, 1))
@@ -43,6 +44,8 @@ def run_report(run: Run) -> Json:
     }
     if run.steering:
         report["steering"] = _steering(run, run.steering)
+        if chosen:
+            report["steering"]["for_tokens"] = _for_tokens(run, chosen)
     if run.heads:
         report["heads"] = {"kl": _grid(run.heads.kl), "logprob_drop": _grid(run.heads.logprob_drop)}
     if run.roles:
@@ -54,12 +57,12 @@ def run_report(run: Run) -> Json:
     return report
 
 
-def comparison_report(comparison: Comparison) -> Json:
+def comparison_report(comparison: Comparison, chosen: Sequence[int] = ()) -> Json:
     crossing = comparison.over_a
     return {
         "format": FORMAT,
-        "a": run_report(comparison.a),
-        "b": run_report(comparison.b),
+        "a": run_report(comparison.a, chosen),
+        "b": run_report(comparison.b, chosen),
         "alignment": [list(pair) for pair in comparison.alignment],
         "changed": dict(zip("ab", (list(map(list, s)) for s in comparison.changed), strict=True)),
         "parts_at": comparison.parts_at,
@@ -93,6 +96,22 @@ def _steering(run: Run, steering: Steering) -> Json:
     if steering.deep:
         report["deep_fit"] = asdict(steering.deep)
     return report
+
+
+def _for_tokens(run: Run, chosen: Sequence[int]) -> Json:
+    ranking = rank(run, chosen)
+    rows = [
+        {
+            "text": row.removal.text,
+            "kind": row.kind,
+            "source": row.removal.source,
+            "spans": [list(span) for span in row.removal.spans],
+            "kl": row.kl,
+            "verdict": row.verdict,
+        }
+        for row in ranking.measured
+    ]
+    return {"tokens": list(chosen), "noise_floor": ranking.floor, "ranking": rows}
 
 
 def _removal(run: Run, row: Ranked) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
-from app.analysis.controls import cosmetic_edits
+from app.analysis.controls import control_edits, cosmetic_edits
 from app.analysis.model import Model
 from app.analysis.removals import Parts, without
 from app.analysis.rerun import rerun
@@ -34,7 +34,7 @@ def measure_steering(
         plan = replace(plan, phrases=run.steering.phrases)
     run = replace(run, steering=plan)
     yield run
-    edits = cosmetic_edits(run.request.prompt)
+    edits = control_edits(model.tokenizer, run.request.prompt)
     first = plan.sentences or plan.words + plan.groups
     label = "Removing sentences" if plan.sentences else f"Removing {plan.unit}s"
     run = yield from _measure(model, run, first, edits, label, reporter)
@@ -52,7 +52,7 @@ def measure_phrase(model: Model, run: Run, phrase: Removal, reporter: Reporter =
     steering = run.steering or plan_steering(run)
     others = tuple(other for other in steering.phrases if other.key != phrase.key)
     run = replace(run, steering=replace(steering, phrases=(*others, phrase)))
-    edits = {} if steering.controls else cosmetic_edits(run.request.prompt)
+    edits = {} if steering.controls else control_edits(model.tokenizer, run.request.prompt)
     return [run, *_measure(model, run, [phrase], edits, "Removing the phrase", reporter)][-1]
 
 

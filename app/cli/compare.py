@@ -25,15 +25,14 @@ def main(args: argparse.Namespace) -> None:
     outputs.check_outputs(args, comparison=True)
     requests = [options.request_for(text, args) for text in (args.prompt_a, args.prompt_b)]
     with terminal_reporter() as reporter:
-        model = load_model(options.model_options(args), reporter)
-        a, b = (
-            measuring.measure(model, answer(model, request, reporter), args, reporter)
-            for request in requests
-        )
+        model = load_model(options.model_options(args), reporter, [r.prompt for r in requests])
+        answered = [answer(model, request, reporter) for request in requests]
+        chosen = outputs.chosen_tokens(args, min(answered, key=lambda run: len(run.guesses)))
+        a, b = (measuring.measure(model, run, args, reporter) for run in answered)
         comparison = compare(model, a, b, reporter)
         if args.json:
-            print_json(comparison_report(comparison))
+            print_json(comparison_report(comparison, chosen))
         else:
-            tables.print_comparison(comparison)
+            tables.print_comparison(comparison, chosen)
             reporter.notice(tables.speed_line(a))
         outputs.write_outputs(comparison, args, reporter)

@@ -25,14 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    arguments = list(sys.argv[1:] if argv is None else argv)
-    name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "window"
-    command = import_module(f"app.cli.{name}")
-    parser = _window_parser() if name == "window" else _command_parser(name)
-    command.add_arguments(parser)
-    args = parser.parse_intermixed_args(arguments)
     try:
-        status: int | None = command.main(args)
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except HeedmapError as error:
         return _fail(str(error), 2 if isinstance(error, InputError) else 1)
@@ -49,6 +43,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         return _fail(f"{type(error).__name__}: {error}. HEEDMAP_DEBUG=1 shows where.", 1)
     return status or 0
+
+
+def _dispatch(arguments: list[str]) -> int | None:
+    name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "window"
+    command = import_module(f"app.cli.{name}")
+    parser = _window_parser() if name == "window" else _command_parser(name)
+    command.add_arguments(parser)
+    status: int | None = command.main(parser.parse_intermixed_args(arguments))
+    return status
 
 
 def _command_parser(name: str) -> argparse.ArgumentParser:

@@ -10,6 +10,7 @@ from app.progress import Reporter
 if TYPE_CHECKING:
     from app.analysis.model import Model
     from app.analysis.run import Run
+    from app.model.chat import Prompt
 
 _WORTH_ANNOUNCING = 10.0  # seconds
 
@@ -47,6 +48,16 @@ def add_what_if_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def check_what_ifs(prompt: "Prompt", args: argparse.Namespace) -> None:
+    """A slip is refused before the work is done, not after."""
+    from app.analysis.removals import require_in_prompt
+
+    if args.phrase and args.no_steer:
+        raise InputError("--phrase measures steering, so it cannot go with --no-steer.")
+    for text in (*args.phrase, *args.without, *(old for old, _ in args.swap)):
+        require_in_prompt(prompt, text)
+
+
 def measure(model: "Model", run: "Run", args: argparse.Namespace, reporter: Reporter) -> "Run":
     from app.analysis import deep, heads, lens, steering
     from app.analysis.answering import last
@@ -66,6 +77,7 @@ def measure(model: "Model", run: "Run", args: argparse.Namespace, reporter: Repo
         announce("Knocking out every head", heads.estimate_heads(model, run))
         run = last(heads.measure_heads(model, run, reporter))
     if args.layers or getattr(args, "view", None) == "layers":
+        announce("Reading every layer", lens.estimate_lens(model, run))
         run = lens.measure_lens(model, run, reporter)
     if args.heads or args.roles:
         run = replace(run, roles=heads.measure_roles(model, reporter))
@@ -77,8 +89,6 @@ def ask_what_ifs(model: "Model", run: "Run", args: argparse.Namespace, reporter:
     from app.analysis.removals import Parts
     from app.analysis.steering import measure_phrase
 
-    if args.phrase and args.no_steer:
-        raise InputError("--phrase measures steering, so it cannot go with --no-steer.")
     if args.phrase or args.without or args.swap:
         parts = Parts(run)
         for text in args.phrase:

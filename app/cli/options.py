@@ -78,6 +78,8 @@ def request_for(text: str, args: argparse.Namespace) -> "Request":
 
     if not text.strip():
         raise InputError("The prompt is empty or blank. Give some text for the model to read.")
+    if args.max_tokens < 1:
+        raise InputError("--max-tokens must be 1 or more.")
     temperature = args.temperature
     if temperature is None:
         temperature = 1.0 if args.top_k or args.top_p != 1 else 0.0

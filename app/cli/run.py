@@ -24,7 +24,8 @@ def main(args: argparse.Namespace) -> None:
     outputs.check_outputs(args, comparison=False)
     with terminal_reporter() as reporter:
         request = options.request_for(options.prompt_text(args, reporter), args)
-        model = load_model(options.model_options(args), reporter)
+        measuring.check_what_ifs(request.prompt, args)
+        model = load_model(options.model_options(args), reporter, [request.prompt])
         printed = 0
         for run in stream_answer(model, request, reporter):
             if not args.json:
@@ -34,7 +35,7 @@ def main(args: argparse.Namespace) -> None:
         run = measuring.measure(model, run, args, reporter)
         run = measuring.ask_what_ifs(model, run, args, reporter)
         if args.json:
-            print_json(run_report(run))
+            print_json(run_report(run, chosen))
         else:
             tables.print_run(run, chosen)
             reporter.notice(tables.speed_line(run))

@@ -54,13 +54,13 @@ def print_run(run: Run, chosen: Sequence[int] = ()) -> None:
             console.print("The answer is the same.", style="dim")
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: Comparison, chosen: Sequence[int] = ()) -> None:
     console = output_console()
     sides = zip("AB", (comparison.a, comparison.b), comparison.changed, strict=True)
     for name, run, changed in sides:
         console.print(Text(f"{name}: ", "bold") + _marked(run.request.prompt.text, changed))
         console.print(_parted(run.answer_tokens, run.answer, comparison.parts_at), soft_wrap=True)
-        print_run(run)
+        print_run(run, chosen)
         console.print()
     at = comparison.parts_at
     console.print(
@@ -80,9 +80,11 @@ def _print_steering(console: Console, run: Run, chosen: Sequence[int]) -> None:
     if run.steering is None:
         return
     ranking, fit = rank(run, chosen), run.steering.deep
-    attention = Column("attention", justify="right", style=_BLUE)
-    deep = [Column("deep", justify="right")] if fit else []
-    table = _table(run.steering.unit, "shift when removed (nats)", "verdict", attention, *deep, "")
+    attention = Column("attention", justify="right", style=_BLUE, no_wrap=True)
+    deep = [Column("deep", justify="right", no_wrap=True)] if fit else []
+    # In a narrow terminal the names wrap, and no number is cut.
+    kept_whole = (Column(name, no_wrap=True) for name in ("shift when removed (nats)", "verdict"))
+    table = _table(Column(run.steering.unit, overflow="fold"), *kept_whole, attention, *deep, "")
     for row in ranking.measured:
         kl, slope = row.kl or 0, row.removal.deep
         table.add_row(

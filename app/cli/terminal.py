@@ -39,6 +39,7 @@ class _ProgressDisplay:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar: Progress | None = None
         self._label = ""
+        self._said: set[str] = set()
         self._started = self._logged = 0.0
 
     def update(self, label: str, done: int, total: int) -> None:
@@ -57,8 +58,11 @@ class _ProgressDisplay:
             print(f"{label}: {done / total:.0%}{estimate}", file=sys.stderr)
 
     def notice(self, message: str) -> None:
+        """Said once, though both wordings of a comparison may give rise to it."""
         self.clear()
-        print(message, file=sys.stderr)
+        if message not in self._said:
+            self._said.add(message)
+            print(message, file=sys.stderr)
 
     def clear(self) -> None:
         if self._bar:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from app.errors import InputError
+from app.model.config import TOKEN_LIMIT
 from app.progress import SILENT, Reporter
 
 LARGEST_BYTES = 2**20
@@ -27,9 +28,10 @@ def read_prompt_file(path: str, reporter: Reporter = SILENT) -> str:
     name = "Standard input" if path == "-" else path
     data = _read(path)
     if len(data) > LARGEST_BYTES:
+        known = path != "-" and Path(path).is_file()
+        size = f"{Path(path).stat().st_size:,}" if known else f"more than {LARGEST_BYTES:,}"
         raise InputError(
-            f"{name} holds more than {LARGEST_BYTES:,} bytes, far past any model's limit. "
-            "Shorten it."
+            f"{name} holds {size} bytes, far past the limit of {TOKEN_LIMIT:,} tokens. Shorten it."
         )
     text = _decode(data, name, reporter).lstrip("\ufeff")
     return re.sub(r"\r\n?", "\n", text).removesuffix("\n")
