@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from app.arrays import Bytes
 from app.errors import DeviceError
+from app.kernels import native
 from app.kernels.adapters import Adapter
 from app.kernels.source import Binding, Constants, Sources, find_bindings, find_params
 
@@ -200,12 +201,12 @@ class Device:
 
     def wait(self) -> None:
         """Until all that was written or submitted is done."""
-        self.read(self.allocate(16))
+        self.submit(())()
 
-    def time(self, dispatches: Sequence[Dispatch]) -> list[int]:
-        """Run up to 2,048 dispatches, and give the ticks of the GPU's own clock that each took.
+    def time(self, dispatches: Sequence[Dispatch]) -> list[float]:
+        """Run up to 2,048 dispatches, and give the nanoseconds that each took on the GPU.
 
-        Needs "timestamp-query" in `features`. A tick is a nanosecond on most adapters, not all.
+        Needs "timestamp-query" in `features`.
         """
         with self._guard("timing a pass"):
             count = 2 * len(dispatches)
@@ -221,7 +222,7 @@ class Device:
                 self._encode(encoder.begin_compute_pass(timestamp_writes=writes), [dispatch])
             encoder.resolve_query_set(stamps, 0, count, resolved, 0)
             ticks = self._finish(encoder, [View(resolved, 0, 8 * count)])().view(np.int64)
-        return list((ticks[1::2] - ticks[::2]).tolist())
+        return list(((ticks[1::2] - ticks[::2]) * native.tick_nanoseconds(self.handle)).tolist())
 
     def _compile(self, file: str, code: str) -> Kernel:
         bindings = find_bindings(code)
@@ -244,10 +245,7 @@ class Device:
         return Kernel(file, code, bindings, find_params(code), layout, pipeline)
 
     def _encode(self, compute: wgpu.GPUComputePassEncoder, dispatches: Sequence[Dispatch]) -> None:
-        for dispatch in dispatches:
-            compute.set_pipeline(dispatch.kernel.pipeline)
-            compute.set_bind_group(0, dispatch.bind_group)
-            compute.dispatch_workgroups(*dispatch.grid)
+        native.encode(compute, [(d.kernel.pipeline, d.bind_group, d.grid) for d in dispatches])
         compute.end()
         self.counters.dispatches += len(dispatches)
 
@@ -264,25 +262,16 @@ class Device:
                 size = min(view.size, _STAGING_BYTES - at)
                 encoder.copy_buffer_to_buffer(view.buffer, view.offset, stages[stage], at, size)
                 view, copied = view.part(size), copied + size
-        self.handle.queue.submit([encoder.finish()])
+        ticket = native.submit(self.handle, encoder.finish())
         self.counters.submits += 1
         self.counters.bytes_read += total
-        # Asked for now, a mapping waits for this submit alone; asked for later, it would wait for
-        # the newest. Plain "READ" would add an empty submit.
-        mappings = [stage.map_async("READ_NOSYNC") for stage in stages]
 
         def collect() -> Bytes:
             data = np.empty(total, np.uint8)
             with self._guard("reading results"):
-                for index, (stage, size) in enumerate(zip(stages, sizes, strict=True)):
-                    mappings[index].sync_wait()
-                    try:
-                        # NumPy copies without the interpreter's lock, so the window stays live.
-                        mapped = np.frombuffer(stage.read_mapped(0, size, copy=False), np.uint8)
-                        data[index * _STAGING_BYTES :][:size] = mapped
-                        del mapped
-                    finally:
-                        stage.unmap()
+                native.wait(self.handle, ticket)
+                for index, stage in enumerate(stages):
+                    native.read(self.handle, stage, data[index * _STAGING_BYTES :][:_STAGING_BYTES])
             self._staging = (self._staging + stages)[-_IDLE_STAGING_BUFFERS:]
             return data
 

@@ -50,7 +50,7 @@ class Plan:
         self.load(batch)
         *earlier, last = _split(self.dispatches, submit_flops)
         for dispatches in earlier:
-            self._device.submit(dispatches, [self._ops.row_table.part(0, 4)])()
+            self._device.submit(dispatches)()
             check()
         reads = self._reads(batch)
         collect = self._device.submit(last, _join(v for views in reads.values() for v in views))

@@ -57,8 +57,12 @@ class Workspace:
         self._bind_groups: dict[object, wgpu.GPUBindGroup] = {}
 
     @property
+    def buffers(self) -> tuple[View, ...]:
+        return tuple(self._scratch.values())
+
+    @property
     def bytes(self) -> int:
-        return sum(view.size for view in self._scratch.values())
+        return sum(view.size for view in self.buffers)
 
     def scratch(self, name: str, size: int) -> View:
         """The buffer of this name, replaced by an empty and larger one if it is too small."""

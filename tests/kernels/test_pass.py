@@ -1,0 +1,115 @@
+"""The assembled pass against NumPy: kernels that are right alone can be wrong together."""
+
+import numpy as np
+import pytest
+
+from app.engine.experiments import Base, read_layers, score_heads, score_prompts
+from app.engine.generation import generate
+from app.engine.sampling import Sampling
+from app.errors import never_cancel
+from app.ops.batch import Batch, Branch
+from tests.kernels.twins import (
+    assert_close,
+    assert_same_outputs,
+    poison_scratch,
+    random_ids,
+    random_model,
+    twin_engines,
+)
+
+FAMILIES = ["small-llama3", "small-qwen2", "small-qwen3", "small-gpt2"]
+
+
+def run_poisoned(wgsl, batch):
+    wgsl.backend.plan(wgsl.program, batch)
+    poison_scratch(wgsl.backend.space)
+    return wgsl.run(batch, never_cancel)
+
+
+def assert_same_steps(got, expected):
+    assert [step.choice.id for step in got] == [step.choice.id for step in expected]
+    for ours, twin in zip(got, expected, strict=True):
+        assert ours.choice.top_ids == twin.choice.top_ids
+        assert_close(ours.choice.logprob, twin.choice.logprob)
+        assert_close(ours.read, twin.read)
+
+
+def assert_same_effects(got, expected):
+    assert_close([effect.kl for effect in got], [effect.kl for effect in expected])
+    assert_close([effect.logprobs for effect in got], [effect.logprobs for effect in expected])
+
+
+@pytest.mark.parametrize("shape", FAMILIES)
+def test_prefill_step_and_branches(device, shape):
+    wgsl, numpy = twin_engines(device, random_model(shape))
+    ids = random_ids(71)
+    scoring = {"store": True, "targets": (7,), "top": 5, "keep_logits": True}
+    branches = (
+        Branch(random_ids(5, 1), 0),
+        Branch(random_ids(41, 2), 33, frozenset({(0, 2), (1, 0)})),
+        Branch(random_ids(3, 3), 70),
+    )
+    reference = np.linspace(-1, 2, 3 * wgsl.config.width, dtype=np.float32).reshape(3, -1)
+    for batch in (
+        Batch((Branch(ids[:37]),), **scoring),
+        Batch((Branch(ids[37:70], 37),), **scoring),
+        Batch((Branch(ids[70:], 70),), **scoring),
+        Batch(branches, (4, 330, 0), reference, top=2, keep_residual=True),
+    ):
+        assert_same_outputs(run_poisoned(wgsl, batch), numpy.run(batch, never_cancel))
+
+
+@pytest.mark.parametrize("precision", ["full", "q8", "q4"])
+def test_generation_with_the_choice_kept_on_the_device(native, precision):
+    engines = twin_engines(native, random_model(), precision)
+    assert_same_steps(*(list(generate(engine, random_ids(9), 12)) for engine in engines))
+
+
+def test_sampling_reads_the_same_logits(native):
+    sampling = Sampling(temperature=1.5, seed=3)
+    engines = twin_engines(native, random_model())
+    assert_same_steps(*(list(generate(e, random_ids(9), 6, (), sampling)) for e in engines))
+
+
+def test_the_cache_survives_growing(native):
+    engines = twin_engines(native, random_model())
+    prompt = random_ids(300)
+    for length in (250, 300):
+        assert_same_steps(*(list(generate(engine, prompt[:length], 3)) for engine in engines))
+
+
+def test_an_abandoned_answer_does_not_spoil_the_next(native):
+    wgsl, numpy = twin_engines(native, random_model())
+    abandoned = generate(wgsl, random_ids(20), 30)
+    written = [next(abandoned).choice.id for _ in range(4)]
+    prompt = (*random_ids(20), *written[:2], 5)
+    assert_same_steps(list(generate(wgsl, prompt, 4)), list(generate(numpy, prompt, 4)))
+
+
+def test_steering_over_several_batches(native):
+    engines = twin_engines(native, random_model("small-qwen2"))
+    base = Base(random_ids(30), random_ids(6, 1))
+    prompts = [base.prompt[:at] + base.prompt[at + 1 :] for at in range(30)]
+    engines[0].backend.batch_rows = 150
+    assert_same_effects(
+        *([one for some in score_prompts(e, base, prompts) for one in some] for e in engines)
+    )
+
+
+def test_knock_outs_and_the_lens(native):
+    engines = twin_engines(native, random_model("small-qwen2"))
+    base = Base(random_ids(11), random_ids(3, 1))
+    heads = [(0, 0), (0, 13), (1, 6), (1, 7)]
+    assert_same_effects(*([one for _, one in score_heads(e, base, heads)] for e in engines))
+    got, expected = ([c for layer in read_layers(e, base) for c in layer] for e in engines)
+    assert [choice.top_ids for choice in got] == [choice.top_ids for choice in expected]
+    assert_close([choice.logprob for choice in got], [choice.logprob for choice in expected])
+
+
+def test_a_pass_split_over_several_submits(native):
+    wgsl, numpy = twin_engines(native, random_model())
+    wgsl.backend.submit_flops = 10**6
+    batch = Batch((Branch(random_ids(37)),), (7,), top=5, store=True)
+    before = native.counters.submits
+    assert_same_outputs(run_poisoned(wgsl, batch), numpy.run(batch, never_cancel))
+    assert native.counters.submits - before > 4
