@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,3 +36,13 @@ def atomic_write(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def require_space(path: Path, size: int) -> None:
+    """Refuse a file that cannot fit, before it fills the disk."""
+    free = shutil.disk_usage(path.parent).free
+    if size > free:
+        raise HeedmapError(
+            f"Cannot write {path}: it needs {size / 1e6:,.1f} MB, and the disk has "
+            f"{free / 1e6:,.1f} MB free. Choose another place."
+        )

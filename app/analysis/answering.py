@@ -123,6 +123,10 @@ def _read(model: Model, request: Request, prompt: tuple[Token, ...], check: Chec
     ids: Sequence[int] = model.tokenizer.encode_answer(given) if isinstance(given, str) else given
     if not ids:
         raise InputError("The answer to explain is empty. Write one, or let the model answer.")
+    if not 0 <= min(ids) <= max(ids) < model.engine.config.vocabulary:
+        raise InputError(
+            "The held answer has tokens that this model lacks. Write it again, or let it go."
+        )
     if len(prompt) + len(ids) > limit:
         raise InputError(
             f"The prompt and the answer are {len(prompt) + len(ids):,} tokens long, and the limit "

@@ -6,6 +6,7 @@ from functools import cached_property
 from app.analysis.alignment import common_subsequence
 from app.analysis.answering import answer
 from app.analysis.controls import control_edits
+from app.analysis.fit import require_fit
 from app.analysis.model import Model
 from app.analysis.rerun import rerun_all
 from app.analysis.results import Control, Spans, noise_floor
@@ -52,6 +53,8 @@ class Comparison:
 
 
 def compare(model: Model, a: Run, b: Run, reporter: Reporter = SILENT) -> Comparison:
+    require_fit(model, a, reporter)
+    require_fit(model, b, reporter)
     only_a, only_b = changed_words(a, b)
     return Comparison(
         a, b, _cross(model, a, b, only_a, reporter), _cross(model, b, a, only_b, reporter)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from app.analysis.fit import require_fit
 from app.analysis.model import Model
 from app.analysis.removals import without
 from app.analysis.rerun import rerun_all
@@ -24,7 +25,9 @@ _HELD_OUT_SHARE = 0.25  # of the fitted subsets, drawn besides them
 
 def measure_deep(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
     """Each unit's `deep` is the nats that removing it adds, among random other removals."""
-    assert run.steering
+    require_fit(model, run, reporter)
+    if run.steering is None:
+        raise InputError("The regression builds on steering. Measure steering first.")
     units = _measured_units(run)
     if not units:
         raise InputError("--deep needs a prompt with words that can be removed.")

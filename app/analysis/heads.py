@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from app.analysis.fit import require_fit
 from app.analysis.model import Model
 from app.analysis.results import HeadEffects, HeadRoles, Role
 from app.analysis.run import Run
@@ -25,6 +26,7 @@ _PROBE_TOKENS = 40
 
 def measure_heads(model: Model, run: Run, reporter: Reporter = SILENT) -> Iterator[Run]:
     """Knock out every head in turn. Yields the run again after each layer."""
+    require_fit(model, run, reporter)
     config = model.engine.config
     heads = [(layer, head) for layer in range(config.layers) for head in range(config.heads)]
     kl = np.full((config.layers, config.heads), np.nan, np.float32)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from app.analysis.answering import spell_out
+from app.analysis.fit import require_fit
 from app.analysis.model import Model
 from app.analysis.run import Run
 from app.engine.experiments import read_layers
@@ -11,6 +12,7 @@ from app.progress import SILENT, Reporter
 
 
 def measure_lens(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
+    require_fit(model, run, reporter)
     layers = []
     for choices in read_layers(model.engine, run.base, reporter.check):
         layers.append(tuple(spell_out(model, choice) for choice in choices))

@@ -11,6 +11,7 @@ from app.arrays import Floats
 from app.engine.activations import Activations
 from app.engine.experiments import Base
 from app.engine.sampling import GREEDY, Sampling
+from app.errors import InputError
 from app.model.chat import Prompt
 from app.model.config import Head
 from app.model.tokenizer import Token
@@ -76,3 +77,8 @@ class Run:
     def base(self) -> Base:
         ids = tuple(token.id for token in self.tokens)
         return Base(ids[: self.prompt_length], ids[self.prompt_length :], self.request.heads_off)
+
+
+def require_done(run: Run) -> None:
+    if not run.done:
+        raise InputError("The answer is not finished. Let it finish, or run the prompt again.")

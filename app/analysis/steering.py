@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from app.analysis.controls import control_edits, cosmetic_edits
+from app.analysis.fit import require_fit
 from app.analysis.model import Model
 from app.analysis.removals import Parts, without
 from app.analysis.rerun import rerun
@@ -29,6 +30,7 @@ def measure_steering(
     model: Model, run: Run, by: Unit | None = None, reporter: Reporter = SILENT
 ) -> Iterator[Run]:
     """The run again after each batch, ending with its steering complete."""
+    require_fit(model, run, reporter)
     plan = plan_steering(run, by)
     if run.steering:
         plan = replace(plan, phrases=run.steering.phrases)
@@ -49,6 +51,7 @@ def measure_steering(
 
 
 def measure_phrase(model: Model, run: Run, phrase: Removal, reporter: Reporter = SILENT) -> Run:
+    require_fit(model, run, reporter)
     steering = run.steering or plan_steering(run)
     others = tuple(other for other in steering.phrases if other.key != phrase.key)
     run = replace(run, steering=replace(steering, phrases=(*others, phrase)))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from app.analysis.answering import answer
+from app.analysis.fit import require_fit
 from app.analysis.model import Model
 from app.analysis.removals import source_text, with_text, without
 from app.analysis.results import Removal, WhatIf
@@ -49,6 +50,7 @@ def parting(first: Sequence[Token], second: Sequence[Token]) -> int | None:
 
 
 def _ask_again(model: Model, run: Run, change: str, request: Request, reporter: Reporter) -> Run:
+    require_fit(model, run, reporter)
     fresh = answer(model, replace(request, answer=None), reporter)
     parts_at = parting(run.answer_tokens, fresh.answer_tokens)
     what_if = WhatIf(change, request.prompt.text, fresh.answer, fresh.answer_tokens, parts_at)
