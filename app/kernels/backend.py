@@ -38,6 +38,11 @@ class WgslBackend:
         self.submit_flops = 500 * 10**9 if discrete else 80 * 10**9
         self._plans: dict[tuple[Program, Shape], Plan] = {}
 
+    @property
+    def working_bytes(self) -> int:
+        """Of the cache and the scratch memory, which grow with the longest job so far."""
+        return self.space.bytes + sum(view.size for view in self.state.cache)
+
     def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Linear:
         linear = upload_linear(self.device, matrix, bias, gated)
         self.resident_bytes += linear.bytes

@@ -15,6 +15,7 @@ from app.arrays import Floats
 from app.model.families import read_config
 from app.model.matrix import Matrix
 from app.model.weights import load_weights
+from app.progress import SILENT, Reporter
 
 _SMALL_LLAMA = {
     "model_type": "llama",
@@ -94,17 +95,17 @@ class RandomTensors:
             values += 1
         return values.astype(self._dtype)
 
-    def to_dict(self) -> dict[str, NDArray[Any]]:
+    def to_dict(self, reporter: Reporter = SILENT) -> dict[str, NDArray[Any]]:
         """Every tensor, under the name and in the layout that its family publishes."""
         collector = _Collector(self)
-        load_weights(collector, collector, "full")
+        load_weights(collector, collector, "full", reporter)
         return collector.tensors
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, reporter: Reporter = SILENT) -> None:
         """Write a checkpoint that transformers can load too."""
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "config.json").write_text(json.dumps(self.fields), encoding="utf-8")
-        save_file(self.to_dict(), folder / "model.safetensors", metadata={"format": "pt"})
+        save_file(self.to_dict(reporter), folder / "model.safetensors", metadata={"format": "pt"})
 
 
 class _Collector:
