@@ -34,6 +34,17 @@ def find_snapshot(name: str) -> Path | None:
         return None
 
 
+def cached_models() -> dict[str, int]:
+    """Each hub model that is here whole, with the bytes of its weights."""
+    folders = sorted(cache_folder().glob("models--*"))
+    names = (folder.name.removeprefix("models--").replace("--", "/") for folder in folders)
+    return {
+        name: sum((snapshot / file).stat().st_size for file in weight_names(snapshot))
+        for name in names
+        if (snapshot := find_snapshot(name))
+    }
+
+
 def is_whole(snapshot: Path) -> bool:
     try:
         names = [*REQUIRED, *weight_names(snapshot)]

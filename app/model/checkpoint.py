@@ -1,6 +1,7 @@
 """Reading config.json and the tensors of one or several safetensors files."""
 
-import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,10 +12,10 @@ from safetensors import SafetensorError, safe_open
 from app.errors import InputError
 from app.model.config import Config
 from app.model.families import read_config
+from app.model.folder import file_names, require_checkpoint_files, weight_files
+from app.model.text_files import read_settings, refuse_lfs_pointer
 
-_HEADER_LIMIT = 16 << 20
-_JSON_LIMIT = 16 << 20
-_LFS_POINTER = b"version https://git-lfs"
+_LARGEST_HEADER = 16 << 20
 
 
 class Tensors(Protocol):
@@ -25,22 +26,30 @@ class Tensors(Protocol):
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]: ...
 
 
+def read_folder_config(folder: Path) -> Config:
+    return read_config(read_settings(folder / "config.json"))
+
+
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
+        require_checkpoint_files(str(folder), file_names(folder))
         self._folder = folder
-        self.config = read_config(_read_json(folder / "config.json"))
-        self._files = {name: path for path in _weight_files(folder) for name in tensor_names(path)}
+        self.config = read_folder_config(folder)
+        self._files: dict[str, Path] = {}
+        for path in weight_files(folder):
+            with _open(path) as file:
+                self._files |= dict.fromkeys(file.keys(), path)
 
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         # A checkpoint of the bare model, without its output head, has no prefix on its names.
         stored = name if name in self._files else name.partition(".")[2]
         if stored not in self._files:
             raise InputError(
-                f"The weights in {self._folder} lack the tensor {name}. Fetch the model again."
+                f"The weights in {self._folder} lack the tensor {name}. Download the model again."
             )
         path = self._files[stored]
         # Opening the file for each tensor unmaps its pages again, which keeps peak memory low.
-        with safe_open(path, framework="np") as file:
+        with _open(path) as file:
             header = file.get_slice(stored)
             if header.get_dtype() not in ("F32", "F16", "BF16"):
                 raise InputError(
@@ -56,51 +65,20 @@ class Checkpoint:
         return tensor
 
 
-def tensor_names(path: Path) -> list[str]:
-    """Check a safetensors file's header, before anything large is read, and list its tensors."""
-    start = _read_start(path, len(_LFS_POINTER))
-    if int.from_bytes(start[:8], "little") > _HEADER_LIMIT:
-        raise InputError(f"{path} is not a safetensors file: its header is too large.")
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
+    """The header's size is checked before anything large is read."""
     try:
+        with path.open("rb") as raw:
+            start = raw.read(64)
+        refuse_lfs_pointer(path, start)
+        if int.from_bytes(start[:8], "little") > _LARGEST_HEADER:
+            raise InputError(
+                f"{path} is not a safetensors file: its header is too large. Download it again."
+            )
         with safe_open(path, framework="np") as file:
-            return list(file.keys())
-    except (SafetensorError, OSError) as error:
-        raise InputError(f"{path} is cut off or damaged ({error}). Fetch it again.") from error
-
-
-def _weight_files(folder: Path) -> list[Path]:
-    single, index = folder / "model.safetensors", folder / "model.safetensors.index.json"
-    if single.exists():
-        return [single]
-    if index.exists():
-        weight_map = _read_json(index).get("weight_map")
-        if not isinstance(weight_map, dict):
-            raise InputError(f"{index} has no weight_map.")
-        return [folder / name for name in sorted({Path(str(n)).name for n in weight_map.values()})]
-    if pickled := next(folder.glob("*.bin"), None):
-        raise InputError(
-            f"{folder} has {pickled.name} but no model.safetensors. Heedmap never opens pickled "
-            "weights, which can run code. Convert them to safetensors."
-        )
-    raise InputError(f"{folder} has no model.safetensors.")
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        fields = json.loads(_read_start(path, _JSON_LIMIT))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from error
-    if not isinstance(fields, dict):
-        raise InputError(f"{path} must hold a JSON object.")
-    return fields
-
-
-def _read_start(path: Path, size: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            start = file.read(size)
+            yield file
+    except SafetensorError as error:
+        raise InputError(f"{path} is cut off or damaged ({error}). Download it again.") from error
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if start.startswith(_LFS_POINTER):
-        raise InputError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
-    return start
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error

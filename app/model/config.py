@@ -1,5 +1,6 @@
 """The shape of a model, in the same words for every family."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
@@ -7,6 +8,8 @@ from typing import Any, Literal, NoReturn
 from app.errors import InputError
 
 TOKEN_LIMIT = 8192
+_LARGEST_COUNT = 2**31 - 1
+_LARGEST_NUMBER = 3e38  # float32 holds little more
 
 Head = tuple[int, int]
 """A layer and a query head in it, both from 0."""
@@ -18,6 +21,10 @@ class Llama3Scaling:
     low_freq_factor: float
     high_freq_factor: float
     original_positions: int
+
+    def __post_init__(self) -> None:
+        if self.high_freq_factor <= self.low_freq_factor:
+            raise InputError("config.json: high_freq_factor must be above low_freq_factor.")
 
 
 @dataclass(frozen=True)
@@ -83,13 +90,13 @@ class Settings:
 
     def count(self, name: str, default: int | None = None) -> int:
         value = self.get(name, default)
-        if type(value) is not int or value < 1:
-            self._reject(name, "a whole number above 0")
+        if type(value) is not int or not 1 <= value <= _LARGEST_COUNT:
+            self._reject(name, f"a whole number from 1 to {_LARGEST_COUNT:,}")
         return value
 
     def number(self, name: str, default: float | None = None) -> float:
         value = self.get(name, default)
-        if type(value) not in (int, float) or not 0 < value < float("inf"):
+        if type(value) not in (int, float) or not 0 < value < _LARGEST_NUMBER:
             self._reject(name, "a number above 0")
         return float(value)
 
@@ -109,11 +116,30 @@ class Settings:
         """Refuse a setting that would change the result. Leaving it out is always fine."""
         value = self.get(name)
         if value is not None and value not in implemented:
-            raise InputError(
-                f"config.json sets {name} to {str(value)[:80]}, which Heedmap does not implement. "
-                "Choose another model."
-            )
+            _refuse(name, value)
+
+    def each_only(self, name: str, *implemented: object) -> None:
+        """As `only`, for a setting that is a list."""
+        values = self.get(name, [])
+        if not isinstance(values, list):
+            self._reject(name, "a list")
+        for value in values:
+            if value not in implemented:
+                _refuse(name, value)
+
+    def nothing_but(self, *names: str) -> None:
+        """Refuse any other setting, in a section where all of them bear on the result."""
+        for name in self._fields:
+            if name not in names:
+                self.only(name)
 
     def _reject(self, name: str, expected: str) -> NoReturn:
-        found = f"it is {str(self.get(name))[:80]!r}" if name in self._fields else "it is missing"
-        raise InputError(f"config.json: {name} must be {expected}, but {found}.")
+        found = json.dumps(self.get(name))[:80] if name in self._fields else "missing"
+        raise InputError(f"config.json: {name} must be {expected}, but it is {found}.")
+
+
+def _refuse(name: str, value: object) -> NoReturn:
+    raise InputError(
+        f"config.json sets {name[:80]} to {json.dumps(value)[:80]}, which Heedmap does not "
+        "implement. Choose another model."
+    )

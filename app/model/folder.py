@@ -24,6 +24,12 @@ _SAMPLE_BYTES = 2**14
 
 def require_model_files(model: str, names: Collection[str]) -> None:
     """Refuse a folder or a hub repository, given its file names, if it cannot be run."""
+    require_checkpoint_files(model, names)
+    if "tokenizer.json" not in names:
+        raise InputError(f"{model} has no tokenizer.json. Choose a model that has one.")
+
+
+def require_checkpoint_files(model: str, names: Collection[str]) -> None:
     if "config.json" not in names:
         raise InputError(f"{model} has no config.json, so it is not a model that Heedmap can read.")
     if WEIGHTS not in names and SHARD_INDEX not in names:
@@ -33,8 +39,21 @@ def require_model_files(model: str, names: Collection[str]) -> None:
                 "since they can run code. Choose a model with safetensors weights."
             )
         raise InputError(f"{model} has no {WEIGHTS}. Choose a model with safetensors weights.")
-    if "tokenizer.json" not in names:
-        raise InputError(f"{model} has no tokenizer.json. Choose a model that has one.")
+
+
+def file_names(folder: Path) -> set[str]:
+    try:
+        return {path.name for path in folder.iterdir() if path.is_file()}
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or folder}: {error.strerror}.") from error
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Those of `weight_names`, all of which must be there."""
+    paths = [folder / name for name in weight_names(folder)]
+    if missing := [path.name for path in paths if not path.is_file()]:
+        raise InputError(f"{folder} lacks {missing[0]}, which {SHARD_INDEX} lists.")
+    return paths
 
 
 def weight_names(folder: Path) -> list[str]:
@@ -59,15 +78,13 @@ def weight_names(folder: Path) -> list[str]:
 def fingerprint(folder: Path) -> str:
     """Check a model folder, and tell it from others without reading its gigabytes."""
     digest = hashlib.sha256()
+    names = file_names(folder)
+    require_model_files(str(folder), names)
     try:
-        names = {path.name for path in folder.iterdir() if path.is_file()}
-        require_model_files(str(folder), names)
         for name in (*REQUIRED, *(name for name in OPTIONAL if name in names)):
             digest.update(name.encode() + _sample(folder / name))
-        for name in weight_names(folder):
-            if name not in names:
-                raise InputError(f"{folder} lacks {name}, which {SHARD_INDEX} lists.")
-            digest.update(_sample(folder / name))
+        for path in weight_files(folder):
+            digest.update(_sample(path))
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or folder}: {error.strerror}.") from error
     return digest.hexdigest()[:16]

@@ -23,6 +23,10 @@ def read_config(fields: Mapping[str, Any]) -> Config:
             f"config.json: model_type is {model_type[:80]}, and Heedmap runs only "
             f"{', '.join(FAMILIES)}. Choose a model of one of those families."
         )
+    family = FAMILIES[model_type]
+    settings.each_only("architectures", *family.architectures)
+    settings.only("auto_map", {})  # The model brings code of its own, which is never run.
     settings.only("quantization_config")
     settings.only("is_causal", True)
-    return FAMILIES[model_type].read_config(settings)
+    settings.only("pruned_heads", {})
+    return family.read_config(settings)

@@ -31,3 +31,4 @@ class TensorNames:
 class Family:
     read_config: Callable[[Settings], Config]
     names: TensorNames
+    architectures: tuple[str, ...]  # transformers' classes whose checkpoints predict text

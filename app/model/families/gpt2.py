@@ -1,5 +1,6 @@
 """GPT-2: LayerNorm, learned positions, GELU, biases everywhere and transposed matrices."""
 
+from app.errors import InputError
 from app.model.config import Config, Settings
 from app.model.families.family import Family, TensorNames
 
@@ -26,6 +27,8 @@ def read_config(settings: Settings) -> Config:
     settings.only("add_cross_attention", False)
     width = settings.count("n_embd")
     heads = settings.count("n_head")
+    if width % heads:
+        raise InputError(f"config.json: n_embd ({width}) is not a multiple of n_head ({heads}).")
     return Config(
         family="gpt2",
         layers=settings.count("n_layer"),
@@ -45,4 +48,4 @@ def read_config(settings: Settings) -> Config:
     )
 
 
-FAMILY = Family(read_config, NAMES)
+FAMILY = Family(read_config, NAMES, ("GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"))

@@ -15,9 +15,23 @@ NAMES = TensorNames(
     up=("mlp.gate_proj", "mlp.up_proj"),
     down="mlp.down_proj",
 )
+_ROPE_SETTINGS = ("rope_type", "type", "rope_theta", "partial_rotary_factor")
+_LLAMA3_SETTINGS = (
+    "factor",
+    "low_freq_factor",
+    "high_freq_factor",
+    "original_max_position_embeddings",
+)
 
 
 def read_config(settings: Settings) -> Config:
+    settings.only("sliding_window")
+    return read_shape(settings)
+
+
+def read_shape(settings: Settings) -> Config:
+    """What the families that build on Llama share with it."""
+    settings.each_only("layer_types", "full_attention")
     settings.only("hidden_act", "silu", "swish")
     width = settings.count("hidden_size")
     heads = settings.count("num_attention_heads")
@@ -54,7 +68,9 @@ def _read_rope(settings: Settings) -> Rope:
         rope.only(name, "default", "llama3")
     theta = rope.number("rope_theta", settings.number("rope_theta", 10_000))
     if rope.get("rope_type", rope.get("type")) != "llama3":
+        rope.nothing_but(*_ROPE_SETTINGS)
         return Rope(theta)
+    rope.nothing_but(*_ROPE_SETTINGS, *_LLAMA3_SETTINGS)
     scaling = Llama3Scaling(
         factor=rope.number("factor"),
         low_freq_factor=rope.number("low_freq_factor"),
@@ -64,4 +80,4 @@ def _read_rope(settings: Settings) -> Rope:
     return Rope(theta, scaling)
 
 
-FAMILY = Family(read_config, NAMES)
+FAMILY = Family(read_config, NAMES, ("LlamaForCausalLM", "LlamaModel"))

@@ -7,14 +7,9 @@ from app.model.families import llama
 from app.model.families.family import Family
 
 
-def refuse_sliding_window(settings: Settings) -> None:
-    settings.only("use_sliding_window", False)
-    settings.only("layer_types", ["full_attention"] * settings.count("num_hidden_layers"))
-
-
 def read_config(settings: Settings) -> Config:
-    refuse_sliding_window(settings)
-    return replace(llama.read_config(settings), family="qwen2", biased=frozenset({"qkv"}))
+    settings.only("use_sliding_window", False)  # Without it, sliding_window means nothing.
+    return replace(llama.read_shape(settings), family="qwen2", biased=frozenset({"qkv"}))
 
 
-FAMILY = Family(read_config, llama.NAMES)
+FAMILY = Family(read_config, llama.NAMES, ("Qwen2ForCausalLM", "Qwen2Model"))
