@@ -13,6 +13,12 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    """An adapter's first check is remembered here, and never in the user's own cache."""
+    os.environ["HEEDMAP_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def reference():
     """Cases computed by transformers in float32."""

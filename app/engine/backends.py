@@ -1,15 +1,20 @@
 """Choosing a back end, and loading a model onto it."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from app.engine.engine import Engine
-from app.errors import DeviceError
+from app.errors import DeviceError, HeedmapError, InputError
 from app.model.checkpoint import Tensors
+from app.model.config import Config
+from app.model.hub import CPU_DEFAULT
 from app.model.matrix import Precision
+from app.model.weights import count_weights
 from app.ops.numpy_backend import NumpyBackend
-from app.ops.protocol import Backend
 from app.progress import SILENT, Reporter
 
 if TYPE_CHECKING:
@@ -18,13 +23,20 @@ if TYPE_CHECKING:
 
 BackendChoice = Literal["auto", "wgsl", "numpy"]
 
+_LOWER_PRECISIONS = {"full": ", --precision q8 or q4,", "q8": ", --precision q4,", "q4": ""}
+
 # app.kernels is imported inside functions: loading wgpu takes time that NumPy need not pay.
 
 
-def uses_gpu(choice: BackendChoice) -> bool:
-    """Whether this choice leads to a hardware adapter, which decides the default model."""
-    adapter = None if choice == "numpy" else _best_adapter()
-    return adapter is not None and adapter.is_hardware
+def uses_gpu(choice: BackendChoice, reporter: Reporter = SILENT) -> bool:
+    """Whether this choice leads to a sound hardware adapter, which decides the default model."""
+    if choice == "numpy" or not _has_gpu():
+        return False
+    try:
+        _sound_device("full", reporter)
+    except DeviceError:
+        return False  # `load_engine` meets the same fault, and reports it.
+    return True
 
 
 def load_engine(
@@ -33,15 +45,42 @@ def load_engine(
     precision: Precision = "full",
     reporter: Reporter = SILENT,
 ) -> Engine:
-    return Engine(tensors, _choose_backend(tensors, choice, reporter), precision, reporter)
+    """With `auto`, whatever is wrong with the GPU ends in a notice and NumPy."""
+    if choice == "wgsl":
+        return _load_on_wgsl(tensors, precision, reporter)
+    if choice == "auto":
+        notice = "No GPU was found, so the model runs on the CPU with NumPy."
+        if _has_gpu():
+            try:
+                return _load_on_wgsl(tensors, precision, reporter)
+            except (DeviceError, _UnsupportedShape) as error:
+                # NumPy loads after this block, whose traceback still holds the GPU's buffers.
+                notice = f"{error} For now, the model runs on the CPU with NumPy."
+        reporter.notice(notice)
+    _require_memory(tensors.config)
+    return Engine(tensors, NumpyBackend(tensors.config), precision, reporter)
 
 
-@cache
 def open_device() -> "Device":
-    """The best adapter, opened once, so that every model shares its compiled kernels.
+    """The best adapter, opened once so that models share its kernels, and anew if it was lost.
 
     HEEDMAP_PORTABLE=1 holds it to WebGPU's default limits, with no optional feature.
     """
+    device = _opened_device()
+    try:
+        device.read(device.upload(np.zeros(4, np.float32)))
+    except DeviceError:
+        _opened_device.cache_clear()
+        return _opened_device()
+    return device
+
+
+class _UnsupportedShape(InputError):
+    """The model is fine, but the kernels cannot run it."""
+
+
+@cache
+def _opened_device() -> "Device":
     from app.kernels.device import Device
 
     adapter = _best_adapter()
@@ -53,26 +92,50 @@ def open_device() -> "Device":
     return Device(adapter, portable=os.environ.get("HEEDMAP_PORTABLE") == "1")
 
 
-def _choose_backend(tensors: Tensors, choice: BackendChoice, reporter: Reporter) -> Backend:
-    config = tensors.config
-    if choice == "numpy":
-        return NumpyBackend(config)
-    if choice == "auto" and not uses_gpu(choice):
-        reporter.notice("No GPU was found, so the model runs on the CPU with NumPy.")
-        return NumpyBackend(config)
+def _sound_device(precision: Precision, reporter: Reporter) -> "Device":
+    from app.engine.first_use import require_sound
 
+    device = open_device()
+    require_sound(device, precision, reporter)
+    return device
+
+
+def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) -> Engine:
     from app.kernels.backend import WgslBackend, unsupported
+    from app.kernels.device import OutOfMemoryError
 
-    if choice == "wgsl":
-        return WgslBackend(config, open_device())
-    fault = unsupported(config)
-    if fault is None:
-        try:
-            return WgslBackend(config, open_device())
-        except DeviceError as error:
-            fault = str(error)
-    reporter.notice(f"{fault} The model runs on the CPU with NumPy.")
-    return NumpyBackend(config)
+    if fault := unsupported(tensors.config):
+        raise _UnsupportedShape(f"{fault} It needs --backend numpy.")
+    device = _sound_device(precision, reporter)
+    with suppress(OutOfMemoryError):
+        return Engine(tensors, WgslBackend(tensors.config, device), precision, reporter)
+    # Raised out here, the error holds none of the weights that did fit.
+    raise OutOfMemoryError(
+        f"The model does not fit on {device.adapter.name} at {precision} precision. Choose a "
+        f"smaller model{_LOWER_PRECISIONS[precision]} or --backend numpy."
+    )
+
+
+def _require_memory(config: Config) -> None:
+    """Linux grants any allocation, and kills the process later without a word."""
+    needed, installed = 4 * count_weights(config), _installed_memory()
+    if installed and needed > installed:
+        raise HeedmapError(
+            f"On the CPU this model needs {needed / 1e9:,.1f} GB at any precision, and this "
+            f"machine has {installed / 1e9:,.1f} GB. Choose a smaller model, such as {CPU_DEFAULT}."
+        )
+
+
+def _installed_memory() -> int | None:
+    """None on Windows, which refuses the allocation itself."""
+    if not hasattr(os, "sysconf"):
+        return None
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _has_gpu() -> bool:
+    adapter = _best_adapter()
+    return adapter is not None and adapter.is_hardware
 
 
 def _best_adapter() -> "Adapter | None":

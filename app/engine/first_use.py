@@ -1,0 +1,58 @@
+"""The twin's quick form, run once for an adapter, so that a bad driver draws no wrong pictures."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from app import __version__
+from app.engine.twin import Twin
+from app.errors import DeviceError
+from app.kernels.device import Device
+from app.kernels.source import WGSL_FOLDER
+from app.model.matrix import Precision
+from app.model.synthetic import SHAPES, RandomTensors
+from app.progress import SILENT, Reporter
+
+_SHAPE = SHAPES["small-llama"] | {"model_type": "qwen2", "num_hidden_layers": 1}
+_PROMPT_LENGTH = 37
+
+
+def checks_folder() -> Path:
+    """It holds an empty file for each check that passed."""
+    cache = os.environ.get("HEEDMAP_CACHE_DIR") or platformdirs.user_cache_dir("heedmap", False)
+    return Path(cache) / "checked"
+
+
+def require_sound(device: Device, precision: Precision, reporter: Reporter = SILENT) -> None:
+    """A failure is never remembered: it may have been a passing lack of memory."""
+    marker = _marker(device, precision)
+    with suppress(OSError):
+        if marker.exists():
+            return
+    label = f"Checking {device.adapter.name}"
+    reporter.progress(label, 0, 1)
+    twin = Twin(RandomTensors(_SHAPE), device, precision, Reporter(check=reporter.check))
+    last = twin.compare(_PROMPT_LENGTH)[-1]
+    reporter.progress(label, 1, 1)
+    if not last.agrees:
+        raise DeviceError(
+            f"{device.adapter.name} computes wrong results, first in {last}. "
+            "Update its driver, or use --backend numpy; `heedmap doctor` checks every kernel."
+        )
+    # Where the cache cannot be written, the check simply runs at every start.
+    with suppress(OSError):
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+
+
+def _marker(device: Device, precision: Precision) -> Path:
+    """Another adapter, driver or kernel gives another name, and so a new check."""
+    adapter = device.adapter
+    facts = (__version__, adapter.name, adapter.api, adapter.driver, *sorted(device.features))
+    digest = hashlib.sha256(repr(facts).encode())
+    for path in sorted(WGSL_FOLDER.rglob("*.wgsl")):
+        digest.update(path.read_bytes())
+    return checks_folder() / f"{digest.hexdigest()[:24]}-{precision}"

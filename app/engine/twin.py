@@ -1,0 +1,158 @@
+"""The twin: one model on WGSL and on NumPy, compared operation by operation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from app.arrays import Floats
+from app.engine.engine import Engine
+from app.engine.generation import TOP_CHOICES
+from app.kernels.backend import WgslBackend
+from app.kernels.device import Device
+from app.model.checkpoint import Tensors
+from app.model.matrix import Precision
+from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
+from app.ops.numpy_backend import NumpyBackend
+from app.ops.protocol import Ops, Point
+from app.progress import SILENT, Reporter
+
+TOLERANCE = 1e-3
+"""Of an element's magnitude plus its row's root mean square: sums in another order stay below."""
+
+_LOGARITHMS = ("score", "the returned log-probabilities", "the returned KL")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """An operation's result on both sides. The element is its first wrong one, else its worst."""
+
+    job: str
+    layer: int | None
+    operation: str
+    files: tuple[str, ...]
+    row: int
+    column: int
+    wgsl: float
+    numpy: float
+    error: float  # as TOLERANCE is measured; infinite if either side is not finite
+
+    @property
+    def agrees(self) -> bool:
+        return self.error <= TOLERANCE
+
+    def __str__(self) -> str:
+        layer = "" if self.layer is None else f"layer {self.layer}, "
+        files = f" ({', '.join(self.files)})" if self.files else ""
+        return (
+            f"{layer}{self.operation}{files} of the {self.job}, at row {self.row}, column "
+            f"{self.column}: WGSL gave {self.wgsl:.6g} and NumPy {self.numpy:.6g}"
+        )
+
+
+class Twin:
+    def __init__(
+        self, tensors: Tensors, device: Device, precision: Precision, reporter: Reporter = SILENT
+    ) -> None:
+        self._backend = WgslBackend(tensors.config, device)
+        self._wgsl = Engine(tensors, self._backend, precision, reporter)
+        self._numpy = Engine(tensors, NumpyBackend(tensors.config), precision, reporter)
+        self._check = reporter.check
+
+    def compare(self, prompt_length: int) -> list[Comparison]:
+        """In the order of the pass, up to and including the first that disagrees."""
+        comparisons = []
+        for comparison in self._compare_jobs(prompt_length):
+            comparisons.append(comparison)
+            if not comparison.agrees:
+                break
+        return comparisons
+
+    def _compare_jobs(self, prompt_length: int) -> Iterator[Comparison]:
+        config = self._numpy.config
+        length = min(prompt_length, config.token_limit - 2)
+        ids = tuple(np.random.default_rng(0).integers(config.vocabulary, size=length + 2).tolist())
+        prompt, answer = ids[:length], ids[length:]
+        scored: dict[str, Any] = {"targets": answer[:1], "top": TOP_CHOICES, "store": True}
+
+        yield from self._compare_job("prompt", Batch((Branch(prompt),), **scored))
+        step = Batch((Branch(answer[:1], length),), **scored)
+        yield from self._compare_job("decoding step", step)
+        # Running this one a second time would start it from its own choice.
+        chained = Batch((Branch((LAST_CHOICE,), length + 1),), keep_logits=True, **scored)
+        yield from _compare_outputs("step after it", *self._run_whole(chained))
+
+        shared = max(0, length - 9)
+        branches = (
+            Branch(prompt[shared + 1 :] + answer, shared),
+            Branch(prompt[:7] + answer, 0, frozenset({(config.layers - 1, config.heads - 1)})),
+        )
+        reference = np.random.default_rng(1).standard_normal((2, config.width), np.float32)
+        yield from self._compare_job("batch of branches", Batch(branches, answer, reference))
+
+    def _compare_job(self, job: str, batch: Batch) -> Iterator[Comparison]:
+        """Kernels that are right alone can fail together, so the whole pass is compared too."""
+        whole = self._run_whole(batch)
+        yield from self._compare_operations(job, batch)
+        yield from _compare_outputs(job, *whole)
+
+    def _run_whole(self, batch: Batch) -> tuple[Outputs, Outputs]:
+        found = self._wgsl.submit(batch, self._check)()
+        return found, self._numpy.submit(replace(batch, keep_logits=True), self._check)()
+
+    def _compare_operations(self, job: str, batch: Batch) -> Iterator[Comparison]:
+        def following(ops: Ops[Floats, Any, Any], batch: Batch) -> Iterator[Point[Floats]]:
+            """NumPy goes on from WGSL's result, so that no operation inherits an earlier error."""
+            for point in self._numpy.program(ops, batch):
+                yield point
+                point.rows[:] = found.rows
+
+        plan = self._backend.plan(self._wgsl.program, batch)
+        expected = self._numpy.backend.inspect(following, batch)
+        points = plan.inspect(batch)
+        for wanted in expected:
+            self._check()
+            found = next(points)
+            place = (wanted.layer, wanted.operation)
+            here = (one for one in plan.dispatches if (one.layer, one.operation) == place)
+            files = tuple(dict.fromkeys(dispatch.kernel.file for dispatch in here))
+            yield _compare(job, wanted, found.rows, files)
+
+
+def _compare_outputs(job: str, found: Outputs, expected: Outputs) -> Iterator[Comparison]:
+    assert found.scores and expected.scores and expected.logits is not None
+    logits = expected.logits
+
+    def logits_of(ids: Any) -> Floats:
+        """Tokens that tie may come in either order, so ids are compared by their logits."""
+        return np.take_along_axis(logits, ids.clip(0, logits.shape[2] - 1), axis=2)
+
+    pairs = {
+        "residual": (found.residual, expected.residual),
+        "queries, keys and values": (found.qkv, expected.qkv),
+        "attention weights": (found.attention, expected.attention),
+        "logits": (found.logits, logits),
+        "log-probabilities": (found.scores.logprob, expected.scores.logprob),
+        "KL": (found.scores.kl, expected.scores.kl),
+        "likeliest tokens": (logits_of(found.scores.top_ids), logits_of(expected.scores.top_ids)),
+    }
+    for name, (wgsl, numpy) in pairs.items():
+        if wgsl is not None and numpy is not None and numpy.size:
+            wanted = Point(None, f"the returned {name}", numpy.reshape(-1, numpy.shape[-1]))
+            yield _compare(job, wanted, wgsl.reshape(wanted.rows.shape), ())
+
+
+def _compare(job: str, wanted: Point[Floats], found: Floats, files: tuple[str, ...]) -> Comparison:
+    expected = wanted.rows.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        finite = np.where(np.isfinite(expected), expected, 0)
+        scale = np.abs(finite) + np.sqrt(np.mean(finite**2, axis=1, keepdims=True))
+        # A log-probability near 0 is a difference of large logits, and no more exact than they.
+        floor = 1.0 if wanted.operation in _LOGARITHMS else 1e-6
+        errors = np.abs(found - expected) / np.maximum(scale, floor)
+    errors[np.isnan(errors)] = np.inf
+    wrong = errors > TOLERANCE
+    at = row, column = divmod(int((wrong if wrong.any() else errors).argmax()), errors.shape[1])
+    values = (float(found[at]), float(expected[at]), float(errors[at]))
+    return Comparison(job, wanted.layer, wanted.operation, files, row, column, *values)
