@@ -1,0 +1,85 @@
+"""The doctor: what this machine has, and whether the kernels are right on it."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from app.bench.doctor_facts import fact_tables, gather_facts
+from app.bench.doctor_twin import Subject, TwinResult, run_twin, small_subjects, twin_table
+from app.bench.ladder import Rung, climb_ladder, ladder_table
+from app.bench.table import Table
+from app.engine.backends import BackendChoice, open_device
+from app.errors import DeviceError
+from app.model import hub
+from app.model.checkpoint import Checkpoint, read_folder_config
+from app.model.matrix import Precision
+from app.progress import SILENT, Reporter
+
+_LABEL = "Comparing WGSL with NumPy"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    facts: dict[str, Any]
+    twins: tuple[TwinResult, ...] = ()
+    rungs: tuple[Rung, ...] = ()
+    failure: str | None = None  # the adapter could not be opened, or was lost
+
+    @property
+    def ok(self) -> bool:
+        """A machine with no adapter is healthy: it runs on NumPy."""
+        verdicts = [*(twin.ok for twin in self.twins), *(rung.correct for rung in self.rungs)]
+        return self.failure is None and all(verdicts)
+
+    @property
+    def tables(self) -> list[Table]:
+        tables = fact_tables(self.facts)
+        if self.twins:
+            tables.append(twin_table(self.twins, self.facts["adapters"][0]["name"]))
+        if self.rungs:
+            tables.append(ladder_table(list(self.rungs)))
+        if self.failure or not self.twins:
+            tables.append(Table("The kernels", (), (), (self.failure or "They were not checked.",)))
+        return tables
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "ok": self.ok,
+            **self.facts,
+            "twin": [twin.report() for twin in self.twins],
+            "ladder": [asdict(rung) for rung in self.rungs],
+            "failure": self.failure,
+        }
+
+
+def diagnose(
+    reporter: Reporter = SILENT,
+    *,
+    model: str | None = None,
+    precision: Precision | None = None,
+    backend: BackendChoice = "auto",
+    ladder: bool = False,
+) -> Diagnosis:
+    """The twin runs on `model`'s real weights, or else on small random models."""
+    subjects = list(small_subjects(precision))
+    if model is not None:
+        files = hub.locate(model, reporter, read_folder_config)
+        subjects = [Subject(files.name, Checkpoint(files.folder), precision or "full")]
+        subject_reporter = reporter
+    else:
+        subject_reporter = replace(reporter, progress=SILENT.progress)
+    facts = gather_facts()
+    wanted = backend == "wgsl" or ladder or model is not None
+    if backend == "numpy" or not (facts["adapters"] or wanted):
+        return Diagnosis(facts)
+
+    twins: list[TwinResult] = []
+    try:
+        for subject in subjects:
+            reporter.progress(_LABEL, len(twins), len(subjects))
+            twins.append(run_twin(subject, open_device(), subject_reporter))
+        reporter.progress(_LABEL, len(subjects), len(subjects))
+        rungs = climb_ladder(reporter) if ladder else []
+    except DeviceError as error:
+        return Diagnosis(facts, tuple(twins), failure=str(error))
+    return Diagnosis(facts, tuple(twins), tuple(rungs))

@@ -1,0 +1,78 @@
+"""What each operation of a decoding step is, in words and shapes."""
+
+from dataclasses import dataclass
+
+from app.model.config import Config
+
+# The output head is the one operation whose kernels do different jobs.
+_KERNEL_DESCRIPTIONS = {
+    "score_chunks.wgsl": "Find the likeliest tokens and the softmax's sum in each chunk of logits",
+    "score_merge.wgsl": "Merge the chunks into log-probabilities, and choose the next token",
+}
+
+
+@dataclass(frozen=True)
+class Operation:
+    description: str
+    file: str  # the kernel that does most of it on a GPU
+    shapes: str
+    numbers: int  # how many it must read and write, weights included
+
+
+def describe_kernel(operation: Operation, file: str) -> str:
+    return _KERNEL_DESCRIPTIONS.get(file, operation.description)
+
+
+def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
+    """By their names in the transformer, for a token that reads `seen` positions."""
+    width, size = config.width, config.head_size
+    norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
+    gated = config.activation == "swiglu"
+    all_heads = config.heads + 2 * config.key_heads
+    return {
+        "embed": Operation(
+            "Look up the token's embedding" + ("" if config.rope else ", and add its position's"),
+            "embed.wgsl",
+            f"[1, {width}] of [{config.vocabulary}, {width}]",
+            (2 if config.rope else 3) * width,
+        ),
+        "project_qkv": _product(
+            f"{norm}, then project to queries, keys and values", width, config.qkv_width
+        ),
+        "rotate_store": Operation(
+            _describe_rotation(config),
+            "rotate_store.wgsl",
+            f"[1, {all_heads}, {size}]",
+            2 * config.qkv_width,
+        ),
+        "attend": Operation(
+            "Each head weighs the tokens so far, and mixes their values",
+            "attend_step.wgsl",
+            f"[1, {config.heads}, {size}] on {seen} positions",
+            2 * config.query_width + seen * (2 * config.key_width + config.heads),
+        ),
+        "project_out": _product(
+            "Project the heads' mixes, and add them to the residual", config.query_width, width
+        ),
+        "feed_up": _product(
+            f"{norm}, widen, and apply {'SwiGLU' if gated else 'GELU'}",
+            width,
+            config.feed_width * (2 if gated else 1),
+        ),
+        "feed_down": _product("Narrow again, and add to the residual", config.feed_width, width),
+        "score": _product(
+            f"{norm}, then score every token of the vocabulary", width, config.vocabulary
+        ),
+    }
+
+
+def _product(description: str, inputs: int, outputs: int) -> Operation:
+    shapes = f"[1, {inputs}] × [{inputs}, {outputs}]"
+    return Operation(description, "matvec.wgsl", shapes, inputs * outputs + inputs + outputs)
+
+
+def _describe_rotation(config: Config) -> str:
+    if not config.rope:
+        return "Add the key and value to the cache"
+    verb = "Norm and rotate" if config.head_norms else "Rotate"
+    return f"{verb} queries and keys by position, and cache the key and value"

@@ -1,0 +1,63 @@
+"""`heedmap doctor`: adapters, libraries, the cache, and every kernel against its twin."""
+
+import argparse
+
+from app.errors import HeedmapError, InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It exits 1 if a check fails. A machine with no adapter passes: it uses NumPy."
+    parser.add_argument(
+        "--model", metavar="ID_OR_FOLDER", help="check real weights (default: small random models)"
+    )
+    parser.add_argument(
+        "--precision",
+        choices=("full", "q8", "q4"),
+        help="check only this one (default: all; with --model, full)",
+    )
+    parser.add_argument(
+        "--backend",
+        choices=("auto", "wgsl", "numpy"),
+        default="auto",
+        help="wgsl fails if there is no adapter; numpy runs no kernel",
+    )
+    parser.add_argument("--ladder", action="store_true", help="also time three matmul kernels")
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def main(args: argparse.Namespace) -> int:
+    from app.bench.doctor import diagnose
+    from app.bench.table import Table
+    from app.cli.table_printing import print_tables
+    from app.cli.terminal import print_json, terminal_reporter
+
+    if args.backend == "numpy" and (args.ladder or args.model is not None):
+        raise InputError(
+            "--model and --ladder run kernels, so they cannot go with --backend numpy."
+        )
+    with terminal_reporter() as reporter:
+        diagnosis = diagnose(
+            reporter,
+            model=args.model,
+            precision=args.precision,
+            backend=args.backend,
+            ladder=args.ladder,
+        )
+    # It is reported but fails no check: a server may do without a window.
+    problem = _window_problem()
+    if args.json:
+        print_json(diagnosis.report() | {"window_problem": problem})
+    else:
+        window = Table("The window", (), (), (problem or "Nothing keeps it from opening.",))
+        print_tables([window, *diagnosis.tables])
+    return 0 if diagnosis.ok else 1
+
+
+def _window_problem() -> str | None:
+    from app.ui.platform_check import require_display
+
+    try:
+        require_display()
+    except HeedmapError as error:
+        return str(error)
+    return None

@@ -1,0 +1,41 @@
+"""`heedmap tax`: what q8 and q4 change."""
+
+import argparse
+
+from app.cli import options
+from app.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With no prompt, three closed questions and three open ones are asked."
+    options.add_prompt_argument(parser)
+    options.add_model_options(parser, precision=False)
+    group = parser.add_argument_group("answer")
+    group.add_argument("--raw", action="store_true", help="plain completion, with no chat template")
+    group.add_argument("--system", metavar="TEXT", help="another system prompt")
+    group.add_argument("--max-tokens", type=int, default=48, metavar="N", help="default: 48")
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def main(args: argparse.Namespace) -> None:
+    from app.bench.tax import measure_tax, tax_tables
+    from app.bench.tax_results import tax_report
+    from app.cli.table_printing import print_tables
+    from app.cli.terminal import print_json, terminal_reporter
+
+    if args.max_tokens < 1:
+        raise InputError("--max-tokens must be 1 or more.")
+    with terminal_reporter() as reporter:
+        given = args.prompt is not None or args.prompt_file is not None
+        tax = measure_tax(
+            options.model_options(args),
+            [options.prompt_text(args, reporter)] if given else [],
+            reporter,
+            raw=args.raw,
+            system=args.system,
+            max_tokens=args.max_tokens,
+        )
+    if args.json:
+        print_json(tax_report(tax))
+    else:
+        print_tables(tax_tables(tax))
