@@ -1,20 +1,41 @@
 """The options that say what a command writes: JSON, a saved run, exports."""
 
 import argparse
+import os
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from app.errors import InputError
+from app.cli import drawing
+from app.errors import HeedmapError, InputError
 from app.progress import Reporter
 
 if TYPE_CHECKING:
     from app.analysis.comparison import Comparison
     from app.analysis.run import Run
 
+_IMAGES = (".png", ".svg", ".pdf")
+_DATA = (".npy", ".csv", ".json")
+SUFFIXES = ", ".join((*_IMAGES, *_DATA[:-1])) + f" or {_DATA[-1]}"
+
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print JSON alone")
+    group.add_argument("--save", type=Path, metavar="RUN.heed", help="keep it all in one file")
+    group.add_argument(
+        "--export",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="OUT",
+        help=f"write {SUFFIXES}; may repeat",
+    )
+    add_token_choice(group)
+    drawing.add_figure_options(parser)
+
+
+def add_token_choice(group: "argparse._ActionsContainer") -> None:
     group.add_argument(
         "--for-tokens", metavar="K,…", help="rank words for these answer tokens alone, as 0,4-6"
     )
@@ -36,9 +57,61 @@ def chosen_tokens(args: argparse.Namespace, run: "Run") -> tuple[int, ...]:
 
 def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
     """Refuse a bad path or view before the work is done, not after."""
+    view, _ = drawing.parse_view(args.view, comparison)
+    if args.save:
+        _check_place(args.save)
+    for path in args.export:
+        check_export(path, args)
+        suffix = path.suffix.lower()
+        if args.no_steer and (suffix == ".csv" or (suffix in _IMAGES and view == "steering")):
+            raise InputError(f"{path} would hold the steering, so it cannot go with --no-steer.")
+
+
+def check_export(path: Path, args: argparse.Namespace) -> None:
+    if path.suffix.lower() not in (*_IMAGES, *_DATA):
+        raise InputError(f"Cannot export {path}: the name must end in {SUFFIXES}.")
+    _check_place(path)
+    if path.suffix.lower() in _IMAGES:
+        drawing.paper(args)
 
 
 def write_outputs(
     subject: "Run | Comparison", args: argparse.Namespace, reporter: Reporter
 ) -> None:
-    """Write the saved run and each export."""
+    """The saved run goes first, so that a failed export does not cost the measurements."""
+    from app.analysis.saved import save
+
+    if args.save:
+        save(subject, args.save, reporter)
+        reporter.notice(f"Saved {args.save}")
+    for path in args.export:
+        export(subject, path, args, reporter)
+
+
+def export(
+    subject: "Run | Comparison", path: Path, args: argparse.Namespace, reporter: Reporter
+) -> None:
+    from app.analysis import data_files
+    from app.analysis.run import Run
+
+    run = subject if isinstance(subject, Run) else getattr(subject, args.side)
+    chosen = chosen_tokens(args, run)
+    match path.suffix.lower():
+        case ".npy":
+            data_files.write_attention(run, path, reporter)
+        case ".csv":
+            data_files.write_steering(subject, path, chosen)
+        case ".json":
+            data_files.write_json(subject, path, chosen)
+        case _:
+            drawing.draw(subject, path, args, chosen)
+    reporter.notice(f"Wrote {path}")
+
+
+def _check_place(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Give a file's name.")
+    if not os.access(path.parent, os.W_OK):
+        raise HeedmapError(f"Cannot write {path}: its folder is read-only. Choose another place.")

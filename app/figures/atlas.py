@@ -1,0 +1,171 @@
+"""Every head at once: layers across, heads down."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from app.analysis.maps import Target
+from app.analysis.results import Role
+from app.analysis.thumbnails import Thumbnails
+from app.arrays import Bools, Bytes, Floats, Ints
+from app.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
+from app.figures.raster import density, resample, to_image
+from app.figures.scale import Scale, ink_on
+from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, text_width
+from app.figures.theme import Theme, faded
+from app.model.config import Head
+
+THUMBNAIL_SCALE = Scale("of each head's peak", "viridis", 1, root=True)
+"""On a linear scale, a tile this small would show little but its brightest cell."""
+
+_ROOTS = THUMBNAIL_SCALE.levels(np.array([np.nan, *np.linspace(0, 1, 255)], np.float32))
+_LEFT, _TOP = 36, 16
+_WIDEST_TILE = 2.0  # times its height
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    layers: int
+    heads: int
+    scale: Scale
+    thumbnails: Thumbnails | None = None
+    values: Floats | None = None  # [layer, head]: a plain colour for each, in place of its map
+    order: Ints | None = None  # heads as layer × heads + head, in reading order, when sorted
+    selected: Target | None = None
+    off: frozenset[Head] = frozenset()
+    badges: Mapping[Head, Sequence[Role]] = field(default_factory=dict)
+    dimmed: Bools | None = None  # [layer, head]
+
+    def plot(self, rect: QRectF) -> QRectF:
+        """Where the tiles go. Each has a whole number of pixels, its gap included."""
+        width = (rect.width() - _LEFT - COLOUR_BAR_WIDTH) // self.layers
+        height = min((rect.height() - _TOP - 2) // self.heads, width * 5 // 4)
+        width = min(width, height * _WIDEST_TILE)
+        size = max(width, 3) * self.layers, max(height, 3) * self.heads
+        return QRectF(math.floor(rect.left() + _LEFT), math.floor(rect.top() + _TOP), *size)
+
+    def natural_height(self, width: float) -> float:
+        tile = min((width - _LEFT - COLOUR_BAR_WIDTH) // self.layers, 96)
+        return _TOP + 2 + self.heads * tile
+
+    def place(self, head: Head) -> tuple[int, int]:
+        """Its row and column."""
+        if self.order is None:
+            return head[1], head[0]
+        return divmod(int(np.argmax(self.order == head[0] * self.heads + head[1])), self.layers)
+
+    def head_in(self, row: int, column: int) -> Head:
+        if self.order is None:
+            return column, row
+        return divmod(int(self.order[row * self.layers + column]), self.heads)
+
+    def tile(self, plot: QRectF, head: Head) -> QRectF:
+        width, height = plot.width() / self.layers, plot.height() / self.heads
+        row, column = self.place(head)
+        gap = _gap(min(width, height))
+        x, y = plot.left() + column * width, plot.top() + row * height
+        return QRectF(x, y, width - gap, height - gap)
+
+    def target_at(self, plot: QRectF, point: QPointF) -> Target | None:
+        """A head or, over a layer's number, that layer's mean."""
+        column = math.floor((point.x() - plot.left()) / plot.width() * self.layers)
+        row = math.floor((point.y() - plot.top()) / plot.height() * self.heads)
+        if not 0 <= column < self.layers or row >= self.heads:
+            return None
+        if row < 0:
+            return Target(column) if self.order is None else None
+        return Target(*self.head_in(row, column))
+
+    def levels(self, plot: QRectF, ratio: float) -> Bytes:
+        """All tiles as one image, in the scale's levels."""
+        logical = plot.width() / self.layers, plot.height() / self.heads
+        width, height = (math.ceil(size * ratio) for size in logical)
+        gap = round(_gap(min(logical)) * ratio)
+        tiles = np.zeros((self.layers, self.heads, height, width), np.uint8)
+        if self.values is not None:
+            tiles[:, :, :-gap, :-gap] = self.scale.levels(self.values)[:, :, None, None]
+        elif self.thumbnails:
+            levels = self.thumbnails.levels
+            shortened = resample(levels, 2, 0, levels.shape[2], height - gap)
+            tiles[:, :, :-gap, :-gap] = _ROOTS.take(
+                resample(shortened, 3, 0, levels.shape[3], width - gap)
+            )
+        placed = tiles.swapaxes(0, 1)
+        if self.order is not None:
+            placed = tiles.reshape(-1, height, width)[self.order].reshape(placed.shape)
+        return placed.swapaxes(1, 2).reshape(self.heads * height, -1)
+
+    def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
+        plot = self.plot(rect)
+        self.paint_frame(painter, rect, theme)
+        levels = self.levels(plot, density(painter))
+        painter.drawImage(plot, to_image(self.scale.palette(theme).take(levels)))
+        self.paint_notes(painter, plot, theme)
+        self.paint_marks(painter, plot, theme)
+
+    def paint_frame(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
+        plot = self.plot(rect)
+        paint_colour_bar(painter, plot, self.scale, theme)
+        above = QRectF(plot.left(), plot.top() - _TOP, plot.width(), _TOP - 3)
+        if self.order is not None:
+            draw_text(painter, above, "layer.head, strongest first →", theme.muted, 10)
+            return
+        corner = QRectF(rect.left(), above.top(), _LEFT - 4, above.height())
+        draw_text(painter, corner, "layer", theme.muted, 10, RIGHT)
+        draw_upward(
+            painter, QRectF(rect.left(), plot.top(), 12, plot.height()), "head", theme.muted, 10
+        )
+        first = self.tile(plot, (0, 0))
+        for layer in range(0, self.layers, math.ceil(15 / first.width())):
+            x = self.tile(plot, (layer, 0)).center().x()
+            draw_text(
+                painter, QRectF(x - 12, above.top(), 24, 13), str(layer), theme.muted, 10, CENTRE
+            )
+        for head in range(0, self.heads, math.ceil(10 / first.height())):
+            box = QRectF(plot.left() - 24, self.tile(plot, (0, head)).top(), 20, first.height())
+            draw_text(painter, box, str(head), theme.muted, 10, RIGHT)
+
+    def paint_notes(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
+        """Names, badges and the role filter: these do not change with the pointer."""
+        first = self.tile(plot, (0, 0))
+        named = (
+            self.order is not None and first.width() >= text_width("00.0", 8) and first.height() > 8
+        )
+        for layer, index in np.ndindex(self.layers, self.heads) if named else self.badges:
+            head, tile = (layer, index), self.tile(plot, (layer, index))
+            ink = QColor(theme.text)
+            if self.values is not None and not np.isnan(self.values[head]):
+                ink = ink_on(self.scale.colour(float(self.values[head]), theme))
+            if named:
+                draw_text(painter, tile, f"{layer}.{index}", ink, 8, CENTRE)
+            else:
+                initials = "".join(role[0].upper() for role in self.badges[head])
+                corner = QRectF(tile.left(), tile.top(), tile.width() - 1, 9)
+                draw_text(painter, corner, initials, ink, 8, RIGHT, bold=True)
+        if self.dimmed is not None:
+            for layer, index in np.argwhere(self.dimmed):
+                painter.fillRect(self.tile(plot, (layer, index)), faded(theme.panel, 0.85))
+
+    def paint_marks(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
+        painter.save()
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(QPen(QColor(theme.error), 2))
+        for head in self.off:
+            tile = self.tile(plot, head)
+            painter.drawLine(tile.topLeft(), tile.bottomRight())
+            painter.drawLine(tile.topRight(), tile.bottomLeft())
+        layer, index = self.selected or (None, None)
+        if layer is not None and (index is not None or self.order is None):
+            top, bottom = (0, self.heads - 1) if index is None else (index, index)
+            outline = self.tile(plot, (layer, top)).united(self.tile(plot, (layer, bottom)))
+            painter.setPen(QPen(QColor(theme.text), 1.6))
+            painter.drawRoundedRect(outline.adjusted(-1.2, -1.2, 1.2, 1.2), 2.5, 2.5)
+        painter.restore()
+
+
+def _gap(tile: float) -> int:
+    return 1 if tile < 18 else 2 if tile < 44 else 4

@@ -1,0 +1,36 @@
+"""The small print under a figure: where its numbers come from, and what was left out."""
+
+from collections.abc import Iterable
+
+from app.analysis.run import Run
+from app.analysis.wording import head_names, percent
+from app.figures.of_attention import token_label
+from app.figures.view import View
+
+
+def caption(run: Run, *notes: str) -> str:
+    info, request = run.model, run.request
+    rounded = f"weights rounded to {info.precision}"
+    facts = [
+        info.short_name,
+        "full precision" if info.precision == "full" else rounded,
+        f"knocked out: {head_names(request.heads_off)}" if request.heads_off else "",
+        "the answer was given, not generated" if run.stop == "given" else "",
+        f"sampled with seed {request.sampling.seed}" if request.sampling.temperature else "",
+        *notes,
+        "Heedmap",
+    ]
+    return " · ".join(fact for fact in facts if fact)
+
+
+def attention_notes(run: Run, view: View) -> Iterable[str]:
+    if view.by_value:
+        yield "weights times value norms"
+    folded = sum(token.role == "template" for token in run.tokens[: run.prompt_length - 1])
+    if view.fold and folded:
+        yield f"{folded} template tokens folded away"
+    if run.sinks and run.answer_read is not None:
+        names = ", ".join(f"“{token_label(run, sink)}”" for sink in run.sinks)
+        share = percent(float(run.answer_read[:, :, run.sinks].sum(axis=2).mean()))
+        verb = "set aside" if view.hide_sinks else "in the scale"
+        yield f"sinks {verb}: {names} ({share} of the answer's attention, over all heads)"

@@ -1,0 +1,251 @@
+"""A labelled heatmap: one head, words against answer tokens, or layers against tokens."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from app.analysis.maps import Block, Window
+from app.arrays import Bytes
+from app.figures.axis import LABEL_SIZE, LINE, Axis
+from app.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
+from app.figures.raster import density, is_vector, resample, to_image
+from app.figures.scale import Scale, ink_on
+from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, text_width
+from app.figures.theme import Theme, faded
+
+_TITLE = 26
+_AXIS_NAME = 17
+_SLANT = math.radians(55)
+_MOST_VECTOR_CELLS = 40_000
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    title: str
+    rows: Axis
+    columns: Axis
+    block: Block
+    scale: Scale
+    window: Window | None = None  # None shows everything
+    set_aside: tuple[int, ...] = ()  # columns drawn as a plain band, from the diagonal down
+    wipe: tuple[Block, float] | None = None  # another block, shown right of this share of the width
+    cell_text: Callable[[int, int], str] | None = None
+    cell_text_width: float = 0  # in narrower cells the text breaks at its first space, or goes
+    aspect: float | None = 1.5  # the plot is at most this much wider than tall
+    largest_cell: tuple[float, float] = (72, 48)
+    colour_bar: bool = True
+
+    @property
+    def shown(self) -> Window:
+        return self.window or Window(0, 0, len(self.columns), len(self.rows))
+
+    def plot(self, rect: QRectF) -> QRectF:
+        """Where the cells go, when the whole figure is given `rect`."""
+        left = _AXIS_NAME + min(self.rows.widest, max(64, rect.width() / 7)) + 6
+        width = rect.width() - left - (COLOUR_BAR_WIDTH if self.colour_bar else 6)
+        width = min(width, len(self.columns) * self.largest_cell[0])
+        top = _TITLE if self.title else 2
+        below = LINE if self._upright(width / len(self.columns)) else self._slant_height(rect)
+        height = rect.height() - top - below - _AXIS_NAME - 6
+        height = min(height, len(self.rows) * self.largest_cell[1])
+        if self.aspect:
+            width, height = min(width, height * self.aspect), min(height, width * 1.25)
+        box = (rect.left() + left, rect.top() + top, max(width, 8), max(height, 8))
+        return QRectF(*map(math.floor, box))
+
+    def natural_height(self, width: float) -> float:
+        """The height at which cells are square."""
+        tall = QRectF(0, 0, width, width)
+        side = min(self.plot(tall).width(), len(self.rows) * self.largest_cell[1])
+        return side + (_TITLE if self.title else 2) + self._slant_height(tall) + _AXIS_NAME + 6
+
+    def cell(self, plot: QRectF, row: float, column: float, rows: int = 1, wide: int = 1) -> QRectF:
+        shown = self.shown
+        width = plot.width() / (shown.right - shown.left)
+        height = plot.height() / (shown.bottom - shown.top)
+        x, y = plot.left() + (column - shown.left) * width, plot.top() + (row - shown.top) * height
+        return QRectF(x, y, wide * width, rows * height)
+
+    def cell_at(self, plot: QRectF, point: QPointF) -> tuple[int | None, int | None]:
+        """The row and column under a point. Over the labels, only one of them."""
+        origin = self.cell(plot, 0, 0)
+        row = math.floor((point.y() - origin.top()) / origin.height())
+        column = math.floor((point.x() - origin.left()) / origin.width())
+        in_rows = plot.top() <= point.y() < plot.bottom() and point.x() < plot.right()
+        in_columns = plot.left() <= point.x() < plot.right() and point.y() >= plot.top()
+        return (
+            row if in_rows and 0 <= row < len(self.rows) else None,
+            column if in_columns and 0 <= column < len(self.columns) else None,
+        )
+
+    def levels(self, width: int, height: int) -> Bytes:
+        """The cells as an image of this many pixels, in the scale's levels."""
+
+        def levels(block: Block) -> Bytes:
+            left, right = ((x - block.left) / block.pool for x in self.shown[0::2])
+            top, bottom = ((y - block.top) / block.pool for y in self.shown[1::2])
+            narrowed = resample(_levels(block, self.scale), 1, left, right, width)
+            return resample(narrowed, 0, top, bottom, height)
+
+        shown = levels(self.block)
+        if self.wipe:
+            divider = round(self.wipe[1] * width)
+            shown[:, divider:] = levels(self.wipe[0])[:, divider:]
+        return shown
+
+    def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
+        plot, ratio = self.plot(rect), density(painter)
+        self.paint_frame(painter, rect, theme)
+        levels = self.levels(round(plot.width() * ratio), round(plot.height() * ratio))
+        painter.drawImage(plot, to_image(self.scale.palette(theme).take(levels)))
+        if is_vector(painter):
+            self._paint_vector_cells(painter, plot, theme)
+        self.paint_marks(painter, plot, theme)
+
+    def paint_frame(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
+        """All that lies around or under the cells."""
+        plot = self.plot(rect)
+        title = QRectF(rect.left(), rect.top(), rect.width(), _TITLE - 6)
+        draw_text(painter, title, self.title, theme.text, 14, bold=True)
+        if self.colour_bar:
+            paint_colour_bar(painter, plot, self.scale, theme)
+        self._paint_row_labels(painter, rect, plot, theme)
+        self._paint_column_labels(painter, rect, plot, theme)
+        for column in self.set_aside:
+            band = self.cell(plot, column, column, rows=len(self.rows) - column)
+            painter.fillRect(band.intersected(plot), faded(theme.muted, 0.28))
+
+    def paint_marks(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
+        """All that lies over the cells."""
+        painter.save()
+        self._paint_cell_texts(painter, plot, theme)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        outlines = [self.cell(plot, row, 0, wide=len(self.columns)) for row in self.rows.marked]
+        outlines += [self.cell(plot, 0, at, rows=len(self.rows)) for at in self.columns.marked]
+        # Light inside dark, so that it shows on any cell and any ground.
+        for colour, outset in (("#10131a", 1.5), ("#ffffff", 0.5)):
+            painter.setPen(QPen(QColor(colour), 1))
+            for outline in filter(plot.intersects, outlines):
+                painter.drawRect(
+                    outline.intersected(plot).adjusted(-outset, -outset, outset, outset)
+                )
+        if self.wipe:
+            _paint_divider(painter, plot, self.wipe[1], theme)
+        painter.restore()
+
+    def _upright(self, cell_width: float) -> bool:
+        return self.columns.widest + 4 <= cell_width
+
+    def _slant_height(self, rect: QRectF) -> float:
+        return min(self.columns.widest * math.sin(_SLANT) + 6, max(44, rect.height() / 8))
+
+    def _paint_row_labels(
+        self, painter: QPainter, rect: QRectF, plot: QRectF, theme: Theme
+    ) -> None:
+        # A short plot lends its name the room below it.
+        length = max(plot.height(), text_width(self.rows.name, 11))
+        draw_upward(
+            painter, QRectF(rect.left(), plot.top(), 13, length), self.rows.name, theme.muted
+        )
+        left = rect.left() + _AXIS_NAME
+        cell_height = self.cell(plot, 0, 0).height()
+        for row in self.rows.thinned(self.shown.top, self.shown.bottom, LINE / cell_height):
+            box = QRectF(left, self.cell(plot, row, 0).top(), plot.left() - left - 5, cell_height)
+            _draw_label(painter, box, self.rows, row, theme, RIGHT)
+
+    def _paint_column_labels(
+        self, painter: QPainter, rect: QRectF, plot: QRectF, theme: Theme
+    ) -> None:
+        axis, cell_width = self.columns, self.cell(plot, 0, 0).width()
+        upright = self._upright(plot.width() / len(axis))
+        height = LINE if upright else self._slant_height(rect)
+        spacing = 1 if upright else LABEL_SIZE / math.sin(_SLANT) / cell_width
+        for column in axis.thinned(self.shown.left, self.shown.right, spacing):
+            cell = self.cell(plot, 0, column)
+            if upright:
+                box = QRectF(cell.left(), plot.bottom() + 4, cell_width, LINE)
+                _draw_label(painter, box, axis, column, theme, CENTRE)
+                continue
+            painter.save()
+            painter.translate(cell.center().x(), plot.bottom() + 6)
+            painter.rotate(-math.degrees(_SLANT))
+            length = (height - 5) / math.sin(_SLANT)
+            _draw_label(painter, QRectF(-length, -6, length, 12), axis, column, theme, RIGHT)
+            painter.restore()
+        spare = max(0.0, text_width(axis.name, 11) - plot.width())
+        name = QRectF(plot.left(), plot.bottom() + height + 8, plot.width() + spare, 13)
+        draw_text(painter, name, axis.name, theme.muted, 11, CENTRE)
+
+    def _paint_cell_texts(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
+        size = self.cell(plot, 0, 0)
+        two_lines = size.width() < self.cell_text_width
+        room = size.width() >= 0.62 * self.cell_text_width
+        if not self.cell_text or not room or size.height() < (22 if two_lines else 10):
+            return
+        shown, levels = self.shown, _levels(self.block, self.scale)
+        for row in range(math.ceil(shown.top), min(int(shown.bottom), len(levels))):
+            for column in range(math.ceil(shown.left), min(int(shown.right), levels.shape[1])):
+                if level := levels[row, column]:
+                    ink = ink_on(QColor.fromRgba(int(self.scale.palette(theme)[level])))
+                    box = self.cell(plot, row, column).adjusted(2, 0, -2, 0)
+                    lines = self.cell_text(row, column).split(" ", int(two_lines))
+                    for line, shift in zip(lines, (-5, 5) if two_lines else (0,), strict=False):
+                        draw_text(painter, box.translated(0, shift), line, ink, 10, CENTRE)
+
+    def _paint_vector_cells(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
+        """Rectangles stay sharp in any viewer. The image beneath hides the seams between them."""
+        divider = plot.left() + plot.width() * (self.wipe[1] if self.wipe else 1)
+        parts = [(self.block, QRectF(plot.topLeft(), QPointF(divider, plot.bottom())))]
+        if self.wipe:
+            parts.append((self.wipe[0], QRectF(QPointF(divider, plot.top()), plot.bottomRight())))
+        palette = self.scale.palette(theme)
+        for block, area in parts:
+            levels, pool, first = _levels(block, self.scale), block.pool, self.cell(plot, 0, 0)
+            rows, columns = np.nonzero(levels)
+            x = first.left() + (block.left + (columns + 0.5) * pool) * first.width()
+            y = first.top() + (block.top + (rows + 0.5) * pool) * first.height()
+            inside = np.abs(x - area.center().x()) < (area.width() + pool * first.width()) / 2
+            inside &= np.abs(y - area.center().y()) < (area.height() + pool * first.height()) / 2
+            if inside.sum() > _MOST_VECTOR_CELLS:
+                continue
+            for row, column in zip(rows[inside], columns[inside], strict=True):
+                cell = self.cell(
+                    plot, block.top + row * pool, block.left + column * pool, pool, pool
+                )
+                colour = QColor.fromRgba(int(palette[levels[row, column]]))
+                painter.fillRect(cell.intersected(area), colour)
+
+
+@lru_cache(maxsize=4)
+def _levels(block: Block, scale: Scale) -> Bytes:
+    return scale.levels(block.values)
+
+
+def _draw_label(
+    painter: QPainter, box: QRectF, axis: Axis, place: int, theme: Theme, align: Qt.AlignmentFlag
+) -> None:
+    marked = place in axis.marked
+    colour = theme.muted if place in axis.faint and not marked else theme.text
+    if axis.only_in and place in axis.only_in:
+        colour = theme.side(axis.only_in[place])
+    draw_text(painter, box, axis.labels[place], colour, LABEL_SIZE, align, bold=marked)
+
+
+def _paint_divider(painter: QPainter, plot: QRectF, share: float, theme: Theme) -> None:
+    x = plot.left() + share * plot.width()
+    painter.setPen(QPen(QColor(theme.text), 2))
+    painter.drawLine(QPointF(x, plot.top()), QPointF(x, plot.bottom()))
+    handle = QRectF(x - 29, plot.top(), 58, 20)
+    handle.moveLeft(min(max(handle.left(), plot.left()), plot.right() - handle.width()))
+    painter.setPen(QPen(QColor(theme.text), 1))
+    painter.setBrush(QColor(theme.panel))
+    painter.drawRoundedRect(handle, 10, 10)
+    inner = handle.adjusted(8, 0, -8, 0)
+    draw_text(painter, inner, "A", theme.side_a, 12, bold=True)
+    draw_text(painter, inner, "↔", theme.text, 13, CENTRE)
+    draw_text(painter, inner, "B", theme.side_b, 12, RIGHT, bold=True)

@@ -1,0 +1,150 @@
+"""The figures of a run's attention: the atlas, the large map, and what one token read."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from app.analysis.heads import BADGE_SCORES, badges
+from app.analysis.maps import AttentionPlane, Block, shown_tokens
+from app.analysis.removals import tokens_of
+from app.analysis.run import Run
+from app.analysis.thumbnails import Thumbnails
+from app.analysis.wording import label, percent, shorten
+from app.arrays import Floats, Ints
+from app.figures.atlas import THUMBNAIL_SCALE, Atlas
+from app.figures.axis import Axis
+from app.figures.bars import Bar, Bars
+from app.figures.grid import Grid
+from app.figures.scale import Scale, nats_scale
+from app.figures.view import View
+
+BADGE_KEY = "badges: P previous-token, D duplicate-token, I induction, S sink"
+READER, READ = "the token that reads", "the earlier token that it reads"
+
+
+def set_aside(run: Run, view: View) -> tuple[int, ...]:
+    return run.sinks if view.hide_sinks else ()
+
+
+def plane_of(run: Run, view: View) -> AttentionPlane:
+    tokens = shown_tokens(run, view.fold)
+    return AttentionPlane(run.activations, view.target, view.by_value, tokens, set_aside(run, view))
+
+
+def attention_name(view: View) -> str:
+    return "value-weighted attention" if view.by_value else "attention"
+
+
+def token_label(run: Run, index: int) -> str:
+    token = run.tokens[index]
+    # Each piece of a character shows the whole character, and a mark that it is a piece.
+    return label(token.text) + "·" * token.partial
+
+
+def places_of(tokens: Ints, wanted: Iterable[int | None]) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(np.isin(tokens, [t for t in wanted if t is not None])).tolist())
+
+
+def marked_columns(run: Run, view: View) -> list[int]:
+    if view.column is not None:
+        return [view.column]
+    removal = view.find_removal(run)
+    return tokens_of(run, removal) if removal else []
+
+
+def head_map(run: Run, view: View, plane: AttentionPlane, block: Block) -> Grid:
+    tokens = plane.tokens.tolist()
+    labels = [token_label(run, token) for token in tokens]
+    faint = frozenset(at for at, token in enumerate(tokens) if run.tokens[token].role != "prompt")
+    grid = Grid(
+        title=str(plane.target),
+        rows=Axis(READER, labels, faint),
+        columns=Axis(READ, labels, faint),
+        block=block,
+        scale=Scale(attention_name(view), "viridis", block.peak),
+        set_aside=places_of(plane.tokens, plane.set_aside),
+    )
+    return with_selection(grid, run, view, plane.tokens)
+
+
+def with_selection(grid: Grid, run: Run, view: View, tokens: Ints) -> Grid:
+    return replace(
+        grid,
+        window=view.window,
+        rows=grid.rows.marking(places_of(tokens, [view.row])),
+        columns=grid.columns.marking(places_of(tokens, marked_columns(run, view))[:12]),
+    )
+
+
+def atlas(run: Run, view: View, thumbnails: Thumbnails | None) -> Atlas:
+    layers, heads = run.activations.layers, run.activations.heads
+    values, scale = _head_values(run, view)
+    roles = run.roles
+    found = {(a, b): badges(roles, (a, b)) for a, b in np.ndindex(layers, heads)} if roles else {}
+    return Atlas(
+        layers,
+        heads,
+        scale,
+        thumbnails if values is None else None,
+        values,
+        order=ranked(values) if view.sort and values is not None else None,
+        selected=view.target,
+        off=run.request.heads_off,
+        badges={head: names for head, names in found.items() if names},
+        dimmed=roles.by_name()[view.role] < BADGE_SCORES[view.role]
+        if roles and view.role
+        else None,
+    )
+
+
+def atlas_title(run: Run, view: View) -> str:
+    if _head_values(run, view)[0] is None:
+        return "Attention in every layer and head"
+    if view.atlas == "effect":
+        return "How far the answer moves when each head is knocked out"
+    word = "".join(dict.fromkeys(run.tokens[at].text for at in marked_columns(run, view)))
+    return f"Each head's attention to “{shorten(label(word), 24)}”, over the answer"
+
+
+def ranked(values: Floats) -> Ints:
+    return np.argsort(-values, axis=None, kind="stable")
+
+
+def _head_values(run: Run, view: View) -> tuple[Floats | None, Scale]:
+    """Maps stand in until there is something to colour the heads by."""
+    if view.atlas == "effect" and run.heads:
+        return run.heads.kl, nats_scale("shift when off (nats)", float(np.nanmax(run.heads.kl)))
+    if view.atlas == "word" and run.answer_read is not None and (read := marked_columns(run, view)):
+        values = run.answer_read[:, :, read].sum(axis=2)
+        return values, Scale("attention to the word", "attention", float(values.max()))
+    return None, THUMBNAIL_SCALE
+
+
+def reading_title(run: Run, view: View) -> str:
+    if view.row is None:
+        return "Over the answer, raw weights" if view.by_value else "Over the answer, it read"
+    if view.answer_token(run) is None:
+        return f"At “{shorten(token_label(run, view.row), 14)}”, it read"
+    return f"To write “{shorten(token_label(run, view.row + 1), 14)}”, it read"
+
+
+def reading_bars(run: Run, view: View, weights: Floats, count: int) -> Bars:
+    """The tokens that one row read most. Sinks always have their share shown."""
+    sinks = [token for token in run.sinks if token < len(weights)]
+    template = [
+        index
+        for index, token in enumerate(run.tokens[: len(weights)])
+        if view.fold and token.role == "template" and index not in sinks
+    ]
+    listed = weights.copy()
+    listed[sinks + template] = -1
+    bars = [
+        Bar(token_label(run, index), float(weights[index]), percent(weights[index]))
+        for index in ranked(listed)[:count].tolist()
+        if listed[index] >= 0
+    ]
+    for name, tokens in (("sinks", sinks), ("template", template)):
+        if tokens:
+            bars.append(Bar(name, None, percent(float(weights[tokens].sum())), strength=0))
+    return Bars(bars, "attention")

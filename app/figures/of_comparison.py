@@ -1,0 +1,109 @@
+"""The figures of two wordings: aligned maps, the heads that changed, and the size of the shift."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from app.analysis.aligned_maps import Aligned, DifferencePlane
+from app.analysis.comparison import Comparison, shifts
+from app.analysis.maps import GAP, Block, Plane
+from app.analysis.wording import nats
+from app.arrays import Floats
+from app.figures.atlas import Atlas
+from app.figures.axis import Axis
+from app.figures.bars import Bar, Bars
+from app.figures.grid import Grid
+from app.figures.of_attention import (
+    READ,
+    READER,
+    attention_name,
+    places_of,
+    ranked,
+    token_label,
+    with_selection,
+)
+from app.figures.prose import Tint
+from app.figures.scale import Scale
+from app.figures.view import View
+from app.model.tokenizer import Token
+
+
+def planes_of(aligned: Aligned, view: View) -> list[Plane]:
+    a, b = (aligned.plane(side, view.target, view.by_value, view.hide_sinks) for side in (0, 1))
+    return [DifferencePlane(a, b, aligned.comparable)] if view.compare == "difference" else [a, b]
+
+
+def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list[Grid]:
+    """One grid or, side by side, two. A and B always share one colour scale."""
+    peak = max(block.peak for block in blocks)
+    scale = Scale(attention_name(view), "viridis", peak)
+
+    def grid(name: str, block: Block, sides: tuple[int, ...] = (0, 1)) -> Grid:
+        rows = _axis(aligned, sides)
+        bands = {
+            place
+            for side in (sides if view.hide_sinks else ())
+            for place in places_of(aligned.tokens[side], aligned.set_aside(side))
+        }
+        title = f"{view.target} · {name}"
+        return Grid(title, rows, replace(rows, name=READ), block, scale, set_aside=tuple(bands))
+
+    if view.compare == "difference":
+        scale = Scale("more in A  ←  →  more in B", "difference", peak)
+        grids = [grid("B − A", blocks[0])]
+    elif view.compare == "wipe":
+        grids = [replace(grid("A beside B", blocks[0]), wipe=(blocks[1], view.wipe))]
+    else:
+        grids = [replace(grid("A", blocks[0], (0,)), colour_bar=False), grid("B", blocks[1], (1,))]
+    return follow(grids, aligned, view)
+
+
+def follow(grids: Sequence[Grid], aligned: Aligned, view: View) -> list[Grid]:
+    """The same maps under another selection, zoom or divider."""
+    run, tokens = aligned.runs[view.side], aligned.tokens[view.side]
+    return [
+        replace(
+            with_selection(grid, run, view, tokens), wipe=grid.wipe and (grid.wipe[0], view.wipe)
+        )
+        for grid in grids
+    ]
+
+
+def change_atlas(changes: Floats, view: View) -> Atlas:
+    layers, heads = changes.shape
+    scale = Scale("attention that moved", "attention", float(changes.max()))
+    order = ranked(changes) if view.sort else None
+    return Atlas(layers, heads, scale, values=changes, order=order, selected=view.target)
+
+
+def shift_bars(comparison: Comparison) -> Bars:
+    rows = shifts(comparison).items()
+    bars = [Bar(name, kl, nats(kl), 0.5 if at else 1) for at, (name, kl) in enumerate(rows)]
+    return Bars(bars, headings=("over A's answer", "shift (nats)"))
+
+
+def change_tints(comparison: Comparison, side: int) -> list[Tint]:
+    return [Tint(*span, 0.7, ("side_a", "side_b")[side]) for span in comparison.changed[side]]
+
+
+def parting_tints(tokens: Sequence[Token], parts_at: int | None, side: int) -> list[Tint]:
+    """The first token that differs, and faintly all that follow it."""
+    if parts_at is None or parts_at >= len(tokens):
+        return []
+    first, colour = tokens[parts_at], ("side_a", "side_b")[side]
+    return [
+        Tint(first.start, tokens[-1].end, 0.16, colour),
+        Tint(first.start, first.end, 0.6, colour),
+    ]
+
+
+def _axis(aligned: Aligned, sides: tuple[int, ...]) -> Axis:
+    labels, faint, only_in = [], set(), {}
+    for place, pair in enumerate(zip(*(t.tolist() for t in aligned.tokens), strict=True)):
+        present = [side for side in sides if pair[side] != GAP]
+        names = dict.fromkeys(token_label(aligned.runs[side], pair[side]) for side in present)
+        labels.append(" | ".join(names))
+        if GAP in pair and present:
+            only_in[place] = present[0]
+        if all(aligned.runs[side].tokens[pair[side]].role != "prompt" for side in present):
+            faint.add(place)
+    return Axis(READER, labels, frozenset(faint), only_in)

@@ -1,0 +1,95 @@
+"""The figures of steering: tints, the ranking, and the grid of words against answer tokens."""
+
+import numpy as np
+
+from app.analysis.maps import Block
+from app.analysis.ranking import Ranked, Ranking
+from app.analysis.run import Run
+from app.analysis.wording import nats, percent
+from app.figures.axis import Axis
+from app.figures.bars import Bar, Bars
+from app.figures.grid import Grid
+from app.figures.of_attention import token_label
+from app.figures.prose import Tint
+from app.figures.scale import nats_scale
+from app.figures.view import View
+from app.model.template import Source
+
+_STRENGTH = {"strong": 1.0, "weak": 0.6, "unclear": 0.28, None: 0.0}
+
+
+def tints(ranking: Ranking, source: Source) -> list[Tint]:
+    """Sentences lie faintly under their words. A prompt of weak words never looks strong."""
+    rows = [row for row in ranking.measured if row.kind in ("sentence", "word")]
+    by_sentence_alone = all(row.kind == "sentence" for row in rows)
+    found = []
+    for kind, weight in (("sentence", 1 if by_sentence_alone else 0.35), ("word", 1)):
+        alike = [row for row in rows if row.kind == kind]
+        top = max([3 * ranking.floor, *(row.kl or 0 for row in alike)])
+        found += [
+            Tint(*row.removal.spans[0], weight * ((row.kl or 0) / top) ** 0.75)
+            for row in alike
+            if row.removal.source == source
+        ]
+    return found
+
+
+def ranking_bars(run: Run, ranking: Ranking) -> Bars:
+    finished = bool(run.steering and run.steering.complete)
+    bars = [
+        Bar(
+            row.name,
+            row.kl,
+            ("not measured alone" if finished else "…") if row.kl is None else nats(row.kl),
+            _STRENGTH[row.verdict],
+            note=", ".join(row.notes),
+            verdict=row.verdict or "",
+            deep="" if row.removal.deep is None else nats(row.removal.deep),
+            attention=percent(row.removal.attention),
+        )
+        for row in ranking.rows
+    ]
+    unit = run.steering.unit if run.steering else "word"
+    return Bars(bars, headings=(unit, "shift without it (nats)"), floor=ranking.floor)
+
+
+def grid_rows(ranking: Ranking) -> list[Ranked]:
+    """In the prompt's order, each kind apart."""
+    kinds = ("word", "group", "phrase", "sentence")
+    return sorted(
+        ranking.measured,
+        key=lambda row: (kinds.index(row.kind), row.removal.source != "system", row.removal.spans),
+    )
+
+
+def answer_axis(run: Run, view: View, name: str) -> Axis:
+    labels = [token_label(run, at) for at in range(run.prompt_length, len(run.tokens))]
+    pointed = view.answer_token(run)
+    return Axis(name, labels, marked=(() if pointed is None else (pointed,)) + view.chosen)
+
+
+def steering_grid(run: Run, view: View, rows: list[Ranked]) -> Grid:
+    effects = [row.removal.effect for row in rows if row.removal.effect]
+    block = Block(np.stack([effect.kl for effect in effects]))
+    before = np.exp(run.logprobs)
+
+    def chances(row: int, token: int) -> str:
+        return f"{100 * before[token]:.0f} → {100 * np.exp(effects[row].logprobs[token]):.0f}"
+
+    return Grid(
+        title="",
+        rows=Axis(
+            "removed",
+            [row.name for row in rows],
+            faint=frozenset(at for at, row in enumerate(rows) if row.verdict == "unclear"),
+            marked=tuple(at for at, row in enumerate(rows) if row.removal.key == view.removal),
+        ),
+        columns=answer_axis(run, view, "answer token (in a cell: its chance in %, before → after)"),
+        block=block,
+        scale=nats_scale("shift (nats)", block.peak),
+        window=view.steering_window,
+        cell_text=chances,
+        cell_text_width=56,
+        aspect=None,
+        largest_cell=(84, 52),
+    )

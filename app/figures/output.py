@@ -1,0 +1,163 @@
+"""A page as PNG, SVG or PDF. Nothing here needs a window or a display."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import (
+    QColor,
+    QGuiApplication,
+    QImage,
+    QImageWriter,
+    QPageSize,
+    QPaintDevice,
+    QPainter,
+    QPdfWriter,
+)
+from PySide6.QtSvg import QSvgGenerator
+
+from app.analysis.maps import Target
+from app.errors import HeedmapError, InputError
+from app.figures.page import Page
+from app.figures.pages import Figure, build_page
+from app.figures.theme import DARK, LIGHT
+from app.files import atomic_write
+from app.progress import SILENT, Reporter
+
+Ground = Literal["light", "dark", "transparent"]
+IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
+_PIXELS_PER_INCH = 96  # logical ones
+_NARROWEST = 720  # logical pixels; a smaller figure is laid out this wide and scaled down
+_MOST_PIXELS = 120_000_000
+
+
+@dataclass(frozen=True)
+class Paper:
+    width: float = 10.0  # inches
+    height: float | None = None  # None: as tall as the figure needs
+    dpi: int = 200
+    ground: Ground = "light"
+
+    def __post_init__(self) -> None:
+        if not all(1 <= side <= 100 for side in (self.width, self.height or 1)) or self.height == 0:
+            raise InputError("A figure's width and height must be from 1 to 100 inches.")
+        if not 30 <= self.dpi <= 2400:
+            raise InputError("A figure's DPI must be from 30 to 2,400.")
+
+    def layout_size(self, page: Page) -> QSizeF:
+        """In logical pixels. A page too tall for the paper is laid out larger, and so shrinks."""
+        width = max(_NARROWEST, self.width * _PIXELS_PER_INCH)
+        if self.height is None:
+            return QSizeF(width, round(page.height(width)))
+        while width * self.height / self.width < page.height(width, squeezed=True) and width < 9600:
+            width *= 1.1
+        return QSizeF(width, width * self.height / self.width)
+
+    def inches(self, page: Page) -> QSizeF:
+        size = self.layout_size(page)
+        return size * (self.width / size.width())
+
+
+def start_offscreen() -> None:
+    """Painting text needs an application, though no display."""
+    if QGuiApplication.instance() is None:
+        QGuiApplication(["heedmap", "-platform", "offscreen"])
+
+
+def write_image(page: Page, path: Path, paper: Paper) -> None:
+    """Painted into memory first: Qt's own writers say nothing when a disk is full."""
+    encoders = {".png": _png, ".svg": _svg, ".pdf": _pdf}
+    if path.suffix.lower() not in encoders:
+        raise InputError(f"Cannot write {path}: an image's name ends in .png, .svg or .pdf.")
+    buffer = QBuffer()
+    buffer.open(QIODevice.OpenModeFlag.WriteOnly)
+    encoders[path.suffix.lower()](page, paper, buffer)
+    data = bytes(buffer.data().data())
+    if path.suffix.lower() == ".svg":
+        data = re.sub(
+            rb"<image (?![^>]*image-rendering)", b'<image image-rendering="optimizeSpeed" ', data
+        )
+    with atomic_write(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def write_all_heads(
+    figure: Figure, folder: Path, suffix: str, paper: Paper, reporter: Reporter = SILENT
+) -> None:
+    layers, heads = figure.run.activations.layers, figure.run.activations.heads
+    for index in range(layers * heads):
+        reporter.check()
+        reporter.progress("Exporting heads", index, layers * heads)
+        target = Target(*divmod(index, heads))
+        name: Literal["compare", "head"] = "compare" if figure.name == "compare" else "head"
+        one = replace(figure, name=name, view=replace(figure.view, target=target))
+        path = folder / f"layer{target.layer:02}-head{target.head:02}{suffix}"
+        write_image(build_page(one, reporter.check), path, paper)
+
+
+def to_picture(page: Page, paper: Paper, width: int | None = None) -> QImage:
+    """At the paper's DPI or, for a preview, `width` pixels wide."""
+    inches = paper.inches(page)
+    size = (inches * (width / inches.width() if width else paper.dpi)).toSize()
+    if size.width() * size.height() > _MOST_PIXELS or max(size.width(), size.height()) > 32_000:
+        raise InputError(
+            f"The image would be {size.width():,} × {size.height():,} pixels, which is too large. "
+            "Lower the size or the DPI, or export SVG or PDF."
+        )
+    image = QImage(size, QImage.Format.Format_ARGB32_Premultiplied)
+    image.fill(Qt.GlobalColor.transparent if paper.ground == "transparent" else _ground(paper))
+    _paint(page, paper, image, size.width())
+    image.setDotsPerMeterX(round(paper.dpi / 0.0254))
+    image.setDotsPerMeterY(round(paper.dpi / 0.0254))
+    return image
+
+
+def _png(page: Page, paper: Paper, buffer: QBuffer) -> None:
+    writer = QImageWriter(buffer, b"png")
+    if not writer.write(to_picture(page, paper)):
+        raise HeedmapError(f"The PNG could not be made: {writer.errorString()}.")
+
+
+def _svg(page: Page, paper: Paper, buffer: QBuffer) -> None:
+    size = paper.layout_size(page)
+    generator = QSvgGenerator()
+    generator.setOutputDevice(buffer)
+    generator.setResolution(_PIXELS_PER_INCH)
+    physical = paper.inches(page) * _PIXELS_PER_INCH
+    generator.setSize(QSize(round(physical.width()), round(physical.height())))
+    generator.setViewBox(QRectF(0, 0, size.width(), size.height()))
+    generator.setTitle(page.title)
+    generator.setDescription("Drawn by Heedmap")
+    _paint(page, paper, generator, size.width())
+
+
+def _pdf(page: Page, paper: Paper, buffer: QBuffer) -> None:
+    writer = QPdfWriter(buffer)
+    exact = QPageSize.SizeMatchPolicy.ExactMatch
+    writer.setPageSize(QPageSize(paper.inches(page), QPageSize.Unit.Inch, "", exact))
+    writer.setPageMargins(QMarginsF())
+    writer.setTitle(page.title)
+    writer.setCreator("Heedmap")
+    _paint(page, paper, writer, writer.width())
+
+
+def _ground(paper: Paper) -> QColor:
+    return QColor((DARK if paper.ground == "dark" else LIGHT).panel)
+
+
+def _paint(page: Page, paper: Paper, device: QPaintDevice, device_width: float) -> None:
+    size = paper.layout_size(page)
+    painter = QPainter()
+    if not painter.begin(device):
+        raise HeedmapError("The figure could not be painted. Try a smaller size.")
+    try:
+        hints = QPainter.RenderHint
+        painter.setRenderHints(hints.Antialiasing | hints.LosslessImageRendering)
+        painter.scale(device_width / size.width(), device_width / size.width())
+        if paper.ground != "transparent":
+            painter.fillRect(QRectF(0, 0, size.width(), size.height() + 1), _ground(paper))
+        page.paint(painter, size, DARK if paper.ground == "dark" else LIGHT)
+    finally:
+        painter.end()

@@ -1,0 +1,60 @@
+"""The colours of the window and of exported figures. Orange is steering, and blue attention."""
+
+from dataclasses import dataclass
+
+from PySide6.QtGui import QColor
+
+
+@dataclass(frozen=True)
+class Theme:
+    dark: bool
+    window: str
+    panel: str
+    control: str
+    line: str
+    text: str
+    muted: str
+    steering: str
+    attention: str
+    side_a: str
+    side_b: str
+    error: str
+
+    def side(self, index: int) -> str:
+        return (self.side_a, self.side_b)[index]
+
+
+DARK = Theme(
+    dark=True,
+    window="#101318",
+    panel="#191d25",
+    control="#2a303c",
+    line="#394150",
+    text="#e7eaf0",
+    muted="#98a1b2",
+    steering="#ff9f43",
+    attention="#4cc2ff",
+    side_a="#e08bf0",
+    side_b="#62d98b",
+    error="#ff7b7b",
+)
+LIGHT = Theme(
+    dark=False,
+    window="#eceef2",
+    panel="#ffffff",
+    control="#e3e6ec",
+    line="#c9ced8",
+    text="#1b202a",
+    muted="#5d6676",
+    steering="#ee7d14",
+    attention="#0b76c2",
+    side_a="#8e2fa8",
+    side_b="#14773c",
+    error="#c22a2a",
+)
+
+
+def faded(colour: str, opacity: float) -> QColor:
+    result = QColor(colour)
+    result.setAlphaF(min(max(opacity, 0.0), 1.0))
+    return result

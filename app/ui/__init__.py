@@ -1,0 +1,1 @@
+"""The window. Importing this package must not import Qt: the set-up script uses it."""
