@@ -52,7 +52,9 @@ class Sampler:
         scores = logits.astype(np.float64)
         seen = np.unique(earlier)
         penalty = sampling.repetition_penalty
-        scores[seen] *= np.where(scores[seen] < 0, penalty, 1 / penalty)
+        with np.errstate(over="ignore"):
+            penalised = np.where(scores[seen] < 0, scores[seen] * penalty, scores[seen] / penalty)
+        scores[seen] = np.nan_to_num(penalised)  # An extreme penalty overflows.
         banned = _completing_a_repeat(earlier, sampling.no_repeat_ngram)
         if len(banned) < len(scores):
             scores[banned] = -np.inf

@@ -41,7 +41,8 @@ class Matrix:
         if self.format == "q4":
             levels = np.stack([levels & 15, levels >> 4], axis=-1).view(np.int8) - 8
         blocks = levels.reshape(self.outputs, -1, BLOCK).astype(np.float32)
-        blocks *= self.scales.astype(np.float32)[..., None]
+        with np.errstate(invalid="ignore"):  # The pass reports an infinite scale, with its layer.
+            blocks *= self.scales.astype(np.float32)[..., None]
         return np.ascontiguousarray(blocks.reshape(self.outputs, -1)[:, : self.inputs])
 
 
@@ -71,7 +72,8 @@ def _round_q8(blocks: Floats) -> tuple[NDArray[Any], Floats]:
     """llama.cpp's Q8_0: the largest magnitude becomes ±127, and halves round away from zero."""
     scales: Floats = np.abs(_extremes(blocks) / np.float32(127))
     scaled = blocks * _reciprocal(scales)
-    return (scaled + np.copysign(np.float32(0.5), scaled)).astype(np.int8), scales
+    # Adding 0.5 itself would carry the float32 just below a half up to 1.
+    return (scaled + np.copysign(np.float32(0.49999997), scaled)).astype(np.int8), scales
 
 
 def _round_q4(blocks: Floats) -> tuple[NDArray[Any], Floats]:
