@@ -17,7 +17,7 @@ Role = Literal["previous-token", "duplicate-token", "induction", "sink"]
 Spans = tuple[tuple[int, int], ...]
 
 FLOOR_PER_ROOT_TOKEN = 0.2
-STRONG_FLOORS = 3.0
+STRONG_FLOORS = 3.5  # from the calibration half of app.bench.faithfulness
 NEAR_TIE = 0.15  # nats between the two likeliest tokens
 
 

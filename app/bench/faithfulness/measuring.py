@@ -11,6 +11,7 @@ from app.analysis.report import Json, run_report
 from app.analysis.run import Request
 from app.analysis.steering import measure_steering
 from app.bench.faithfulness.prompts import Case
+from app.files import atomic_write
 from app.model.chat import Prompt
 
 ANSWER_TOKENS = 16
@@ -25,5 +26,6 @@ def measure_case(model: Model, case: Case, kept_in: Path | None = None) -> Json:
     run = answer(model, Request(Prompt(case.text), ANSWER_TOKENS))
     report = run_report(measure_deep(model, last(measure_steering(model, run))))
     if path:
-        path.write_text(json.dumps(report), encoding="utf-8")
+        with atomic_write(path) as scratch:
+            scratch.write_text(json.dumps(report), encoding="utf-8")
     return report
