@@ -15,7 +15,7 @@ from app.analysis.sinks import find_sinks
 from app.arrays import Floats
 from app.engine.activations import Activations
 from app.engine.generation import Choice, generate, read_answer
-from app.errors import Check, InputError
+from app.errors import Check, InputError, never_cancel
 from app.model.chat import encode_prompt
 from app.model.tokenizer import Token
 from app.progress import SILENT, Reporter
@@ -150,17 +150,20 @@ def _finished(run: Run, stop: Stop, check: Check) -> Run:
         stop=stop,
         sinks=find_sinks(run.activations, check),
         newest_read=None,
-        answer_read=_mean_answer_row(run, check),
+        answer_read=mean_answer_row(run, check=check),
     )
 
 
-def _mean_answer_row(run: Run, check: Check) -> Floats:
+def mean_answer_row(run: Run, by_value: bool = False, check: Check = never_cancel) -> Floats:
+    """[layer, head, key]: the mean of the rows that produced the answer's tokens."""
     activations = run.activations
     rows = np.arange(run.prompt_length - 1, len(run.tokens) - 1)
     total = np.zeros((activations.layers, activations.heads, len(run.tokens)), np.float32)
     for layer in range(activations.layers):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             check()
-            weights = activations.weights(layer, rows[start : start + _ROWS_AT_ONCE])
+            weights = activations.weights(
+                layer, rows[start : start + _ROWS_AT_ONCE], None, by_value
+            )
             total[layer, :, : weights.shape[-1]] += weights.sum(axis=1)
     return total / np.float32(len(rows))

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import regex
 
+from app.analysis.removals import without
 from app.analysis.results import Removal, Verdict, noise_floor, verdict
 from app.analysis.run import Run
 from app.analysis.wording import chance, label, shorten
@@ -97,7 +98,7 @@ def explain(run: Run, removal: Removal, chosen: Sequence[int] = ()) -> str:
     """One sentence, about the answer token whose chance moves most."""
     name = f"“{shorten(label(removal.text))}”"
     if removal.effect is None:
-        if run.request.prompt.raw and removal.text == run.request.prompt.text.strip():
+        if run.request.prompt.raw and not without(run.request.prompt, [removal]).text:
             return f"Without {name} nothing is left to read, so it cannot be measured."
         return f"{name} was not measured alone."
     tokens = list(chosen or range(len(run.guesses)))

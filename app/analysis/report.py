@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from app.analysis.answering import mean_answer_row
 from app.analysis.comparison import Comparison
 from app.analysis.ranking import Ranked, explain, rank
 from app.analysis.results import Guess, Removal, Steering, WhatIf
@@ -21,7 +22,11 @@ def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
     request = run.request
     assert run.answer_read is not None
     read = run.answer_read.mean(axis=(0, 1))
-    tokens: list[Json] = [{"id": t.id, "text": t.text, "role": t.role} for t in run.tokens]
+    weighted = mean_answer_row(run, by_value=True).mean(axis=(0, 1))
+    tokens: list[Json] = [
+        {"id": t.id, "text": t.text, "role": t.role, "attention": raw, "value_weighted": by_value}
+        for t, raw, by_value in zip(run.tokens, read.tolist(), weighted.tolist(), strict=True)
+    ]
     for token, guess in zip(tokens[run.prompt_length :], run.guesses, strict=True):
         token |= _guess(guess) | {"near_tie": guess.near_tie}
     report: Json = {

@@ -3,11 +3,20 @@
 import argparse
 
 from app.cli import measuring, options, outputs
+from app.errors import InputError
+from app.progress import Reporter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("prompt_a", metavar="PROMPT_A")
-    parser.add_argument("prompt_b", metavar="PROMPT_B")
+    parser.add_argument("prompt_a", nargs="?", metavar="PROMPT_A")
+    parser.add_argument("prompt_b", nargs="?", metavar="PROMPT_B")
+    parser.add_argument(
+        "--prompt-file",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="twice, in place of the prompts; - is stdin",
+    )
     options.add_model_options(parser)
     options.add_request_options(parser)
     measuring.add_measure_options(parser)
@@ -16,23 +25,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from app.analysis.answering import answer
-    from app.analysis.comparison import compare
-    from app.analysis.model import load_model
+    from app.analysis.comparison import Comparison, compare
+    from app.analysis.model import Model
     from app.analysis.report import comparison_report
     from app.cli import tables
+    from app.cli.fallback import with_model
     from app.cli.terminal import print_json, terminal_reporter
 
     outputs.check_outputs(args, comparison=True)
-    requests = [options.request_for(text, args) for text in (args.prompt_a, args.prompt_b)]
     with terminal_reporter() as reporter:
-        model = load_model(options.model_options(args), reporter, [r.prompt for r in requests])
-        answered = [answer(model, request, reporter) for request in requests]
-        chosen = outputs.chosen_tokens(args, min(answered, key=lambda run: len(run.guesses)))
-        a, b = (measuring.measure(model, run, args, reporter) for run in answered)
-        comparison = compare(model, a, b, reporter)
+        requests = [options.request_for(text, args) for text in _wordings(args, reporter)]
+
+        def work(model: Model) -> Comparison:
+            answered = [answer(model, request, reporter) for request in requests]
+            # A slip is refused before the long part.
+            outputs.chosen_tokens(args, min(answered, key=lambda run: len(run.guesses)))
+            a, b = (measuring.measure(model, run, args, reporter) for run in answered)
+            return compare(model, a, b, reporter)
+
+        prompts = [request.prompt for request in requests]
+        comparison = with_model(options.model_options(args), prompts, work, reporter)
+        chosen = outputs.chosen_tokens(args, comparison.a)
         if args.json:
             print_json(comparison_report(comparison, chosen))
         else:
             tables.print_comparison(comparison, chosen)
-            reporter.notice(tables.speed_line(a))
+            reporter.notice(tables.speed_line(comparison.a))
         outputs.write_outputs(comparison, args, reporter)
+
+
+def _wordings(args: argparse.Namespace, reporter: Reporter) -> list[str]:
+    from app.model.prompt_file import read_prompt_file
+
+    typed = [text for text in (args.prompt_a, args.prompt_b) if text is not None]
+    if {len(typed), len(args.prompt_file)} != {0, 2}:
+        raise InputError("Give either PROMPT_A and PROMPT_B, or --prompt-file twice.")
+    if args.prompt_file == ["-", "-"]:
+        raise InputError("Standard input can hold only one wording. Give the other in a file.")
+    return typed or [read_prompt_file(path, reporter) for path in args.prompt_file]

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from app import __version__
 from app.errors import HeedmapError, InputError
@@ -19,6 +20,12 @@ COMMANDS = {
     "race": "measure speed beside transformers",
     "doctor": "check adapters, libraries, the cache and every kernel",
 }
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, where argparse would first print a screen of usage."""
+        raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -50,18 +57,20 @@ def _dispatch(arguments: list[str]) -> int | None:
     command = import_module(f"app.cli.{name}")
     parser = _window_parser() if name == "window" else _command_parser(name)
     command.add_arguments(parser)
-    status: int | None = command.main(parser.parse_intermixed_args(arguments))
+    # Intermixed parsing lets options stand between two prompts, but forgets what -- means.
+    parse = parser.parse_args if "--" in arguments else parser.parse_intermixed_args
+    status: int | None = command.main(parse(arguments))
     return status
 
 
 def _command_parser(name: str) -> argparse.ArgumentParser:
     summary = COMMANDS[name]
-    return argparse.ArgumentParser(f"heedmap {name}", description=f"{summary.capitalize()}.")
+    return _Parser(f"heedmap {name}", description=f"{summary.capitalize()}.")
 
 
 def _window_parser() -> argparse.ArgumentParser:
     listed = "\n".join(f"  heedmap {name:<9}{summary}" for name, summary in COMMANDS.items())
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "heedmap",
         description="See what a small language model reads, and which words steer its answer.\n"
         "With no command, the window opens.",

@@ -1,8 +1,14 @@
 """`heedmap run`: an answer, with attention and steering, in the terminal."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from app.cli import measuring, options, outputs
+from app.progress import Reporter
+
+if TYPE_CHECKING:
+    from app.analysis.model import Model
+    from app.analysis.run import Request, Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,28 +21,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.analysis.answering import stream_answer
-    from app.analysis.model import load_model
     from app.analysis.report import run_report
     from app.cli import tables
+    from app.cli.fallback import with_model
     from app.cli.terminal import print_json, terminal_reporter
 
     outputs.check_outputs(args, comparison=False)
     with terminal_reporter() as reporter:
         request = options.request_for(options.prompt_text(args, reporter), args)
         measuring.check_what_ifs(request.prompt, args)
-        model = load_model(options.model_options(args), reporter, [request.prompt])
-        printed = 0
-        for run in stream_answer(model, request, reporter):
-            if not args.json:
-                print(tables.printable(run.answer[printed:]), end="\n" * run.done, flush=True)
-                printed = len(run.answer)
+
+        def work(model: "Model") -> "Run":
+            run = _answer(model, request, reporter, aloud=not args.json)
+            outputs.chosen_tokens(args, run)  # a slip is refused before the long part
+            run = measuring.measure(model, run, args, reporter)
+            return measuring.ask_what_ifs(model, run, args, reporter)
+
+        run = with_model(options.model_options(args), [request.prompt], work, reporter)
         chosen = outputs.chosen_tokens(args, run)
-        run = measuring.measure(model, run, args, reporter)
-        run = measuring.ask_what_ifs(model, run, args, reporter)
         if args.json:
             print_json(run_report(run, chosen))
         else:
             tables.print_run(run, chosen)
             reporter.notice(tables.speed_line(run))
         outputs.write_outputs(run, args, reporter)
+
+
+def _answer(model: "Model", request: "Request", reporter: Reporter, aloud: bool) -> "Run":
+    from app.analysis.answering import stream_answer
+    from app.cli.tables import printable
+
+    printed = 0
+    try:
+        for run in stream_answer(model, request, reporter):
+            if aloud:
+                print(printable(run.answer[printed:]), end="", flush=True)
+                printed = len(run.answer)
+    finally:
+        if printed:
+            print(flush=True)  # an error, too, starts on a line of its own
+    return run

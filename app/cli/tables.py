@@ -38,6 +38,7 @@ def speed_line(run: Run) -> str:
 def print_run(run: Run, chosen: Sequence[int] = ()) -> None:
     console = output_console()
     _print_steering(console, run, chosen)
+    _print_sinks(console, run)
     if run.heads:
         _print_heads(console, run, run.heads.kl)
     if run.roles:
@@ -95,8 +96,9 @@ def _print_steering(console: Console, run: Run, chosen: Sequence[int]) -> None:
             *(["" if slope is None else nats(slope)] if fit else []),
             ", ".join(row.notes),
         )
-    console.print()
-    console.print(table)
+    if ranking.measured:
+        console.print()
+        console.print(table)
     console.print(f"\nThe noise floor is {nats(ranking.floor)} nats.", style="dim")
     if fit:
         console.print(f"The regression {fit}.", style="dim")
@@ -105,6 +107,9 @@ def _print_steering(console: Console, run: Run, chosen: Sequence[int]) -> None:
         console.print(f"{len(unmeasured)} words were not measured alone; --by word does all.")
     for row in ranking.measured[:_EXPLAINED] + (unmeasured if len(unmeasured) == 1 else ()):
         console.print(explain(run, row.removal, chosen), soft_wrap=True)
+
+
+def _print_sinks(console: Console, run: Run) -> None:
     if run.sinks and run.answer_read is not None:
         read = run.answer_read.mean(axis=(0, 1))
         shares = (f"“{label(run.tokens[at].text)}” {percent(read[at])}" for at in run.sinks)

@@ -1,0 +1,33 @@
+"""Doing a command's work on a model, and doing it again on NumPy if the GPU fails."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from app.analysis.model import Model, ModelOptions, load_model
+from app.errors import DeviceError
+from app.model.chat import Prompt
+from app.progress import Reporter
+
+_Result = TypeVar("_Result")
+
+
+def with_model(
+    options: ModelOptions,
+    prompts: Sequence[Prompt],
+    work: Callable[[Model], _Result],
+    reporter: Reporter,
+) -> _Result:
+    """Only `auto` falls back: a back end that the user named is never replaced."""
+    model = None
+    try:
+        model = load_model(options, reporter, prompts)
+        return work(model)
+    except DeviceError as error:
+        if options.backend != "auto" or (model and model.info.backend == "numpy"):
+            raise
+        reporter.notice(f"{error}\nStarting again on the CPU with NumPy.")
+    # The default model depends on the back end, so one that has begun to answer is named.
+    options = replace(options, name=model.info.name if model else options.name, backend="numpy")
+    del model
+    return work(load_model(options, reporter, prompts))
