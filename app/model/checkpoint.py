@@ -11,11 +11,12 @@ from safetensors import SafetensorError, safe_open
 
 from app.errors import InputError
 from app.model.config import Config
-from app.model.families import read_config
+from app.model.families import FAMILIES, read_config
 from app.model.folder import file_names, require_checkpoint_files, weight_files
 from app.model.text_files import read_settings, refuse_lfs_pointer
 
 _LARGEST_HEADER = 16 << 20
+_ROWS_COMPARED = 256
 
 
 class Tensors(Protocol):
@@ -39,11 +40,13 @@ class Checkpoint:
         for path in weight_files(folder):
             with _open(path) as file:
                 self._files |= dict.fromkeys(file.keys(), path)
+        self._refuse_unread_layers()
+        self._refuse_false_tie()
 
-    def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
-        # A checkpoint of the bare model, without its output head, has no prefix on its names.
-        stored = name if name in self._files else name.partition(".")[2]
-        if stored not in self._files:
+    def read(self, name: str, shape: tuple[int, ...], rows: int | None = None) -> NDArray[Any]:
+        """With `rows`, only that many from the top."""
+        stored = self._stored_name(name)
+        if stored is None:
             raise InputError(
                 f"The weights in {self._folder} lack the tensor {name}. Download the model again."
             )
@@ -61,8 +64,35 @@ class Checkpoint:
                     f"{path.name}: {stored} has the shape {header.get_shape()}, "
                     f"but config.json implies {list(shape)}."
                 )
-            tensor: NDArray[Any] = file.get_tensor(stored)
+            tensor: NDArray[Any] = file.get_tensor(stored) if rows is None else header[:rows]
         return tensor
+
+    def _stored_name(self, name: str) -> str | None:
+        # A checkpoint of the bare model, without its output head, has no prefix on its names.
+        return next((one for one in (name, name.partition(".")[2]) if one in self._files), None)
+
+    def _refuse_unread_layers(self) -> None:
+        names, layers = FAMILIES[self.config.family].names, self.config.layers
+        above = f"{names.prefix}{names.layer.format(layers)}{names.attention_norm}.weight"
+        if stored := self._stored_name(above):
+            raise InputError(
+                f"The weights in {self._folder} have {stored}, but config.json ends at layer "
+                f"{layers - 1}. They belong to different models."
+            )
+
+    def _refuse_false_tie(self) -> None:
+        """Some tied checkpoints store the head as well. If it differs, only one can be right."""
+        config, names = self.config, FAMILIES[self.config.family].names
+        head, shape = f"{names.head}.weight", (config.vocabulary, config.width)
+        if not config.tied or head not in self._files:
+            return
+        rows = min(config.vocabulary, _ROWS_COMPARED)
+        embedding = self.read(f"{names.prefix}{names.embedding}.weight", shape, rows)
+        if (self.read(head, shape, rows) != embedding).any():
+            raise InputError(
+                f"config.json ties the output head to the embedding, but {head} differs from it. "
+                "Set tie_word_embeddings to false there."
+            )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Reading the JSON and template files of a model folder, with errors that name them."""
 
+import codecs
 import json
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,15 @@ def read_text(path: Path) -> str:
             raise InputError(f"{path} is too large to be a model's {path.name}.")
         data = path.read_bytes()
         refuse_lfs_pointer(path, data)
-        return data.decode("utf-8-sig")
+        # Windows PowerShell writes UTF-16 when its output is sent to a file.
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Download the model again.") from error
+        raise InputError(
+            f"{path} is cut off, or is not UTF-8 text. Download the model again."
+        ) from error
 
 
 def read_settings(path: Path) -> dict[str, Any]:
