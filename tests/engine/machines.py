@@ -1,0 +1,36 @@
+"""Other machines than this one, for the length of a test."""
+
+from dataclasses import replace
+from functools import cache
+
+from app.engine import backends
+from app.kernels import adapters, source
+
+# Each file of wgsl/, a piece of it, and what a bad driver might as well have compiled there.
+FAULTS = {
+    "one element": ("epilogue/swiglu.wgsl", "output[at] = ", "output[at] = f32(at == 257u) + "),
+    "q4": ("weights/q4.wgsl", "vec4u(15u)", "vec4u(14u)"),
+    "head off": ("common/attention.wgsl", "== 1u", "== 2u"),
+    "choice": ("score_merge.wgsl", "choice = ", "choice = 1 + "),
+    "no compile": ("epilogue/swiglu.wgsl", "output[at] = ", "output[at] = 1e99f * "),
+}
+
+
+def faulty_source(fault):
+    file, right, wrong = FAULTS[fault]
+    text = source.read_source(file)
+    assert right in text, f"{file} has changed: plant this fault in another way"
+    return {file: text.replace(right, wrong)}
+
+
+def use_adapters(monkeypatch, *listed):
+    monkeypatch.setattr(adapters, "list_adapters", lambda: listed)
+    monkeypatch.setattr(backends, "_opened_device", cache(backends._opened_device.__wrapped__))
+
+
+def use_gpu(monkeypatch, fault=None, **changes):
+    """This machine's adapter passes for a GPU, and is opened anew."""
+    use_adapters(monkeypatch, replace(adapters.list_adapters()[0], kind="integrated", **changes))
+    if fault:
+        sources = source.Sources(faulty_source(fault))
+        monkeypatch.setattr("app.kernels.device.Sources", lambda replacements: sources)

@@ -1,0 +1,26 @@
+"""The plainest way to run an engine: one whole pass, with the rest computed here in float64."""
+
+import numpy as np
+
+from app.errors import never_cancel
+from app.ops.batch import Batch, Branch
+
+
+def all_logits(engine, ids, heads_off=frozenset()):
+    """[row, vocabulary], from a pass that neither reads nor writes the cache."""
+    batch = Batch((Branch(tuple(ids), 0, heads_off),), tuple(ids), keep_logits=True)
+    return engine.run(batch, never_cancel).logits[0]
+
+
+def log_softmax(logits):
+    logits = np.asarray(logits, np.float64)
+    return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
+
+
+def answer_logprobs(engine, prompt, answer, heads_off=frozenset()):
+    """[answer token, vocabulary]"""
+    return log_softmax(all_logits(engine, [*prompt, *answer], heads_off)[len(prompt) - 1 : -1])
+
+
+def kl(first, second):
+    return (np.exp(first) * (first - second)).sum(axis=-1)

@@ -1,0 +1,27 @@
+"""A deliberately broken kernel is found where it first does harm."""
+
+import pytest
+
+from app.engine.twin import Twin
+from app.kernels.adapters import list_adapters
+from app.kernels.device import Device
+from app.model.synthetic import RandomTensors
+from tests.engine.machines import faulty_source
+from tests.engine.small_models import LLAMA
+
+
+@pytest.mark.parametrize(
+    ("fault", "job", "layer", "operation"),
+    [
+        ("head off", "batch of branches", 1, "attend"),
+        ("choice", "step after it", None, "the returned residual"),
+    ],
+)
+def test_a_fault_that_a_prompt_never_meets_is_found(fault, job, layer, operation):
+    device = Device(list_adapters()[0], replacements=faulty_source(fault))
+    *earlier, last = Twin(RandomTensors(LLAMA), device, "full").compare(37)
+    assert all(one.agrees for one in earlier)
+    assert (last.agrees, last.job, last.layer, last.operation) == (False, job, layer, operation)
+    if fault == "head off":
+        # The second branch begins after the first one's 10 rows, and its last head of 6 is off.
+        assert (last.row, last.column, last.numpy) == (10, 5 * 12, 0)
