@@ -48,6 +48,15 @@ class Atlas:
         size = max(width, 3) * self.layers, max(height, 3) * self.heads
         return QRectF(math.floor(rect.left() + _LEFT), math.floor(rect.top() + _TOP), *size)
 
+    def same_lettering(self, other: "Atlas") -> bool:
+        """Whether they differ only in their thumbnails and marks."""
+        return (
+            (self.layers, self.heads, self.badges) == (other.layers, other.heads, other.badges)
+            and self.values is other.values
+            and (self.order is None) == (other.order is None)
+            and self.dimmed is other.dimmed
+        )
+
     def natural_height(self, width: float) -> float:
         tile = min((width - _LEFT - COLOUR_BAR_WIDTH) // self.layers, 96)
         return _TOP + 2 + self.heads * tile

@@ -131,20 +131,25 @@ def reading_title(run: Run, view: View) -> str:
 
 def reading_bars(run: Run, view: View, weights: Floats, count: int) -> Bars:
     """The tokens that one row read most. Sinks always have their share shown."""
-    sinks = [token for token in run.sinks if token < len(weights)]
-    template = [
-        index
-        for index, token in enumerate(run.tokens[: len(weights)])
-        if view.fold and token.role == "template" and index not in sinks
-    ]
-    listed = weights.copy()
-    listed[sinks + template] = -1
     bars = [
         Bar(token_label(run, index), float(weights[index]), percent(weights[index]))
-        for index in ranked(listed)[:count].tolist()
-        if listed[index] >= 0
+        for index in most_read(run, view, weights, count)
     ]
-    for name, tokens in (("sinks", sinks), ("template", template)):
+    for name, tokens in _summed(run, view, len(weights)).items():
         if tokens:
             bars.append(Bar(name, None, percent(float(weights[tokens].sum())), strength=0))
     return Bars(bars, "attention")
+
+
+def most_read(run: Run, view: View, weights: Floats, count: int) -> list[int]:
+    listed = weights.copy()
+    for tokens in _summed(run, view, len(weights)).values():
+        listed[tokens] = -1
+    return [index for index in ranked(listed)[:count].tolist() if listed[index] >= 0]
+
+
+def _summed(run: Run, view: View, seen: int) -> dict[str, list[int]]:
+    sinks = [token for token in run.sinks if token < seen]
+    folded = enumerate(run.tokens[:seen] if view.fold else ())
+    template = [at for at, token in folded if token.role == "template" and at not in sinks]
+    return {"sinks": sinks, "template": template}

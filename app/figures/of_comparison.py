@@ -68,6 +68,15 @@ def follow(grids: Sequence[Grid], aligned: Aligned, view: View) -> list[Grid]:
     ]
 
 
+def on_maps(comparison: Comparison, view: View) -> View:
+    """Where B is read over A's answer, the tokens of B's own answer are not on the maps."""
+    if view.side == 0 or view.own_answers or comparison.parts_at is None:
+        return view
+    parted = comparison.b.prompt_length + comparison.parts_at
+    row, column = (None if at is None or at >= parted else at for at in (view.row, view.column))
+    return replace(view, row=row, column=column)
+
+
 def change_atlas(changes: Floats, view: View) -> Atlas:
     layers, heads = changes.shape
     scale = Scale("attention that moved", "attention", float(changes.max()))

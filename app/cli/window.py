@@ -1,0 +1,35 @@
+"""`heedmap` with no command: the window."""
+
+import argparse
+from difflib import get_close_matches
+from pathlib import Path
+
+from app.cli import options
+from app.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", nargs="?", type=Path, metavar="RUN.heed", help="a saved run to open")
+    parser.add_argument("--prompt", metavar="TEXT", help="start with this prompt")
+    parser.add_argument("--raw", action="store_true", help="as plain completion")
+    parser.add_argument("--system", metavar="TEXT", help="with this system prompt")
+    options.add_model_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from app.cli.main import COMMANDS
+    from app.ui.platform_check import require_display
+
+    if args.run and not args.run.is_file():
+        meant = get_close_matches(str(args.run), COMMANDS, 1)
+        hint = f"Did you mean `heedmap {meant[0]}`?" if meant else "For a prompt, use --prompt."
+        raise InputError(f"{args.run} is neither a command nor a saved run. {hint}")
+    if args.run and args.prompt is not None:
+        raise InputError("Give either a saved run or --prompt, not both.")
+    require_display()
+
+    from app.ui.application import Launch, launch
+
+    given = {"name": args.model, "backend": args.backend, "precision": args.precision}
+    model = {field: value for field, value in given.items() if value is not None}
+    return launch(Launch(args.run, args.prompt, args.raw, args.system, model))

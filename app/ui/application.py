@@ -1,0 +1,100 @@
+"""Starting and ending the window."""
+
+import gc
+import os
+import signal
+import sys
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import TracebackType
+
+from pyqtgraph.util.garbage_collector import GarbageCollector
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+from app.model.chat import Prompt
+from app.ui.examples import examples
+from app.ui.state.lane import as_message
+from app.ui.state.settings import settings_path
+from app.ui.state.shared import Shared
+from app.ui.window import Window
+
+_CRASHED = (
+    "Heedmap ended suddenly while it was using the GPU. Your draft is restored, and the model "
+    "runs on the CPU for now."
+)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the command line asked for. It holds for this start, and is not stored."""
+
+    run: Path | None = None
+    prompt: str | None = None
+    raw: bool = False
+    system: str | None = None
+    model: dict[str, str] = field(default_factory=dict)
+
+
+def launch(asked: Launch) -> int:
+    application = QApplication.instance() or QApplication(["heedmap"])
+    QApplication.setApplicationName("Heedmap")
+    QApplication.setDesktopFileName("heedmap")
+    # The UI thread gets the interpreter back soon from a busy worker, and the other way round.
+    sys.setswitchinterval(0.001)
+    # Python's own collector could free a Qt object on a worker thread. This one's timer also
+    # lets Python notice Ctrl-C.
+    collector = GarbageCollector(interval=0.25)
+    shared = Shared(settings_path(), **asked.model)
+    window = Window(shared)
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        sys.__excepthook__(kind, error, trace)
+        shared.messages.error(str(as_message(error)))
+
+    sys.excepthook = report
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: application.exit(128 + number))
+    window.show()
+    gc.freeze()  # or every full collection would walk all that was imported, and stall the window
+    QTimer.singleShot(0, lambda: begin(window, asked))
+    status = application.exec()
+    collector.timer.stop()
+    window.hide()
+    if not shared.close():
+        os._exit(status)  # a thread is stuck in a download or a driver; all that matters is saved
+    return status
+
+
+def begin(window: Window, asked: Launch) -> None:
+    """Open what was asked for or, with nothing asked, what was open last time."""
+    shared = window.shared
+    session, stored = shared.session, shared.settings.values
+    if asked.run:
+        window.commands.open_path(asked.run)
+        return
+    if shared.settings.crashed_on_gpu and shared.worker.options.backend != "numpy":
+        _avoid_the_gpu(shared)
+    if asked.prompt is not None:
+        session.hold(False)
+        session.use(Prompt(asked.prompt, asked.raw, asked.system))
+    elif stored.draft is None and not (asked.raw or asked.system):
+        examples()[0].show(shared)
+    elif asked.raw or asked.system is not None:
+        session.use(
+            replace(stored.draft or examples()[0].prompts[0], raw=asked.raw, system=asked.system)
+        )
+    elif len(stored.compared) == 2:
+        session.compare(*stored.compared)
+    else:
+        session.catch_up()
+    shared.worker.load()
+
+
+def _avoid_the_gpu(shared: Shared) -> None:
+    """The same draft on the same driver could crash at every start, so this one is on the CPU."""
+    options = shared.worker.options
+    shared.worker.choose(replace(options, backend="numpy"))
+    shared.messages.notice(_CRASHED, ("Use the GPU again", lambda: shared.pick_model(options)))

@@ -1,0 +1,213 @@
+"""The export dialog: a live preview of the figure, its size and its ground."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtGui import QBrush, QColor, QGuiApplication, QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QWidget
+
+from app.errors import HeedmapError
+from app.figures.output import (
+    IMAGE_SUFFIXES,
+    Ground,
+    Paper,
+    to_picture,
+    write_all_heads,
+    write_image,
+)
+from app.figures.page import Page
+from app.figures.pages import Figure, build_page
+from app.figures.view import PageName
+from app.progress import Reporter
+from app.ui.dialogs.files import ask_for_folder, ask_to_write
+from app.ui.state.lane import Job, Lane
+from app.ui.state.shared import Shared
+from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row, switch
+from app.ui.widgets.placeholder import Absence, Placeholder
+
+_PAGES: dict[PageName, str] = {
+    "compare": "The comparison",
+    "head": "The large map",
+    "heads": "The atlas",
+    "steering": "Steering",
+    "layers": "Layers",
+}
+_PREVIEW_PIXELS = 1400
+
+
+def copy_figure(shared: Shared, figure: Figure, paper: Paper) -> None:
+    def copy(image: QImage) -> None:
+        QGuiApplication.clipboard().setImage(image)
+        shared.messages.notice("The figure is on the clipboard.")
+
+    shared.documents.do("Drawing", lambda r: to_picture(build_page(figure, r.check), paper), copy)
+
+
+class ExportDialog(QDialog):
+    def __init__(self, shared: Shared, figure: Figure, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._shared, self._figure = shared, figure
+        self._pages: dict[PageName, Page] = {}  # the lane's own
+        self.lane = Lane("preview", self)
+        self.setWindowTitle("Export image")
+        paper, self._names = shared.settings.values.paper, list(_PAGES)[figure.name != "compare" :]
+        self.view = self._combo("View", [_PAGES[name] for name in self._names], _PAGES[figure.name])
+        self.format = self._combo(
+            "Format", [suffix[1:].upper() for suffix in IMAGE_SUFFIXES], "PNG"
+        )
+        self.ground = self._combo(
+            "Ground", [g.title() for g in get_args(Ground)], paper.ground.title()
+        )
+        self.wide, self.tall = (
+            number_box(f"{n} in inches", 1, 100, 1, " in") for n in ("Width", "Height")
+        )
+        self.dpi = number_box("DPI", 30, 2400, 0)
+        for box, value in (
+            (self.wide, paper.width),
+            (self.tall, paper.height or 6),
+            (self.dpi, paper.dpi),
+        ):
+            box.setValue(value)
+            box.valueChanged.connect(self._redraw)
+        self.fit = switch("Fit", lambda _: self._redraw(), "As tall as the figure needs")
+        self.fit.setChecked(paper.height is None)
+        self.pixels = label(kind="hint")
+        form = QFormLayout(verticalSpacing=8, horizontalSpacing=12)
+        for name, field in (
+            ("View", self.view),
+            ("Format", self.format),
+            ("Ground", self.ground),
+            ("Width", self.wide),
+        ):
+            form.addRow(name, field)
+        form.addRow("Height", row(self.tall, self.fit))
+        form.addRow("DPI", self.dpi)
+        self.preview = _Preview()
+        self.placeholder = Placeholder(self.preview)
+        self.placeholder.explain(Absence("Drawing…", busy=True))
+        self.save = button("Export…", self._ask_for_file, "primary")
+        self.save.setDefault(True)
+        self.copy = button("Copy to clipboard", self._copy)
+        self.every = button(
+            "All heads into a folder…", lambda: ask_for_folder(shared, self, self.export_all)
+        )
+        side = column(
+            form,
+            self.pixels,
+            STRETCH,
+            self.every,
+            self.copy,
+            row(button("Cancel", self.reject), self.save),
+            spacing=8,
+        )
+        boxed(row((self.placeholder, 1), side, spacing=16), self, 14)
+        self.resize(1000, 620)
+        self._redraw()
+
+    @property
+    def figure(self) -> Figure:
+        return replace(self._figure, name=self._names[self.view.currentIndex()])
+
+    @property
+    def paper(self) -> Paper:
+        height = None if self.fit.isChecked() else self.tall.value()
+        ground = get_args(Ground)[self.ground.currentIndex()]
+        return Paper(self.wide.value(), height, round(self.dpi.value()), ground)
+
+    @property
+    def suffix(self) -> str:
+        return IMAGE_SUFFIXES[self.format.currentIndex()]
+
+    def export(self, path: Path) -> None:
+        figure, paper = self.figure, self.paper
+        self._shared.documents.write(
+            path, lambda r: write_image(build_page(figure, r.check), path, paper)
+        )
+        self.accept()
+
+    def export_all(self, folder: Path) -> None:
+        self._shared.documents.write(
+            folder, partial(write_all_heads, self.figure, folder, self.suffix, self.paper)
+        )
+        self.accept()
+
+    def done(self, result: int) -> None:
+        self._shared.settings.update(paper=self.paper)
+        self.lane.close()
+        super().done(result)
+
+    def _combo(self, name: str, options: list[str], current: str) -> QComboBox:
+        combo = QComboBox()
+        combo.setAccessibleName(name)
+        combo.addItems(options)
+        combo.setCurrentText(current)
+        combo.currentIndexChanged.connect(self._redraw)
+        return combo
+
+    def _redraw(self) -> None:
+        figure, paper = self.figure, self.paper
+        self.tall.setEnabled(paper.height is not None)
+        self.dpi.setEnabled(self.suffix == ".png")
+
+        def draw(reporter: Reporter) -> Iterator[tuple[QImage, QSizeF]]:
+            if figure.name not in self._pages:
+                self._pages[figure.name] = build_page(figure, reporter.check)
+            page = self._pages[figure.name]
+            inches = paper.inches(page)
+            width = _PREVIEW_PIXELS * min(1, inches.width() / inches.height())
+            yield to_picture(page, paper, max(round(width), 16)), inches
+
+        self.lane.start(Job(draw, self._show, self._end))
+
+    def _show(self, drawn: tuple[QImage, QSizeF]) -> None:
+        image, inches = drawn
+        self.preview.show_image(image)
+        size = (inches * self.dpi.value()).toSize()
+        pixels = f", {size.width():,} × {size.height():,} pixels" * (self.suffix == ".png")
+        self.pixels.setText(f"{inches.width():.1f} × {inches.height():.1f} in{pixels}")
+
+    def _end(self, error: HeedmapError | None) -> None:
+        self.placeholder.explain(Absence(str(error), failed=True) if error else None)
+        for entry in (self.save, self.copy):
+            entry.setEnabled(error is None)
+
+    def _ask_for_file(self) -> None:
+        name = f"heedmap-{self.figure.name}{self.suffix}"
+        ask_to_write(self._shared, self, name, f"{self.format.currentText()} image", self.export)
+
+    def _copy(self) -> None:
+        copy_figure(self._shared, self.figure, self.paper)
+        self.accept()
+
+
+class _Preview(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.image = QImage()
+        self.setAccessibleName("Preview")
+
+    def show_image(self, image: QImage) -> None:
+        self.image = image
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.image.isNull():
+            return
+        ratio = self.devicePixelRatioF()
+        scaled = self.image.scaled(
+            self.size() * ratio,
+            Qt.AspectRatioMode.KeepAspectRatio,
+            Qt.TransformationMode.SmoothTransformation,
+        )
+        box = QRectF(0, 0, scaled.width() / ratio, scaled.height() / ratio)
+        box.moveCenter(QRectF(self.rect()).center())
+        box.moveTo(round(box.left()), round(box.top()))
+        with QPainter(self) as painter:
+            # A pattern under the figure, to show where it is transparent.
+            painter.fillRect(box, QColor("#f4f4f4"))
+            painter.fillRect(box, QBrush(QColor("#d4d4d4"), Qt.BrushStyle.DiagCrossPattern))
+            painter.drawImage(box, scaled)

@@ -1,0 +1,45 @@
+"""Asking for a file or a folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from app.ui.state.shared import Shared
+
+
+def ask_to_write(
+    shared: Shared, parent: QWidget, name: str, kind: str, then: Callable[[Path], None]
+) -> None:
+    """`name` is offered, and its suffix is added to a name that has none."""
+    suffix = Path(name).suffix
+    dialog = _dialog(shared, parent, f"Save {kind}", then)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilter(f"{kind[0].upper()}{kind[1:]} (*{suffix})")
+    dialog.setDefaultSuffix(suffix[1:])
+    dialog.selectFile(name)
+    dialog.open()
+
+
+def ask_to_open(shared: Shared, parent: QWidget, then: Callable[[Path], None]) -> None:
+    dialog = _dialog(shared, parent, "Open a saved run", then)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.setNameFilters(["Saved runs (*.heed)", "All files (*)"])
+    dialog.open()
+
+
+def ask_for_folder(shared: Shared, parent: QWidget, then: Callable[[Path], None]) -> None:
+    dialog = _dialog(shared, parent, "Choose a folder", then)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    dialog.open()
+
+
+def _dialog(
+    shared: Shared, parent: QWidget, title: str, then: Callable[[Path], None]
+) -> QFileDialog:
+    dialog = QFileDialog(parent, title, shared.settings.values.folder)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    return dialog

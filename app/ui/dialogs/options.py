@@ -1,0 +1,68 @@
+"""How long the answer is, how its tokens are chosen, and what steering removes."""
+
+from dataclasses import asdict
+from typing import Any
+
+from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, QWidget
+
+from app.analysis.results import Unit
+from app.engine.sampling import Sampling
+from app.model.config import TOKEN_LIMIT
+from app.ui.state.shared import Shared
+from app.ui.state.stored import Stored
+from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row
+
+# A field, its label, its least and greatest values, its decimals, and what it does.
+_NUMBERS = (
+    ("max_tokens", "Longest answer", 1, TOKEN_LIMIT, 0, "tokens"),
+    ("temperature", "Temperature", 0, 10, 2, "0 always takes the likeliest token"),
+    ("top_k", "Top-k", 0, 10**6, 0, "with a temperature; 0 keeps every token"),
+    ("top_p", "Top-p", 0.01, 1, 2, "with a temperature; 1 keeps every token"),
+    ("repetition_penalty", "Repetition penalty", 0.1, 10, 2, "1 is none"),
+    ("no_repeat_ngram", "No repeated n-gram", 0, 100, 0, "0 allows any"),
+    ("seed", "Seed", 0, 10**15, 0, "the same seed gives the same answer"),
+)
+_UNITS: dict[Unit | None, str] = {
+    None: "Words; in long prompts, sentences first",
+    "word": "Every word",
+    "sentence": "Sentences",
+    "token": "Tokens",
+}
+
+
+class OptionsDialog(QDialog):
+    def __init__(self, shared: Shared, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._shared = shared
+        self.setWindowTitle("Options")
+        form = QFormLayout(verticalSpacing=8, horizontalSpacing=12)
+        self.numbers: dict[str, QDoubleSpinBox] = {}
+        for field, name, least, greatest, decimals, hint in _NUMBERS:
+            self.numbers[field] = box = number_box(name, least, greatest, decimals)
+            form.addRow(name, row(box, (label(hint, "hint"), 1)))
+        self.unit = QComboBox()
+        self.unit.setAccessibleName("Steering removes")
+        self.unit.addItems(list(_UNITS.values()))
+        form.addRow("Steering removes", self.unit)
+        note = label("The chances shown are always the model's own, before any of these.", "hint")
+        apply = button("Apply", self.accept, "primary")
+        apply.setDefault(True)
+        defaults = button("Defaults", lambda: self._fill(Stored()))
+        actions = row(defaults, STRETCH, button("Cancel", self.reject), apply)
+        boxed(column(form, note, actions, spacing=12), self, 16)
+        self._fill(shared.settings.values)
+
+    def accept(self) -> None:
+        values: dict[str, Any] = {
+            field: box.value() if box.decimals() else round(box.value())
+            for field, box in self.numbers.items()
+        }
+        unit = list(_UNITS)[self.unit.currentIndex()]
+        super().accept()
+        length = values.pop("max_tokens")
+        self._shared.session.configure(max_tokens=length, sampling=Sampling(**values), unit=unit)
+
+    def _fill(self, stored: Stored) -> None:
+        for field, value in (asdict(stored.sampling) | {"max_tokens": stored.max_tokens}).items():
+            self.numbers[field].setValue(value)
+        self.unit.setCurrentText(_UNITS[stored.unit])

@@ -1,0 +1,72 @@
+"""What can be dropped on the window: a card, text, a text file or a saved run."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData
+
+from app.analysis.comparison import Comparison
+from app.analysis.run import Run
+from app.model.chat import Prompt
+from app.ui.state.shared import Shared
+from app.ui.widgets.marked_text import LONGEST, too_long
+
+
+class CardData(QMimeData):
+    """Other programs see the text. This window also sees the wording's template settings."""
+
+    def __init__(self, prompt: Prompt) -> None:
+        super().__init__()
+        self.prompt = prompt
+        self.setText(prompt.text)
+
+    @staticmethod
+    def prompt_of(data: QMimeData) -> Prompt | None:
+        return data.prompt if isinstance(data, CardData) else None
+
+
+def can_drop(data: QMimeData) -> bool:
+    return data.hasText() or dropped_file(data) is not None
+
+
+def dropped_file(data: QMimeData) -> Path | None:
+    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
+
+
+def is_saved_run(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".heed"
+
+
+def compare_with(shared: Shared, other: Prompt) -> None:
+    shared.session.compare(shared.session.active[0].prompt, other)
+
+
+def receive(
+    shared: Shared, data: QMimeData, take: Callable[[Prompt], None], open_runs: bool = False
+) -> None:
+    """Hand the dropped wording to `take`. A saved comparison is always opened whole."""
+    session, path = shared.session, dropped_file(data)
+
+    def take_text(text: str) -> None:
+        if len(text) > LONGEST:
+            shared.messages.error(too_long(text))
+        elif not text.strip():
+            shared.messages.error("The dropped text is empty or blank.")
+        else:
+            take(replace(session.active[0].prompt, text=text))
+
+    def take_saved(subject: Run | Comparison) -> None:
+        if isinstance(subject, Run) and not open_runs:
+            take(subject.request.prompt)
+        else:
+            session.open(subject)
+
+    if prompt := CardData.prompt_of(data):
+        take(prompt)
+    elif path is None:
+        take_text(data.text().removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n"))
+    elif is_saved_run(path):
+        shared.documents.open(path, take_saved)
+    else:
+        shared.documents.read_text(path, take_text)

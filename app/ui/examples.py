@@ -1,0 +1,38 @@
+"""The prompts under the Examples menu."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+
+from app.files import resource
+from app.model.chat import Prompt
+from app.ui.state.shared import Shared
+
+
+@dataclass(frozen=True)
+class Example:
+    title: str
+    prompts: tuple[Prompt, ...]  # two are compared
+    look_for: str
+
+    def show(self, shared: Shared) -> None:
+        session = shared.session
+        if session.held is not None:
+            session.hold(False)
+        if len(self.prompts) == 2:
+            session.compare(*self.prompts)
+        else:
+            session.use(*self.prompts)
+        shared.messages.tip(self.look_for)
+
+
+@cache
+def examples() -> tuple[Example, ...]:
+    return tuple(
+        Example(
+            entry["title"],
+            tuple(Prompt(text, entry.get("raw", False)) for text in entry["prompts"]),
+            entry["look_for"],
+        )
+        for entry in json.loads(resource("examples.json").read_bytes())
+    )

@@ -1,0 +1,1 @@
+"""The parts of the window. Each follows the shared state, and none calls another."""

@@ -1,0 +1,176 @@
+"""The answer card: the text, its replay, each token's chance, and answers written afresh."""
+
+import math
+from dataclasses import replace
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QSlider
+
+from app.analysis.results import WhatIf
+from app.analysis.run import Run
+from app.analysis.wording import chance, head_names
+from app.analysis.wording import label as as_label
+from app.figures.of_attention import token_label
+from app.figures.prose import Tint
+from app.figures.text import drawable
+from app.ui.panels.answer_text import AnswerText
+from app.ui.panels.lights import trimmed
+from app.ui.panels.panel import Panel
+from app.ui.state.shared import Shared
+from app.ui.widgets.controls import Line, button, column, label, row, styled, switch
+from app.ui.widgets.marked_text import MarkedText, Marks
+
+_REPLAY_MS = 280
+_ENDINGS = {
+    "end": "The model ended its answer (∎).",
+    "max_tokens": "Cut at {count} tokens; Options has the limit.",
+    "limit": "Stopped: prompt and answer fill all {total:,} tokens that the model reads.",
+    "given": "Held: edit the prompt, and the lights move on this text.",
+}
+
+
+class AnswerPanel(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Answer panel")
+        session = shared.session
+        self.answer = AnswerText(shared, session.main, "Answer")
+        self.hint = Line(right=True)
+        self.hold = switch(
+            "Hold this answer", session.hold, "Keep this answer while you edit, or write your own"
+        )
+        self.restore = button(
+            "Restore", lambda: session.knock_out(()), "small", "Turn every head on"
+        )
+        self.play = button("▶", self._toggle_replay, "quiet", "Replay the answer")
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setAccessibleName("Answer token")
+        self.slider.setFixedWidth(96)
+        self.slider.valueChanged.connect(self.answer.pin_token)
+        self.odds = Line()
+        self.what_if = WhatIfPanel(shared)
+        self._replay = QTimer(self, interval=_REPLAY_MS)
+        self._replay.timeout.connect(self._advance_replay)
+        self.as_card(
+            column(
+                row(label("ANSWER", "heading"), (self.hint, 1), self.restore, self.hold),
+                (self.answer, 3),
+                (self.what_if, 2),
+                row(self.play, self.slider, (self.odds, 1), spacing=6),
+                spacing=3,
+            )
+        )
+        self.follow(session.main.changed, shared.selection.changed, session.changed)
+        self.follow(shared.worker.changed)
+
+    def refresh(self) -> None:
+        session = self.shared.session
+        slot, focus = session.main, self.shared.focus.of(session.main)
+        token = focus.view.answer_token(focus.run) if focus else None
+        self.hold.setChecked(session.held is not None)
+        self.restore.setVisible(bool(session.heads_off))
+        self.what_if.setVisible(self.what_if.current is not None)
+        styled(self.hint, "warning" if session.heads_off else "hint").say(self._hint())
+        for control in (self.play, self.slider):
+            control.setEnabled(slot.ready is not None)
+        self.slider.blockSignals(True)
+        self.slider.setMaximum(len(slot.run.guesses) - 1 if slot.run else 0)
+        self.slider.setValue(self.slider.maximum() if token is None else token)
+        self.slider.blockSignals(False)
+        if slot.run is None or slot.stale:
+            self.odds.say("")
+        elif token is not None:
+            self.odds.say(_odds(slot.run, token))
+        else:
+            ending = _ENDINGS.get(slot.run.stop or "", "")
+            self.odds.say(ending.format(count=len(slot.run.guesses), total=len(slot.run.tokens)))
+
+    def _hint(self) -> str:
+        session, slot = self.shared.session, self.shared.session.main
+        if session.heads_off:
+            return f"knocked out: {head_names(session.heads_off)}"
+        if slot.run and slot.stale:
+            return "out of date" if self.shared.settings.values.live else "out of date: press Run"
+        if slot.run and not slot.run.done and self.shared.worker.current is None:
+            return "stopped before its end"
+        return "point at a token to see what it read"
+
+    def _toggle_replay(self) -> None:
+        if self._replay.isActive():
+            self._replay.stop()
+        else:
+            self._replay.start()
+            if self.slider.value() == self.slider.maximum():
+                self.answer.pin_token(0)
+        self.play.setText("■" if self._replay.isActive() else "▶")
+
+    def _advance_replay(self) -> None:
+        if self.slider.isEnabled() and self.slider.value() < self.slider.maximum():
+            self.answer.step(1)
+        else:
+            self._toggle_replay()
+
+
+class WhatIfPanel(Panel):
+    """The newest answer that was written afresh, marked from where it parts."""
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Answer after a change")
+        self._dismissed: WhatIf | None = None
+        self.title = Line(kind="small")
+        self.text = MarkedText(shared.look, "Answer after the change", (13, 13), spaced=False)
+        self.text.setReadOnly(True)
+        self.text.setUndoRedoEnabled(False)
+        self._compare = button("Compare", self._open_comparison, "quiet", "Compare the wordings")
+        close = button("✕", self._dismiss, "quiet", "Close")
+        heading = row((self.title, 1), self._compare, close, spacing=2)
+        layout = column(heading, self.text, spacing=0)
+        styled(self, "inset").setLayout(layout)
+        layout.setContentsMargins(8, 4, 4, 2)
+        self.follow(shared.session.main.changed)
+
+    @property
+    def current(self) -> WhatIf | None:
+        run = self.shared.session.main.ready
+        newest = run.what_ifs[-1] if run and run.what_ifs else None
+        return None if newest is self._dismissed else newest
+
+    def refresh(self) -> None:
+        if what_if := self.current:
+            at, tokens = what_if.parts_at, what_if.tokens
+            where = "the same answer" if at is None else f"it parts at token {at + 1}"
+            self.title.say(f"{what_if.change}, {where}")
+            self._compare.setVisible(what_if.prompt != self.shared.session.main.prompt.text)
+            self.text.set_text(what_if.answer)
+            tints = []
+            if at is not None and at < len(tokens):
+                start, end = trimmed(what_if.answer, tokens[at].start, tokens[at].end)
+                tints = [
+                    Tint(start, len(what_if.answer), 0.16, "side_b"),
+                    Tint(start, end, 0.6, "side_b"),
+                ]
+                self.text.reveal((start, end))
+            self.text.show_marks(Marks(tints))
+
+    def _dismiss(self) -> None:
+        self._dismissed = self.current
+        self.hide()
+
+    def _open_comparison(self) -> None:
+        if what_if := self.current:
+            prompt = self.shared.session.main.prompt
+            self.shared.session.compare(prompt, replace(prompt, text=what_if.prompt))
+
+
+def _odds(run: Run, token: int) -> str:
+    guess = run.guesses[token]
+    choice = guess.choice
+    others = [
+        f"{drawable(as_label(text))} {chance(math.exp(logprob))}"
+        for other, text, logprob in zip(
+            choice.top_ids, guess.top_texts, choice.top_logprobs, strict=True
+        )
+        if other != choice.id
+    ]
+    name = drawable(token_label(run, run.prompt_length + token))
+    tie = " · near tie" * guess.near_tie
+    return f"“{name}” {chance(math.exp(choice.logprob))}{tie} · or {', '.join(others)}"

@@ -1,0 +1,140 @@
+"""One wording's answer: it streams, lights up, and lets its tokens be pointed at and chosen."""
+
+from collections.abc import Sequence
+
+from app.analysis.run import Run
+from app.figures.prose import Tint
+from app.figures.text import drawable
+from app.model.tokenizer import Token
+from app.ui.panels import absences
+from app.ui.panels.lights import lights, peak, token_at, trimmed
+from app.ui.panels.panel import Panel
+from app.ui.state.shared import Shared
+from app.ui.state.slot import Slot
+from app.ui.widgets.controls import boxed, column
+from app.ui.widgets.marked_text import MarkedText, Marks, Span
+from app.ui.widgets.placeholder import Placeholder
+
+
+class AnswerText(Panel):
+    def __init__(self, shared: Shared, slot: Slot, name: str, size: int = 16) -> None:
+        super().__init__(shared, name)
+        self._slot = slot
+        self._laid_out: tuple[object, bool] = None, False
+        self._revealed: int | None = None
+        self.spans: dict[int, Span] = {}  # by the token's index in the run
+        self.text = MarkedText(shared.look, name, (size, min(size, 14)))
+        self.text.pointed.connect(lambda at: shared.selection.point(**self._choice_at(at)))
+        self.text.picked.connect(self._pin)
+        self.text.selected.connect(self._choose)
+        self.text.stepped.connect(self.step)
+        self.text.edited.connect(lambda: shared.session.write_answer(self.text.text()))
+        self.text.entered.connect(shared.session.run)
+        self.text.refused.connect(shared.messages.error)
+        self.placeholder = Placeholder(self.text)
+        boxed(column(self.placeholder), self)
+        worker = shared.worker
+        self.follow(slot.changed, shared.selection.changed, shared.session.changed)
+        self.follow(worker.changed, worker.progressed)
+
+    def step(self, tokens: int) -> None:
+        focus = self.shared.focus.of(self._slot)
+        if focus and self._slot.run:
+            at = focus.view.answer_token(focus.run)
+            self.pin_token(0 if at is None else at + tokens)
+
+    def pin_token(self, index: int) -> None:
+        if run := self._slot.run:
+            row = run.prompt_length + min(max(index, 0), len(run.guesses) - 1) - 1
+            self.shared.selection.pin(side=self._slot.side, row=row)
+
+    def refresh(self) -> None:
+        slot, held = self._slot, self.shared.session.held
+        run, focus = slot.run, self.shared.focus.of(slot)
+        waiting = slot.task("answer") in self.shared.worker.waiting
+        absent = (run is None and held is None) or waiting
+        self.placeholder.explain(absences.of_answer(self.shared, slot) if absent else None)
+        self._lay_out(run, held)
+        self.text.setEnabled(held is not None or not slot.stale)
+        if run is None or focus is None or slot.stale:
+            self.text.show_marks(Marks())
+            return
+        spans, view, first = self.spans, focus.view, run.prompt_length
+        same_answer = focus.run.identity is run.identity
+        token = view.answer_token(run) if same_answer else None
+        marked = [] if token is None else [first + token]
+        marked += [view.column] if same_answer and view.column is not None else []
+        tints = [
+            Tint(*spans[first + at], 0.5, "muted") for at in view.chosen if first + at in spans
+        ]
+        comparison = self.shared.session.comparison
+        if comparison and comparison.parts_at is not None and first + comparison.parts_at in spans:
+            start, end = spans[first + comparison.parts_at]
+            colour = ("side_a", "side_b")[slot.side]
+            tints += [
+                Tint(start, len(self.text.text()), 0.16, colour),
+                Tint(start, end, 0.6, colour),
+            ]
+        self.text.show_marks(
+            Marks(
+                tints,
+                lights(focus, spans) if token is not None else (),
+                peak(focus),
+                [(spans[at], "attention") for at in marked if at in spans],
+                [span for at, span in spans.items() if run.guesses[at - first].near_tie],
+            )
+        )
+        if token != self._revealed and marked and marked[0] in spans and not self.underMouse():
+            self.text.reveal(spans[marked[0]])
+        self._revealed = token
+
+    def _lay_out(self, run: Run | None, held: str | None) -> None:
+        """A held answer is shown exactly as it is, since the user may be writing it."""
+        editable = held is not None
+        if self.text.isReadOnly() == editable:
+            self.text.setReadOnly(not editable)
+            self.text.setPlaceholderText("Write the answer to explain." * editable)
+        if (run and run.tokens, editable) == self._laid_out and held in (None, self.text.text()):
+            return
+        self._laid_out = run and run.tokens, editable
+        text, spans = _shown(run.answer, run.answer_tokens) if run else ("", [])
+        if held is not None:
+            tokens = run.answer_tokens if run and run.answer == held else ()
+            text, spans = held, [(token.start, token.end) for token in tokens]
+        first = run.prompt_length if run else 0
+        self.spans = {first + at: trimmed(text, *span) for at, span in enumerate(spans)}
+        if text != self.text.text():
+            self.text.set_text(text)
+            self.text.document().clearUndoRedoStacks()
+
+    def _choice_at(self, point: int) -> dict[str, int]:
+        token = None if self._slot.stale else token_at(self.spans, point)
+        return {} if token is None else {"side": self._slot.side, "row": token - 1}
+
+    def _pin(self, point: int) -> None:
+        if choice := self._choice_at(point):
+            self.shared.selection.toggle(**choice)
+        else:
+            self.shared.selection.pin(row=None, chosen=())
+
+    def _choose(self, start: int, end: int) -> None:
+        if run := self._slot.ready:
+            inside = (at for at, (a, b) in self.spans.items() if a < end and start < b)
+            chosen = tuple(at - run.prompt_length for at in inside)
+            self.shared.selection.pin(side=self._slot.side, chosen=chosen)
+
+
+def _shown(answer: str, tokens: Sequence[Token]) -> tuple[str, list[Span]]:
+    """Line ends, missing glyphs and the end token become visible, so each can be pointed at."""
+    pieces = [drawable(character) + "\n" * (character == "\n") for character in answer]
+    offsets = [0]
+    for piece in pieces:
+        offsets.append(offsets[-1] + len(piece))
+    text, spans = "".join(pieces), []
+    for token in tokens:
+        start, end = offsets[token.start], offsets[token.end]
+        if start == end == offsets[-1] and token is tokens[-1] and not token.partial:
+            text += " ∎"
+            start, end = len(text) - 1, len(text)
+        spans.append((start, end - text[start:end].endswith("\n")))
+    return text, spans

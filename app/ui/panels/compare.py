@@ -1,0 +1,200 @@
+"""The right-hand card while comparing: the shift, the heads that changed, and aligned maps."""
+
+from functools import partial
+
+import numpy as np
+
+from app.analysis.aligned_maps import Aligned, align
+from app.analysis.maps import GAP, Target, reading
+from app.analysis.wording import percent
+from app.figures import of_comparison
+from app.figures.grid import Grid
+from app.figures.of_attention import token_label
+from app.figures.text import drawable
+from app.figures.view import CompareMode, View
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.panels.views import MapSwitches
+from app.ui.state.session import COMPARE
+from app.ui.state.shared import Shared
+from app.ui.widgets.atlas_view import AtlasView
+from app.ui.widgets.bar_list import BarList
+from app.ui.widgets.controls import (
+    STRETCH,
+    Choice,
+    Line,
+    boxed,
+    button,
+    column,
+    label,
+    row,
+    splitter,
+    styled,
+    switch,
+)
+from app.ui.widgets.grid_view import GridView
+from app.ui.widgets.placeholder import Absence, Placeholder
+
+_MODES: dict[CompareMode, str] = {
+    "wipe": "Wipe",
+    "side": "Side by side",
+    "difference": "Difference",
+}
+_HINTS: dict[CompareMode, str] = {
+    "wipe": "Drag the divider: A lies to its left and B to its right, on one colour scale.",
+    "side": "Both maps share their axes and their colours. A word that one side lacks is a gap.",
+    "difference": "Green cells got more attention in B, and purple ones in A.",
+}
+_ANSWERS = {False: "Both over A's answer", True: "Each with its own answer"}
+_SHIFT = "Any swap moves the answer a little. Judge the shift beside the other two bars."
+
+
+class ComparePanel(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Comparison")
+        selection, session = shared.selection, shared.session
+        self.shifts = BarList(shared.look, "Shift from A to B")
+        self.atlas = AtlasView(shared.look, "Heads by how much they changed")
+        self.atlas.pointed.connect(lambda at: selection.point(**{"target": at} if at else {}))
+        self.atlas.picked.connect(lambda target: selection.pin(target=target))
+        self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Most changed heads first")
+        mean = button("Mean of all", lambda: selection.pin(target=Target()), "quiet")
+        self.maps = ComparedMaps(shared)
+        self.swap = button("Swap sides", session.swap_sides, "small", "Read both over B's answer")
+        left = boxed(column((self.shifts, 1), label(_SHIFT, "hint", wrap=True)))
+        left.setFixedWidth(290)
+        hint = Line("The stronger the blue, the more that head's attention moved.")
+        right = column(row((hint, 1), self.sort, mean), (self.atlas, 1), spacing=2)
+        parts = splitter(
+            "compare", True, (boxed(row(left, (right, 1), spacing=14)), 27), (self.maps, 73)
+        )
+        self.placeholder = Placeholder(parts)
+        heading = row(
+            label("Comparison", "title"), self.swap, STRETCH, MapSwitches(shared), spacing=12
+        )
+        self.as_card(column(heading, (self.placeholder, 1)))
+        self._shown: tuple[object, ...] = ()
+        self.follow(session.changed, selection.changed, shared.pictures.atlas.ready)
+        self.follow(
+            shared.worker.changed, shared.worker.progressed, *(s.changed for s in session.sides)
+        )
+
+    def refresh(self) -> None:
+        session, view = self.shared.session, self.shared.selection.view
+        comparison = session.comparison
+        if comparison is None or any(slot.stale for slot in session.sides):
+            self.placeholder.explain(self._absence())
+            return
+        self.placeholder.explain(None)
+        self.sort.setChecked(view.sort)
+        if self._shown != (comparison.over_a,):
+            self._shown = (comparison.over_a,)
+            self.shifts.show_bars(of_comparison.shift_bars(comparison))
+        changes = self.shared.pictures.changes(comparison, view)
+        if changes is not None:
+            self.atlas.show_atlas(of_comparison.change_atlas(changes, view))
+
+    def _absence(self) -> Absence:
+        shared = self.shared
+        idle = Absence(
+            "Both wordings need an answer before they can be compared.", ("Run", shared.session.run)
+        )
+        worker = shared.worker
+        name = worker.current.name if worker.current else COMPARE
+        return (
+            Absence("Waiting for you to finish typing…")
+            if shared.session.pausing
+            else absences.of_task(shared, name, idle)
+        )
+
+
+class ComparedMaps(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Aligned maps")
+        selection = shared.selection
+        self._aligned: tuple[tuple[object, ...], Aligned] | None = None
+        self._drawn: tuple[tuple[object, ...], list[Grid]] | None = None
+        self.views = [GridView(shared.look, name) for name in ("Compared map", "Map of B")]
+        for view in self.views:
+            view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
+            view.picked.connect(
+                lambda *cell: selection.toggle(
+                    **self._choice(*cell) or {"row": None, "column": None}
+                )
+            )
+            view.zoomed.connect(lambda window: selection.pin(window=window))
+            view.wiped.connect(lambda share: selection.pin(wipe=share))
+        self.modes = {
+            mode: button(name, partial(selection.pin, compare=mode), "quiet")
+            for mode, name in _MODES.items()
+        }
+        for entry in self.modes.values():
+            entry.setCheckable(True)
+            entry.setAutoExclusive(True)
+        self.answers = Choice(
+            "Whose answer is read",
+            _ANSWERS,
+            lambda own: selection.pin(own_answers=own, window=None),
+        )
+        self.readout = Line()
+        controls = row(*self.modes.values(), STRETCH, self.answers, spacing=2)
+        maps = row((self.views[0], 10), (self.views[1], 12))
+        boxed(column(controls, (maps, 1), self.readout, spacing=4), self)
+        self.follow(shared.session.changed, selection.changed, shared.pictures.map.ready)
+
+    def refresh(self) -> None:
+        comparison, view = self.shared.session.comparison, self.shared.selection.view
+        if comparison is None:
+            return
+        self.modes[view.compare].setChecked(True)
+        self.answers.show_value(view.own_answers)
+        layout = (comparison.over_a, view.fold, view.own_answers)
+        if self._aligned is None or self._aligned[0] != layout:
+            self._aligned = layout, align(comparison, view.fold, view.own_answers)
+        aligned = self._aligned[1]
+        key = (layout, view.target, view.by_value, view.hide_sinks, view.compare == "difference")
+        planes = of_comparison.planes_of(aligned, view)
+        blocks = self.shared.pictures.blocks(comparison.over_a, key, planes, view.window)
+        if blocks is None:
+            return
+        if self._drawn is None or self._drawn[0] != (*blocks, view.compare):
+            self._drawn = (
+                (*blocks, view.compare),
+                of_comparison.compared_maps(aligned, view, blocks),
+            )
+        view = of_comparison.on_maps(comparison, view)
+        grids = of_comparison.follow(self._drawn[1], aligned, view)
+        self.views[1].setVisible(len(grids) == 2)
+        for shown, grid in zip(self.views, grids, strict=False):
+            shown.show_grid(grid)
+        text = _cell_text(aligned, view)
+        styled(self.readout, "small" if text else "hint").say(
+            drawable(text) or _HINTS[view.compare]
+        )
+
+    def _choice(self, row: int | None, column: int | None) -> dict[str, int | None]:
+        """In A's tokens, unless A has a gap there."""
+        places = {name: at for name, at in (("row", row), ("column", column)) if at is not None}
+        if self._aligned is None or (row is not None and column is not None and column > row):
+            return {}
+        for side, tokens in enumerate(self._aligned[1].tokens):
+            if places and all(at < len(tokens) and tokens[at] != GAP for at in places.values()):
+                return {"side": side, **{name: int(tokens[at]) for name, at in places.items()}}
+        return {}
+
+
+def _cell_text(aligned: Aligned, view: View) -> str:
+    """The exact share of the marked cell, on both sides."""
+    own, run = aligned.tokens[view.side], aligned.runs[view.side]
+    if view.row is None or view.column is None or not np.isin([view.row, view.column], own).all():
+        return ""
+    row, column = (int(np.argmax(own == token)) for token in (view.row, view.column))
+    shares = []
+    for name, side, tokens in zip("AB", aligned.runs, aligned.tokens, strict=True):
+        if GAP in (tokens[row], tokens[column]) or column > row:
+            shares.append(f"not in {name}")
+        else:
+            weights = reading(side, int(tokens[row]), view.target, view.by_value)
+            shares.append(f"{percent(float(weights[tokens[column]]))} in {name}")
+    reader, read = (token_label(run, token) for token in (view.row, view.column))
+    return f"“{reader}” reads “{read}”: {', '.join(shares)}"

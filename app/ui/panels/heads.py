@@ -1,0 +1,184 @@
+"""The Heads view: the atlas of every head, and under it one map enlarged."""
+
+from dataclasses import replace
+from typing import get_args
+
+from app.analysis.maps import AttentionPlane, Target
+from app.analysis.results import Role
+from app.analysis.run import Run
+from app.analysis.wording import duration
+from app.figures import of_attention
+from app.figures.atlas import Atlas
+from app.figures.grid import Grid
+from app.figures.view import AtlasMode, View
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.panels.reading import ReadingPanel
+from app.ui.state import measurements
+from app.ui.state.shared import Shared
+from app.ui.widgets.atlas_view import AtlasView
+from app.ui.widgets.controls import Choice, Line, boxed, button, column, row, splitter, switch
+from app.ui.widgets.grid_view import GridView
+from app.ui.widgets.placeholder import Absence, Placeholder
+
+_COLOURINGS: dict[AtlasMode, str] = {
+    "maps": "Maps: each head's own attention",
+    "effect": "Effect: how far the answer moves without the head",
+    "word": "Word: attention to the chosen word",
+}
+_ROLES: dict[Role | None, str] = {None: "All roles"} | {
+    role: f"{role.capitalize()} heads" for role in get_args(Role)
+}
+_PROMISE = (
+    "A model reads through hundreds of attention heads at once.\n"
+    "Each will get a small map here of which tokens read which."
+)
+
+
+class HeadsPage(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Heads")
+        self.atlas = AtlasPanel(shared)
+        self.map = MapPanel(shared)
+        self.reading = ReadingPanel(shared)
+        below = boxed(row((self.map, 1), self.reading))
+        self.placeholder = Placeholder(splitter("heads", True, (self.atlas, 36), (below, 64)))
+        boxed(column(self.placeholder), self)
+        self.follow(shared.session.main.changed, shared.worker.changed, shared.worker.progressed)
+
+    def refresh(self) -> None:
+        slot, worker = self.shared.session.main, self.shared.worker
+        if worker.info is None and worker.current and worker.is_busy_with(slot.task("answer")):
+            self.placeholder.explain(absences.of_answer(self.shared, slot))
+        else:
+            self.placeholder.explain(None if slot.run else Absence(_PROMISE))
+
+
+class AtlasPanel(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Atlas panel")
+        selection, session = shared.selection, shared.session
+        self._made: tuple[tuple[object, ...], Atlas] | None = None
+        self.view = AtlasView(shared.look, "Atlas of every head")
+        self.view.pointed.connect(lambda at: selection.point(**{"target": at} if at else {}))
+        self.view.picked.connect(lambda target: selection.pin(target=target))
+        self.hint = Line()
+        self.go = button(
+            "Measure", lambda: session.measure(session.main, measurements.HEADS), "small"
+        )
+        self.colouring = Choice("Colour the heads by", _COLOURINGS, self._colour)
+        self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Strongest heads first")
+        self.role = Choice("Show heads with a role", _ROLES, self._filter)
+        self.mean = button("Mean of all", lambda: selection.pin(target=Target()), "quiet")
+        controls = row(
+            (self.hint, 1), self.go, self.sort, self.colouring, self.role, self.mean, spacing=4
+        )
+        boxed(column(controls, (self.view, 1), spacing=2), self)
+        self.follow(session.main.changed, selection.changed, shared.pictures.atlas.ready)
+        self.follow(shared.worker.changed)
+
+    def refresh(self) -> None:
+        focus = self.shared.focus.of(self.shared.session.main)
+        if focus is None:
+            return
+        run, view = focus.run, focus.view
+        word = (view.column, view.removal, run.done) if view.atlas == "word" else None
+        key = (run.identity, run.heads, run.roles, view.atlas, view.sort, view.role, word)
+        if self._made is None or self._made[0] != key:
+            self._made = key, of_attention.atlas(run, view, None)
+        atlas = replace(self._made[1], selected=view.target)
+        if atlas.values is None:
+            atlas = replace(atlas, thumbnails=self.shared.pictures.thumbnails(run, view))
+        # Until the first tiles of a new run come, the last ones stay: a blank frame would flicker.
+        shown = self.view.atlas
+        if (
+            atlas.values is not None
+            or atlas.thumbnails
+            or not (shown and shown.layers == atlas.layers)
+        ):
+            self.view.show_atlas(atlas)
+        self.colouring.show_value(view.atlas)
+        self.role.show_value(view.role)
+        self.sort.setChecked(view.sort)
+        self.sort.setVisible(view.atlas != "maps")
+        self._explain(run, view, atlas)
+
+    def _explain(self, run: Run, view: View, atlas: Atlas) -> None:
+        worker, name = self.shared.worker, self.shared.session.main.task("heads")
+        unmeasured = view.atlas == "effect" and not measurements.HEADS.is_done(run)
+        self.go.setVisible(unmeasured and run.done and not worker.is_busy_with(name))
+        if unmeasured and name in worker.waiting:
+            text = (
+                f"Knocking out every head will take about {duration(worker.waiting[name].seconds)}."
+            )
+        elif atlas.values is not None:
+            text = f"{of_attention.atlas_title(run, view)}."
+        elif view.atlas == "word":
+            text = "Click a word of the prompt to see which heads read it."
+        elif atlas.thumbnails and not atlas.thumbnails.exact and run.done:
+            text = "Drawn from a sample of rows so far; the rest is filling in."
+        else:
+            text = (
+                "One tile for each head. Click one to enlarge it, or a layer's number for its mean."
+            )
+        self.hint.say(text)
+
+    def _colour(self, mode: AtlasMode) -> None:
+        self.shared.selection.pin(atlas=mode)
+        self.shared.session.want(measurements.HEADS, mode == "effect")
+
+    def _filter(self, role: Role | None) -> None:
+        session = self.shared.session
+        self.shared.selection.pin(role=role)
+        if role and (run := session.main.ready) and run.roles is None:
+            session.measure(session.main, measurements.ROLES)
+
+
+class MapPanel(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Map panel")
+        selection = shared.selection
+        self._plane: tuple[tuple[object, ...], AttentionPlane] | None = None
+        self._labelled: tuple[tuple[object, ...], Grid] | None = None
+        self._selected: View | None = None
+        self.view = GridView(shared.look, "Attention map")
+        self.view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
+        self.view.picked.connect(self._pin)
+        self.view.zoomed.connect(lambda window: selection.pin(window=window))
+        boxed(column(self.view), self)
+        self.follow(shared.session.main.changed, selection.changed, shared.pictures.map.ready)
+
+    def refresh(self) -> None:
+        focus = self.shared.focus.of(self.shared.session.main)
+        if focus is None:
+            return
+        run, view = focus.run, focus.view
+        key = (view.target, view.fold, view.by_value, of_attention.set_aside(run, view))
+        if self._plane is None or self._plane[0] != (key, run.activations):
+            self._plane = (key, run.activations), of_attention.plane_of(run, view)
+        plane = self._plane[1]
+        blocks = self.shared.pictures.blocks(run.identity, key, [plane], view.window, run)
+        if blocks is None:
+            return
+        block = blocks[0]
+        # A growing map keeps its last frame's labels until the next frame's cells come.
+        if self._labelled is None or self._labelled[0] != (block, run.done):
+            size = block.rows_done if block.complete and view.window is None else plane.size
+            drawn = replace(plane, tokens=plane.tokens[:size])
+            self._labelled = (block, run.done), of_attention.head_map(run, view, drawn, block)
+        elif not run.done and self._selected == self.shared.selection.view:
+            return
+        self._selected = self.shared.selection.view
+        grid = self._labelled[1]
+        tokens = plane.tokens[: len(grid.rows)]
+        self.view.show_grid(of_attention.with_selection(grid, run, view, tokens))
+
+    def _choice(self, row: int | None, column: int | None) -> dict[str, int | None]:
+        if self._plane is None or (row is not None and column is not None and column > row):
+            return {}
+        tokens = self._plane[1].tokens
+        places = {"row": row, "column": column}.items()
+        return {name: int(tokens[at]) for name, at in places if at is not None and at < len(tokens)}
+
+    def _pin(self, row: int | None, column: int | None) -> None:
+        self.shared.selection.toggle(**self._choice(row, column) or {"row": None, "column": None})

@@ -1,0 +1,73 @@
+"""The Layers view, a logit lens: what the model would say if it stopped after each layer."""
+
+import math
+
+from PySide6.QtGui import QHideEvent, QShowEvent
+
+from app.analysis.wording import chance
+from app.analysis.wording import label as as_label
+from app.figures import of_layers
+from app.figures.text import drawable
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.state import measurements
+from app.ui.state.shared import Shared
+from app.ui.widgets.controls import Line, boxed, column, row
+from app.ui.widgets.grid_view import GridView
+from app.ui.widgets.placeholder import Placeholder
+
+_HINT = "What the model would say if it stopped after each layer. Choose a token of the answer."
+
+
+class LayersPage(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Layers")
+        selection = shared.selection
+        self._layer: int | None = None
+        self.overview = GridView(shared.look, "Each token's chance by layer", zooms=False)
+        self.guesses = GridView(shared.look, "Top guesses by layer", zooms=False)
+        self.overview.pointed.connect(self._point)
+        self.overview.picked.connect(lambda _, token: selection.pin(**self._choice(token)))
+        self.guesses.pointed.connect(lambda layer, _: self._point(layer, None))
+        self.readout = Line(kind="small")
+        grids = row((self.overview, 1), (self.guesses, 1))
+        self.placeholder = Placeholder(boxed(column(Line(_HINT), self.readout, (grids, 1))))
+        boxed(column(self.placeholder), self)
+        self.follow(shared.session.main.changed, selection.changed)
+        self.follow(shared.worker.changed, shared.worker.progressed)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.shared.session.want(measurements.LENS, True)
+        super().showEvent(event)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.shared.session.want(measurements.LENS, False)
+
+    def refresh(self) -> None:
+        slot, view = self.shared.session.main, self.shared.selection.view
+        if not ((run := slot.ready) and run.lens):
+            self.placeholder.explain(
+                absences.of_measurement(self.shared, slot, measurements.LENS, _HINT)
+            )
+            return
+        self.placeholder.explain(None)
+        self.overview.show_grid(of_layers.layers_overview(run, view))
+        self.guesses.show_grid(of_layers.layers_guesses(run, view))
+        token = view.answer_token(run) or 0
+        layer = min(len(run.lens) - 1, len(run.lens) if self._layer is None else self._layer)
+        guess = run.lens[layer][token]
+        tops = zip(guess.top_texts, guess.choice.top_logprobs, strict=True)
+        listed = ", ".join(f"{as_label(text)} {chance(math.exp(p))}" for text, p in tops)
+        name, own = as_label(run.answer_tokens[token].text), chance(math.exp(guess.choice.logprob))
+        self.readout.say(
+            drawable(f"After layer {layer}, “{name}” has {own}. Top guesses: {listed}")
+        )
+
+    def _point(self, layer: int | None, token: int | None) -> None:
+        self._layer = layer
+        self.shared.selection.point(**self._choice(token))
+        self.refresh_soon()
+
+    def _choice(self, token: int | None) -> dict[str, int]:
+        run = self.shared.session.main.ready
+        return {"row": run.prompt_length + token - 1} if run and token is not None else {}

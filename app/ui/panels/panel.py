@@ -1,0 +1,37 @@
+"""The base of every panel."""
+
+from PySide6.QtCore import QTimer, SignalInstance
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFrame, QLayout
+
+from app.ui.state.shared import Shared
+from app.ui.widgets.controls import styled
+
+
+class Panel(QFrame):
+    """Refreshed once after any number of changes, and not at all while it is hidden."""
+
+    def __init__(self, shared: Shared, name: str) -> None:
+        super().__init__()
+        self.shared = shared
+        self.setAccessibleName(name)
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self.refresh)
+
+    def follow(self, *signals: SignalInstance) -> None:
+        for signal in signals:
+            signal.connect(self.refresh_soon)
+
+    def as_card(self, layout: QLayout) -> None:
+        layout.setContentsMargins(12, 9, 12, 9)
+        styled(self, "card").setLayout(layout)
+
+    def refresh_soon(self) -> None:
+        if self.isVisible() and not self._soon.isActive():
+            self._soon.start()
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()

@@ -1,0 +1,134 @@
+"""The editors of one wording: its prompt, and its system prompt if the user wrote one."""
+
+from PySide6.QtCore import QPoint, Qt
+
+from app.analysis.removals import source_text, with_text
+from app.analysis.run import Run
+from app.analysis.wording import label as as_label
+from app.analysis.wording import shorten
+from app.figures.of_comparison import change_tints
+from app.figures.of_steering import tints
+from app.model.template import Source
+from app.ui.panels.lights import lights, peak, token_at, trimmed
+from app.ui.panels.panel import Panel
+from app.ui.state import measurements
+from app.ui.state.shared import Shared
+from app.ui.state.slot import Slot
+from app.ui.widgets.controls import boxed, column, literal
+from app.ui.widgets.marked_text import MarkedText, Marks, Span
+
+
+class PromptText(Panel):
+    def __init__(self, shared: Shared, slot: Slot, source: Source, name: str, size: int) -> None:
+        super().__init__(shared, name)
+        self._slot, self._source = slot, source
+        self._spans: tuple[object, dict[int, Span]] = None, {}
+        self.editor = MarkedText(shared.look, name, (size, min(size, 14)))
+        self.editor.setPlaceholderText(
+            "Type a prompt. Enter runs it, and Shift+Enter starts a new line."
+            if source == "prompt"
+            else "Your own system prompt. It is measured too."
+        )
+        self.editor.edited.connect(self._edit)
+        self.editor.entered.connect(shared.session.run)
+        self.editor.refused.connect(shared.messages.error)
+        self.editor.pointed.connect(lambda at: shared.selection.point(**self._choice_at(at)))
+        self.editor.picked.connect(self._pin)
+        self.editor.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.editor.customContextMenuRequested.connect(self._open_menu)
+        boxed(column(self.editor), self)
+        # At once, not soon: a keystroke that came in between would be overwritten.
+        slot.changed.connect(self._show_text)
+        self._show_text()
+        self.follow(slot.changed, shared.selection.changed, shared.session.changed)
+
+    @property
+    def phrase(self) -> str:
+        """The selected text, if it can be measured."""
+        return self.editor.text()[slice(*self.editor.selection())].strip() * bool(self._slot.ready)
+
+    def remove_phrase(self) -> None:
+        start, text = self.editor.selection()[0], self.phrase
+        start = self.editor.text().index(text, start)
+        span = start, start + len(text)
+        self.shared.session.measure(self._slot, measurements.phrase(self._source, *span))
+        self.shared.selection.pin(
+            side=self._slot.side, column=None, removal=(self._source, (span,))
+        )
+
+    def refresh(self) -> None:
+        slot, focus = self._slot, self.shared.focus.of(self._slot)
+        if focus is None or slot.run is None or slot.stale:
+            self.editor.show_marks(Marks())
+            return
+        spans, view = self._token_spans(slot.run), focus.view
+        found = tints(slot.ranking(view.chosen), self._source)
+        outlines = [(spans[view.column], "attention")] if view.column in spans else []
+        if view.removal and view.removal[0] == self._source:
+            outlines = [(span, "text") for span in view.removal[1]]
+        if view.row in spans and view.answer_token(focus.run) is None:
+            outlines.append((spans[view.row], "attention"))
+        comparison = self.shared.session.comparison
+        if comparison and self._source == "prompt":
+            changes = change_tints(comparison, slot.side)
+            outlines = [((tint.start, tint.end), tint.colour) for tint in changes] + outlines
+        self.editor.show_marks(Marks(found, lights(focus, spans), peak(focus), outlines))
+        if view.removal and view.removal[0] == self._source and not self.underMouse():
+            self.editor.reveal(view.removal[1][0])
+
+    def _show_text(self) -> None:
+        self.editor.set_text(source_text(self._slot.prompt, self._source))
+
+    def _edit(self) -> None:
+        prompt = with_text(self._slot.prompt, self._source, self.editor.text())
+        self.shared.session.edit(self._slot, prompt)
+
+    def _token_spans(self, run: Run) -> dict[int, Span]:
+        if self._spans[0] is not run.identity:
+            text = source_text(run.request.prompt, self._source)
+            typed = ((at, t) for at, t in enumerate(run.tokens) if t.source == self._source)
+            self._spans = run.identity, {at: trimmed(text, t.start, t.end) for at, t in typed}
+        return self._spans[1]
+
+    def _choice_at(self, point: int) -> dict[str, object]:
+        """The word there or, where there is none, the token."""
+        run = None if self._slot.stale else self._slot.run
+        token = token_at(self._token_spans(run), point) if run else None
+        if run is None or token is None:
+            return {}
+        words = run.steering.words if run.steering else ()
+        word = next((w for w in words if w.overlaps(self._source, point, point + 1)), None)
+        choice = (
+            {"removal": word.key, "column": None} if word else {"removal": None, "column": token}
+        )
+        return {"side": self._slot.side, **choice}
+
+    def _pin(self, point: int) -> None:
+        self.shared.selection.pin(**self._choice_at(point) or {"removal": None, "column": None})
+
+    def _open_menu(self, position: QPoint) -> None:
+        menu = self.editor.createStandardContextMenu()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if self.phrase:
+            menu.addSeparator()
+            text = f"Measure without “{shorten(as_label(self.phrase), 30)}”"
+            menu.addAction(literal(text), self.remove_phrase)
+        menu.popup(self.editor.viewport().mapToGlobal(position))
+
+
+class WordingEditor(Panel):
+    def __init__(self, shared: Shared, slot: Slot, name: str, size: int = 18) -> None:
+        super().__init__(shared, name)
+        self._slot = slot
+        self.system = PromptText(shared, slot, "system", f"{name}'s system prompt", 13)
+        self.prompt = PromptText(shared, slot, "prompt", name, size)
+        boxed(column((self.system, 1), (self.prompt, 2), spacing=2), self)
+        self.follow(slot.changed)
+
+    @property
+    def with_phrase(self) -> PromptText | None:
+        return next((text for text in (self.prompt, self.system) if text.phrase), None)
+
+    def refresh(self) -> None:
+        prompt = self._slot.prompt
+        self.system.setVisible(prompt.system is not None and not prompt.raw)

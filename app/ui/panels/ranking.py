@@ -1,0 +1,137 @@
+"""The words of one wording, ranked by how far the answer moves without them."""
+
+from PySide6.QtWidgets import QFrame, QLineEdit
+
+from app.analysis.ranking import Ranking, explain
+from app.analysis.results import Removal
+from app.analysis.wording import label as as_label
+from app.analysis.wording import nats, shorten
+from app.figures.of_steering import ranking_bars
+from app.figures.text import drawable
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.state import measurements
+from app.ui.state.shared import Shared
+from app.ui.state.slot import Slot
+from app.ui.widgets.bar_list import BarList
+from app.ui.widgets.controls import (
+    STRETCH,
+    Line,
+    boxed,
+    button,
+    column,
+    label,
+    literal,
+    row,
+    styled,
+    switch,
+)
+from app.ui.widgets.placeholder import Placeholder
+
+PROMISE = "Each word is removed in turn, to see how far the answer moves without it."
+
+
+class RankingList(Panel):
+    def __init__(self, shared: Shared, slot: Slot, name: str) -> None:
+        super().__init__(shared, name)
+        self._slot = slot
+        self.ranking: Ranking | None = None
+        self.list = BarList(shared.look, name)
+        self.list.pointed.connect(lambda at: shared.selection.point(**self._choice(at)))
+        self.list.picked.connect(lambda at: shared.selection.pin(**self._choice(at)))
+        self.placeholder = Placeholder(self.list)
+        boxed(column(self.placeholder), self)
+        worker = shared.worker
+        self.follow(slot.changed, shared.selection.changed, worker.changed, worker.progressed)
+
+    def refresh(self) -> None:
+        slot, focus = self._slot, self.shared.focus.of(self._slot)
+        if not (focus and slot.run and slot.run.steering) or slot.stale:
+            steering = measurements.steering_by(self.shared.settings.values.unit)
+            self.placeholder.explain(absences.of_measurement(self.shared, slot, steering, PROMISE))
+            self.ranking = None
+            return
+        self.placeholder.explain(None)
+        if (ranking := slot.ranking(focus.view.chosen)) is not self.ranking:
+            self.ranking = ranking
+            self.list.show_bars(ranking_bars(slot.run, ranking))
+        rows = enumerate(ranking.rows) if focus.view.removal else ()
+        self.list.select(next((at for at, r in rows if r.removal.key == focus.view.removal), None))
+
+    def _choice(self, index: int) -> dict[str, object]:
+        if self.ranking is None or not 0 <= index < len(self.ranking.rows):
+            return {}
+        key = self.ranking.rows[index].removal.key
+        return {"side": self._slot.side, "removal": key, "column": None}
+
+
+class RankingPanel(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Steering panel")
+        session = shared.session
+        self.ranking = RankingList(shared, session.main, "Words by steering")
+        self.steer = switch("Measure steering", session.set_steering, PROMISE)
+        self.chosen = button(
+            "Chosen", lambda: shared.selection.pin(chosen=()), "quiet", "Rank for the whole answer"
+        )
+        self.sentence = label(kind="small", wrap=True)
+        self.sentence.setFixedHeight(30)
+        self.without = button("Answer without it", self._answer_without, "small")
+        self.other = QLineEdit(placeholderText="Try another word…")
+        self.other.setAccessibleName("Try another word")
+        self.other.setFixedSize(140, 23)
+        self.other.setAcceptDrops(False)
+        self.other.returnPressed.connect(self._try_other)
+        self.alone = button("Measure it", self._measure_alone, "small")
+        self._floor = Line(right=True)
+        actions = row(self.without, self.other, self.alone, (self._floor, 1), spacing=6)
+        self._detail = boxed(
+            column(self.sentence, actions, spacing=3), styled(QFrame(), "inset"), 7
+        )
+        heading = row(label("WHAT STEERS IT", "heading"), self.chosen, STRETCH, self.steer)
+        self.as_card(column(heading, (self.ranking, 1), self._detail, spacing=4))
+        self.follow(session.main.changed, shared.selection.changed, shared.settings.changed)
+
+    @property
+    def removal(self) -> Removal | None:
+        """The word in the selection or, with none, the strongest."""
+        slot, view = self.shared.session.main, self.shared.selection.view
+        if not (run := slot.ready):
+            return None
+        rows = slot.ranking(view.chosen).rows
+        return view.find_removal(run) or (rows[0].removal if rows else None)
+
+    def refresh(self) -> None:
+        slot, view, removal = self.shared.session.main, self.shared.selection.view, self.removal
+        self.steer.setChecked(self.shared.settings.values.steer)
+        self._detail.setVisible(removal is not None)
+        self.chosen.setVisible(bool(view.chosen and slot.ready))
+        if removal is None or slot.run is None:
+            return
+        tokens = "".join(slot.run.answer_tokens[at].text for at in view.chosen)
+        self.chosen.setText(literal(f"for “{drawable(shorten(as_label(tokens), 12))}” ✕"))
+        ranking = slot.ranking(view.chosen)
+        copied = any(row.copied for row in ranking.rows if row.removal is removal)
+        note = " Most of its effect is its own copy in the answer." * copied
+        self.sentence.setText(drawable(explain(slot.run, removal, view.chosen) + note))
+        finished = bool(slot.run.steering and slot.run.steering.complete)
+        self.alone.setVisible(removal.effect is None and finished and len(removal.spans) == 1)
+        self._floor.say(f"┊ noise floor {nats(ranking.floor)}")
+
+    def _answer_without(self) -> None:
+        self._ask(None)
+
+    def _try_other(self) -> None:
+        if other := self.other.text().strip():
+            self._ask(other)
+
+    def _ask(self, other: str | None) -> None:
+        if removal := self.removal:
+            self.shared.session.measure(
+                self.shared.session.main, measurements.afresh(removal, other)
+            )
+
+    def _measure_alone(self) -> None:
+        if removal := self.removal:
+            phrase = measurements.phrase(removal.source, *removal.spans[0])
+            self.shared.session.measure(self.shared.session.main, phrase)

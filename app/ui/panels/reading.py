@@ -1,0 +1,84 @@
+"""Beside the large map: what the chosen token read, in exact shares, and what the head is like."""
+
+import math
+
+from app.analysis.heads import badges
+from app.analysis.wording import nats, percent
+from app.figures import of_attention
+from app.figures.of_attention import token_label
+from app.figures.text import drawable
+from app.model.config import Head
+from app.ui.panels.panel import Panel
+from app.ui.state.focus import Focus
+from app.ui.state.shared import Shared
+from app.ui.widgets.bar_list import BarList
+from app.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, row, styled
+
+_LISTED = 6
+_ROLES = {
+    "previous-token": "P: it reads the token just before.",
+    "duplicate-token": "D: it reads earlier copies of a token.",
+    "induction": "I: it reads what followed an earlier copy.",
+    "sink": "S: it mostly rests on the first token.",
+}
+
+
+class ReadingPanel(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Reading panel")
+        self._tokens: list[int] = []
+        self._listed: object = None
+        self.title = Line(kind="strong")
+        self.list = BarList(shared.look, "Tokens read most")
+        self.list.pointed.connect(lambda at: shared.selection.point(**self._choice(at)))
+        self.list.picked.connect(lambda at: shared.selection.toggle(**self._choice(at)))
+        self.cell = Line(kind="attention")
+        self.about = label(kind="hint", wrap=True)
+        self.about.setFixedHeight(42)
+        self.knock = button("Knock this head out", self.toggle_head, "small")
+        self.setFixedWidth(236)
+        parts = self.title, (self.list, 1), self.cell, self.about, row(self.knock, STRETCH)
+        boxed(column(*parts, spacing=3), styled(self, "inset"), 8)
+        self.follow(shared.session.main.changed, shared.selection.changed, shared.session.changed)
+
+    def toggle_head(self) -> None:
+        if head := self._head():
+            self.shared.session.knock_out(self.shared.session.heads_off ^ {head})
+
+    def refresh(self) -> None:
+        focus, head = self.shared.focus.of(self.shared.session.main), self._head()
+        if focus is None or focus.weights is None:
+            return
+        run, view, weights = focus.run, focus.view, focus.weights
+        if self._listed != (
+            listed := (id(weights), view.row, view.target, view.fold, run.identity)
+        ):
+            self._listed = listed
+            self._tokens = of_attention.most_read(run, view, weights, _LISTED)
+            self.list.show_bars(of_attention.reading_bars(run, view, weights, _LISTED))
+        self.title.say(drawable(of_attention.reading_title(run, view)))
+        self.list.select(self._tokens.index(view.column) if view.column in self._tokens else None)
+        read = [at for at in of_attention.marked_columns(run, view) if at < len(weights)]
+        word = drawable("".join(token_label(run, at) for at in read[:4]))
+        self.cell.say(f"{percent(float(weights[read].sum()))} to “{word}”" if read else "")
+        self.about.setText(_about(focus, head))
+        self.knock.setEnabled(head is not None)
+        off = head in self.shared.session.heads_off
+        self.knock.setText("Turn this head on again" if off else "Knock this head out")
+
+    def _head(self) -> Head | None:
+        layer, head = self.shared.selection.view.target
+        return None if layer is None or head is None else (layer, head)
+
+    def _choice(self, index: int) -> dict[str, int]:
+        return {"column": self._tokens[index]} if 0 <= index < len(self._tokens) else {}
+
+
+def _about(focus: Focus, head: Head | None) -> str:
+    run = focus.run
+    facts = [_ROLES[role] for role in badges(run.roles, head)] if run.roles and head else []
+    if run.heads and head and not math.isnan(kl := float(run.heads.kl[head])):
+        facts.append(f"Without it the answer shifts by {nats(kl)} nats.")
+    return " ".join(facts) or (
+        "Each row of the map is a token, and its bright cells are the earlier tokens that it read."
+    )

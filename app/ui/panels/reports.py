@@ -1,0 +1,167 @@
+"""The Engine view's benchmarks: the matmul ladder, the four-bit tax, the race and the doctor."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame
+
+from app.analysis.model import ModelOptions
+from app.bench.table import Table
+from app.progress import Reporter
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.state.shared import Shared
+from app.ui.state.worker import Task
+from app.ui.widgets.controls import boxed, button, column, label, row, splitter, styled, switch
+from app.ui.widgets.marked_text import MarkedText
+from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.source_view import SourceView
+from app.ui.widgets.tables_view import TablesView
+
+# The benchmarks are imported when they run, so that the window's start does not pay for them.
+
+
+@dataclass(frozen=True)
+class Report:
+    tables: Sequence[Table] = ()
+    sources: dict[str, str] = field(default_factory=dict)  # a name, and its WGSL
+
+
+class ReportPage(Panel):
+    def __init__(self, shared: Shared, name: str, about: str, start: str) -> None:
+        super().__init__(shared, name)
+        self._name = name
+        self.report: Report | None = None
+        self.tables = TablesView(shared.look, name)
+        self.start = button(start, self.run, "small")
+        self.placeholder = Placeholder(self.tables)
+        self.heading = row((label(about, "hint", wrap=True), 1), self.start)
+        self.body = column(self.heading, (self.placeholder, 1))
+        boxed(self.body, self)
+        self.follow(shared.worker.changed, shared.worker.progressed)
+
+    def work(self, reporter: Reporter) -> Iterable[Report]:
+        raise NotImplementedError
+
+    def run(self) -> None:
+        self.report = None
+        self.shared.worker.add(
+            Task(self._name, self._name, self.work, self.take, needs_model=False)
+        )
+
+    def take(self, report: Report) -> None:
+        self.report = report
+        self.tables.show_tables(report.tables)
+        self.refresh_soon()
+
+    def refresh(self) -> None:
+        idle = Absence("Not run yet. It runs on this machine.", ("Start", self.run))
+        shown = self.report and self.report.tables
+        self.placeholder.explain(None if shown else absences.of_task(self.shared, self._name, idle))
+        self.start.setVisible(bool(shown))
+
+    @property
+    def model(self) -> ModelOptions:
+        worker = self.shared.worker
+        return replace(worker.options, name=worker.info.name) if worker.info else worker.options
+
+
+class LadderPage(ReportPage):
+    def __init__(self, shared: Shared) -> None:
+        about = (
+            "Most of a model's work is multiplying matrices. Three kernels do the same product on "
+            "your adapter, from the plainest to the one that Heedmap uses, and each is checked."
+        )
+        super().__init__(shared, "The matmul ladder", about, "Climb again")
+        self.source = SourceView(shared.look)
+        self._names = row()
+        self._reader = boxed(column(self._names, (self.source, 1)))
+        self._reader.hide()
+        self.body.addWidget(splitter("ladder", True, (self.placeholder, 35), (self._reader, 65)), 1)
+
+    def work(self, reporter: Reporter) -> Iterable[Report]:
+        from app.bench.ladder import climb_ladder, ladder_table
+        from app.bench.trace import kernel_source
+
+        rungs = climb_ladder(reporter)
+        yield Report([ladder_table(rungs)], {r.file: kernel_source(r.file) for r in rungs})
+
+    def take(self, report: Report) -> None:
+        super().take(report)
+        if not self._names.count():
+            for name, source in report.sources.items():
+                entry = button(name, partial(self.source.show_source, source), "quiet")
+                entry.setCheckable(True)
+                entry.setAutoExclusive(True)
+                self._names.addWidget(entry)
+            self._names.addStretch(1)
+            entry.click()
+        self._reader.show()
+
+
+class TaxPage(ReportPage):
+    def __init__(self, shared: Shared) -> None:
+        about = (
+            "Rounding weights to 8 or 4 bits saves GPU memory, and changes the model. This loads "
+            "each precision in turn, and measures what moves on closed and open questions."
+        )
+        super().__init__(shared, "The four-bit tax", about, "Measure again")
+        self.own = switch("Only my prompt", lambda _: None, "In place of the built-in questions")
+        self.heading.insertWidget(1, self.own)
+        self._prompts: list[str] = []
+
+    def run(self) -> None:
+        self._prompts = [self.shared.session.main.prompt.text] * self.own.isChecked()
+        super().run()
+
+    def work(self, reporter: Reporter) -> Iterable[Report]:
+        from app.bench.tax import measure_tax
+        from app.bench.tax_tables import tax_tables
+
+        yield Report(tax_tables(measure_tax(self.model, self._prompts, reporter)))
+
+
+class RacePage(ReportPage):
+    _wrote = Signal(str, str)
+
+    def __init__(self, shared: Shared) -> None:
+        about = (
+            "Heedmap and transformers take turns on the same weights and prompts, and their "
+            "numbers are checked against each other. Both answers stream here."
+        )
+        super().__init__(shared, "The race", about, "Race again")
+        self.answers: dict[str, MarkedText] = {}
+        lanes = row()
+        for side in ("Heedmap", "transformers"):
+            text = self.answers[side] = MarkedText(shared.look, side, (13, 13), spaced=False)
+            text.setReadOnly(True)
+            text.setUndoRedoEnabled(False)
+            text.setFixedHeight(70)
+            lane = column(label(side, "heading"), text, spacing=0)
+            lanes.addWidget(boxed(lane, styled(QFrame(), "inset"), 8), 1)
+        self.body.insertLayout(1, lanes)
+        self._wrote.connect(self._write)
+
+    def work(self, reporter: Reporter) -> Iterable[Report]:
+        from app.bench.race import RaceOptions, race_tables, run_race
+
+        yield Report(race_tables(run_race(RaceOptions(self.model), reporter, self._wrote.emit)))
+
+    def _write(self, side: str, text: str) -> None:
+        self.answers[side].set_text(text)
+
+
+class DoctorPage(ReportPage):
+    def __init__(self, shared: Shared) -> None:
+        about = (
+            "Lists adapters, libraries and cached models, then runs small models on WGSL and on "
+            "NumPy, and compares them operation by operation."
+        )
+        super().__init__(shared, "The doctor", about, "Check again")
+
+    def work(self, reporter: Reporter) -> Iterable[Report]:
+        from app.bench.doctor import diagnose
+
+        yield Report(diagnose(reporter).tables)

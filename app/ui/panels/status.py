@@ -1,0 +1,65 @@
+"""The status bar: what runs where, what is under way, and how fast it was."""
+
+from app.analysis.run import Run
+from app.analysis.wording import speed
+from app.ui.panels.absences import progress_text
+from app.ui.panels.panel import Panel
+from app.ui.state.shared import Shared
+from app.ui.widgets.controls import Line, button, label, row
+from app.ui.widgets.placeholder import progress_bar, show_share
+
+_BACKENDS = {"wgsl": "WGSL", "numpy": "NumPy"}
+_ROUNDED = {
+    "q8": "q8: rounded to 8 bits",
+    "q4": "q4: rounded to 4 bits, so not the published model",
+}
+
+
+class StatusPanel(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Status")
+        self.engine, self.rounded = label(kind="hint"), label(kind="warning")
+        self.work, self.speed = Line(right=True), label(kind="hint")
+        self._bar = progress_bar("Progress of the work under way", 110)
+        self.stop = button("Stop", self.stop_work, "quiet", "Stop the work under way (Esc)")
+        layout = row(
+            self.engine, self.rounded, (self.work, 1), self._bar, self.stop, self.speed, spacing=10
+        )
+        layout.setContentsMargins(6, 0, 6, 0)
+        self.setLayout(layout)
+        self.setFixedHeight(24)
+        session, worker = shared.session, shared.worker
+        self.follow(worker.changed, worker.progressed, shared.documents.changed, session.changed)
+        self.follow(*(slot.changed for slot in (session.main, *session.sides)))
+
+    def stop_work(self) -> None:
+        if self.shared.documents.progress:
+            self.shared.documents.cancel()
+        else:
+            self.shared.session.stop()
+
+    def refresh(self) -> None:
+        worker, slot = self.shared.worker, self.shared.session.active[0]
+        run = None if slot.stale else slot.run
+        if info := run.model if run else worker.info:
+            origin = "Saved run, made with " * slot.opened
+            precision = " · full precision" * (info.precision == "full")
+            backend = _BACKENDS.get(info.backend, info.backend)
+            self.engine.setText(f"{origin}{backend} · {info.adapter}{precision}")
+        else:
+            self.engine.setText("No model is loaded")
+        self.rounded.setText(_ROUNDED.get(info.precision, "") if info else "")
+        progress = self.shared.documents.progress or (worker.progress if worker.current else None)
+        self.work.say(progress_text(progress) if progress else "")
+        show_share(self._bar, progress.share if progress else None)
+        self.stop.setVisible(progress is not None)
+        self.speed.setText(_figures(run) if run else "")
+
+
+def _figures(run: Run) -> str:
+    text = speed(run.timing.first_token_seconds, run.timing.tokens_per_second)
+    if steering := run.steering:
+        measured = sum(word.effect is not None for word in steering.words)
+        unit = "tokens" if steering.unit == "token" else "words"
+        text += f" · steering {measured} of {len(steering.words)} {unit}"
+    return text

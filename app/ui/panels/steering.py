@@ -1,0 +1,86 @@
+"""The Steering view: which word moved which token of the answer."""
+
+import math
+
+from app.analysis.ranking import Ranked
+from app.analysis.wording import chance, nats
+from app.figures import of_steering
+from app.figures.of_attention import token_label
+from app.figures.text import drawable
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.state import measurements
+from app.ui.state.shared import Shared
+from app.ui.widgets.controls import Line, boxed, button, column, row
+from app.ui.widgets.grid_view import GridView
+from app.ui.widgets.placeholder import Placeholder
+
+_HINT = "Each row is the prompt without one word. Click tokens below to rank for those alone."
+_PROMISE = "A grid of prompt words against answer tokens will show which word moved which token."
+_DEEP = "Fit a regression over random removals, which finds words that cover for each other"
+
+
+class SteeringPage(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "Steering")
+        selection, session = shared.selection, shared.session
+        self._rows: list[Ranked] = []
+        self.view = GridView(shared.look, "Words against answer tokens")
+        self.view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
+        self.view.picked.connect(self._pin)
+        self.view.zoomed.connect(lambda window: selection.pin(steering_window=window))
+        self.readout = Line(kind="small")
+        self.fit = Line(right=True)
+        self.deep = button(
+            "Go deeper", lambda: session.measure(session.main, measurements.DEEP), "small", _DEEP
+        )
+        content = column(Line(_HINT), self.readout, (self.view, 1), row((self.fit, 1), self.deep))
+        self.placeholder = Placeholder(boxed(content))
+        boxed(column(self.placeholder), self)
+        self.follow(session.main.changed, selection.changed)
+        self.follow(shared.worker.changed, shared.worker.progressed)
+
+    def refresh(self) -> None:
+        slot, view = self.shared.session.main, self.shared.selection.view
+        run = slot.ready
+        self._rows = of_steering.grid_rows(slot.ranking(view.chosen)) if run else []
+        if not (run and run.steering and self._rows):
+            steering = measurements.steering_by(self.shared.settings.values.unit)
+            self.placeholder.explain(absences.of_measurement(self.shared, slot, steering, _PROMISE))
+            return
+        self.placeholder.explain(None)
+        self.view.show_grid(of_steering.steering_grid(run, view, self._rows))
+        token, removal = view.answer_token(run), view.find_removal(run)
+        text = "Point at a cell for its chances before and after."
+        if token is not None and removal and removal.effect:
+            before, after = (math.exp(p[token]) for p in (run.logprobs, removal.effect.logprobs))
+            name = next(r.name for r in self._rows if r.removal is removal)
+            text = (
+                f"Without {name}, the chance of “{token_label(run, run.prompt_length + token)}” "
+                f"goes from {chance(before)} to {chance(after)}; the shift there is "
+                f"{nats(float(removal.effect.kl[token]))} nats."
+            )
+        self.readout.say(drawable(text))
+        state = absences.of_measurement(self.shared, slot, measurements.DEEP, "")
+        fit = run.steering.deep
+        self.fit.say(f"The regression {fit}. Its scores are in the ranking." if fit else state.text)
+        self.deep.setVisible(not fit)
+        self.deep.setEnabled(run.steering.complete and not state.busy)
+        self.deep.setText(
+            "Go ahead" if slot.task("deep") in self.shared.worker.waiting else "Go deeper"
+        )
+
+    def _choice(self, row: int | None, token: int | None) -> dict[str, object]:
+        run, choice = self.shared.session.main.ready, dict[str, object]()
+        if run and row is not None and row < len(self._rows):
+            choice |= {"removal": self._rows[row].removal.key, "column": None}
+        if run and token is not None:
+            choice["row"] = run.prompt_length + token - 1
+        return choice
+
+    def _pin(self, row: int | None, token: int | None) -> None:
+        selection = self.shared.selection
+        if row is None and token is not None:
+            selection.pin(chosen=tuple(sorted(set(selection.pinned.chosen) ^ {token})))
+        else:
+            selection.toggle(**self._choice(row, token) or {"row": None, "removal": None})

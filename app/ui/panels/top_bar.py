@@ -1,0 +1,68 @@
+"""The row above the panels: the model, its precision, the template, and the main actions."""
+
+from dataclasses import replace
+from typing import Literal
+
+from app.analysis.wording import shorten
+from app.model.matrix import Precision
+from app.ui.commands import Commands
+from app.ui.panels.panel import Panel
+from app.ui.state.shared import Shared
+from app.ui.widgets.controls import STRETCH, Choice, boxed, button, literal, row
+
+Template = Literal["chat", "system", "raw"]
+_PRECISIONS: dict[Precision, str] = {
+    "full": "Full precision: the model as it was published",
+    "q8": "q8: weights rounded to 8 bits",
+    "q4": "q4: weights rounded to 4 bits, which changes answers",
+}
+_TEMPLATES: dict[Template, str] = {
+    "chat": "Chat: the model's own template",
+    "system": "Own system prompt: chat, with a system prompt that you write",
+    "raw": "Raw: plain completion, with no template",
+}
+
+
+class TopBar(Panel):
+    def __init__(self, shared: Shared, commands: Commands) -> None:
+        super().__init__(shared, "Top bar")
+        self.model = button("Model", commands.choose_model, tip="Choose a model (Ctrl+M)")
+        self.precision = Choice("Precision", _PRECISIONS, self._round, "")
+        self.template = Choice("Template", _TEMPLATES, self._use_template, "")
+        options = button("Options…", commands.options, tip="Answer length and sampling")
+        self.compare = button(
+            "Compare", commands.toggle_comparison, tip="Compare two wordings (Ctrl+D)"
+        )
+        self.save = button("Save run", commands.save)
+        self.export = button("Export image…", commands.export_image)
+        left = self.model, self.precision, self.template, options
+        boxed(row(*left, STRETCH, self.compare, self.save, self.export), self)
+        session = shared.session
+        self.follow(
+            shared.worker.changed, shared.settings.changed, session.changed, session.main.changed
+        )
+
+    def refresh(self) -> None:
+        session, worker = self.shared.session, self.shared.worker
+        name = worker.info.name if worker.info else worker.options.name or "Default model"
+        short = name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+        self.model.setText(f"{literal(shorten(short, 34))} ▾")
+        self.precision.show_value(worker.options.precision)
+        prompt = session.active[0].prompt
+        self.template.show_value(
+            "raw" if prompt.raw else "chat" if prompt.system is None else "system"
+        )
+        self.compare.setText("Leave comparison" if session.comparing else "Compare")
+        for entry in (self.save, self.export):
+            entry.setEnabled(session.subject is not None)
+
+    def _round(self, precision: Precision) -> None:
+        self.shared.pick_model(replace(self.shared.worker.options, precision=precision))
+
+    def _use_template(self, template: Template) -> None:
+        session = self.shared.session
+        if template == "raw":
+            session.set_template(raw=True)
+        else:
+            system = (session.active[0].prompt.system or "") if template == "system" else None
+            session.set_template(raw=False, system=system)

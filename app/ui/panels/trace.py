@@ -1,0 +1,115 @@
+"""The path of one token through the pass, and the WGSL of each step."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+
+from app.analysis.wording import label as as_label
+from app.bench.trace import Step, Trace, kernel_source, trace_token
+from app.figures.text import drawable
+from app.progress import Reporter
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.state.shared import Shared
+from app.ui.state.worker import Task
+from app.ui.widgets.controls import Line, boxed, button, column, row, splitter
+from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.source_view import SourceView
+
+_TASK = "trace"
+_HINT = "Every step that one new token takes through the model. Click a step to read its kernel."
+_STEP = Qt.ItemDataRole.UserRole
+
+
+class TracePage(Panel):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared, "One token's path")
+        self.trace: Trace | None = None
+        self._traced: object = None  # the model that was last asked
+        self.steps = QTreeWidget()
+        self.steps.setAccessibleName("Steps of the pass")
+        self.steps.setHeaderLabels(["step", "kernel", "shapes", "bytes", "time", "share"])
+        self.steps.setUniformRowHeights(True)
+        header = self.steps.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(2, QHeaderView.ResizeMode.Stretch)
+        for index in (3, 4, 5):
+            self.steps.headerItem().setTextAlignment(index, Qt.AlignmentFlag.AlignRight)
+        self.steps.currentItemChanged.connect(self._open)
+        self.source = SourceView(shared.look)
+        self._summary, self._about = Line(kind="small"), Line(kind="small")
+        below = boxed(column(self._about, (self.source, 1)))
+        parts = splitter("trace", True, (self.steps, 45), (below, 55))
+        top = row((self._summary, 1), button("Time again", self.measure, "small"))
+        self.placeholder = Placeholder(boxed(column(top, (parts, 1))))
+        boxed(column(Line(_HINT), (self.placeholder, 1)), self)
+        self.follow(shared.session.main.changed, shared.worker.changed, shared.worker.progressed)
+
+    def measure(self) -> None:
+        worker, run = self.shared.worker, self.shared.session.main.ready
+        if run is None:
+            return
+
+        def work(reporter: Reporter) -> Iterator[Trace]:
+            yield trace_token(worker.model, run.base.prompt, reporter)
+
+        self._traced = run.model
+        worker.add(Task(_TASK, "Timing one token", work, self._show))
+
+    def refresh(self) -> None:
+        slot = self.shared.session.main
+        if slot.ready and slot.ready.model != self._traced and not slot.opened:
+            self.trace = None
+            self.measure()
+        again = Absence("Not timed yet.", ("Time one token", self.measure))
+        if self.trace is None:
+            idle = again if slot.ready else Absence("Run a prompt first.")
+            self.placeholder.explain(absences.of_task(self.shared, _TASK, idle))
+        else:
+            self.placeholder.explain(None)
+
+    def _show(self, trace: Trace) -> None:
+        self.trace = trace
+        self.steps.clear()
+        for layer, grouped in groupby(trace.steps, lambda step: step.layer):
+            steps = list(grouped)
+            items = [_item(trace, [s], s.operation, s.file, s.shapes) for s in steps]
+            if layer is None:
+                self.steps.addTopLevelItems(items)
+            else:
+                group = _item(trace, steps, f"layer {layer}", "", f"{len(steps)} steps")
+                group.addChildren(items)
+                self.steps.addTopLevelItem(group)
+                group.setExpanded(layer == 0)
+        if first := self.steps.topLevelItem(0):
+            self.steps.setCurrentItem(first)
+        self._summary.say(
+            f"“{drawable(as_label(trace.token))}” at position {trace.position}: "
+            f"{len(trace.steps)} steps in {_time(trace.seconds)}. {trace.clock}"
+        )
+        self.refresh_soon()
+
+    def _open(self, item: QTreeWidgetItem | None) -> None:
+        if item:
+            step: Step = item.data(0, _STEP)
+            self._about.say(f"{step.file}: {step.description}")
+            self.source.show_source(kernel_source(step.file))
+
+
+def _item(trace: Trace, steps: list[Step], *names: str) -> QTreeWidgetItem:
+    size, seconds = sum(step.bytes for step in steps), sum(step.seconds for step in steps)
+    amount = f"{size / 2**20:,.1f} MiB" if size >= 2**20 else f"{size / 2**10:,.1f} KiB"
+    item = QTreeWidgetItem(
+        [*names, amount, _time(seconds), f"{seconds / (trace.seconds or 1):.1%}"]
+    )
+    item.setData(0, _STEP, steps[0])
+    for index in (3, 4, 5):
+        item.setTextAlignment(index, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+    return item
+
+
+def _time(seconds: float) -> str:
+    return f"{1e3 * seconds:,.2f} ms" if seconds >= 1e-3 else f"{1e6 * seconds:,.1f} µs"

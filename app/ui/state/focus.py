@@ -1,0 +1,118 @@
+"""What the selection means for one wording: which run and row to read, and the weights there."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.analysis.comparison import Comparison
+from app.analysis.maps import Target, of_target, reading
+from app.analysis.run import Run
+from app.arrays import Floats
+from app.figures.view import View
+from app.ui.state.selection import Selection
+from app.ui.state.session import Session
+from app.ui.state.slot import Slot
+
+_OWN_WORDS_END = 3  # the last tokens before a row are read for their place, whatever they say
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    run: Run  # in a comparison, this may be B read over A's answer
+    view: View
+    weights: Floats | None  # [key]
+
+
+class Focuser:
+    """Also keeps the selection meaningful while runs come and go."""
+
+    def __init__(self, session: Session, selection: Selection) -> None:
+        self._session, self._selection = session, selection
+        self._seen: dict[Slot, Run | None] = {}
+        self._weights: dict[Slot, tuple[tuple[object, ...], Floats | None]] = {}
+        self._comparing = session.comparing
+        self._model: str | None = None
+        for slot in (session.main, *session.sides):
+            slot.changed.connect(lambda slot=slot: self._follow(slot))
+        session.changed.connect(self._follow_mode)
+
+    def of(self, slot: Slot) -> Focus | None:
+        run, view = slot.run, self._selection.view
+        if run is None:
+            return None
+        if view.side != slot.side:
+            run, view = _across(self._session.comparison, run, view)
+        if not fits(view.target, run):
+            view = replace(view, target=Target())
+        count = len(run.activations)
+        if view.row is None or view.row >= count:
+            view = replace(view, row=None if run.done else count - 1)
+        if (view.column or 0) >= count:
+            view = replace(view, column=None)
+        key = (run.identity, run.done, view.row, view.target, view.by_value)
+        if slot not in self._weights or self._weights[slot][0] != key:
+            self._weights[slot] = key, _weights(run, view)
+        return Focus(run, view, self._weights[slot][1])
+
+    def _follow_mode(self) -> None:
+        if self._comparing != self._session.comparing:
+            self._comparing = self._session.comparing
+            self._selection.release()
+
+    def _follow(self, slot: Slot) -> None:
+        old, run = self._seen.get(slot), slot.run
+        self._seen[slot] = run
+        if run is None or (old and old.identity is run.identity):
+            return
+        before = self._selection.pinned
+        self._selection.point()
+        self._selection.release()
+        if old and old.done and old.base.answer == run.base.answer and before.side == slot.side:
+            # The same answer under another prompt: the lights move, and the token stays.
+            token = before.answer_token(old)
+            row = None if token is None else run.prompt_length + token - 1
+            self._selection.pin(side=slot.side, row=row, chosen=before.chosen)
+        if run.model.name != self._model or not fits(before.target, run):
+            self._model = run.model.name
+            self._selection.pin(target=telling_head(run))
+
+
+def fits(target: Target, run: Run) -> bool:
+    activations = run.activations
+    return (target.layer or 0) < activations.layers and (target.head or 0) < activations.heads
+
+
+def telling_head(run: Run) -> Target:
+    """A first head to show: the one that reads the user's own words most as the answer begins."""
+    read = run.newest_read if run.answer_read is None else run.answer_read
+    early = run.tokens[: run.prompt_length - _OWN_WORDS_END]
+    words = [at for at, token in enumerate(early) if token.source and at not in run.sinks]
+    if read is None or not words:
+        return Target()
+    return Target(*divmod(int(np.argmax(read[:, :, words].sum(axis=2))), read.shape[1]))
+
+
+def _weights(run: Run, view: View) -> Floats | None:
+    if view.row is not None:
+        return reading(run, view.row, view.target, view.by_value)
+    return None if run.answer_read is None else of_target(run.answer_read, view.target)
+
+
+def _across(comparison: Comparison | None, run: Run, view: View) -> tuple[Run, View]:
+    """The other side's selection, in this side's tokens."""
+    blank = replace(view, row=None, column=None, removal=None, chosen=(), side=1 - view.side)
+    if comparison is None:
+        return run, blank
+    pointed = (comparison.a, comparison.b)[view.side]
+    shared = comparison.parts_at if view.own_answers else None
+    if not view.own_answers and view.answer_token(pointed) is not None:
+        run = (comparison.over_a, comparison.over_b)[view.side].run
+    pairs = {pair[view.side]: pair[1 - view.side] for pair in comparison.alignment}
+
+    def match(token: int | None) -> int | None:
+        if token is None or token < pointed.prompt_length:
+            return None if token is None else pairs.get(token)
+        index = token - pointed.prompt_length
+        return run.prompt_length + index if shared is None or index < shared else None
+
+    return run, replace(blank, row=match(view.row), column=match(view.column))

@@ -1,0 +1,96 @@
+"""What the window can measure on a finished run, and how long each would take."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from app.analysis import deep, heads, lens, steering, what_if
+from app.analysis.model import Model
+from app.analysis.removals import Parts
+from app.analysis.results import Removal, Unit
+from app.analysis.run import Request, Run
+from app.engine.engine import common_prefix
+from app.model.chat import encode_prompt
+from app.model.template import Source
+from app.ops.batch import Branch
+from app.progress import Reporter
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    label: str
+    work: Callable[[Model, Run, Reporter], Iterable[Run]]
+    estimate: Callable[[Model, Run], float] | None = None
+    is_done: Callable[[Run], bool] = lambda run: False
+
+
+HEADS = Measurement(
+    "heads",
+    "Knocking out every head",
+    heads.measure_heads,
+    heads.estimate_heads,
+    lambda run: bool(run.heads and run.heads.complete),
+)
+ROLES = Measurement(
+    "roles",
+    "Probing heads",
+    lambda model, run, reporter: [replace(run, roles=heads.measure_roles(model, reporter))],
+    is_done=lambda run: run.roles is not None,
+)
+LENS = Measurement(
+    "lens",
+    "Reading every layer",
+    lambda model, run, reporter: [lens.measure_lens(model, run, reporter)],
+    lens.estimate_lens,
+    lambda run: run.lens is not None,
+)
+DEEP = Measurement(
+    "deep",
+    "Removing random subsets",
+    lambda model, run, reporter: [deep.measure_deep(model, run, reporter)],
+    deep.estimate_deep,
+    lambda run: bool(run.steering and run.steering.deep),
+)
+EVERY_HEAD_ON = Measurement(
+    "what if",
+    "Answering with every head on",
+    lambda model, run, reporter: [what_if.answer_with_heads(model, run, frozenset(), reporter)],
+    is_done=lambda run: bool(run.what_ifs) or not run.request.heads_off or run.stop == "given",
+)
+
+
+def steering_by(unit: Unit | None) -> Measurement:
+    return Measurement(
+        "steering",
+        "Measuring steering",
+        lambda model, run, reporter: steering.measure_steering(model, run, unit, reporter),
+        lambda model, run: steering.estimate_steering(model, run, unit),
+        lambda run: bool(run.steering and run.steering.complete),
+    )
+
+
+def phrase(source: Source, start: int, end: int) -> Measurement:
+    def work(model: Model, run: Run, reporter: Reporter) -> Iterable[Run]:
+        yield steering.measure_phrase(model, run, Parts(run).phrase(source, start, end), reporter)
+
+    return Measurement(f"phrase {source} {start} {end}", "Removing the phrase", work)
+
+
+def afresh(removal: Removal, other: str | None = None) -> Measurement:
+    """The answer without a word or, given `other`, with that in its place."""
+
+    def work(model: Model, run: Run, reporter: Reporter) -> Iterable[Run]:
+        if other is None:
+            yield what_if.answer_without(model, run, removal, reporter)
+        else:
+            yield what_if.answer_with(model, run, removal, other, reporter)
+
+    return Measurement("what if", "Answering afresh", work)
+
+
+def estimate_reading(model: Model, request: Request) -> float:
+    """Seconds until the first token, given what the engine holds already."""
+    tokens = encode_prompt(model.tokenizer, request.prompt, model.engine.config.token_limit)
+    ids = tuple(token.id for token in tokens)
+    shared = min(common_prefix(model.engine.record.ids, ids), len(ids) - 1)
+    return model.estimate_seconds([Branch(ids[shared:], shared)])

@@ -1,0 +1,185 @@
+"""Maps and thumbnails, made from queries and keys on threads of their own, and cached.
+
+A panel asks for a picture and gets what there is, at once. `ready` tells it to ask again.
+"""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar, cast
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from app.analysis.aligned_maps import head_changes
+from app.analysis.comparison import Comparison
+from app.analysis.maps import Block, Plane, Window, frame, render
+from app.analysis.run import Run
+from app.analysis.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
+from app.arrays import Floats
+from app.errors import HeedmapError
+from app.figures.of_attention import set_aside
+from app.figures.view import View
+from app.progress import Reporter
+from app.ui.state.lane import Job, Lane
+from app.ui.state.messages import Messages
+
+Picture = TypeVar("Picture")
+_PARTIAL_SECONDS = 0.12  # between the frames of a picture that takes long
+
+
+@dataclass(eq=False)
+class _Entry(Generic[Picture]):
+    picture: Picture | None = None
+    length: int = 0  # of the run that the finished picture covers
+    scratch: dict[str, Any] = field(default_factory=dict)  # the lane's own
+
+
+class _Maker(QObject):
+    """Makes the picture that was asked for last, and remembers the most recent ones."""
+
+    ready = Signal()
+
+    def __init__(self, name: str, kept: int, messages: Messages) -> None:
+        super().__init__()
+        self.lane = Lane(name, self)
+        self._kept, self._messages = kept, messages
+        self._owner: Hashable = None
+        self._entries: OrderedDict[Hashable, _Entry[Any]] = OrderedDict()
+        self._making: Hashable = None
+        self._rest = QTimer(self, singleShot=True)
+        self._rest.timeout.connect(self.ready)
+
+    def peek(self, key: Hashable) -> Any:
+        return self._entries[key].picture if key in self._entries else None
+
+    def ask(
+        self,
+        owner: Hashable,
+        key: Hashable,
+        length: int,
+        make: Callable[[_Entry[Picture], Reporter], Iterable[Picture]],
+        rest: float,
+    ) -> Picture | None:
+        """`rest` is how long to leave the processor to the model before a growing run's next."""
+        if owner != self._owner:
+            self.lane.cancel()
+            self._entries.clear()
+            self._owner, self._making = owner, None
+        entry = self._entries.setdefault(key, _Entry())
+        self._entries.move_to_end(key)
+        while len(self._entries) > self._kept:
+            self._entries.popitem(last=False)
+        resting = rest and entry.picture is not None and self._rest.isActive()
+        if entry.length != length and self._making != key and not resting:
+            self._start(key, entry, length, make, rest)
+        return cast(Picture | None, entry.picture)
+
+    def _start(
+        self,
+        key: Hashable,
+        entry: _Entry[Picture],
+        length: int,
+        make: Callable[[_Entry[Picture], Reporter], Iterable[Picture]],
+        rest: float,
+    ) -> None:
+        def deliver(picture: Picture) -> None:
+            entry.picture = picture
+            self.ready.emit()
+
+        def end(error: HeedmapError | None) -> None:
+            entry.length, self._making = length, None
+            self._rest.start(round(1000 * rest))
+            if error:
+                self._messages.error(str(error))
+
+        self._making = key
+        self.lane.start(Job(lambda reporter: make(entry, reporter), deliver, end))
+
+
+class Pictures:
+    def __init__(self, messages: Messages) -> None:
+        self.atlas = _Maker("atlas", 6, messages)
+        self.map = _Maker("map", 24, messages)
+
+    @property
+    def idle(self) -> bool:
+        return self.atlas.lane.idle and self.map.lane.idle
+
+    def close(self) -> bool:
+        return self.atlas.lane.close() & self.map.lane.close()
+
+    def thumbnails(self, run: Run, view: View) -> Thumbnails | None:
+        options = (view.fold, view.by_value, set_aside(run, view))
+
+        def make(entry: _Entry[Thumbnails], reporter: Reporter) -> Iterator[Thumbnails]:
+            if not entry.scratch:
+                entry.scratch["builder"] = ThumbnailBuilder(run, *options)
+            builder: ThumbnailBuilder = entry.scratch["builder"]
+            # A long run shows a sample of rows first, and all of them once the model is done.
+            long = len(run.tokens) > SAMPLED_PAST
+            for exact in [False] + [True] * run.done if long else [True]:
+                for _ in _now_and_then(builder.extend(run, exact, reporter.check)):
+                    yield builder.snapshot()
+                yield builder.snapshot()
+
+        length = len(run.activations) + run.done
+        return self.atlas.ask(run.identity, options, length, make, _rest(run))
+
+    def changes(self, comparison: Comparison, view: View) -> Floats | None:
+        options = (view.own_answers, view.by_value)
+        return self.atlas.ask(
+            comparison.over_a,
+            options,
+            1,
+            lambda _, reporter: [head_changes(comparison, *options, reporter.check)],
+            0,
+        )
+
+    def blocks(
+        self,
+        owner: Hashable,
+        key: Hashable,
+        planes: Sequence[Plane],
+        window: Window | None,
+        growing: Run | None = None,
+    ) -> list[Block] | None:
+        """One for each plane. Until a zoomed part is ready, the whole map stands in for it."""
+
+        def make(entry: _Entry[list[Block]], reporter: Reporter) -> Iterator[list[Block]]:
+            earlier: Sequence[Block | None] = entry.picture or [None] * len(planes)
+            renders = [
+                render(plane, window, block, reporter.check)
+                for plane, block in zip(planes, earlier, strict=True)
+            ]
+            blocks = [next(strips) for strips in renders]
+            for index, strips in enumerate(renders):
+                for blocks[index], due in _marked_due(strips):
+                    if due:
+                        yield list(blocks)
+            yield blocks
+
+        size = planes[0].size
+        part = None if frame(size, window) == frame(size, None) else frame(size, window)
+        found = self.map.ask(owner, (key, part), size, make, _rest(growing) if growing else 0)
+        return found or cast(list[Block] | None, self.map.peek((key, None)))
+
+
+def _rest(run: Run) -> float:
+    """On a CPU, every frame is paid for in tokens."""
+    if run.done:
+        return 0
+    return 0.2 if run.model.backend == "numpy" else 0.06
+
+
+def _marked_due(items: Iterable[Picture]) -> Iterator[tuple[Picture, bool]]:
+    shown = time.perf_counter()
+    for item in items:
+        due = time.perf_counter() - shown > _PARTIAL_SECONDS
+        yield item, due
+        if due:
+            shown = time.perf_counter()
+
+
+def _now_and_then(items: Iterable[Picture]) -> Iterator[Picture]:
+    return (item for item, due in _marked_due(items) if due)

@@ -1,0 +1,50 @@
+"""The one selection that every panel reads: what is pinned, and over it what is pointed at."""
+
+from dataclasses import replace
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from app.figures.view import View
+
+NOTHING: dict[str, Any] = {"row": None, "column": None, "removal": None, "chosen": (), "side": 0}
+
+
+class Selection(QObject):
+    changed = Signal()
+
+    def __init__(self, view: View) -> None:
+        super().__init__()
+        self.pinned = self.view = view
+        self._pointed: dict[str, Any] = {}
+
+    def pin(self, **changes: Any) -> None:
+        self.pinned = _with(self.pinned, changes)
+        self._pointed = {key: value for key, value in self._pointed.items() if key not in changes}
+        self._publish()
+
+    def toggle(self, **changes: Any) -> None:
+        """A second click on a token or word lets go of it."""
+        if _with(self.pinned, changes) == self.pinned:
+            changes = {name: NOTHING[name] for name in changes if name != "side"}
+        self.pin(**changes)
+
+    def point(self, **changes: Any) -> None:
+        """With no arguments, the pointer has left."""
+        self._pointed = changes
+        self._publish()
+
+    def release(self) -> None:
+        """Let go of all that counts tokens, since other tokens have taken their place."""
+        self.pin(**NOTHING, window=None, steering_window=None)
+
+    def _publish(self) -> None:
+        if (view := _with(self.pinned, self._pointed)) != self.view:
+            self.view = view
+            self.changed.emit()
+
+
+def _with(view: View, changes: dict[str, Any]) -> View:
+    """One side's tokens mean nothing on the other."""
+    crossed = changes.get("side", view.side) != view.side
+    return replace(view, **((NOTHING if crossed else {}) | changes))

@@ -1,0 +1,86 @@
+"""The stored values while the window is open: watched for changes, and saved soon after each."""
+
+import os
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
+
+from app.errors import HeedmapError
+from app.ui.state.lane import Job, Lane
+from app.ui.state.messages import Messages
+from app.ui.state.stored import read_stored, write_stored
+
+# Shorter than the pause before a rerun, so a draft is on disk before a driver can crash on it.
+_SAVE_AFTER_MS = 150
+
+
+def settings_path() -> Path:
+    folder = os.environ.get("HEEDMAP_CONFIG") or platformdirs.user_config_dir("heedmap", False)
+    return Path(folder) / "settings.json"
+
+
+class Settings(QObject):
+    changed = Signal()
+
+    def __init__(self, path: Path, messages: Messages) -> None:
+        super().__init__()
+        self._path, self._messages = path, messages
+        self.values, whole = read_stored(path)
+        if not whole:
+            self._keep_a_copy()
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = QLockFile(str(path.with_suffix(".lock")))
+        self._lock.setStaleLockTime(0)  # stale only when its process is gone
+        self._alone = self._lock.tryLock(0)
+        self.crashed_on_gpu = self._alone and self.values.gpu_in_use
+        self._lane = Lane("settings", self)
+        self._timer = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
+        self._timer.timeout.connect(self._save)
+
+    def update(self, **changes: Any) -> None:
+        if (values := replace(self.values, **changes)) != self.values:
+            self.values = values
+            if not self._timer.isActive():
+                self._timer.start()
+            self.changed.emit()
+
+    def close(self) -> None:
+        self._timer.stop()
+        self._lane.close()
+        # Another window may have added wordings since this one read them.
+        theirs = () if self._alone else read_stored(self._path)[0].wordings
+        wordings = tuple(dict.fromkeys(self.values.wordings + theirs))
+        with suppress(HeedmapError):  # said when an earlier save failed, and too late now
+            write_stored(replace(self.values, wordings=wordings, gpu_in_use=False), self._path)
+        self._lock.unlock()
+
+    def _save(self) -> None:
+        values = self.values
+
+        def write(_: object) -> tuple[()]:
+            write_stored(values, self._path)
+            return ()
+
+        def end(error: HeedmapError | None) -> None:
+            if error:
+                self._messages.notice_once(f"The draft and settings are not being kept. {error}")
+
+        self._lane.start(Job(write, lambda _: None, end), interrupt=False)
+
+    def _keep_a_copy(self) -> None:
+        copy = self._path.with_name(f"settings-{time.strftime('%Y%m%d-%H%M%S')}.json")
+        try:
+            shutil.copyfile(self._path, copy)
+        except OSError as error:
+            self._messages.notice(f"{self._path} cannot be read: {error.strerror}.")
+        else:
+            self._messages.notice(
+                f"Some settings were damaged or from a newer Heedmap. The file is kept as {copy}."
+            )

@@ -1,0 +1,44 @@
+"""A place for one wording: its text as typed, and the newest run made from it."""
+
+from PySide6.QtCore import QObject, Signal
+
+from app.analysis.ranking import Ranking, rank
+from app.analysis.run import Run
+from app.model.chat import Prompt
+
+
+class Slot(QObject):
+    changed = Signal()
+
+    def __init__(self, name: str, side: int, prompt: Prompt) -> None:
+        super().__init__()
+        self.name, self.side, self.prompt = name, side, prompt
+        self.run: Run | None = None
+        self.stale = False  # the run is of an earlier wording, model or setting
+        self.opened = False  # the run came from a file, so nothing is measured unasked
+        self._ranked: tuple[tuple[object, ...], Ranking] | None = None
+
+    @property
+    def ready(self) -> Run | None:
+        """The run, if more can be measured on it."""
+        return self.run if self.run and self.run.done and not self.stale else None
+
+    def task(self, measurement: str) -> str:
+        return f"{self.name}: {measurement}"
+
+    def show(self, run: Run | None, opened: bool = False) -> None:
+        self.run, self.stale, self.opened = run, False, opened
+        self.changed.emit()
+
+    def outdate(self, prompt: Prompt | None = None) -> None:
+        self.prompt, self.stale = prompt or self.prompt, True
+        self.changed.emit()
+
+    def ranking(self, chosen: tuple[int, ...] = ()) -> Ranking:
+        """Cached, since several panels ask at every move of the pointer."""
+        assert self.run
+        chosen = tuple(token for token in chosen if token < len(self.run.guesses))
+        key = (self.run.steering, chosen)
+        if self._ranked is None or self._ranked[0] != key:
+            self._ranked = key, rank(self.run, chosen)
+        return self._ranked[1]

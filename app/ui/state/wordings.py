@@ -1,0 +1,34 @@
+"""The wordings that the user ran or settled on."""
+
+from app.model.chat import Prompt
+from app.ui.state.settings import Settings
+
+_MOST = 200
+
+
+class Wordings:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._paused_at: Prompt | None = None
+
+    @property
+    def cards(self) -> tuple[Prompt, ...]:
+        return self._settings.values.wordings
+
+    def add(self, prompt: Prompt, paused: bool = False) -> None:
+        """A card made by a mere pause in typing gives way to the sentence that it grows into."""
+        if not paused and prompt == self._paused_at:
+            self._paused_at = None
+        if not prompt.text.strip() or prompt in self.cards:
+            return
+        unfinished = self._paused_at
+        grown = unfinished and prompt.text.startswith(unfinished.text)
+        others = [card for card in self.cards if not (grown and card == unfinished)]
+        self._paused_at = prompt if paused else None
+        self._settings.update(wordings=(prompt, *others)[:_MOST])
+
+    def remove(self, prompt: Prompt) -> None:
+        self._settings.update(wordings=tuple(card for card in self.cards if card != prompt))
+
+    def other_than(self, prompt: Prompt) -> Prompt | None:
+        return next((card for card in self.cards if card != prompt), None)

@@ -1,0 +1,167 @@
+"""The main window: it lays the panels out, takes drops, and keeps its layout between starts."""
+
+from functools import partial
+
+from PySide6.QtCore import QByteArray, QPoint, QRect, QSize, Qt
+from PySide6.QtGui import (
+    QCloseEvent,
+    QDragEnterEvent,
+    QDragLeaveEvent,
+    QDragMoveEvent,
+    QDropEvent,
+    QIcon,
+    QMoveEvent,
+    QResizeEvent,
+)
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget
+
+from app.files import resource
+from app.ui import drops
+from app.ui.commands import Commands
+from app.ui.menus import add_menus
+from app.ui.panels.answer import AnswerPanel
+from app.ui.panels.compare import ComparePanel
+from app.ui.panels.prompt import PromptPanel
+from app.ui.panels.ranking import RankingPanel
+from app.ui.panels.sides import SidePanel
+from app.ui.panels.status import StatusPanel
+from app.ui.panels.toasts import Toasts
+from app.ui.panels.top_bar import TopBar
+from app.ui.panels.views import ViewsPanel
+from app.ui.panels.wordings import WordingsPanel
+from app.ui.state.shared import Shared
+from app.ui.widgets.controls import boxed, column, label, reset_sizes, splitter
+
+
+class Window(QMainWindow):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__()
+        self.shared = shared
+        self.commands = commands = Commands(shared, self)
+        self.setWindowTitle("Heedmap")
+        self.setWindowIcon(QIcon(str(resource("icon.png"))))
+        self.setAcceptDrops(True)
+
+        self.top_bar = TopBar(shared, commands)
+        self.prompt, self.answer = PromptPanel(shared), AnswerPanel(shared)
+        self.ranking, self.wordings = RankingPanel(shared), WordingsPanel(shared)
+        self.sides = [SidePanel(shared, slot) for slot in shared.session.sides]
+        self.views, self.compare = ViewsPanel(shared), ComparePanel(shared)
+        self.status = StatusPanel(shared)
+
+        self._left, self._right = QStackedWidget(), QStackedWidget()
+        explore = (self.prompt, 22), (self.answer, 30), (self.ranking, 48)
+        self._left.addWidget(splitter("explore", True, *explore))
+        self._left.addWidget(splitter("sides", True, *((side, 50) for side in self.sides)))
+        self._right.addWidget(self.views)
+        self._right.addWidget(self.compare)
+        left = splitter("left", True, (self._left, 86), (self.wordings, 14))
+        body = splitter("columns", False, (left, 37), (self._right, 63))
+        layout = column(self.top_bar, (body, 1), self.status, spacing=0)
+        layout.insertSpacing(1, 7)
+        self.setCentralWidget(boxed(layout))
+        layout.setContentsMargins(12, 3, 12, 1)
+        self._drop_hint = label(kind="drop")
+        self._drop_hint.setParent(self)
+        self._drop_hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._drop_hint.hide()
+        self.toasts = Toasts(shared.messages, self)
+        add_menus(self)
+
+        shared.session.changed.connect(self._show_mode)
+        shared.worker.model_wanted.connect(commands.choose_model)
+        self._restore_layout()
+        self.focus_prompt()
+
+    def focus_prompt(self) -> None:
+        panel = self.sides[1] if self.shared.session.comparing else self.prompt
+        panel.wording.prompt.editor.setFocus()
+
+    def open_tab(self, index: int) -> None:
+        if self.shared.session.comparing:
+            self.commands.toggle_comparison()
+        self.shared.settings.update(tab=index)
+
+    def remove_phrase(self) -> None:
+        panels = self.sides if self.shared.session.comparing else [self.prompt]
+        if text := next(filter(None, (panel.wording.with_phrase for panel in panels)), None):
+            text.remove_phrase()
+        else:
+            self.shared.messages.notice("Select some words of an answered prompt first.")
+
+    def reset_layout(self) -> None:
+        for part in self._splitters():
+            reset_sizes(part)
+        self._store_layout()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.toasts.place()
+        self._store_layout()
+
+    def moveEvent(self, event: QMoveEvent) -> None:
+        self._store_layout()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.shared.documents.progress:
+            # A file that is being written is finished first.
+            self.shared.documents.changed.connect(self.close, Qt.ConnectionType.UniqueConnection)
+            event.ignore()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(drops.can_drop(event.mimeData()))
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        compares = self._drop_compares(event)
+        area = self._right if compares else self._left
+        saved = drops.is_saved_run(drops.dropped_file(event.mimeData()))
+        use = "Drop to open this run" if saved else "Drop to use this wording"
+        self._drop_hint.setText("Drop to compare with the present wording" if compares else use)
+        self._drop_hint.setGeometry(QRect(area.mapTo(self, QPoint()), area.size()))
+        self._drop_hint.show()
+        self._drop_hint.raise_()
+        event.accept()
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
+        self._drop_hint.hide()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self._drop_hint.hide()
+        event.acceptProposedAction()
+        if self._drop_compares(event):
+            drops.receive(self.shared, event.mimeData(), partial(drops.compare_with, self.shared))
+        else:
+            drops.receive(self.shared, event.mimeData(), self.shared.session.use, open_runs=True)
+
+    def _drop_compares(self, event: QDropEvent) -> bool:
+        on_view = self._right.rect().contains(self._right.mapFrom(self, event.position().toPoint()))
+        return on_view and bool(self.shared.session.active[0].prompt.text.strip())
+
+    def _show_mode(self) -> None:
+        comparing = self.shared.session.comparing
+        if self._left.currentIndex() != comparing:
+            self._left.setCurrentIndex(comparing)
+            self._right.setCurrentIndex(comparing)
+            self.focus_prompt()
+
+    def _splitters(self) -> list[QSplitter]:
+        return [part for part in self.findChildren(QSplitter) if part.property("size0")]
+
+    def _store_layout(self) -> None:
+        if self.isVisible():
+            states = {part.objectName(): part.saveState() for part in self._splitters()}
+            states["window"] = self.saveGeometry()
+            encoded = {
+                name: bytes(state.toBase64().data()).decode() for name, state in states.items()
+            }
+            self.shared.settings.update(layout=tuple(encoded.items()))
+
+    def _restore_layout(self) -> None:
+        pairs = (pair for pair in self.shared.settings.values.layout if len(pair) == 2)
+        states = {
+            name: QByteArray.fromBase64(text.encode("ascii", "ignore")) for name, text in pairs
+        }
+        if not self.restoreGeometry(states.get("window", QByteArray())):
+            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+        for part in self._splitters():
+            part.restoreState(states.get(part.objectName(), QByteArray()))
+            part.splitterMoved.connect(self._store_layout)
