@@ -8,6 +8,7 @@ from typing import Any
 from app.errors import InputError
 
 _LFS_POINTER = b"version https://git-lfs"
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LARGEST_BYTES = 64 * 2**20
 
 
@@ -25,7 +26,7 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
         refuse_lfs_pointer(path, data)
         # Windows PowerShell writes UTF-16 when its output is sent to a file.
-        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        is_utf16 = path.suffix == ".json" and data.startswith(_UTF16_MARKS)
         return data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
