@@ -7,7 +7,7 @@ from app.bench.doctor_facts import fact_tables, gather_facts
 from app.bench.doctor_twin import Subject, TwinResult, run_twin, small_subjects, twin_table
 from app.bench.ladder import Rung, climb_ladder, ladder_table
 from app.bench.table import Table
-from app.engine.backends import BackendChoice, open_device
+from app.engine.backends import BackendChoice, open_device, require_memory
 from app.errors import DeviceError
 from app.model import hub
 from app.model.checkpoint import Checkpoint, read_folder_config
@@ -61,25 +61,30 @@ def diagnose(
     ladder: bool = False,
 ) -> Diagnosis:
     """The twin runs on `model`'s real weights, or else on small random models."""
-    subjects = list(small_subjects(precision))
-    if model is not None:
-        files = hub.locate(model, reporter, read_folder_config)
-        subjects = [Subject(files.name, Checkpoint(files.folder), precision or "full")]
-        subject_reporter = reporter
+    if model is None:
+        subjects = list(small_subjects(precision))
     else:
-        subject_reporter = replace(reporter, progress=SILENT.progress)
+        subjects = [_real_subject(model, precision or "full", reporter)]
     facts = gather_facts()
     wanted = backend == "wgsl" or ladder or model is not None
     if backend == "numpy" or not (facts["adapters"] or wanted):
         return Diagnosis(facts)
 
+    quiet = replace(reporter, progress=SILENT.progress)
     twins: list[TwinResult] = []
     try:
         for subject in subjects:
             reporter.progress(_LABEL, len(twins), len(subjects))
-            twins.append(run_twin(subject, open_device(), subject_reporter))
+            twins.append(run_twin(subject, open_device(), quiet))
         reporter.progress(_LABEL, len(subjects), len(subjects))
         rungs = climb_ladder(reporter) if ladder else []
     except DeviceError as error:
         return Diagnosis(facts, tuple(twins), failure=str(error))
     return Diagnosis(facts, tuple(twins), tuple(rungs))
+
+
+def _real_subject(model: str, precision: Precision, reporter: Reporter) -> Subject:
+    files = hub.locate(model, reporter, read_folder_config)
+    checkpoint = Checkpoint(files.folder)
+    require_memory(checkpoint.config)
+    return Subject(files.name, checkpoint, precision)

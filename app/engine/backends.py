@@ -57,7 +57,7 @@ def load_engine(
                 # NumPy loads after this block, whose traceback still holds the GPU's buffers.
                 notice = f"{error} For now, the model runs on the CPU with NumPy."
         reporter.notice(notice)
-    _require_memory(tensors.config)
+    require_memory(tensors.config)
     return Engine(tensors, NumpyBackend(tensors.config), precision, reporter)
 
 
@@ -73,6 +73,16 @@ def open_device() -> "Device":
         _opened_device.cache_clear()
         return _opened_device()
     return device
+
+
+def require_memory(config: Config) -> None:
+    """Linux grants any allocation, and kills the process later without a word."""
+    needed, installed = 4 * count_weights(config), _installed_memory()
+    if installed and needed > installed:
+        raise HeedmapError(
+            f"On the CPU this model needs {needed / 1e9:,.1f} GB at any precision, and this "
+            f"machine has {installed / 1e9:,.1f} GB. Choose a smaller model, such as {CPU_DEFAULT}."
+        )
 
 
 class _UnsupportedShape(InputError):
@@ -114,16 +124,6 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
         f"The model does not fit on {device.adapter.name} at {precision} precision. Choose a "
         f"smaller model{_LOWER_PRECISIONS[precision]} or --backend numpy."
     )
-
-
-def _require_memory(config: Config) -> None:
-    """Linux grants any allocation, and kills the process later without a word."""
-    needed, installed = 4 * count_weights(config), _installed_memory()
-    if installed and needed > installed:
-        raise HeedmapError(
-            f"On the CPU this model needs {needed / 1e9:,.1f} GB at any precision, and this "
-            f"machine has {installed / 1e9:,.1f} GB. Choose a smaller model, such as {CPU_DEFAULT}."
-        )
 
 
 def _installed_memory() -> int | None:

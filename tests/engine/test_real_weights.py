@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose
 
 from app.analysis.model import ModelOptions, load_model
 from app.engine.generation import generate, read_answer
+from app.errors import never_cancel
+from app.model.folder import OPTIONAL, REQUIRED, WEIGHTS
+from app.model.hub import SUGGESTED, locate
 
 CASES = json.loads((Path(__file__).parents[1] / "data/reference.json").read_text(encoding="utf-8"))
 GENERATED = [case for case in CASES if case["given_answer"] is None]
@@ -28,7 +31,7 @@ def check_live_attention(engine, case):
     """A row is live when its token is run alone, as a decoding step."""
     ids = case["prompt_ids"] + case["answer_ids"]
     for expected in case["attention_rows"]:
-        engine.hold(ids, frozenset(), lambda: None)
+        engine.hold(ids, frozenset(), never_cancel)
         (step,) = generate(engine, ids[: expected["row"] + 1], 1)
         row = step.read[expected["layer"], expected["head"]]
         assert_allclose(row, expected["weights"], atol=0.001)
@@ -68,3 +71,11 @@ def test_generating_on_wgsl():
     prompt_rows = [row for row in case["attention_rows"] if row["row"] < len(case["prompt_ids"])]
     assert prompt_rows
     check_kept_attention(model.engine, {"attention_rows": prompt_rows})
+
+
+@pytest.mark.parametrize("name", sorted({case["model"] for case in CASES}))
+def test_a_suggested_size_is_what_is_downloaded(name):
+    files = [locate(name).folder / file for file in (*REQUIRED, *OPTIONAL, WEIGHTS)]
+    megabytes = sum(file.stat().st_size for file in files if file.exists()) / 1e6
+    (suggestion,) = [one for one in SUGGESTED if one.name == name]
+    assert suggestion.megabytes == round(megabytes, -1)
