@@ -89,7 +89,7 @@ def _generate(
     ids: list[int] = []
     for step in steps:
         if not ids:
-            sinks = find_sinks(step.activations, reporter.check)
+            sinks = find_sinks(step.activations, reporter.check, quick=True)
             first_token_at = time.perf_counter()
             timing = Timing(first_token_at - started)
             run = Run(model.info, request, prompt, "", (), step.activations, timing, sinks)

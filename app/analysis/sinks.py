@@ -10,15 +10,20 @@ VALUE_NORM = 0.95  # of the median token's: a sink is read a lot, and says littl
 _NEIGHBOURS = 2  # the next tokens read any token heavily, so their rows do not count
 _FEWEST_READERS = 3
 _SAMPLED_ROWS = 24
+_QUICK_ROWS = 7
 
 
-def find_sinks(activations: Activations, check: Check = never_cancel) -> tuple[int, ...]:
+def find_sinks(
+    activations: Activations, check: Check = never_cancel, quick: bool = False
+) -> tuple[int, ...]:
+    """A `quick` look, at fewer rows, is for an answer whose first token is waiting to be shown."""
     count = len(activations)
-    rows = np.unique(np.linspace(count - 1, 0, _SAMPLED_ROWS).round().astype(np.int64))
+    sampled = _QUICK_ROWS if quick else _SAMPLED_ROWS
+    rows = np.unique(np.linspace(count - 1, 0, sampled).round().astype(np.int64))
     received = np.zeros((len(rows), count))
-    for layer in range(activations.layers):
+    for weights in activations.rows(rows):
         check()
-        received += activations.weights(layer, rows).mean(axis=0) / activations.layers
+        received += weights.sum(axis=(0, 1)) / (activations.layers * activations.heads)
     distant = rows[:, None] > np.arange(count) + _NEIGHBOURS
     readers = distant.sum(axis=0)
     shares = (received * distant).sum(axis=0) / np.maximum(readers, 1)

@@ -10,8 +10,9 @@ from app.engine.backends import open_device
 from app.progress import SILENT, Reporter
 
 if TYPE_CHECKING:
-    from app.kernels.device import Device, Dispatch
+    from app.kernels.device import Device
     from app.kernels.ladder import SquareProduct
+    from app.kernels.records import Dispatch
 
 _SMALLEST, _LARGEST = 128, 4096
 # What a submit should take at most. Far below the 2 s after which Windows resets a GPU, since

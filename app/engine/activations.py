@@ -1,5 +1,6 @@
 """What is kept of a pass: queries and keys, which grow linearly, in place of attention squares."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ from app.arrays import Floats, Ints
 from app.model.config import Config
 from app.ops.attention import causal_weights
 from app.ops.batch import Outputs
+
+_WEIGHTS_AT_ONCE = 1 << 17  # stays in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +52,20 @@ class Activations:
             weights /= np.maximum(weights.sum(axis=-1, keepdims=True), np.float32(1e-37))
         return weights.reshape(-1, len(rows), seen)
 
+    def rows(self, rows: Ints, by_value: bool = False) -> Iterator[Floats]:
+        """`weights` of every layer, a few layers at a time: [layer, head, row, key]."""
+        seen = int(rows[-1]) + 1
+        step = max(1, _WEIGHTS_AT_ONCE // (self.heads * len(rows) * seen))
+        for start in range(0, self.layers, step):
+            # Several layers read like one layer with that many times the heads.
+            arrays = (self.queries, self.keys, self.value_norms)
+            some = (array[:seen, start : start + step] for array in arrays)
+            joined = Activations(*(part.reshape(seen, 1, -1, *part.shape[3:]) for part in some))
+            yield joined.weights(0, rows, None, by_value).reshape(-1, self.heads, len(rows), seen)
+
     def row(self, row: int, by_value: bool = False) -> Floats:
         """[layer, head, key]: what one token read, in every head."""
-        rows = np.array([row])
-        return np.stack([self.weights(at, rows, None, by_value)[:, 0] for at in range(self.layers)])
+        return np.concatenate(list(self.rows(np.array([row]), by_value)))[:, :, 0]
 
 
 class Record:
@@ -67,16 +80,20 @@ class Record:
         self._value_norms = np.empty((*per_layer, config.key_heads), np.float32)
         self._residual = np.empty((capacity, config.width), np.float32)
 
-    def append(self, tokens: tuple[int, ...], outputs: Outputs) -> None:
-        assert outputs.qkv is not None and outputs.residual is not None
+    def keep_qkv(self, position: int, layer: int, qkv: Floats) -> None:
+        """[layer, row, qkv_width] from this layer and position. They count once appended."""
         config = self._config
-        rows = slice(len(self.ids), len(self.ids) + len(tokens))
-        heads = outputs.qkv.reshape(config.layers, len(tokens), -1, config.head_size).swapaxes(0, 1)
+        layers, rows, _ = qkv.shape
+        place = slice(position, position + rows), slice(layer, layer + layers)
+        heads = qkv.reshape(layers, rows, -1, config.head_size).swapaxes(0, 1)
         values = heads[:, :, -config.key_heads :]
-        self._queries[rows] = heads[:, :, : config.heads]
-        self._keys[rows] = heads[:, :, config.heads : -config.key_heads]
-        self._value_norms[rows] = np.sqrt(np.vecdot(values, values))
-        self._residual[rows] = outputs.residual
+        self._queries[place] = heads[:, :, : config.heads]
+        self._keys[place] = heads[:, :, config.heads : -config.key_heads]
+        self._value_norms[place] = np.sqrt(np.vecdot(values, values))
+
+    def append(self, tokens: tuple[int, ...], outputs: Outputs) -> None:
+        assert outputs.residual is not None
+        self._residual[len(self.ids) : len(self.ids) + len(tokens)] = outputs.residual
         self.ids.extend(tokens)
 
     def fork(self, kept: int, capacity: int) -> "Record":

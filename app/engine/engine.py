@@ -53,11 +53,17 @@ class Engine:
         step = self.backend.batch_rows
         outputs = Outputs()
         for start in range(len(self.record.ids), len(ids), step):
-            branch = Branch(tuple(ids[start : start + step]), start, self.heads_off)
+            tokens = tuple(ids[start : start + step])
             options = last_batch if start + step >= len(ids) else {}
-            outputs = self.run(Batch((branch,), store=True, **options), check)
-            self.record.append(branch.tokens, outputs)
+            outputs = self.run(self.storing_batch(tokens, start, **options), check)
+            self.record.append(tokens, outputs)
         return outputs
+
+    def storing_batch(self, tokens: tuple[int, ...], position: int, **scoring: Any) -> Batch:
+        """A pass that writes these tokens into the cache and the record."""
+        branch = Branch(tokens, position, self.heads_off)
+        take_qkv = partial(self.record.keep_qkv, position)
+        return Batch((branch,), store=True, take_qkv=take_qkv, **scoring)
 
     def hold(self, ids: Sequence[int], heads_off: frozenset[Head], check: Check) -> None:
         """Make sure that the base sequence begins with `ids`."""
@@ -92,7 +98,9 @@ class Engine:
 
     def _name_the_fault(self, batch: Batch) -> NoReturn:
         self.forget()
-        for point in self.backend.inspect(self.program, replace(batch, keep_logits=False)):
+        for point in self.backend.inspect(
+            self.program, replace(batch, keep_logits=False, take_qkv=None)
+        ):
             if not np.isfinite(point.rows).all():
                 raise HeedmapError(
                     f"The model computed a NaN or an infinity at {point}. Its weights may be "

@@ -54,7 +54,7 @@ def generate(
     }
 
     def step_batch(token: int, position: int) -> Batch:
-        return Batch((Branch((token,), position, heads_off),), store=True, **scoring)
+        return engine.storing_batch((token,), position, **scoring)
 
     engine.rewind(prompt[:-1], end, heads_off)
     outputs = engine.extend(prompt, check, **scoring)
@@ -63,12 +63,12 @@ def generate(
     for position in range(len(prompt), end):
         choice = _choose(outputs, sampler, record.ids)
         last = choice.id in end_ids or position + 1 == end
-        batch = step_batch(choice.id, position)
-        awaited = running or engine.submit(batch, check)
         activations = record.activations()
         read = activations.row(position - 1) if outputs.attention is None else outputs.attention
         yield Step(choice, read, activations)
 
+        batch = step_batch(choice.id, position)
+        awaited = running or engine.submit(batch, check)
         # A greedy choice stays on the device, so the next pass can queue behind this one.
         ahead = sampler is None and not last
         running = engine.submit(step_batch(LAST_CHOICE, position + 1), check) if ahead else None

@@ -60,7 +60,7 @@ class WgslBackend:
             self.state.grow(positions)
 
     def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
-        return self.plan(program, batch).run(batch, self.submit_flops, check)
+        return self.plan(program, batch).run(batch, check)
 
     def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
         return self.plan(program, batch).inspect(batch)
@@ -73,7 +73,7 @@ class WgslBackend:
         plan = self._plans.get((program, shape))
         if plan is None:
             replacements = self.space.replacements
-            plan = Plan(self.space, self.state, shape, program, batch)
+            plan = Plan(self.space, self.state, shape, program, batch, self.submit_flops)
             # Older plans would still run, but they would keep outgrown buffers alive.
             if self.space.replacements != replacements or len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()

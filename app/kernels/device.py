@@ -1,8 +1,8 @@
 """An open adapter: its buffers, its compiled kernels and its queue."""
 
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,13 @@ import wgpu  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from app.arrays import Bytes
-from app.errors import DeviceError
 from app.kernels import native
 from app.kernels.adapters import Adapter
-from app.kernels.source import Binding, Constants, Sources, find_bindings, find_params
+from app.kernels.failures import OutOfMemoryError as OutOfMemoryError
+from app.kernels.failures import explained
+from app.kernels.readback import Pending, Staging
+from app.kernels.records import Dispatch, Kernel, View
+from app.kernels.source import Constants, Sources, find_bindings, find_params
 
 # What WebGPU promises on every adapter, of the limits that compute work can meet.
 DEFAULT_LIMITS: dict[str, int | None] = {
@@ -35,54 +38,12 @@ DEFAULT_LIMITS: dict[str, int | None] = {
 }
 _OPTIONAL_FEATURES = ("subgroup", "timestamp-query")
 _LARGEST_BINDING = 1 << 30  # kernels index with 32 bits
-_STAGING_BYTES = 32 << 20
-_IDLE_STAGING_BUFFERS = 8
 _STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 _BINDING_TYPES = {
     "uniform": "uniform",
     "storage, read": "read-only-storage",
     "storage, read_write": "storage",
 }
-
-
-class OutOfMemoryError(DeviceError):
-    """The adapter has no room for a buffer."""
-
-
-@dataclass(frozen=True)
-class View:
-    """A stretch of a buffer, in bytes. To be bound, it must start at a multiple of 256."""
-
-    buffer: wgpu.GPUBuffer
-    offset: int
-    size: int
-
-    def part(self, start: int, size: int | None = None) -> "View":
-        return View(self.buffer, self.offset + start, self.size - start if size is None else size)
-
-
-@dataclass(frozen=True, eq=False)
-class Kernel:
-    file: str
-    code: str  # as compiled, with its includes and constants in place
-    bindings: tuple[Binding, ...]
-    params: Mapping[str, str]
-    layout: wgpu.GPUBindGroupLayout
-    pipeline: wgpu.GPUComputePipeline
-
-
-@dataclass(frozen=True)
-class Dispatch:
-    """One launch of a kernel, ready to be encoded any number of times."""
-
-    kernel: Kernel
-    bind_group: wgpu.GPUBindGroup
-    grid: tuple[int, int, int]
-    shapes: str = ""
-    bytes: int = 0  # the least that it must read and write
-    flops: int = 0
-    layer: int | None = None
-    operation: str = ""
 
 
 @dataclass
@@ -120,7 +81,7 @@ class Device:
         )
         self._sources = Sources(replacements)
         self._kernels: dict[object, Kernel] = {}
-        self._staging: list[wgpu.GPUBuffer] = []
+        self._staging = Staging(self.handle, adapter.name)
 
     def allocate(self, size: int) -> View:
         """Zeroed memory that kernels can bind and the host can write and read."""
@@ -186,9 +147,7 @@ class Device:
             ]
             return self.handle.create_bind_group(layout=kernel.layout, entries=entries)
 
-    def submit(
-        self, dispatches: Sequence[Dispatch], reads: Sequence[View] = ()
-    ) -> Callable[[], Bytes]:
+    def submit(self, dispatches: Sequence[Dispatch], reads: Sequence[View] = ()) -> Pending:
         """Queue these dispatches. The call returned waits, and gives `reads` end to end.
 
         Results are copied aside within the same submit, so later work may overwrite them.
@@ -245,59 +204,19 @@ class Device:
         return Kernel(file, code, bindings, find_params(code), layout, pipeline)
 
     def _encode(self, compute: wgpu.GPUComputePassEncoder, dispatches: Sequence[Dispatch]) -> None:
-        native.encode(compute, [(d.kernel.pipeline, d.bind_group, d.grid) for d in dispatches])
+        native.encode(compute, [dispatch.launch for dispatch in dispatches])
         compute.end()
         self.counters.dispatches += len(dispatches)
 
-    def _finish(
-        self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[View]
-    ) -> Callable[[], Bytes]:
-        total = sum(view.size for view in reads)
-        sizes = [min(_STAGING_BYTES, total - at) for at in range(0, total, _STAGING_BYTES)]
-        stages = [self._take_staging(size) for size in sizes]
-        copied = 0
-        for view in reads:
-            while view.size:
-                stage, at = divmod(copied, _STAGING_BYTES)
-                size = min(view.size, _STAGING_BYTES - at)
-                encoder.copy_buffer_to_buffer(view.buffer, view.offset, stages[stage], at, size)
-                view, copied = view.part(size), copied + size
+    def _finish(self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[View]) -> Pending:
+        stages = self._staging.fill(encoder, reads)
         ticket = native.submit(self.handle, encoder.finish())
         self.counters.submits += 1
-        self.counters.bytes_read += total
+        self.counters.bytes_read += sum(stage.size for stage in stages)
+        return Pending(self._staging, stages, ticket)
 
-        def collect() -> Bytes:
-            data = np.empty(total, np.uint8)
-            with self._guard("reading results"):
-                native.wait(self.handle, ticket)
-                for index, stage in enumerate(stages):
-                    native.read(self.handle, stage, data[index * _STAGING_BYTES :][:_STAGING_BYTES])
-            self._staging = (self._staging + stages)[-_IDLE_STAGING_BUFFERS:]
-            return data
-
-        return collect
-
-    def _take_staging(self, size: int) -> wgpu.GPUBuffer:
-        size = 1 << (size - 1).bit_length()
-        for index, buffer in enumerate(self._staging):
-            if buffer.size == size:
-                return self._staging.pop(index)
-        return self.handle.create_buffer(size=size, usage="MAP_READ|COPY_DST")
-
-    @contextmanager
-    def _guard(self, doing: str) -> Iterator[None]:
-        try:
-            yield
-        except (wgpu.GPUError, RuntimeError) as error:
-            if isinstance(error, wgpu.GPUOutOfMemoryError) or "enough memory" in str(error):
-                raise OutOfMemoryError(
-                    f"{self.adapter.name} ran out of memory. Shorten the text, choose a smaller "
-                    "model or --precision q8 or q4, or use --backend numpy."
-                ) from error
-            raise DeviceError(
-                f"{self.adapter.name} failed while {doing}. Run `heedmap doctor`, or use "
-                f"--backend numpy. It reported: {' '.join(str(error).split())}"
-            ) from error
+    def _guard(self, doing: str) -> AbstractContextManager[None]:
+        return explained(self.adapter.name, doing)
 
 
 def round_up(count: int, multiple: int) -> int:

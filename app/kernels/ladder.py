@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.arrays import Floats
-from app.kernels.device import Device, Dispatch
+from app.kernels.device import Device
 from app.kernels.multiply import multiply
+from app.kernels.records import Dispatch
 from app.kernels.resident import upload_linear
 from app.kernels.workspace import Rows, Workspace
 from app.model.matrix import make_matrix

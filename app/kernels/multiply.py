@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from app.kernels.device import Dispatch, View
+from app.kernels.records import Dispatch, View
 from app.kernels.resident import Linear, Norm, Slab
-from app.kernels.workspace import LARGE_ROW_TILE, ROW_TILE, Rows, Workspace
+from app.kernels.workspace import TILE, Rows, Workspace
 
 Epilogue = Literal["store", "add", "gelu", "swiglu"]
 
 # About this many workgroups keep an adapter busy. WebGPU does not tell the number of its cores.
-_ENOUGH_WORKGROUPS = {"discrete": 256, "integrated": 32, "other": 32, "software": 8}
-_LEAST_SPLIT_OCTETS = 8
+_ENOUGH_WORKGROUPS = {"discrete": 528, "integrated": 64, "other": 64, "software": 8}
+# The least that a split sum is cut to, when the adapter would be idle and when only uneven.
+_SHORT_SPLIT_OCTETS = 8
+_LONG_SPLIT_OCTETS = 128
 
 
 def multiply(
@@ -90,11 +92,12 @@ def _matmul(
     slab: Slab,
     epilogue: Epilogue,
 ) -> Iterator[Dispatch]:
-    tile, splits = _choose_tiling(space, count, slab.count, linear.row_octets)
-    grid = (count // tile, -(-slab.count // tile), splits)
+    down, across = count // TILE, -(-slab.count // TILE)
+    splits = _choose_splits(space, down * across, linear.row_octets)
+    grid = (down, across, splits)
     params = _params(linear, slab) | {"splits": splits}
     views = views | slab.views | {"bias": linear.bias or space.unused}
-    constants: dict[str, int | str] = {"format": linear.format, "tile": tile, "epilogue": epilogue}
+    constants: dict[str, int | str] = {"format": linear.format, "epilogue": epilogue}
     description = _describe(count, linear, slab)
     if splits == 1:
         yield space.dispatch("matmul.wgsl", constants, params, views, grid, *description)
@@ -122,17 +125,18 @@ def _matmul(
 
 def _choose_lanes(space: Workspace, groups: int, octets: int) -> int:
     """With few workgroups, more lanes shorten each; with many, they only lengthen the pooling."""
-    if groups > 4 * _ENOUGH_WORKGROUPS[space.device.adapter.kind]:
+    if groups > 2 * _ENOUGH_WORKGROUPS[space.device.adapter.kind]:
         return 32
     return next((lanes for lanes in (32, 64, 128) if lanes >= octets), 256)
 
 
-def _choose_tiling(space: Workspace, rows: int, outputs: int, octets: int) -> tuple[int, int]:
-    """The tile's side, and into how many parts each sum is split."""
-    tile = ROW_TILE if rows % LARGE_ROW_TILE else LARGE_ROW_TILE
-    tiles = rows // tile * -(-outputs // tile)
-    wanted = _ENOUGH_WORKGROUPS[space.device.adapter.kind] // tiles
-    return tile, max(1, min(wanted, octets // _LEAST_SPLIT_OCTETS))
+def _choose_splits(space: Workspace, tiles: int, octets: int) -> int:
+    """Into how many parts each sum is split. Every part is written out and read again."""
+    enough = _ENOUGH_WORKGROUPS[space.device.adapter.kind]
+    to_fill = min(enough // tiles, octets // _SHORT_SPLIT_OCTETS)
+    # A few long workgroups for each core finish unevenly, and leave most cores waiting.
+    to_even_out = min(4 * enough // tiles, octets // _LONG_SPLIT_OCTETS)
+    return max(1, to_fill, to_even_out)
 
 
 def _params(linear: Linear, slab: Slab) -> dict[str, float]:

@@ -1,11 +1,14 @@
 """The few calls made straight to wgpu-native, the library under wgpu-py.
 
 wgpu-py can only wait for the newest submit, and it holds up the next one while it does, so the
-GPU would idle between tokens. Its wrappers also cost several times what encoding a dispatch does.
+GPU would idle between tokens. Its wrappers also cost several times what encoding a dispatch does,
+and each gives up the interpreter's lock, which a busy window is slow to give back.
 These are private names of wgpu-py, which is why its version is held to one minor release.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from ctypes import PYFUNCTYPE, c_size_t, c_uint32, c_void_p
 
 import numpy as np
 import wgpu  # type: ignore[import-untyped]
@@ -13,16 +16,39 @@ from wgpu.backends.wgpu_native._api import ffi, lib, libf  # type: ignore[import
 
 from app.arrays import Bytes
 
-Launch = tuple[wgpu.GPUComputePipeline, wgpu.GPUBindGroup, tuple[int, int, int]]
+Launch = tuple[int, int, int, int, int]
+"""The addresses of a pipeline and a bind group, which someone else keeps alive, and a grid."""
+
+
+def _address(pointer: object) -> int:
+    return int(ffi.cast("uintptr_t", pointer))
+
+
+# Called through PYFUNCTYPE, these keep the interpreter's lock. None of them ever waits.
+_set_pipeline = PYFUNCTYPE(None, c_void_p, c_void_p)(
+    _address(lib.wgpuComputePassEncoderSetPipeline)
+)
+_set_bind_group = PYFUNCTYPE(None, c_void_p, c_uint32, c_void_p, c_size_t, c_void_p)(
+    _address(lib.wgpuComputePassEncoderSetBindGroup)
+)
+_dispatch = PYFUNCTYPE(None, c_void_p, c_uint32, c_uint32, c_uint32)(
+    _address(lib.wgpuComputePassEncoderDispatchWorkgroups)
+)
+
+
+def launch(
+    pipeline: wgpu.GPUComputePipeline, bind_group: wgpu.GPUBindGroup, grid: tuple[int, int, int]
+) -> Launch:
+    return _address(pipeline._internal), _address(bind_group._internal), *grid
 
 
 def encode(compute: wgpu.GPUComputePassEncoder, launches: Iterable[Launch]) -> None:
     """Mistakes are not lost: wgpu checks the whole pass when its encoder is finished."""
-    handle, nothing = compute._internal, ffi.NULL
-    for pipeline, bind_group, grid in launches:
-        lib.wgpuComputePassEncoderSetPipeline(handle, pipeline._internal)
-        lib.wgpuComputePassEncoderSetBindGroup(handle, 0, bind_group._internal, 0, nothing)
-        lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *grid)
+    handle = _address(compute._internal)
+    for pipeline, bind_group, x, y, z in launches:
+        _set_pipeline(handle, pipeline)
+        _set_bind_group(handle, 0, bind_group, 0, None)
+        _dispatch(handle, x, y, z)
 
 
 def submit(device: wgpu.GPUDevice, commands: wgpu.GPUCommandBuffer) -> int:
@@ -35,8 +61,9 @@ def wait(device: wgpu.GPUDevice, ticket: int) -> None:
     libf.wgpuDevicePoll(device._internal, True, [ticket])
 
 
-def read(device: wgpu.GPUDevice, staging: wgpu.GPUBuffer, into: Bytes) -> None:
-    """Copy out the start of a mappable buffer that the GPU has finished with."""
+@contextmanager
+def mapped(device: wgpu.GPUDevice, staging: wgpu.GPUBuffer, size: int) -> Iterator[Bytes]:
+    """The start of a mappable buffer that the GPU has finished with. Copy what must outlast it."""
     statuses = ffi.new("uint32_t *")
     callback = {
         "mode": lib.WGPUCallbackMode_AllowProcessEvents,
@@ -44,15 +71,14 @@ def read(device: wgpu.GPUDevice, staging: wgpu.GPUBuffer, into: Bytes) -> None:
         "userdata1": statuses,
     }
     info = ffi.new("WGPUBufferMapCallbackInfo *", callback)
-    libf.wgpuBufferMapAsync(staging._internal, lib.WGPUMapMode_Read, 0, len(into), info[0])
+    libf.wgpuBufferMapAsync(staging._internal, lib.WGPUMapMode_Read, 0, size, info[0])
     while not statuses[0]:
         libf.wgpuDevicePoll(device._internal, False, ffi.NULL)
     if statuses[0] != lib.WGPUMapAsyncStatus_Success:
         raise RuntimeError("the results could not be mapped, so the device was probably lost")
     try:
-        address = libf.wgpuBufferGetMappedRange(staging._internal, 0, len(into))
-        # NumPy copies without the interpreter's lock, so a window stays live meanwhile.
-        into[:] = np.frombuffer(ffi.buffer(address, len(into)), np.uint8)
+        address = libf.wgpuBufferGetMappedRange(staging._internal, 0, size)
+        yield np.frombuffer(ffi.buffer(address, size), np.uint8)
     finally:
         libf.wgpuBufferUnmap(staging._internal)
 

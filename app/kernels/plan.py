@@ -1,25 +1,49 @@
 """A pass recorded once for a shape of batch, and run for any batch of that shape."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.arrays import Floats
 from app.errors import Check
-from app.kernels.device import Dispatch, View
+from app.kernels.readback import Pending
+from app.kernels.records import Dispatch, View
 from app.kernels.scoring import unpack_scores
 from app.kernels.state import State
-from app.kernels.tables import Shape, heads_off_table, pick_table, row_table
+from app.kernels.tables import Shape
 from app.kernels.wgsl_ops import WgslOps
 from app.kernels.workspace import Rows, Workspace
 from app.ops.batch import Batch, Outputs
 from app.ops.protocol import Point, Program
 
+# A prompt goes to the GPU in about this many parts, so that the host encodes the later ones, and
+# copies out the earlier ones' queries and keys, while the GPU works.
+_PROMPT_STAGES = 5
+_LEAST_STAGE_FLOPS = 10**9
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """One submit: its dispatches, and the layers whose queries and keys they finish."""
+
+    dispatches: list[Dispatch]
+    layers: range
+
 
 class Plan:
+    """`submit_flops` is the most work that one submit may hold."""
+
     def __init__(
-        self, space: Workspace, state: State, shape: Shape, program: Program, batch: Batch
+        self,
+        space: Workspace,
+        state: State,
+        shape: Shape,
+        program: Program,
+        batch: Batch,
+        submit_flops: int,
     ) -> None:
         self._device = space.device
         self._config = state.config
@@ -32,31 +56,55 @@ class Plan:
             self.steps.append((point, labelled))
             ops.dispatches.clear()
         self.dispatches = [dispatch for _, dispatches in self.steps for dispatch in dispatches]
+        flops = sum(dispatch.flops for dispatch in self.dispatches)
+        self._is_long = flops > submit_flops
+        if shape.store and not shape.is_step:
+            submit_flops = min(submit_flops, max(flops // _PROMPT_STAGES, _LEAST_STAGE_FLOPS))
+        self._stages = list(_stages(self.dispatches, submit_flops, shape.store))
+        self._qkv_reads: dict[tuple[range, int], list[View]] = {}
 
     def load(self, batch: Batch) -> None:
         """Write this batch's tables and rows. `dispatches` can then be run, or timed."""
         write, ops, shape = self._device.write, self._ops, self._shape
-        write(ops.row_table, row_table(batch, shape))
-        write(ops.heads_off, heads_off_table(batch, self._config))
-        if ops.scoring:
-            write(ops.scoring.picks, pick_table(batch, shape))
+        ops.tables.write(batch)
         if batch.residual is not None:
             # Attention multiplies masked rows by zero, so the padding must not hold a stale NaN.
             write(ops.residual.view, np.pad(batch.residual, ((0, shape.rows - batch.rows), (0, 0))))
         if batch.reference is not None:
             write(ops.residual.view.part(ops.residual.bytes), batch.reference)
 
-    def run(self, batch: Batch, submit_flops: int, check: Check) -> Callable[[], Outputs]:
+    def run(self, batch: Batch, check: Check) -> Callable[[], Outputs]:
         self.load(batch)
-        *earlier, last = _split(self.dispatches, submit_flops)
-        for dispatches in earlier:
-            self._device.submit(dispatches)()
-            check()
         reads = self._reads(batch)
-        collect = self._device.submit(last, _join(v for views in reads.values() for v in views))
+        last_reads = [view for views in reads.values() for view in views]
+        running: deque[tuple[_Stage, Pending]] = deque()
+        kept: list[Floats] = []
+        take_qkv = batch.take_qkv or (lambda layer, qkv: kept.append(qkv.copy()))
+
+        def finish_oldest() -> Floats:
+            """Hands over its queries and keys, and returns whatever else it read."""
+            stage, pending = running.popleft()
+            shape = (len(stage.layers), batch.rows, self._config.qkv_width)
+            with pending.borrow() as read:
+                data = read.view(np.float32)
+                if count := math.prod(shape):
+                    take_qkv(stage.layers.start, data[:count].reshape(shape))
+                return data[count:].copy()
+
+        for stage in self._stages:
+            # With one stage running and one queued, the GPU never idles and a cancel is quick.
+            if self._is_long and len(running) == 2:
+                finish_oldest()
+                check()
+            views = self._read_qkv(stage.layers, batch.rows)
+            if stage is self._stages[-1]:
+                views = views + last_reads
+            running.append((stage, self._device.submit(stage.dispatches, views)))
 
         def outputs() -> Outputs:
-            data, arrays = collect().view(np.float32), {}
+            while running:
+                data = finish_oldest()
+            arrays = {"qkv": np.concatenate(kept)} if kept else {}
             for name, views in reads.items():
                 count = sum(view.size for view in views) // 4
                 arrays[name], data = data[:count], data[count:]
@@ -73,11 +121,15 @@ class Plan:
             rows = data.view(np.float32).reshape(count, -1)
             yield Point(point.layer, point.operation, rows[:, :2] if is_score else rows)
 
+    def _read_qkv(self, layers: range, rows: int) -> list[View]:
+        if (layers, rows) not in self._qkv_reads:
+            views = (view for layer in layers for view in self._ops.kept_qkv[layer].first(rows))
+            self._qkv_reads[layers, rows] = _join(views)
+        return self._qkv_reads[layers, rows]
+
     def _reads(self, batch: Batch) -> dict[str, list[View]]:
         ops, config = self._ops, self._config
         reads: dict[str, list[View]] = {}
-        if batch.store:
-            reads["qkv"] = [qkv.view.part(0, 4 * batch.rows * qkv.columns) for qkv in ops.kept_qkv]
         if ops.attention:
             seen = batch.branches[0].shared + 1
             reads["attention"] = [ops.attention.part(0, 4 * config.layers * config.heads * seen)]
@@ -107,6 +159,15 @@ class Plan:
             residual=shaped("residual", batch.rows, config.width),
             logits=np.concatenate(windows, axis=2)[..., : config.vocabulary] if windows else None,
         )
+
+
+def _stages(dispatches: Sequence[Dispatch], limit: int, keeps_qkv: bool) -> Iterator[_Stage]:
+    """A layer's queries and keys are final once it has attended."""
+    done = 0
+    for run in _split(dispatches, limit):
+        attended = sum(dispatch.operation == "attend" for dispatch in run) if keeps_qkv else 0
+        yield _Stage(run, range(done, done + attended))
+        done += attended
 
 
 def _split(dispatches: Sequence[Dispatch], limit: int) -> list[list[Dispatch]]:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Floats
-from app.kernels.device import Device, View, round_up
+from app.kernels.device import Device, round_up
+from app.kernels.records import View
 from app.model.matrix import BLOCK, Format, Matrix
 
 # A matrix is cut only at multiples of this many rows: whole tiles, whole chunks of the

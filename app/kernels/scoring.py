@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.arrays import Floats
-from app.kernels.device import Dispatch, View, round_up
+from app.kernels.device import round_up
 from app.kernels.multiply import multiply, normalise
+from app.kernels.records import Dispatch, View
 from app.kernels.resident import CUT, Linear, Norm
-from app.kernels.tables import PICK_BYTES, Shape
+from app.kernels.tables import Shape
 from app.kernels.workspace import Rows, Workspace
 from app.ops.batch import Batch, Scores
 
@@ -22,11 +23,11 @@ _NO_PICK = 0xFFFF_FFFF
 class Scoring:
     """The buffers and dispatches that score the picked rows of one shape of batch."""
 
-    def __init__(self, space: Workspace, shape: Shape, choice: View) -> None:
+    def __init__(self, space: Workspace, shape: Shape, picks: View, choice: View) -> None:
         self._space = space
         self._shape = shape
         self._choice = choice
-        self.picks = space.scratch("picks", PICK_BYTES * shape.picks)
+        self._picks = picks
         self.results = space.rows("scores", shape.picks, 2 + 2 * shape.top)
         self.logits: list[Rows] = []  # window by window, if the batch keeps them
 
@@ -36,7 +37,7 @@ class Scoring:
         fused_norm: Norm | None = norm
         if not (shape.is_step and shape.picks == 1):
             rows, fused_norm = space.rows("normed", shape.picks, residual.columns), None
-            yield normalise(space, residual, norm, rows, self.picks)
+            yield normalise(space, residual, norm, rows, self._picks)
 
         chunks = -(-head.outputs // _CHUNK)
         slots = shape.picks * chunks
@@ -60,7 +61,7 @@ class Scoring:
                     "chunks": chunks,
                     "top": shape.top,
                 },
-                {"logits": logits.view, "picks": self.picks, **common},
+                {"logits": logits.view, "picks": self._picks, **common},
                 (-(-window.outputs // _CHUNK), shape.picks, 1),
                 f"[{shape.picks}, {window.outputs}]",
                 logits.bytes,

@@ -31,6 +31,7 @@ class Sources:
         loaders = [jinja2.DictLoader(replacements or {}), jinja2.FileSystemLoader(WGSL_FOLDER)]
         self._templates = jinja2.Environment(
             loader=jinja2.ChoiceLoader(loaders),
+            lstrip_blocks=True,
             undefined=jinja2.StrictUndefined,
             finalize=lambda value: str(value).lower() if isinstance(value, bool) else value,
         )

@@ -1,6 +1,7 @@
 """What outlives a pass on the device: the cache, the table of angles and the last chosen token."""
 
-from app.kernels.device import Device, View
+from app.kernels.device import Device
+from app.kernels.records import View
 from app.model.config import Config
 from app.model.rope import rotation_table
 

@@ -1,17 +1,19 @@
 """A batch in the form that kernels read: its shape, and small tables about its rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.kernels.device import round_up
-from app.kernels.workspace import pad_rows
+from app.kernels.records import View
+from app.kernels.workspace import Workspace, pad_rows
 from app.model.config import Config
 from app.ops.batch import Batch
 
-ROW_BYTES = 16
-PICK_BYTES = 12
+_ROW_BYTES = 16
+_PICK_BYTES = 12
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,32 @@ class Shape:
         return self.rows == 1
 
 
-def row_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
+class Tables:
+    """All three lie in one buffer, so that a pass costs the host a single write."""
+
+    def __init__(self, space: Workspace, shape: Shape, config: Config) -> None:
+        self._device = space.device
+        self._shape = shape
+        self._config = config
+        bits = (shape.rows + 1) * config.layers * config.heads
+        sizes = (_ROW_BYTES * shape.rows, _PICK_BYTES * shape.picks, -(-bits // 8))
+        rows, picks, heads_off = (round_up(max(size, 1), 256) for size in sizes)
+        self._whole = space.scratch("tables", rows + picks + heads_off)
+        self.rows = self._whole.part(0, rows)
+        self.picks = self._whole.part(rows, picks)
+        self.heads_off = self._whole.part(rows + picks, heads_off)
+
+    def write(self, batch: Batch) -> None:
+        tables: dict[View, NDArray[Any]] = {
+            self.rows: _row_table(batch, self._shape),
+            self.picks: _pick_table(batch, self._shape),
+            self.heads_off: _heads_off_table(batch, self._config),
+        }
+        data = b"".join(table.tobytes().ljust(view.size, b"\0") for view, table in tables.items())
+        self._device.write(self._whole, np.frombuffer(data, np.uint8))
+
+
+def _row_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
     """`struct Row` of common/rows.wgsl. A padding row is token 0, alone in its branch."""
     table = np.zeros((shape.rows, 4), np.int32)
     table[: batch.rows, 0] = batch.tokens
@@ -61,7 +88,7 @@ def row_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
     return table
 
 
-def pick_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
+def _pick_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
     """`struct Pick` of common/picks.wgsl."""
     table = np.zeros((shape.picks, 3), np.int32)
     scored, targets = batch.scored_rows.size, np.arange(len(batch.targets))
@@ -74,14 +101,10 @@ def pick_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
     return table
 
 
-def heads_off_table(batch: Batch, config: Config) -> NDArray[np.uint8]:
+def _heads_off_table(batch: Batch, config: Config) -> NDArray[np.uint8]:
     """One bit for each [branch, layer, head]. Branch 0 is the padding."""
     off = np.zeros((len(batch.branches) + 1, config.layers, config.heads), np.bool_)
     for number, branch in enumerate(batch.branches, 1):
         for layer, head in branch.heads_off:
             off[number, layer, head] = True
     return np.packbits(off, bitorder="little")
-
-
-def heads_off_bytes(shape: Shape, config: Config) -> int:
-    return round_up((shape.rows + 1) * config.layers * config.heads, 32) // 8

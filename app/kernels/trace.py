@@ -3,7 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from app.kernels.device import Device, Dispatch
+from app.kernels.device import Device
+from app.kernels.records import Dispatch
 
 _TIMED_AT_ONCE = 2048
 

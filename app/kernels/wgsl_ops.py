@@ -1,11 +1,12 @@
 """The operations of a pass in WGSL. They run nothing: each notes the dispatches that would."""
 
-from app.kernels.device import Dispatch, View, round_up
+from app.kernels.device import round_up
 from app.kernels.multiply import multiply
+from app.kernels.records import Dispatch, View
 from app.kernels.resident import Linear, Norm
 from app.kernels.scoring import Scoring
 from app.kernels.state import State
-from app.kernels.tables import ROW_BYTES, Shape, heads_off_bytes
+from app.kernels.tables import Shape, Tables
 from app.kernels.workspace import Rows, Workspace
 
 _QUERY_TILE = 32  # as in attend_batch.wgsl
@@ -27,8 +28,7 @@ class WgslOps:
         self.dispatches: list[Dispatch] = []
 
         # What the host writes before the pass.
-        self.row_table = space.scratch("rows", ROW_BYTES * shape.rows)
-        self.heads_off = space.scratch("heads off", heads_off_bytes(shape, config))
+        self.tables = Tables(space, shape, config)
         stream = space.rows("residual", shape.rows + shape.reference_rows, config.width)
         self.residual = Rows.within(stream.view, shape.rows, config.width)
 
@@ -57,7 +57,7 @@ class WgslOps:
             return qkv
         heads = config.heads + 2 * config.key_heads
         views = {
-            "rows": self.row_table,
+            "rows": self.tables.rows,
             "qkv": qkv.view,
             "cache": state.cache[layer],
             "rotations": state.rotations or unused,
@@ -80,8 +80,8 @@ class WgslOps:
         config, shape = self._config, self._shape
         mixed = self._space.rows("mixed", qkv.count, config.query_width)
         views = {
-            "rows": self.row_table,
-            "heads_off": self.heads_off,
+            "rows": self.tables.rows,
+            "heads_off": self.tables.heads_off,
             "qkv": qkv.view,
             "cache": self._state.cache[layer],
             "output": mixed.view,
@@ -113,13 +113,13 @@ class WgslOps:
         return hidden
 
     def score(self, residual: Rows, norm: Norm, head: Linear) -> Rows:
-        self.scoring = Scoring(self._space, self._shape, self._state.choice)
+        self.scoring = Scoring(self._space, self._shape, self.tables.picks, self._state.choice)
         self.dispatches += self.scoring.dispatches(residual, norm, head)
         return self.scoring.results
 
     def _look_up(self, table: Linear, by_position: bool) -> None:
         residual = self.residual
-        views = {"rows": self.row_table, "choice": self._state.choice, "output": residual.view}
+        views = {"rows": self.tables.rows, "choice": self._state.choice, "output": residual.view}
         epilogue = "add" if by_position else "store"
         sizes = {"width_quads": table.inputs // 4, "row_octets": table.row_octets}
         self.dispatches += (

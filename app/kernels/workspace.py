@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import wgpu  # type: ignore[import-untyped]
 
-from app.kernels.device import Device, Dispatch, View, round_up
+from app.kernels.device import Device, round_up
+from app.kernels.records import Dispatch, View
 from app.kernels.source import Constants
 
-ROW_TILE = 64
-LARGE_ROW_TILE = 128
+TILE = 64  # as in matmul.wgsl
 _MOST_BIND_GROUPS = 20_000
 
 
@@ -85,8 +85,8 @@ class Workspace:
 
     def blocked_rows(self, name: str, count: int, columns: int) -> Rows:
         """For a matrix that only multiplies touch, which can take it a block at a time."""
-        tiles = max(1, self.device.binding_limit // (4 * columns * LARGE_ROW_TILE))
-        step = min(count, tiles * LARGE_ROW_TILE)
+        tiles = max(1, self.device.binding_limit // (4 * columns * TILE))
+        step = min(count, tiles * TILE)
         blocks = tuple(
             self.scratch(f"{name} {start // step}", 4 * columns * min(step, count - start))
             for start in range(0, count, step)
@@ -116,4 +116,4 @@ class Workspace:
 
 def pad_rows(count: int) -> int:
     """Batches of about the same size then share their dispatches, and every tile is whole."""
-    return round_up(count, ROW_TILE if count <= 4 * ROW_TILE else LARGE_ROW_TILE)
+    return round_up(count, TILE)

@@ -1,6 +1,6 @@
 """What goes into a pass and what comes out. Every job is a batch of branches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +38,9 @@ class Batch:
     residual: Floats | None = None
     keep_residual: bool = False
     keep_logits: bool = False
+    # Given a first layer and [layer, row, qkv_width] as they arrive, in place of `Outputs.qkv`.
+    # It must copy what it keeps.
+    take_qkv: Callable[[int, Floats], None] | None = None
 
     @cached_property
     def rows(self) -> int:
@@ -83,7 +86,7 @@ class Scores:
 @dataclass(frozen=True)
 class Outputs:
     scores: Scores | None = None  # if there are targets
-    qkv: Floats | None = None  # if store: [layer, row, qkv_width], after rotation
+    qkv: Floats | None = None  # if store, unless taken: [layer, row, qkv_width], after rotation
     attention: Floats | None = None  # if is_step: [layer, head, position]
     residual: Floats | None = None  # if store or keep_residual: [row, width] after the last layer
     logits: Floats | None = None  # if keep_logits: [branch, target, vocabulary]

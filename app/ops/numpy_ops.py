@@ -88,7 +88,10 @@ class NumpyOps:
             start = self._batch.branches[0].shared
             self._state.keys[layer][:, start : start + len(qkv)] = keys.transpose(1, 0, 2)
             self._state.values[layer][:, start : start + len(qkv)] = values.transpose(1, 0, 2)
-            self._qkv.append(qkv)
+            if self._batch.take_qkv:
+                self._batch.take_qkv(layer, qkv[None])
+            else:
+                self._qkv.append(qkv)
         return qkv
 
     def attend(self, qkv: Floats, layer: int) -> Floats:
@@ -149,7 +152,7 @@ class NumpyOps:
         batch = self._batch
         return Outputs(
             scores=self._scores,
-            qkv=np.stack(self._qkv) if batch.store else None,
+            qkv=np.stack(self._qkv) if self._qkv else None,
             attention=np.stack(self._attention) if batch.is_step else None,
             residual=self._residual if batch.store or batch.keep_residual else None,
             logits=self._logits,

@@ -48,6 +48,14 @@ fn four_from(keys: Keys, key: u32, quad: u32) -> mat4x4f {
     return from_qkv(indexes * QKV_QUADS + QUERY_QUADS + quad);
 }
 
+fn add_quad(sums: mat4x4f, query_at: vec4u, keys: Keys, key: u32, head: u32, quad: u32) -> mat4x4f {
+    if HEAD_QUADS % 4u != 0u && quad >= HEAD_QUADS {
+        return sums;
+    }
+    let query = transpose(from_qkv(query_at + quad));
+    return add_product(sums, query, four_from(keys, key, head + quad));
+}
+
 fn masked(keys: Keys, key: u32, products: vec4f) -> vec4f {
     let visible = (vec4u(key) >= keys.first) & (vec4u(key) < keys.end);
     return select(vec4f(LOWEST), products * SCALE, visible);
@@ -57,14 +65,39 @@ fn weight(score: vec4f) -> vec4f {
     return select(exp(score - highest), vec4f(), score == vec4f(LOWEST));
 }
 
+fn scale_columns(old: mat4x4f, by: vec4f) -> mat4x4f {
+    return mat4x4f(old[0] * by.x, old[1] * by.y, old[2] * by.z, old[3] * by.w);
+}
+
+// Adds four keys' values to the thread's mixes. Indexed by a variable, `mixes` would have to leave
+// the registers, so loops over it are written out.
+fn mix_block(keys: Keys, start: u32, block: u32, value_start: u32, thread: vec3u) {
+    let at = block * 32u + thread.y;
+    let weights = mat4x4f(
+        tile_weights[at], tile_weights[at + 8u], tile_weights[at + 16u], tile_weights[at + 24u],
+    );
+    total += weights[0] + weights[1] + weights[2] + weights[3];
+    {% for own in range((head_size + 31) // 32) %}
+    {
+        let quad = min({{ own }}u * 8u + thread.x, HEAD_QUADS - 1u);
+        let values = four_from(keys, start + block * 4u, value_start + quad);
+        mixes[{{ own }}] = add_product(mixes[{{ own }}], values, transpose(weights));
+    }
+    {% endfor %}
+}
+
 fn read_tile(keys: Keys, start: u32, queries: vec4u, head: u32, thread: vec3u) {
     let key_start = head / GROUP * HEAD_QUADS;
     let key = start + thread.x * 4u;
 
     var scores = mat4x4f(); // a column for each key
-    for (var quad = 0u; quad < HEAD_QUADS; quad++) {
-        let query = transpose(from_qkv(queries * QKV_QUADS + head * HEAD_QUADS + quad));
-        scores = add_product(scores, query, four_from(keys, key, key_start + quad));
+    let query_at = queries * QKV_QUADS + head * HEAD_QUADS;
+    // Four quads at a time, so that the waits for memory overlap.
+    for (var quad = 0u; quad < HEAD_QUADS; quad += 4u) {
+        scores = add_quad(scores, query_at, keys, key, key_start, quad);
+        scores = add_quad(scores, query_at, keys, key, key_start, quad + 1u);
+        scores = add_quad(scores, query_at, keys, key, key_start, quad + 2u);
+        scores = add_quad(scores, query_at, keys, key, key_start, quad + 3u);
     }
     scores = mat4x4f(
         masked(keys, key, scores[0]),
@@ -89,28 +122,31 @@ fn read_tile(keys: Keys, start: u32, queries: vec4u, head: u32, thread: vec3u) {
 
     let shrink = exp(earlier - highest);
     total *= shrink;
-    for (var own = 0u; own < OWN_QUADS; own++) {
-        let old = mixes[own];
-        mixes[own] =
-            mat4x4f(old[0] * shrink.x, old[1] * shrink.y, old[2] * shrink.z, old[3] * shrink.w);
-    }
-    for (var block = 0u; block < 8u; block++) {
-        let at = block * 32u + thread.y;
-        let weights = mat4x4f(
-            tile_weights[at], tile_weights[at + 8u], tile_weights[at + 16u], tile_weights[at + 24u],
-        );
-        total += weights[0] + weights[1] + weights[2] + weights[3];
-        for (var own = 0u; own < OWN_QUADS; own++) {
-            let quad = min(own * 8u + thread.x, HEAD_QUADS - 1u);
-            let values = four_from(keys, start + block * 4u, KEY_QUADS + key_start + quad);
-            mixes[own] = add_product(mixes[own], values, transpose(weights));
-        }
+    {% for own in range((head_size + 31) // 32) %}
+    mixes[{{ own }}] = scale_columns(mixes[{{ own }}], shrink);
+    {% endfor %}
+    for (var block = 0u; block < 8u; block += 2u) {
+        mix_block(keys, start, block, KEY_QUADS + key_start, thread);
+        mix_block(keys, start, block + 1u, KEY_QUADS + key_start, thread);
     }
 }
 
 // The first row of the branch that a row belongs to.
 fn branch_start(row: u32) -> u32 {
     return row - (rows[row].position - rows[row].cached);
+}
+
+fn cached_of(four: vec4u) -> vec4u {
+    return vec4u(rows[four.x].cached, rows[four.y].cached, rows[four.z].cached, rows[four.w].cached);
+}
+
+fn write_mixes(queries: vec4u, head: u32, quad: u32, sums: mat4x4f) {
+    if quad < HEAD_QUADS {
+        write_head(queries.x, head, quad, sums[0] / total.x);
+        write_head(queries.y, head, quad, sums[1] / total.y);
+        write_head(queries.z, head, quad, sums[2] / total.z);
+        write_head(queries.w, head, quad, sums[3] / total.w);
+    }
 }
 
 @compute @workgroup_size(8, 8)
@@ -120,16 +156,16 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
     let queries = top + thread.y * 4u + FOUR;
     highest = vec4f(LOWEST);
 
-    var cached = vec4u();
-    var starts = vec4u();
-    for (var query = 0u; query < 4u; query++) {
-        cached[query] = rows[queries[query]].cached;
-        starts[query] = branch_start(queries[query]);
+    let cached = cached_of(queries);
+    let starts = vec4u(
+        branch_start(queries.x), branch_start(queries.y),
+        branch_start(queries.z), branch_start(queries.w),
+    );
+    var most = vec4u();
+    for (var row = top; row < top + TILE; row += 8u) {
+        most = max(most, max(cached_of(row + FOUR), cached_of(row + 4u + FOUR)));
     }
-    var most_cached = 0u;
-    for (var row = top; row < top + TILE; row++) {
-        most_cached = max(most_cached, rows[row].cached);
-    }
+    let most_cached = max(max(most.x, most.y), max(most.z, most.w));
 
     for (var start = 0u; start < most_cached; start += TILE) {
         read_tile(Keys(true, most_cached - 1u, vec4u(), cached), start, queries, head, thread);
@@ -138,13 +174,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
         read_tile(Keys(false, top + TILE - 1u, starts, queries + 1u), start, queries, head, thread);
     }
 
-    for (var own = 0u; own < OWN_QUADS; own++) {
-        let quad = own * 8u + thread.x;
-        if quad < HEAD_QUADS {
-            write_head(queries.x, head, quad, mixes[own][0] / total.x);
-            write_head(queries.y, head, quad, mixes[own][1] / total.y);
-            write_head(queries.z, head, quad, mixes[own][2] / total.z);
-            write_head(queries.w, head, quad, mixes[own][3] / total.w);
-        }
-    }
+    {% for own in range((head_size + 31) // 32) %}
+    write_mixes(queries, head, {{ own }}u * 8u + thread.x, mixes[{{ own }}]);
+    {% endfor %}
 }

@@ -20,6 +20,12 @@ const STRIPES = LANES / HEAD_QUADS;
 
 var<workgroup> stripe_mixes: array<vec4f, LANES>; // [stripe, quad]
 
+fn weighted(position: u32, seen: u32, weights: u32, value: u32) -> vec4f {
+    let within = min(position, seen - 1u);
+    let weight = select(0.0, attention[weights + within], position < seen);
+    return weight * cache[within * CACHE_QUADS + value];
+}
+
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let head = group.x;
@@ -30,10 +36,10 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     var highest = LOWEST;
     for (var position = lane.index; position < seen; position += LANES) {
         var products = vec4f();
-        for (var quad = 0u; quad < HEAD_QUADS; quad++) {
-            let key = cache[position * CACHE_QUADS + key_start + quad];
-            products = fma(qkv[head * HEAD_QUADS + quad], key, products);
-        }
+        let key = position * CACHE_QUADS + key_start;
+        {% for quad in range(head_size // 4) %}
+        products = fma(qkv[head * HEAD_QUADS + {{ quad }}u], cache[key + {{ quad }}u], products);
+        {% endfor %}
         let score = dot(products, vec4f(SCALE));
         attention[weights + position] = score;
         highest = max(highest, score);
@@ -54,9 +60,13 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let quad = lane.index % HEAD_QUADS;
     var mixed = vec4f();
     if stripe < STRIPES {
-        for (var position = stripe; position < seen; position += STRIPES) {
-            let value = cache[position * CACHE_QUADS + KEY_QUADS + key_start + quad];
-            mixed += attention[weights + position] * value;
+        let value = KEY_QUADS + key_start + quad;
+        // Four at a time, so that the waits for memory overlap.
+        for (var position = stripe; position < seen; position += 4u * STRIPES) {
+            mixed += weighted(position, seen, weights, value)
+                + weighted(position + STRIPES, seen, weights, value)
+                + weighted(position + 2u * STRIPES, seen, weights, value)
+                + weighted(position + 3u * STRIPES, seen, weights, value);
         }
     }
     stripe_mixes[lane.index] = mixed;

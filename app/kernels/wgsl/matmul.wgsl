@@ -1,19 +1,18 @@
 // Matmul: output = input × weightsᵀ for many rows. Prompts and steering spend their time here.
 //
 // Shapes: input [rows, inputs], weights [outputs, inputs] → output [rows, outputs].
-// One workgroup: a TILE × TILE square of the output. It walks along the inputs a slice at a time.
-// Its 256 threads copy one slice of both operands into workgroup memory, then each thread adds
-// that slice's share to its own 8 × 8 outputs (4 × 4 in the small tile).
-// Why it is fast: a number fetched from memory serves TILE outputs, and one read from workgroup
+// One workgroup: a 64 × 64 tile of the output. It walks along the inputs, 16 at a time. Its 64
+// threads copy that slice of both operands into workgroup memory, then each thread adds the
+// slice's share to its own 8 × 8 outputs.
+// Why it is fast: a number fetched from memory serves 64 outputs, and one read from workgroup
 // memory serves 8, so the arithmetic units rarely wait. The sums never leave their registers, and
 // the next slice is already on its way while this one is multiplied.
 // When the output has too few tiles to occupy the GPU, `splits` workgroups each take a part of
 // the inputs, and sum_splits.wgsl adds their results.
 
-const TILE = {{ tile }}u;          // 128, or 64 for short batches
-const LARGE = TILE == 128u;
-const SLICE_OCTETS = 256u / TILE;  // so that each thread copies one octet of each operand
-const BLOCKS = TILE / 4u;          // a block is four lines (rows, or outputs) of a slice
+const TILE = 64u;
+const BLOCKS = 16u;       // a block is four lines (rows, or outputs) of the tile
+const STRIDE = TILE + 2u; // the gap puts each quad's copies in other memory banks
 
 @group(0) @binding(5) var<storage, read> input: array<vec4f>;
 
@@ -25,12 +24,12 @@ const BLOCKS = TILE / 4u;          // a block is four lines (rows, or outputs) o
 
 // [quad of the slice, line of the block, block]. Threads that read neighbouring blocks then
 // touch different memory banks, and none waits for another.
-var<workgroup> input_slice: array<vec4f, 512>;
-var<workgroup> weight_slice: array<vec4f, 512>;
+var<workgroup> input_slice: array<vec4f, 4u * STRIDE>;
+var<workgroup> weight_slice: array<vec4f, 4u * STRIDE>;
 
 // Column i is the quad of the block's row i.
 fn input_block(quad: u32, block: u32) -> mat4x4f {
-    let at = quad * TILE + block;
+    let at = quad * STRIDE + block;
     return mat4x4f(
         input_slice[at],
         input_slice[at + BLOCKS],
@@ -41,7 +40,7 @@ fn input_block(quad: u32, block: u32) -> mat4x4f {
 
 // Column i holds the block's four outputs' weights for input i of the quad.
 fn weight_block(quad: u32, block: u32) -> mat4x4f {
-    let at = quad * TILE + block;
+    let at = quad * STRIDE + block;
     return transpose(mat4x4f(
         weight_slice[at],
         weight_slice[at + BLOCKS],
@@ -50,11 +49,57 @@ fn weight_block(quad: u32, block: u32) -> mat4x4f {
     ));
 }
 
-// Past the end of a row this repeats its last quad, which meets weights that are zeros.
-fn fetch_input(row: u32, octet: u32) -> mat2x4f {
-    let quads = min(octet * 2u + vec2u(0u, 1u), vec2u(params.input_quads - 1u));
-    let start = row * params.input_quads;
-    return mat2x4f(input[start + quads.x], input[start + quads.y]);
+// What one thread copies of a slice: a quad of four rows, and an octet of two outputs' weights.
+struct Share {
+    rows: mat4x4f,
+    early: Packed,
+    late: Packed,
+}
+
+fn fetch_share(slice: u32, tile: vec2u, thread: u32) -> Share {
+    // Past the end of a row this repeats its last quad, which meets weights that are zeros.
+    let quad = min(slice * 4u + thread % 4u, params.input_quads - 1u);
+    let rows = tile.x * TILE + thread / 4u * 4u + vec4u(0u, 1u, 2u, 3u);
+    let at = rows * params.input_quads + quad;
+    let lines = tile.y * TILE + thread / 2u % BLOCKS * 4u + thread / 32u + vec2u(0u, 2u);
+    let octets = min(lines, vec2u(params.outputs - 1u)) * params.row_octets + thread % 2u;
+    return Share(
+        mat4x4f(input[at.x], input[at.y], input[at.z], input[at.w]),
+        fetch(octets.x + slice * 2u),
+        fetch(octets.y + slice * 2u),
+    );
+}
+
+fn store_share(share: Share, thread: u32) {
+    let row_at = thread % 4u * STRIDE + thread / 4u;
+    input_slice[row_at] = share.rows[0];
+    input_slice[row_at + BLOCKS] = share.rows[1];
+    input_slice[row_at + 2u * BLOCKS] = share.rows[2];
+    input_slice[row_at + 3u * BLOCKS] = share.rows[3];
+    let at = thread % 2u * 2u * STRIDE + thread / 2u;
+    let early = unpack(share.early);
+    let late = unpack(share.late);
+    weight_slice[at] = early[0];
+    weight_slice[at + STRIDE] = early[1];
+    weight_slice[at + 2u * BLOCKS] = late[0];
+    weight_slice[at + 2u * BLOCKS + STRIDE] = late[1];
+}
+
+// A thread's 8 × 8 outputs: four blocks, half a tile apart, with a column for each row.
+var<private> top_left: mat4x4f;
+var<private> top_right: mat4x4f;
+var<private> bottom_left: mat4x4f;
+var<private> bottom_right: mat4x4f;
+
+fn multiply_quad(quad: u32, down: u32, across: u32) {
+    let left = weight_block(quad, across);
+    let right = weight_block(quad, across + 8u);
+    let top = input_block(quad, down);
+    let bottom = input_block(quad, down + 8u);
+    top_left = add_product(top_left, left, top);
+    top_right = add_product(top_right, right, top);
+    bottom_left = add_product(bottom_left, left, bottom);
+    bottom_right = add_product(bottom_right, right, bottom);
 }
 
 fn finish_block(row: u32, quad: u32, sums: mat4x4f) {
@@ -64,59 +109,30 @@ fn finish_block(row: u32, quad: u32, sums: mat4x4f) {
     finish(row + 3u, quad, sums[3]);
 }
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(64)
 fn main(
     @builtin(workgroup_id) group: vec3u, // x: tile of rows, y: tile of outputs, z: split
     @builtin(num_workgroups) groups: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    // What this thread copies.
-    let slot = thread / SLICE_OCTETS;
-    let own_octet = thread % SLICE_OCTETS;
-    let line = slot % BLOCKS * 4u + slot / BLOCKS;
-    let input_row = group.x * TILE + line;
-    let weight_start = min(group.y * TILE + line, params.outputs - 1u) * params.row_octets;
-    let copy_to = own_octet * 2u * TILE + slot;
+    // Threads form an 8 × 8 square, filled 2 × 2 at a time: neighbours then ask for the same
+    // address in pairs, which workgroup memory serves in a single read.
+    let across = (thread & 1u) | ((thread >> 1u) & 6u);
+    let down = ((thread >> 1u) & 1u) | ((thread >> 3u) & 6u);
 
-    // What it computes. Threads form a 16 × 16 square, filled 2 × 2 at a time: neighbours then
-    // ask for the same address in pairs, which workgroup memory serves in a single read.
-    let across = (thread & 1u) | ((thread >> 1u) & 14u);
-    let down = ((thread >> 1u) & 1u) | ((thread >> 4u) & 14u);
-    var top_left = mat4x4f();
-    var top_right = mat4x4f();
-    var bottom_left = mat4x4f();
-    var bottom_right = mat4x4f();
-
-    let slices = params.row_octets / SLICE_OCTETS;
+    let slices = params.row_octets / 2u;
     let first = slices * group.z / params.splits;
     let end = slices * (group.z + 1u) / params.splits;
-    var next_input = fetch_input(input_row, first * SLICE_OCTETS + own_octet);
-    var next_weights = fetch(weight_start + first * SLICE_OCTETS + own_octet);
-
+    var next = fetch_share(first, group.xy, thread);
     for (var slice = first; slice < end; slice++) {
-        let unpacked = unpack(next_weights);
-        input_slice[copy_to] = next_input[0];
-        input_slice[copy_to + TILE] = next_input[1];
-        weight_slice[copy_to] = unpacked[0];
-        weight_slice[copy_to + TILE] = unpacked[1];
+        store_share(next, thread);
         workgroupBarrier();
-
-        let next_octet = min(slice + 1u, end - 1u) * SLICE_OCTETS + own_octet;
-        next_input = fetch_input(input_row, next_octet);
-        next_weights = fetch(weight_start + next_octet);
-
-        for (var quad = 0u; quad < SLICE_OCTETS * 2u; quad++) {
-            let left = weight_block(quad, across);
-            let top = input_block(quad, down);
-            top_left = add_product(top_left, left, top);
-            if LARGE {
-                let right = weight_block(quad, across + 16u);
-                top_right = add_product(top_right, right, top);
-                let bottom = input_block(quad, down + 16u);
-                bottom_left = add_product(bottom_left, left, bottom);
-                bottom_right = add_product(bottom_right, right, bottom);
-            }
-        }
+        next = fetch_share(min(slice + 1u, end - 1u), group.xy, thread);
+        // Not a loop: wgpu adds a counter to every loop, and drivers then decline to unroll it.
+        multiply_quad(0u, down, across);
+        multiply_quad(1u, down, across);
+        multiply_quad(2u, down, across);
+        multiply_quad(3u, down, across);
         workgroupBarrier();
     }
 
@@ -124,9 +140,7 @@ fn main(
     let row = (group.z * groups.x + group.x) * TILE + down * 4u;
     let quad = group.y * BLOCKS + across;
     finish_block(row, quad, top_left);
-    if LARGE {
-        finish_block(row, quad + 16u, top_right);
-        finish_block(row + 64u, quad, bottom_left);
-        finish_block(row + 64u, quad + 16u, bottom_right);
-    }
+    finish_block(row, quad + 8u, top_right);
+    finish_block(row + 32u, quad, bottom_left);
+    finish_block(row + 32u, quad + 8u, bottom_right);
 }

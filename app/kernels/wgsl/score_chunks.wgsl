@@ -27,7 +27,8 @@ struct Params {
 
 {% include "common/summary.wgsl" %}
 
-// Each lane keeps four quads of a row in registers, LANES apart: one in each column.
+// Each lane keeps four quads of a row in registers, LANES apart: one in each column. They stay
+// there only while no variable indexes them, so the four are always written out.
 fn own_quad(chunk: u32, lane: Lane, column: u32) -> u32 {
     return chunk * CHUNK_QUADS + column * LANES + lane.index;
 }
@@ -45,13 +46,46 @@ fn read_logits(pick: u32, quad: u32) -> vec4f {
     return select(vec4f(LOWEST), logits[pick * quads + min(quad, quads - 1u)], exists(quad));
 }
 
-// Compilers may assume that x != x never holds, so this looks at the exponent's bits.
-fn has_fault(values: vec4f) -> bool {
-    return any((bitcast<vec4u>(values) & vec4u(0x7f800000u)) == vec4u(0x7f800000u));
+fn read_columns(pick: u32, chunk: u32, lane: Lane) -> mat4x4f {
+    return mat4x4f(
+        read_logits(pick, own_quad(chunk, lane, 0u)),
+        read_logits(pick, own_quad(chunk, lane, 1u)),
+        read_logits(pick, own_quad(chunk, lane, 2u)),
+        read_logits(pick, own_quad(chunk, lane, 3u)),
+    );
 }
 
-fn largest(values: vec4f) -> f32 {
-    return max(max(values.x, values.y), max(values.z, values.w));
+// Compilers may assume that x != x never holds, so this looks at the exponent's bits.
+fn faults(values: vec4f) -> vec4<bool> {
+    return (bitcast<vec4u>(values) & vec4u(0x7f800000u)) == vec4u(0x7f800000u);
+}
+
+fn has_fault(values: mat4x4f) -> bool {
+    return any(faults(values[0]) | faults(values[1]) | faults(values[2]) | faults(values[3]));
+}
+
+fn largest(values: mat4x4f) -> f32 {
+    let four = max(max(values[0], values[1]), max(values[2], values[3]));
+    return max(max(four.x, four.y), max(four.z, four.w));
+}
+
+// A quad's part of the summary: both totals, the gap, and the wanted logit.
+fn sum_quad(own: vec4f, reference: vec4f, quad: u32, peaks: vec4f, pick: Pick) -> vec4f {
+    let reference_shares = exp(reference - peaks.y);
+    return vec4f(1.0) * mat4x4f(
+        exp(own - peaks.x),
+        reference_shares,
+        reference_shares * (reference - own),
+        select(vec4f(), own, token_ids(quad) == vec4u(pick.token)),
+    );
+}
+
+fn better_of_quad(previous: Candidate, so_far: Candidate, four: vec4f, quad: u32) -> Candidate {
+    let tokens = vec4f(token_ids(quad));
+    var best = better_after(previous, so_far, Candidate(four.x, tokens.x));
+    best = better_after(previous, best, Candidate(four.y, tokens.y));
+    best = better_after(previous, best, Candidate(four.z, tokens.z));
+    return better_after(previous, best, Candidate(four.w, tokens.w));
 }
 
 @compute @workgroup_size(LANES)
@@ -59,28 +93,16 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let pick = picks[group.y];
     let slot = group.y * params.chunks + params.first_token / (CHUNK_QUADS * 4u) + group.x;
 
-    var own = mat4x4f();
-    var reference = mat4x4f();
-    var peaks = vec4f(LOWEST, LOWEST, 0.0, 0.0); // of the row, of its reference, faults
-    for (var column = 0u; column < 4u; column++) {
-        own[column] = read_logits(group.y, own_quad(group.x, lane, column));
-        reference[column] = read_logits(pick.reference, own_quad(group.x, lane, column));
-        let fault = f32(has_fault(own[column]) || has_fault(reference[column]));
-        peaks = max(peaks, vec4f(largest(own[column]), largest(reference[column]), fault, 0.0));
-    }
+    let own = read_columns(group.y, group.x, lane);
+    let reference = read_columns(pick.reference, group.x, lane);
+    let fault = f32(has_fault(own) || has_fault(reference));
+    var peaks = vec4f(largest(own), largest(reference), fault, 0.0);
     peaks = workgroup_max(lane, peaks);
 
-    var sums = vec4f();
-    for (var column = 0u; column < 4u; column++) {
-        let is_wanted = token_ids(own_quad(group.x, lane, column)) == vec4u(pick.token);
-        let reference_shares = exp(reference[column] - peaks.y);
-        sums += vec4f(1.0) * mat4x4f(
-            exp(own[column] - peaks.x),
-            reference_shares,
-            reference_shares * (reference[column] - own[column]),
-            select(vec4f(), own[column], is_wanted),
-        );
-    }
+    var sums = sum_quad(own[0], reference[0], own_quad(group.x, lane, 0u), peaks, pick)
+        + sum_quad(own[1], reference[1], own_quad(group.x, lane, 1u), peaks, pick)
+        + sum_quad(own[2], reference[2], own_quad(group.x, lane, 2u), peaks, pick)
+        + sum_quad(own[3], reference[3], own_quad(group.x, lane, 3u), peaks, pick);
     sums = workgroup_sum(lane, sums);
     if lane.index == 0u {
         summaries[slot] = Summary(peaks.xy, sums.xy, sums.z, sums.w, peaks.z);
@@ -89,12 +111,10 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     var previous = BEFORE_ALL;
     for (var rank = 0u; rank < params.top; rank++) {
         var best = AFTER_ALL;
-        for (var column = 0u; column < 4u; column++) {
-            let tokens = vec4f(token_ids(own_quad(group.x, lane, column)));
-            for (var at = 0u; at < 4u; at++) {
-                best = better_after(previous, best, Candidate(own[column][at], tokens[at]));
-            }
-        }
+        best = better_of_quad(previous, best, own[0], own_quad(group.x, lane, 0u));
+        best = better_of_quad(previous, best, own[1], own_quad(group.x, lane, 1u));
+        best = better_of_quad(previous, best, own[2], own_quad(group.x, lane, 2u));
+        best = better_of_quad(previous, best, own[3], own_quad(group.x, lane, 3u));
         previous = workgroup_best(lane, best);
         if lane.index == 0u {
             candidates[slot * params.top + rank] = previous;

@@ -10,15 +10,24 @@
 
 {% include "common/product.wgsl" %}
 
+fn part(split: u32, at: u32, stride: u32) -> vec4f {
+    let values = parts[min(split, params.splits - 1u) * stride + at];
+    return select(vec4f(), values, split < params.splits);
+}
+
 @compute @workgroup_size(64)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
     let quads = (params.outputs + 3u) / 4u;
     if id.x >= quads {
         return;
     }
+    let at = id.y * quads + id.x;
+    let stride = groups.y * quads;
     var sums = vec4f();
-    for (var split = 0u; split < params.splits; split++) {
-        sums += parts[(split * groups.y + id.y) * quads + id.x];
+    // Four at a time, so that the waits for memory overlap.
+    for (var split = 0u; split < params.splits; split += 4u) {
+        sums += (part(split, at, stride) + part(split + 1u, at, stride))
+            + (part(split + 2u, at, stride) + part(split + 3u, at, stride));
     }
     finish(id.y, id.x, sums);
 }

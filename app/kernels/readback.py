@@ -1,0 +1,88 @@
+"""Bringing results to the host, through buffers that it can map."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import wgpu  # type: ignore[import-untyped]
+
+from app.arrays import Bytes
+from app.kernels import native
+from app.kernels.failures import explained
+from app.kernels.records import View
+
+_STAGING_BYTES = 32 << 20
+_IDLE_STAGING_BYTES = 128 << 20
+
+
+class Staging:
+    """Mappable buffers. They are slow to make, so some are kept between submits."""
+
+    def __init__(self, device: wgpu.GPUDevice, adapter: str) -> None:
+        self.device = device
+        self.adapter = adapter
+        self._idle: list[wgpu.GPUBuffer] = []
+
+    def fill(self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[View]) -> list[View]:
+        """Encode the copies that lay `reads` end to end in the stretches returned."""
+        total = sum(view.size for view in reads)
+        sizes = [min(_STAGING_BYTES, total - at) for at in range(0, total, _STAGING_BYTES)]
+        stages = [View(self._take(size), 0, size) for size in sizes]
+        copied = 0
+        for view in reads:
+            done = 0
+            while done < view.size:
+                stage, at = divmod(copied, _STAGING_BYTES)
+                size = min(view.size - done, _STAGING_BYTES - at)
+                target = stages[stage].buffer
+                encoder.copy_buffer_to_buffer(view.buffer, view.offset + done, target, at, size)
+                done, copied = done + size, copied + size
+        return stages
+
+    def give_back(self, stages: Sequence[View]) -> None:
+        self._idle += [stage.buffer for stage in stages]
+        while sum(buffer.size for buffer in self._idle) > _IDLE_STAGING_BYTES:
+            del self._idle[0]
+
+    def _take(self, size: int) -> wgpu.GPUBuffer:
+        size = 1 << (size - 1).bit_length()
+        for index, buffer in enumerate(self._idle):
+            if buffer.size == size:
+                return self._idle.pop(index)
+        return self.device.create_buffer(size=size, usage="MAP_READ|COPY_DST")
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A submit on its way. Await it once: by a call, or by `borrow`."""
+
+    staging: Staging
+    stages: list[View]
+    ticket: int
+
+    def __call__(self) -> Bytes:
+        data = np.empty(sum(stage.size for stage in self.stages), np.uint8)
+        device = self.staging.device
+        with self._awaited():
+            for index, stage in enumerate(self.stages):
+                with native.mapped(device, stage.buffer, stage.size) as piece:
+                    data[index * _STAGING_BYTES :][: stage.size] = piece
+        return data
+
+    @contextmanager
+    def borrow(self) -> Iterator[Bytes]:
+        """The same bytes, if possible without a copy. They last only until the block ends."""
+        if len(self.stages) != 1:
+            yield self()
+            return
+        (stage,) = self.stages
+        with self._awaited(), native.mapped(self.staging.device, stage.buffer, stage.size) as data:
+            yield data
+
+    @contextmanager
+    def _awaited(self) -> Iterator[None]:
+        with explained(self.staging.adapter, "reading results"):
+            native.wait(self.staging.device, self.ticket)
+            yield
+        self.staging.give_back(self.stages)

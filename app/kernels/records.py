@@ -1,0 +1,50 @@
+"""Things on a device, as the host refers to them: memory, kernels and dispatches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import wgpu  # type: ignore[import-untyped]
+
+from app.kernels import native
+from app.kernels.source import Binding
+
+
+@dataclass(frozen=True)
+class View:
+    """A stretch of a buffer, in bytes. To be bound, it must start at a multiple of 256."""
+
+    buffer: wgpu.GPUBuffer
+    offset: int
+    size: int
+
+    def part(self, start: int, size: int | None = None) -> "View":
+        return View(self.buffer, self.offset + start, self.size - start if size is None else size)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    file: str
+    code: str  # as compiled, with its includes and constants in place
+    bindings: tuple[Binding, ...]
+    params: Mapping[str, str]
+    layout: wgpu.GPUBindGroupLayout
+    pipeline: wgpu.GPUComputePipeline
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One launch of a kernel, ready to be encoded any number of times."""
+
+    kernel: Kernel
+    bind_group: wgpu.GPUBindGroup
+    grid: tuple[int, int, int]
+    shapes: str = ""
+    bytes: int = 0  # the least that it must read and write
+    flops: int = 0
+    layer: int | None = None
+    operation: str = ""
+
+    @cached_property
+    def launch(self) -> native.Launch:
+        return native.launch(self.kernel.pipeline, self.bind_group, self.grid)
