@@ -76,7 +76,7 @@ def request_for(text: str, args: argparse.Namespace) -> "Request":
     from app.engine.sampling import Sampling
     from app.model.chat import Prompt
 
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError("The prompt is empty or blank. Give some text for the model to read.")
     if args.max_tokens < 1:
         raise InputError("--max-tokens must be 1 or more.")
