@@ -148,6 +148,15 @@ def test_an_inserted_word_leaves_a_gap_and_shifts_nothing(tiny):
     assert_close(head_changes(comparison, own_answers=False, by_value=False), shares)
 
 
+def test_a_pooled_difference_keeps_the_largest_change_with_its_sign(tiny, monkeypatch):
+    aligned = align(compared(tiny, "red blue", "red green blue"))
+    exact = difference(aligned)
+    monkeypatch.setattr(maps, "LARGEST_SIDE", 3)
+    found = difference(aligned)
+    assert_close(np.abs(found), pooled(np.abs(exact), 2))
+    assert np.isin(found[~np.isnan(found)], exact).all() and np.nanmin(found) < -0.01
+
+
 def test_own_answers_are_comparable_only_until_they_part(tiny):
     a, b = (ask(tiny, "red", raw=True, answer=text) for text in (" one two", " one six ten"))
     aligned = align(compare(tiny, a, b), own_answers=True)

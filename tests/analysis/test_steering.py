@@ -5,13 +5,15 @@ import pytest
 
 from app.analysis import steering
 from app.analysis.answering import answer
-from app.analysis.controls import cosmetic_edits
+from app.analysis.controls import control_edits, cosmetic_edits
 from app.analysis.model import ModelOptions, load_model
 from app.analysis.ranking import explain, rank
 from app.analysis.removals import Parts
 from app.analysis.steering import estimate_steering, measure_phrase, measure_steering
 from app.errors import Cancelled, InputError
 from app.model.chat import Prompt
+from app.model.template import ChatTemplate
+from app.model.tokenizer import Tokenizer
 from app.progress import Reporter
 from tests.analysis.samples import ask, assert_same, logprobs_after, steer, word
 
@@ -85,6 +87,13 @@ def test_the_controls_and_the_floor(gravity, expected):
 def test_the_controls_of_a_completion_leave_both_its_ends_alone():
     edits = cosmetic_edits(Prompt("The opposite of hot is", raw=True)).values()
     assert edits and all(e.startswith("The ") and e.endswith("hot is") and "  " in e for e in edits)
+
+
+def test_a_control_that_the_template_trims_away_is_skipped(tiny_folder):
+    tokenizer = Tokenizer.from_folder(tiny_folder)
+    tokenizer.template = ChatTemplate("User: {{ messages[-1].content | trim }}\nModel:", {})
+    edits = control_edits(tokenizer, Prompt("Name a bird."))
+    assert list(edits) == ["the final stop", "the first letter's case", "a doubled space"]
 
 
 def test_gravity_and_simply_stay_strong_as_the_answer_grows(smol):
