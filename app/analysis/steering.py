@@ -53,8 +53,13 @@ def measure_steering(
 def measure_phrase(model: Model, run: Run, phrase: Removal, reporter: Reporter = SILENT) -> Run:
     require_fit(model, run, reporter)
     steering = run.steering or plan_steering(run)
-    others = tuple(other for other in steering.phrases if other.key != phrase.key)
-    run = replace(run, steering=replace(steering, phrases=(*others, phrase)))
+    left_out = (word for word in steering.words if word.key == phrase.key and not word.effect)
+    if word := next(left_out, None):
+        phrase = word  # a word that a long prompt left out is filled in, not listed twice
+    else:
+        others = tuple(other for other in steering.phrases if other.key != phrase.key)
+        steering = replace(steering, phrases=(*others, phrase))
+    run = replace(run, steering=steering)
     edits = {} if steering.controls else control_edits(model.tokenizer, run.request.prompt)
     return [run, *_measure(model, run, [phrase], edits, "Removing the phrase", reporter)][-1]
 

@@ -2,9 +2,11 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from app.figures.text import drawable, text_width
 
@@ -19,6 +21,7 @@ class Axis:
     faint: frozenset[int] = frozenset()  # template and answer, beside the user's own words
     only_in: dict[int, int] | None = None  # places that only one side has, and which
     marked: tuple[int, ...] = ()
+    favoured: tuple[int, ...] = ()  # the first to keep their labels when not all can
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -35,14 +38,19 @@ class Axis:
         return marked
 
     def thinned(self, start: float, stop: float, cells_per_label: float) -> list[int]:
-        """The places that get a label. Marked ones go first, then those that differ."""
+        """The places that get a label. A mark displaces its neighbours, and moves no others."""
         step = max(1, math.ceil(cells_per_label))
         first, last = max(0, math.ceil(start - 0.5)), min(len(self), math.floor(stop + 0.5))
-        regular = range(-(-first // step) * step, last, step)
-        chosen: list[int] = []
-        taken: set[int] = set()
-        for place in (*self.marked, *(self.only_in or ()), *regular):
-            if first <= place < last and place not in taken:
-                chosen.append(place)
-                taken.update(range(place - step + 1, place + step))
-        return chosen
+
+        def spaced(places: Iterable[int]) -> list[int]:
+            chosen: list[int] = []
+            free = np.zeros(len(self), bool)
+            free[first:last] = True
+            for place in places:
+                if place < len(self) and free[place]:
+                    chosen.append(place)
+                    free[max(0, place - step + 1) : place + step] = False
+            return chosen
+
+        regular = range(first, last, max(1, step // 4))
+        return spaced((*self.marked, *spaced((*(self.only_in or ()), *self.favoured, *regular))))

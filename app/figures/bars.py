@@ -109,7 +109,7 @@ class Bars:
         for column, width in reversed(widths.items()):
             extras[column] = rest.adjusted(rest.width() - width, 0, 0, 0)
             rest.setRight(rest.right() - width)
-        name_width = min(self._widest_name + 12, rest.width() * 0.5)
+        name_width = min(self._widest_name + 12, rest.width() * 0.58)
         name = QRectF(rest.left(), rest.top(), name_width - 6, rest.height())
         return name, rest.adjusted(name_width, 0, 0, 0), extras
 

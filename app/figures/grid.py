@@ -184,7 +184,7 @@ class Grid:
     def _paint_cell_texts(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
         size = self.cell(plot, 0, 0)
         two_lines = size.width() < self.cell_text_width
-        room = size.width() >= 0.62 * self.cell_text_width
+        room = size.width() >= 0.45 * self.cell_text_width
         if not self.cell_text or not room or size.height() < (22 if two_lines else 10):
             return
         shown, levels = self.shown, _levels(self.block, self.scale)
@@ -192,8 +192,9 @@ class Grid:
             for column in range(math.ceil(shown.left), min(int(shown.right), levels.shape[1])):
                 if level := levels[row, column]:
                     ink = ink_on(QColor.fromRgba(int(self.scale.palette(theme)[level])))
-                    box = self.cell(plot, row, column).adjusted(2, 0, -2, 0)
+                    box = self.cell(plot, row, column).adjusted(1, 0, -1, 0)
                     lines = self.cell_text(row, column).split(" ", int(two_lines))
+                    lines[1:] = [line.replace(" ", "") for line in lines[1:]]
                     for line, shift in zip(lines, (-5, 5) if two_lines else (0,), strict=False):
                         draw_text(painter, box.translated(0, shift), line, ink, 10, CENTRE)
 

@@ -60,12 +60,20 @@ def head_map(run: Run, view: View, plane: AttentionPlane, block: Block) -> Grid:
     grid = Grid(
         title=str(plane.target),
         rows=Axis(READER, labels, faint),
-        columns=Axis(READ, labels, faint),
+        columns=Axis(READ, labels, faint, favoured=brightest_columns(block)),
         block=block,
         scale=Scale(attention_name(view), "viridis", block.peak),
         set_aside=places_of(plane.tokens, plane.set_aside),
     )
     return with_selection(grid, run, view, plane.tokens)
+
+
+def brightest_columns(block: Block) -> tuple[int, ...]:
+    """Their labels are the ones that people look for. A pooled column has no one token."""
+    if block.pool > 1:
+        return ()
+    totals = np.nansum(np.abs(block.values), axis=0)
+    return tuple((block.left + ranked(totals)[:8]).tolist())
 
 
 def with_selection(grid: Grid, run: Run, view: View, tokens: Ints) -> Grid:

@@ -16,6 +16,7 @@ from app.figures.of_attention import (
     READ,
     READER,
     attention_name,
+    brightest_columns,
     places_of,
     ranked,
     token_label,
@@ -45,7 +46,8 @@ def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list
             for place in places_of(aligned.tokens[side], aligned.set_aside(side))
         }
         title = f"{view.target} · {name}"
-        return Grid(title, rows, replace(rows, name=READ), block, scale, set_aside=tuple(bands))
+        columns = replace(rows, name=READ, favoured=brightest_columns(blocks[0]))
+        return Grid(title, rows, columns, block, scale, set_aside=tuple(bands))
 
     if view.compare == "difference":
         scale = Scale("more in A  ←  →  more in B", "difference", peak)

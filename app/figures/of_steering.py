@@ -74,7 +74,8 @@ def steering_grid(run: Run, view: View, rows: list[Ranked]) -> Grid:
     before = np.exp(run.logprobs)
 
     def chances(row: int, token: int) -> str:
-        return f"{100 * before[token]:.0f} → {100 * np.exp(effects[row].logprobs[token]):.0f}"
+        pair = before[token], np.exp(effects[row].logprobs[token])
+        return " → ".join(f"{min(100 * chance, 99):.0f}" for chance in pair)
 
     return Grid(
         title="",
@@ -84,7 +85,9 @@ def steering_grid(run: Run, view: View, rows: list[Ranked]) -> Grid:
             faint=frozenset(at for at, row in enumerate(rows) if row.verdict == "unclear"),
             marked=tuple(at for at, row in enumerate(rows) if row.removal.key == view.removal),
         ),
-        columns=answer_axis(run, view, "answer token (in a cell: its chance in %, before → after)"),
+        columns=answer_axis(
+            run, view, "answer token (wide cells give its chance in %, before → after)"
+        ),
         block=block,
         scale=nats_scale("shift (nats)", block.peak),
         window=view.steering_window,

@@ -51,6 +51,8 @@ class Window(QMainWindow):
 
         self._left, self._right = QStackedWidget(), QStackedWidget()
         explore = (self.prompt, 22), (self.answer, 30), (self.ranking, 48)
+        # In a low window the panels are squeezed, and the window never grows past its screen.
+        self._left.setMinimumHeight(420)
         self._left.addWidget(splitter("explore", True, *explore))
         self._left.addWidget(splitter("sides", True, *((side, 50) for side in self.sides)))
         self._right.addWidget(self.views)

@@ -38,7 +38,7 @@ def of_answer(shared: Shared, slot: Slot, promise: str = "") -> Absence:
     if promise:
         return Absence(promise)
     if not slot.prompt.text.strip():
-        return Absence("The prompt is empty. Type one above, or pick from the Examples menu.")
+        return Absence("The prompt is empty or blank. Type one, or pick from the Examples menu.")
     return of_task(shared, slot.task("answer"), Absence("No answer yet.", ("Run", session.run)))
 
 

@@ -23,7 +23,7 @@ from app.ui.widgets.marked_text import MarkedText, Marks
 _REPLAY_MS = 280
 _ENDINGS = {
     "end": "The model ended its answer (∎).",
-    "max_tokens": "Cut at {count} tokens; Options has the limit.",
+    "max_tokens": "Stopped after {count} tokens. Options can allow more.",
     "limit": "Stopped: prompt and answer fill all {total:,} tokens that the model reads.",
     "given": "Held: edit the prompt, and the lights move on this text.",
 }
@@ -165,7 +165,7 @@ def _odds(run: Run, token: int) -> str:
     guess = run.guesses[token]
     choice = guess.choice
     others = [
-        f"{drawable(as_label(text))} {chance(math.exp(logprob))}"
+        f"“{drawable(as_label(text))}” {chance(math.exp(logprob))}"
         for other, text, logprob in zip(
             choice.top_ids, guess.top_texts, choice.top_logprobs, strict=True
         )

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from PySide6.QtGui import QTextCursor
+
 from app.analysis.run import Run
 from app.figures.prose import Tint
 from app.figures.text import drawable
@@ -22,6 +24,7 @@ class AnswerText(Panel):
         self._slot = slot
         self._laid_out: tuple[object, bool] = None, False
         self._revealed: int | None = None
+        self._chosen: tuple[int, ...] = ()
         self.spans: dict[int, Span] = {}  # by the token's index in the run
         self.text = MarkedText(shared.look, name, (size, min(size, 14)))
         self.text.pointed.connect(lambda at: shared.selection.point(**self._choice_at(at)))
@@ -60,6 +63,9 @@ class AnswerText(Panel):
             self.text.show_marks(Marks())
             return
         spans, view, first = self.spans, focus.view, run.prompt_length
+        if self._chosen and not view.chosen and self.text.textCursor().hasSelection():
+            self.text.moveCursor(QTextCursor.MoveOperation.Left)  # ends the selection that chose
+        self._chosen = view.chosen
         same_answer = focus.run.identity is run.identity
         token = view.answer_token(run) if same_answer else None
         marked = [] if token is None else [first + token]

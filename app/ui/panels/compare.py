@@ -62,8 +62,8 @@ class ComparePanel(Panel):
         self.maps = ComparedMaps(shared)
         self.swap = button("Swap sides", session.swap_sides, "small", "Read both over B's answer")
         left = boxed(column((self.shifts, 1), label(_SHIFT, "hint", wrap=True)))
-        left.setFixedWidth(290)
-        hint = Line("The stronger the blue, the more that head's attention moved.")
+        left.setFixedWidth(300)
+        hint = Line("The bluer a head, the more it changed.")
         right = column(row((hint, 1), self.sort, mean), (self.atlas, 1), spacing=2)
         parts = splitter(
             "compare", True, (boxed(row(left, (right, 1), spacing=14)), 27), (self.maps, 73)

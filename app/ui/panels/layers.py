@@ -57,7 +57,7 @@ class LayersPage(Panel):
         layer = min(len(run.lens) - 1, len(run.lens) if self._layer is None else self._layer)
         guess = run.lens[layer][token]
         tops = zip(guess.top_texts, guess.choice.top_logprobs, strict=True)
-        listed = ", ".join(f"{as_label(text)} {chance(math.exp(p))}" for text, p in tops)
+        listed = ", ".join(f"“{as_label(text)}” {chance(math.exp(p))}" for text, p in tops)
         name, own = as_label(run.answer_tokens[token].text), chance(math.exp(guess.choice.logprob))
         self.readout.say(
             drawable(f"After layer {layer}, “{name}” has {own}. Top guesses: {listed}")

@@ -29,6 +29,7 @@ class PromptText(Panel):
             if source == "prompt"
             else "Your own system prompt. It is measured too."
         )
+        self.editor.grows_to = 6 * size if source == "prompt" else 42
         self.editor.edited.connect(self._edit)
         self.editor.entered.connect(shared.session.run)
         self.editor.refused.connect(shared.messages.error)

@@ -77,9 +77,9 @@ class RankingPanel(Panel):
         self.sentence = label(kind="small", wrap=True)
         self.sentence.setFixedHeight(30)
         self.without = button("Answer without it", self._answer_without, "small")
-        self.other = QLineEdit(placeholderText="Try another word…")
+        self.other = styled(QLineEdit(placeholderText="Try another word…"), "small")
         self.other.setAccessibleName("Try another word")
-        self.other.setFixedSize(140, 23)
+        self.other.setFixedSize(134, 23)
         self.other.setAcceptDrops(False)
         self.other.returnPressed.connect(self._try_other)
         self.alone = button("Measure it", self._measure_alone, "small")
@@ -88,9 +88,13 @@ class RankingPanel(Panel):
         self._detail = boxed(
             column(self.sentence, actions, spacing=3), styled(QFrame(), "inset"), 7
         )
-        heading = row(label("WHAT STEERS IT", "heading"), self.chosen, STRETCH, self.steer)
+        self.resume = button("Measure all", self._measure_all, "small")
+        heading = row(
+            label("WHAT STEERS IT", "heading"), self.chosen, STRETCH, self.resume, self.steer
+        )
         self.as_card(column(heading, (self.ranking, 1), self._detail, spacing=4))
         self.follow(session.main.changed, shared.selection.changed, shared.settings.changed)
+        self.follow(shared.worker.changed)
 
     @property
     def removal(self) -> Removal | None:
@@ -107,14 +111,17 @@ class RankingPanel(Panel):
         self._detail.setVisible(removal is not None)
         self.chosen.setVisible(bool(view.chosen and slot.ready))
         if removal is None or slot.run is None:
+            self.resume.hide()
             return
         tokens = "".join(slot.run.answer_tokens[at].text for at in view.chosen)
         self.chosen.setText(literal(f"for “{drawable(shorten(as_label(tokens), 12))}” ✕"))
         ranking = slot.ranking(view.chosen)
         copied = any(row.copied for row in ranking.rows if row.removal is removal)
         note = " Most of its effect is its own copy in the answer." * copied
-        self.sentence.setText(drawable(explain(slot.run, removal, view.chosen) + note))
-        finished = bool(slot.run.steering and slot.run.steering.complete)
+        finished = not self.shared.worker.is_busy_with(slot.task("steering"))
+        told = explain(slot.run, removal, view.chosen) + note
+        self.sentence.setText(drawable(told) if removal.effect or finished else PROMISE)
+        self.resume.setVisible(finished and not (slot.run.steering and slot.run.steering.complete))
         self.alone.setVisible(removal.effect is None and finished and len(removal.spans) == 1)
         self._floor.say(f"┊ noise floor {nats(ranking.floor)}")
 
@@ -130,6 +137,10 @@ class RankingPanel(Panel):
             self.shared.session.measure(
                 self.shared.session.main, measurements.afresh(removal, other)
             )
+
+    def _measure_all(self) -> None:
+        steering = measurements.steering_by(self.shared.settings.values.unit)
+        self.shared.session.measure(self.shared.session.main, steering)
 
     def _measure_alone(self) -> None:
         if removal := self.removal:

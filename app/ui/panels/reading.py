@@ -2,9 +2,12 @@
 
 import math
 
+from PySide6.QtGui import QResizeEvent
+
 from app.analysis.heads import badges
 from app.analysis.wording import nats, percent
 from app.figures import of_attention
+from app.figures.bars import ROW_HEIGHT
 from app.figures.of_attention import token_label
 from app.figures.text import drawable
 from app.model.config import Head
@@ -14,7 +17,6 @@ from app.ui.state.shared import Shared
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, row, styled
 
-_LISTED = 6
 _ROLES = {
     "previous-token": "P: it reads the token just before.",
     "duplicate-token": "D: it reads earlier copies of a token.",
@@ -28,6 +30,7 @@ class ReadingPanel(Panel):
         super().__init__(shared, "Reading panel")
         self._tokens: list[int] = []
         self._listed: object = None
+        self._listing = (False, 0)
         self.title = Line(kind="strong")
         self.list = BarList(shared.look, "Tokens read most")
         self.list.pointed.connect(lambda at: shared.selection.point(**self._choice(at)))
@@ -45,17 +48,19 @@ class ReadingPanel(Panel):
         if head := self._head():
             self.shared.session.knock_out(self.shared.session.heads_off ^ {head})
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh_soon()
+
     def refresh(self) -> None:
         focus, head = self.shared.focus.of(self.shared.session.main), self._head()
         if focus is None or focus.weights is None:
             return
         run, view, weights = focus.run, focus.view, focus.weights
-        if self._listed != (
-            listed := (id(weights), view.row, view.target, view.fold, run.identity)
-        ):
-            self._listed = listed
-            self._tokens = of_attention.most_read(run, view, weights, _LISTED)
-            self.list.show_bars(of_attention.reading_bars(run, view, weights, _LISTED))
+        count = min(max(self.list.height() // ROW_HEIGHT - 2, 3), 12)  # two rows hold the sums
+        if self._listed is not weights or self._listing != (view.fold, count):
+            self._listed, self._listing = weights, (view.fold, count)
+            self._tokens = of_attention.most_read(run, view, weights, count)
+            self.list.show_bars(of_attention.reading_bars(run, view, weights, count))
         self.title.say(drawable(of_attention.reading_title(run, view)))
         self.list.select(self._tokens.index(view.column) if view.column in self._tokens else None)
         read = [at for at in of_attention.marked_columns(run, view) if at < len(weights)]

@@ -34,8 +34,8 @@ class SidePanel(Panel):
         elif comparison:
             at = comparison.parts_at
             parting = (
-                "the answers are the same" if at is None else f"answers part at token {at + 1}"
+                "the answers are the same" if at is None else f"the answers part at token {at + 1}"
             )
-            self.hint.say(f"changed words are outlined · {parting}")
+            self.hint.say(parting)
         else:
             self.hint.say("")

@@ -54,9 +54,9 @@ class SteeringPage(Panel):
         text = "Point at a cell for its chances before and after."
         if token is not None and removal and removal.effect:
             before, after = (math.exp(p[token]) for p in (run.logprobs, removal.effect.logprobs))
-            name = next(r.name for r in self._rows if r.removal is removal)
+            name = next(r.name for r in self._rows if r.removal is removal).strip("“”")
             text = (
-                f"Without {name}, the chance of “{token_label(run, run.prompt_length + token)}” "
+                f"Without “{name}”, the chance of “{token_label(run, run.prompt_length + token)}” "
                 f"goes from {chance(before)} to {chance(after)}; the shift there is "
                 f"{nats(float(removal.effect.kl[token]))} nats."
             )

@@ -14,7 +14,7 @@ from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
 from app.errors import HeedmapError
 from app.ui.state.lane import Job, Lane
 from app.ui.state.messages import Messages
-from app.ui.state.stored import read_stored, write_stored
+from app.ui.state.stored import Stored, read_stored, write_stored
 
 # Shorter than the pause before a rerun, so a draft is on disk before a driver can crash on it.
 _SAVE_AFTER_MS = 150
@@ -38,8 +38,8 @@ class Settings(QObject):
             path.parent.mkdir(parents=True, exist_ok=True)
         self._lock = QLockFile(str(path.with_suffix(".lock")))
         self._lock.setStaleLockTime(0)  # stale only when its process is gone
-        self._alone = self._lock.tryLock(0)
-        self.crashed_on_gpu = self._alone and self.values.gpu_in_use
+        self.crashed_on_gpu = self._lock.tryLock(0) and self.values.gpu_in_use
+        self._seen = set(self.values.wordings)
         self._lane = Lane("settings", self)
         self._timer = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
         self._timer.timeout.connect(self._save)
@@ -54,18 +54,15 @@ class Settings(QObject):
     def close(self) -> None:
         self._timer.stop()
         self._lane.close()
-        # Another window may have added wordings since this one read them.
-        theirs = () if self._alone else read_stored(self._path)[0].wordings
-        wordings = tuple(dict.fromkeys(self.values.wordings + theirs))
         with suppress(HeedmapError):  # said when an earlier save failed, and too late now
-            write_stored(replace(self.values, wordings=wordings, gpu_in_use=False), self._path)
+            self._write(replace(self.values, gpu_in_use=False))
         self._lock.unlock()
 
     def _save(self) -> None:
         values = self.values
 
         def write(_: object) -> tuple[()]:
-            write_stored(values, self._path)
+            self._write(values)
             return ()
 
         def end(error: HeedmapError | None) -> None:
@@ -73,6 +70,12 @@ class Settings(QObject):
                 self._messages.notice_once(f"The draft and settings are not being kept. {error}")
 
         self._lane.start(Job(write, lambda _: None, end), interrupt=False)
+
+    def _write(self, values: Stored) -> None:
+        """Wordings that another window has stored meanwhile are kept."""
+        self._seen.update(values.wordings)
+        theirs = tuple(w for w in read_stored(self._path)[0].wordings if w not in self._seen)
+        write_stored(replace(values, wordings=values.wordings + theirs), self._path)
 
     def _keep_a_copy(self) -> None:
         copy = self._path.with_name(f"settings-{time.strftime('%Y%m%d-%H%M%S')}.json")

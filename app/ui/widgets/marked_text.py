@@ -28,7 +28,7 @@ from app.model.config import TOKEN_LIMIT
 from app.ui.look import Look
 
 LONGEST = 100_000  # characters; Qt would take seconds to lay out many more
-_UNDER = 13  # the room under each line
+_UNDER = 15  # the room under each line
 _LONG_TEXT = 200
 Span = tuple[int, int]
 
@@ -63,6 +63,7 @@ class MarkedText(QTextEdit):
         """`sizes` are the font's, for a short text and for a long one."""
         super().__init__()
         self.marks = Marks()
+        self.grows_to = 42  # pixels; up to this height it takes room from others for its text
         self._look, self._sizes, self._under_lines = look, sizes, _UNDER if spaced else 2
         self._text = ""
         self._units: list[int] | None = None  # UTF-16 offsets, where they differ
@@ -79,6 +80,7 @@ class MarkedText(QTextEdit):
         self._space_lines()
         self.document().clearUndoRedoStacks()
         self.textChanged.connect(self._note_change)
+        self.document().documentLayout().documentSizeChanged.connect(self._note_layout)
 
     def text(self) -> str:
         return self._text
@@ -123,7 +125,8 @@ class MarkedText(QTextEdit):
         return self._boxes[span]
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(60, 42)
+        needed = round(self.document().size().height())
+        return QSize(60, min(max(needed, 42), self.grows_to))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, marks = self._look.theme, self.marks
@@ -197,6 +200,10 @@ class MarkedText(QTextEdit):
             self._adopt(text)
             self.edited.emit()
 
+    def _note_layout(self) -> None:
+        self._boxes.clear()
+        self.updateGeometry()
+
     def _adopt(self, text: str) -> None:
         self._text, self.marks = text, Marks()
         wide = not text.isascii() and max(text) > "\uffff"
@@ -218,7 +225,8 @@ class MarkedText(QTextEdit):
         cursor.mergeBlockFormat(spacing)
         frame = self.document().rootFrame()
         margins = frame.frameFormat()
-        margins.setBottomMargin(self._under_lines)
+        margins.setTopMargin(min(6, self._under_lines))
+        margins.setBottomMargin(0)
         frame.setFrameFormat(margins)
         cursor.endEditBlock()
 

@@ -1,0 +1,18 @@
+import pytest
+
+from app.analysis.answering import answer
+from app.analysis.run import Request
+from app.model.chat import Prompt
+
+
+@pytest.fixture(autouse=True)
+def application(qapp):
+    """Made first, since a window test that runs later needs more than painting does."""
+
+
+@pytest.fixture(scope="session")
+def known(smol, reference):
+    """The first reference case's run, and the row of it that transformers computed."""
+    case = reference[0]
+    run = answer(smol, Request(Prompt(case["prompt"]), answer=tuple(case["answer_ids"])))
+    return run, case["attention_rows"][1]

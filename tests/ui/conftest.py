@@ -1,0 +1,200 @@
+"""The real window, driven through its widgets."""
+
+import gc
+import json
+from dataclasses import asdict
+
+import pytest
+
+
+class Driver:
+    def __init__(self, qtbot, window):
+        self.qtbot, self.window, self.shared = qtbot, window, window.shared
+        self.session, self.selection = self.shared.session, self.shared.selection
+        self.editor = window.prompt.wording.prompt.editor
+        self.answer = window.answer.answer
+
+    @property
+    def run(self):
+        return self.session.main.run
+
+    @property
+    def errors(self):
+        return [message.text for message in self.shared.messages.shown if message.is_error]
+
+    @property
+    def notices(self):
+        return [message.text for message in self.shared.messages.shown if not message.is_error]
+
+    def until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=180_000)
+
+    def settle(self):
+        """One piece of work starts the next through the event loop, so look a few times."""
+        for _ in range(3):
+            self.until(lambda: self.shared.idle)
+            self.qtbot.wait(4)
+
+    def type(self, text, editor=None, enter=False):
+        from PySide6.QtCore import QMimeData, Qt
+
+        editor = editor or self.editor
+        editor.selectAll()
+        if text.isascii() and text.isprintable() and 0 < len(text) < 100:
+            self.qtbot.keyClicks(editor, text)
+        else:
+            data = QMimeData()
+            data.setText(text)
+            editor.insertFromMimeData(data)
+        if enter:
+            self.qtbot.keyClick(editor, Qt.Key.Key_Return)
+
+    def ask(self, text):
+        self.type(text, enter=True)
+        self.settle()
+        return self.run
+
+    def tab(self, title):
+        tabs = self.window.views.tabs
+        self.click(tabs.bar, tabs.bar.tabRect(self.titles(tabs).index(title)).center())
+        self.settle()
+        return tabs.page(title)
+
+    def titles(self, tabs):
+        return [tabs.bar.tabText(index) for index in range(tabs.bar.count())]
+
+    def click(self, widget, at=None):
+        from PySide6.QtCore import QPoint, QPointF, Qt
+        from PySide6.QtWidgets import QCheckBox
+
+        assert widget.isVisible() and widget.isEnabled()
+        if at is None:
+            at = (
+                QPoint(6, widget.height() // 2)
+                if isinstance(widget, QCheckBox)
+                else widget.rect().center()
+            )
+        at = QPointF(at).toPoint()
+        self.qtbot.mouseClick(_surface(widget), Qt.MouseButton.LeftButton, pos=at)
+        self.qtbot.wait(4)
+
+    def point(self, widget, at):
+        from PySide6.QtCore import QEvent, QPointF, Qt
+        from PySide6.QtGui import QMouseEvent
+        from PySide6.QtWidgets import QApplication
+
+        none = Qt.MouseButton.NoButton
+        at, keys = QPointF(at), Qt.KeyboardModifier.NoModifier
+        move = QMouseEvent(QEvent.Type.MouseMove, at, widget.mapToGlobal(at), none, none, keys)
+        QApplication.sendEvent(_surface(widget), move)
+        self.settle()
+
+    def drag(self, widget, start, end):
+        from PySide6.QtCore import QPointF, Qt
+
+        start, end, left = (
+            QPointF(start).toPoint(),
+            QPointF(end).toPoint(),
+            Qt.MouseButton.LeftButton,
+        )
+        self.qtbot.mousePress(_surface(widget), left, pos=start)
+        for at in ((start + end) / 2, end):
+            self.qtbot.wait(15)
+            self.qtbot.mouseMove(_surface(widget), at)
+        self.qtbot.mouseRelease(_surface(widget), left, pos=end)
+        self.settle()
+
+    def drop(self, widget, at, data):
+        from PySide6.QtCore import QPointF, Qt
+        from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
+        from PySide6.QtWidgets import QApplication
+
+        rest = (
+            Qt.DropAction.CopyAction,
+            data,
+            Qt.MouseButton.LeftButton,
+            Qt.KeyboardModifier.NoModifier,
+        )
+        for event in (
+            QDragEnterEvent(QPointF(at), *rest),
+            QDragMoveEvent(QPointF(at), *rest),
+            QDropEvent(QPointF(at), *rest),
+        ):
+            QApplication.sendEvent(_surface(widget), event)
+        self.settle()
+
+    def menu(self, *path):
+        entries = self.window.menuBar().actions()
+        for title in path:
+            entry = next(e for e in entries if e.text().replace("&", "").startswith(title))
+            if submenu := entry.menu():
+                submenu.aboutToShow.emit()
+                entries = submenu.actions()
+        entry.trigger()
+        self.qtbot.wait(4)
+
+    def dialog(self, kind):
+        return next(found for found in self.window.findChildren(kind) if found.isVisible())
+
+    def choose_file(self, path):
+        from PySide6.QtWidgets import QFileDialog, QLineEdit
+
+        dialog = self.dialog(QFileDialog)
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.accept()
+        self.settle()
+
+    def close(self):
+        self.window.close()
+        assert self.shared.close()
+
+
+def _surface(widget):
+    return widget.viewport() if hasattr(widget, "viewport") else widget
+
+
+@pytest.fixture
+def start(qtbot, tmp_path, tiny_folder):
+    """Opens a window on the tiny model. Keywords are settings that an earlier start stored."""
+    from PySide6.QtCore import QCoreApplication, QEvent
+
+    from app.model.chat import Prompt
+    from app.ui.application import Launch, begin
+    from app.ui.state.shared import Shared
+    from app.ui.window import Window
+
+    drivers = []
+    path = tmp_path / "config" / "settings.json"
+
+    def open_window(
+        model=str(tiny_folder), asked=None, backend="numpy", size=(1440, 900), **stored
+    ):
+        if not path.exists():
+            path.parent.mkdir()
+            defaults = {"format": 1, "draft": asdict(Prompt("")), "max_tokens": 6}
+            path.write_text(json.dumps(defaults | stored))
+        window = Window(Shared(path, **{"name": model, "backend": backend} if model else {}))
+        drivers.append(Driver(qtbot, window))
+        if size:
+            window.resize(*size)
+        window.show()
+        begin(window, asked or Launch())
+        return drivers[-1]
+
+    open_window.settings = path
+    gc.disable()  # as in the application, Qt objects are freed on the UI thread alone
+    yield open_window
+    for driver in drivers:
+        driver.close()
+        driver.window.deleteLater()
+    drivers.clear()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
+    gc.enable()
+
+
+@pytest.fixture
+def app(start):
+    driver = start()
+    driver.ask("Name the red fruit, please.")
+    return driver

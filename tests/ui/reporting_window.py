@@ -1,0 +1,40 @@
+"""Runs `heedmap` as a user would, and keeps a file up to date with what is where on screen."""
+
+import json
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QPoint, QTimer
+from PySide6.QtWidgets import QApplication
+
+from app.cli.main import main
+from app.ui.window import Window
+
+
+def report():
+    for window in (w for w in QApplication.topLevelWidgets() if isinstance(w, Window)):
+        cards, view = window.wordings.cards, window.compare.maps.views[0]
+        corners = (view.plot.topLeft().toPoint(), view.plot.bottomRight().toPoint())
+        state = {
+            "idle": window.shared.idle,
+            "editor": window.prompt.wording.prompt.editor.mapToGlobal(QPoint(300, 20)).toTuple(),
+            "cards": {
+                card.text: cards.mapToGlobal(
+                    cards.visualRect(cards.model().index(at)).center()
+                ).toTuple()
+                for at, card in enumerate(cards.prompts)
+            },
+            "compared": [s.prompt.text for s in window.shared.session.sides if view.isVisible()],
+            "plot": [view.mapToGlobal(corner).toTuple() for corner in corners],
+            "wipe": view.grid and view.grid.wipe[1],
+        }
+        scratch = Path(sys.argv[1]).with_suffix(".new")
+        scratch.write_text(json.dumps(state))
+        scratch.replace(sys.argv[1])
+
+
+application = QApplication([])
+timer = QTimer(interval=50)
+timer.timeout.connect(report)
+timer.start()
+sys.exit(main(sys.argv[2:]))

@@ -1,0 +1,144 @@
+"""Comparing two wordings."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+
+from app.analysis import saved
+from app.analysis.answering import answer
+from app.analysis.run import Request
+from app.model.chat import Prompt
+from app.ui.drops import CardData
+
+FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."
+
+
+def wordings(app):
+    assert app.window.compare.isVisible() and app.session.comparison
+    return [side.wording.prompt.editor.text() for side in app.window.sides]
+
+
+def text_data(text):
+    data = QMimeData()
+    data.setText(text)
+    return data
+
+
+def file_data(path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path))])
+    return data
+
+
+def on_view(app):
+    return app.window.views.mapTo(app.window, QPoint(300, 300))
+
+
+@pytest.fixture
+def compared(app):
+    app.drop(app.window, on_view(app), text_data(SECOND))
+    assert wordings(app) == [FIRST, SECOND]
+    return app
+
+
+def test_a_card_dropped_on_a_card_or_by_button_or_by_key(app):
+    app.ask(SECOND)
+    cards = app.window.wordings.cards
+    app.drop(cards, QPoint(80, 40), CardData(Prompt(SECOND)))
+    assert wordings(app) == [FIRST, SECOND]
+    app.click(app.window.top_bar.compare)
+    assert app.window.views.isVisible()
+    app.click(app.window.top_bar.compare)
+    app.settle()
+    assert wordings(app) == [SECOND, FIRST]
+    app.click(app.window.top_bar.compare)
+    cards.setCurrentIndex(cards.model().index(1))
+    app.qtbot.keyClick(cards, Qt.Key.Key_C)
+    app.settle()
+    assert wordings(app) == [SECOND, FIRST]
+
+
+def test_a_text_file_or_a_saved_run_can_be_dropped(app, tiny, tmp_path):
+    (tmp_path / "b.txt").write_bytes("Name the café.\r\n".encode("utf-16"))
+    app.drop(app.window, on_view(app), file_data(tmp_path / "b.txt"))
+    assert wordings(app) == [FIRST, "Name the café."]
+    saved.save(answer(tiny, Request(Prompt("Name a bird."), 3)), tmp_path / "b.heed")
+    app.drop(app.window, on_view(app), file_data(tmp_path / "b.heed"))
+    assert wordings(app) == [FIRST, "Name a bird."]
+
+
+def test_an_inserted_word_is_marked_and_leaves_a_gap(compared):
+    a, b = compared.window.sides
+    assert ((9, 12), "side_b") in b.wording.prompt.editor.marks.outlines
+    assert not a.wording.prompt.editor.marks.outlines
+    assert len(a.ranking.list.bars.bars) == 5 and len(b.ranking.list.bars.bars) == 6
+    assert a.answer.text.marks.tints and "part at token" in a.hint.text()
+    shifts = [bar.name for bar in compared.window.compare.shifts.bars.bars]
+    assert shifts == ["A to B", "Noise floor"]  # A has no word of its own to delete
+
+    grid = compared.window.compare.maps.views[0].grid
+    gap = grid.rows.labels.index("big")
+    in_a, in_b = grid.block.values, grid.wipe[0].values
+    assert np.isnan(in_a[gap]).all() and np.isnan(in_a[:, gap]).all()
+    assert not np.isnan(in_b[gap, gap])
+    np.testing.assert_allclose(in_a[:gap], in_b[:gap], atol=1e-5)
+    assert grid.scale.top == max(np.nanmax(in_a), np.nanmax(in_b))
+
+
+def test_wipe_side_by_side_and_difference(compared):
+    maps = compared.window.compare.maps
+    view = maps.views[0]
+    in_a, in_b = view.grid.block.values, view.grid.wipe[0].values
+    before = view.image.image.copy()
+    handle = QPointF(view.plot.center().x(), view.plot.top() + 8)
+    compared.drag(view, handle, QPointF(view.plot.left() + view.plot.width() / 10, handle.y()))
+    assert view.grid.wipe[1] == pytest.approx(0.1, abs=0.01)
+    moved = np.flatnonzero((view.image.image != before).any(axis=0)) / before.shape[1]
+    assert 0.09 <= moved.min() < moved.max() <= 0.5
+
+    compared.click(maps.modes["side"])
+    compared.settle()
+    assert maps.views[1].isVisible() and maps.views[0].grid.scale == maps.views[1].grid.scale
+    compared.click(maps.modes["difference"])
+    compared.settle()
+    both = ~np.isnan(in_a) & ~np.isnan(in_b)
+    np.testing.assert_allclose(view.grid.block.values[both], (in_b - in_a)[both], atol=1e-6)
+    compared.point(view, view.grid.cell(view.plot, len(in_a) - 1, 3).center())
+    assert f"{100 * in_a[-1, 3]:.1f}% in A" in maps.readout.text().replace("<0.1", "0.0")
+
+
+def test_answers_can_be_swapped_or_each_its_own(compared):
+    def last_label():
+        compared.settle()
+        return compared.window.compare.maps.views[0].grid.rows.labels[-1]
+
+    a, b = (slot.run.tokens[-1].text.strip() for slot in compared.session.sides)
+    assert a != b and last_label() == a
+    compared.click(compared.window.compare.swap)
+    assert last_label() == b and wordings(compared) == [SECOND, FIRST]
+    compared.window.compare.maps.answers.entries[True].trigger()
+    assert last_label() == f"{b} | {a}"
+
+
+def test_one_side_reruns_when_it_is_edited(compared):
+    kept = compared.session.sides[0].run
+    compared.type("Name the blue fruit, please.", compared.window.sides[1].wording.prompt.editor)
+    compared.settle()
+    comparison = compared.session.comparison
+    assert comparison.a.identity is kept.identity
+    assert comparison.b.request.prompt.text == "Name the blue fruit, please."
+    shifts = {bar.name: bar.value for bar in compared.window.compare.shifts.bars.bars}
+    assert shifts["Changed words deleted"] == pytest.approx(kept.steering.words[2].kl, rel=1e-3)
+
+
+def test_a_token_of_one_answer_lights_both_prompts(compared):
+    a, b = compared.window.sides
+    before = b.wording.prompt.editor.marks.lights
+    a.answer.pin_token(3)
+    compared.settle()
+    assert b.wording.prompt.editor.marks.lights not in ([], before)
+    for side in (a, b):
+        for token in range(6):
+            side.answer.pin_token(token)
+            compared.settle()
+            assert side.answer.text.marks.outlines

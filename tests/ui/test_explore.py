@@ -1,0 +1,240 @@
+"""Pointing, pinning and the switches, on the tiny model."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QTextEdit
+
+from app.analysis.maps import Target
+from app.analysis.wording import percent
+from app.ui.widgets.canvas import Canvas
+
+
+def attention(run, layer, head, row):
+    """Straight from the definition."""
+    held = run.activations
+    keys = held.keys[: row + 1, layer, head // (held.heads // held.keys.shape[2])]
+    scores = keys.astype(float) @ held.queries[row, layer, head] / np.sqrt(keys.shape[1])
+    return np.exp(scores - scores.max()) / np.exp(scores - scores.max()).sum()
+
+
+def centre(text, span):
+    return text.boxes(span)[0].center()
+
+
+def token_named(run, text):
+    return next(at for at, token in enumerate(run.tokens) if token.text == text and token.source)
+
+
+def test_pointing_at_an_answer_token_lights_what_it_read(app):
+    run, page = app.run, app.tab("Heads")
+    app.selection.pin(target=Target(1, 4))
+    app.point(app.answer.text, centre(app.answer.text, app.answer.spans[run.prompt_length + 2]))
+
+    row = run.prompt_length + 1
+    expected = attention(run, 1, 4, row)
+    lights = {app.editor.text()[x.start : x.end]: x.share for x in app.editor.marks.lights}
+    typed = {t.text.strip(): expected[at] for at, t in enumerate(run.tokens) if t.source}
+    assert lights == pytest.approx({text: w for text, w in typed.items() if w >= 0.0005}, abs=1e-5)
+    assert {light[:2] for light in app.answer.text.marks.lights} <= {
+        app.answer.spans[run.prompt_length + at] for at in (0, 1)
+    }
+    grid = page.map.view.grid
+    assert grid.rows.labels[grid.rows.marked[0]] == run.tokens[row].text.strip()
+    best = max(
+        expected[at]
+        for at, t in enumerate(run.tokens[: row + 1])
+        if t.role != "template" and at not in run.sinks
+    )
+    assert page.reading.list.bars.bars[0].text == percent(best)
+    assert f"“{run.guesses[2].top_texts[1].strip()}”" in app.window.answer.odds.text()
+    assert app.window.answer.slider.value() == 2
+
+
+def test_a_word_links_the_prompt_the_ranking_and_the_map(app):
+    page, ranking = app.tab("Heads"), app.window.ranking
+    app.click(app.editor, centre(app.editor, (9, 12)))
+    app.settle()
+    bars = ranking.ranking.list.bars
+    assert bars.bars[bars.selected].name == "red"
+    assert ranking.sentence.text().startswith("Without “red”, the chance of")
+    columns = page.map.view.grid.columns
+    assert [columns.labels[at] for at in columns.marked] == ["red"]
+
+    row = [bar.name for bar in bars.bars].index("fruit")
+    app.point(ranking.ranking.list, QPoint(30, 24 * row + 12))
+    assert app.editor.marks.outlines == [((13, 18), "text")]
+
+
+def test_a_cell_shows_its_exact_share(app):
+    page = app.tab("Heads")
+    app.selection.pin(target=Target(0, 3))
+    app.settle()
+    view, labels = page.map.view, page.map.view.grid.rows.labels
+    app.point(view, view.grid.cell(view.plot, labels.index("please"), labels.index("red")).center())
+    share = attention(app.run, 0, 3, token_named(app.run, " please"))[token_named(app.run, " red")]
+    assert page.reading.cell.text() == f"{percent(share)} to “red”"
+
+
+def test_the_large_map_shows_a_layer_or_all_heads(app):
+    page, run = app.tab("Heads"), app.run
+    app.selection.pin(fold=False, hide_sinks=False)
+    atlas, row = page.atlas.view, len(run.tokens) - 1
+    layer_number = QPointF(atlas.atlas.tile(atlas.atlas.plot(atlas.area), (1, 0)).center().x(), 6)
+    app.click(atlas, layer_number)
+    app.settle()
+    mean = np.mean([attention(run, 1, head, row) for head in range(6)], axis=0)
+    np.testing.assert_allclose(page.map.view.grid.block.values[row], mean, atol=1e-5)
+    app.click(page.atlas.mean)
+    app.settle()
+    mean = np.mean([attention(run, *head, row) for head in np.ndindex(2, 6)], axis=0)
+    np.testing.assert_allclose(page.map.view.grid.block.values[row], mean, atol=1e-5)
+
+
+def test_folding_never_rescales_a_share(app):
+    page = app.tab("Heads")
+    folded = page.map.view.grid
+    app.click(app.window.views.switches.fold)
+    app.settle()
+    whole = page.map.view.grid
+    assert len(whole.rows) == len(app.run.tokens) > len(folded.rows)
+    assert "<|im_start|>" in whole.rows.labels and "<|im_start|>" not in folded.rows.labels
+    cells = [g.block.values[-1, g.columns.labels.index("fruit")] for g in (folded, whole)]
+    assert cells[0] == pytest.approx(cells[1], abs=1e-6)
+
+    app.window.views.switches.weights.entries[True].trigger()
+    app.settle()
+    row, (layer, head) = len(app.run.tokens) - 1, app.selection.view.target
+    weighted = (
+        attention(app.run, layer, head, row) * app.run.activations.value_norms[:, layer, head // 3]
+    )
+    fruit = token_named(app.run, " fruit")
+    assert page.map.view.grid.block.values[row, fruit] == pytest.approx(
+        weighted[fruit] / weighted.sum(), abs=1e-5
+    )
+
+
+def test_the_wheel_zooms_a_drag_pans_and_a_double_click_resets(app):
+    view = app.tab("Heads").map.view
+    size, at = len(view.grid.rows), view.plot.center()
+    app.point(view, at)
+    wheel = QWheelEvent(
+        at,
+        view.mapToGlobal(at),
+        QPoint(),
+        QPoint(0, 360),
+        Qt.MouseButton.NoButton,
+        Qt.KeyboardModifier.NoModifier,
+        Qt.ScrollPhase.NoScrollPhase,
+        False,
+    )
+    QApplication.sendEvent(view.viewport(), wheel)
+    app.settle()
+    zoomed = view.grid.shown
+    assert 0 < zoomed.left < zoomed.right < size
+    app.drag(view, at, at + QPointF(40, 0))
+    assert view.grid.shown.left < zoomed.left
+    app.qtbot.mouseDClick(view.viewport(), Qt.MouseButton.LeftButton, pos=at.toPoint())
+    app.settle()
+    assert view.grid.window is None
+    app.menu("View", "Zoom in")
+    assert view.grid.shown.right - view.grid.shown.left == pytest.approx(size / 1.5)
+
+
+def test_arrow_keys_move_over_heads_and_tokens(app):
+    atlas = app.tab("Heads").atlas.view
+    app.selection.pin(target=Target(0, 0))
+    for key in (Qt.Key.Key_Right, Qt.Key.Key_Down, Qt.Key.Key_Down):
+        app.settle()
+        app.qtbot.keyClick(atlas, key)
+    assert app.selection.view.target == Target(1, 2)
+    for key in (Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Left):
+        app.qtbot.keyClick(app.answer.text, key)
+    assert app.selection.view.answer_token(app.run) == 1
+    app.menu("Run", "Stop")
+    assert app.selection.view.row is None
+
+
+def test_the_slider_replays_the_answer(app):
+    seen = []
+    app.selection.changed.connect(lambda: seen.append(app.selection.view.answer_token(app.run)))
+    app.window.answer.slider.setValue(3)
+    app.click(app.window.answer.play)
+    app.until(lambda: app.window.answer.play.text() == "▶")
+    assert seen == [3, 4, 5]
+
+
+def test_an_edit_reruns_only_while_live(app):
+    app.type("Name a bird.")
+    assert not app.editor.marks.tints
+    app.settle()
+    assert app.run.request.prompt.text == "Name a bird."
+    app.click(app.window.prompt.live)
+    app.click(app.window.ranking.steer)
+    app.type("Name a fish.")
+    app.settle()
+    assert app.run.request.prompt.text == "Name a bird."
+    assert "out of date" in app.window.answer.hint.text() and not app.editor.marks.tints
+    app.click(app.window.prompt.run)
+    app.settle()
+    assert app.run.request.prompt.text == "Name a fish." and app.run.steering is None
+    app.click(app.window.ranking.ranking.placeholder.button)
+    app.settle()
+    assert len(app.editor.marks.tints) == 3
+
+
+def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
+    app.type("Name a")
+    app.settle()
+    assert [card.text for card in app.window.wordings.cards.prompts] == [
+        "Name the red fruit, please."
+    ]
+    app.session.keep_wordings(paused=True)
+    app.ask("Name a bird.")
+    cards = app.window.wordings.cards
+    assert [card.text for card in cards.prompts] == ["Name a bird.", "Name the red fruit, please."]
+    app.click(cards, QPoint(60, 40))
+    app.settle()
+    assert app.editor.text() == app.run.request.prompt.text == "Name the red fruit, please."
+    app.editor.undo()
+    assert app.session.main.prompt.text == "Name a bird."
+
+
+def test_the_template_opens_and_lights_up(app):
+    app.click(app.window.prompt.disclosure)
+    text = app.window.prompt._template
+    assert text.isVisible() and "<|im_start|>" in text.text() and "[your prompt]" in text.text()
+    assert text.marks.lights
+
+
+def test_themes_switch_and_follow_the_system(app, monkeypatch):
+    def ground():
+        app.settle()
+        return app.window.grab().toImage().pixelColor(3, 300).lightness()
+
+    app.menu("View", "Theme", "Light")
+    assert ground() > 200
+    app.menu("View", "Theme", "System")
+    hints = QApplication.styleHints()
+    for scheme, light in ((Qt.ColorScheme.Light, True), (Qt.ColorScheme.Dark, False)):
+        monkeypatch.setattr(hints, "colorScheme", lambda scheme=scheme: scheme)
+        hints.colorSchemeChanged.emit(scheme)
+        assert (ground() > 128) == light
+
+
+def test_everything_fits_1280_by_720_and_has_a_name(start):
+    app = start(size=(1280, 720))
+    app.window.top_bar.template.entries["system"].trigger()
+    app.ask("Name the red fruit, please. " * 8)
+    app.click(app.window.prompt.disclosure)
+    app.click(app.window.ranking.without)
+    for title in app.titles(app.window.views.tabs):
+        app.tab(title)
+    app.menu("Compare", "Compare two")
+    app.settle()
+    assert app.window.size().toTuple() == (1280, 720)
+    kinds = (QAbstractButton, QAbstractItemView, QTextEdit, Canvas)
+    controls = [c for kind in kinds for c in app.window.findChildren(kind)]
+    ours = [c for c in controls if type(c).__name__ not in ("QToolButton", "QHeaderView")]
+    assert len(ours) > 40 and [c for c in ours if not c.accessibleName()] == []

@@ -1,0 +1,230 @@
+"""Each measurement's place in the window."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QTextCursor
+
+from app.analysis.answering import answer
+from app.analysis.maps import Target
+from app.analysis.model import Model
+from app.analysis.run import Request
+from app.engine.sampling import Sampling
+from app.model.chat import Prompt
+from app.ui.dialogs.options import OptionsDialog
+
+
+def names(app):
+    return [bar.name for bar in app.window.ranking.ranking.list.bars.bars]
+
+
+def test_choosing_answer_tokens_ranks_for_those_alone(app):
+    page = app.tab("Steering")
+    view, words = page.view, app.run.steering.words
+    np.testing.assert_array_equal(view.grid.block.values, [word.effect.kl for word in words])
+    app.point(view, view.grid.cell(view.plot, 2, 3).center())
+    assert page.readout.text().startswith("Without “red”, the chance of")
+    for token in (1, 4):
+        app.click(
+            view, QPointF(view.grid.cell(view.plot, 0, token).center().x(), view.plot.bottom() + 9)
+        )
+    expected = sorted(words, key=lambda word: -word.effect.kl[[1, 4]].sum())
+    assert names(app) == [word.text for word in expected]
+    app.click(app.window.ranking.chosen)
+    assert app.selection.view.chosen == ()
+
+    first, last = (
+        app.answer.text.boxes(app.answer.spans[app.run.prompt_length + k])[0] for k in (1, 2)
+    )
+    app.drag(app.answer.text, first.center(), last.center())
+    assert app.selection.view.chosen == (1, 2)
+
+
+def test_groups_phrases_and_the_regression_join_the_ranking(app):
+    app.ask("A red fox and a red hen.")
+    assert "red ×2" in names(app)
+    cursor = app.editor.textCursor()
+    cursor.setPosition(1)
+    cursor.setPosition(9, QTextCursor.MoveMode.KeepAnchor)
+    app.editor.setTextCursor(cursor)
+    app.settle()
+    app.click(app.window.prompt.remove)
+    app.settle()
+    assert "“red fox”" in names(app)
+    assert app.window.ranking.sentence.text().startswith("Without “red fox”")
+    page = app.tab("Steering")
+    app.click(page.deep)
+    app.settle()
+    assert "R²" in page.fit.text()
+    assert sum(bool(bar.deep) for bar in app.window.ranking.ranking.list.bars.bars) == 7
+
+
+def test_answers_without_a_word_and_with_another(app, tiny):
+    ranking, what_if = app.window.ranking, app.window.answer.what_if
+    app.selection.pin(removal=("prompt", ((9, 12),)))
+    app.click(ranking.without)
+    app.settle()
+    assert what_if.text.text() == answer(tiny, Request(Prompt("Name the fruit, please."), 6)).answer
+    assert what_if.title.text().startswith("Without “red”, it parts at token")
+    assert what_if.text.marks.tints
+    app.qtbot.keyClicks(ranking.other, "blue")
+    app.qtbot.keyClick(ranking.other, Qt.Key.Key_Return)
+    app.settle()
+    assert (
+        what_if.text.text()
+        == answer(tiny, Request(Prompt("Name the blue fruit, please."), 6)).answer
+    )
+    assert app.editor.text() == "Name the red fruit, please."
+
+
+def test_a_held_answer_stays_while_the_lights_move(app):
+    ids = app.run.base.answer
+    app.answer.pin_token(2)
+    app.click(app.window.answer.hold)
+    app.ask("Now name two other kinds of fruit.")
+    assert (app.run.base.answer, app.run.stop) == (ids, "given")
+    assert app.selection.view.answer_token(app.run) == 2
+    app.type("Pears and plums", app.answer.text)
+    app.settle()
+    assert app.run.answer == "Pears and plums" and app.run.steering.complete
+    app.click(app.window.answer.hold)
+    app.settle()
+    assert app.run.stop == "max_tokens" and app.answer.text.isReadOnly()
+
+
+def test_a_system_prompt_is_tinted_too(app):
+    app.window.top_bar.template.entries["system"].trigger()
+    app.settle()
+    editor = app.window.prompt.wording.system.editor
+    app.type("Be brief.", editor)
+    app.settle()
+    assert editor.isVisible() and {tint[:2] for tint in editor.marks.tints} == {(0, 2), (3, 8)}
+
+
+def test_long_work_waits_for_a_click(app, monkeypatch):
+    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
+    app.type("Name a bird.")
+    app.settle()
+    assert "will take about 60 s" in app.answer.placeholder.absence.text
+    app.click(app.answer.placeholder.button)
+    app.settle()
+    placeholder = app.window.ranking.ranking.placeholder
+    assert app.run.done and app.run.steering is None
+    assert "Measuring steering will take about" in placeholder.absence.text
+    app.click(placeholder.button)
+    app.settle()
+    assert app.run.steering.complete
+
+
+def test_a_long_prompt_goes_by_sentence_and_says_what_was_left(start):
+    app = start(max_tokens=2)
+    app.ask(" ".join(f"Line {n} tells of a {n + 20} foot wall near town." for n in range(11)))
+    ranking = app.window.ranking
+    bars = ranking.ranking.list.bars.bars
+    assert bars[-1].text == "not measured alone"
+    app.selection.pin(removal=ranking.ranking.ranking.rows[-1].removal.key)
+    app.settle()
+    assert "not measured alone" in ranking.sentence.text()
+    app.click(ranking.alone)
+    app.settle()
+    assert ranking.sentence.text().startswith("Without")
+
+
+def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
+    page = app.tab("Heads")
+    app.selection.pin(target=Target(0, 2))
+    before = app.run
+    app.click(page.reading.knock)
+    app.settle()
+    off = answer(tiny, replace(before.request, heads_off=frozenset({(0, 2)})))
+    assert app.run.answer == off.answer and page.atlas.view.atlas.off == {(0, 2)}
+    assert app.window.answer.what_if.text.text() == before.answer
+    app.click(app.window.answer.restore)
+
+    page.atlas.colouring.entries["effect"].trigger()
+    app.settle()
+    app.click(page.atlas.sort)
+    atlas, effects = page.atlas.view.atlas, app.run.heads.kl
+    assert atlas.head_in(0, 0) == np.unravel_index(effects.argmax(), effects.shape)
+
+    page.atlas.colouring.entries["word"].trigger()
+    app.selection.pin(removal=("prompt", ((9, 12),)))
+    app.settle()
+    assert page.atlas.view.atlas.values.mean() == pytest.approx(app.run.steering.words[2].attention)
+
+    page.atlas.role.entries["induction"].trigger()
+    app.settle()
+    assert page.atlas.view.atlas.dimmed.all()  # random weights have no induction head
+
+
+def test_the_last_layer_of_the_lens_is_the_model(app):
+    page = app.tab("Layers")
+    np.testing.assert_allclose(
+        page.overview.grid.block.values[-1], np.exp(app.run.logprobs), rtol=2e-3
+    )
+    app.click(page.overview, page.overview.grid.cell(page.overview.plot, 0, 3).center())
+    assert app.run.answer_tokens[3].text.strip() in page.guesses.grid.title
+    app.ask("Name a bird.")
+    assert app.run.lens is not None
+
+
+def test_sampling_options_are_seeded(app, tiny):
+    greedy = app.run.answer
+    app.menu("Run", "Options")
+    dialog = app.dialog(OptionsDialog)
+    for field, value in {"temperature": 1.5, "top_k": 50, "seed": 7, "max_tokens": 9}.items():
+        dialog.numbers[field].setValue(value)
+    dialog.accept()
+    app.settle()
+    sampled = answer(tiny, Request(app.run.request.prompt, 9, sampling=Sampling(1.5, 50, seed=7)))
+    assert app.run.answer == sampled.answer and not sampled.answer.startswith(greedy)
+    tied = [at for at, g in enumerate(sampled.guesses) if -np.diff(g.choice.top_logprobs)[0] < 0.15]
+    assert tied and app.answer.text.marks.dotted == [
+        app.answer.spans[sampled.prompt_length + at] for at in tied
+    ]
+
+
+def test_the_engine_view_times_steps_and_opens_their_source(app):
+    tabs = app.tab("Engine").tabs
+    page = tabs.page("One token")
+    app.until(lambda: page.trace)
+    app.settle()
+    item = page.steps.topLevelItem(1).child(0)
+    app.click(page.steps, page.steps.visualItemRect(item).center())
+    assert item.text(1).endswith(".wgsl") and "@compute" in page.source.toPlainText()
+
+    def report(title):
+        tabs.bar.setCurrentIndex(app.titles(tabs).index(title))
+        app.settle()
+        return tabs.page(title)
+
+    tax = report("Four-bit tax")
+    app.click(tax.own)
+    app.click(tax.placeholder.button)
+    app.settle()
+    assert all(word in tax.tables.toPlainText() for word in ("q8", "q4", "Name the red fruit"))
+    ladder = report("Matmul ladder")
+    app.click(ladder.placeholder.button)
+    app.settle()
+    assert [row[-1] for row in ladder.report.tables[0].rows] == ["right"] * 3
+    assert "@compute" in ladder.source.toPlainText()
+
+
+def test_the_race_streams_and_says_how_to_add_transformers(app, monkeypatch):
+    monkeypatch.delenv("HEEDMAP_RACE_PYTHON", raising=False)
+    tabs = app.tab("Engine").tabs
+    tabs.bar.setCurrentIndex(app.titles(tabs).index("Race"))
+    app.settle()
+    race = tabs.page("Race")
+    app.click(race.placeholder.button)
+    app.settle()
+    assert race.answers["Heedmap"].text()
+    assert "tokens/s" in race.tables.toPlainText() and "transformers" in race.tables.toPlainText()
+
+
+def test_q4_is_announced(app):
+    app.window.top_bar.precision.entries["q4"].trigger()
+    app.settle()
+    assert app.run.model.precision == "q4" and "4 bits" in app.window.status.rounded.text()

@@ -1,0 +1,89 @@
+"""What survives a restart, a crash and a damaged settings file."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+from PySide6.QtWidgets import QSplitter
+
+from app.ui.application import Launch
+from app.ui.examples import examples
+from app.ui.state.stored import read_stored
+
+VERSION_1 = Path(__file__).parents[1] / "data" / "settings-v1.json"
+
+
+def test_the_first_start_runs_an_example(start):
+    app = start(draft=None)
+    app.settle()
+    assert app.run.request.prompt == examples()[0].prompts[0] and app.run.steering.complete
+    assert examples()[0].look_for in app.notices
+
+
+def test_draft_wordings_switches_and_layout_come_back(start):
+    first = start()
+    first.ask("Name a bird.")
+    first.click(first.window.prompt.live)
+    first.click(first.window.views.switches.fold)
+    first.type("Half a thou")
+    columns = first.window.findChild(QSplitter, "columns")
+    columns.moveSplitter(620, 1)
+    sizes = columns.sizes()
+    first.tab("Steering")
+    first.close()
+
+    app = start()
+    app.settle()
+    assert app.editor.text() == "Half a thou" and not app.window.prompt.live.isChecked()
+    assert "Name a bird." in [card.text for card in app.window.wordings.cards.prompts]
+    assert not app.selection.view.fold and app.window.views.tabs.bar.currentIndex() == 1
+    assert app.window.findChild(QSplitter, "columns").sizes() == sizes
+
+
+def test_an_open_comparison_comes_back(start):
+    first = start()
+    first.menu("Examples", "Simply")
+    first.close()
+    app = start()
+    app.settle()
+    assert app.session.comparison.b.request.prompt.text == "Explain gravity rigorously."
+
+
+def test_a_prompt_on_the_command_line_keeps_the_old_draft_as_a_card(start):
+    app = start(asked=Launch(prompt="Name a fish."), draft={"text": "My draft"})
+    app.settle()
+    assert [card.text for card in app.window.wordings.cards.prompts] == ["Name a fish.", "My draft"]
+
+
+def test_after_a_crash_on_the_gpu_the_draft_runs_on_the_cpu(start):
+    app = start(backend="wgsl", draft={"text": "My draft"}, gpu_in_use=True)
+    app.settle()
+    assert (app.run.request.prompt.text, app.run.model.backend) == ("My draft", "numpy")
+    assert "ended suddenly" in app.notices[0]
+
+
+def test_a_damaged_file_is_kept_and_its_good_parts_are_used(start):
+    app = start(draft={"text": "My draft"}, theme=7, sampling={"top_p": 5})
+    app.settle()
+    assert app.editor.text() == "My draft" and "damaged" in app.notices[0]
+    (copy,) = start.settings.parent.glob("settings-*.json")
+    assert json.loads(copy.read_text())["theme"] == 7
+
+
+def test_two_windows_lose_no_wording(start):
+    first, second = start(), start()
+    first.ask("From the first.")
+    second.ask("From the second.")
+    for app in (second, first):
+        app.close()
+    kept = {card.text for card in read_stored(start.settings)[0].wordings}
+    assert kept == {"From the first.", "From the second."}
+
+
+def test_version_1_settings_open_whole(tmp_path):
+    stored, whole = read_stored(shutil.copy(VERSION_1, tmp_path / "settings.json"))
+    written = json.loads(VERSION_1.read_text())
+    del written["format"]
+    now = json.loads(json.dumps(asdict(stored)))
+    assert whole and {name: now[name] for name in written} == written
