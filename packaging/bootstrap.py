@@ -17,7 +17,7 @@ if sys.version_info < (3, 11):  # noqa: UP036 (an older Python must get this far
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from system_packages import ensure_system_packages, ensure_venv_module
-from terminal import SetupError, run_step, say
+from terminal import Command, SetupError, run_step, say
 from virtual_environment import VirtualEnvironment
 
 from app.ui.platform_check import has_display
@@ -26,7 +26,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 EXAMPLE = ["run", "Explain gravity simply.", "--export", "heedmap-example.png"]
 
 
-def main(arguments):
+def main(arguments: list[str]) -> int:
     if not arguments or arguments[0] not in ("run", "test"):
         say(__doc__)
         return 0 if arguments[:1] in (["-h"], ["--help"]) else 2
@@ -44,7 +44,7 @@ def main(arguments):
         return 130
 
 
-def prepare(for_tests):
+def prepare(for_tests: bool) -> VirtualEnvironment:
     environment = VirtualEnvironment(CHECKOUT)
     extra = "dev" if for_tests else None
     installed = environment.is_installed(extra)
@@ -58,7 +58,7 @@ def prepare(for_tests):
     return environment
 
 
-def start(environment, arguments):
+def start(environment: VirtualEnvironment, arguments: list[str]) -> int:
     heedmap = environment.program("heedmap")
     if arguments or has_display():
         return hand_over([heedmap, *arguments])
@@ -69,17 +69,17 @@ def start(environment, arguments):
     return status
 
 
-def start_tests(environment, arguments):
+def start_tests(environment: VirtualEnvironment, arguments: list[str]) -> int:
     python = environment.program("python")
     run_step([python, CHECKOUT / "packaging" / "fetch_test_models.py"], "Fetching the test models")
     os.chdir(CHECKOUT)
     return hand_over([python, "-m", "pytest", *arguments])
 
 
-def hand_over(command):
+def hand_over(command: Command) -> int:
     """Become the command where the system can, so that Ctrl-C is the command's alone to handle."""
     if os.name == "posix":
-        os.execv(command[0], command)
+        os.execv(command[0], list(command))
     return subprocess.call(command)
 
 

@@ -11,11 +11,11 @@ from app.progress import Reporter
 TEST_MODELS = (CPU_DEFAULT, "openai-community/gpt2")
 
 
-def fetch(name):
+def fetch(name: str) -> None:
     with Progress(*Progress.get_default_columns(), DownloadColumn()) as bar:
         task = bar.add_task(name, total=None)
 
-        def show(label, done, total):
+        def show(label: str, done: int, total: int) -> None:
             bar.update(task, description=label, completed=done, total=total)
 
         locate(name, Reporter(progress=show))

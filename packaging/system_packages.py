@@ -16,7 +16,7 @@ VULKAN_DRIVER_FOLDERS = ("/usr/share/vulkan/icd.d", "/etc/vulkan/icd.d")
 TEST_PROGRAMS = {"Xvfb": "xvfb", "xauth": "xauth", "xdotool": "xdotool"}
 
 
-def ensure_system_packages(for_tests, left_to_user: Path):
+def ensure_system_packages(for_tests: bool, left_to_user: Path) -> None:
     """Much of Heedmap works without these, so nothing here stops the start.
 
     The file `left_to_user` lists packages that were declined or only named, so that no later
@@ -38,7 +38,7 @@ def ensure_system_packages(for_tests, left_to_user: Path):
         left_to_user.write_text(names)
 
 
-def ensure_venv_module():
+def ensure_venv_module() -> None:
     """Debian ships Python without the part that puts pip into a virtual environment."""
     if find_spec("ensurepip"):
         return
@@ -51,7 +51,7 @@ def ensure_venv_module():
         )
 
 
-def find_missing(for_tests):
+def find_missing(for_tests: bool) -> list[str]:
     libraries = DRAWING_LIBRARIES | WINDOW_LIBRARIES["xcb"] | VULKAN_LOADER
     if os.environ.get("WAYLAND_DISPLAY"):
         libraries |= WINDOW_LIBRARIES["wayland"]
@@ -65,7 +65,7 @@ def find_missing(for_tests):
     return missing
 
 
-def is_debian():
+def is_debian() -> bool:
     try:
         release = platform.freedesktop_os_release()
     except OSError:
@@ -74,7 +74,7 @@ def is_debian():
     return "debian" in kinds or "ubuntu" in kinds
 
 
-def ask_for_root(packages):
+def ask_for_root(packages: list[str]) -> list[str] | None:
     """What to put before a command so that it runs as root; None without permission."""
     say(f"These system packages are missing: {' '.join(packages)}")
     if os.geteuid() == 0:
@@ -84,7 +84,7 @@ def ask_for_root(packages):
     return None
 
 
-def apt_install(prefix, packages):
+def apt_install(prefix: list[str], packages: list[str]) -> bool:
     apt = [*prefix, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"]
     succeeds([*apt, "update"])  # One unreachable source fails this, and need not stop the rest.
     return succeeds([*apt, "install", "-y", "--no-install-recommends", *packages])

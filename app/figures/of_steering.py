@@ -4,6 +4,7 @@ import numpy as np
 
 from app.analysis.maps import Block
 from app.analysis.ranking import Ranked, Ranking
+from app.analysis.results import STRONG_FLOORS
 from app.analysis.run import Run
 from app.analysis.wording import nats, percent
 from app.figures.axis import Axis
@@ -25,7 +26,7 @@ def tints(ranking: Ranking, source: Source) -> list[Tint]:
     found = []
     for kind, weight in (("sentence", 1 if by_sentence_alone else 0.35), ("word", 1)):
         alike = [row for row in rows if row.kind == kind]
-        top = max([3 * ranking.floor, *(row.kl or 0 for row in alike)])
+        top = max([STRONG_FLOORS * ranking.floor, *(row.kl or 0 for row in alike)])
         found += [
             Tint(*row.removal.spans[0], weight * ((row.kl or 0) / top) ** 0.75)
             for row in alike

@@ -40,11 +40,7 @@ def launch(asked: Launch) -> int:
     application = QApplication.instance() or QApplication(["heedmap"])
     QApplication.setApplicationName("Heedmap")
     QApplication.setDesktopFileName("heedmap")
-    # The UI thread gets the interpreter back soon from a busy worker, and the other way round.
-    sys.setswitchinterval(0.001)
-    # Python's own collector could free a Qt object on a worker thread. This one's timer also
-    # lets Python notice Ctrl-C.
-    collector = GarbageCollector(interval=0.25)
+    collector = share_the_interpreter()
     shared = Shared(settings_path(), **asked.model)
     window = Window(shared)
 
@@ -66,6 +62,14 @@ def launch(asked: Launch) -> int:
     if not shared.close():
         os._exit(status)  # a thread is stuck in a download or a driver; all that matters is saved
     return status
+
+
+def share_the_interpreter() -> GarbageCollector:
+    """Set Python up for a window beside busy threads. Keep the result for as long as it is open."""
+    sys.setswitchinterval(0.001)
+    # Python's own collector could free a Qt object on a worker thread. This one's timer also
+    # lets Python notice Ctrl-C.
+    return GarbageCollector(interval=0.25)
 
 
 def begin(window: Window, asked: Launch) -> None:

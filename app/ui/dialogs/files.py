@@ -14,7 +14,7 @@ def ask_to_write(
 ) -> None:
     """`name` is offered, and its suffix is added to a name that has none."""
     suffix = Path(name).suffix
-    dialog = _dialog(shared, parent, f"Save {kind}", then)
+    dialog = _dialog(shared, parent, f"Save as {suffix}", then)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilter(f"{kind[0].upper()}{kind[1:]} (*{suffix})")
     dialog.setDefaultSuffix(suffix[1:])

@@ -1,0 +1,129 @@
+"""Run the main job from an installed Heedmap, outside the checkout, and check its numbers.
+
+    python packaging/check_install.py wheel     build a wheel, and install it afresh
+    python packaging/check_install.py git       install the last commit with pip
+    python packaging/check_install.py bundle    use what packaging/bundle.py built
+
+For Linux, after `bootstrap.py test`, which brings Xvfb, xdotool and the model.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+CASE = json.loads((CHECKOUT / "tests/data/reference.json").read_text(encoding="utf-8"))[0]
+PATIENCE_SECONDS = 180
+
+
+def install(kind: str) -> Path:
+    if kind == "bundle":
+        return CHECKOUT / "dist" / "heedmap" / "heedmap"
+    run(sys.executable, "-m", "venv", "env")
+    pip = ["env/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    source = f"git+{CHECKOUT.as_uri()}"
+    if kind == "wheel":
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", "wheels", CHECKOUT)
+        source = str(next(Path("wheels").glob("*.whl")))
+    run(*pip, "install", "--no-compile", source)
+    return Path("env/bin/heedmap").absolute()
+
+
+def check_window(heedmap: Path) -> None:
+    """The window answers and steers, and is asked to save until the steering is complete."""
+    Path("settings.json").write_text(json.dumps({"format": 1, "max_tokens": CASE["max_tokens"]}))
+    options = ["--prompt", CASE["prompt"], "--model", CASE["model"], "--backend", "numpy"]
+    with started([heedmap, *options]) as window:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (report := saved_by_window(heedmap)):
+            if window.poll() is not None or time.monotonic() > deadline:
+                sys.exit("The window did not finish its run.")
+        focus("^Heedmap$", 10)
+        run("xdotool", "key", "ctrl+q")
+        if window.wait(30):
+            sys.exit("The window did not exit cleanly.")
+    shifts = [
+        (w["kl"], known["kl"])
+        for w, known in zip(report["steering"]["words"], CASE["words"], strict=True)
+    ]
+    if report["answer"] != CASE["answer"] or any(abs(a - b) > 0.002 + 0.01 * b for a, b in shifts):
+        sys.exit(f"The window's run differs from the reference: {report['answer']!r}, {shifts}")
+
+
+def saved_by_window(heedmap: Path) -> dict[str, Any] | None:
+    path = Path("run.heed").absolute()
+    path.unlink(missing_ok=True)
+    if focus("^Heedmap$", 2):
+        run("xdotool", "key", "ctrl+s")
+    if not focus("^Save as", 2):
+        return None
+    run("xdotool", "key", "ctrl+a", "type", f"{path}\n")
+    time.sleep(1.5)
+    if not path.exists():
+        return None
+    run(heedmap, "export", path, "run.json")
+    report: dict[str, Any] = json.loads(Path("run.json").read_text(encoding="utf-8"))
+    scores = [word["kl"] for word in report.get("steering", {}).get("words", [])]
+    return report if scores and None not in scores else None
+
+
+def focus(title: str, seconds: float) -> bool:
+    command = ["xdotool", "search", "--onlyvisible", "--name", title, "windowfocus", "--sync"]
+    deadline = time.monotonic() + seconds
+    while subprocess.call(command, stderr=subprocess.DEVNULL):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.2)
+    return True
+
+
+@contextmanager
+def started(command: list[str | Path], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def main(kind: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in ("PYTHONPATH", "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+            os.environ.pop(name, None)
+        heedmap = install(kind)
+        run(heedmap, "doctor", "--backend", "wgsl", "--precision", "full")  # needs every kernel
+        server: list[str | Path] = [
+            "Xvfb",
+            "-displayfd",
+            "1",
+            "-screen",
+            "0",
+            "1440x900x24",
+            "-noreset",
+        ]
+        with started(server, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as screen:
+            assert screen.stdout
+            os.environ |= {"DISPLAY": f":{int(screen.stdout.readline())}", "HEEDMAP_CONFIG": folder}
+            check_window(heedmap)
+        del os.environ["DISPLAY"]
+        run(heedmap, "export", "run.heed", "steering.pdf", "--view", "steering")
+        os.chdir(CHECKOUT)
+    print(f"The {kind} install runs the kernels, the window and an export.")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in (["wheel"], ["git"], ["bundle"]):
+        sys.exit(__doc__)
+    main(sys.argv[1])

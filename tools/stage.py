@@ -1,0 +1,80 @@
+"""A real window with settings of its own, for the scripts in this folder to drive."""
+
+import gc
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QAbstractScrollArea, QApplication
+
+from app.model.chat import Prompt
+from app.ui.application import share_the_interpreter
+from app.ui.state.shared import Shared
+from app.ui.window import Window
+
+_TOWNS = ("Avel", "Borin", "Corro", "Dunmar", "Elsby", "Farrow", "Glen", "Holm", "Isley", "Jarn")
+_GOODS = ("salt", "wool", "honey", "timber", "glass", "cheese", "rope")
+
+
+class Stage:
+    def __init__(self, size: tuple[int, int] = (1440, 900), **model: str) -> None:
+        self.application = QApplication.instance() or QApplication(sys.argv[:1])
+        self._collector = share_the_interpreter()
+        self._folder = tempfile.TemporaryDirectory()
+        self.shared = Shared(Path(self._folder.name) / "settings.json", **model)
+        self.session, self.selection = self.shared.session, self.shared.selection
+        self.window = Window(self.shared)
+        self.window.resize(*size)
+        self.window.show()
+        gc.freeze()
+
+    def __enter__(self) -> "Stage":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.window.hide()
+        self.shared.close()
+        self._folder.cleanup()
+
+    def wait(self, milliseconds: float) -> None:
+        loop = QEventLoop()
+        QTimer.singleShot(round(milliseconds), Qt.TimerType.PreciseTimer, loop.quit)
+        loop.exec()
+
+    def until(self, condition: Callable[[], object], every: float = 20) -> None:
+        while not condition():
+            self.wait(every)
+
+    def settle(self) -> None:
+        """Until all work is done. Work that waits for a click gets it."""
+        worker = self.shared.worker
+        for _ in range(3):
+            self.until(lambda: self.shared.idle)
+            for name in list(worker.waiting):
+                worker.confirm(name)
+            self.wait(30)
+        if errors := [*worker.failures.values()]:
+            raise SystemExit(errors[0])
+
+    def ask(self, text: str, **settings: Any) -> None:
+        self.shared.settings.update(**settings)
+        self.session.use(Prompt(text))
+        self.settle()
+
+    def point(self, widget: QAbstractScrollArea, at: QPointF) -> None:
+        none, keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+        move = QMouseEvent(QEvent.Type.MouseMove, at, widget.mapToGlobal(at), none, none, keys)
+        QApplication.sendEvent(widget.viewport(), move)
+
+
+def long_prompt(tokens: int) -> str:
+    """Made-up trade notes, of about this many of SmolLM2's tokens with its template."""
+    notes = [
+        f"The town of {_TOWNS[at % 10]} sells {_GOODS[at % 7]} to {_TOWNS[(3 * at + 1) % 10]}."
+        for at in range(max(1, round((tokens - 42) / 12.4)))
+    ]
+    return " ".join(notes) + " What does the first town sell?"
