@@ -79,7 +79,7 @@ def start_tests(environment: VirtualEnvironment, arguments: list[str]) -> int:
 def hand_over(command: Command) -> int:
     """Become the command where the system can, so that Ctrl-C is the command's alone to handle."""
     if os.name == "posix":
-        os.execv(command[0], list(command))
+        os.execv(command[0], tuple(command))
     return subprocess.call(command)
 
 

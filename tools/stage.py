@@ -42,7 +42,7 @@ class Stage:
 
     def wait(self, milliseconds: float) -> None:
         loop = QEventLoop()
-        QTimer.singleShot(round(milliseconds), Qt.TimerType.PreciseTimer, loop.quit)
+        QTimer.singleShot(round(milliseconds), loop.quit)
         loop.exec()
 
     def until(self, condition: Callable[[], object], every: float = 20) -> None:

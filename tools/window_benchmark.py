@@ -18,7 +18,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import psutil
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 from stage import Stage, long_prompt
@@ -119,10 +118,9 @@ def repaint(model: str) -> None:
             stage.selection.pin(**choice)
             stage.settle()
         measure("change to a cached view", lambda at: stage.selection.pin(**cached[at % 2]))
-        measure(
-            "hover with the mean of all heads",
-            lambda at: (stage.selection.pin(**cached[0]), over_cell(at)),
-        )
+        stage.selection.pin(**cached[0])
+        stage.settle()
+        measure("hover with the mean of all heads", over_cell)
 
 
 def live() -> None:
@@ -158,9 +156,7 @@ def live() -> None:
                 stage.ask(
                     text, steer=True, max_tokens=48, unit="sentence" if len(text) > 99 else None
                 )
-            print(
-                f"Longest stall, answering and steering {name}: {1000 * np.diff(beats).max():.0f} ms"
-            )
+            print(f"Longest stall, with {name}: {1000 * np.diff(beats).max():.0f} ms")
 
         chance, delays = random.Random(0), []
         for index in range(24):
@@ -184,7 +180,7 @@ def memory(model: str, tokens: str) -> None:
     with Stage(name=model, backend="numpy") as stage:
         stage.shared.worker.load()
         stage.settle()
-        resident = psutil.Process().memory_info().rss
+        resident = _status_bytes("VmRSS")
         Path("/proc/self/clear_refs").write_text("5")  # restarts Linux's count of the peak
         text = long_prompt(int(tokens))
         stage.ask(text, steer=False, max_tokens=16)
@@ -192,13 +188,15 @@ def memory(model: str, tokens: str) -> None:
             stage.selection.pin(target=Target(layer, head))
             stage.settle()
         stage.ask(f"{text} Be brief.")
-        status = dict(
-            line.split(":") for line in Path("/proc/self/status").read_text().splitlines()
-        )
-        above = 1024 * int(status["VmHWM"].split()[0]) - resident
+        above = _status_bytes("VmHWM") - resident
         run = stage.session.main.run
         assert run
         print(f"{run.model.short_name}, {len(run.tokens):,} tokens: {above / 1e6:,.0f} MB more")
+
+
+def _status_bytes(name: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * int(next(line for line in lines if line.startswith(name)).split()[1])
 
 
 @contextmanager
@@ -219,7 +217,10 @@ def main(parts: list[str]) -> None:
             for name in ("tokenizer.json", "tokenizer_config.json"):
                 shutil.copyfile(locate(CPU_DEFAULT).folder / name, wide / name)
         lengths = itertools.product((CPU_DEFAULT, str(wide)), ("1024", "2048", "4096"))
-        arguments = {"repaint": [(str(wide),)], "memory": list(lengths)}
+        arguments: dict[str, list[tuple[str, ...]]] = {
+            "repaint": [(str(wide),)],
+            "memory": list(lengths),
+        }
         for part in parts:
             for values in arguments.get(part, [()]):
                 subprocess.run([sys.executable, __file__, "--alone", part, *values], check=True)
