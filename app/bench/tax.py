@@ -22,7 +22,7 @@ from app.model.matrix import PRECISIONS
 from app.ops.batch import Batch, Branch
 from app.progress import SILENT, Reporter
 
-# A closed question survives much rounding, and an open one little, so either alone misleads.
+# A short, sure answer can survive rounding that changes every open one, so both kinds are asked.
 BUILT_IN: dict[Kind, tuple[str, ...]] = {
     "closed": (
         "What is the capital of France?",
@@ -158,7 +158,6 @@ def _tokens_per_second(model: Model, prompt: Sequence[int], check: Check) -> flo
     """The same number of tokens at every precision, wherever its answer would have ended."""
     prompt = prompt[: max(1, model.engine.config.token_limit - _TIMED_TOKENS)]
     steps = generate(model.engine, prompt, _TIMED_TOKENS, check=check)
-    next(steps)
-    started = time.perf_counter()
-    passes = 1 + sum(1 for _ in steps)  # The last token is run too, for its keys.
-    return passes / (time.perf_counter() - started)
+    arrivals = [time.perf_counter() for _ in steps]
+    arrivals.append(time.perf_counter())  # The last token is run too, for its keys.
+    return 1 / float(np.median(np.diff(arrivals)))
