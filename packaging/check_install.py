@@ -64,7 +64,8 @@ def saved_by_window(heedmap: Path) -> dict[str, Any] | None:
         run("xdotool", "key", "ctrl+s")
     if not focus("^Save as", 2):
         return None
-    run("xdotool", "key", "ctrl+a", "type", f"{path}\n")
+    run("xdotool", "key", "ctrl+a", "type", path)
+    run("xdotool", "key", "Return")
     time.sleep(1.5)
     if not path.exists():
         return None

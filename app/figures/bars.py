@@ -128,7 +128,7 @@ class Bars:
             text_width(bar.name, _SIZE) + (text_width(bar.note, 10) + 8 if bar.note else 0)
             for bar in self.bars[:200]
         )
-        return max([48, *widths])
+        return max([48, text_width(self.headings[0], 11) if self.headings else 0, *widths])
 
     @cached_property
     def _widest_value(self) -> float:

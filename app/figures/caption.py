@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from app.analysis.run import Run
 from app.analysis.wording import head_names, percent
-from app.figures.of_attention import token_label
+from app.figures.of_attention import spreads_thin, token_label
 from app.figures.view import View
 
 
@@ -26,6 +26,8 @@ def caption(run: Run, *notes: str) -> str:
 def attention_notes(run: Run, view: View) -> Iterable[str]:
     if view.by_value:
         yield "weights times value norms"
+    if spreads_thin(run):
+        yield "square-root colour scale"
     folded = sum(token.role == "template" for token in run.tokens[: run.prompt_length - 1])
     if view.fold and folded:
         yield f"{folded} template tokens folded away"

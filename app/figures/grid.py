@@ -46,7 +46,11 @@ class Grid:
 
     def plot(self, rect: QRectF) -> QRectF:
         """Where the cells go, when the whole figure is given `rect`."""
-        left = _AXIS_NAME + min(self.rows.widest, max(64, rect.width() / 7)) + 6
+        left = (
+            _AXIS_NAME
+            + min(self.rows.widest, max(64, rect.width() / (7 if self.aspect else 4)))
+            + 6
+        )
         width = rect.width() - left - (COLOUR_BAR_WIDTH if self.colour_bar else 6)
         width = min(width, len(self.columns) * self.largest_cell[0])
         top = _TITLE if self.title else 2

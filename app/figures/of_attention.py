@@ -36,6 +36,11 @@ def attention_name(view: View) -> str:
     return "value-weighted attention" if view.by_value else "attention"
 
 
+def spreads_thin(run: Run) -> bool:
+    """Over many tokens most shares are tiny, and only a square-root scale shows them."""
+    return run.prompt_length > 128
+
+
 def token_label(run: Run, index: int) -> str:
     token = run.tokens[index]
     # Each piece of a character shows the whole character, and a mark that it is a piece.
@@ -62,7 +67,7 @@ def head_map(run: Run, view: View, plane: AttentionPlane, block: Block) -> Grid:
         rows=Axis(READER, labels, faint),
         columns=Axis(READ, labels, faint, favoured=brightest_columns(block)),
         block=block,
-        scale=Scale(attention_name(view), "viridis", block.peak),
+        scale=Scale(attention_name(view), "viridis", block.peak, root=spreads_thin(run)),
         set_aside=places_of(plane.tokens, plane.set_aside),
     )
     return with_selection(grid, run, view, plane.tokens)

@@ -19,6 +19,7 @@ from app.figures.of_attention import (
     brightest_columns,
     places_of,
     ranked,
+    spreads_thin,
     token_label,
     with_selection,
 )
@@ -36,7 +37,7 @@ def planes_of(aligned: Aligned, view: View) -> list[Plane]:
 def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list[Grid]:
     """One grid or, side by side, two. A and B always share one colour scale."""
     peak = max(block.peak for block in blocks)
-    scale = Scale(attention_name(view), "viridis", peak)
+    scale = Scale(attention_name(view), "viridis", peak, root=spreads_thin(aligned.runs[0]))
 
     def grid(name: str, block: Block, sides: tuple[int, ...] = (0, 1)) -> Grid:
         rows = _axis(aligned, sides)
@@ -50,7 +51,7 @@ def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list
         return Grid(title, rows, columns, block, scale, set_aside=tuple(bands))
 
     if view.compare == "difference":
-        scale = Scale("more in A  ←  →  more in B", "difference", peak)
+        scale = replace(scale, name="more in A  ←  →  more in B", ramp="difference")
         grids = [grid("B − A", blocks[0])]
     elif view.compare == "wipe":
         grids = [replace(grid("A beside B", blocks[0]), wipe=(blocks[1], view.wipe))]

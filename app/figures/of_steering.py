@@ -95,5 +95,5 @@ def steering_grid(run: Run, view: View, rows: list[Ranked]) -> Grid:
         cell_text=chances,
         cell_text_width=56,
         aspect=None,
-        largest_cell=(84, 52),
+        largest_cell=(84, 72),
     )

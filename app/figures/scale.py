@@ -64,7 +64,7 @@ class Scale:
     def values_along(self, steps: int) -> Floats:
         """Evenly spaced along the colour bar, from its top down."""
         places = np.linspace(1, -1 if self.ramp == "difference" else 0, steps, dtype=np.float32)
-        return np.asarray(self.top * places ** (2 if self.root else 1), np.float32)
+        return np.asarray(self.top * places * (np.abs(places) if self.root else 1), np.float32)
 
 
 def nats_scale(name: str, top: float) -> Scale:

@@ -78,7 +78,8 @@ def desktop(display, tmp_path, tiny_folder):
 def test_drag_a_card_onto_another_and_then_the_divider(desktop):
     first, second = "Explain gravity simply.", "Explain gravity rigorously."
     desktop.launch("--prompt", first)
-    desktop.retype(desktop.until(lambda state: state["cards"] and state["idle"]), second + "\n")
+    desktop.retype(desktop.until(lambda state: state["cards"] and state["idle"]), second)
+    desktop.xdotool("key", "Return")
     cards = desktop.until(lambda state: second in state["cards"] and state["idle"])["cards"]
 
     desktop.drag(cards[second], cards[first])

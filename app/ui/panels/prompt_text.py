@@ -23,13 +23,17 @@ class PromptText(Panel):
         super().__init__(shared, name)
         self._slot, self._source = slot, source
         self._spans: tuple[object, dict[int, Span]] = None, {}
+        self._revealed: object = None
+        self._typed_in = False  # then the caret decides what is in view
         self.editor = MarkedText(shared.look, name, (size, min(size, 14)))
         self.editor.setPlaceholderText(
             "Type a prompt. Enter runs it, and Shift+Enter starts a new line."
             if source == "prompt"
             else "Your own system prompt. It is measured too."
         )
-        self.editor.grows_to = 6 * size if source == "prompt" else 42
+        self.editor.grows_to = (0.33 if slot is shared.session.main else 0.18) * (
+            source == "prompt"
+        )
         self.editor.edited.connect(self._edit)
         self.editor.entered.connect(shared.session.run)
         self.editor.refused.connect(shared.messages.error)
@@ -73,14 +77,20 @@ class PromptText(Panel):
         if comparison and self._source == "prompt":
             changes = change_tints(comparison, slot.side)
             outlines = [((tint.start, tint.end), tint.colour) for tint in changes] + outlines
+            if changes and self._revealed != comparison.changed and not self._typed_in:
+                self.editor.reveal(changes[0][:2])
+            self._revealed = comparison.changed
         self.editor.show_marks(Marks(found, lights(focus, spans), peak(focus), outlines))
         if view.removal and view.removal[0] == self._source and not self.underMouse():
             self.editor.reveal(view.removal[1][0])
 
     def _show_text(self) -> None:
-        self.editor.set_text(source_text(self._slot.prompt, self._source))
+        text = source_text(self._slot.prompt, self._source)
+        self._typed_in &= text == self.editor.text()
+        self.editor.set_text(text)
 
     def _edit(self) -> None:
+        self._typed_in = True
         prompt = with_text(self._slot.prompt, self._source, self.editor.text())
         self.shared.session.edit(self._slot, prompt)
 

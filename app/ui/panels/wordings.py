@@ -16,6 +16,7 @@ from PySide6.QtGui import (
     QDragLeaveEvent,
     QDragMoveEvent,
     QDropEvent,
+    QFontMetricsF,
     QKeyEvent,
     QMouseEvent,
     QPainter,
@@ -30,7 +31,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.analysis.wording import shorten
-from app.figures.text import RIGHT, draw_text, text_width
+from app.figures.text import RIGHT, draw_text, drawable, font, text_width
 from app.model.chat import Prompt
 from app.ui.drops import CardData, can_drop, compare_with, receive
 from app.ui.panels.panel import Panel
@@ -105,7 +106,11 @@ class CardList(QListView):
         draw_text(painter, inner, note, theme.muted, 11, RIGHT)
         words = inner.adjusted(18, 0, -text_width(note, 11) - 4, 0)
         draw_text(
-            painter, words, shorten(prompt.text, 200), theme.text if slots else theme.muted, 13
+            painter,
+            words,
+            _both_ends(prompt.text, words.width()),
+            theme.text if slots else theme.muted,
+            13,
         )
 
     def minimumSizeHint(self) -> QSize:
@@ -214,3 +219,9 @@ class _Card(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         self._owner.paint_card(painter, QRectF(option.rect), index.row())
+
+
+def _both_ends(text: str, width: float) -> str:
+    """Wordings of a long prompt tend to differ at its end."""
+    line = drawable(text if len(text) <= 400 else f"{text[:200]}…{text[-200:]}")
+    return QFontMetricsF(font(13)).elidedText(line, Qt.TextElideMode.ElideMiddle, width - 2)

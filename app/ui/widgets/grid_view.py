@@ -149,4 +149,4 @@ class GridView(Canvas):
 
 def _cells(grid: Grid) -> tuple[object, ...]:
     """All that the image depends on, apart from its size."""
-    return grid.block, grid.wipe, grid.shown, grid.scale.top, grid.scale.ramp
+    return grid.block, grid.wipe, grid.shown, grid.scale.top, grid.scale.ramp, grid.scale.root

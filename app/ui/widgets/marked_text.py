@@ -22,7 +22,7 @@ from PySide6.QtWidgets import QTextEdit
 
 from app.analysis.wording import percent
 from app.figures.prose import Tint, paint_tint
-from app.figures.text import draw_text, font, text_width
+from app.figures.text import draw_text, text_width
 from app.figures.theme import faded
 from app.model.config import TOKEN_LIMIT
 from app.ui.look import Look
@@ -63,7 +63,7 @@ class MarkedText(QTextEdit):
         """`sizes` are the font's, for a short text and for a long one."""
         super().__init__()
         self.marks = Marks()
-        self.grows_to = 42  # pixels; up to this height it takes room from others for its text
+        self.grows_to = 0.0  # the share of the window's spare height that its text may take
         self._look, self._sizes, self._under_lines = look, sizes, _UNDER if spaced else 2
         self._text = ""
         self._units: list[int] | None = None  # UTF-16 offsets, where they differ
@@ -76,7 +76,7 @@ class MarkedText(QTextEdit):
         self.setTabChangesFocus(True)
         self.setTabStopDistance(28)
         self.setMouseTracking(True)
-        self.setFont(font(sizes[0]))
+        self._size_font()
         self._space_lines()
         self.document().clearUndoRedoStacks()
         self.textChanged.connect(self._note_change)
@@ -126,7 +126,9 @@ class MarkedText(QTextEdit):
 
     def minimumSizeHint(self) -> QSize:
         needed = round(self.document().size().height())
-        return QSize(60, min(max(needed, 42), self.grows_to))
+        return QSize(
+            60, max(42, min(needed, round(self.grows_to * (self.window().height() - 350))))
+        )
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, marks = self._look.theme, self.marks
@@ -209,10 +211,15 @@ class MarkedText(QTextEdit):
         wide = not text.isascii() and max(text) > "\uffff"
         self._units = [0, *accumulate(1 + (c > "\uffff") for c in text)] if wide else None
         self._boxes.clear()
-        if self.font().pixelSize() != (size := self._sizes[len(text) > _LONG_TEXT]):
-            self.setFont(font(size))
+        self._size_font()
         if self.document().firstBlock().blockFormat().lineHeight() != self._under_lines:
             self._space_lines()
+
+    def _size_font(self) -> None:
+        # As a style, since a change of theme undoes setFont.
+        style = f"QTextEdit {{ font-size: {self._sizes[len(self._text) > _LONG_TEXT]}px; }}"
+        if style != self.styleSheet():
+            self.setStyleSheet(style)
 
     def _space_lines(self) -> None:
         spacing = QTextBlockFormat()
@@ -284,7 +291,7 @@ class MarkedText(QTextEdit):
                 area.moveRight(min(area.right(), self.viewport().width()))
                 if not any(map(area.intersects, written)):
                     written.append(area)
-                    draw_text(painter, area, text, faded(colour, 0.6 + 0.4 * strength), 9)
+                    draw_text(painter, area, text, faded(colour, 0.75 + 0.25 * strength), 9)
 
 
 def too_long(text: str) -> str:
