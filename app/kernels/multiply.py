@@ -136,7 +136,8 @@ def _choose_splits(space: Workspace, tiles: int, octets: int) -> int:
     to_fill = min(enough // tiles, octets // _SHORT_SPLIT_OCTETS)
     # A few long workgroups for each core finish unevenly, and leave most cores waiting.
     to_even_out = min(4 * enough // tiles, octets // _LONG_SPLIT_OCTETS)
-    return max(1, to_fill, to_even_out)
+    room = space.device.binding_limit // (4 * TILE * TILE * tiles)
+    return max(1, min(max(to_fill, to_even_out), room))
 
 
 def _params(linear: Linear, slab: Slab) -> dict[str, float]:

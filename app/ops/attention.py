@@ -1,11 +1,11 @@
-"""Causal attention weights from queries and keys, for the pass and for the maps alike."""
+"""Causal attention weights from queries and keys, for the maps."""
 
 import numpy as np
 
 from app.arrays import Floats, Ints
 
 # exp() below this gives denormal numbers, which slow every later multiply many times over.
-_SMALLEST_EXPONENT = np.float32(-60)
+SMALLEST_EXPONENT = np.float32(-60)
 
 
 def causal_weights(queries: Floats, keys: Floats, positions: Ints) -> Floats:
@@ -22,7 +22,7 @@ def causal_weights(queries: Floats, keys: Floats, positions: Ints) -> Floats:
     future = np.arange(first_hidden, keys.shape[1]) > positions[:, None]
     np.copyto(scores[..., first_hidden:], -np.inf, where=future)
     scores -= scores.max(axis=-1, keepdims=True)
-    np.exp(np.maximum(scores, _SMALLEST_EXPONENT, out=scores), out=scores)
+    np.exp(np.maximum(scores, SMALLEST_EXPONENT, out=scores), out=scores)
     np.copyto(scores[..., first_hidden:], 0, where=future)
     scores /= scores.sum(axis=-1, keepdims=True)
     return scores

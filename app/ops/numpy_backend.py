@@ -11,15 +11,16 @@ from app.model.config import Config
 from app.model.matrix import Matrix
 from app.ops.batch import Batch, Outputs
 from app.ops.numpy_ops import Affine, NumpyOps, State
+from app.ops.numpy_threads import count_threads, run_together, share_out
 from app.ops.protocol import Point, Program
 
 
 class NumpyBackend:
     name = "numpy"
     adapter = "CPU"
-    batch_rows = 512
 
     def __init__(self, config: Config) -> None:
+        self.batch_rows = min(512 * count_threads(), 2048)
         self.resident_bytes = 0
         self._state = State(config)
 
@@ -33,15 +34,15 @@ class NumpyBackend:
         """The cache spans the model's limit already; untouched pages cost no memory."""
 
     def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
-        def run() -> Outputs:
-            ops = NumpyOps(self._state, batch, check)
+        def run(part: Batch, check: Check) -> Outputs:
+            ops = NumpyOps(self._state, part, check)
             # The engine reports a NaN with its layer; NumPy's own warning would only be noise.
             with np.errstate(all="ignore"):
-                for _ in program(ops, batch):
+                for _ in program(ops, part):
                     check()
             return ops.outputs()
 
-        return run
+        return lambda: run_together(run, share_out(batch, count_threads()), check)
 
     def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
         points = program(NumpyOps(self._state, batch, never_cancel), batch)

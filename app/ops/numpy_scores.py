@@ -5,8 +5,9 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.errors import Check
 from app.ops.batch import Batch, Scores
+from app.ops.numpy_multiply import multiply
 
-_LOGITS_AT_ONCE = 10_000_000
+_LOGITS_AT_ONCE = 20_000_000
 
 
 def score_rows(
@@ -25,8 +26,9 @@ def score_rows(
     for start in range(0, targets, step):
         check()
         block = rows[:, start : start + step].transpose(1, 0, 2)
-        block_logits = (block.reshape(-1, block.shape[-1]) @ head.T).reshape(*block.shape[:2], -1)
-        for index, logits in enumerate(block_logits, start):
+        block_logits = multiply(block.reshape(-1, block.shape[-1]), head.T, check)
+        for index, logits in enumerate(block_logits.reshape(*block.shape[:2], -1), start):
+            check()
             if kept is not None:
                 kept[:, index] = logits[:branches]
             logprobs = _log_softmax(logits)

@@ -1,0 +1,52 @@
+"""Attention within the NumPy pass. Query heads come as [key head, query head of its group]."""
+
+import numpy as np
+
+from app.arrays import Floats
+from app.errors import Check
+from app.ops.attention import SMALLEST_EXPONENT
+
+_QUERIES_AT_ONCE = 128
+# [key, 1, query], to add to scores: −∞ where the key comes after the query.
+_FUTURE = np.tril(np.full((_QUERIES_AT_ONCE,) * 2, -np.inf, np.float32), -1)[:, None]
+
+
+def attend_step(queries: Floats, keys: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """One token's mix [key head, group, head_size] and its weights [key head, group, key].
+
+    queries: [key head, group, head_size], scaled. keys, values: [key head, key, head_size].
+    """
+    weights = queries @ keys.transpose(0, 2, 1)
+    _exponentiate(weights, axis=2)
+    weights /= np.add.reduce(weights, axis=2, keepdims=True)
+    return weights @ values, weights
+
+
+def attend_branch(
+    queries: Floats, keys: Floats, values: Floats, mixed: Floats, check: Check
+) -> None:
+    """Fills `mixed` for a branch whose own rows are the last of its keys.
+
+    queries (scaled), mixed: [key head, group, head_size, row].
+    keys, values: [key head, key, head_size].
+    """
+    key_heads, group, _, rows = queries.shape
+    for start in range(0, rows, _QUERIES_AT_ONCE):
+        check()
+        count = min(_QUERIES_AT_ONCE, rows - start)
+        block = slice(start, start + count)
+        seen = keys.shape[1] - rows + block.stop
+        # With keys on the outer axis, the softmax works on long runs of heads and queries.
+        weights = np.empty((seen, key_heads * group, count), np.float32)
+        by_head = weights.reshape(seen, key_heads, group, count).transpose(1, 2, 0, 3)
+        np.matmul(keys[:, None, :seen], queries[..., block], out=by_head)
+        weights[-count:] += _FUTURE[:count, :, :count]
+        _exponentiate(weights, axis=0)
+        weights *= 1 / np.add.reduce(weights, axis=0)
+        np.matmul(values[:, None, :seen].swapaxes(2, 3), by_head, out=mixed[..., block])
+
+
+def _exponentiate(scores: Floats, axis: int) -> None:
+    """In place. A masked key ends at 1e-26 of the heaviest, which no float32 sum can feel."""
+    scores -= np.maximum.reduce(scores, axis=axis, keepdims=True)
+    np.exp(np.maximum(scores, SMALLEST_EXPONENT, out=scores), out=scores)

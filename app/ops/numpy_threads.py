@@ -1,0 +1,78 @@
+"""Sharing a batch's branches among the cores.
+
+BLAS spreads only the multiplies over the cores, and waits for the slowest at each. A whole pass on
+each core spreads attention and the activations too, and never waits until the end.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import fields, replace
+from functools import cache
+from itertools import pairwise
+from threading import Event
+
+import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+from app.errors import Cancelled, Check
+from app.ops.batch import Batch, Outputs, Scores
+
+_LEAST_ROWS = 64  # for each core; fewer would not repay reading every weight
+_MOST_UNEVEN = 1.2  # the largest part, as a multiple of the mean
+_CHECK_SECONDS = 0.02
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def count_threads() -> int:
+    """As many as BLAS uses, or 1 if it cannot be told to use fewer."""
+    return max((int(library["num_threads"]) for library in _blas().info()), default=1)
+
+
+def share_out(batch: Batch, threads: int) -> list[Batch]:
+    """A part for each thread, or the whole batch if it does not divide well."""
+    only_scores = batch.targets and not (batch.store or batch.keep_residual or batch.keep_logits)
+    if not only_scores or threads == 1 or batch.rows < threads * _LEAST_ROWS:
+        return [batch]
+    edges = np.array([0, *(rows.stop for _, rows in batch.spans())])
+    cuts = np.abs(edges - np.linspace(0, batch.rows, threads + 1)[:, None]).argmin(axis=1)
+    if np.diff(edges[cuts]).max() > _MOST_UNEVEN * batch.rows / threads:
+        return [batch]
+    return [
+        replace(
+            batch,
+            branches=batch.branches[first:end],
+            residual=None if batch.residual is None else batch.residual[edges[first] : edges[end]],
+        )
+        for first, end in pairwise(cuts)
+        if first < end
+    ]
+
+
+def run_together(
+    run: Callable[[Batch, Check], Outputs], parts: Sequence[Batch], check: Check
+) -> Outputs:
+    if len(parts) == 1:
+        return run(parts[0], check)
+    abandoned = Event()
+
+    def follow() -> None:
+        if abandoned.is_set():
+            raise Cancelled
+
+    # Only this thread calls `check`. Whatever ends it, Ctrl+C included, ends the others too.
+    with _blas().limit(limits=1), ThreadPoolExecutor(len(parts) - 1) as pool:
+        try:
+            others = [pool.submit(run, part, follow) for part in parts[1:]]
+            scores = [run(parts[0], check).scores]
+            while wait(others, _CHECK_SECONDS).not_done:
+                check()
+        finally:
+            abandoned.set()
+    scores += [other.result().scores for other in others]
+    joined = (np.concatenate([getattr(one, f.name) for one in scores]) for f in fields(Scores))
+    return Outputs(Scores(*joined))

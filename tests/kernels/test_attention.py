@@ -1,0 +1,75 @@
+"""embed, rotate_store, attend_step and attend_batch."""
+
+import numpy as np
+import pytest
+
+from app.kernels.device import Device
+from app.ops.batch import LAST_CHOICE, Batch, Branch
+from tests.kernels.one_operation import Bench, both, config_of
+from tests.kernels.twins import assert_close, random_ids, random_rows
+
+HEADS = {
+    "14 on 2": config_of("small-qwen2"),
+    "wider than a tile": config_of("small-qwen3"),
+    "no groups": config_of("small-gpt2"),
+}
+
+
+@pytest.mark.parametrize("precision", ["full", "q8", "q4"])
+def test_embed_from_a_table_in_slabs(adapter, precision):
+    device = Device(adapter)
+    tokens = (0, 1023, 1024, 2500, LAST_CHOICE, 7)
+    bench = Bench(device, config_of("small-gpt2", width=276), Batch((Branch(tokens, 5),)))
+    device.binding_limit = 1200 * {"full": 4 * 288, "q8": 288, "q4": 144}[precision]
+    device.write(bench.state.choice, np.array([2049], np.int32))
+    bench.numpy_state.last_choice = 2049
+    tables = [bench.linear(random_rows(rows, 276), precision) for rows in (2501, 11)]
+    assert_close(*bench.run("embed", *tables), tolerance=1e-6)
+    assert len(tables[0][0].slabs) == 3
+
+
+@pytest.mark.parametrize("config", HEADS.values(), ids=HEADS)
+@pytest.mark.parametrize("rows", [1, 33])
+def test_rotate_and_store(device, config, rows):
+    bench = Bench(device, config, Batch((Branch((0,) * rows, 470),), store=True))
+    bench.fill_cache(1, 470)
+    before = device.read(bench.state.cache[1]).view(np.float32).reshape(512, -1)
+    norms = both(None)
+    if config.head_norms:
+        norms = tuple(zip(*(bench.norm(config.head_size, seed=s) for s in (1, 2)), strict=True))
+    qkv = bench.rows(random_rows(rows, config.qkv_width))
+    got, expected = bench.run("rotate_store", qkv, both(1), norms)
+    assert_close(got, expected, tolerance=1e-5)
+    # The cache gains exactly these rows: none of the padding, and nothing is overwritten.
+    before[470 : 470 + rows] = got[:, config.query_width :]
+    np.testing.assert_array_equal(
+        device.read(bench.state.cache[1]).view(np.float32), before.ravel()
+    )
+
+
+@pytest.mark.parametrize("config", HEADS.values(), ids=HEADS)
+@pytest.mark.parametrize("seen", [1, 2, 257, 509])
+def test_attend_step(device, config, seen):
+    off = frozenset({(1, config.heads - 1), (0, 0)})
+    bench = Bench(device, config, Batch((Branch((0,), seen - 1, off),), store=True))
+    bench.fill_cache(1, seen)
+    got, expected = bench.run("attend", bench.rows(3 * random_rows(1, config.qkv_width)), both(1))
+    assert_close(got, expected)
+    assert got[0, : -config.head_size].all() and not got[0, -config.head_size :].any()
+    weights = device.read(bench.wgsl.attention).view(np.float32)[: 2 * config.heads * seen]
+    assert_close(weights.reshape(2, -1, seen)[1], bench.numpy.outputs().attention[0], 1e-5)
+
+
+@pytest.mark.parametrize("config", HEADS.values(), ids=HEADS)
+@pytest.mark.parametrize("size", [1, 30], ids=["soft", "past the range of exp"])
+def test_attend_batch(native, config, size):
+    lengths_and_shared = [(1, 0), (31, 67), (1, 33), (2, 1), (70, 0), (3, 32), (131, 66)]
+    branches = tuple(
+        Branch(random_ids(length), shared, frozenset({(1, at % config.heads)}))
+        for at, (length, shared) in enumerate(lengths_and_shared)
+    )
+    bench = Bench(native, config, Batch(branches))
+    bench.fill_cache(1, 67)
+    qkv = random_rows(bench.batch.rows, config.qkv_width)
+    qkv[:, : config.query_width] *= size
+    assert_close(*bench.run("attend", bench.rows(qkv), both(1)))

@@ -1,0 +1,113 @@
+"""Speed is not timed here. What decides it is counted: submits, dispatches, rows and bytes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from app.engine.experiments import Base, score_prompts
+from app.engine.generation import TOP_CHOICES, generate
+from app.errors import Cancelled
+from app.kernels.backend import WgslBackend
+from app.model.matrix import Matrix
+from app.model.synthetic import SHAPES, RandomTensors
+from app.model.weights import load_weights
+from app.ops.batch import Batch, Branch
+from tests.kernels.twins import on_device, random_ids, random_model
+
+
+def spent(device, work):
+    before = replace(device.counters)
+    work()
+    return {name: count - getattr(before, name) for name, count in vars(device.counters).items()}
+
+
+def watch_batches(engine):
+    batches, submit = [], engine.backend.submit
+
+    def noting(program, batch, check):
+        batches.append(batch)
+        return submit(program, batch, check)
+
+    engine.backend.submit = noting
+    return batches
+
+
+def test_what_one_token_costs(device):
+    engine = on_device(device, random_model(num_hidden_layers=3, vocab_size=5000))
+    config = engine.config
+    steps = generate(engine, random_ids(1), 20)
+    for _ in range(5):
+        next(steps)
+    cost = spent(device, lambda: next(steps))
+    assert cost["submits"] == 1
+    assert cost["dispatches"] == 6 * config.layers + 4
+    # The pass queued meanwhile is that of the seventh position. No logits are among its results.
+    per_layer = config.qkv_width + config.heads * 7
+    assert cost["bytes_read"] == 4 * (3 * per_layer + config.width + 2 + 2 * TOP_CHOICES)
+
+
+def test_decoding_binds_nothing_anew(native, monkeypatch):
+    steps = generate(on_device(native, random_model()), random_ids(1), 20)
+    next(steps), next(steps)
+    monkeypatch.setattr(native, "bind", lambda *_: pytest.fail("a bind group was made"))
+    assert len(list(steps)) == 18
+
+
+def test_steering_computes_no_shared_prefix_twice(native):
+    engine = on_device(native, random_model())
+    template, words, closing = range(24), range(100, 110), range(200, 205)
+    prompt = (*template, *words, *closing)
+    answer = tuple(step.choice.id for step in generate(engine, prompt, 8))
+    removals = [tuple(token for token in prompt if token != word) for word in words]
+    batches = watch_batches(engine)
+    cost = spent(native, lambda: list(score_prompts(engine, Base(prompt, answer), removals)))
+    # Only what follows each word: 9 to 0 words, the closing, and 7 answer tokens.
+    assert sum(batch.rows for batch in batches) == 45 + 10 * (5 + 7)
+    assert cost["submits"] == 1
+    assert cost["bytes_read"] == 10 * 8 * 2 * 4  # a log-probability and a KL for each token
+
+
+def test_an_edit_recomputes_only_from_the_changed_token(native):
+    engine = on_device(native, random_model())
+    prompt = tuple(range(40))
+    list(generate(engine, prompt, 2))
+    batches = watch_batches(engine)
+    next(generate(engine, (*prompt[:33], 99, *prompt[34:]), 2))
+    assert [(batch.branches[0].shared, batch.rows) for batch in batches] == [(33, 7)]
+
+
+def test_a_long_pass_can_be_cancelled_between_its_submits(native):
+    engine = on_device(native, random_model(num_hidden_layers=4))
+    engine.backend.submit_flops = 10**6
+
+    def cancel():
+        raise Cancelled
+
+    before = native.counters.submits
+    with pytest.raises(Cancelled):
+        engine.backend.submit(engine.program, Batch((Branch(random_ids(9)),)), cancel)
+    assert native.counters.submits - before == 2
+
+
+class Blank(RandomTensors):
+    """Only shapes matter here, and half a billion random weights take long to make and round."""
+
+    def read(self, name, shape):
+        return np.broadcast_to(np.float32(0), shape)
+
+
+def test_qwen_takes_265_mib_at_q4(portable, monkeypatch):
+    def blank_q4(values, precision):
+        outputs, inputs = values.shape
+        levels = np.zeros((outputs, inputs // 2), np.uint8)
+        return Matrix(precision, inputs, levels, np.zeros((outputs, inputs // 32), np.float16))
+
+    tensors = Blank(SHAPES["qwen2.5-0.5b"])
+    backend = WgslBackend(tensors.config, portable)
+    sizes, allocate = [], portable.allocate
+    monkeypatch.setattr(portable, "allocate", lambda size: sizes.append(size) or allocate(size))
+    monkeypatch.setattr("app.model.weights.make_matrix", blank_q4)
+    load_weights(tensors, backend, "q4")
+    assert backend.resident_bytes == sum(sizes)
+    assert round(sum(sizes) / 2**20) == 265
