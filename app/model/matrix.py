@@ -34,16 +34,23 @@ class Matrix:
     def outputs(self) -> int:
         return len(self.values)
 
-    def to_float32(self) -> Floats:
+    def to_float32(self, into: Floats | None = None) -> Floats:
+        weights = np.empty((self.outputs, self.inputs), np.float32) if into is None else into
+        step = max(1, _WEIGHTS_AT_ONCE // self.inputs)
+        for start in range(0, self.outputs, step):
+            rows = slice(start, start + step)
+            weights[rows] = self._unpack(rows)
+        return weights
+
+    def _unpack(self, rows: slice) -> NDArray[Any]:
+        levels = self.values[rows]
         if self.scales is None:
-            return np.ascontiguousarray(self.values, dtype=np.float32)
-        levels = self.values
+            return levels
         if self.format == "q4":
             levels = np.stack([levels & 15, levels >> 4], axis=-1).view(np.int8) - 8
-        blocks = levels.reshape(self.outputs, -1, BLOCK).astype(np.float32)
-        with np.errstate(invalid="ignore"):  # The pass reports an infinite scale, with its layer.
-            blocks *= self.scales.astype(np.float32)[..., None]
-        return np.ascontiguousarray(blocks.reshape(self.outputs, -1)[:, : self.inputs])
+        blocks = levels.reshape(len(levels), -1, BLOCK).astype(np.float32)
+        blocks *= self.scales[rows].astype(np.float32)[..., None]
+        return blocks.reshape(len(levels), -1)[:, : self.inputs]
 
 
 def make_matrix(values: NDArray[Any], precision: Precision) -> Matrix:

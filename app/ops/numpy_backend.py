@@ -14,6 +14,8 @@ from app.ops.numpy_ops import Affine, NumpyOps, State
 from app.ops.numpy_threads import count_threads, run_together, share_out
 from app.ops.protocol import Point, Program
 
+_WEIGHTS_TOGETHER = 1 << 25
+
 
 class NumpyBackend:
     name = "numpy"
@@ -23,12 +25,18 @@ class NumpyBackend:
         self.batch_rows = min(512 * count_threads(), 2048)
         self.resident_bytes = 0
         self._state = State(config)
+        self._free: Floats = np.empty(0, np.float32)
 
     def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Affine:
-        return self._keep(matrix.to_float32(), bias)
+        # NumPy asks for huge pages only for large arrays, and BLAS reads weights faster from those.
+        size = matrix.outputs * matrix.inputs
+        if len(self._free) < size:
+            self._free = np.empty(max(size, _WEIGHTS_TOGETHER), np.float32)
+        place, self._free = self._free[:size], self._free[size:]
+        return self._keep(matrix.to_float32(place.reshape(matrix.outputs, -1)), bias)
 
     def keep_norm(self, gain: Floats, bias: Floats | None) -> Affine:
-        return self._keep(gain, bias)
+        return self._keep(gain[:, None], bias)
 
     def reserve(self, positions: int) -> None:
         """The cache spans the model's limit already; untouched pages cost no memory."""
@@ -55,4 +63,4 @@ class NumpyBackend:
 
     def _keep(self, weight: Floats, bias: Floats | None) -> Affine:
         self.resident_bytes += weight.nbytes + (0 if bias is None else bias.nbytes)
-        return Affine(weight, bias)
+        return Affine(weight, None if bias is None else bias[:, None])

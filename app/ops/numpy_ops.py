@@ -18,11 +18,12 @@ from app.ops.numpy_multiply import multiply
 from app.ops.numpy_scores import score_rows
 
 _NUMBERS_AT_ONCE = 1 << 15  # of an activation, so that its temporaries stay in the nearest caches
+_SWAP = np.array([1, 0])
 
 
 @dataclass(frozen=True)
 class Affine:
-    """A matrix or a norm's gain, with its bias."""
+    """A matrix or a norm's gain, with its bias. Gains and biases are [column, 1]."""
 
     weight: Floats
     bias: Floats | None
@@ -55,9 +56,11 @@ class NumpyOps:
         self._logits: Floats | None = None
         if state.rotations is not None:
             cos, sin = state.rotations[batch.positions].transpose(1, 2, 0)
-            # [half, pair, row], so that one multiply rotates both halves of every head.
-            self._cos = np.array([cos, cos], order="C")
-            self._sin = np.array([-sin, sin], order="C")
+            # [head, half, pair, row], so that one multiply rotates both halves of every head.
+            # NumPy takes longer to set a broadcast up than to do a step's, so that is done once.
+            heads = self._config.heads + self._config.key_heads if batch.is_step else 1
+            self._cos = np.array([[cos, cos]], order="C").repeat(heads, axis=0)
+            self._sin = np.array([[-sin, sin]], order="C").repeat(heads, axis=0)
 
     def embed(self, embedding: Affine, positions: Affine | None) -> Floats:
         tokens = self._batch.tokens
@@ -84,8 +87,9 @@ class NumpyOps:
             queries[:] = self._normalise(queries, head_norms[0])
             keys[:] = self._normalise(keys, head_norms[1])
         if config.rope:
-            halves = qkv.T[: -config.key_width].reshape(-1, *self._cos.shape)
-            swapped = halves[:, ::-1] * self._sin
+            halves = qkv.T[: -config.key_width].reshape(-1, *self._cos.shape[1:])
+            swapped = halves.take(_SWAP, axis=1)
+            swapped *= self._sin
             halves *= self._cos
             halves += swapped
         if batch.store:
@@ -179,16 +183,16 @@ class NumpyOps:
         else:
             squares = np.einsum("...cr,...cr->...r", columns, columns)[..., None, :]
         normed: Floats = columns * (squares / columns.shape[-2] + self._config.epsilon) ** -0.5
-        normed *= norm.weight[:, None]
+        normed *= norm.weight
         if norm.bias is not None:
-            normed += norm.bias[:, None]
+            normed += norm.bias
         return normed
 
     def _project(self, columns: Floats, linear: Affine) -> Floats:
         """From [input, row] to [output, row]."""
         projected = multiply(linear.weight, columns, self._check)
         if linear.bias is not None:
-            projected += linear.bias[:, None]
+            projected += linear.bias
         return projected
 
 
