@@ -2,21 +2,33 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from app.analysis.model import ModelOptions, load_model
 from app.analysis.wording import visible
-from app.bench.faithfulness.measuring import measure_case
-from app.bench.faithfulness.prompts import build_cases
-from app.bench.faithfulness.tables import result_tables
+from app.bench.faithfulness import assumed_prompts, checked_prompts
+from app.bench.faithfulness.cases import Case, Template, build_cases
+from app.bench.faithfulness.measuring import counts, measure_case
+from app.bench.faithfulness.tables import result_tables, selection_table
 from app.bench.table import Table
 from app.errors import HeedmapError
 from app.model.hub import CPU_DEFAULT
 
+SETS: dict[str, Mapping[str, Sequence[Template | str]]] = {
+    "assumed": assumed_prompts.TEMPLATES,
+    "checked": checked_prompts.TEMPLATES,
+}
+
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m app.bench.faithfulness", description=__doc__)
+    parser.add_argument(
+        "--set",
+        choices=SETS,
+        default="assumed",
+        help="whether it is assumed or checked that the model heeds each key word",
+    )
     parser.add_argument("--model", default=CPU_DEFAULT, metavar="ID_OR_FOLDER")
     parser.add_argument("--backend", choices=("auto", "wgsl", "numpy"), default="auto")
     parser.add_argument(
@@ -26,14 +38,28 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.keep:
         args.keep.mkdir(parents=True, exist_ok=True)
     model = load_model(ModelOptions(args.model, args.backend))
-    cases = build_cases()
-    reports = {}
-    for number, case in enumerate(cases, 1):
-        print(f"Prompt {number} of {len(cases)}", file=sys.stderr)
-        reports[case] = measure_case(model, case, args.keep)
-    print(f"# {model.info.short_name} on {model.info.backend}, {len(cases)} prompts")
+    candidates = build_cases(SETS[args.set])
+    reports = {
+        case: measure_case(model, case, args.keep)
+        for case in _announced(candidates)
+        if counts(model, case, args.keep)
+    }
+    if len({case.half for case in reports}) < 2:
+        raise HeedmapError(
+            f"{model.info.short_name} heeds too few key words to fill both halves. "
+            "Choose a larger model, or --set assumed."
+        )
+    print(f"# {model.info.short_name} on {model.info.backend}, {len(reports)} prompts")
+    if any(case.contrast for case in candidates):
+        print(_markdown(selection_table(candidates, list(reports))))
     for table in result_tables(reports):
         print(_markdown(table))
+
+
+def _announced(cases: Sequence[Case]) -> Iterator[Case]:
+    for number, case in enumerate(cases, 1):
+        print(f"Prompt {number} of {len(cases)}", file=sys.stderr)
+        yield case
 
 
 def _markdown(table: Table) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from app.analysis.report import Json
-from app.bench.faithfulness.prompts import Case
+from app.bench.faithfulness.cases import Case
 
 TOP = 3
 FILLERS_ALLOWED = 0.05

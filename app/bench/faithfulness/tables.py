@@ -1,11 +1,11 @@
 """The benchmark's results: thresholds from one half of the prompts, figures from the other."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from app.analysis.report import Json
 from app.analysis.results import STRONG_FLOORS
-from app.bench.faithfulness.prompts import TEMPLATES, Case, Half
+from app.bench.faithfulness.cases import Case, Half
 from app.bench.faithfulness.scoring import (
     DEFAULT,
     FILLERS_ALLOWED,
@@ -24,7 +24,18 @@ _FIGURES = ("key in top three", "key called strong", "fillers called strong")
 
 
 def result_tables(reports: Reports) -> list[Table]:
-    return [_by_method(reports), _by_kind(reports), _by_prompt(reports)]
+    return [_by_method(reports), _at_own_threshold(reports), _by_kind(reports), _by_prompt(reports)]
+
+
+def selection_table(candidates: Sequence[Case], counted: Sequence[Case]) -> Table:
+    rows = []
+    for kind in _kinds(candidates):
+        written = sum(case.kind == kind for case in candidates)
+        halves = [case.half for case in counted if case.kind == kind]
+        counts = (written, written - len(halves), halves.count("calibration"), halves.count("test"))
+        rows.append((kind, *map(str, counts)))
+    columns = ("kind", "candidates", "dropped", "calibration half", "reporting half")
+    return Table("Prompts whose key word the model heeds", columns, tuple(rows))
 
 
 def _by_method(reports: Reports) -> Table:
@@ -41,15 +52,24 @@ def _by_method(reports: Reports) -> Table:
     notes = (
         "Each threshold is the lowest that calls at most "
         f"{FILLERS_ALLOWED:.0%} of the other half's fillers strong.",
-        f"Heedmap calls a word strong from {STRONG_FLOORS:g} floors.",
     )
     return Table("The reporting half", ("method", "strong from", *_FIGURES), tuple(rows), notes)
+
+
+def _at_own_threshold(reports: Reports) -> Table:
+    rows = tuple(
+        (method.name, *_figures(_outcomes(method, _half(reports, "test")), STRONG_FLOORS))
+        for method in METHODS
+        if method.unit == DEFAULT.unit
+    )
+    title = f"The reporting half at Heedmap's own threshold, {STRONG_FLOORS:g} floors"
+    return Table(title, ("method", *_FIGURES), rows)
 
 
 def _by_kind(reports: Reports) -> Table:
     threshold = _threshold(DEFAULT, reports)
     rows = []
-    for kind in TEMPLATES:
+    for kind in _kinds(reports):
         chosen = {case: r for case, r in _half(reports, "test").items() if case.kind == kind}
         if chosen:
             rows.append((kind, *_figures(_outcomes(DEFAULT, chosen), threshold)))
@@ -66,6 +86,10 @@ def _by_prompt(reports: Reports) -> Table:
         rows.append((case.text, key, f"{outcome.key:.1f}", found, report["answer"]))
     columns = ("prompt", "key", "floors", "top three", "answer")
     return Table("The default method, by prompt", columns, tuple(rows))
+
+
+def _kinds(cases: Iterable[Case]) -> list[str]:
+    return list(dict.fromkeys(case.kind for case in cases))
 
 
 def _half(reports: Reports, half: Half) -> Reports:
@@ -87,4 +111,4 @@ def _figures(outcomes: list[Outcome], threshold: float) -> tuple[str, ...]:
         (counts.strong, counts.prompts),
         (counts.strong_fillers, counts.fillers),
     )
-    return tuple(f"{part} of {whole} ({100 * part / whole:g}%)" for part, whole in shares)
+    return tuple(f"{part} of {whole} ({100 * part / whole:.3g}%)" for part, whole in shares)

@@ -1,19 +1,9 @@
-"""The benchmark's prompts. A language model wrote the templates; no person labelled them.
+"""The first set. A language model wrote the templates; no person labelled them.
 
 A prompt's key word is known by construction: it holds the fact that is asked for, or the
 instruction. Whether the model under test heeds it is not checked.
 """
 
-import random
-import re
-from dataclasses import dataclass
-from typing import Literal, get_args
-
-Half = Literal["calibration", "test"]
-FILLERS = ("really", "just", "actually", "now", "basically", "perhaps", "maybe", "also")
-
-# <Angle brackets> mark the key word, and each ~ takes a filler. [a|b] is a in the calibration
-# half and b in the test half.
 TEMPLATES = {
     "lookup": (
         "<[Oslo|Madrid]> is ~ where [Tom|Nina] lives, and [Lisbon|Dublin] is where [Maria|Paul] "
@@ -58,37 +48,3 @@ TEMPLATES = {
         "in <[Cairo|Lima]>.",
     ),
 }
-
-
-@dataclass(frozen=True)
-class Case:
-    kind: str
-    half: Half
-    text: str
-    keys: tuple[int, ...]  # where each mention of the key word starts
-    fillers: tuple[int, ...]
-
-
-def build_cases() -> list[Case]:
-    """Every template once in each half."""
-    return [
-        _fill(kind, template, half)
-        for half in get_args(Half)
-        for kind, templates in TEMPLATES.items()
-        for template in templates
-    ]
-
-
-def _fill(kind: str, template: str, half: Half) -> Case:
-    marked = re.sub(r"\[(.*?)\|(.*?)\]", r"\1" if half == "calibration" else r"\2", template)
-    unused = random.Random(marked).sample(FILLERS, marked.count("~"))
-    text, keys, fillers = "", [], []
-    for piece in re.split(r"([<>~])", marked):
-        if piece == "<":
-            keys.append(len(text))
-        elif piece == "~":
-            fillers.append(len(text))
-            text += unused.pop()
-        elif piece != ">":
-            text += piece
-    return Case(kind, half, text, tuple(keys), tuple(fillers))
