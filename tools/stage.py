@@ -75,6 +75,6 @@ def long_prompt(tokens: int) -> str:
     """Made-up trade notes, of about this many of SmolLM2's tokens with its template."""
     notes = [
         f"The town of {_TOWNS[at % 10]} sells {_GOODS[at % 7]} to {_TOWNS[(3 * at + 1) % 10]}."
-        for at in range(max(1, round((tokens - 42) / 12.4)))
+        for at in range(max(1, round((tokens - 37) / 10.85)))
     ]
     return " ".join(notes) + " What does the first town sell?"

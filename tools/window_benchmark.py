@@ -71,7 +71,7 @@ def start() -> None:
 def repaint(model: str) -> None:
     """From an event until every panel has been painted."""
     with Stage(name=model, backend="numpy") as stage:
-        stage.ask(long_prompt(480), steer=False)
+        stage.ask(long_prompt(470), steer=False)
         run, page = stage.session.main.run, stage.window.views.tabs.page("Heads")
         assert run and isinstance(page, HeadsPage)
         view, atlas, answer = page.map.view, page.atlas.view, stage.window.answer.answer

@@ -40,6 +40,8 @@ def attention_rows(
     activations: Activations, target: Target, rows: Ints, by_value: bool, check: Check
 ) -> Floats:
     """[row, key] for these rising rows, with keys up to the last of them."""
+    if target.layer is not None and target.head is not None:
+        return np.asarray(activations.weights(target.layer, rows, target.head, by_value)[0])
     layers = range(activations.layers) if target.layer is None else [target.layer]
     total = np.zeros((len(rows), rows[-1] + 1), np.float32)
     for layer in layers:
@@ -95,13 +97,19 @@ class AttentionPlane:
 
     def strip(self, rows: slice, check: Check) -> Floats:
         tokens = self.tokens[rows]
+        present = tokens != GAP
+        if present.all():
+            return self._rows(tokens, check)
         values = np.full((len(tokens), self.size), np.nan, np.float32)
-        if (present := tokens != GAP).any():
-            queries = tokens[present]
-            weights = attention_rows(self.activations, self.target, queries, self.by_value, check)
-            drawn = (self.tokens != GAP) & ~np.isin(self.tokens, self.set_aside)
-            seen = drawn & (self.tokens <= queries[:, None])
-            values[present] = np.where(seen, weights.take(self.tokens, axis=1, mode="clip"), np.nan)
+        if present.any():
+            values[present] = self._rows(tokens[present], check)
+        return values
+
+    def _rows(self, queries: Ints, check: Check) -> Floats:
+        weights = attention_rows(self.activations, self.target, queries, self.by_value, check)
+        values: Floats = weights.take(self.tokens, axis=1, mode="clip")
+        np.copyto(values, np.float32("nan"), where=self.tokens > queries[:, None])
+        values[:, np.isin(self.tokens, (GAP, *self.set_aside))] = np.nan
         return values
 
 

@@ -5,8 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-
-import numpy as np
+from typing import Any
 
 from app.figures.text import drawable, text_width
 
@@ -31,11 +30,11 @@ class Axis:
         longest = heapq.nlargest(12, set(self.labels), key=lambda text: len(drawable(text)))
         return max((text_width(text, LABEL_SIZE, bold=True) for text in longest), default=0)
 
-    def marking(self, places: tuple[int, ...]) -> "Axis":
+    def changed(self, **changes: Any) -> "Axis":
         """A copy that keeps the measured width, since the pointer makes one at every move."""
-        marked = replace(self, marked=places)
-        vars(marked)["widest"] = self.widest
-        return marked
+        copy = replace(self, **changes)
+        vars(copy)["widest"] = self.widest
+        return copy
 
     def thinned(self, start: float, stop: float, cells_per_label: float) -> list[int]:
         """The places that get a label. A mark displaces its neighbours, and moves no others."""
@@ -44,12 +43,11 @@ class Axis:
 
         def spaced(places: Iterable[int]) -> list[int]:
             chosen: list[int] = []
-            free = np.zeros(len(self), bool)
-            free[first:last] = True
+            taken: set[int] = set()
             for place in places:
-                if place < len(self) and free[place]:
+                if first <= place < last and place not in taken:
                     chosen.append(place)
-                    free[max(0, place - step + 1) : place + step] = False
+                    taken.update(range(place - step + 1, place + step))
             return chosen
 
         regular = range(first, last, max(1, step // 4))

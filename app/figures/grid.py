@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -40,7 +40,7 @@ class Grid:
     largest_cell: tuple[float, float] = (72, 48)
     colour_bar: bool = True
 
-    @property
+    @cached_property
     def shown(self) -> Window:
         return self.window or Window(0, 0, len(self.columns), len(self.rows))
 
@@ -93,8 +93,9 @@ class Grid:
         def levels(block: Block) -> Bytes:
             left, right = ((x - block.left) / block.pool for x in self.shown[0::2])
             top, bottom = ((y - block.top) / block.pool for y in self.shown[1::2])
-            narrowed = resample(_levels(block, self.scale), 1, left, right, width)
-            return resample(narrowed, 0, top, bottom, height)
+            shortened = resample(_levels(block, self.scale), 0, top, bottom, height)
+            # Taking whole rows is many times quicker than taking columns.
+            return resample(shortened.T.copy(), 0, left, right, width).T.copy()
 
         shown = levels(self.block)
         if self.wipe:
@@ -157,30 +158,32 @@ class Grid:
             painter, QRectF(rect.left(), plot.top(), 13, length), self.rows.name, theme.muted
         )
         left = rect.left() + _AXIS_NAME
-        cell_height = self.cell(plot, 0, 0).height()
+        first = self.cell(plot, 0, 0)
+        top, cell_height, width = first.top(), first.height(), plot.left() - left - 5
         for row in self.rows.thinned(self.shown.top, self.shown.bottom, LINE / cell_height):
-            box = QRectF(left, self.cell(plot, row, 0).top(), plot.left() - left - 5, cell_height)
+            box = QRectF(left, top + row * cell_height, width, cell_height)
             _draw_label(painter, box, self.rows, row, theme, RIGHT)
 
     def _paint_column_labels(
         self, painter: QPainter, rect: QRectF, plot: QRectF, theme: Theme
     ) -> None:
-        axis, cell_width = self.columns, self.cell(plot, 0, 0).width()
+        axis, first = self.columns, self.cell(plot, 0, 0)
+        left, cell_width = first.left(), first.width()
         upright = self._upright(plot.width() / len(axis))
         height = LINE if upright else self._slant_height(rect)
-        spacing = 1 if upright else LABEL_SIZE / math.sin(_SLANT) / cell_width
+        sine, cosine = math.sin(_SLANT), math.cos(_SLANT)
+        spacing = 1 if upright else LABEL_SIZE / sine / cell_width
+        painter.save()
+        painter.translate(0, plot.bottom() + (4 if upright else 6))
+        painter.rotate(0 if upright else -math.degrees(_SLANT))
         for column in axis.thinned(self.shown.left, self.shown.right, spacing):
-            cell = self.cell(plot, 0, column)
+            x, length = left + (column + 0.5) * cell_width, (height - 5) / sine
             if upright:
-                box = QRectF(cell.left(), plot.bottom() + 4, cell_width, LINE)
-                _draw_label(painter, box, axis, column, theme, CENTRE)
-                continue
-            painter.save()
-            painter.translate(cell.center().x(), plot.bottom() + 6)
-            painter.rotate(-math.degrees(_SLANT))
-            length = (height - 5) / math.sin(_SLANT)
-            _draw_label(painter, QRectF(-length, -6, length, 12), axis, column, theme, RIGHT)
-            painter.restore()
+                box = QRectF(x - cell_width / 2, 0, cell_width, LINE)
+            else:
+                box = QRectF(x * cosine - length, x * sine - 6, length, 12)
+            _draw_label(painter, box, axis, column, theme, CENTRE if upright else RIGHT)
+        painter.restore()
         spare = max(0.0, text_width(axis.name, 11) - plot.width())
         name = QRectF(plot.left(), plot.bottom() + height + 8, plot.width() + spare, 13)
         draw_text(painter, name, axis.name, theme.muted, 11, CENTRE)

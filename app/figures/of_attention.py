@@ -48,7 +48,8 @@ def token_label(run: Run, index: int) -> str:
 
 
 def places_of(tokens: Ints, wanted: Iterable[int | None]) -> tuple[int, ...]:
-    return tuple(np.flatnonzero(np.isin(tokens, [t for t in wanted if t is not None])).tolist())
+    found = (np.flatnonzero(tokens == token).tolist() for token in wanted if token is not None)
+    return tuple(place for places in found for place in places)
 
 
 def marked_columns(run: Run, view: View) -> list[int]:
@@ -58,14 +59,21 @@ def marked_columns(run: Run, view: View) -> list[int]:
     return tokens_of(run, removal) if removal else []
 
 
-def head_map(run: Run, view: View, plane: AttentionPlane, block: Block) -> Grid:
-    tokens = plane.tokens.tolist()
-    labels = [token_label(run, token) for token in tokens]
-    faint = frozenset(at for at, token in enumerate(tokens) if run.tokens[token].role != "prompt")
+def token_axis(run: Run, tokens: Ints) -> Axis:
+    listed = tokens.tolist()
+    faint = frozenset(at for at, token in enumerate(listed) if run.tokens[token].role != "prompt")
+    return Axis(READER, [token_label(run, token) for token in listed], faint)
+
+
+def head_map(
+    run: Run, view: View, plane: AttentionPlane, block: Block, rows: Axis | None = None
+) -> Grid:
+    """`rows` saves labelling the same tokens again for another head."""
+    rows = rows or token_axis(run, plane.tokens)
     grid = Grid(
         title=str(plane.target),
-        rows=Axis(READER, labels, faint),
-        columns=Axis(READ, labels, faint, favoured=brightest_columns(block)),
+        rows=rows,
+        columns=rows.changed(name=READ, favoured=brightest_columns(block)),
         block=block,
         scale=Scale(attention_name(view), "viridis", block.peak, root=spreads_thin(run)),
         set_aside=places_of(plane.tokens, plane.set_aside),
@@ -85,8 +93,8 @@ def with_selection(grid: Grid, run: Run, view: View, tokens: Ints) -> Grid:
     return replace(
         grid,
         window=view.window,
-        rows=grid.rows.marking(places_of(tokens, [view.row])),
-        columns=grid.columns.marking(places_of(tokens, marked_columns(run, view))[:12]),
+        rows=grid.rows.changed(marked=places_of(tokens, [view.row])),
+        columns=grid.columns.changed(marked=places_of(tokens, marked_columns(run, view))[:12]),
     )
 
 

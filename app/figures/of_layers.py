@@ -22,7 +22,9 @@ def layers_overview(run: Run, view: View) -> Grid:
     return Grid(
         title="Each token's own chance",
         rows=_layer_axis(run),
-        columns=answer_axis(run, view, "answer token").marking((view.answer_token(run) or 0,)),
+        columns=answer_axis(run, view, "answer token").changed(
+            marked=(view.answer_token(run) or 0,)
+        ),
         block=Block(np.exp(logprobs).astype(np.float32)),
         scale=_CHANCE,
         aspect=None,

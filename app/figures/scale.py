@@ -45,14 +45,18 @@ class Scale:
     root: bool = False  # where one large value would hide all the others
 
     def levels(self, values: Floats) -> Bytes:
-        magnitude = np.minimum(np.abs(values) / np.float32(self.top or 1), 1)
+        # In place, since this runs on the UI thread for every new map.
+        levels = np.abs(values)
+        levels /= np.float32(self.top or 1)
+        np.minimum(levels, 1, out=levels)
         if self.root:
-            magnitude = np.sqrt(magnitude)
+            np.sqrt(levels, out=levels)
         if self.ramp == "difference":
-            levels = 1 + 2 * np.rint(magnitude * 126) + (values < 0)
+            levels = 1 + 2 * np.rint(levels * 126) + (values < 0)
         else:
-            levels = magnitude * 254 + 1.5
-        return np.asarray(np.fmax(levels, 0), np.uint8)
+            levels *= 254
+            levels += 1.5
+        return np.asarray(np.fmax(levels, 0, out=levels), np.uint8)
 
     def palette(self, theme: Theme) -> Pixels:
         return _palette(self.ramp, theme)

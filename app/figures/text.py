@@ -2,9 +2,10 @@
 
 import threading
 from functools import cache, lru_cache
+from typing import cast
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetricsF, QPainter
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontMetricsF, QPainter, QPen, QStaticText
 
 from app.analysis.wording import visible
 from app.files import resource
@@ -52,12 +53,15 @@ def draw_text(
     bold: bool = False,
 ) -> None:
     """One line, centred on the rectangle's height and cut to its width."""
-    text = _elided(text, size, bold, int(rect.width() + 1))
-    spare = rect.width() - text_width(text, size, bold)
-    x = rect.left() + spare * {LEFT: 0, CENTRE: 0.5, RIGHT: 1}[align]
-    painter.setFont(font(size, bold))
-    painter.setPen(QColor(colour))
-    painter.drawText(QPointF(x, rect.center().y() + 0.35 * size), text)
+    if not text:
+        return
+    x, y, width, height = cast(tuple[float, float, float, float], rect.getRect())
+    shaped, face, advance, ascent = _shaped(text, size, bold, int(width + 1), threading.get_ident())
+    if align is not LEFT:
+        x += (width - advance) * (1 if align is RIGHT else 0.5)
+    painter.setFont(face)
+    painter.setPen(_pen(colour) if isinstance(colour, str) else colour)
+    painter.drawStaticText(QPointF(x, y + height / 2 + 0.35 * size - ascent), shaped)
 
 
 def draw_upward(painter: QPainter, rect: QRectF, text: str, colour: str, size: int = 11) -> None:
@@ -68,10 +72,22 @@ def draw_upward(painter: QPainter, rect: QRectF, text: str, colour: str, size: i
     painter.restore()
 
 
-@lru_cache(maxsize=1 << 14)
-def _elided(text: str, size: int, bold: bool, width: int) -> str:
-    metrics = QFontMetricsF(font(size, bold))
-    return metrics.elidedText(drawable(text), Qt.TextElideMode.ElideRight, width)
+@lru_cache(maxsize=1 << 12)
+def _shaped(
+    text: str, size: int, bold: bool, width: int, _thread: int
+) -> tuple[QStaticText, QFont, float, float]:
+    """A frame draws hundreds of labels, and shaping them anew would be most of its time."""
+    face = font(size, bold)
+    metrics = QFontMetricsF(face)
+    line = metrics.elidedText(drawable(text), Qt.TextElideMode.ElideRight, width)
+    shaped = QStaticText(line)
+    shaped.setTextFormat(Qt.TextFormat.PlainText)
+    return shaped, face, metrics.horizontalAdvance(line), metrics.ascent()
+
+
+@cache
+def _pen(colour: str) -> QPen:
+    return QPen(QColor(colour))
 
 
 @cache

@@ -1,6 +1,7 @@
 """The colours of the window and of exported figures. Orange is steering, and blue attention."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from PySide6.QtGui import QColor
 
@@ -55,6 +56,11 @@ LIGHT = Theme(
 
 
 def faded(colour: str, opacity: float) -> QColor:
+    return _with_alpha(colour, round(255 * min(max(opacity, 0.0), 1.0)))
+
+
+@cache
+def _with_alpha(colour: str, alpha: int) -> QColor:
     result = QColor(colour)
-    result.setAlphaF(min(max(opacity, 0.0), 1.0))
+    result.setAlpha(alpha)
     return result

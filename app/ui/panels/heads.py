@@ -9,6 +9,7 @@ from app.analysis.run import Run
 from app.analysis.wording import duration
 from app.figures import of_attention
 from app.figures.atlas import Atlas
+from app.figures.axis import Axis
 from app.figures.grid import Grid
 from app.figures.view import AtlasMode, View
 from app.ui.panels import absences
@@ -140,6 +141,7 @@ class MapPanel(Panel):
         selection = shared.selection
         self._plane: tuple[tuple[object, ...], AttentionPlane] | None = None
         self._labelled: tuple[tuple[object, ...], Grid] | None = None
+        self._axis: tuple[tuple[object, ...], Axis] | None = None
         self._selected: View | None = None
         self.view = GridView(shared.look, "Attention map")
         self.view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
@@ -165,7 +167,13 @@ class MapPanel(Panel):
         if self._labelled is None or self._labelled[0] != (block, run.done):
             size = block.rows_done if block.complete and view.window is None else plane.size
             drawn = replace(plane, tokens=plane.tokens[:size])
-            self._labelled = (block, run.done), of_attention.head_map(run, view, drawn, block)
+            if self._axis is None or self._axis[0] != (run.tokens, view.fold, size):
+                self._axis = (
+                    (run.tokens, view.fold, size),
+                    of_attention.token_axis(run, drawn.tokens),
+                )
+            grid = of_attention.head_map(run, view, drawn, block, self._axis[1])
+            self._labelled = (block, run.done), grid
         elif not run.done and self._selected == self.shared.selection.view:
             return
         self._selected = self.shared.selection.view

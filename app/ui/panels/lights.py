@@ -7,7 +7,7 @@ import numpy as np
 from app.ui.state.focus import Focus
 from app.ui.widgets.marked_text import Light, Span
 
-_MOST_LIGHTS = 80
+_MOST_LIGHTS = 48
 
 
 def trimmed(text: str, start: int, end: int) -> Span:

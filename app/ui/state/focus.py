@@ -30,6 +30,7 @@ class Focuser:
         self._session, self._selection = session, selection
         self._seen: dict[Slot, Run | None] = {}
         self._weights: dict[Slot, tuple[tuple[object, ...], Floats | None]] = {}
+        self._found: dict[Slot, tuple[tuple[object, ...], Focus | None]] = {}
         self._comparing = session.comparing
         self._model: str | None = None
         for slot in (session.main, *session.sides):
@@ -37,9 +38,14 @@ class Focuser:
         session.changed.connect(self._follow_mode)
 
     def of(self, slot: Slot) -> Focus | None:
-        run, view = slot.run, self._selection.view
-        if run is None:
-            return None
+        """Every panel asks at every change, so the last answer is kept."""
+        asked = (slot.run, self._selection.view, self._session.comparison)
+        if slot not in self._found or self._found[slot][0] != asked:
+            self._found[slot] = asked, self._find(slot, slot.run) if slot.run else None
+        return self._found[slot][1]
+
+    def _find(self, slot: Slot, run: Run) -> Focus:
+        view = self._selection.view
         if view.side != slot.side:
             run, view = _across(self._session.comparison, run, view)
         if not fits(view.target, run):
@@ -62,6 +68,7 @@ class Focuser:
     def _follow(self, slot: Slot) -> None:
         old, run = self._seen.get(slot), slot.run
         self._seen[slot] = run
+        self._found.pop(slot, None)
         if run is None or (old and old.identity is run.identity):
             return
         before = self._selection.pinned

@@ -166,10 +166,10 @@ class Pictures:
 
 
 def _rest(run: Run) -> float:
-    """On a CPU, every frame is paid for in tokens."""
+    """Every frame is paid for in tokens, most of all on a CPU."""
     if run.done:
         return 0
-    return 0.2 if run.model.backend == "numpy" else 0.06
+    return 0.25 if run.model.backend == "numpy" else 0.1
 
 
 def _marked_due(items: Iterable[Picture]) -> Iterator[tuple[Picture, bool]]:

@@ -15,6 +15,8 @@ from app.ui.state.messages import Messages
 
 LOAD = "load"
 LONG_SECONDS = 10.0  # work estimated at more waits for a click
+# The model waits for the interpreter while a frame is painted, so more frames would cost tokens.
+_FRAME_SECONDS = 1 / 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,7 @@ class Worker(QObject):
         self.waiting: dict[str, Waiting] = {}
         self.failures: dict[str, str] = {}
         self.lane = Lane("engine", self)
+        self.lane.interval = _FRAME_SECONDS
         self._messages = messages
         self._queue: list[Task[Any]] = []
         self._model: Model | None = None

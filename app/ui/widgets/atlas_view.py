@@ -74,4 +74,3 @@ class AtlasView(Canvas):
         self.place(
             plot, Window(0, 0, self.atlas.layers, self.atlas.heads), levels, self.atlas.scale
         )
-        self.viewport().update()

@@ -31,6 +31,7 @@ class BarList(QListView):
         self.bars = Bars(())
         self._texts = QStringListModel(self)
         self._header = _Header(self)
+        self._header.hide()
         self.setAccessibleName(name)
         self.setModel(self._texts)
         self.setItemDelegate(_Row(self))
@@ -43,11 +44,13 @@ class BarList(QListView):
     def show_bars(self, bars: Bars) -> None:
         old, self.bars = self.bars, bars
         if bars.bars is not old.bars:
-            scrolled = self.verticalScrollBar().value()
+            # With as many rows as before, a reset would only lay them out and paint them twice.
+            self._texts.blockSignals(len(bars.bars) == len(old.bars))
             self._texts.setStringList([str(bar) for bar in bars.bars])
-            self.verticalScrollBar().setValue(scrolled)
-        self.setViewportMargins(0, HEADER_HEIGHT if bars.headings else 0, 0, 0)
-        self._header.setVisible(bool(bars.headings))
+            self._texts.blockSignals(False)
+        if bars.headings != old.headings:
+            self.setViewportMargins(0, HEADER_HEIGHT if bars.headings else 0, 0, 0)
+            self._header.setVisible(bool(bars.headings))
         self._header.update()
         self.viewport().update()
 

@@ -34,7 +34,8 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.setAcceptDrops(False)
         self.viewport().setAcceptDrops(False)
         self.setCacheMode(self.CacheModeFlag.CacheNone)
-        self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
+        # Left to the scene, each new image would be painted twice.
+        self.setViewportUpdateMode(self.ViewportUpdateMode.NoViewportUpdate)
         self.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._by_keyboard = False
         look.changed.connect(self.redraw)
@@ -63,7 +64,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.box.setRange(cells, padding=0)
         self.image.setImage(levels, autoLevels=False, levels=None, lut=table)
         self.image.setRect(cells)
-        self.image.show()
+        self.viewport().update()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(200, 90)
@@ -80,6 +81,10 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
     def focusInEvent(self, event: QFocusEvent) -> None:
         self._by_keyboard = event.reason() != Qt.FocusReason.MouseFocusReason
         super().focusInEvent(event)
+        self.viewport().update()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:

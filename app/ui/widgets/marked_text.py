@@ -68,6 +68,7 @@ class MarkedText(QTextEdit):
         self._text = ""
         self._units: list[int] | None = None  # UTF-16 offsets, where they differ
         self._boxes: dict[Span, list[QRectF]] = {}
+        self._in_view: Span | None = None
         self._setting = False
         self.setAccessibleName(name)
         self.setAcceptRichText(False)
@@ -154,8 +155,12 @@ class MarkedText(QTextEdit):
         super().paintEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._boxes.clear()
+        self._forget_places()
         super().resizeEvent(event)
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        self._in_view = None
+        super().scrollContentsBy(dx, dy)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
@@ -202,15 +207,19 @@ class MarkedText(QTextEdit):
             self._adopt(text)
             self.edited.emit()
 
-    def _note_layout(self) -> None:
+    def _forget_places(self) -> None:
         self._boxes.clear()
+        self._in_view = None
+
+    def _note_layout(self) -> None:
+        self._forget_places()
         self.updateGeometry()
 
     def _adopt(self, text: str) -> None:
         self._text, self.marks = text, Marks()
         wide = not text.isascii() and max(text) > "\uffff"
         self._units = [0, *accumulate(1 + (c > "\uffff") for c in text)] if wide else None
-        self._boxes.clear()
+        self._forget_places()
         self._size_font()
         if self.document().firstBlock().blockFormat().lineHeight() != self._under_lines:
             self._space_lines()
@@ -247,10 +256,13 @@ class MarkedText(QTextEdit):
     def _visible(self) -> Span:
         if not self.verticalScrollBar().maximum():
             return 0, len(self._text)
-        view = self.viewport().rect().adjusted(0, -30, 0, 30)
-        corners = (self.cursorForPosition(at) for at in (view.topLeft(), view.bottomRight()))
-        first, last = (self._point(cursor.position()) for cursor in corners)
-        return max(0, first - 200), last + 200  # in right-to-left text, corners are not the ends
+        if self._in_view is None:
+            # A line more on each side: in right-to-left text, the corners are not the ends.
+            view = self.viewport().rect().adjusted(0, -40, 0, 40)
+            corners = (self.cursorForPosition(at) for at in (view.topLeft(), view.bottomRight()))
+            first, last = (self._point(cursor.position()) for cursor in corners)
+            self._in_view = first if view.top() + self.verticalScrollBar().value() > 0 else 0, last
+        return self._in_view
 
     def _under(self, position: QPointF) -> int:
         nearest = self._point(self.cursorForPosition(position.toPoint()).position())

@@ -47,6 +47,8 @@ class Placeholder(QStackedWidget):
 
     def explain(self, absence: Absence | None) -> None:
         """None shows the content."""
+        if absence is None and self.absence is None:
+            return
         self.absence = absence
         self.setCurrentIndex(absence is not None)
         if absence:
