@@ -40,7 +40,7 @@ class ModelPicker(QDialog):
         self.suggested.setAccessibleName("Suggested models")
         self.suggested.setHeaderLabels(["model", "size", "cached", ""])
         self.suggested.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.name = QLineEdit(worker.info.name if worker.info else worker.options.name or "")
+        self.name = QLineEdit(worker.model_name or "")
         self.name.setAccessibleName("Hub name or folder")
         self.name.setPlaceholderText("A hub name, such as distilbert/distilgpt2, or a folder")
         for model in hub.SUGGESTED:

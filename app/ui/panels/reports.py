@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame
 
 from app.analysis.model import ModelOptions
 from app.bench.table import Table
+from app.model.chat import Prompt
 from app.progress import Reporter
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
@@ -30,6 +31,8 @@ class Report:
 
 
 class ReportPage(Panel):
+    loads_a_model = False
+
     def __init__(self, shared: Shared, name: str, about: str, start: str) -> None:
         super().__init__(shared, name)
         self._name = name
@@ -47,9 +50,8 @@ class ReportPage(Panel):
 
     def run(self) -> None:
         self.report = None
-        self.shared.worker.add(
-            Task(self._name, self._name, self.work, self.take, needs_model=False)
-        )
+        task = Task(self._name, self._name, self.work, self.take, needs_model=False)
+        self.shared.worker.add(replace(task, frees_model=self.loads_a_model))
 
     def take(self, report: Report) -> None:
         self.report = report
@@ -65,7 +67,7 @@ class ReportPage(Panel):
     @property
     def model(self) -> ModelOptions:
         worker = self.shared.worker
-        return replace(worker.options, name=worker.info.name) if worker.info else worker.options
+        return replace(worker.options, name=worker.model_name)
 
 
 class LadderPage(ReportPage):
@@ -102,6 +104,8 @@ class LadderPage(ReportPage):
 
 
 class TaxPage(ReportPage):
+    loads_a_model = True
+
     def __init__(self, shared: Shared) -> None:
         about = (
             "Rounding weights to 8 or 4 bits saves GPU memory, and changes the model. This loads "
@@ -110,20 +114,25 @@ class TaxPage(ReportPage):
         super().__init__(shared, "The four-bit tax", about, "Measure again")
         self.own = switch("Only my prompt", lambda _: None, "In place of the built-in questions")
         self.heading.insertWidget(1, self.own)
-        self._prompts: list[str] = []
+        self._prompt: Prompt | None = None
 
     def run(self) -> None:
-        self._prompts = [self.shared.session.main.prompt.text] * self.own.isChecked()
+        self._prompt = self.shared.session.main.prompt if self.own.isChecked() else None
         super().run()
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
         from app.bench.tax import measure_tax
         from app.bench.tax_tables import tax_tables
 
-        yield Report(tax_tables(measure_tax(self.model, self._prompts, reporter)))
+        if own := self._prompt:
+            tax = measure_tax(self.model, [own.text], reporter, raw=own.raw, system=own.system)
+        else:
+            tax = measure_tax(self.model, (), reporter)
+        yield Report(tax_tables(tax))
 
 
 class RacePage(ReportPage):
+    loads_a_model = True
     _wrote = Signal(str, str)
 
     def __init__(self, shared: Shared) -> None:

@@ -44,7 +44,7 @@ class TopBar(Panel):
 
     def refresh(self) -> None:
         session, worker = self.shared.session, self.shared.worker
-        name = worker.info.name if worker.info else worker.options.name or "Default model"
+        name = worker.model_name or "Default model"
         short = name.replace("\\", "/").rstrip("/").rpartition("/")[2]
         self.model.setText(f"{literal(shorten(short, 34))} ▾")
         self.precision.show_value(worker.options.precision)

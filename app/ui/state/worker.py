@@ -29,6 +29,7 @@ class Task(Generic[Result]):
     failed: Callable[[HeedmapError], None] = lambda error: None
     estimate: Callable[[], float] | None = None
     needs_model: bool = True
+    frees_model: bool = False  # for work that loads one of its own
 
 
 class Waiting(NamedTuple):
@@ -62,12 +63,18 @@ class Worker(QObject):
         self._queue: list[Task[Any]] = []
         self._model: Model | None = None
         self._stage_began = (0.0, 0)
+        self._default_name: str | None = None
 
     @property
     def model(self) -> Model:
         """For a task's `work` and `estimate` alone: the UI thread never touches it."""
         assert self._model
         return self._model
+
+    @property
+    def model_name(self) -> str | None:
+        """None until it is known which default this machine gets."""
+        return self.options.name or self._default_name
 
     def is_busy_with(self, name: str) -> bool:
         return any(task and task.name == name for task in (self.current, *self._queue))
@@ -126,9 +133,11 @@ class Worker(QObject):
             must_load = self._queue[0].needs_model and self.info is None
             task = self.current = self._load_task() if must_load else self._queue.pop(0)
             self.progress = Progress(task.label)
+            if task.frees_model:
+                self.info = None
             self.lane.start(
                 Job(
-                    lambda reporter: _unless_long(task, reporter),
+                    lambda reporter: self._work(task, reporter),
                     lambda result: self._deliver(task, result),
                     lambda error: self._end(task, error),
                     self._note_progress,
@@ -137,20 +146,27 @@ class Worker(QObject):
             )
         self.changed.emit()
 
+    def _work(self, task: Task[Any], reporter: Reporter) -> Iterable[Any]:
+        if task.frees_model:
+            self._model = None
+        seconds = task.estimate() if task.estimate else 0
+        return [Waiting(task, seconds)] if seconds > LONG_SECONDS else task.work(reporter)
+
     def _load_task(self) -> Task[ModelInfo]:
         options = self.options
         self.failures.pop(LOAD, None)
 
         def load(reporter: Reporter) -> Iterator[ModelInfo]:
-            self._model = None  # first, so that two never share the memory
             self._model = load_model(options, reporter)
             yield self._model.info
 
         def note(info: ModelInfo) -> None:
             self.info = info
+            if options.name is None:
+                self._default_name = info.name
             self.loaded.emit()
 
-        return Task(LOAD, "Loading the model", load, note, needs_model=False)
+        return Task(LOAD, "Loading the model", load, note, needs_model=False, frees_model=True)
 
     def _deliver(self, task: Task[Any], result: object) -> None:
         if isinstance(result, Waiting):
@@ -170,8 +186,8 @@ class Worker(QObject):
         self._advance()
 
     def _fall_back(self, task: Task[Any], error: DeviceError) -> None:
-        name = self.info.name if self.info else self.options.name
-        self.options, self.info = replace(self.options, name=name, backend="numpy"), None
+        options = replace(self.options, name=self.model_name, backend="numpy")
+        self.options, self.info = options, None
         self._messages.notice(
             f"{error} The model now runs on the CPU with NumPy.",
             ("Choose a model…", self.model_wanted.emit),
@@ -201,8 +217,3 @@ class Worker(QObject):
         left = seconds_left(now - began, done - first, total - first) if now - began > 1 else None
         self.progress = Progress(label, done / total if total else None, left)
         self.progressed.emit()
-
-
-def _unless_long(task: Task[Any], reporter: Reporter) -> Iterable[Any]:
-    seconds = task.estimate() if task.estimate else 0
-    return [Waiting(task, seconds)] if seconds > LONG_SECONDS else task.work(reporter)
