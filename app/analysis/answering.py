@@ -11,7 +11,7 @@ import numpy as np
 from app.analysis.model import Model
 from app.analysis.results import Guess
 from app.analysis.run import Request, Run, Stop, Timing
-from app.analysis.sinks import find_sinks
+from app.analysis.sinks import find_sinks, guess_sinks
 from app.arrays import Floats
 from app.engine.activations import Activations
 from app.engine.generation import Choice, generate, read_answer
@@ -89,7 +89,7 @@ def _generate(
     ids: list[int] = []
     for step in steps:
         if not ids:
-            sinks = find_sinks(step.activations, reporter.check, quick=True)
+            sinks = guess_sinks(step.activations, step.read)
             first_token_at = time.perf_counter()
             timing = Timing(first_token_at - started)
             run = Run(model.info, request, prompt, "", (), step.activations, timing, sinks)

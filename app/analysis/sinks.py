@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from app.arrays import Floats, Ints
 from app.engine.activations import Activations
 from app.errors import Check, never_cancel
 
@@ -10,16 +11,11 @@ VALUE_NORM = 0.95  # of the median token's: a sink is read a lot, and says littl
 _NEIGHBOURS = 2  # the next tokens read any token heavily, so their rows do not count
 _FEWEST_READERS = 3
 _SAMPLED_ROWS = 24
-_QUICK_ROWS = 7
 
 
-def find_sinks(
-    activations: Activations, check: Check = never_cancel, quick: bool = False
-) -> tuple[int, ...]:
-    """A `quick` look, at fewer rows, is for an answer whose first token is waiting to be shown."""
+def find_sinks(activations: Activations, check: Check = never_cancel) -> tuple[int, ...]:
     count = len(activations)
-    sampled = _QUICK_ROWS if quick else _SAMPLED_ROWS
-    rows = np.unique(np.linspace(count - 1, 0, sampled).round().astype(np.int64))
+    rows = np.unique(np.linspace(count - 1, 0, _SAMPLED_ROWS).round().astype(np.int64))
     received = np.zeros((len(rows), count))
     for weights in activations.rows(rows):
         check()
@@ -28,7 +24,16 @@ def find_sinks(
     readers = distant.sum(axis=0)
     shares = (received * distant).sum(axis=0) / np.maximum(readers, 1)
     heavy = np.flatnonzero((shares >= SHARE) & (readers >= _FEWEST_READERS))
+    return _saying_little(activations, heavy, rows)
 
+
+def guess_sinks(activations: Activations, read: Floats) -> tuple[int, ...]:
+    """From the newest row alone, [layer, head, key], so that the first token need not wait."""
+    heavy = np.flatnonzero(read.mean(axis=(0, 1))[: -_NEIGHBOURS - 1] >= SHARE)
+    return _saying_little(activations, heavy, np.arange(len(activations))[-_SAMPLED_ROWS:])
+
+
+def _saying_little(activations: Activations, heavy: Ints, rows: Ints) -> tuple[int, ...]:
     typical = np.maximum(np.median(activations.value_norms[rows], axis=0), 1e-30)
     return tuple(
         int(token)

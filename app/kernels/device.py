@@ -81,6 +81,7 @@ class Device:
         )
         self._sources = Sources(replacements)
         self._kernels: dict[object, Kernel] = {}
+        self._uniforms: dict[bytes, View] = {}
         self._staging = Staging(self.handle, adapter.name)
 
     def allocate(self, size: int) -> View:
@@ -135,12 +136,9 @@ class Device:
         """`views` and `params` go by the names that the kernel's source gives them."""
         with self._guard(f"binding {kernel.file}"):
             if kernel.params:
-                # Every dispatch has a buffer of its own: a shared one would hold the last values.
                 values = [params[name] for name in kernel.params]
                 data = struct.pack("".join(kernel.params.values()), *values)
-                data = data.ljust(round_up(len(data), 16), b"\0")
-                buffer = self.handle.create_buffer_with_data(data=data, usage="UNIFORM")
-                views = {**views, "params": View(buffer, 0, len(data))}
+                views = {**views, "params": self._uniform(data)}
             entries = [
                 {"binding": binding.number, "resource": vars(views[binding.name])}
                 for binding in kernel.bindings
@@ -182,6 +180,17 @@ class Device:
             encoder.resolve_query_set(stamps, 0, count, resolved, 0)
             ticks = self._finish(encoder, [View(resolved, 0, 8 * count)])().view(np.int64)
         return list(((ticks[1::2] - ticks[::2]) * native.tick_nanoseconds(self.handle)).tolist())
+
+    def _uniform(self, data: bytes) -> View:
+        """Never rewritten, since every dispatch of a submit would see the last values.
+
+        Equal ones are shared: each buffer that a submit names costs wgpu time to track.
+        """
+        if data not in self._uniforms:
+            padded = data.ljust(round_up(len(data), 16), b"\0")
+            buffer = self.handle.create_buffer_with_data(data=padded, usage="UNIFORM")
+            self._uniforms[data] = View(buffer, 0, len(padded))
+        return self._uniforms[data]
 
     def _compile(self, file: str, code: str) -> Kernel:
         bindings = find_bindings(code)

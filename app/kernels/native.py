@@ -16,7 +16,7 @@ from wgpu.backends.wgpu_native._api import ffi, lib, libf  # type: ignore[import
 
 from app.arrays import Bytes
 
-Launch = tuple[int, int, int, int, int]
+Launch = tuple[c_void_p, c_void_p, c_uint32, c_uint32, c_uint32]
 """The addresses of a pipeline and a bind group, which someone else keeps alive, and a grid."""
 
 
@@ -39,15 +39,17 @@ _dispatch = PYFUNCTYPE(None, c_void_p, c_uint32, c_uint32, c_uint32)(
 def launch(
     pipeline: wgpu.GPUComputePipeline, bind_group: wgpu.GPUBindGroup, grid: tuple[int, int, int]
 ) -> Launch:
-    return _address(pipeline._internal), _address(bind_group._internal), *grid
+    """Converted to C's types once, since converting takes as long as the calls themselves."""
+    x, y, z = map(c_uint32, grid)
+    return c_void_p(_address(pipeline._internal)), c_void_p(_address(bind_group._internal)), x, y, z
 
 
 def encode(compute: wgpu.GPUComputePassEncoder, launches: Iterable[Launch]) -> None:
     """Mistakes are not lost: wgpu checks the whole pass when its encoder is finished."""
-    handle = _address(compute._internal)
+    handle, group, no_offsets = c_void_p(_address(compute._internal)), c_uint32(0), c_size_t(0)
     for pipeline, bind_group, x, y, z in launches:
         _set_pipeline(handle, pipeline)
-        _set_bind_group(handle, 0, bind_group, 0, None)
+        _set_bind_group(handle, group, bind_group, no_offsets, None)
         _dispatch(handle, x, y, z)
 
 

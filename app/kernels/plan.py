@@ -1,9 +1,7 @@
 """A pass recorded once for a shape of batch, and run for any batch of that shape."""
 
-import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from app.errors import Check
 from app.kernels.readback import Pending
 from app.kernels.records import Dispatch, View
 from app.kernels.scoring import unpack_scores
+from app.kernels.stages import Stage, collect, cut_into_stages
 from app.kernels.state import State
 from app.kernels.tables import Shape
 from app.kernels.wgsl_ops import WgslOps
@@ -19,18 +18,10 @@ from app.kernels.workspace import Rows, Workspace
 from app.ops.batch import Batch, Outputs
 from app.ops.protocol import Point, Program
 
-# A prompt goes to the GPU in about this many parts, so that the host encodes the later ones, and
-# copies out the earlier ones' queries and keys, while the GPU works.
+# A prompt goes to the GPU in about this many parts, so that it starts on the first while the host
+# encodes the others.
 _PROMPT_STAGES = 5
 _LEAST_STAGE_FLOPS = 10**9
-
-
-@dataclass(frozen=True)
-class _Stage:
-    """One submit: its dispatches, and the layers whose queries and keys they finish."""
-
-    dispatches: list[Dispatch]
-    layers: range
 
 
 class Plan:
@@ -60,7 +51,7 @@ class Plan:
         self._is_long = flops > submit_flops
         if shape.store and not shape.is_step:
             submit_flops = min(submit_flops, max(flops // _PROMPT_STAGES, _LEAST_STAGE_FLOPS))
-        self._stages = list(_stages(self.dispatches, submit_flops, shape.store))
+        self._stages = list(cut_into_stages(self.dispatches, submit_flops, shape.store))
         self._qkv_reads: dict[tuple[range, int], list[View]] = {}
 
     def load(self, batch: Batch) -> None:
@@ -77,24 +68,15 @@ class Plan:
         self.load(batch)
         reads = self._reads(batch)
         last_reads = [view for views in reads.values() for view in views]
-        running: deque[tuple[_Stage, Pending]] = deque()
-        kept: list[Floats] = []
-        take_qkv = batch.take_qkv or (lambda layer, qkv: kept.append(qkv.copy()))
-
-        def finish_oldest() -> Floats:
-            """Hands over its queries and keys, and returns whatever else it read."""
-            stage, pending = running.popleft()
-            shape = (len(stage.layers), batch.rows, self._config.qkv_width)
-            with pending.borrow() as read:
-                data = read.view(np.float32)
-                if count := math.prod(shape):
-                    take_qkv(stage.layers.start, data[:count].reshape(shape))
-                return data[count:].copy()
+        running: list[tuple[Stage, Pending]] = []
+        kept: dict[int, Floats] = {}
+        take_qkv = batch.take_qkv or (lambda layer, qkv: kept.update({layer: qkv.copy()}))
+        layer_shape = (batch.rows, self._config.qkv_width)
 
         for stage in self._stages:
             # With one stage running and one queued, the GPU never idles and a cancel is quick.
             if self._is_long and len(running) == 2:
-                finish_oldest()
+                collect([running.pop(0)], layer_shape, take_qkv)
                 check()
             views = self._read_qkv(stage.layers, batch.rows)
             if stage is self._stages[-1]:
@@ -102,9 +84,8 @@ class Plan:
             running.append((stage, self._device.submit(stage.dispatches, views)))
 
         def outputs() -> Outputs:
-            while running:
-                data = finish_oldest()
-            arrays = {"qkv": np.concatenate(kept)} if kept else {}
+            data = collect(running, layer_shape, take_qkv)
+            arrays = {"qkv": np.concatenate([kept[at] for at in sorted(kept)])} if kept else {}
             for name, views in reads.items():
                 count = sum(view.size for view in views) // 4
                 arrays[name], data = data[:count], data[count:]
@@ -159,28 +140,6 @@ class Plan:
             residual=shaped("residual", batch.rows, config.width),
             logits=np.concatenate(windows, axis=2)[..., : config.vocabulary] if windows else None,
         )
-
-
-def _stages(dispatches: Sequence[Dispatch], limit: int, keeps_qkv: bool) -> Iterator[_Stage]:
-    """A layer's queries and keys are final once it has attended."""
-    done = 0
-    for run in _split(dispatches, limit):
-        attended = sum(dispatch.operation == "attend" for dispatch in run) if keeps_qkv else 0
-        yield _Stage(run, range(done, done + attended))
-        done += attended
-
-
-def _split(dispatches: Sequence[Dispatch], limit: int) -> list[list[Dispatch]]:
-    """Runs of at most `limit` operations; a larger dispatch goes alone."""
-    runs: list[list[Dispatch]] = [[]]
-    flops = 0
-    for dispatch in dispatches:
-        if flops and flops + dispatch.flops > limit:
-            runs.append([])
-            flops = 0
-        runs[-1].append(dispatch)
-        flops += dispatch.flops
-    return runs
 
 
 def _join(views: Iterable[View]) -> list[View]:

@@ -49,7 +49,8 @@ class Matrix:
         if self.format == "q4":
             levels = np.stack([levels & 15, levels >> 4], axis=-1).view(np.int8) - 8
         blocks = levels.reshape(len(levels), -1, BLOCK).astype(np.float32)
-        blocks *= self.scales[rows].astype(np.float32)[..., None]
+        with np.errstate(invalid="ignore"):  # The pass reports a NaN, with its layer.
+            blocks *= self.scales[rows].astype(np.float32)[..., None]
         return blocks.reshape(len(levels), -1)[:, : self.inputs]
 
 

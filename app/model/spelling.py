@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 SENTENCEPIECE_SPACE = "▁"
@@ -45,6 +46,9 @@ def spell(chunks: Sequence[bytes], final: bool = True) -> tuple[str, list[Piece]
     end that may yet become a character stay out of the text.
     """
     data = b"".join(chunks)
+    if data.isascii():  # The usual case, and several times quicker: a byte is a character.
+        text, spans = data.decode(), pairwise(accumulate(map(len, chunks), initial=0))
+        return text, [Piece(text[start:end], start, end, False) for start, end in spans]
     decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
     labels: list[str] = []  # one for each character or stray byte
     owners: list[int] = []  # for each byte, its index in `labels`

@@ -39,7 +39,7 @@ class Batch:
     keep_residual: bool = False
     keep_logits: bool = False
     # Given a first layer and [layer, row, qkv_width] as they arrive, in place of `Outputs.qkv`.
-    # It must copy what it keeps.
+    # It must copy what it keeps, and may be called from several threads at once.
     take_qkv: Callable[[int, Floats], None] | None = None
 
     @cached_property

@@ -54,8 +54,11 @@ def test_portable_means_the_default_limits_and_no_features(portable):
         portable.allocate(129 << 20)
 
 
-@pytest.mark.parametrize("granted", [3, 40, 60], ids=["weights", "cache", "scratch"])
-def test_a_failed_allocation(native, granted, monkeypatch):
+@pytest.mark.parametrize(
+    ("loaded", "granted"), [(False, 3), (True, 1), (True, 4)], ids=["weights", "cache", "scratch"]
+)
+def test_a_failed_allocation(native, loaded, granted, monkeypatch):
+    engine = on_device(native, random_model()) if loaded else None
     create, left = native.handle.create_buffer, iter(range(granted))
 
     def create_until_full(**description):
@@ -65,9 +68,9 @@ def test_a_failed_allocation(native, granted, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(OutOfMemoryError, match="--precision q8"):
         patch.setattr(native.handle, "create_buffer", create_until_full)
-        answer(on_device(native, random_model(num_hidden_layers=4)))
+        answer(engine or on_device(native, random_model()))
     wgsl, numpy = twin_engines(native, random_model())
-    assert answer(wgsl) == answer(numpy)
+    assert answer(wgsl) == answer(engine or wgsl) == answer(numpy)
 
 
 def test_an_engine_outlives_a_job_that_did_not_fit(native, monkeypatch):

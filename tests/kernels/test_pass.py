@@ -113,3 +113,13 @@ def test_a_pass_split_over_several_submits(native):
     before = native.counters.submits
     assert_same_outputs(run_poisoned(wgsl, batch), numpy.run(batch, never_cancel))
     assert native.counters.submits - before > 4
+
+
+def test_a_prompt_sent_in_stages_reaches_the_record_whole(native, monkeypatch):
+    monkeypatch.setattr("app.kernels.plan._LEAST_STAGE_FLOPS", 1)
+    engines = twin_engines(native, random_model(num_hidden_layers=7))
+    before = native.counters.submits
+    got, expected = (next(generate(engine, random_ids(37), 1)).activations for engine in engines)
+    assert 5 <= native.counters.submits - before <= 7
+    for name in ("queries", "keys", "value_norms"):
+        assert_close(getattr(got, name), getattr(expected, name))

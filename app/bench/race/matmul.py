@@ -35,6 +35,7 @@ class Matmul:
             raise DeviceError("The matmul kernel gave a wrong product. Run `heedmap doctor`.")
 
     def teraflops(self) -> float:
+        self._time(1)  # A warm-up, as the peer has.
         return 2e-12 * ROWS * INPUTS * OUTPUTS * self._repeats / self._time(self._repeats)
 
     def _time(self, repeats: int) -> float:
