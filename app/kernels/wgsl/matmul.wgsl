@@ -125,6 +125,7 @@ fn main(
     let end = slices * (group.z + 1u) / params.splits;
     var next = fetch_share(first, group.xy, thread);
     for (var slice = first; slice < end; slice++) {
+        workgroupBarrier(); // the slice before may still be read
         store_share(next, thread);
         workgroupBarrier();
         next = fetch_share(min(slice + 1u, end - 1u), group.xy, thread);
@@ -133,7 +134,6 @@ fn main(
         multiply_quad(1u, down, across);
         multiply_quad(2u, down, across);
         multiply_quad(3u, down, across);
-        workgroupBarrier();
     }
 
     // Each split writes a whole matrix of its own, below the one before.
