@@ -1,11 +1,13 @@
 """Reading config.json and the tensors of one or several safetensors files."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
 import ml_dtypes  # noqa: F401  (teaches NumPy, and so safetensors, bfloat16)
+import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
@@ -16,6 +18,7 @@ from app.model.folder import file_names, require_checkpoint_files, weight_files
 from app.model.text_files import read_settings, refuse_lfs_pointer
 
 _LARGEST_HEADER = 16 << 20
+_NUMBERS_AT_ONCE = 1 << 23
 _ROWS_COMPARED = 256
 
 
@@ -51,7 +54,8 @@ class Checkpoint:
                 f"The weights in {self._folder} lack the tensor {name}. Download the model again."
             )
         path = self._files[stored]
-        # Opening the file for each tensor unmaps its pages again, which keeps peak memory low.
+        # Opening the file for each tensor, and for each part of a large one, unmaps its pages
+        # again, which keeps peak memory low.
         with _open(path) as file:
             header = file.get_slice(stored)
             if header.get_dtype() not in ("F32", "F16", "BF16"):
@@ -64,7 +68,17 @@ class Checkpoint:
                     f"{path.name}: {stored} has the shape {header.get_shape()}, "
                     f"but config.json implies {list(shape)}."
                 )
-            tensor: NDArray[Any] = file.get_tensor(stored) if rows is None else header[:rows]
+            count = shape[0] if rows is None else min(rows, shape[0])
+            step = max(1, _NUMBERS_AT_ONCE // math.prod(shape[1:]))
+            top: NDArray[Any] = header[: min(step, count)]
+        if count <= step:
+            return top
+        tensor = np.empty((count, *shape[1:]), top.dtype)
+        tensor[:step] = top
+        for start in range(step, count, step):
+            part = slice(start, min(start + step, count))
+            with _open(path) as file:
+                tensor[part] = file.get_slice(stored)[part]
         return tensor
 
     def _stored_name(self, name: str) -> str | None:

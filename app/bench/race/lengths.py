@@ -40,8 +40,8 @@ def serve() -> None:
     request = json.loads(input())
     engine = load_model(ModelOptions(request["folder"], request["backend"])).engine
     loading_peak = _peak_bytes()
-    # On a GPU the first pass of a size also compiles kernels and records dispatches.
-    for seed in range(1 if engine.backend.name == "numpy" else 2):
+    # On a GPU the first round compiles kernels and grows buffers, and the second binds those.
+    for seed in range(1 if engine.backend.name == "numpy" else 3):
         length = _measure(engine, request["tokens"], seed, loading_peak)
     print(json.dumps(asdict(length)))
 
