@@ -39,7 +39,7 @@ class NumpyBackend:
         return self._keep(gain[:, None], bias)
 
     def reserve(self, positions: int) -> None:
-        """The cache spans the model's limit already; untouched pages cost no memory."""
+        """A pass grows the cache as it needs, so that only what is used takes memory."""
 
     def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
         def run(part: Batch, check: Check) -> Outputs:

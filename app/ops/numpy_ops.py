@@ -34,13 +34,23 @@ class State:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        shape = (config.key_heads, config.token_limit, config.head_size)
+        shape = (config.key_heads, 0, config.head_size)
         self.keys = [np.empty(shape, np.float32) for _ in range(config.layers)]
         self.values = [np.empty(shape, np.float32) for _ in range(config.layers)]
         self.rotations = None
         if config.rope:
             self.rotations = rotation_table(config.rope, config.head_size, config.token_limit)
         self.last_choice = 0
+
+    def reserve(self, positions: int) -> None:
+        """Double the cache until it holds this many positions, and keep what it held."""
+        for cache in (self.keys, self.values):
+            for layer, held in enumerate(cache):
+                key_heads, room, head_size = held.shape
+                if room < positions:
+                    larger = 1 << (positions - 1).bit_length()
+                    cache[layer] = np.empty((key_heads, larger, head_size), np.float32)
+                    cache[layer][:, :room] = held
 
 
 class NumpyOps:
@@ -54,6 +64,8 @@ class NumpyOps:
         self._residual: Floats | None = None
         self._scores: Scores | None = None
         self._logits: Floats | None = None
+        if batch.store:
+            state.reserve(batch.branches[0].shared + batch.rows)
         if state.rotations is not None:
             cos, sin = state.rotations[batch.positions].transpose(1, 2, 0)
             # [head, half, pair, row], so that one multiply rotates both halves of every head.

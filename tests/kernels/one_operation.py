@@ -29,6 +29,7 @@ class Bench:
         wgsl.reserve(seen)
         self.space, self.state, self.shape = wgsl.space, wgsl.state, Shape.of(batch, seen)
         self.numpy_state = numpy_ops.State(config)
+        self.numpy_state.reserve(seen)
         self.wgsl = WgslOps(self.space, self.state, self.shape)
         self.numpy = numpy_ops.NumpyOps(self.numpy_state, batch, never_cancel)
 
