@@ -136,8 +136,8 @@ fn branch_start(row: u32) -> u32 {
     return row - (rows[row].position - rows[row].cached);
 }
 
-fn cached_of(four: vec4u) -> vec4u {
-    return vec4u(rows[four.x].cached, rows[four.y].cached, rows[four.z].cached, rows[four.w].cached);
+fn cached_of(at: vec4u) -> vec4u {
+    return vec4u(rows[at.x].cached, rows[at.y].cached, rows[at.z].cached, rows[at.w].cached);
 }
 
 fn write_mixes(queries: vec4u, head: u32, quad: u32, sums: mat4x4f) {

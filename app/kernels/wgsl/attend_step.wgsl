@@ -4,7 +4,7 @@
 // Shapes: qkv [head, head size], cache [position, key or value head, head size]
 // → output [head, head size], attention [layer, head, position].
 // One workgroup: one query head. First each lane scores its share of the keys and the workgroup
-// takes the softmax. Then lanes regroup into stripes, and each stripe mixes its share of the values.
+// takes the softmax. Then lanes regroup into stripes, and each mixes its share of the values.
 // Why it is fast: 256 lanes share the positions in both halves, so a long context costs few steps
 // per lane, and the weights cost nothing extra because the softmax needs them in memory anyway.
 

@@ -34,6 +34,7 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     }
     let spread = measure(lane, row * quads, quads, CENTRED);
     for (var quad = lane.index; quad < quads; quad += LANES) {
-        output[group.x * quads + quad] = normalise(input[row * quads + quad], quad, spread, CENTRED);
+        let values = input[row * quads + quad];
+        output[group.x * quads + quad] = normalise(values, quad, spread, CENTRED);
     }
 }
