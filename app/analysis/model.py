@@ -99,7 +99,7 @@ def locate_model(options: ModelOptions, reporter: Reporter = SILENT) -> hub.Mode
         return hub.locate(
             options.name, reporter, lambda at: read_config(read_settings(at / "config.json"))
         )
-    if uses_gpu(options.backend):
+    if uses_gpu(options.backend, reporter):
         try:
             return hub.locate(hub.GPU_DEFAULT, reporter)
         except hub.ModelUnavailable:
