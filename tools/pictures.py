@@ -59,7 +59,7 @@ def documentation(stage: Stage) -> None:
 
     stage.session.compare(*compared.prompts)
     stage.settle()
-    stage.selection.pin(target=Target(15, 4), wipe=0.16)
+    stage.selection.pin(target=Target(15, 4))
     shoot("window-compare")
     comparison = stage.session.comparison
     assert comparison

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from app.analysis.aligned_maps import Aligned, DifferencePlane
 from app.analysis.comparison import Comparison, shifts
 from app.analysis.maps import GAP, Block, Plane
@@ -26,7 +28,10 @@ from app.figures.of_attention import (
 from app.figures.prose import Tint
 from app.figures.scale import Scale
 from app.figures.view import View
+from app.model.template import Source
 from app.model.tokenizer import Token
+
+_SIDES = ("side_a", "side_b")
 
 
 def planes_of(aligned: Aligned, view: View) -> list[Plane]:
@@ -54,7 +59,7 @@ def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list
         scale = replace(scale, name="more in A  ←  →  more in B", ramp="difference")
         grids = [grid("B − A", blocks[0])]
     elif view.compare == "wipe":
-        grids = [replace(grid("A beside B", blocks[0]), wipe=(blocks[1], view.wipe))]
+        grids = [replace(grid("A beside B", blocks[0]), wipe=(blocks[1], _divider(aligned, view)))]
     else:
         grids = [replace(grid("A", blocks[0], (0,)), colour_bar=False), grid("B", blocks[1], (1,))]
     return follow(grids, aligned, view)
@@ -65,7 +70,8 @@ def follow(grids: Sequence[Grid], aligned: Aligned, view: View) -> list[Grid]:
     run, tokens = aligned.runs[view.side], aligned.tokens[view.side]
     return [
         replace(
-            with_selection(grid, run, view, tokens), wipe=grid.wipe and (grid.wipe[0], view.wipe)
+            with_selection(grid, run, view, tokens),
+            wipe=grid.wipe and (grid.wipe[0], _divider(aligned, view)),
         )
         for grid in grids
     ]
@@ -80,32 +86,59 @@ def on_maps(comparison: Comparison, view: View) -> View:
     return replace(view, row=row, column=column)
 
 
-def change_atlas(changes: Floats, view: View) -> Atlas:
+def change_atlas(comparison: Comparison, changes: Floats, view: View) -> Atlas:
     layers, heads = changes.shape
     scale = Scale("attention that moved", "attention", float(changes.max()))
     order = ranked(changes) if view.sort else None
-    return Atlas(layers, heads, scale, values=changes, order=order, selected=view.target)
+    return Atlas(
+        layers,
+        heads,
+        scale,
+        values=changes,
+        order=order,
+        selected=view.target,
+        off=comparison.a.request.heads_off,
+    )
 
 
 def shift_bars(comparison: Comparison) -> Bars:
     rows = shifts(comparison).items()
     bars = [Bar(name, kl, nats(kl), 0.5 if at else 1) for at, (name, kl) in enumerate(rows)]
+    if not comparison.over_a.deletion:
+        bars.insert(1, Bar("Changed words deleted", None, "A has none", 0))
     return Bars(bars, headings=("over A's answer", "shift (nats)"))
 
 
-def change_tints(comparison: Comparison, side: int) -> list[Tint]:
-    return [Tint(*span, 0.7, ("side_a", "side_b")[side]) for span in comparison.changed[side]]
+def change_tints(comparison: Comparison, side: int, source: Source) -> list[Tint]:
+    """The changed words or, where no word of the prompt differs, the changed tokens."""
+    spans = comparison.changed[side]
+    if source == "system" or not any(comparison.changed):
+        matched = {pair[side] for pair in comparison.alignment}
+        tokens = enumerate((comparison.a, comparison.b)[side].tokens)
+        spans = tuple(
+            (t.start, t.end) for at, t in tokens if t.source == source and at not in matched
+        )
+    return [Tint(*span, 0.7, _SIDES[side]) for span in spans]
 
 
-def parting_tints(tokens: Sequence[Token], parts_at: int | None, side: int) -> list[Tint]:
-    """The first token that differs, and faintly all that follow it."""
+def answer_tints(tokens: Sequence[Token], parts_at: int | None, side: int) -> list[Tint]:
     if parts_at is None or parts_at >= len(tokens):
         return []
-    first, colour = tokens[parts_at], ("side_a", "side_b")[side]
-    return [
-        Tint(first.start, tokens[-1].end, 0.16, colour),
-        Tint(first.start, first.end, 0.6, colour),
-    ]
+    return parting_tints((tokens[parts_at].start, tokens[parts_at].end), tokens[-1].end, side)
+
+
+def parting_tints(first: tuple[int, int], end: int, side: int) -> list[Tint]:
+    """The first token that differs, and faintly all that follow it."""
+    return [Tint(first[0], end, 0.16, _SIDES[side]), Tint(*first, 0.6, _SIDES[side])]
+
+
+def _divider(aligned: Aligned, view: View) -> float:
+    """Until it is dragged, it stands where both sides' changed words show."""
+    if view.wipe is not None:
+        return view.wipe
+    in_a, in_b = aligned.tokens
+    places = [*np.flatnonzero(in_a == GAP), *np.flatnonzero(in_b == GAP) + 1]
+    return float(places[0] / len(in_a)) if places and view.window is None else 0.5
 
 
 def _axis(aligned: Aligned, sides: tuple[int, ...]) -> Axis:

@@ -1,7 +1,9 @@
 """A page as PNG, SVG or PDF. Nothing here needs a window or a display."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -29,7 +31,6 @@ from app.progress import SILENT, Reporter
 Ground = Literal["light", "dark", "transparent"]
 IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
 _PIXELS_PER_INCH = 96  # logical ones
-_NARROWEST = 720  # logical pixels; a smaller figure is laid out this wide and scaled down
 _MOST_PIXELS = 120_000_000
 
 
@@ -48,7 +49,7 @@ class Paper:
 
     def layout_size(self, page: Page) -> QSizeF:
         """In logical pixels. A page too tall for the paper is laid out larger, and so shrinks."""
-        width = max(_NARROWEST, self.width * _PIXELS_PER_INCH)
+        width = max(page.narrowest, self.width * _PIXELS_PER_INCH)
         if self.height is None:
             return QSizeF(width, round(page.height(width)))
         while width * self.height / self.width < page.height(width, squeezed=True) and width < 9600:
@@ -83,10 +84,19 @@ def write_image(page: Page, path: Path, paper: Paper) -> None:
         scratch.write_bytes(data)
 
 
+def unused_folder(folder: Path) -> Path:
+    """This one or, if it holds heads already, a new one inside it."""
+    if not any(folder.glob("layer*-head*")):
+        return folder
+    return next(new for n in count(2) if not (new := folder / f"heads-{n}").exists())
+
+
 def write_all_heads(
     figure: Figure, folder: Path, suffix: str, paper: Paper, reporter: Reporter = SILENT
 ) -> None:
     layers, heads = figure.run.activations.layers, figure.run.activations.heads
+    with suppress(OSError):  # the first write says what is wrong
+        folder.mkdir(exist_ok=True)
     for index in range(layers * heads):
         reporter.check()
         reporter.progress("Exporting heads", index, layers * heads)

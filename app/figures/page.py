@@ -42,6 +42,7 @@ class Page:
     title: str
     bands: Sequence[Band]
     caption: str
+    narrowest: int = 720  # logical pixels; on narrower paper it is laid out so, and scaled down
 
     def height(self, width: float, squeezed: bool = False) -> float:
         inner = width - 2 * MARGIN

@@ -64,8 +64,9 @@ def _require_target(run: Run, view: View) -> None:
 
 
 def _context(run: Run) -> list[Band]:
-    texts = {"prompt": run.request.prompt.text, "answer": run.answer}
-    quotes = {name: shorten(label(text), _LONGEST_QUOTE) for name, text in texts.items()}
+    prompt = run.request.prompt
+    texts = {"system": prompt.system, "prompt": prompt.text, "answer": run.answer}
+    quotes = {name: shorten(label(text), _LONGEST_QUOTE) for name, text in texts.items() if text}
     return [text_band(Prose(text, heading=name, size=12)) for name, text in quotes.items()]
 
 
@@ -86,7 +87,7 @@ def _heads(run: Run, view: View, thumbnails: Thumbnails | None, check: Check) ->
     if atlas.dimmed is not None:
         notes.append(f"all but {view.role} heads are dimmed")
     band = Band([(atlas, 1)], atlas.natural_height, stretches=True)
-    return Page(title, [*_context(run), band], caption(run, *notes))
+    return Page(title, [*_context(run), band], caption(run, *notes), narrowest=480)
 
 
 def _head(run: Run, view: View, check: Check) -> Page:
@@ -104,13 +105,17 @@ def _head(run: Run, view: View, check: Check) -> Page:
             stretches=True,
         )
     notes = [*attention_notes(run, view), "a pixel shows its strongest cell" * (plane.size > 256)]
-    return Page(str(view.target), [*_context(run), band], caption(run, *notes))
+    narrowest = 360 if view.row is None else 640
+    return Page(str(view.target), [*_context(run), band], caption(run, *notes), narrowest)
 
 
 def _steering(run: Run, view: View) -> Page:
     ranking = rank(run, view.chosen)
     if not ranking.measured:
-        raise InputError("This run has no steering to draw. Measure it first, without --no-steer.")
+        raise InputError(
+            "This run has no steering to draw. Turn on Measure steering in the window, or leave "
+            "--no-steer out of the command."
+        )
     prompt, answer = run.request.prompt, run.answer_tokens
     size = 15 if len(prompt.text) < 600 else 11
     texts = [
@@ -142,12 +147,15 @@ def _steering(run: Run, view: View) -> Page:
         f"the strongest {_MOST_BARS} of {len(ranking.measured)} are ranked"
         * (len(ranking.measured) > _MOST_BARS),
     ]
-    return Page("What steers the answer", bands, caption(run, *notes))
+    return Page("What steers the answer", bands, caption(run, *notes), narrowest=400)
 
 
 def _layers(run: Run, view: View) -> Page:
     if not run.lens:
-        raise InputError("This run's layers were not read. Run it again with --layers.")
+        raise InputError(
+            "This run's layers have not been read. Open the Layers view in the window, or add "
+            "--layers to the command."
+        )
     grids = [
         (of_layers.layers_overview(run, view), 0.5),
         (of_layers.layers_guesses(run, view), 0.5),
@@ -163,18 +171,21 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
     blocks = [last(render(plane, view.window, check=check)) for plane in planes]
     grids = of_comparison.compared_maps(aligned, view, blocks)
     changes = head_changes(comparison, view.own_answers, view.by_value, check)
-    atlas = of_comparison.change_atlas(changes, view)
+    atlas = of_comparison.change_atlas(comparison, changes, view)
     bars = of_comparison.shift_bars(comparison)
-    prompts, answers = [], []
+    systems, prompts, answers = [], [], []
     for side, run in enumerate((comparison.a, comparison.b)):
         text = run.request.prompt.text
-        changed = of_comparison.change_tints(comparison, side)
-        parted = of_comparison.parting_tints(run.answer_tokens, comparison.parts_at, side)
+        in_system = of_comparison.change_tints(comparison, side, "system")
+        systems.append(Prose(run.request.prompt.system or "", in_system, "system", 11))
+        changed = of_comparison.change_tints(comparison, side, "prompt")
+        parted = of_comparison.answer_tints(run.answer_tokens, comparison.parts_at, side)
         prompts.append(Prose(text, changed, f"wording {'AB'[side]}", 14 if len(text) < 300 else 10))
         answers.append(Prose(run.answer, parted, "answer", 11))
     share = 1 / len(grids)
     bands = [
         text_band(*prompts),
+        *[text_band(*systems)] * any(system.text for system in systems),
         text_band(*answers),
         Band(
             [(bars, 0.4), (atlas, 0.6)],

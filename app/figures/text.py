@@ -16,12 +16,10 @@ CENTRE = Qt.AlignmentFlag.AlignHCenter
 
 
 def font(size: int, bold: bool = False, mono: bool = False) -> QFont:
-    # A font that has been used is tied to its thread, and exports paint on their own.
-    return _font(size, bold, mono, threading.get_ident())
+    return (_kept_font if _on_ui_thread() else _font)(size, bold, mono)
 
 
-@cache
-def _font(size: int, bold: bool, mono: bool, _thread: int) -> QFont:
+def _font(size: int, bold: bool, mono: bool) -> QFont:
     _load_bundled_fonts()
     result = QFont("DejaVu Sans Mono" if mono else "DejaVu Sans")
     result.setPixelSize(size)
@@ -56,7 +54,8 @@ def draw_text(
     if not text:
         return
     x, y, width, height = cast(tuple[float, float, float, float], rect.getRect())
-    shaped, face, advance, ascent = _shaped(text, size, bold, int(width + 1), threading.get_ident())
+    shape = _kept_shape if _on_ui_thread() else _shape
+    shaped, face, advance, ascent = shape(text, size, bold, int(width + 1))
     if align is not LEFT:
         x += (width - advance) * (1 if align is RIGHT else 0.5)
     painter.setFont(face)
@@ -72,17 +71,22 @@ def draw_upward(painter: QPainter, rect: QRectF, text: str, colour: str, size: i
     painter.restore()
 
 
-@lru_cache(maxsize=1 << 12)
-def _shaped(
-    text: str, size: int, bold: bool, width: int, _thread: int
-) -> tuple[QStaticText, QFont, float, float]:
-    """A frame draws hundreds of labels, and shaping them anew would be most of its time."""
+def _shape(text: str, size: int, bold: bool, width: int) -> tuple[QStaticText, QFont, float, float]:
     face = font(size, bold)
     metrics = QFontMetricsF(face)
     line = metrics.elidedText(drawable(text), Qt.TextElideMode.ElideRight, width)
     shaped = QStaticText(line)
     shaped.setTextFormat(Qt.TextFormat.PlainText)
     return shaped, face, metrics.horizontalAdvance(line), metrics.ascent()
+
+
+# A frame draws hundreds of labels, and shaping them anew would be most of its time.
+_kept_font, _kept_shape = cache(_font), lru_cache(maxsize=1 << 12)(_shape)
+
+
+def _on_ui_thread() -> bool:
+    """A font that has been used belongs to its thread, so those that paint exports keep none."""
+    return threading.current_thread() is threading.main_thread()
 
 
 @cache

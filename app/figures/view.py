@@ -31,7 +31,7 @@ class View:
     sort: bool = False
     role: Role | None = None
     compare: CompareMode = "wipe"
-    wipe: float = 0.5
+    wipe: float | None = None  # the divider's share of the width, once it has been moved
     own_answers: bool = False
 
     def answer_token(self, run: Run) -> int | None:

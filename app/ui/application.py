@@ -76,13 +76,14 @@ def begin(window: Window, asked: Launch) -> None:
     """Open what was asked for or, with nothing asked, what was open last time."""
     shared = window.shared
     session, stored = shared.session, shared.settings.values
-    if asked.run:
-        window.commands.open_path(asked.run)
-        return
     if shared.settings.crashed_on_gpu and shared.worker.options.backend != "numpy":
         _avoid_the_gpu(shared)
+    if asked.run:
+        named = bool({"name", "precision"} & asked.model.keys())
+        shared.documents.open(asked.run, lambda subject: session.open(subject, keep_model=named))
+        return
     if asked.prompt is not None:
-        session.hold(False)
+        session.start_afresh()
         session.use(Prompt(asked.prompt, asked.raw, asked.system))
     elif stored.draft is None and not (asked.raw or asked.system):
         examples()[0].show(shared)

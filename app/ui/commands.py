@@ -45,17 +45,10 @@ class Commands:
         else:
             session.compare(prompt, session.wordings.other_than(prompt) or prompt)
 
-    def toggle_head(self) -> None:
-        session, (layer, head) = self._shared.session, self._shared.selection.view.target
-        if layer is not None and head is not None:
-            session.knock_out(session.heads_off ^ {(layer, head)})
-
     def escape(self) -> None:
         """Stops work if there is any, and otherwise lets go of what is pinned."""
         shared = self._shared
-        if shared.documents.progress:
-            shared.documents.cancel()
-        elif shared.worker.current or shared.session.pausing:
+        if shared.worker.current or shared.session.pausing:
             shared.session.stop()
         else:
             shared.messages.dismiss_errors()
@@ -88,6 +81,8 @@ class Commands:
         if not (subject := self._finished()):
             return
         view = self._shared.selection.pinned
+        if isinstance(subject, Comparison) and name.endswith(".npy"):
+            name, kind = f"attention-{'ab'[view.side]}.npy", f"{kind} of {'AB'[view.side]}"
         run = Figure(subject, "heads", view).run
         chosen = view.chosen if isinstance(subject, Run) else ()
 
@@ -119,6 +114,10 @@ class Commands:
         if subject is None or (isinstance(subject, Run) and not subject.done):
             self._shared.messages.notice("There is no finished answer yet. Run a prompt first.")
             return None
+        if any(slot.stale for slot in self._shared.session.active):
+            self._shared.messages.notice(
+                "This is the last result, from before your latest change. Run gives the new one."
+            )
         return subject
 
 

@@ -59,6 +59,10 @@ def receive(
     def take_saved(subject: Run | Comparison) -> None:
         if isinstance(subject, Run) and not open_runs:
             take(subject.request.prompt)
+            shared.messages.notice(
+                "The saved run's wording is answered afresh, so that both sides share one model "
+                "and one set of options. File ▸ Open shows the run as it was saved."
+            )
         else:
             session.open(subject)
 

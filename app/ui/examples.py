@@ -17,8 +17,7 @@ class Example:
 
     def show(self, shared: Shared) -> None:
         session = shared.session
-        if session.held is not None:
-            session.hold(False)
+        session.start_afresh()
         if len(self.prompts) == 2:
             session.compare(*self.prompts)
         else:

@@ -87,14 +87,21 @@ def _run(menu: QMenu, window: "Window") -> None:
     _add(menu, "&Run", session.run, "Ctrl+Return")
     _add(menu, "&Stop, or let go of the selection", commands.escape, "Esc")
     menu.addSeparator()
-    _toggle(menu, "&Live", lambda: settings.values.live, lambda on: settings.update(live=on))
+    _toggle(menu, "&Live", lambda: settings.values.live, session.set_live)
     _toggle(menu, "Measure s&teering", lambda: settings.values.steer, session.set_steering)
     _toggle(
         menu, "&Hold this answer", lambda: session.held is not None, session.hold, "Ctrl+Shift+H"
     )
+    hold = menu.actions()[-1]
+    session.changed.connect(lambda: hold.setEnabled(not session.comparing))
     menu.addSeparator()
     _add(menu, "Remove the selected &phrase", window.remove_phrase, "Ctrl+R")
-    _add(menu, "&Knock the chosen head out, or back in", commands.toggle_head, "Ctrl+K")
+    _add(
+        menu,
+        "&Knock the chosen head out, or back in",
+        lambda: session.toggle_head(window.shared.selection.view.target),
+        "Ctrl+K",
+    )
     _add(menu, "Turn &every head on", lambda: session.knock_out(()))
     menu.addSeparator()
     _add(menu, "Choose a &model…", commands.choose_model, "Ctrl+M")

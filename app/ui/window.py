@@ -47,19 +47,19 @@ class Window(QMainWindow):
         self.ranking, self.wordings = RankingPanel(shared), WordingsPanel(shared)
         self.sides = [SidePanel(shared, slot) for slot in shared.session.sides]
         self.views, self.compare = ViewsPanel(shared), ComparePanel(shared)
-        self.status = StatusPanel(shared)
+        self.toasts, self.status = Toasts(shared.messages), StatusPanel(shared)
 
         self._left, self._right = QStackedWidget(), QStackedWidget()
         explore = (self.prompt, 22), (self.answer, 30), (self.ranking, 48)
         # In a low window the panels are squeezed, and the window never grows past its screen.
-        self._left.setMinimumHeight(420)
+        self._left.setMinimumHeight(360)
         self._left.addWidget(splitter("explore", True, *explore))
         self._left.addWidget(splitter("sides", True, *((side, 50) for side in self.sides)))
         self._right.addWidget(self.views)
         self._right.addWidget(self.compare)
         left = splitter("left", True, (self._left, 86), (self.wordings, 14))
         body = splitter("columns", False, (left, 37), (self._right, 63))
-        layout = column(self.top_bar, (body, 1), self.status, spacing=0)
+        layout = column(self.top_bar, (body, 1), self.toasts, self.status, spacing=0)
         layout.insertSpacing(1, 7)
         self.setCentralWidget(boxed(layout))
         layout.setContentsMargins(12, 3, 12, 1)
@@ -67,7 +67,6 @@ class Window(QMainWindow):
         self._drop_hint.setParent(self)
         self._drop_hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._drop_hint.hide()
-        self.toasts = Toasts(shared.messages, self)
         add_menus(self)
 
         shared.session.changed.connect(self._show_mode)
@@ -97,7 +96,6 @@ class Window(QMainWindow):
         self._store_layout()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.toasts.place()
         self._store_layout()
 
     def moveEvent(self, event: QMoveEvent) -> None:

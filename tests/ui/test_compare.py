@@ -73,8 +73,8 @@ def test_an_inserted_word_is_marked_and_leaves_a_gap(compared):
     assert not a.wording.prompt.editor.marks.outlines
     assert len(a.ranking.list.bars.bars) == 5 and len(b.ranking.list.bars.bars) == 6
     assert a.answer.text.marks.tints and "part at token" in a.hint.text()
-    shifts = [bar.name for bar in compared.window.compare.shifts.bars.bars]
-    assert shifts == ["A to B", "Noise floor"]  # A has no word of its own to delete
+    shifts = [bar.text for bar in compared.window.compare.shifts.bars.bars]
+    assert len(shifts) == 3 and shifts[1] == "A has none"
 
     grid = compared.window.compare.maps.views[0].grid
     gap = grid.rows.labels.index("big")
@@ -89,6 +89,9 @@ def test_wipe_side_by_side_and_difference(compared):
     maps = compared.window.compare.maps
     view = maps.views[0]
     in_a, in_b = view.grid.block.values, view.grid.wipe[0].values
+    assert view.grid.wipe[1] == view.grid.columns.labels.index("big") / len(in_a)
+    compared.selection.pin(wipe=0.5)
+    compared.settle()
     before = view.image.image.copy()
     handle = QPointF(view.plot.center().x(), view.plot.top() + 8)
     compared.drag(view, handle, QPointF(view.plot.left() + view.plot.width() / 10, handle.y()))

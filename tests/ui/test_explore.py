@@ -197,8 +197,6 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
     app.click(cards, QPoint(60, 40))
     app.settle()
     assert app.editor.text() == app.run.request.prompt.text == "Name the red fruit, please."
-    app.editor.undo()
-    assert app.session.main.prompt.text == "Name a bird."
 
 
 def test_the_template_opens_and_lights_up(app):

@@ -151,7 +151,7 @@ def test_a_lost_device_ends_in_a_working_numpy_engine(start, monkeypatch):
 
 
 def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monkeypatch):
-    monkeypatch.setattr("app.ui.state.session.PAUSE_MS", 5)
+    monkeypatch.setattr("app.ui.state.runner.PAUSE_MS", 5)
     app, chance = start(), random.Random(0)
     slot, worker = app.session.main, app.shared.worker
     runs, models, stale, memory = weakref.WeakSet(), weakref.WeakSet(), [], []

@@ -141,7 +141,7 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
     off = answer(tiny, replace(before.request, heads_off=frozenset({(0, 2)})))
     assert app.run.answer == off.answer and page.atlas.view.atlas.off == {(0, 2)}
     assert app.window.answer.what_if.text.text() == before.answer
-    app.click(app.window.answer.restore)
+    app.click(app.window.top_bar.restore)
 
     page.atlas.colouring.entries["effect"].trigger()
     app.settle()

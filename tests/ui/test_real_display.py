@@ -55,7 +55,7 @@ class Desktop:
         pytest.fail(f"The window stayed at {state}. {self.process.stderr.read()}")
 
     def drag(self, start, end):
-        self.xdotool("mousemove", *start, "sleep", 0.1, "mousedown", 1)
+        self.xdotool("mousemove", *map(round, start), "sleep", 0.1, "mousedown", 1)
         for step in range(1, 9):
             at = (round(a + (b - a) * step / 8) for a, b in zip(start, end, strict=True))
             self.xdotool("mousemove", *at, "sleep", 0.06)
@@ -84,12 +84,12 @@ def test_drag_a_card_onto_another_and_then_the_divider(desktop):
 
     desktop.drag(cards[second], cards[first])
     state = desktop.until(lambda state: state["wipe"] and state["idle"])
-    assert state["compared"] == [first, second] and state["wipe"] == 0.5
+    assert state["compared"] == [first, second] and state["wipe"] < 0.5
 
     (left, top), (right, bottom) = state["plot"]
     middle = (top + bottom) // 2
-    desktop.drag(((left + right) // 2, middle), (left + (right - left) // 5, middle))
-    desktop.until(lambda state: state["wipe"] == pytest.approx(0.2, abs=0.02))
+    desktop.drag(*((left + (right - left) * share, middle) for share in (state["wipe"], 0.8)))
+    desktop.until(lambda state: state["wipe"] == pytest.approx(0.8, abs=0.02))
 
     desktop.xdotool("key", "ctrl+q")
     assert desktop.process.wait(30) == 0 and "Traceback" not in desktop.process.stderr.read()

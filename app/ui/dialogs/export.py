@@ -16,6 +16,7 @@ from app.figures.output import (
     Ground,
     Paper,
     to_picture,
+    unused_folder,
     write_all_heads,
     write_image,
 )
@@ -130,6 +131,7 @@ class ExportDialog(QDialog):
         self.accept()
 
     def export_all(self, folder: Path) -> None:
+        folder = unused_folder(folder)
         self._shared.documents.write(
             folder, partial(write_all_heads, self.figure, folder, self.suffix, self.paper)
         )
@@ -137,7 +139,7 @@ class ExportDialog(QDialog):
 
     def done(self, result: int) -> None:
         self._shared.settings.update(paper=self.paper)
-        self.lane.close()
+        self.lane.close(patience=0.1)
         super().done(result)
 
     def _combo(self, name: str, options: list[str], current: str) -> QComboBox:

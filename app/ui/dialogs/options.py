@@ -1,6 +1,6 @@
 """How long the answer is, how its tokens are chosen, and what steering removes."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, QWidget
@@ -50,7 +50,8 @@ class OptionsDialog(QDialog):
         defaults = button("Defaults", lambda: self._fill(Stored()))
         actions = row(defaults, STRETCH, button("Cancel", self.reject), apply)
         boxed(column(form, note, actions, spacing=12), self, 16)
-        self._fill(shared.settings.values)
+        length, sampling = shared.session.answer_options
+        self._fill(replace(shared.settings.values, max_tokens=length, sampling=sampling))
 
     def accept(self) -> None:
         values: dict[str, Any] = {

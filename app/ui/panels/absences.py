@@ -29,17 +29,17 @@ def of_task(shared: Shared, name: str, again: Absence) -> Absence:
     return again
 
 
-def of_answer(shared: Shared, slot: Slot, promise: str = "") -> Absence:
-    """Why a slot has no run. With a `promise` of what will appear, this is said in brief."""
-    worker, session = shared.worker, shared.session
+def of_answer(shared: Shared, slot: Slot) -> Absence:
+    """Why a slot has no run."""
+    worker = shared.worker
     if LOAD in worker.failures:
         choose = ("Choose a model…", worker.model_wanted.emit)
-        return Absence(promise or "The model could not be loaded.", None if promise else choose)
-    if promise:
-        return Absence(promise)
+        return Absence("The model could not be loaded.", choose, failed=True)
     if not slot.prompt.text.strip():
         return Absence("The prompt is empty or blank. Type one, or pick from the Examples menu.")
-    return of_task(shared, slot.task("answer"), Absence("No answer yet.", ("Run", session.run)))
+    unloaded = "No model is loaded. Run loads it, and downloads it first if it is not here."
+    idle = Absence("No answer yet." if worker.info else unloaded, ("Run", shared.session.run))
+    return of_task(shared, slot.task("answer"), idle)
 
 
 def of_measurement(shared: Shared, slot: Slot, measurement: Measurement, promise: str) -> Absence:

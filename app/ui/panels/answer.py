@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QSlider
 
 from app.analysis.results import WhatIf
 from app.analysis.run import Run
-from app.analysis.wording import chance, head_names
+from app.analysis.wording import chance
 from app.analysis.wording import label as as_label
 from app.figures.of_attention import token_label
-from app.figures.prose import Tint
+from app.figures.of_comparison import parting_tints
 from app.figures.text import drawable
 from app.ui.panels.answer_text import AnswerText
 from app.ui.panels.lights import trimmed
@@ -38,9 +38,6 @@ class AnswerPanel(Panel):
         self.hold = switch(
             "Hold this answer", session.hold, "Keep this answer while you edit, or write your own"
         )
-        self.restore = button(
-            "Restore", lambda: session.knock_out(()), "small", "Turn every head on"
-        )
         self.play = button("▶", self._toggle_replay, "quiet", "Replay the answer")
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setAccessibleName("Answer token")
@@ -52,7 +49,7 @@ class AnswerPanel(Panel):
         self._replay.timeout.connect(self._advance_replay)
         self.as_card(
             column(
-                row(label("ANSWER", "heading"), (self.hint, 1), self.restore, self.hold),
+                row(label("ANSWER", "heading"), (self.hint, 1), self.hold),
                 (self.answer, 3),
                 (self.what_if, 2),
                 row(self.play, self.slider, (self.odds, 1), spacing=6),
@@ -67,9 +64,8 @@ class AnswerPanel(Panel):
         slot, focus = session.main, self.shared.focus.of(session.main)
         token = focus.view.answer_token(focus.run) if focus else None
         self.hold.setChecked(session.held is not None)
-        self.restore.setVisible(bool(session.heads_off))
         self.what_if.setVisible(self.what_if.current is not None)
-        styled(self.hint, "warning" if session.heads_off else "hint").say(self._hint())
+        self.hint.say(self._hint())
         for control in (self.play, self.slider):
             control.setEnabled(slot.ready is not None)
         self.slider.blockSignals(True)
@@ -85,9 +81,7 @@ class AnswerPanel(Panel):
             self.odds.say(ending.format(count=len(slot.run.guesses), total=len(slot.run.tokens)))
 
     def _hint(self) -> str:
-        session, slot = self.shared.session, self.shared.session.main
-        if session.heads_off:
-            return f"knocked out: {head_names(session.heads_off)}"
+        slot = self.shared.session.main
         if slot.run and slot.stale:
             return "out of date" if self.shared.settings.values.live else "out of date: press Run"
         if slot.run and not slot.run.done and self.shared.worker.current is None:
@@ -143,12 +137,9 @@ class WhatIfPanel(Panel):
             self.text.set_text(what_if.answer)
             tints = []
             if at is not None and at < len(tokens):
-                start, end = trimmed(what_if.answer, tokens[at].start, tokens[at].end)
-                tints = [
-                    Tint(start, len(what_if.answer), 0.16, "side_b"),
-                    Tint(start, end, 0.6, "side_b"),
-                ]
-                self.text.reveal((start, end))
+                first = trimmed(what_if.answer, tokens[at].start, tokens[at].end)
+                tints = parting_tints(first, len(what_if.answer), 1)
+                self.text.reveal(first)
             self.text.show_marks(Marks(tints))
 
     def _dismiss(self) -> None:

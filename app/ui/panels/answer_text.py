@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QResizeEvent, QTextCursor
 
 from app.analysis.run import Run
+from app.figures.of_comparison import parting_tints
 from app.figures.prose import Tint
 from app.figures.text import drawable
 from app.model.tokenizer import Token
@@ -23,7 +24,7 @@ class AnswerText(Panel):
         super().__init__(shared, name)
         self._slot = slot
         self._laid_out: tuple[object, bool] = None, False
-        self._revealed: int | None = None
+        self._revealed: object = None
         self._chosen: tuple[int, ...] = ()
         self.spans: dict[int, Span] = {}  # by the token's index in the run
         self.text = MarkedText(shared.look, name, (size, min(size, 14)))
@@ -40,11 +41,15 @@ class AnswerText(Panel):
         self.follow(slot.changed, shared.selection.changed, shared.session.changed)
         self.follow(worker.changed, worker.progressed)
 
-    def step(self, tokens: int) -> None:
+    def step(self, tokens: int, choosing: bool = False) -> None:
         focus = self.shared.focus.of(self._slot)
         if focus and self._slot.run:
             at = focus.view.answer_token(focus.run)
             self.pin_token(0 if at is None else at + tokens)
+            if choosing:
+                pinned = self.shared.selection.pinned
+                passed = {at, pinned.answer_token(self._slot.run), *pinned.chosen}
+                self.shared.selection.pin(chosen=tuple(sorted(k for k in passed if k is not None)))
 
     def pin_token(self, index: int) -> None:
         if run := self._slot.run:
@@ -73,14 +78,9 @@ class AnswerText(Panel):
         tints = [
             Tint(*spans[first + at], 0.5, "muted") for at in view.chosen if first + at in spans
         ]
-        comparison = self.shared.session.comparison
-        if comparison and comparison.parts_at is not None and first + comparison.parts_at in spans:
-            start, end = spans[first + comparison.parts_at]
-            colour = ("side_a", "side_b")[slot.side]
-            tints += [
-                Tint(start, len(self.text.text()), 0.16, colour),
-                Tint(start, end, 0.6, colour),
-            ]
+        parting = self._parting(run)
+        if parting and self.shared.session.comparison:
+            tints += parting_tints(parting, len(self.text.text()), slot.side)
         self.text.show_marks(
             Marks(
                 tints,
@@ -90,9 +90,28 @@ class AnswerText(Panel):
                 [span for at, span in spans.items() if run.guesses[at - first].near_tie],
             )
         )
-        if token != self._revealed and marked and marked[0] in spans and not self.underMouse():
-            self.text.reveal(spans[marked[0]])
-        self._revealed = token
+        # The pointed token is kept in view or, with none, the parting or else the start.
+        wanted = (token, parting, self.text.height())
+        if (
+            wanted != self._revealed
+            and spans
+            and not (self.underMouse() or (self.text.hasFocus() and held))
+        ):
+            self.text.reveal(
+                spans.get(first + token if token is not None else -1) or parting or spans[first]
+            )
+        self._revealed = wanted
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh_soon()
+
+    def _parting(self, run: Run) -> Span | None:
+        """The first token at which the other wording's answer, or a fresh one, differs."""
+        other = self.shared.session.comparison or (run.what_ifs[-1] if run.what_ifs else None)
+        parted = other is not None and other.parts_at is not None
+        return (
+            self.spans.get(run.prompt_length + (other.parts_at or 0)) if other and parted else None
+        )
 
     def _lay_out(self, run: Run | None, held: str | None) -> None:
         """A held answer is shown exactly as it is, since the user may be writing it."""
@@ -111,7 +130,6 @@ class AnswerText(Panel):
         self.spans = {first + at: trimmed(text, *span) for at, span in enumerate(spans)}
         if text != self.text.text():
             self.text.set_text(text)
-            self.text.document().clearUndoRedoStacks()
 
     def _choice_at(self, point: int) -> dict[str, int]:
         token = None if self._slot.stale else token_at(self.spans, point)

@@ -15,7 +15,7 @@ from app.figures.view import CompareMode, View
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.views import MapSwitches
-from app.ui.state.session import COMPARE
+from app.ui.state.runner import COMPARE
 from app.ui.state.shared import Shared
 from app.ui.widgets.atlas_view import AtlasView
 from app.ui.widgets.bar_list import BarList
@@ -92,7 +92,7 @@ class ComparePanel(Panel):
             self.shifts.show_bars(of_comparison.shift_bars(comparison))
         changes = self.shared.pictures.changes(comparison, view)
         if changes is not None:
-            self.atlas.show_atlas(of_comparison.change_atlas(changes, view))
+            self.atlas.show_atlas(of_comparison.change_atlas(comparison, changes, view))
 
     def _absence(self) -> Absence:
         shared = self.shared
@@ -122,6 +122,7 @@ class ComparedMaps(Panel):
                     **self._choice(*cell) or {"row": None, "column": None}
                 )
             )
+            view.moved.connect(lambda *cell: selection.pin(**self._choice(*cell)))
             view.zoomed.connect(lambda window: selection.pin(window=window))
             view.wiped.connect(lambda share: selection.pin(wipe=share))
         self.modes = {

@@ -17,10 +17,12 @@ from app.ui.panels.panel import Panel
 from app.ui.panels.reading import ReadingPanel
 from app.ui.state import measurements
 from app.ui.state.shared import Shared
+from app.ui.state.worker import LOAD
 from app.ui.widgets.atlas_view import AtlasView
 from app.ui.widgets.controls import Choice, Line, boxed, button, column, row, splitter, switch
 from app.ui.widgets.grid_view import GridView
 from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.veil import Veil
 
 _COLOURINGS: dict[AtlasMode, str] = {
     "maps": "Maps: each head's own attention",
@@ -45,14 +47,20 @@ class HeadsPage(Panel):
         below = boxed(row((self.map, 1), self.reading))
         self.placeholder = Placeholder(splitter("heads", True, (self.atlas, 36), (below, 64)))
         boxed(column(self.placeholder), self)
+        self.veil = Veil(shared.look, self)
         self.follow(shared.session.main.changed, shared.worker.changed, shared.worker.progressed)
 
     def refresh(self) -> None:
         slot, worker = self.shared.session.main, self.shared.worker
-        if worker.info is None and worker.current and worker.is_busy_with(slot.task("answer")):
+        loading = worker.info is None and worker.is_busy_with(slot.task("answer"))
+        failed = LOAD in worker.failures or slot.task("answer") in worker.failures
+        if loading or (failed and not slot.run):
             self.placeholder.explain(absences.of_answer(self.shared, slot))
         else:
             self.placeholder.explain(None if slot.run else Absence(_PROMISE))
+        coming = worker.current or self.shared.session.pausing
+        text = "" if coming else "These maps are from before your latest change. Press Run."
+        self.veil.cover(text if slot.stale and not self.placeholder.absence else None)
 
 
 class AtlasPanel(Panel):
@@ -146,6 +154,7 @@ class MapPanel(Panel):
         self.view = GridView(shared.look, "Attention map")
         self.view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
         self.view.picked.connect(self._pin)
+        self.view.moved.connect(lambda *cell: selection.pin(**self._choice(*cell)))
         self.view.zoomed.connect(lambda window: selection.pin(window=window))
         boxed(column(self.view), self)
         self.follow(shared.session.main.changed, selection.changed, shared.pictures.map.ready)

@@ -1,6 +1,7 @@
 """The Layers view, a logit lens: what the model would say if it stopped after each layer."""
 
 import math
+from dataclasses import replace
 
 from PySide6.QtGui import QHideEvent, QShowEvent
 
@@ -29,6 +30,8 @@ class LayersPage(Panel):
         self.overview.pointed.connect(self._point)
         self.overview.picked.connect(lambda _, token: selection.pin(**self._choice(token)))
         self.guesses.pointed.connect(lambda layer, _: self._point(layer, None))
+        self.overview.moved.connect(self._move)
+        self.guesses.moved.connect(lambda layer, _: self._move(layer, None))
         self.readout = Line(kind="small")
         grids = row((self.overview, 1), (self.guesses, 1))
         self.placeholder = Placeholder(boxed(column(Line(_HINT), self.readout, (grids, 1))))
@@ -51,8 +54,10 @@ class LayersPage(Panel):
             )
             return
         self.placeholder.explain(None)
-        self.overview.show_grid(of_layers.layers_overview(run, view))
-        self.guesses.show_grid(of_layers.layers_guesses(run, view))
+        grids = of_layers.layers_overview(run, view), of_layers.layers_guesses(run, view)
+        marked = () if self._layer is None else (self._layer,)
+        for shown, grid in zip((self.overview, self.guesses), grids, strict=True):
+            shown.show_grid(replace(grid, rows=grid.rows.changed(marked=marked)))
         token = view.answer_token(run) or 0
         layer = min(len(run.lens) - 1, len(run.lens) if self._layer is None else self._layer)
         guess = run.lens[layer][token]
@@ -67,6 +72,10 @@ class LayersPage(Panel):
         self._layer = layer
         self.shared.selection.point(**self._choice(token))
         self.refresh_soon()
+
+    def _move(self, layer: int | None, token: int | None) -> None:
+        self._point(layer, None)
+        self.shared.selection.pin(**self._choice(token))
 
     def _choice(self, token: int | None) -> dict[str, int]:
         run = self.shared.session.main.ready

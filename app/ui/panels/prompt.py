@@ -28,7 +28,7 @@ class PromptPanel(Panel):
         self.remove = button(
             "Remove phrase", self.remove_phrase, "small", "Measure the answer without the selection"
         )
-        self.live = switch("Live", lambda on: settings.update(live=on), "Rerun after every edit")
+        self.live = switch("Live", session.set_live, "Rerun after every edit")
         self.run = button("Run ↵", session.run, "primary")
         self.as_card(
             column(

@@ -27,7 +27,7 @@ class PromptText(Panel):
         self._typed_in = False  # then the caret decides what is in view
         self.editor = MarkedText(shared.look, name, (size, min(size, 14)))
         self.editor.setPlaceholderText(
-            "Type a prompt. Enter runs it, and Shift+Enter starts a new line."
+            "Type a prompt, and press Enter."
             if source == "prompt"
             else "Your own system prompt. It is measured too."
         )
@@ -74,8 +74,8 @@ class PromptText(Panel):
         if view.row in spans and view.answer_token(focus.run) is None:
             outlines.append((spans[view.row], "attention"))
         comparison = self.shared.session.comparison
-        if comparison and self._source == "prompt":
-            changes = change_tints(comparison, slot.side)
+        if comparison:
+            changes = change_tints(comparison, slot.side, self._source)
             outlines = [((tint.start, tint.end), tint.colour) for tint in changes] + outlines
             if changes and self._revealed != comparison.changed and not self._typed_in:
                 self.editor.reveal(changes[0][:2])

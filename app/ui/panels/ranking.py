@@ -36,6 +36,7 @@ class RankingList(Panel):
         super().__init__(shared, name)
         self._slot = slot
         self.ranking: Ranking | None = None
+        self._pinned: object = None
         self.list = BarList(shared.look, name)
         self.list.pointed.connect(lambda at: shared.selection.point(**self._choice(at)))
         self.list.picked.connect(lambda at: shared.selection.pin(**self._choice(at)))
@@ -56,7 +57,11 @@ class RankingList(Panel):
             self.ranking = ranking
             self.list.show_bars(ranking_bars(slot.run, ranking))
         rows = enumerate(ranking.rows) if focus.view.removal else ()
-        self.list.select(next((at for at, r in rows if r.removal.key == focus.view.removal), None))
+        found = next((at for at, r in rows if r.removal.key == focus.view.removal), None)
+        # Only a new pin scrolls: the pointer would leave the strongest words out of sight.
+        pinned = self.shared.selection.pinned.removal
+        self.list.select(found, reveal=pinned != self._pinned and pinned == focus.view.removal)
+        self._pinned = pinned
 
     def _choice(self, index: int) -> dict[str, object]:
         if self.ranking is None or not 0 <= index < len(self.ranking.rows):

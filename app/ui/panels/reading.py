@@ -45,8 +45,7 @@ class ReadingPanel(Panel):
         self.follow(shared.session.main.changed, shared.selection.changed, shared.session.changed)
 
     def toggle_head(self) -> None:
-        if head := self._head():
-            self.shared.session.knock_out(self.shared.session.heads_off ^ {head})
+        self.shared.session.toggle_head(self.shared.selection.view.target)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh_soon()

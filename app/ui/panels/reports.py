@@ -156,7 +156,8 @@ class RacePage(ReportPage):
     def work(self, reporter: Reporter) -> Iterable[Report]:
         from app.bench.race import RaceOptions, race_tables, run_race
 
-        yield Report(race_tables(run_race(RaceOptions(self.model), reporter, self._wrote.emit)))
+        quick = RaceOptions(self.model, repetitions=3, rounded=False, edits=False)
+        yield Report(race_tables(run_race(quick, reporter, self._wrote.emit)))
 
     def _write(self, side: str, text: str) -> None:
         self.answers[side].set_text(text)

@@ -28,6 +28,7 @@ class SteeringPage(Panel):
         self.view = GridView(shared.look, "Words against answer tokens")
         self.view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
         self.view.picked.connect(self._pin)
+        self.view.moved.connect(lambda *cell: selection.pin(**self._choice(*cell)))
         self.view.zoomed.connect(lambda window: selection.pin(steering_window=window))
         self.readout = Line(kind="small")
         self.fit = Line(right=True)

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Literal
 
-from app.analysis.wording import shorten
+from app.analysis.wording import head_names, shorten
 from app.model.matrix import Precision
 from app.ui.commands import Commands
 from app.ui.panels.panel import Panel
 from app.ui.state.shared import Shared
-from app.ui.widgets.controls import STRETCH, Choice, boxed, button, literal, row
+from app.ui.widgets.controls import Choice, Line, boxed, button, literal, row
 
 Template = Literal["chat", "system", "raw"]
 _PRECISIONS: dict[Precision, str] = {
@@ -35,8 +35,14 @@ class TopBar(Panel):
         )
         self.save = button("Save run", commands.save)
         self.export = button("Export image…", commands.export_image)
+        self.knocked = Line(kind="warning", right=True)
+        self.restore = button(
+            "Restore", lambda: shared.session.knock_out(()), "small", "Turn every head on"
+        )
         left = self.model, self.precision, self.template, options
-        boxed(row(*left, STRETCH, self.compare, self.save, self.export), self)
+        boxed(
+            row(*left, (self.knocked, 1), self.restore, self.compare, self.save, self.export), self
+        )
         session = shared.session
         self.follow(
             shared.worker.changed, shared.settings.changed, session.changed, session.main.changed
@@ -52,6 +58,11 @@ class TopBar(Panel):
         self.template.show_value(
             "raw" if prompt.raw else "chat" if prompt.system is None else "system"
         )
+        run = None if session.active[0].stale else session.active[0].run
+        if run and run.request.prompt.raw and not prompt.raw:
+            self.template.setText("Raw (no template) ▾")
+        self.knocked.say(f"knocked out: {head_names(session.heads_off)}" * bool(session.heads_off))
+        self.restore.setVisible(bool(session.heads_off))
         self.compare.setText("Leave comparison" if session.comparing else "Compare")
         for entry in (self.save, self.export):
             entry.setEnabled(session.subject is not None)
@@ -60,9 +71,4 @@ class TopBar(Panel):
         self.shared.pick_model(replace(self.shared.worker.options, precision=precision))
 
     def _use_template(self, template: Template) -> None:
-        session = self.shared.session
-        if template == "raw":
-            session.set_template(raw=True)
-        else:
-            system = (session.active[0].prompt.system or "") if template == "system" else None
-            session.set_template(raw=False, system=system)
+        self.shared.session.set_template(raw=template == "raw", own_system=template == "system")

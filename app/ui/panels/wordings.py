@@ -96,7 +96,8 @@ class CardList(QListView):
         painter.setBrush(QColor(theme.control if slots or lifted else theme.window))
         painter.setPen(QColor(theme.muted) if marked or lifted else Qt.PenStyle.NoPen)
         painter.drawRoundedRect(box, 6, 6)
-        notes = ["raw"] * prompt.raw + ["system"] * (prompt.system is not None and not prompt.raw)
+        system = f"system: {shorten(prompt.system or '', 16)}"
+        notes = ["raw"] if prompt.raw else [system] * (prompt.system is not None)
         note = "compare with this" if index == self.target else " · ".join(notes)
         inner = box.adjusted(8, 0, -8, 0)
         if slots and session.comparing:

@@ -65,8 +65,9 @@ class Documents(QObject):
             self._advance()
 
     def cancel(self) -> None:
+        if self.progress:
+            self._messages.notice(f"Stopped before it was finished: {self.progress.label}.")
         self.lane.cancel()
-        self._queue.clear()
         self._advance()
 
     def _advance(self) -> None:

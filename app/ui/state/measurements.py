@@ -88,6 +88,11 @@ def afresh(removal: Removal, other: str | None = None) -> Measurement:
     return Measurement("what if", "Answering afresh", work)
 
 
+def estimate_comparing(model: Model, a: Run, b: Run) -> float:
+    """Each wording is read over the other's answer, then rerun for the shift and the deletion."""
+    return sum(steering.estimate_reruns(model, run, 3, 0.2) for run in (a, b))
+
+
 def estimate_reading(model: Model, request: Request) -> float:
     """Seconds until the first token, given what the engine holds already."""
     tokens = encode_prompt(model.tokenizer, request.prompt, model.engine.config.token_limit)

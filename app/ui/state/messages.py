@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
 
+_MOST_SHOWN = 3
 WayOut = tuple[str, Callable[[], object]]
 
 
@@ -14,11 +15,12 @@ class Message:
     is_error: bool
     ways_out: tuple[WayOut, ...] = ()
     is_tip: bool = False
+    of_work: bool = False  # the next run makes it moot
 
     @property
     def seconds(self) -> float | None:
         """How long it stays; None is until it is dismissed."""
-        return None if self.is_error or self.ways_out else 4 + len(self.text) / 12
+        return None if self.is_error or self.is_tip or self.ways_out else 4 + len(self.text) / 12
 
 
 class Messages(QObject):
@@ -29,15 +31,14 @@ class Messages(QObject):
         self.shown: list[Message] = []
         self._said: set[str] = set()
 
-    def error(self, text: str, *ways_out: WayOut) -> None:
-        self._add(Message(text, True, ways_out))
+    def error(self, text: str, *ways_out: WayOut, of_work: bool = False) -> None:
+        self._add(Message(text, True, ways_out, of_work=of_work))
 
     def notice(self, text: str, *ways_out: WayOut) -> None:
         self._add(Message(text, False, ways_out))
 
     def tip(self, text: str) -> None:
-        """What to look for in an example. It replaces the one before."""
-        self.shown = [message for message in self.shown if not message.is_tip]
+        """What to look for in an example. It stays for as long as the example does."""
         self._add(Message(text, False, is_tip=True))
 
     def notice_once(self, text: str) -> None:
@@ -47,14 +48,22 @@ class Messages(QObject):
             self.notice(text)
 
     def dismiss(self, message: Message) -> None:
-        self.shown = [other for other in self.shown if other != message]
-        self.changed.emit()
+        self._drop(lambda other: other == message)
 
-    def dismiss_errors(self) -> None:
-        if any(message.is_error for message in self.shown):
-            self.shown = [message for message in self.shown if not message.is_error]
+    def dismiss_tip(self) -> None:
+        self._drop(lambda message: message.is_tip)
+
+    def dismiss_errors(self, of_work: bool = False) -> None:
+        self._drop(lambda message: message.of_work if of_work else message.is_error)
+
+    def _drop(self, unwanted: Callable[[Message], bool]) -> None:
+        if any(map(unwanted, self.shown)):
+            self.shown = [message for message in self.shown if not unwanted(message)]
             self.changed.emit()
 
     def _add(self, message: Message) -> None:
-        self.shown = [*(m for m in self.shown if m.text != message.text), message][-3:]
+        self.shown = [*(m for m in self.shown if m.text != message.text), message]
+        if len(self.shown) > _MOST_SHOWN:
+            # What would have gone by itself goes first.
+            self.shown.remove(min(self.shown[:-1], key=lambda old: old.seconds is None))
         self.changed.emit()

@@ -36,7 +36,7 @@ class Selection(QObject):
 
     def release(self) -> None:
         """Let go of all that counts tokens, since other tokens have taken their place."""
-        self.pin(**NOTHING, window=None, steering_window=None)
+        self.pin(**NOTHING, window=None, steering_window=None, wipe=None)
 
     def _publish(self) -> None:
         if (view := _with(self.pinned, self._pointed)) != self.view:

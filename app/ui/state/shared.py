@@ -44,8 +44,8 @@ class Shared:
 
     def pick_model(self, options: ModelOptions) -> None:
         """Remembered once it has loaded, so that a slip does not spoil the next start."""
-        self._picked = options
         self.session.choose_model(options)
+        self._picked = self.worker.options
         if self.worker.info:
             self._store_model()
 

@@ -14,7 +14,8 @@ class Slot(QObject):
         super().__init__()
         self.name, self.side, self.prompt = name, side, prompt
         self.run: Run | None = None
-        self.stale = False  # the run is of an earlier wording, model or setting
+        self.made_for: object = None  # the wording, model and settings that the run answers
+        self.stale = False  # they have changed since
         self.opened = False  # the run came from a file, so nothing is measured unasked
         self._ranked: tuple[tuple[object, ...], Ranking] | None = None
 
@@ -26,12 +27,15 @@ class Slot(QObject):
     def task(self, measurement: str) -> str:
         return f"{self.name}: {measurement}"
 
-    def show(self, run: Run | None, opened: bool = False) -> None:
-        self.run, self.stale, self.opened = run, False, opened
-        self.changed.emit()
+    @property
+    def shown(self) -> tuple[Run | None, object, bool]:
+        """The arguments that make another slot `show` the same."""
+        return self.run, self.made_for, self.opened
 
-    def outdate(self, prompt: Prompt | None = None) -> None:
-        self.prompt, self.stale = prompt or self.prompt, True
+    def show(
+        self, run: Run | None, made_for: object = None, opened: bool = False, stale: bool = False
+    ) -> None:
+        self.run, self.made_for, self.opened, self.stale = run, made_for, opened, stale
         self.changed.emit()
 
     def ranking(self, chosen: tuple[int, ...] = ()) -> Ranking:

@@ -19,7 +19,7 @@ class Wordings:
         """A card made by a mere pause in typing gives way to the sentence that it grows into."""
         if not paused and prompt == self._paused_at:
             self._paused_at = None
-        if not prompt.text.strip() or prompt in self.cards:
+        if not (prompt.text.strip() or prompt.system) or prompt in self.cards:
             return
         unfinished = self._paused_at
         grown = unfinished and prompt.text.startswith(unfinished.text)

@@ -51,6 +51,7 @@ class Worker(QObject):
 
     def __init__(self, options: ModelOptions, messages: Messages) -> None:
         super().__init__()
+        self.choice = options  # the user's; `options` differs from it after a fall back to NumPy
         self.options = options  # wanted; the next task that needs the model loads it
         self.info: ModelInfo | None = None  # set once `options` is loaded
         self.current: Task[Any] | None = None
@@ -80,8 +81,9 @@ class Worker(QObject):
         return any(task and task.name == name for task in (self.current, *self._queue))
 
     def choose(self, options: ModelOptions) -> None:
-        if options != self.options:
-            self.options, self.info = options, None
+        present = (self.options, replace(self.options, name=self.model_name))
+        if options not in present:
+            self.choice, self.options, self.info = options, options, None
             self.stop()
 
     def add(self, task: Task[Any]) -> None:
@@ -110,6 +112,8 @@ class Worker(QObject):
         self.waiting.clear()
         self.failures = {name: why for name, why in self.failures.items() if name == LOAD}
         if self.current and self.current.name != LOAD:
+            if not self.current.needs_model:
+                self.failures[self.current.name] = "It was stopped, so that the prompt could run."
             self._interrupt()
         self.changed.emit()
 
@@ -207,7 +211,7 @@ class Worker(QObject):
             self.load()
 
         ways_out = ("Try again", again), ("Choose a model…", self.model_wanted.emit)
-        self._messages.error(str(error), *ways_out)
+        self._messages.error(str(error), *ways_out, of_work=True)
 
     def _note_progress(self, label: str, done: int, total: int) -> None:
         now = time.perf_counter()

@@ -54,11 +54,11 @@ class BarList(QListView):
         self._header.update()
         self.viewport().update()
 
-    def select(self, row: int | None) -> None:
+    def select(self, row: int | None, reveal: bool = False) -> None:
         if row != self.bars.selected:
             self.show_bars(replace(self.bars, selected=row))
-            if row is not None and not self.underMouse():
-                self.scrollTo(self._texts.index(row))
+        if reveal and row is not None:
+            self.scrollTo(self._texts.index(row))
 
     def minimumSizeHint(self) -> QSize:
         return QSize(150, HEADER_HEIGHT + ROW_HEIGHT)

@@ -1,7 +1,7 @@
 """A labelled heatmap on screen, with zoom, pan and a divider that can be dragged."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QPainter
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from app.analysis.maps import Window
 from app.figures.grid import Grid
@@ -15,6 +15,7 @@ _GRIP = 7  # pixels on each side of the divider
 class GridView(Canvas):
     pointed = Signal(object, object)  # a row and a column; either may be None
     picked = Signal(object, object)
+    moved = Signal(object, object)  # by an arrow key
     zoomed = Signal(object)  # a Window, or None for everything
     wiped = Signal(float)
 
@@ -115,10 +116,14 @@ class GridView(Canvas):
             for axis, step in ((grid.rows, rows), (grid.columns, columns)):
                 start = axis.marked[0] + step if axis.marked else 0 if step else None
                 places.append(None if start is None else min(max(start, 0), len(axis) - 1))
-            if tuple(places) != tuple(
-                (*axis.marked, None)[0] for axis in (grid.rows, grid.columns)
-            ):
-                self.picked.emit(*places)
+            self.moved.emit(*places)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Space is a click on the marked column's label."""
+        if event.key() == Qt.Key.Key_Space and self.grid and self.grid.columns.marked:
+            self.picked.emit(None, self.grid.columns.marked[0])
+        else:
+            super().keyPressEvent(event)
 
     def _cell_at(self, position: QPointF | None) -> tuple[int | None, int | None]:
         if self.grid is None or position is None:

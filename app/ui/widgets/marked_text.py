@@ -56,7 +56,7 @@ class MarkedText(QTextEdit):
     pointed = Signal(int)  # a code point, or -1
     picked = Signal(int)
     selected = Signal(int, int)
-    stepped = Signal(int)  # an arrow key in read-only text
+    stepped = Signal(int, bool)  # an arrow key in read-only text, and whether with Shift
     refused = Signal(str)
 
     def __init__(self, look: Look, name: str, sizes: tuple[int, int], spaced: bool = True) -> None:
@@ -87,7 +87,7 @@ class MarkedText(QTextEdit):
         return self._text
 
     def set_text(self, text: str) -> None:
-        """As one step that can be undone. Text that only grows keeps its scroll position."""
+        """Undo does not reach past this. Text that only grows keeps its scroll position."""
         if text == self._text:
             return
         kept = len(self._text) if text.startswith(self._text) else 0
@@ -101,6 +101,7 @@ class MarkedText(QTextEdit):
         cursor.insertText(added)
         self._setting = False
         self._adopt(text)
+        self.document().clearUndoRedoStacks()
         if not kept:
             self.verticalScrollBar().setValue(0)
 
@@ -180,11 +181,12 @@ class MarkedText(QTextEdit):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         steps = {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}
+        shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if self.isReadOnly() and event.key() in steps:
-            self.stepped.emit(steps[event.key()])
+            self.stepped.emit(steps[event.key()], shifted)
         elif self.isReadOnly() or event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             super().keyPressEvent(event)
-        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+        elif shifted:
             self.textCursor().insertText("\n")
             self.ensureCursorVisible()
         else:

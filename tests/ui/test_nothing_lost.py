@@ -1,0 +1,114 @@
+"""Unusual orders of actions: no result passes for another, and nothing typed or measured goes."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPushButton
+
+from app.analysis import saved
+from app.analysis.answering import answer
+from app.analysis.maps import Target
+from app.analysis.run import Request
+from app.model.chat import Prompt
+from app.ui.dialogs.export import ExportDialog
+
+
+def way_out(app, text):
+    return next(b for b in app.window.toasts.findChildren(QPushButton) if b.text() == text)
+
+
+def test_holding_before_a_new_answer_comes_holds_the_one_on_screen(app):
+    ids = app.run.base.answer
+    app.type("Name a bird.", enter=True)
+    app.window.answer.hold.click()
+    app.settle()
+    assert (app.run.request.prompt.text, app.run.base.answer) == ("Name a bird.", ids)
+
+
+def test_a_written_answer_can_be_brought_back(app):
+    app.click(app.window.answer.hold)
+    app.type("Pears and plums", app.answer.text)
+    app.menu("Examples", "A lookup")
+    app.settle()
+    assert app.run.stop != "given"
+    app.click(way_out(app, "Bring it back"))
+    app.settle()
+    assert app.run.answer == app.answer.text.text() == "Pears and plums"
+
+
+def test_a_change_that_is_taken_back_keeps_the_measurements(app):
+    before = app.run
+    app.qtbot.keyClicks(app.editor, "x")
+    assert app.session.main.stale
+    app.qtbot.keyClick(app.editor, Qt.Key.Key_Backspace)
+    app.window.top_bar.precision.entries["full"].trigger()
+    for _ in range(2):
+        app.session.toggle_head(Target(0, 1))
+    app.settle()
+    assert app.session.main.ready is before
+
+
+def test_old_maps_are_veiled_and_live_catches_up(app):
+    page = app.tab("Heads")
+    app.click(app.window.prompt.live)
+    app.type("Name a bird.")
+    app.settle()
+    assert page.veil.isVisible() and "Press Run" in page.veil.text
+    app.click(app.window.prompt.live)
+    app.settle()
+    assert not page.veil.isVisible() and app.run.request.prompt.text == "Name a bird."
+
+
+def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):
+    app.session.knock_out({(1, 2)})
+    app.session.compare(
+        Prompt("Hi there", system="Be kind."), Prompt("Hi there", system="Be rude.")
+    )
+    for template in ("raw", "system"):
+        app.window.top_bar.template.entries[template].trigger()
+    app.settle()
+    assert "1.2" in app.window.top_bar.knocked.text()
+    assert app.window.compare.atlas.atlas.off == {(1, 2)}
+    editor = app.window.sides[1].wording.system.editor
+    assert [editor.text()[slice(*span)] for span, _ in editor.marks.outlines] == [" rude"]
+
+
+def test_an_opened_run_only_borrows_the_model_and_options(app, tiny, tmp_path):
+    run = answer(tiny, Request(Prompt("Name a bird."), 2))
+    saved.save(
+        replace(run, model=replace(run.model, name=str(tmp_path / "gone"))), tmp_path / "a.heed"
+    )
+    app.window.commands.open_path(tmp_path / "a.heed")
+    app.settle()
+    assert "not on this machine" in app.notices[0] and app.shared.settings.values.max_tokens == 6
+    app.menu("Examples", "A lookup")
+    app.settle()
+    assert not app.errors and len(app.run.guesses) == 6
+
+
+def test_a_failed_save_is_still_shown_after_typing(app, tmp_path):
+    app.shared.documents.save(app.run, tmp_path / "missing" / "a.heed")
+    app.settle()
+    app.ask("Name a bird.")
+    assert "does not exist" in app.errors[0]
+
+
+def test_exported_heads_overwrite_nothing(app, tmp_path):
+    (tmp_path / "layer00-head00.png").write_bytes(b"earlier")
+    app.click(app.window.top_bar.export)
+    dialog = app.dialog(ExportDialog)
+    dialog.dpi.setValue(30)
+    dialog.export_all(tmp_path)
+    app.settle()
+    assert (tmp_path / "layer00-head00.png").read_bytes() == b"earlier"
+    assert len(list((tmp_path / "heads-2").iterdir())) == 12
+
+
+def test_the_keyboard_moves_over_the_steering_grid_and_chooses(app):
+    view = app.tab("Steering").view
+    for key in (Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Space):
+        app.qtbot.keyClick(view, key)
+        app.settle()
+    assert app.selection.view.chosen == (2,)
+    app.qtbot.keyClick(app.answer.text, Qt.Key.Key_Right, Qt.KeyboardModifier.ShiftModifier)
+    assert app.selection.view.chosen == (2, 3)
