@@ -73,6 +73,10 @@ def start_tests(environment: VirtualEnvironment, arguments: list[str]) -> int:
     python = environment.program("python")
     run_step([python, CHECKOUT / "packaging" / "fetch_test_models.py"], "Fetching the test models")
     os.chdir(CHECKOUT)
+    if not arguments:
+        # One process a core, each with one BLAS thread: more would only fight over the cores.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        arguments = ["-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
     return hand_over([python, "-m", "pytest", *arguments])
 
 

@@ -169,7 +169,7 @@ def _rest(run: Run) -> float:
     """Every frame is paid for in tokens, most of all on a CPU."""
     if run.done:
         return 0
-    return 0.25 if run.model.backend == "numpy" else 0.1
+    return 0.33 if run.model.backend == "numpy" else 0.1
 
 
 def _marked_due(items: Iterable[Picture]) -> Iterator[tuple[Picture, bool]]:
