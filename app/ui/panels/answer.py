@@ -18,7 +18,8 @@ from app.ui.panels.lights import trimmed
 from app.ui.panels.panel import Panel
 from app.ui.state.shared import Shared
 from app.ui.widgets.controls import Line, button, column, label, row, styled, switch
-from app.ui.widgets.marked_text import MarkedText, Marks
+from app.ui.widgets.marked_text import MarkedText
+from app.ui.widgets.marks import Marks
 
 _REPLAY_MS = 280
 _ENDINGS = {

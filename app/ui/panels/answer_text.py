@@ -15,8 +15,10 @@ from app.ui.panels.panel import Panel
 from app.ui.state.shared import Shared
 from app.ui.state.slot import Slot
 from app.ui.widgets.controls import boxed, column
-from app.ui.widgets.marked_text import MarkedText, Marks, Span
+from app.ui.widgets.marked_text import MarkedText
+from app.ui.widgets.marks import Marks
 from app.ui.widgets.placeholder import Placeholder
+from app.ui.widgets.text_places import Span
 
 
 class AnswerText(Panel):

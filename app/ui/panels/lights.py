@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from app.ui.state.focus import Focus
-from app.ui.widgets.marked_text import Light, Span
+from app.ui.widgets.marks import Light
+from app.ui.widgets.text_places import Span
 
 _MOST_LIGHTS = 48
 

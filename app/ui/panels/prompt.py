@@ -7,7 +7,9 @@ from app.ui.panels.panel import Panel
 from app.ui.panels.prompt_text import WordingEditor
 from app.ui.state.shared import Shared
 from app.ui.widgets.controls import STRETCH, Line, button, column, label, row, set_tip, switch
-from app.ui.widgets.marked_text import MarkedText, Marks, Span
+from app.ui.widgets.marked_text import MarkedText
+from app.ui.widgets.marks import Marks
+from app.ui.widgets.text_places import Span
 
 
 class PromptPanel(Panel):

@@ -15,7 +15,9 @@ from app.ui.state import measurements
 from app.ui.state.shared import Shared
 from app.ui.state.slot import Slot
 from app.ui.widgets.controls import boxed, column, literal
-from app.ui.widgets.marked_text import MarkedText, Marks, Span
+from app.ui.widgets.marked_text import MarkedText
+from app.ui.widgets.marks import Marks
+from app.ui.widgets.text_places import Span
 
 
 class PromptText(Panel):
