@@ -37,6 +37,7 @@ def documentation(stage: Stage) -> None:
         stage.session.wordings.add(prompt)
     stage.ask(explained.prompts[0].text, max_tokens=24, theme="dark")
     stage.window.answer.answer.pin_token(7)
+    stage.selection.pin(target=Target(15, 5))
     shoot("window")
     stage.window.open_tab(TABS.index("Steering"))
     stage.window.ranking.without.click()

@@ -160,9 +160,11 @@ class Grid:
         left = rect.left() + _AXIS_NAME
         first = self.cell(plot, 0, 0)
         top, cell_height, width = first.top(), first.height(), plot.left() - left - 5
-        for row in self.rows.thinned(self.shown.top, self.shown.bottom, LINE / cell_height):
+        # Slightly smaller labels are better than losing every other one.
+        size, line = (9, cell_height) if 9.5 <= cell_height < LINE else (LABEL_SIZE, LINE)
+        for row in self.rows.thinned(self.shown.top, self.shown.bottom, line / cell_height):
             box = QRectF(left, top + row * cell_height, width, cell_height)
-            _draw_label(painter, box, self.rows, row, theme, RIGHT)
+            _draw_label(painter, box, self.rows, row, theme, RIGHT, size)
 
     def _paint_column_labels(
         self, painter: QPainter, rect: QRectF, plot: QRectF, theme: Theme
@@ -235,13 +237,19 @@ def _levels(block: Block, scale: Scale) -> Bytes:
 
 
 def _draw_label(
-    painter: QPainter, box: QRectF, axis: Axis, place: int, theme: Theme, align: Qt.AlignmentFlag
+    painter: QPainter,
+    box: QRectF,
+    axis: Axis,
+    place: int,
+    theme: Theme,
+    align: Qt.AlignmentFlag,
+    size: int = LABEL_SIZE,
 ) -> None:
     marked = place in axis.marked
     colour = theme.muted if place in axis.faint and not marked else theme.text
     if axis.only_in and place in axis.only_in:
         colour = theme.side(axis.only_in[place])
-    draw_text(painter, box, axis.labels[place], colour, LABEL_SIZE, align, bold=marked)
+    draw_text(painter, box, axis.labels[place], colour, size, align, bold=marked)
 
 
 def _paint_divider(painter: QPainter, plot: QRectF, share: float, theme: Theme) -> None:

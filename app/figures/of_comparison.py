@@ -61,7 +61,7 @@ def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list
     elif view.compare == "wipe":
         grids = [replace(grid("A beside B", blocks[0]), wipe=(blocks[1], _divider(aligned, view)))]
     else:
-        grids = [replace(grid("A", blocks[0], (0,)), colour_bar=False), grid("B", blocks[1], (1,))]
+        grids = [grid("A", blocks[0], (0,)), grid("B", blocks[1], (1,))]
     return follow(grids, aligned, view)
 
 

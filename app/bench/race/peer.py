@@ -29,7 +29,7 @@ class Peer:
         self.on_gpu: bool = greeting["on_gpu"]
 
     def call(
-        self, method: str, on_token: Callable[[int], None] = lambda token: None, **arguments: Any
+        self, method: str, on_token: Callable[[int], None] = lambda token: None, /, **arguments: Any
     ) -> Any:
         self._child.send({"method": method, "arguments": arguments})
         while "token" in (message := self._child.receive()):

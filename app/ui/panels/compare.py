@@ -139,7 +139,7 @@ class ComparedMaps(Panel):
         )
         self.readout = Line()
         controls = row(*self.modes.values(), STRETCH, self.answers, spacing=2)
-        maps = row((self.views[0], 10), (self.views[1], 12))
+        maps = row(*((view, 1) for view in self.views))
         boxed(column(controls, (maps, 1), self.readout, spacing=4), self)
         self.follow(shared.session.changed, selection.changed, shared.pictures.map.ready)
 
