@@ -19,6 +19,7 @@ from app.files import resource
 from app.ui import drops
 from app.ui.commands import Commands
 from app.ui.menus import add_menus
+from app.ui.overrides import guard_overrides
 from app.ui.panels.answer import AnswerPanel
 from app.ui.panels.compare import ComparePanel
 from app.ui.panels.prompt import PromptPanel
@@ -35,6 +36,7 @@ from app.ui.widgets.controls import boxed, column, label, reset_sizes, splitter
 
 class Window(QMainWindow):
     def __init__(self, shared: Shared) -> None:
+        guard_overrides()
         super().__init__()
         self.shared = shared
         self.commands = commands = Commands(shared, self)

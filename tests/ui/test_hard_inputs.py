@@ -182,3 +182,11 @@ def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monk
     app.type("Never finish", enter=True)
     app.until(lambda: not slot.stale and not slot.run.done)
     app.close()
+
+
+def test_a_fault_inside_a_qt_override_is_an_error_and_no_crash(app, monkeypatch):
+    panel = app.window.ranking
+    panel.hide()
+    with monkeypatch.context() as patch, pytest.raises(IndexError):
+        patch.setattr(panel, "refresh", lambda: app.errors[0])
+        panel.show()
