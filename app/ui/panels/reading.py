@@ -71,7 +71,8 @@ class ReadingPanel(Panel):
         self.knock.setText("Turn this head on again" if off else "Knock this head out")
 
     def _head(self) -> Head | None:
-        layer, head = self.shared.selection.view.target
+        focus = self.shared.focus.of(self.shared.session.main)
+        layer, head = focus.view.target if focus else (None, None)
         return None if layer is None or head is None else (layer, head)
 
     def _choice(self, index: int) -> dict[str, int]:

@@ -64,6 +64,10 @@ class Focuser:
         if self._comparing != self._session.comparing:
             self._comparing = self._session.comparing
             self._selection.release()
+        # The other mode's runs may be from a model with more heads.
+        run = self._session.active[0].run
+        if run and not fits(self._selection.pinned.target, run):
+            self._selection.pin(target=telling_head(run))
 
     def _follow(self, slot: Slot) -> None:
         old, run = self._seen.get(slot), slot.run

@@ -123,7 +123,8 @@ class Session(Runner):
         if self.comparing or on == (self.held is not None):
             return
         if on and run:
-            self._set_held(run.answer, run.base.answer)
+            # An unfinished answer may end inside a character, so only its text is held.
+            self._set_held(run.answer, run.base.answer if run.done else None)
         else:
             self._set_held("" if on else None)
         if ready and (on or ready.stop != "given"):
