@@ -36,6 +36,7 @@ class Grid:
     wipe: tuple[Block, float] | None = None  # another block, shown right of this share of the width
     cell_text: Callable[[int, int], str] | None = None
     cell_text_width: float = 0  # in narrower cells the text breaks at its first space, or goes
+    cell_text_key: str = ""  # added to the columns' name while the texts are drawn
     aspect: float | None = 1.5  # the plot is at most this much wider than tall
     largest_cell: tuple[float, float] = (72, 48)
     colour_bar: bool = True
@@ -186,16 +187,22 @@ class Grid:
                 box = QRectF(x * cosine - length, x * sine - 6, length, 12)
             _draw_label(painter, box, axis, column, theme, CENTRE if upright else RIGHT)
         painter.restore()
-        spare = max(0.0, text_width(axis.name, 11) - plot.width())
+        text = axis.name + self.cell_text_key * bool(self._text_lines(plot))
+        spare = min(max(0.0, text_width(text, 11) - plot.width()), rect.right() - plot.right())
         name = QRectF(plot.left(), plot.bottom() + height + 8, plot.width() + spare, 13)
-        draw_text(painter, name, axis.name, theme.muted, 11, CENTRE)
+        draw_text(painter, name, text, theme.muted, 11, CENTRE)
+
+    def _text_lines(self, plot: QRectF) -> int:
+        """How many lines each cell's text takes; 0 if there is no room for it."""
+        size = self.cell(plot, 0, 0)
+        lines = 1 if size.width() >= self.cell_text_width else 2
+        room = size.width() >= 0.45 * self.cell_text_width and size.height() >= 12 * lines - 2
+        return lines if self.cell_text and room else 0
 
     def _paint_cell_texts(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
-        size = self.cell(plot, 0, 0)
-        two_lines = size.width() < self.cell_text_width
-        room = size.width() >= 0.45 * self.cell_text_width
-        if not self.cell_text or not room or size.height() < (22 if two_lines else 10):
+        if not (self.cell_text and self._text_lines(plot)):
             return
+        two_lines = self._text_lines(plot) == 2
         shown, levels = self.shown, _levels(self.block, self.scale)
         for row in range(math.ceil(shown.top), min(int(shown.bottom), len(levels))):
             for column in range(math.ceil(shown.left), min(int(shown.right), levels.shape[1])):

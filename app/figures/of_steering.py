@@ -86,14 +86,13 @@ def steering_grid(run: Run, view: View, rows: list[Ranked]) -> Grid:
             faint=frozenset(at for at, row in enumerate(rows) if row.verdict == "unclear"),
             marked=tuple(at for at, row in enumerate(rows) if row.removal.key == view.removal),
         ),
-        columns=answer_axis(
-            run, view, "answer token (wide cells give its chance in %, before → after)"
-        ),
+        columns=answer_axis(run, view, "answer token"),
         block=block,
         scale=nats_scale("shift (nats)", block.peak),
         window=view.steering_window,
         cell_text=chances,
         cell_text_width=56,
+        cell_text_key=", with its chance in %, before → after",
         aspect=None,
         largest_cell=(84, 72),
     )
