@@ -1,6 +1,7 @@
 """The editors of one wording: its prompt, and its system prompt if the user wrote one."""
 
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QResizeEvent
 
 from app.analysis.removals import source_text, with_text
 from app.analysis.run import Run
@@ -63,6 +64,9 @@ class PromptText(Panel):
             side=self._slot.side, column=None, removal=(self._source, (span,))
         )
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh_soon()
+
     def refresh(self) -> None:
         slot, focus = self._slot, self.shared.focus.of(self._slot)
         if focus is None or slot.run is None or slot.stale:
@@ -79,9 +83,10 @@ class PromptText(Panel):
         if comparison:
             changes = change_tints(comparison, slot.side, self._source)
             outlines = [((tint.start, tint.end), tint.colour) for tint in changes] + outlines
-            if changes and self._revealed != comparison.changed and not self._typed_in:
+            wanted = changes[:1], self.editor.size()
+            if changes and self._revealed != wanted and not self._typed_in:
                 self.editor.reveal(changes[0][:2])
-            self._revealed = comparison.changed
+            self._revealed = wanted
         self.editor.show_marks(Marks(found, lights(focus, spans), peak(focus), outlines))
         if view.removal and view.removal[0] == self._source and not self.underMouse():
             self.editor.reveal(view.removal[1][0])
