@@ -18,6 +18,11 @@ from app.ops.batch import Branch
 from app.progress import SILENT, Reporter
 
 
+def short_name(name: str) -> str:
+    """The last part of a hub name or a folder's path."""
+    return name.replace("\\", "/").rstrip("/").rpartition("/")[2] or name
+
+
 @dataclass(frozen=True)
 class ModelOptions:
     name: str | None = None  # None: the default for this machine
@@ -35,7 +40,7 @@ class ModelInfo:
 
     @property
     def short_name(self) -> str:
-        return self.name.replace("\\", "/").rstrip("/").rpartition("/")[2] or self.name
+        return short_name(self.name)
 
     def same_weights(self, other: "ModelInfo") -> bool:
         return (self.revision, self.precision) == (other.revision, other.precision)

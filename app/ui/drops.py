@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QMimeData
 
+from app.analysis import saved
 from app.analysis.comparison import Comparison
 from app.analysis.run import Run
 from app.model.chat import Prompt
@@ -35,7 +36,7 @@ def dropped_file(data: QMimeData) -> Path | None:
 
 
 def is_saved_run(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() == ".heed"
+    return path is not None and path.suffix.lower() == saved.SUFFIX
 
 
 def compare_with(shared: Shared, other: Prompt) -> None:

@@ -94,14 +94,10 @@ class AnswerText(Panel):
         )
         # The pointed token is kept in view or, with none, the parting or else the start.
         wanted = (token, parting, self.text.height())
-        if (
-            wanted != self._revealed
-            and spans
-            and not (self.underMouse() or (self.text.hasFocus() and held))
-        ):
-            self.text.reveal(
-                spans.get(first + token if token is not None else -1) or parting or spans[first]
-            )
+        in_use = self.underMouse() or (self.text.hasFocus() and held)
+        if wanted != self._revealed and spans and not in_use:
+            pointed = None if token is None else spans.get(first + token)
+            self.text.reveal(pointed or parting or spans[first])
         self._revealed = wanted
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -110,10 +106,9 @@ class AnswerText(Panel):
     def _parting(self, run: Run) -> Span | None:
         """The first token at which the other wording's answer, or a fresh one, differs."""
         other = self.shared.session.comparison or (run.what_ifs[-1] if run.what_ifs else None)
-        parted = other is not None and other.parts_at is not None
-        return (
-            self.spans.get(run.prompt_length + (other.parts_at or 0)) if other and parted else None
-        )
+        if other is None or other.parts_at is None:
+            return None
+        return self.spans.get(run.prompt_length + other.parts_at)
 
     def _lay_out(self, run: Run | None, held: str | None) -> None:
         """A held answer is shown exactly as it is, since the user may be writing it."""

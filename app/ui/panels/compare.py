@@ -73,7 +73,7 @@ class ComparePanel(Panel):
             label("Comparison", "title"), self.swap, STRETCH, MapSwitches(shared), spacing=12
         )
         self.as_card(column(heading, (self.placeholder, 1)))
-        self._shown: tuple[object, ...] = ()
+        self._shown: object = None
         self.follow(session.changed, selection.changed, shared.pictures.atlas.ready)
         self.follow(
             shared.worker.changed, shared.worker.progressed, *(s.changed for s in session.sides)
@@ -87,8 +87,8 @@ class ComparePanel(Panel):
             return
         self.placeholder.explain(None)
         self.sort.setChecked(view.sort)
-        if self._shown != (comparison.over_a,):
-            self._shown = (comparison.over_a,)
+        if self._shown is not comparison.over_a:
+            self._shown = comparison.over_a
             self.shifts.show_bars(of_comparison.shift_bars(comparison))
         changes = self.shared.pictures.changes(comparison, view)
         if changes is not None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
+from app.analysis.model import short_name
 from app.analysis.wording import head_names, shorten
 from app.model.matrix import Precision
 from app.ui.commands import Commands
@@ -50,8 +51,7 @@ class TopBar(Panel):
 
     def refresh(self) -> None:
         session, worker = self.shared.session, self.shared.worker
-        name = worker.model_name or "Default model"
-        short = name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+        short = short_name(worker.model_name or "Default model")
         self.model.setText(f"{literal(shorten(short, 34))} ▾")
         self.precision.show_value(worker.options.precision)
         prompt = session.active[0].prompt
