@@ -21,7 +21,7 @@ class StatusPanel(Panel):
         self.engine, self.rounded = label(kind="hint"), label(kind="warning")
         self.work, self.speed = Line(right=True), label(kind="hint")
         self._bar = progress_bar("Progress of the work under way", 110)
-        self.stop = button("Stop", self.stop_work, "quiet", "Stop the work under way (Esc)")
+        self.stop = button("Stop", self.stop_work, "quiet", "Stop the work under way")
         layout = row(
             self.engine, self.rounded, (self.work, 1), self._bar, self.stop, self.speed, spacing=10
         )
