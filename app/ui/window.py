@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QByteArray, QPoint, QRect, QSize, Qt
+from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import (
     QCloseEvent,
     QDragEnterEvent,
@@ -13,7 +13,7 @@ from PySide6.QtGui import (
     QMoveEvent,
     QResizeEvent,
 )
-from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from app.files import resource
 from app.ui import drops
@@ -25,13 +25,14 @@ from app.ui.panels.compare import ComparePanel
 from app.ui.panels.prompt import PromptPanel
 from app.ui.panels.ranking import RankingPanel
 from app.ui.panels.sides import SidePanel
+from app.ui.panels.splitter import Splitter
 from app.ui.panels.status import StatusPanel
 from app.ui.panels.toasts import Toasts
 from app.ui.panels.top_bar import TopBar
 from app.ui.panels.views import ViewsPanel
 from app.ui.panels.wordings import WordingsPanel
 from app.ui.state.shared import Shared
-from app.ui.widgets.controls import boxed, column, label, reset_sizes, splitter
+from app.ui.widgets.controls import boxed, column, label
 
 
 class Window(QMainWindow):
@@ -55,12 +56,14 @@ class Window(QMainWindow):
         explore = (self.prompt, 22), (self.answer, 30), (self.ranking, 48)
         # In a low window the panels are squeezed, and the window never grows past its screen.
         self._left.setMinimumHeight(360)
-        self._left.addWidget(splitter("explore", True, *explore))
-        self._left.addWidget(splitter("sides", True, *((side, 50) for side in self.sides)))
+        self._left.addWidget(Splitter(shared.settings, "explore", True, *explore))
+        self._left.addWidget(
+            Splitter(shared.settings, "sides", True, *((side, 50) for side in self.sides))
+        )
         self._right.addWidget(self.views)
         self._right.addWidget(self.compare)
-        left = splitter("left", True, (self._left, 86), (self.wordings, 14))
-        body = splitter("columns", False, (left, 37), (self._right, 63))
+        left = Splitter(shared.settings, "left", True, (self._left, 86), (self.wordings, 14))
+        body = Splitter(shared.settings, "columns", False, (left, 37), (self._right, 63))
         layout = column(self.top_bar, (body, 1), self.toasts, self.status, spacing=0)
         layout.insertSpacing(1, 7)
         self.setCentralWidget(boxed(layout))
@@ -73,7 +76,8 @@ class Window(QMainWindow):
 
         shared.session.changed.connect(self._show_mode)
         shared.worker.model_wanted.connect(commands.choose_model)
-        self._restore_layout()
+        if not self.restoreGeometry(shared.settings.place("window")):
+            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
         self.focus_prompt()
 
     def focus_prompt(self) -> None:
@@ -93,15 +97,16 @@ class Window(QMainWindow):
             self.shared.messages.notice("Select some words of an answered prompt first.")
 
     def reset_layout(self) -> None:
-        for part in self._splitters():
-            reset_sizes(part)
-        self._store_layout()
+        for part in self.findChildren(Splitter):
+            part.reset()
+        self.shared.settings.update(layout=())
+        self._keep_geometry()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._store_layout()
+        self._keep_geometry()
 
     def moveEvent(self, event: QMoveEvent) -> None:
-        self._store_layout()
+        self._keep_geometry()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.shared.documents.progress:
@@ -145,25 +150,6 @@ class Window(QMainWindow):
             self._right.setCurrentIndex(comparing)
             self.focus_prompt()
 
-    def _splitters(self) -> list[QSplitter]:
-        return [part for part in self.findChildren(QSplitter) if part.property("size0")]
-
-    def _store_layout(self) -> None:
+    def _keep_geometry(self) -> None:
         if self.isVisible():
-            states = {part.objectName(): part.saveState() for part in self._splitters()}
-            states["window"] = self.saveGeometry()
-            encoded = {
-                name: bytes(state.toBase64().data()).decode() for name, state in states.items()
-            }
-            self.shared.settings.update(layout=tuple(encoded.items()))
-
-    def _restore_layout(self) -> None:
-        pairs = (pair for pair in self.shared.settings.values.layout if len(pair) == 2)
-        states = {
-            name: QByteArray.fromBase64(text.encode("ascii", "ignore")) for name, text in pairs
-        }
-        if not self.restoreGeometry(states.get("window", QByteArray())):
-            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
-        for part in self._splitters():
-            part.restoreState(states.get(part.objectName(), QByteArray()))
-            part.splitterMoved.connect(self._store_layout)
+            self.shared.settings.keep_place("window", self.saveGeometry())

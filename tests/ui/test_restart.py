@@ -41,6 +41,33 @@ def test_draft_wordings_switches_and_layout_come_back(start):
     assert app.window.findChild(QSplitter, "columns").sizes() == sizes
 
 
+def test_a_page_made_late_keeps_its_splitter_until_the_layout_is_reset(start):
+    def engine_splitter(app):
+        app.ask("Name a bird.")
+        app.tab("Engine")
+        app.settle()
+        return app.window.findChild(QSplitter, "trace")
+
+    first = start()
+    splitter = engine_splitter(first)
+    untouched = splitter.sizes()
+    splitter.moveSplitter(untouched[0] - 90, 1)
+    moved = splitter.sizes()
+    assert moved != untouched
+    first.tab("Heads")
+    first.close()
+
+    start().close()  # a start that never opens the page must not forget it
+    app = start()
+    assert engine_splitter(app).sizes() == moved
+    app.tab("Heads")
+    app.close()
+
+    app = start()
+    app.menu("View", "Reset the layout")
+    assert engine_splitter(app).sizes() == untouched
+
+
 def test_an_open_comparison_comes_back(start):
     first = start()
     first.menu("Examples", "Simply")

@@ -14,6 +14,7 @@ from app.figures.text import drawable
 from app.figures.view import CompareMode, View
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
+from app.ui.panels.splitter import Splitter
 from app.ui.panels.views import MapSwitches
 from app.ui.state.runner import COMPARE
 from app.ui.state.shared import Shared
@@ -28,7 +29,6 @@ from app.ui.widgets.controls import (
     column,
     label,
     row,
-    splitter,
     styled,
     switch,
 )
@@ -65,8 +65,12 @@ class ComparePanel(Panel):
         left.setFixedWidth(300)
         hint = Line("The bluer a head, the more it changed.")
         right = column(row((hint, 1), self.sort, mean), (self.atlas, 1), spacing=2)
-        parts = splitter(
-            "compare", True, (boxed(row(left, (right, 1), spacing=14)), 27), (self.maps, 73)
+        parts = Splitter(
+            shared.settings,
+            "compare",
+            True,
+            (boxed(row(left, (right, 1), spacing=14)), 27),
+            (self.maps, 73),
         )
         self.placeholder = Placeholder(parts)
         heading = row(

@@ -15,11 +15,12 @@ from app.figures.view import AtlasMode, View
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.reading import ReadingPanel
+from app.ui.panels.splitter import Splitter
 from app.ui.state import measurements
 from app.ui.state.shared import Shared
 from app.ui.state.worker import LOAD
 from app.ui.widgets.atlas_view import AtlasView
-from app.ui.widgets.controls import Choice, Line, boxed, button, column, row, splitter, switch
+from app.ui.widgets.controls import Choice, Line, boxed, button, column, row, switch
 from app.ui.widgets.grid_view import GridView
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.widgets.veil import Veil
@@ -45,7 +46,9 @@ class HeadsPage(Panel):
         self.map = MapPanel(shared)
         self.reading = ReadingPanel(shared)
         below = boxed(row((self.map, 1), self.reading))
-        self.placeholder = Placeholder(splitter("heads", True, (self.atlas, 36), (below, 64)))
+        self.placeholder = Placeholder(
+            Splitter(shared.settings, "heads", True, (self.atlas, 36), (below, 64))
+        )
         boxed(column(self.placeholder), self)
         self.veil = Veil(shared.look, self)
         self.follow(shared.session.main.changed, shared.worker.changed, shared.worker.progressed)

@@ -13,9 +13,10 @@ from app.model.chat import Prompt
 from app.progress import Reporter
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
+from app.ui.panels.splitter import Splitter
 from app.ui.state.shared import Shared
 from app.ui.state.worker import Task
-from app.ui.widgets.controls import boxed, button, column, label, row, splitter, styled, switch
+from app.ui.widgets.controls import boxed, button, column, label, row, styled, switch
 from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.widgets.source_view import SourceView
@@ -81,7 +82,9 @@ class LadderPage(ReportPage):
         self._names = row()
         self._reader = boxed(column(self._names, (self.source, 1)))
         self._reader.hide()
-        self.body.addWidget(splitter("ladder", True, (self.placeholder, 35), (self._reader, 65)), 1)
+        self.body.addWidget(
+            Splitter(shared.settings, "ladder", True, (self.placeholder, 35), (self._reader, 65)), 1
+        )
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
         from app.bench.ladder import climb_ladder, ladder_table

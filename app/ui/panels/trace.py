@@ -12,9 +12,10 @@ from app.figures.text import drawable
 from app.progress import Reporter
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
+from app.ui.panels.splitter import Splitter
 from app.ui.state.shared import Shared
 from app.ui.state.worker import Task
-from app.ui.widgets.controls import Line, boxed, button, column, row, splitter
+from app.ui.widgets.controls import Line, boxed, button, column, row
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.widgets.source_view import SourceView
 
@@ -42,7 +43,7 @@ class TracePage(Panel):
         self.source = SourceView(shared.look)
         self._summary, self._about = Line(kind="small"), Line(kind="small")
         below = boxed(column(self._about, (self.source, 1)))
-        parts = splitter("trace", True, (self.steps, 45), (below, 55))
+        parts = Splitter(shared.settings, "trace", True, (self.steps, 45), (below, 55))
         top = row((self._summary, 1), button("Time again", self.measure, "small"))
         self.placeholder = Placeholder(boxed(column(top, (parts, 1))))
         boxed(column(Line(_HINT), (self.placeholder, 1)), self)

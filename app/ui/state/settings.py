@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
+from PySide6.QtCore import QByteArray, QLockFile, QObject, QTimer, Signal
 
 from app.errors import HeedmapError
 from app.ui.state.lane import Job, Lane
@@ -51,12 +51,23 @@ class Settings(QObject):
                 self._timer.start()
             self.changed.emit()
 
+    def place(self, name: str) -> QByteArray:
+        """What Qt saved of the window's or a splitter's geometry; empty if nothing."""
+        return QByteArray.fromBase64(self._places().get(name, "").encode("ascii", "ignore"))
+
+    def keep_place(self, name: str, state: QByteArray) -> None:
+        places = self._places() | {name: bytes(state.toBase64().data()).decode()}
+        self.update(layout=tuple(places.items()))
+
     def close(self) -> None:
         self._timer.stop()
         self._lane.close()
         with suppress(HeedmapError):  # said when an earlier save failed, and too late now
             self._write(replace(self.values, gpu_in_use=False))
         self._lock.unlock()
+
+    def _places(self) -> dict[str, str]:
+        return dict(pair for pair in self.values.layout if len(pair) == 2)
 
     def _save(self) -> None:
         values = self.values

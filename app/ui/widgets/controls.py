@@ -16,7 +16,6 @@ from PySide6.QtWidgets import (
     QMenu,
     QPushButton,
     QSizePolicy,
-    QSplitter,
     QVBoxLayout,
     QWidget,
 )
@@ -154,25 +153,6 @@ def boxed(layout: QLayout, widget: QWidget | None = None, margins: int = 0) -> Q
     layout.setContentsMargins(margins, margins, margins, margins)
     widget.setLayout(layout)
     return widget
-
-
-def splitter(name: str, vertical: bool, *parts: tuple[QWidget, int]) -> QSplitter:
-    """Each part has its first size. A splitter's place is kept between starts by its name."""
-    widget = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal)
-    widget.setObjectName(name)
-    widget.setChildrenCollapsible(False)
-    widget.setHandleWidth(7)
-    for index, (part, size) in enumerate(parts):
-        widget.addWidget(part)
-        widget.setStretchFactor(index, 1)
-        widget.setProperty(f"size{index}", size)
-    reset_sizes(widget)
-    return widget
-
-
-def reset_sizes(widget: QSplitter) -> None:
-    # Sizes past the room that there is are shared out in proportion.
-    widget.setSizes([100 * widget.property(f"size{index}") for index in range(widget.count())])
 
 
 def _filled(layout: QBoxLayout, items: Iterable[Item], spacing: int) -> QBoxLayout:
