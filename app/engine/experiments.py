@@ -1,6 +1,6 @@
-"""Rerunning a fixed answer under a change: another prompt, a head switched off, fewer layers."""
+"""Rerunning a fixed answer under a change: another prompt, hidden tokens, a head off, the lens."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,12 @@ class Base:
         shared = min(common_prefix(self.prompt, prompt), len(prompt) - 1)
         return Branch((*prompt[shared:], *self.answer[:-1]), shared, self.heads_off)
 
+    def hiding(self, tokens: Collection[int]) -> Branch:
+        """The same sequence, in which no other token can read these tokens of the prompt."""
+        shared = min([*tokens, len(self.prompt) - 1])
+        hidden = frozenset(token - shared for token in tokens)
+        return Branch(self.inputs[shared:], shared, self.heads_off, hidden)
+
 
 @dataclass(frozen=True, eq=False)
 class Effect:
@@ -47,9 +53,15 @@ class Effect:
 def score_prompts(
     engine: Engine, base: Base, prompts: Sequence[Sequence[int]], check: Check = never_cancel
 ) -> Iterator[list[Effect]]:
-    """The effect of each other prompt on the base's answer: in order, a batch at a time."""
+    return score_branches(engine, base, [base.branch(prompt) for prompt in prompts], check)
+
+
+def score_branches(
+    engine: Engine, base: Base, branches: Sequence[Branch], check: Check = never_cancel
+) -> Iterator[list[Effect]]:
+    """The effect of each on the base's answer: in order, a batch at a time."""
     reference = _reference(engine, base, check)
-    groups = _pack([base.branch(prompt) for prompt in prompts], engine.backend.batch_rows)
+    groups = _pack(branches, engine.backend.batch_rows)
     batches = (Batch(group, base.answer, reference) for group in groups)
     return map(_effects, engine.run_all(batches, check))
 

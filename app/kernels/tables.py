@@ -12,7 +12,7 @@ from app.kernels.workspace import Workspace, pad_rows
 from app.model.config import Config
 from app.ops.batch import Batch
 
-_ROW_BYTES = 16
+_ROW_BYTES = 20
 _PICK_BYTES = 12
 
 
@@ -80,11 +80,13 @@ class Tables:
 
 def _row_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
     """`struct Row` of common/rows.wgsl. A padding row is token 0, alone in its branch."""
-    table = np.zeros((shape.rows, 4), np.int32)
+    table = np.zeros((shape.rows, 5), np.int32)
     table[: batch.rows, 0] = batch.tokens
     table[: batch.rows, 1] = batch.positions
     for number, (branch, rows) in enumerate(batch.spans(), 1):
-        table[rows, 2:] = branch.shared, number
+        table[rows, 2:4] = branch.shared, number
+        for row in branch.hidden:
+            table[rows.start + row, 4] = 1
     return table
 
 

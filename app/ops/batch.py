@@ -20,6 +20,7 @@ class Branch:
     tokens: tuple[int, ...]
     shared: int = 0
     heads_off: frozenset[Head] = frozenset()
+    hidden: frozenset[int] = frozenset()  # indexes into `tokens`: only the token itself reads each
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Attention within the NumPy pass. Query heads come as [key head, query head of its group]."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from app.arrays import Floats
@@ -23,24 +25,33 @@ def attend_step(queries: Floats, keys: Floats, values: Floats) -> tuple[Floats, 
 
 
 def attend_branch(
-    queries: Floats, keys: Floats, values: Floats, mixed: Floats, check: Check
+    queries: Floats,
+    keys: Floats,
+    values: Floats,
+    hidden: Collection[int],
+    mixed: Floats,
+    check: Check,
 ) -> None:
     """Fills `mixed` for a branch whose own rows are the last of its keys.
 
     queries (scaled), mixed: [key head, group, head_size, row].
-    keys, values: [key head, key, head_size].
+    keys, values: [key head, key, head_size]. hidden: own rows that no later row may read.
     """
     key_heads, group, _, rows = queries.shape
+    shared = keys.shape[1] - rows
     for start in range(0, rows, _QUERIES_AT_ONCE):
         check()
         count = min(_QUERIES_AT_ONCE, rows - start)
         block = slice(start, start + count)
-        seen = keys.shape[1] - rows + block.stop
+        seen = shared + block.stop
         # With keys on the outer axis, the softmax works on long runs of heads and queries.
         weights = np.empty((seen, key_heads * group, count), np.float32)
         by_head = weights.reshape(seen, key_heads, group, count).transpose(1, 2, 0, 3)
         np.matmul(keys[:, None, :seen], queries[..., block], out=by_head)
         weights[-count:] += _FUTURE[:count, :, :count]
+        for row in hidden:
+            if row < block.stop:
+                weights[shared + row, :, max(0, row + 1 - start) :] = -np.inf
         _exponentiate(weights, axis=0)
         weights *= 1 / np.add.reduce(weights, axis=0)
         np.matmul(values[:, None, :seen].swapaxes(2, 3), by_head, out=mixed[..., block])

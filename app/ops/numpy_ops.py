@@ -127,7 +127,9 @@ class NumpyOps:
                 mixed[..., 0], weights = attend_step(queries[..., 0], keys, values)
                 self._attention.append(weights.reshape(config.heads, -1))
             else:
-                attend_branch(queries[..., rows], keys, values, mixed[..., rows], self._check)
+                attend_branch(
+                    queries[..., rows], keys, values, branch.hidden, mixed[..., rows], self._check
+                )
             for off_layer, head in branch.heads_off:
                 if off_layer == layer:
                     mixed.reshape(config.heads, -1, len(qkv))[head, :, rows] = 0

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM
 
-from tests.engine.small_models import IDS, MODELS, REFERENCE_ROWS
+from tests.engine.small_models import HIDDEN, IDS, MODELS, REFERENCE_ROWS
 
 
 def compute(folder):
@@ -21,8 +21,20 @@ def compute(folder):
     assert not any(loading.values()), loading
     with torch.no_grad():
         result = model.eval()(torch.tensor([IDS]), output_attentions=True)
+        hiding = model(torch.tensor([IDS]), attention_mask=hiding_mask())
     attention = torch.cat(result.attentions).permute(2, 0, 1, 3)  # [row, layer, head, key]
-    return {"logits": result.logits[0, REFERENCE_ROWS], "attention": attention[REFERENCE_ROWS]}
+    return {
+        "logits": result.logits[0, REFERENCE_ROWS],
+        "attention": attention[REFERENCE_ROWS],
+        "hiding": hiding.logits[0, REFERENCE_ROWS],
+    }
+
+
+def hiding_mask():
+    readable = torch.ones(len(IDS), len(IDS), dtype=torch.bool).tril()
+    readable[:, HIDDEN] = False
+    readable.fill_diagonal_(True)
+    return torch.where(readable, 0, -torch.inf)[None, None]
 
 
 if __name__ == "__main__":

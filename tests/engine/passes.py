@@ -6,9 +6,9 @@ from app.errors import never_cancel
 from app.ops.batch import Batch, Branch
 
 
-def all_logits(engine, ids, heads_off=frozenset()):
+def all_logits(engine, ids, heads_off=frozenset(), hidden=frozenset()):
     """[row, vocabulary], from a pass that neither reads nor writes the cache."""
-    batch = Batch((Branch(tuple(ids), 0, heads_off),), tuple(ids), keep_logits=True)
+    batch = Batch((Branch(tuple(ids), 0, heads_off, hidden),), tuple(ids), keep_logits=True)
     return engine.run(batch, never_cancel).logits[0]
 
 
@@ -17,9 +17,10 @@ def log_softmax(logits):
     return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
 
 
-def answer_logprobs(engine, prompt, answer, heads_off=frozenset()):
+def answer_logprobs(engine, prompt, answer, heads_off=frozenset(), hidden=frozenset()):
     """[answer token, vocabulary]"""
-    return log_softmax(all_logits(engine, [*prompt, *answer], heads_off)[len(prompt) - 1 : -1])
+    logits = all_logits(engine, [*prompt, *answer], heads_off, hidden)
+    return log_softmax(logits[len(prompt) - 1 : -1])
 
 
 def kl(first, second):

@@ -41,6 +41,7 @@ GPT2 = {
 
 IDS = [(7 + 31 * at * at) % 331 for at in range(70)]
 REFERENCE_ROWS = [0, 33, 67, 68, 69]  # of IDS, for which transformers' values are stored
+HIDDEN = [0, 5, 30, 31, 32, 67]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from app.engine.backends import load_engine
-from app.engine.experiments import Base, read_layers, score_heads, score_prompts
+from app.engine.experiments import Base, read_layers, score_branches, score_heads, score_prompts
 from app.engine.generation import generate, read_answer
 from app.model.checkpoint import Checkpoint
 from tests.engine.passes import answer_logprobs, kl
@@ -54,6 +54,20 @@ def test_removals_equal_separate_passes(small_engine, monkeypatch, name, backend
     whole = answer_logprobs(twin, PROMPT, ANSWER)
     for prompt, effect in zip(prompts, effects, strict=True):
         check_effect(effect, whole, answer_logprobs(twin, prompt, ANSWER))
+
+
+@pytest.mark.parametrize("name", ["qwen2", "gpt2"])
+def test_hiding_equals_separate_passes(small_engine, name, backend):
+    hidings = [frozenset(tokens) for tokens in ({0}, {3, 4}, {2, 7}, {8}, range(9))]
+    branches = [BASE.hiding(tokens) for tokens in hidings]
+    assert [branch.shared for branch in branches] == [0, 3, 2, 8, 0]
+    (effects,) = score_branches(small_engine(name, backend), BASE, [*branches, BASE.hiding(())])
+
+    twin = small_engine(name, "numpy")
+    whole = answer_logprobs(twin, PROMPT, ANSWER)
+    assert effects.pop().total == pytest.approx(0, abs=1e-4)
+    for hidden, effect in zip(hidings, effects, strict=True):
+        check_effect(effect, whole, answer_logprobs(twin, PROMPT, ANSWER, hidden=hidden))
 
 
 def test_a_knock_out_takes_only_that_head_of_14_on_2(small_engine, tmp_path, backend):

@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from app.errors import never_cancel
-from tests.engine.small_models import IDS, MODELS, REFERENCE_ROWS
+from app.ops.batch import Batch, Branch
+from tests.engine.small_models import HIDDEN, IDS, MODELS, REFERENCE_ROWS
 
 EXPECTED = np.load(Path(__file__).with_name("family_reference.npz"))
 PROMPT_LENGTH = 68
@@ -29,3 +30,11 @@ def test_a_prompt_and_two_steps_match_transformers(small_engine, name, backend):
         assert_allclose(engine.record.activations().row(row), expected[..., : row + 1], atol=2e-5)
     for row, step in enumerate(passes[1:], PROMPT_LENGTH):
         assert_allclose(step.attention, attention[row][..., : row + 1], atol=2e-5)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_hidden_tokens_match_an_attention_mask_in_transformers(small_engine, name, backend):
+    batch = Batch((Branch(tuple(IDS), hidden=frozenset(HIDDEN)),), tuple(IDS), keep_logits=True)
+    logits = small_engine(name, backend).run(batch, never_cancel).logits[0]
+    assert_allclose(logits[REFERENCE_ROWS], EXPECTED[f"{name}.hiding"], atol=2e-4)
+    assert np.abs(EXPECTED[f"{name}.hiding"] - EXPECTED[f"{name}.logits"]).max() > 0.01

@@ -62,10 +62,20 @@ def test_attend_step(device, config, seen):
 
 @pytest.mark.parametrize("config", HEADS.values(), ids=HEADS)
 @pytest.mark.parametrize("size", [1, 30], ids=["soft", "past the range of exp"])
-def test_attend_batch(native, config, size):
+@pytest.mark.parametrize("hides", [False, True], ids=["all read", "some hidden"])
+def test_attend_batch(native, config, size, hides):
+    def hidden(length):
+        """The first and last rows, and more than a whole tile of them."""
+        return frozenset(row for row in (0, *range(3, 68), 127, 128, length - 1) if row < length)
+
     lengths_and_shared = [(1, 0), (31, 67), (1, 33), (2, 1), (70, 0), (3, 32), (131, 66)]
     branches = tuple(
-        Branch(random_ids(length), shared, frozenset({(1, at % config.heads)}))
+        Branch(
+            random_ids(length),
+            shared,
+            frozenset({(1, at % config.heads)}),
+            hidden(length) if hides else frozenset(),
+        )
         for at, (length, shared) in enumerate(lengths_and_shared)
     )
     bench = Bench(native, config, Batch(branches))

@@ -30,7 +30,7 @@ def test_attention(shared, rows):
     assert_close(causal_weights(queries, keys, positions), weights, 1e-5)
     scaled = np.ascontiguousarray(queries.swapaxes(2, 3)) / 12**0.5
     mixed = np.full_like(scaled, np.nan)
-    attend_branch(scaled, keys, values, mixed, never_cancel)
+    attend_branch(scaled, keys, values, (), mixed, never_cancel)
     assert_close(mixed, expected, 1e-5)
     mix, last_weights = attend_step(scaled[..., -1], keys, values)
     assert_close(mix, expected[..., -1], 1e-5)

@@ -1,5 +1,5 @@
 // Attend, a batch: each row reads the cached positions that its branch shares with the base
-// sequence, then its own branch's rows up to itself.
+// sequence, then its own branch's rows up to itself, except the hidden ones.
 //
 // Shapes: qkv [row, head, head size], cache [position, key or value head, head size]
 // → output [row, head, head size].
@@ -57,7 +57,11 @@ fn add_quad(sums: mat4x4f, query_at: vec4u, keys: Keys, key: u32, head: u32, qua
 }
 
 fn masked(keys: Keys, key: u32, products: vec4f) -> vec4f {
-    let visible = (vec4u(key) >= keys.first) & (vec4u(key) < keys.end);
+    var visible = (vec4u(key) >= keys.first) & (vec4u(key) < keys.end);
+    // A hidden row still reads itself, so that no softmax is left without a key.
+    if !keys.in_cache && rows[min(key, keys.last)].hidden != 0u {
+        visible = vec4u(key + 1u) == keys.end;
+    }
     return select(vec4f(LOWEST), products * SCALE, visible);
 }
 

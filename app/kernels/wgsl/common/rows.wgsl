@@ -5,6 +5,7 @@ struct Row {
     position: u32,
     cached: u32,   // how many positions its branch reads from the cache
     branch: u32,   // from 1; 0 marks the rows that pad the batch to whole tiles
+    hidden: u32,   // 1: no other row may read its key
 }
 
 @group(0) @binding(8) var<storage, read> rows: array<Row>;
