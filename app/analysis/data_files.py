@@ -56,7 +56,9 @@ def write_steering(subject: Run | Comparison, path: Path, chosen: Sequence[int] 
         )
     longest = max(len(run.guesses) for run in sides.values())
     header = ["wording"] if isinstance(subject, Comparison) else []
-    header += [*_COLUMNS, *(f"kl_token_{at}" for at in range(longest))]
+    # Only with hiding, so that a plain table's columns keep their places.
+    names_method = any(run.hides_words for run in sides.values())
+    header += [*_COLUMNS, *["method"] * names_method, *(f"kl_token_{at}" for at in range(longest))]
     # Without the byte-order mark, Excel reads UTF-8 as a legacy code page.
     with (
         atomic_write(path) as scratch,
@@ -65,7 +67,7 @@ def write_steering(subject: Run | Comparison, path: Path, chosen: Sequence[int] 
         writer = csv.writer(file)
         writer.writerow(header)
         for side, run in sides.items():
-            for row in _rows(run, chosen):
+            for row in _rows(run, chosen, names_method):
                 cells = [side, *row] if side else row
                 writer.writerow(map(_cell, cells + [None] * (len(header) - len(cells))))
 
@@ -90,7 +92,8 @@ def _sides(subject: Run | Comparison, chosen: Sequence[int]) -> dict[str, Run]:
     return sides
 
 
-def _rows(run: Run, chosen: Sequence[int]) -> Iterator[list[object]]:
+def _rows(run: Run, chosen: Sequence[int], names_method: bool) -> Iterator[list[object]]:
+    assert run.steering
     ranking, logprobs = rank(run, chosen), run.logprobs
     tokens = list(chosen or range(len(run.guesses)))
     for row in ranking.rows:
@@ -100,6 +103,7 @@ def _rows(run: Run, chosen: Sequence[int]) -> Iterator[list[object]]:
             *(removal.text, row.kind, removal.source, *removal.spans[0], len(removal.spans)),
             *(row.kl, row.verdict, ranking.floor, drop, removal.attention, removal.deep),
             *(row.copied, removal.moves_sink, explain(run, removal, chosen)),
+            *[run.steering.method] * names_method,
             *(effect.kl.tolist() if effect else ()),
         ]
 

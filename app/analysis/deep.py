@@ -6,12 +6,11 @@ import numpy as np
 
 from app.analysis.fit import require_fit
 from app.analysis.model import Model
-from app.analysis.removals import without
-from app.analysis.rerun import rerun_all
+from app.analysis.rerun import rerun_all, taking_out
 from app.analysis.results import DeepFit, Removal
 from app.analysis.run import Run
 from app.analysis.statistics import spearman
-from app.analysis.steering import estimate_reruns, updated
+from app.analysis.steering import VERBS, estimate_reruns, updated
 from app.arrays import Bools
 from app.errors import InputError
 from app.progress import SILENT, Reporter
@@ -37,25 +36,30 @@ def measure_deep(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
     if run.request.prompt.raw:
         removed[removed.all(axis=1)] = False  # nothing would be left to read
 
-    prompts = [
-        without(run.request.prompt, [units[at] for at in np.flatnonzero(row)]) for row in removed
-    ]
-    effects = rerun_all(model, run, prompts, "Removing random subsets", reporter)
-    shifts = np.array([effect.total if effect else np.nan for effect in effects])
-    fitting = (np.arange(len(shifts)) < fitted) & ~np.isnan(shifts)
-    testing = (np.arange(len(shifts)) >= fitted) & ~np.isnan(shifts)
+    edits = [taking_out(run, [units[at] for at in np.flatnonzero(row)]) for row in removed]
+    label = f"{VERBS[run.steering.method]} random subsets"
+    effects = rerun_all(model, run, edits, label, reporter)
+    measured = np.array([effect is not None for effect in effects])
+    shifts = np.zeros((len(effects), len(run.guesses)))  # [subset, answer token]
+    shifts[measured] = [effect.kl for effect in effects if effect]
+    fitting = (np.arange(len(shifts)) < fitted) & measured
+    testing = (np.arange(len(shifts)) >= fitted) & measured
 
     centred = removed - removed[fitting].mean(axis=0)
-    inputs, mean_shift = centred[fitting], shifts[fitting].mean()
+    inputs, mean_shift = centred[fitting], shifts[fitting].mean(axis=0)
     gram = inputs.T @ inputs + RIDGE * np.eye(len(units))
     slopes = np.linalg.solve(gram, inputs.T @ (shifts[fitting] - mean_shift))
 
-    predicted, actual = centred[testing] @ slopes + mean_shift, shifts[testing]
+    predicted = (centred[testing] @ slopes + mean_shift).sum(axis=1)
+    actual = shifts[testing].sum(axis=1)
     r_squared = 1 - np.mean((predicted - actual) ** 2) / max(actual.var(), 1e-12)
     fit = DeepFit(
         int(fitting.sum()), int(testing.sum()), float(r_squared), spearman(predicted, actual)
     )
-    scored = {u: replace(u, deep=float(slope)) for u, slope in zip(units, slopes, strict=True)}
+    scored = {
+        unit: replace(unit, deep=float(own.sum()), deep_per_token=own.astype(np.float32))
+        for unit, own in zip(units, slopes, strict=True)
+    }
     return replace(run, steering=replace(updated(run.steering, scored), deep=fit))
 
 

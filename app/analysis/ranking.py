@@ -8,7 +8,7 @@ import numpy as np
 import regex
 
 from app.analysis.removals import without
-from app.analysis.results import Removal, Verdict, noise_floor, verdict
+from app.analysis.results import Removal, Verdict, noise_floor, strong_floors, verdict
 from app.analysis.run import Run
 from app.analysis.wording import chance, label, shorten
 
@@ -22,6 +22,7 @@ class Ranked:
     kl: float | None  # over the chosen answer tokens
     verdict: Verdict | None
     copied: bool
+    escapes_hiding: bool
 
     @property
     def name(self) -> str:
@@ -35,6 +36,7 @@ class Ranked:
         flags = {
             "copied": self.copied,
             "first token": self.removal.moves_sink,
+            "last token": self.escapes_hiding,
             "system": self.removal.source == "system",
         }
         return [note for note, applies in flags.items() if applies]
@@ -44,6 +46,7 @@ class Ranked:
 class Ranking:
     rows: tuple[Ranked, ...]  # strongest first, then those not measured in prompt order
     floor: float
+    strong_from: float  # in nats, as the floor is
 
     @property
     def measured(self) -> tuple[Ranked, ...]:
@@ -58,9 +61,10 @@ def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking:
     """For the chosen answer tokens alone, or for all of them."""
     steering = run.steering
     if steering is None:
-        return Ranking((), 0)
+        return Ranking((), 0, 0)
     tokens = list(chosen or range(len(run.guesses)))
     floor = noise_floor(steering.controls, tokens)
+    strong_from = floor * strong_floors(steering.method, len(tokens))
     kinds: dict[Kind, tuple[Removal, ...]] = {
         "word": steering.words,
         "group": steering.groups,
@@ -70,12 +74,20 @@ def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking:
 
     def ranked(kind: Kind, removal: Removal) -> Ranked:
         if removal.effect is None:
-            return Ranked(removal, kind, None, None, False)
+            return Ranked(removal, kind, None, None, False, False)
         kl = float(removal.effect.kl[tokens].sum())
-        return Ranked(removal, kind, kl, verdict(kl, floor), is_copied(run, removal, tokens))
+        flags = is_copied(run, removal, tokens), escapes_hiding(run, removal)
+        return Ranked(removal, kind, kl, verdict(kl, floor, strong_from), *flags)
 
     rows = [ranked(kind, removal) for kind, removals in kinds.items() for removal in removals]
-    return Ranking(tuple(sorted(rows, key=lambda row: 1 if row.kl is None else -row.kl)), floor)
+    rows.sort(key=lambda row: 1 if row.kl is None else -row.kl)
+    return Ranking(tuple(rows), floor, strong_from)
+
+
+def escapes_hiding(run: Run, removal: Removal) -> bool:
+    """A prompt's last token writes the answer's first, and cannot be hidden from itself."""
+    last = run.tokens[run.prompt_length - 1]
+    return run.hides_words and removal.overlaps(last.source, last.start, last.end)
 
 
 def is_copied(run: Run, removal: Removal, tokens: Sequence[int]) -> bool:
@@ -109,4 +121,8 @@ def explain(run: Run, removal: Removal, chosen: Sequence[int] = ()) -> str:
     stays = f"stays near {old}" if old[0].isdigit() else f"stays {old}"
     change = stays if old == new else f"{verb} from {old} to {new}"
     subject = f"any {name}" if len(removal.spans) > 1 else name
-    return f"Without {subject}, the chance of “{label(run.answer_tokens[at].text)}” {change}."
+    token = label(run.answer_tokens[at].text)
+    caveat = " Its last token writes the answer's first even when hidden."
+    return f"Without {subject}, the chance of “{token}” {change}." + caveat * escapes_hiding(
+        run, removal
+    )

@@ -43,11 +43,15 @@ def require_in_prompt(prompt: Prompt, text: str) -> None:
         raise InputError(f"The prompt does not contain “{text}”. Copy it exactly, with its case.")
 
 
-def tokens_of(run: Run, removal: Removal) -> list[int]:
+def tokens_of(run: Run, *removals: Removal) -> list[int]:
+    """Every token that holds some of their text."""
+    held: dict[Source | None, set[int]] = {"system": set(), "prompt": set(), None: set()}
+    for removal in removals:
+        held[removal.source].update(*(range(*span) for span in removal.spans))
     return [
         index
         for index, token in enumerate(run.tokens[: run.prompt_length])
-        if removal.overlaps(token.source, token.start, token.end)
+        if not held[token.source].isdisjoint(range(token.start, token.end))
     ]
 
 

@@ -86,7 +86,9 @@ def _steering(run: Run, steering: Steering) -> Json:
 
     report: Json = {
         "unit": steering.unit,
+        "method": steering.method,
         "noise_floor": ranking.floor,
+        "strong_from": ranking.strong_from,
         "controls": [{"edit": c.edit, "kl": c.effect.total} for c in steering.controls],
     }
     # Offsets point into one text, so the system prompt's parts have lists of their own.
@@ -116,7 +118,8 @@ def _for_tokens(run: Run, chosen: Sequence[int]) -> Json:
         }
         for row in ranking.measured
     ]
-    return {"tokens": list(chosen), "noise_floor": ranking.floor, "ranking": rows}
+    bounds = {"noise_floor": ranking.floor, "strong_from": ranking.strong_from}
+    return {"tokens": list(chosen), **bounds, "ranking": rows}
 
 
 def _removal(run: Run, row: Ranked) -> Json:
@@ -131,10 +134,15 @@ def _removal(run: Run, row: Ranked) -> Json:
         "verdict": row.verdict,
         "copied": row.copied,
         "moves_sink": removal.moves_sink,
+        "escapes_hiding": row.escapes_hiding,
         "explanation": explain(run, removal),
     }
     if run.steering and run.steering.deep and row.kind in ("word", "sentence"):
-        report["deep"] = removal.deep
+        slopes = removal.deep_per_token
+        report |= {
+            "deep": removal.deep,
+            "deep_per_token": None if slopes is None else slopes.tolist(),
+        }
     return report
 
 

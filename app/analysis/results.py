@@ -12,12 +12,15 @@ from app.model.template import Source
 from app.model.tokenizer import Token
 
 Unit = Literal["word", "sentence", "token"]
+Method = Literal["delete", "hide"]  # hidden tokens keep their places, and no other reads them
 Verdict = Literal["strong", "weak", "unclear"]
 Role = Literal["previous-token", "duplicate-token", "induction", "sink"]
 Spans = tuple[tuple[int, int], ...]
 
 FLOOR_PER_ROOT_TOKEN = 0.2
-STRONG_FLOORS = 3.5  # from the calibration half of app.bench.faithfulness
+# Both are from the calibration halves of app.bench.faithfulness.
+STRONG_FLOORS = 3.5
+STRONG_FLOORS_HIDDEN_FROM_ONE_TOKEN = 1.5
 NEAR_TIE = 0.15  # nats between the two likeliest tokens
 
 
@@ -32,6 +35,7 @@ class Removal:
     effect: Effect | None = None  # None: not measured alone
     deep: float | None = None
     moves_sink: bool = False  # it holds the first token, whose role passes to the next
+    deep_per_token: Floats | None = None  # these add up to `deep`
 
     @property
     def key(self) -> tuple[Source, Spans]:
@@ -77,6 +81,7 @@ class Steering:
     controls: tuple[Control, ...] = ()
     deep: DeepFit | None = None
     complete: bool = False
+    method: Method = "delete"
 
     @property
     def removals(self) -> tuple[Removal, ...]:
@@ -144,8 +149,15 @@ def noise_floor(controls: tuple[Control, ...], chosen: list[int]) -> float:
     return max(float(np.median(shifts or [0])), FLOOR_PER_ROOT_TOKEN * len(chosen) ** 0.5)
 
 
-def verdict(kl: float, floor: float) -> Verdict:
+def strong_floors(method: Method, tokens: int) -> float:
+    """Over few answer tokens a hidden filler word seldom passes the floor, so less is asked."""
+    if method == "delete":
+        return STRONG_FLOORS
+    return float(min(STRONG_FLOORS, STRONG_FLOORS_HIDDEN_FROM_ONE_TOKEN * tokens**0.25))
+
+
+def verdict(kl: float, floor: float, strong_from: float) -> Verdict:
     """Never "no effect": below the floor, an effect only cannot be told from noise."""
-    if kl >= STRONG_FLOORS * floor:
+    if kl >= strong_from:
         return "strong"
     return "weak" if kl >= floor else "unclear"

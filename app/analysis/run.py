@@ -70,6 +70,10 @@ class Run:
         return self.tokens[self.prompt_length :]
 
     @property
+    def hides_words(self) -> bool:
+        return self.steering is not None and self.steering.method == "hide"
+
+    @property
     def logprobs(self) -> Floats:
         return np.array([guess.choice.logprob for guess in self.guesses], np.float32)
 

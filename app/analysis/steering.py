@@ -6,15 +6,16 @@ from dataclasses import replace
 from app.analysis.controls import control_edits, cosmetic_edits
 from app.analysis.fit import require_fit
 from app.analysis.model import Model
-from app.analysis.removals import Parts, without
-from app.analysis.rerun import rerun
-from app.analysis.results import Control, Removal, Steering, Unit
+from app.analysis.removals import Parts
+from app.analysis.rerun import Edit, rerun, taking_out
+from app.analysis.results import Control, Method, Removal, Steering, Unit
 from app.analysis.run import Run
 from app.ops.batch import Branch
 from app.progress import SILENT, Reporter
 
 MANY_WORDS = 100  # past this, sentences go first
 WORDS_IN_STRONG_SENTENCES = 60
+VERBS: dict[Method, str] = {"delete": "Removing", "hide": "Hiding"}
 
 
 def plan_steering(run: Run, by: Unit | None = None) -> Steering:
@@ -27,32 +28,42 @@ def plan_steering(run: Run, by: Unit | None = None) -> Steering:
 
 
 def measure_steering(
-    model: Model, run: Run, by: Unit | None = None, reporter: Reporter = SILENT
+    model: Model,
+    run: Run,
+    by: Unit | None = None,
+    reporter: Reporter = SILENT,
+    method: Method = "delete",
 ) -> Iterator[Run]:
     """The run again after each batch, ending with its steering complete."""
     require_fit(model, run, reporter)
-    plan = plan_steering(run, by)
+    plan = replace(plan_steering(run, by), method=method)
     if run.steering:
-        plan = replace(plan, phrases=run.steering.phrases)
+        plan = replace(plan, phrases=_phrases_for(run.steering, method))
     run = replace(run, steering=plan)
     yield run
     edits = control_edits(model.tokenizer, run.request.prompt)
-    first = plan.sentences or plan.words + plan.groups
-    label = "Removing sentences" if plan.sentences else f"Removing {plan.unit}s"
+    first = (plan.sentences or plan.words + plan.groups) + tuple(
+        phrase for phrase in plan.phrases if not phrase.effect
+    )
+    verb = VERBS[method]
+    label = f"{verb} sentences" if plan.sentences else f"{verb} {plan.unit}s"
     run = yield from _measure(model, run, first, edits, label, reporter)
     assert run.steering
     if plan.sentences and plan.unit == "word":
         words = _in_strongest_sentences(run.steering)
         groups = Parts(run).groups(words)
         run = replace(run, steering=replace(run.steering, groups=groups))
-        run = yield from _measure(model, run, words + groups, {}, "Removing words", reporter)
+        run = yield from _measure(model, run, words + groups, {}, f"{verb} words", reporter)
     assert run.steering
     yield replace(run, steering=replace(run.steering, complete=True))
 
 
-def measure_phrase(model: Model, run: Run, phrase: Removal, reporter: Reporter = SILENT) -> Run:
+def measure_phrase(
+    model: Model, run: Run, phrase: Removal, reporter: Reporter = SILENT, method: Method = "delete"
+) -> Run:
+    """`method` counts only if the run has no steering yet: one ranking never mixes the two."""
     require_fit(model, run, reporter)
-    steering = run.steering or plan_steering(run)
+    steering = run.steering or replace(plan_steering(run), method=method)
     left_out = (word for word in steering.words if word.key == phrase.key and not word.effect)
     if word := next(left_out, None):
         phrase = word  # a word that a long prompt left out is filled in, not listed twice
@@ -61,7 +72,8 @@ def measure_phrase(model: Model, run: Run, phrase: Removal, reporter: Reporter =
         steering = replace(steering, phrases=(*others, phrase))
     run = replace(run, steering=steering)
     edits = {} if steering.controls else control_edits(model.tokenizer, run.request.prompt)
-    return [run, *_measure(model, run, [phrase], edits, "Removing the phrase", reporter)][-1]
+    label = f"{VERBS[steering.method]} the phrase"
+    return [run, *_measure(model, run, [phrase], edits, label, reporter)][-1]
 
 
 def estimate_steering(model: Model, run: Run, by: Unit | None = None) -> float:
@@ -92,10 +104,10 @@ def _measure(
     """Controls go first, so that every word arrives with its verdict."""
     steering, prompt = run.steering, run.request.prompt
     assert steering
-    prompts = [replace(prompt, text=text) for text in edits.values()]
-    prompts += [without(prompt, [removal]) for removal in removals]
+    changes: list[Edit] = [replace(prompt, text=text) for text in edits.values()]
+    changes += [taking_out(run, [removal]) for removal in removals]
     names = list(edits)
-    for effects in rerun(model, run, prompts, label, reporter):
+    for effects in rerun(model, run, changes, label, reporter):
         controls = [Control(names[at], effect) for at, effect in effects.items() if at < len(names)]
         measured = {
             removal: replace(removal, effect=effects[at])
@@ -119,6 +131,13 @@ def updated(steering: Steering, changes: dict[Removal, Removal]) -> Steering:
         groups=swap(steering.groups),
         phrases=swap(steering.phrases),
     )
+
+
+def _phrases_for(steering: Steering, method: Method) -> tuple[Removal, ...]:
+    """The user's phrases stay listed, to be measured again if the method has changed."""
+    if steering.method == method:
+        return steering.phrases
+    return tuple(replace(phrase, effect=None) for phrase in steering.phrases)
 
 
 def _in_strongest_sentences(steering: Steering) -> tuple[Removal, ...]:

@@ -32,6 +32,7 @@ def main(args: argparse.Namespace) -> None:
     from app.cli.fallback import with_model
     from app.cli.terminal import print_json, terminal_reporter
 
+    measuring.check_measures(args)
     outputs.check_outputs(args, comparison=True)
     with terminal_reporter() as reporter:
         requests = [options.request_for(text, args) for text in _wordings(args, reporter)]

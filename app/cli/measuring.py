@@ -9,6 +9,7 @@ from app.progress import Reporter
 
 if TYPE_CHECKING:
     from app.analysis.model import Model
+    from app.analysis.results import Method
     from app.analysis.run import Run
     from app.model.chat import Prompt
 
@@ -24,6 +25,11 @@ def add_measure_options(parser: argparse.ArgumentParser) -> None:
         "--by",
         choices=("word", "sentence", "token"),
         help="the unit that is removed (default: words, and past 100 words sentences first)",
+    )
+    group.add_argument(
+        "--hide",
+        action="store_true",
+        help="hide words from attention in place of deleting them, which spares the grammar",
     )
     group.add_argument("--heads", action="store_true", help="measure every head's effect and role")
     group.add_argument("--roles", action="store_true", help="score every head's role alone")
@@ -48,6 +54,11 @@ def add_what_if_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def check_measures(args: argparse.Namespace) -> None:
+    if args.hide and args.no_steer:
+        raise InputError("--hide is a way to measure steering, so it cannot go with --no-steer.")
+
+
 def check_what_ifs(prompt: "Prompt", args: argparse.Namespace) -> None:
     """A slip is refused before the work is done, not after."""
     from app.analysis.removals import require_in_prompt
@@ -69,7 +80,8 @@ def measure(model: "Model", run: "Run", args: argparse.Namespace, reporter: Repo
 
     if not args.no_steer:
         announce("Steering", steering.estimate_steering(model, run, args.by))
-        run = last(steering.measure_steering(model, run, args.by, reporter))
+        method: Method = "hide" if args.hide else "delete"
+        run = last(steering.measure_steering(model, run, args.by, reporter, method))
     if args.deep:
         announce("The regression", deep.estimate_deep(model, run))
         run = deep.measure_deep(model, run, reporter)

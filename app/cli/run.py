@@ -26,6 +26,7 @@ def main(args: argparse.Namespace) -> None:
     from app.cli.fallback import with_model
     from app.cli.terminal import print_json, terminal_reporter
 
+    measuring.check_measures(args)
     outputs.check_outputs(args, comparison=False)
     with terminal_reporter() as reporter:
         request = options.request_for(options.prompt_text(args, reporter), args)

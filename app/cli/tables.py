@@ -84,7 +84,8 @@ def _print_steering(console: Console, run: Run, chosen: Sequence[int]) -> None:
     attention = Column("attention", justify="right", style=_BLUE, no_wrap=True)
     deep = [Column("deep", justify="right", no_wrap=True)] if fit else []
     # In a narrow terminal the names wrap, and no number is cut.
-    kept_whole = (Column(name, no_wrap=True) for name in ("shift when removed (nats)", "verdict"))
+    shift = f"shift when {'hidden' if run.hides_words else 'removed'} (nats)"
+    kept_whole = (Column(name, no_wrap=True) for name in (shift, "verdict"))
     table = _table(Column(run.steering.unit, overflow="fold"), *kept_whole, attention, *deep, "")
     for row in ranking.measured:
         kl, slope = row.kl or 0, row.removal.deep

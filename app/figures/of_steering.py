@@ -4,7 +4,6 @@ import numpy as np
 
 from app.analysis.maps import Block
 from app.analysis.ranking import Ranked, Ranking
-from app.analysis.results import STRONG_FLOORS
 from app.analysis.run import Run
 from app.analysis.wording import nats, percent
 from app.figures.axis import Axis
@@ -26,7 +25,7 @@ def tints(ranking: Ranking, source: Source) -> list[Tint]:
     found = []
     for kind, weight in (("sentence", 1 if by_sentence_alone else 0.35), ("word", 1)):
         alike = [row for row in rows if row.kind == kind]
-        top = max([STRONG_FLOORS * ranking.floor, *(row.kl or 0 for row in alike)])
+        top = max([ranking.strong_from, *(row.kl or 0 for row in alike)])
         found += [
             Tint(*row.removal.spans[0], weight * ((row.kl or 0) / top) ** 0.75)
             for row in alike
@@ -51,7 +50,8 @@ def ranking_bars(run: Run, ranking: Ranking) -> Bars:
         for row in ranking.rows
     ]
     unit = run.steering.unit if run.steering else "word"
-    return Bars(bars, headings=(unit, "shift without it (nats)"), floor=ranking.floor)
+    heading = "shift when hidden (nats)" if run.hides_words else "shift without it (nats)"
+    return Bars(bars, headings=(unit, heading), floor=ranking.floor)
 
 
 def grid_rows(ranking: Ranking) -> list[Ranked]:
@@ -81,7 +81,7 @@ def steering_grid(run: Run, view: View, rows: list[Ranked]) -> Grid:
     return Grid(
         title="",
         rows=Axis(
-            "removed",
+            "hidden" if run.hides_words else "removed",
             [row.name for row in rows],
             faint=frozenset(at for at, row in enumerate(rows) if row.verdict == "unclear"),
             marked=tuple(at for at, row in enumerate(rows) if row.removal.key == view.removal),

@@ -140,8 +140,9 @@ def _steering(run: Run, view: View) -> Page:
         text_band(sentence),
         Band([(grid, 1)], lambda _: 110 + min(22 * len(grid.rows), 560), stretches=True),
     ]
+    changed = "with it hidden" if run.hides_words else "without it"
     notes = [
-        "shift: KL(whole prompt ‖ prompt without it), summed over "
+        f"shift: KL(whole prompt ‖ prompt {changed}), summed over "
         + ("the marked answer tokens" if view.chosen else "the answer"),
         f"dashed line: noise floor, {nats(ranking.floor)} nats",
         f"the strongest {_MOST_BARS} of {len(ranking.measured)} are ranked"

@@ -90,6 +90,12 @@ def _run(menu: QMenu, window: "Window") -> None:
     _toggle(menu, "&Live", lambda: settings.values.live, session.set_live)
     _toggle(menu, "Measure s&teering", lambda: settings.values.steer, session.set_steering)
     _toggle(
+        menu,
+        "H&ide words in place of deleting them",
+        lambda: session.method == "hide",
+        lambda on: session.set_method("hide" if on else "delete"),
+    )
+    _toggle(
         menu, "&Hold this answer", lambda: session.held is not None, session.hold, "Ctrl+Shift+H"
     )
     hold = menu.actions()[-1]

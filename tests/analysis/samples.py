@@ -22,8 +22,8 @@ def ask(model, text, tokens=4, raw=False, system=None, **request):
     return answer(model, Request(Prompt(text, raw, system), tokens, **request))
 
 
-def steer(model, run, by=None):
-    return last(measure_steering(model, run, by))
+def steer(model, run, by=None, method="delete"):
+    return last(measure_steering(model, run, by, method=method))
 
 
 def word(run, text):
@@ -46,7 +46,7 @@ def with_everything(model):
 
 def compared_with_another(model, run):
     other = ask(model, "Stop. Go on.", raw=True, answer=" é!", heads_off=run.request.heads_off)
-    return compare(model, run, steer(model, other, "sentence"))
+    return compare(model, run, steer(model, other, "sentence", "hide"))
 
 
 def logprobs_after(model, text, run):

@@ -53,6 +53,22 @@ def test_the_fit_is_judged_on_subsets_that_it_has_not_seen(tiny, run, monkeypatc
     assert fit.r_squared < 0 and fit.spearman < -0.8
 
 
+def test_each_answer_token_gets_slopes_of_its_own(tiny, monkeypatch):
+    def rerun_all(model, run, prompts, label, reporter):
+        shifts = (
+            np.float32([6 * ("red" not in p.text), 2 * ("pink" not in p.text)]) for p in prompts
+        )
+        return [Effect(kl, kl) for kl in shifts]
+
+    two_tokens = steer(tiny, ask(tiny, COLOURS, 2))
+    monkeypatch.setattr(deep, "rerun_all", rerun_all)
+    red, _, _, pink, *_ = measure_deep(tiny, two_tokens).steering.words
+    np.testing.assert_allclose(
+        [red.deep_per_token, pink.deep_per_token], [[5.6, 0], [0, 1.9]], 0, 0.25
+    )
+    assert red.deep == pytest.approx(red.deep_per_token.sum())
+
+
 def test_more_words_get_more_subsets(tiny, monkeypatch):
     many = steer(tiny, ask(tiny, " ".join("abcdefghijklmnopqrst"), 1))
     assert fitted_to(len, tiny, many, monkeypatch)[1].subsets == 80

@@ -5,7 +5,7 @@ import pytest
 
 from app.analysis import wording
 from app.analysis.ranking import explain, is_copied, rank
-from app.analysis.results import Control, Removal, noise_floor, verdict
+from app.analysis.results import Control, Removal, noise_floor, strong_floors, verdict
 from app.analysis.statistics import spearman
 from app.engine.experiments import Effect
 from tests.analysis.samples import ask, word
@@ -27,7 +27,7 @@ def test_the_floor_is_the_controls_median_or_grows_with_the_answer():
     [(0, "unclear"), (1.99, "unclear"), (2, "weak"), (6.99, "weak"), (7, "strong")],
 )
 def test_verdicts(kl, called):
-    assert verdict(kl, floor=2) == called
+    assert verdict(kl, 2, 2 * strong_floors("delete", 1)) == called
 
 
 def test_chosen_tokens_rank_the_words_for_themselves_alone(gravity, expected):

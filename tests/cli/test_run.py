@@ -1,4 +1,6 @@
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -7,7 +9,7 @@ from tests.conftest import SMOL
 
 WORD = {
     *("text", "start", "end", "kl", "kl_per_token", "logprob_drop", "logprob_per_token"),
-    *("attention", "verdict", "copied", "moves_sink", "explanation"),
+    *("attention", "verdict", "copied", "moves_sink", "escapes_hiding", "explanation"),
 }
 
 
@@ -56,14 +58,14 @@ def test_the_names_in_json(on_tiny):
     steering = report["steering"]
     assert steering.keys() == {
         *("unit", "noise_floor", "controls", "words", "groups", "phrases", "deep_fit"),
-        *("system_words", "system_groups", "system_phrases", "for_tokens"),
+        *("system_words", "system_groups", "system_phrases", "for_tokens", "method", "strong_from"),
     }
-    assert [word.keys() for word in steering["words"]] == [WORD | {"deep"}] * 4
+    assert [word.keys() for word in steering["words"]] == [WORD | {"deep", "deep_per_token"}] * 4
     assert [word["text"] for word in steering["system_words"]] == ["Be", "brief"]
     (group,), (phrase,) = steering["groups"], steering["phrases"]
     assert group.keys() == phrase.keys() == WORD - {"start", "end"} | {"spans"}
     assert (group["spans"], phrase["spans"]) == ([[0, 1], [7, 8]], [[7, 12]])
-    assert steering["for_tokens"].keys() == {"tokens", "noise_floor", "ranking"}
+    assert steering["for_tokens"].keys() == {"tokens", "noise_floor", "strong_from", "ranking"}
     assert steering["deep_fit"].keys() == {"subsets", "held_out", "r_squared", "spearman"}
     assert report["timing"].keys() == {"first_token_seconds", "tokens_per_second"}
     assert report["heads"].keys() == {"kl", "logprob_drop"}
@@ -127,3 +129,24 @@ def test_a_knock_out_is_named_and_changes_the_numbers(on_tiny, tiny):
 
 def test_a_prompt_may_start_with_a_dash(on_tiny):
     assert on_tiny("run", "--json", "--", "-x").json["prompt"] == "-x"
+
+
+def test_hiding_is_named_wherever_its_numbers_go(heedmap, tmp_path):
+    table, saved, again = (tmp_path / name for name in ("a.csv", "a.heed", "a.json"))
+    prompt = "Nina did not win the race, so she felt very"
+    asked = ("run", prompt, "--raw", "--answer", " sad.", "--model", SMOL, "--backend", "numpy")
+    report = heedmap(*asked, "--hide", "--json", "--export", table, "--save", saved).json
+    assert report["steering"]["method"] == "hide"
+    found = next(word for word in report["steering"]["words"] if word["text"] == "not")
+    wanted = json.loads((Path(__file__).parents[1] / "data/analysis_reference.json").read_bytes())
+    assert found["kl_per_token"] == pytest.approx(wanted["hiding"]["not"], abs=0.002)
+    assert ",explanation,method,kl_token_0," in table.read_text("utf-8")
+    assert heedmap("export", saved, again).status == 0
+    assert json.loads(again.read_bytes()) == report
+    assert "shift when hidden (nats)" in heedmap(*asked, "--hide").out
+
+
+@pytest.mark.parametrize("asked", [("run", "Hi"), ("compare", "Hi", "Ho")])
+def test_hiding_needs_steering(on_tiny, asked):
+    status, _, err = on_tiny(*asked, "--hide", "--no-steer")
+    assert status == 2 and "--hide" in err and "--no-steer" in err

@@ -27,8 +27,9 @@ def generate(prompt, count):
     return ids[0, len(prompt) :].tolist()
 
 
-def logprobs(prompt, answer):
-    return model(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 : -1].log_softmax(-1)
+def logprobs(prompt, answer, mask=None):
+    logits = model(torch.tensor([prompt + answer]), attention_mask=mask).logits
+    return logits[0, len(prompt) - 1 : -1].log_softmax(-1)
 
 
 def effects(prompt, answer, edited):
@@ -95,6 +96,27 @@ def repeated_fact():
     return effects(prompt, answer, {text: chat(text) for text in texts})
 
 
+def hiding():
+    """Hidden tokens keep their places, and an attention mask lets only themselves read them."""
+    cases = {
+        "chat": (chat("My cat is Felix. I love Felix. What is my cat called?"), "It is Felix."),
+        "raw": (tokenizer.encode("Nina did not win the race, so she felt very"), " sad."),
+    }
+    results = {}
+    for name, words in (("chat", ["Felix", "love"]), ("raw", ["Nina", "not", "felt", "very"])):
+        prompt, answer = cases[name][0], tokenizer.encode(cases[name][1])
+        whole = logprobs(prompt, answer)
+        for word in words:
+            pieces = tokenizer.encode(word if word == "Nina" else f" {word}")
+            starts = [at for at in range(len(prompt)) if prompt[at : at + len(pieces)] == pieces]
+            readable = torch.ones((len(prompt) + len(answer),) * 2, dtype=torch.bool).tril()
+            readable[:, [at + piece for at in starts for piece in range(len(pieces))]] = False
+            mask = torch.where(readable.fill_diagonal_(True), 0, -torch.inf)[None, None]
+            changed = logprobs(prompt, answer, mask)
+            results[word] = (whole.exp() * (whole - changed)).sum(-1).tolist()
+    return results
+
+
 def system_prompt():
     prompt = chat("Say hello.", "Speak French.")
     edited = {system: chat("Say hello.", system) for system in ("French.", "Speak.")}
@@ -103,7 +125,7 @@ def system_prompt():
 
 if __name__ == "__main__":
     with torch.no_grad():
-        cases = {case.__name__: case() for case in (gravity, repeated_fact, system_prompt)}
+        cases = {case.__name__: case() for case in (gravity, repeated_fact, system_prompt, hiding)}
     rounded = json.loads(json.dumps(cases), parse_float=lambda text: round(float(text), 6))
     lines = (f"{json.dumps(name)}: {json.dumps(case)}" for name, case in rounded.items())
     target = Path(__file__).with_name("analysis_reference.json")

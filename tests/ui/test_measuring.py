@@ -14,6 +14,7 @@ from app.analysis.run import Request
 from app.engine.sampling import Sampling
 from app.model.chat import Prompt
 from app.ui.dialogs.options import OptionsDialog
+from tests.analysis.samples import ask, steer
 
 
 def names(app):
@@ -40,6 +41,43 @@ def test_choosing_answer_tokens_ranks_for_those_alone(app):
     )
     app.drag(app.answer.text, first.center(), last.center())
     assert app.selection.view.chosen == (1, 2)
+
+
+def test_hiding_keeps_the_answer_and_the_chosen_tokens(app, tiny):
+    panel, before = app.window.ranking, app.run
+    app.selection.pin(chosen=(1,))
+    panel.method.entries["hide"].trigger()
+    app.settle()
+    assert app.run.identity is before.identity and app.selection.view.chosen == (1,)
+    wanted = steer(tiny, before, method="hide").steering.words
+    assert [w.kl for w in app.run.steering.words] == pytest.approx([w.kl for w in wanted], abs=1e-5)
+    assert panel.ranking.list.bars.headings[1] == "shift when hidden (nats)"
+    app.ask("Name a bird.")
+    assert app.run.hides_words and panel.method.text() == "Hide ▾"
+
+
+@pytest.mark.parametrize("methods", [("hide", "delete"), ("hide", "delete", "hide")])
+def test_the_last_of_several_quick_changes_of_method_stands(app, methods):
+    for method in methods:
+        app.session.set_method(method)
+    app.settle()
+    assert (app.run.steering.method, app.run.steering.complete) == (methods[-1], True)
+
+
+def test_an_opened_run_shows_its_own_method_until_another_is_asked_for(app, tiny):
+    app.session.open(steer(tiny, ask(tiny, "Name a fish.", 2), method="hide"), keep_model=True)
+    app.settle()
+    assert app.run.hides_words and app.window.ranking.method.text() == "Hide ▾"
+    app.menu("Run", "Hide words")
+    app.settle()
+    assert not app.run.hides_words and app.window.ranking.method.text() == "Delete ▾"
+
+
+def test_both_sides_of_a_comparison_follow_the_method(app):
+    app.session.compare(Prompt("Name a bird."), Prompt("Name a fish."))
+    app.menu("Run", "Hide words")
+    app.settle()
+    assert app.session.comparison.a.hides_words and app.session.comparison.b.hides_words
 
 
 def test_groups_phrases_and_the_regression_join_the_ranking(app):

@@ -119,6 +119,7 @@ class _Encoder:
         fit = steering.deep
         return {
             "unit": steering.unit,
+            "method": steering.method,
             "complete": steering.complete,
             **listed("words", steering.words),
             **listed("sentences", steering.sentences),
@@ -138,6 +139,7 @@ class _Encoder:
         }
 
     def _removal(self, removal: Removal, at: str) -> _Json:
+        slopes = removal.deep_per_token
         return {
             "text": removal.text,
             "spans": removal.spans,
@@ -146,7 +148,7 @@ class _Encoder:
             "effect": self._effect(removal.effect, at),
             "deep": removal.deep,
             "moves_sink": removal.moves_sink,
-        }
+        } | ({} if slopes is None else self._keep(at, deep_per_token=slopes))
 
     def _effect(self, effect: Effect | None, at: str) -> _Json | None:
         return self._keep(at, kl=effect.kl, logprobs=effect.logprobs) if effect else None

@@ -68,6 +68,7 @@ def steering(run: Fields, prompt: Prompt, answer_length: int) -> Steering | None
         ),
         deep=_deep_fit(fields.section("deep")) if fields.has("deep") else None,
         complete=fields.flag("complete"),
+        method=fields.one_of("method", ("delete", "hide")) if fields.has("method") else "delete",
     )
 
 
@@ -112,6 +113,7 @@ def _removal(fields: Fields, prompt: Prompt, answer_length: int) -> Removal:
         bool(spans) and all(start < end <= length for start, end in spans),
         "does not lie inside its prompt",
     )
+    slopes = "deep_per_token"
     return Removal(
         text=fields.text("text"),
         spans=spans,
@@ -120,6 +122,7 @@ def _removal(fields: Fields, prompt: Prompt, answer_length: int) -> Removal:
         effect=effect(fields.section("effect"), answer_length) if fields.has("effect") else None,
         deep=fields.number("deep") if fields.has("deep") else None,
         moves_sink=fields.flag("moves_sink"),
+        deep_per_token=fields.floats(slopes, (answer_length,)) if fields.has(slopes) else None,
     )
 
 

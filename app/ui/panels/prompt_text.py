@@ -59,7 +59,8 @@ class PromptText(Panel):
         start, text = self.editor.selection()[0], self.phrase
         start = self.editor.text().index(text, start)
         span = start, start + len(text)
-        self.shared.session.measure(self._slot, measurements.phrase(self._source, *span))
+        session = self.shared.session
+        session.measure(self._slot, measurements.phrase(self._source, *span, session.method))
         self.shared.selection.pin(
             side=self._slot.side, column=None, removal=(self._source, (span,))
         )

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from app.analysis.ranking import Ranking, explain
-from app.analysis.results import Removal
+from app.analysis.results import Method, Removal
 from app.analysis.wording import label as as_label
 from app.analysis.wording import nats, shorten
 from app.figures.of_steering import ranking_bars
@@ -16,6 +16,7 @@ from app.ui.state.slot import Slot
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.controls import (
     STRETCH,
+    Choice,
     Line,
     boxed,
     button,
@@ -29,6 +30,10 @@ from app.ui.widgets.controls import (
 from app.ui.widgets.placeholder import Placeholder
 
 PROMISE = "Each word is removed in turn, to see how far the answer moves without it."
+_METHODS: dict[Method, str] = {
+    "delete": "Delete: cut each word out of the text",
+    "hide": "Hide: leave it in place but unreadable, which spares the grammar",
+}
 
 
 class RankingList(Panel):
@@ -48,7 +53,7 @@ class RankingList(Panel):
     def refresh(self) -> None:
         slot, focus = self._slot, self.shared.focus.of(self._slot)
         if not (focus and slot.run and slot.run.steering) or slot.stale:
-            steering = measurements.steering_by(self.shared.settings.values.unit)
+            steering = measurements.steering_as(self.shared.settings.values)
             self.placeholder.explain(absences.of_measurement(self.shared, slot, steering, PROMISE))
             self.ranking = None
             return
@@ -76,6 +81,7 @@ class RankingPanel(Panel):
         session = shared.session
         self.ranking = RankingList(shared, session.main, "Words by steering")
         self.steer = switch("Measure steering", session.set_steering, PROMISE)
+        self.method = Choice("How a word is taken out", _METHODS, session.set_method)
         self.chosen = button(
             "Chosen", lambda: shared.selection.pin(chosen=()), "quiet", "Rank for the whole answer"
         )
@@ -95,7 +101,12 @@ class RankingPanel(Panel):
         )
         self.resume = button("Measure all", self._measure_all, "small")
         heading = row(
-            label("WHAT STEERS IT", "heading"), self.chosen, STRETCH, self.resume, self.steer
+            label("WHAT STEERS IT", "heading"),
+            self.chosen,
+            STRETCH,
+            self.resume,
+            self.method,
+            self.steer,
         )
         self.as_card(column(heading, (self.ranking, 1), self._detail, spacing=4))
         self.follow(session.main.changed, shared.selection.changed, shared.settings.changed)
@@ -113,6 +124,7 @@ class RankingPanel(Panel):
     def refresh(self) -> None:
         slot, view, removal = self.shared.session.main, self.shared.selection.view, self.removal
         self.steer.setChecked(self.shared.settings.values.steer)
+        self.method.show_value(self.shared.session.method)
         self._detail.setVisible(removal is not None)
         self.chosen.setVisible(bool(view.chosen and slot.ready))
         if removal is None or slot.run is None:
@@ -144,10 +156,11 @@ class RankingPanel(Panel):
             )
 
     def _measure_all(self) -> None:
-        steering = measurements.steering_by(self.shared.settings.values.unit)
+        steering = measurements.steering_as(self.shared.settings.values)
         self.shared.session.measure(self.shared.session.main, steering)
 
     def _measure_alone(self) -> None:
         if removal := self.removal:
-            phrase = measurements.phrase(removal.source, *removal.spans[0])
-            self.shared.session.measure(self.shared.session.main, phrase)
+            session = self.shared.session
+            phrase = measurements.phrase(removal.source, *removal.spans[0], session.method)
+            session.measure(session.main, phrase)

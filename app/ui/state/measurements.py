@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from app.analysis import deep, heads, lens, steering, what_if
 from app.analysis.model import Model
 from app.analysis.removals import Parts
-from app.analysis.results import Removal, Unit
+from app.analysis.results import Method, Removal
 from app.analysis.run import Request, Run
 from app.engine.engine import common_prefix
 from app.model.chat import encode_prompt
 from app.model.template import Source
 from app.ops.batch import Branch
 from app.progress import Reporter
+from app.ui.state.stored import Stored
 
 
 @dataclass(frozen=True)
@@ -59,19 +60,21 @@ EVERY_HEAD_ON = Measurement(
 )
 
 
-def steering_by(unit: Unit | None) -> Measurement:
+def steering_as(values: Stored) -> Measurement:
+    unit, method = values.unit, values.method
     return Measurement(
         "steering",
         "Measuring steering",
-        lambda model, run, reporter: steering.measure_steering(model, run, unit, reporter),
+        lambda model, run, reporter: steering.measure_steering(model, run, unit, reporter, method),
         lambda model, run: steering.estimate_steering(model, run, unit),
-        lambda run: bool(run.steering and run.steering.complete),
+        lambda run: bool(run.steering and run.steering.complete and run.steering.method == method),
     )
 
 
-def phrase(source: Source, start: int, end: int) -> Measurement:
+def phrase(source: Source, start: int, end: int, method: Method) -> Measurement:
     def work(model: Model, run: Run, reporter: Reporter) -> Iterable[Run]:
-        yield steering.measure_phrase(model, run, Parts(run).phrase(source, start, end), reporter)
+        selected = Parts(run).phrase(source, start, end)
+        yield steering.measure_phrase(model, run, selected, reporter, method)
 
     return Measurement(f"phrase {source} {start} {end}", "Removing the phrase", work)
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from app.analysis.answering import stream_answer
 from app.analysis.comparison import Comparison, compare
 from app.analysis.model import ModelInfo
-from app.analysis.results import HeadRoles
+from app.analysis.results import HeadRoles, Method
 from app.analysis.run import Request, Run
 from app.engine.sampling import Sampling
 from app.errors import HeedmapError
@@ -60,6 +60,14 @@ class Runner(QObject):
     def answer_options(self) -> tuple[int, Sampling]:
         source = self._borrowed or self._settings.values
         return source.max_tokens, source.sampling
+
+    @property
+    def method(self) -> Method:
+        """That of the steering in view, such as an opened run's, until it is measured anew."""
+        slot = self.active[0]
+        steering = slot.ready.steering if slot.ready else None
+        asked = self._asked(slot.task("steering"))
+        return steering.method if steering and not asked else self._settings.values.method
 
     @property
     def pausing(self) -> bool:
@@ -172,15 +180,11 @@ class Runner(QObject):
 
     def _follow_up(self) -> None:
         values, worker = self._settings.values, self._worker
-
-        def asked(name: str) -> bool:
-            return worker.is_busy_with(name) or name in worker.waiting
-
         if any(worker.is_busy_with(slot.task("answer")) for slot in self.active):
             return
-        if self.comparing and not self.comparison and not asked(COMPARE):
+        if self.comparing and not self.comparison and not self._asked(COMPARE):
             self._cross()
-        wanted = [measurements.steering_by(values.unit)] * values.steer
+        wanted = [measurements.steering_as(values)] * values.steer
         if not self.comparing:
             wanted = [
                 measurements.EVERY_HEAD_ON,
@@ -191,8 +195,13 @@ class Runner(QObject):
         for slot in self.active:
             run = None if slot.opened else slot.ready
             for measurement in wanted:
-                if run and not (asked(slot.task(measurement.name)) or measurement.is_done(run)):
+                if run and not (
+                    self._asked(slot.task(measurement.name)) or measurement.is_done(run)
+                ):
                     self.measure(slot, measurement)
+
+    def _asked(self, task: str) -> bool:
+        return self._worker.is_busy_with(task) or task in self._worker.waiting
 
     def _cross(self) -> None:
         worker, (a, b) = self._worker, (slot.ready for slot in self.sides)

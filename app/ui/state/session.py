@@ -9,11 +9,13 @@ from PySide6.QtCore import QTimer
 from app.analysis.comparison import Comparison
 from app.analysis.maps import Target
 from app.analysis.model import ModelInfo, ModelOptions
+from app.analysis.results import Method
 from app.analysis.run import Run
 from app.analysis.wording import shorten
 from app.model.chat import Prompt
 from app.model.config import Head
 from app.model.hub import is_cached
+from app.ui.state import measurements
 from app.ui.state.messages import Messages
 from app.ui.state.runner import Runner
 from app.ui.state.settings import Settings
@@ -100,6 +102,17 @@ class Session(Runner):
         self._settings.update(steer=on)
         for slot in self.active if not on else ():
             self._worker.drop(slot.task("steering"))
+        self._follow_up()
+
+    def set_method(self, method: Method) -> None:
+        """The answer and the selection stand, and only the steering is measured again."""
+        self._settings.update(method=method)
+        steering = measurements.steering_as(self._settings.values)
+        for slot in self.active:
+            self._worker.drop(slot.task("steering"))
+            run = slot.ready
+            if run and run.steering and not steering.is_done(run):
+                self.measure(slot, steering)
         self._follow_up()
 
     def choose_model(self, options: ModelOptions) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from app.analysis.model import ModelOptions
-from app.analysis.results import Unit
+from app.analysis.results import Method, Unit
 from app.analysis.run import DEFAULT_MAX_TOKENS
 from app.engine.sampling import GREEDY, Sampling
 from app.errors import HeedmapError
@@ -30,6 +30,7 @@ class Stored:
     max_tokens: int = DEFAULT_MAX_TOKENS
     sampling: Sampling = GREEDY
     unit: Unit | None = None
+    method: Method = "delete"
     live: bool = True
     steer: bool = True
     theme: ThemeChoice = "system"
