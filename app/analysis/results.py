@@ -20,7 +20,7 @@ Spans = tuple[tuple[int, int], ...]
 FLOOR_PER_ROOT_TOKEN = 0.2
 # Both are from the calibration halves of app.bench.faithfulness.
 STRONG_FLOORS = 3.5
-STRONG_FLOORS_HIDDEN_FROM_ONE_TOKEN = 1.5
+STRONG_FLOORS_HIDDEN_FROM_ONE_TOKEN = 1.3
 NEAR_TIE = 0.15  # nats between the two likeliest tokens
 
 

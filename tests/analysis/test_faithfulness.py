@@ -1,45 +1,63 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
-from app.analysis.results import STRONG_FLOORS
+from app.analysis.ranking import rank
 from app.analysis.words import find_words
 from app.bench.faithfulness import __main__ as command
-from app.bench.faithfulness.cases import FILLERS, Case, Template, build_cases
+from app.bench.faithfulness.cases import FILLERS, Case, Template, build_cases, deal_cases
+from app.bench.faithfulness.measuring import scores, telling_tokens
 from app.bench.faithfulness.scoring import (
+    ATTENTION,
+    DEEP,
     DEFAULT,
+    HIDE,
     METHODS,
     Outcome,
     calibrate,
     chance_in_top,
     judge,
 )
+from app.bench.faithfulness.sets import SETS
 from app.bench.faithfulness.tables import result_tables, selection_table
 from app.errors import HeedmapError
+from tests.analysis.samples import ask
 
 
-def report_of(kls, groups=()):
-    words = [
-        {"text": "w", "start": at, "kl": kl, "deep": kl, "attention": 0.01}
-        for at, kl in enumerate(kls)
-    ]
-    return {"answer": "", "steering": {"noise_floor": 2, "words": words, "groups": list(groups)}}
+def scored(scores, strong=3.5):
+    return {"parts": list(enumerate(scores)), "strong": strong}
 
 
-@pytest.mark.parametrize(("name", "count"), [("assumed", 40), ("checked", 72)])
+def report_of(scores, strong=3.5):
+    return {"answer": "", "whole": {method.name: scored(scores, strong) for method in METHODS}}
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("assumed", 40), ("checked", 72), ("independent", 120)]
+)
 def test_the_prompts_are_as_the_docs_say(name, count):
-    cases = build_cases(command.SETS[name])
+    cases = SETS[name]
     assert len({case.text for case in cases}) == count
     assert sum(case.half == "test" for case in cases) == count / 2
     places = set()
     for case in cases:
         words = {word.start: word.text for word in find_words(case.text, ())}
-        assert len(words) >= 12 and len({words[at] for at in case.keys}) == 1
+        assert len(words) >= 12 and {words[at].lower() for at in case.keys} == {case.key.lower()}
         assert [words[at] in FILLERS for at in case.fillers] == [True, True]
         places.add(list(words).index(case.keys[0]))
     assert len(places) >= 8
 
 
+def test_dealt_templates_go_to_one_half_each_and_raw_ones_evenly():
+    templates = [Template(text, raw=text in "bd") for text in "abcd"]
+    assert [(case.text, case.half) for case in deal_cases({"style": templates})] == [
+        *(("a", "calibration"), ("c", "test"), ("b", "calibration"), ("d", "test"))
+    ]
+
+
 def test_a_contrast_differs_in_the_key_word_alone():
-    for case in build_cases(command.SETS["checked"]):
+    for case in SETS["checked"] + SETS["independent"]:
         pairs = zip(find_words(case.text, ()), find_words(case.contrast.text, ()), strict=True)
         assert tuple(own.start for own, other in pairs if own.text != other.text) == case.keys
 
@@ -76,16 +94,44 @@ def test_dropped_prompts_are_counted_by_kind():
     )
 
 
-def test_a_group_counts_for_the_default_method_alone():
+@pytest.mark.parametrize(
+    ("markers", "told"),
+    [(None, " green"), ((r"^It is", ""), "It is"), (("", "blue"), ""), (("absent", ""), "")],
+)
+def test_the_telling_tokens_are_those_of_the_marker(smol, markers, told):
+    case, _ = build_cases({"lookup": [Template("A <green/blue> car and a {red} bike.", markers)]})
+    run = ask(smol, case.text, answer="It is green. Green, not red.")
+    assert "".join(run.answer_tokens[at].text for at in telling_tokens(case, run)) == told
+
+
+def test_every_method_is_scored_on_the_same_tokens(gravity, reference, expected):
+    slopes = np.arange(16, dtype=np.float32)
+    words = tuple(replace(word, deep_per_token=slopes) for word in gravity.steering.words)
+    run = replace(gravity, steering=replace(gravity.steering, words=words))
+    wanted = expected["gravity"]["effects"]["Explain gravity."]["kl_per_token"]
+    floor = rank(run, [3, 5]).floor
+    some, whole = scores(run, run, [3, 5]), scores(run, run, range(16))
+    assert some[DEFAULT.name]["parts"] == some[HIDE.name]["parts"]
+    simply = dict(some[DEFAULT.name]["parts"])[16]
+    assert simply * floor == pytest.approx(wanted[3] + wanted[5], abs=0.002)
+    assert dict(some[DEEP.name]["parts"])[16] * floor == pytest.approx(3 + 5)
+    attention = {word["start"]: 100 * word["attention"] for word in reference[0]["words"]}
+    assert dict(whole[ATTENTION.name]["parts"]) == pytest.approx(attention, abs=0.1)
+    assert dict(some[ATTENTION.name]["parts"]) != pytest.approx(attention, abs=0.1)
+
+
+def test_a_group_counts_for_the_key_word_and_takes_a_place_for_a_rival():
     case = Case("repeated fact", "test", "", keys=(0, 1), fillers=(2,))
-    report = report_of([1, 1, 4, 6, 8], [{"spans": [[0, 1], [1, 2]], "kl": 20}])
-    alone = next(method for method in METHODS if method.name == "Leave-one-out")
-    assert judge(alone, case, report) == Outcome(0.5, False, (2,))
-    assert judge(DEFAULT, case, report) == Outcome(10, True, (2,))
+    alone = scored([1, 1, 4, 6, 8])
+    assert judge(case, alone) == Outcome(1, False, (4,), 3.5)
+    assert judge(case, alone | {"parts": [*alone["parts"], (0, 20)]}) == Outcome(
+        20, True, (4,), 3.5
+    )
+    assert not judge(case, alone | {"parts": [*alone["parts"], (0, 5), (4, 9)]}).in_top
 
 
 def test_a_tie_counts_against_the_key_word():
-    assert not judge(DEFAULT, Case("", "test", "", (0,), ()), report_of([1, 1, 1, 1])).in_top
+    assert not judge(Case("", "test", "", (0,), ()), scored([1, 1, 1, 1])).in_top
 
 
 def test_the_threshold_lets_one_filler_in_twenty_pass():
@@ -99,25 +145,24 @@ def test_chance():
 
 def test_thresholds_come_from_one_half_and_figures_from_the_other():
     reports = {
-        Case("style", "calibration", "a", (0,), (1,)): report_of([0, 2, 5, 5]),
-        Case("style", "test", "b", (0,), (1,)): report_of([3, 50, 0, 0]),
+        Case("style", "calibration", "a", (0,), (1,)): report_of([0, 1, 5, 5]),
+        Case("style", "test", "b", (0,), (1,)): report_of([1.5, 25, 0, 0]),
     }
     row = next(row for row in result_tables(reports)[0].rows if row[0] == DEFAULT.name)
     assert row[1:] == ("1.5 floors", "1 of 1 (100%)", "1 of 1 (100%)", "1 of 1 (100%)")
 
 
 def test_heedmaps_own_threshold_is_reported_too():
-    strong = 2 * STRONG_FLOORS
     reports = {
         Case("style", "calibration", "a", (0,), (1,)): report_of([0, 0]),
-        Case("style", "test", "b", (0,), (1,)): report_of([strong, strong - 0.1, 0]),
+        Case("style", "test", "b", (0,), (1,)): report_of([2, 1.9, 0], strong=2),
     }
     row = next(row for row in result_tables(reports)[1].rows if row[0] == DEFAULT.name)
     assert row[2:] == ("1 of 1 (100%)", "0 of 1 (0%)")
 
 
 def test_the_command_measures_and_resumes(tiny_folder, tmp_path, monkeypatch, capsys):
-    monkeypatch.setitem(command.SETS, "assumed", {"lookup": command.SETS["assumed"]["lookup"][:1]})
+    monkeypatch.setitem(SETS, "assumed", SETS["assumed"][::20])
     monkeypatch.setattr("app.bench.faithfulness.measuring.ANSWER_TOKENS", 1)
     arguments = ["--model", str(tiny_folder), "--backend", "numpy", "--keep", str(tmp_path)]
     command.main(arguments)
@@ -137,11 +182,12 @@ def test_only_heeded_prompts_are_measured(tiny_folder, monkeypatch, capsys):
     monkeypatch.setattr("app.bench.faithfulness.measuring.answer_text", stub_answer)
     monkeypatch.setattr("app.bench.faithfulness.measuring.ANSWER_TOKENS", 1)
     arguments = ["--set", "checked", "--model", str(tiny_folder), "--backend", "numpy"]
-    monkeypatch.setitem(command.SETS, "checked", {"lookup": [heeded, ignored]})
+    monkeypatch.setitem(SETS, "checked", build_cases({"lookup": [heeded, ignored]}))
     command.main(arguments)
     printed = capsys.readouterr().out
     assert "| lookup | 4 | 2 | 1 | 1 |" in printed
+    assert "for the telling tokens" in printed
     assert "green car" in printed and "big cat" not in printed
-    monkeypatch.setitem(command.SETS, "checked", {"lookup": [ignored]})
+    monkeypatch.setitem(SETS, "checked", build_cases({"lookup": [ignored]}))
     with pytest.raises(HeedmapError, match="too few key words"):
         command.main(arguments)

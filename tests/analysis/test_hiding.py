@@ -77,5 +77,5 @@ def test_the_regression_hides_its_subsets(smol):
 
 
 def test_strong_asks_less_of_few_tokens_when_hiding_and_never_less_than_weak():
-    assert [strong_floors("hide", tokens) for tokens in (1, 16, 64)] == [1.5, 3, 3.5]
+    assert [strong_floors("hide", tokens) for tokens in (1, 16, 64)] == [1.3, 2.6, 3.5]
     assert strong_floors("delete", 1) == 3.5

@@ -96,8 +96,9 @@ def test_a_control_that_the_template_trims_away_is_skipped(tiny_folder):
     assert list(edits) == ["the final stop", "the first letter's case", "a doubled space"]
 
 
-def test_gravity_and_simply_stay_strong_as_the_answer_grows(smol):
-    run = steer(smol, ask(smol, "Explain gravity simply.", 128))
+@pytest.mark.parametrize("method", ["delete", "hide"])
+def test_gravity_and_simply_stay_strong_as_the_answer_grows(smol, method):
+    run = steer(smol, ask(smol, "Explain gravity simply.", 128), method=method)
     assert len(run.guesses) == 128
     # A greedy answer's first tokens, and their scores, do not depend on those that follow.
     for length in (16, 64, 128):

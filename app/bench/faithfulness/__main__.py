@@ -2,23 +2,18 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from app.analysis.model import ModelOptions, load_model
 from app.analysis.wording import visible
-from app.bench.faithfulness import assumed_prompts, checked_prompts
-from app.bench.faithfulness.cases import Case, Template, build_cases
+from app.bench.faithfulness.cases import Case
 from app.bench.faithfulness.measuring import counts, measure_case
+from app.bench.faithfulness.sets import SETS
 from app.bench.faithfulness.tables import result_tables, selection_table
 from app.bench.table import Table
 from app.errors import HeedmapError
 from app.model.hub import CPU_DEFAULT
-
-SETS: dict[str, Mapping[str, Sequence[Template | str]]] = {
-    "assumed": assumed_prompts.TEMPLATES,
-    "checked": checked_prompts.TEMPLATES,
-}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -27,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "--set",
         choices=SETS,
         default="assumed",
-        help="whether it is assumed or checked that the model heeds each key word",
+        help="the prompts: docs/steering.md describes each set",
     )
     parser.add_argument("--model", default=CPU_DEFAULT, metavar="ID_OR_FOLDER")
     parser.add_argument("--backend", choices=("auto", "wgsl", "numpy"), default="auto")
@@ -38,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.keep:
         args.keep.mkdir(parents=True, exist_ok=True)
     model = load_model(ModelOptions(args.model, args.backend))
-    candidates = build_cases(SETS[args.set])
+    candidates = SETS[args.set]
     reports = {
         case: measure_case(model, case, args.keep)
         for case in _announced(candidates)

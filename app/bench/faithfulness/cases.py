@@ -9,6 +9,7 @@ import random
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Literal, get_args
 
 Half = Literal["calibration", "test"]
@@ -40,6 +41,11 @@ class Contrast:
             if marker
         )
 
+    def marked(self, answer: str) -> tuple[int, int]:
+        """Where the answer has its own marker; an empty span if it has or needs none."""
+        found = re.search(self.markers[0], answer, re.IGNORECASE)
+        return found.span("named" if "named" in found.re.groupindex else 0) if found else (0, 0)
+
 
 @dataclass(frozen=True)
 class Case:
@@ -50,6 +56,7 @@ class Case:
     fillers: tuple[int, ...]
     raw: bool = False
     contrast: Contrast | None = None
+    key: str = ""
 
 
 def build_cases(templates: Mapping[str, Sequence[Template | str]]) -> list[Case]:
@@ -59,6 +66,15 @@ def build_cases(templates: Mapping[str, Sequence[Template | str]]) -> list[Case]
         for half in get_args(Half)
         for kind, of_kind in templates.items()
         for template in of_kind
+    ]
+
+
+def deal_cases(templates: Mapping[str, Sequence[Template]]) -> list[Case]:
+    """Every template in one half only. Both halves get as many of each kind, and of raw ones."""
+    return [
+        _fill(kind, template, half)
+        for kind, of_kind in templates.items()
+        for template, half in zip(sorted(of_kind, key=lambda t: t.raw), cycle(get_args(Half)))
     ]
 
 
@@ -82,11 +98,12 @@ def _fill(kind: str, template: Template, half: Half) -> Case:
     first, second = template.markers or (_named_before(key, wrong), _named_before(other_key, wrong))
     markers = (_for_half(first, half), _for_half(second, half))
     contrast = Contrast(other_text, markers) if other_key else None
-    return Case(kind, half, text, tuple(keys), tuple(fillers), template.raw, contrast)
+    return Case(kind, half, text, tuple(keys), tuple(fillers), template.raw, contrast, key)
 
 
 def _named_before(word: str, wrong: str) -> str:
-    return rf"(?s)^((?!\b{wrong}\b).)*\b{word}\b"
+    """The first mention: a later one could be copied from the answer itself."""
+    return rf"(?s)^((?!\b{wrong}\b).)*?\b(?P<named>{word})\b"
 
 
 def _for_half(text: str, half: Half) -> str:

@@ -1,16 +1,22 @@
-"""Checking one case, and measuring it as `heedmap run --deep --json` would."""
+"""Checking one case, and scoring its words by every method."""
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from app.analysis.answering import answer, last
 from app.analysis.deep import measure_deep
 from app.analysis.model import Model
-from app.analysis.report import Json, run_report
-from app.analysis.run import Request
+from app.analysis.ranking import Ranking, rank
+from app.analysis.removals import tokens_of
+from app.analysis.report import Json
+from app.analysis.results import STRONG_FLOORS, Removal
+from app.analysis.run import Request, Run
 from app.analysis.steering import measure_steering
+from app.bench.faithfulness import scoring
 from app.bench.faithfulness.cases import Case
 from app.files import atomic_write
 from app.model.chat import Prompt
@@ -34,13 +40,61 @@ def answer_text(model: Model, prompt: Prompt, kept_in: Path | None = None) -> st
 
 
 def measure_case(model: Model, case: Case, kept_in: Path | None = None) -> Json:
+    """The answer, its telling tokens, and for each scope what `scores` gives."""
     prompt = Prompt(case.text, case.raw)
 
     def measure() -> Json:
         run = answer(model, Request(prompt, ANSWER_TOKENS))
-        return run_report(measure_deep(model, last(measure_steering(model, run))))
+        deleted = measure_deep(model, last(measure_steering(model, run)))
+        hidden = last(measure_steering(model, run, method="hide"))
+        every = range(len(run.guesses))
+        telling = telling_tokens(case, run) or every
+        return {
+            "answer": run.answer,
+            "told": "".join(run.answer_tokens[at].text for at in telling),
+            "whole": scores(deleted, hidden, every),
+            "telling": scores(deleted, hidden, telling),
+        }
 
-    return _kept(model, prompt, kept_in, ".json", measure)
+    return _kept(model, prompt, kept_in, ".scores.json", measure)
+
+
+def telling_tokens(case: Case, run: Run) -> list[int]:
+    """The answer's tokens that show the key word was heeded. No score has a say in them."""
+    start, end = case.contrast.marked(run.answer) if case.contrast else (0, 0)
+    return [at for at, t in enumerate(run.answer_tokens) if t.start < end and start < t.end]
+
+
+def scores(deleted: Run, hidden: Run, tokens: Sequence[int]) -> Json:
+    """For these answer tokens, by method: `parts` as [start, score], and Heedmap's `strong`."""
+    assert deleted.steering
+    words, deleting = deleted.steering.words, rank(deleted, tokens)
+    read = np.zeros(len(deleted.tokens))
+    for token in tokens:
+        row = deleted.activations.row(deleted.prompt_length + token - 1).mean(axis=(0, 1))
+        read[: len(row)] += row / len(tokens)
+
+    def of_words(score: Callable[[Removal], float], strong: float | None = None) -> Json:
+        return {"parts": [(w.spans[0][0], float(score(w))) for w in words], "strong": strong}
+
+    def slope(word: Removal) -> float:
+        assert word.deep_per_token is not None
+        return float(word.deep_per_token[list(tokens)].sum()) / deleting.floor
+
+    return {
+        scoring.LENGTH.name: of_words(lambda word: len(word.text)),
+        scoring.ATTENTION.name: of_words(lambda word: 100 * read[tokens_of(deleted, word)].sum()),
+        scoring.ALONE.name: _in_floors(deleting, ("word",)),
+        scoring.DEFAULT.name: _in_floors(deleting, ("word", "group")),
+        scoring.DEEP.name: of_words(slope, STRONG_FLOORS),
+        scoring.HIDE.name: _in_floors(rank(hidden, tokens), ("word", "group")),
+    }
+
+
+def _in_floors(ranking: Ranking, kinds: Sequence[str]) -> Json:
+    rows = (row for row in ranking.measured if row.kind in kinds)
+    parts = [(row.removal.spans[0][0], (row.kl or 0) / ranking.floor) for row in rows]
+    return {"parts": parts, "strong": ranking.strong_from / ranking.floor}
 
 
 def _kept(

@@ -1,7 +1,7 @@
 """How well each way of ranking words finds the key word, and leaves the fillers alone."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.analysis.report import Json
@@ -14,23 +14,17 @@ FILLERS_ALLOWED = 0.05
 @dataclass(frozen=True)
 class Method:
     name: str
-    score: Callable[[Json, float], float]  # of a word or a group, given the prompt's noise floor
     step: float  # thresholds are multiples of this
     unit: str
-    groups: bool = False
 
 
-def _in_floors(part: Json, floor: float) -> float:
-    return float(part["kl"] / floor)
-
-
-DEFAULT = Method("Leave-one-out with groups (the default)", _in_floors, 0.5, "floors", groups=True)
-METHODS = (
-    Method("Word length", lambda word, _: len(word["text"]), 1, "characters"),
-    Method("Attention", lambda word, _: 100 * word["attention"], 0.1, "% of attention"),
-    Method("Leave-one-out", _in_floors, 0.5, "floors"),
-    DEFAULT,
-    Method("--deep", lambda word, floor: word["deep"] / floor, 0.5, "floors"),
+METHODS = LENGTH, ATTENTION, ALONE, DEFAULT, DEEP, HIDE = (
+    Method("Word length", 1, "characters"),
+    Method("Attention", 0.1, "% of attention"),
+    Method("Leave-one-out", 0.5, "floors"),
+    Method("Leave-one-out with groups (the default)", 0.5, "floors"),
+    Method("--deep", 0.5, "floors"),
+    Method("--hide", 0.5, "floors"),
 )
 
 
@@ -41,6 +35,7 @@ class Outcome:
     key: float  # the best score of a mention of the key word, or of its group
     in_top: bool
     fillers: tuple[float, ...]
+    strong: float | None = None  # the score from which Heedmap says so
 
 
 @dataclass(frozen=True)
@@ -52,17 +47,14 @@ class Tally:
     strong_fillers: int
 
 
-def judge(method: Method, case: Case, report: Json) -> Outcome:
-    """A tie counts against the key word."""
-    steering = report["steering"]
-    floor = steering["noise_floor"]
-    scores = [(word["start"], method.score(word, floor)) for word in steering["words"]]
-    fillers = tuple(score for start, score in scores if start in case.fillers)
-    if method.groups:
-        scores += [(g["spans"][0][0], method.score(g, floor)) for g in steering["groups"]]
-    key = max(score for start, score in scores if start in case.keys)
-    rivals = sum(score >= key for start, score in scores if start not in case.keys)
-    return Outcome(key, rivals < TOP, fillers)
+def judge(case: Case, scored: Json) -> Outcome:
+    """A tie counts against the key word, and a group and each of its words take a place each."""
+    parts = scored["parts"]
+    # A filler that the prompt repeats is taken at its highest, alone or in its group.
+    fillers = tuple(max(score for start, score in parts if start == at) for at in case.fillers)
+    key = max(score for start, score in parts if start in case.keys)
+    rivals = sum(score >= key for start, score in parts if start not in case.keys)
+    return Outcome(key, rivals < TOP, fillers, scored["strong"])
 
 
 def calibrate(method: Method, outcomes: Sequence[Outcome]) -> float:
@@ -72,14 +64,16 @@ def calibrate(method: Method, outcomes: Sequence[Outcome]) -> float:
     return method.step * max(1, math.floor(must_stay_under / method.step) + 1)
 
 
-def tally(outcomes: Sequence[Outcome], threshold: float) -> Tally:
-    fillers = [score for outcome in outcomes for score in outcome.fillers]
+def tally(outcomes: Sequence[Outcome], threshold: float | None) -> Tally:
+    """With no threshold, by Heedmap's own verdicts."""
+    held = [(outcome, threshold or outcome.strong or math.inf) for outcome in outcomes]
+    fillers = [score >= strong for outcome, strong in held for score in outcome.fillers]
     return Tally(
         prompts=len(outcomes),
         in_top=sum(outcome.in_top for outcome in outcomes),
-        strong=sum(outcome.key >= threshold for outcome in outcomes),
+        strong=sum(outcome.key >= strong for outcome, strong in held),
         fillers=len(fillers),
-        strong_fillers=sum(score >= threshold for score in fillers),
+        strong_fillers=sum(fillers),
     )
 
 

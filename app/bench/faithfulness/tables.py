@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from app.analysis.report import Json
-from app.analysis.results import STRONG_FLOORS
 from app.bench.faithfulness.cases import Case, Half
 from app.bench.faithfulness.scoring import (
     DEFAULT,
     FILLERS_ALLOWED,
+    HIDE,
+    LENGTH,
     METHODS,
     Method,
     Outcome,
@@ -21,10 +22,15 @@ from app.bench.table import Table
 
 Reports = Mapping[Case, Json]
 _FIGURES = ("key in top three", "key called strong", "fillers called strong")
+_SCOPES = {"whole": "the whole answer", "telling": "the telling tokens"}
 
 
 def result_tables(reports: Reports) -> list[Table]:
-    return [_by_method(reports), _at_own_threshold(reports), _by_kind(reports), _by_prompt(reports)]
+    """Without a contrast, nothing says which tokens tell."""
+    scopes = list(_SCOPES) if all(case.contrast for case in reports) else ["whole"]
+    makers = (_by_method, _by_own_verdicts, _by_kind)
+    tables = [make(reports, scope) for scope in scopes for make in makers]
+    return [*tables, _by_prompt(reports, scopes[-1])]
 
 
 def selection_table(candidates: Sequence[Case], counted: Sequence[Case]) -> Table:
@@ -38,54 +44,60 @@ def selection_table(candidates: Sequence[Case], counted: Sequence[Case]) -> Tabl
     return Table("Prompts whose key word the model heeds", columns, tuple(rows))
 
 
-def _by_method(reports: Reports) -> Table:
+def _by_method(reports: Reports, scope: str) -> Table:
+    reported = _half(reports, "test")
     chance = fmean(
-        chance_in_top(len(report["steering"]["words"]), len(case.keys))
-        for case, report in _half(reports, "test").items()
+        chance_in_top(len(report[scope][LENGTH.name]["parts"]), len(case.keys))
+        for case, report in reported.items()
     )
     rows: list[tuple[str, ...]] = [("Chance", "", f"{chance:.0%}", "", "")]
     for method in METHODS:
-        threshold = _threshold(method, reports)
-        figures = _figures(_outcomes(method, _half(reports, "test")), threshold)
+        threshold = calibrate(method, _outcomes(method, _half(reports, "calibration"), scope))
+        figures = _figures(_outcomes(method, reported, scope), threshold)
         rows.append((method.name, f"{threshold:g} {method.unit}", *figures))
     rows.append(("Goal", "", "90% or more", "80% or more", f"{FILLERS_ALLOWED:.0%} or less"))
     notes = (
         "Each threshold is the lowest that calls at most "
         f"{FILLERS_ALLOWED:.0%} of the other half's fillers strong.",
     )
-    return Table("The reporting half", ("method", "strong from", *_FIGURES), tuple(rows), notes)
+    title = f"The reporting half, for {_SCOPES[scope]}"
+    return Table(title, ("method", "strong from", *_FIGURES), tuple(rows), notes)
 
 
-def _at_own_threshold(reports: Reports) -> Table:
+def _by_own_verdicts(reports: Reports, scope: str) -> Table:
     rows = tuple(
-        (method.name, *_figures(_outcomes(method, _half(reports, "test")), STRONG_FLOORS))
+        (method.name, *_figures(_outcomes(method, _half(reports, "test"), scope)))
         for method in METHODS
         if method.unit == DEFAULT.unit
     )
-    title = f"The reporting half at Heedmap's own threshold, {STRONG_FLOORS:g} floors"
-    return Table(title, ("method", *_FIGURES), rows)
+    return Table(f"By Heedmap's own verdicts, for {_SCOPES[scope]}", ("method", *_FIGURES), rows)
 
 
-def _by_kind(reports: Reports) -> Table:
-    threshold = _threshold(DEFAULT, reports)
-    rows = []
-    for kind in _kinds(reports):
-        chosen = {case: r for case, r in _half(reports, "test").items() if case.kind == kind}
-        if chosen:
-            rows.append((kind, *_figures(_outcomes(DEFAULT, chosen), threshold)))
-    return Table("The default method, by kind of prompt", ("kind", *_FIGURES), tuple(rows))
+def _by_kind(reports: Reports, scope: str) -> Table:
+    reported = _half(reports, "test")
+    kinds = {kind: [case for case in reported if case.kind == kind] for kind in _kinds(reported)}
+    forms = {"chat": False, "raw": True}
+    kinds |= {name: [case for case in reported if case.raw == raw] for name, raw in forms.items()}
+    rows = tuple(
+        (method.name, kind, *_figures(_outcomes(method, {c: reports[c] for c in cases}, scope)))
+        for method in (DEFAULT, HIDE)
+        for kind, cases in kinds.items()
+        if cases
+    )
+    title = f"By kind of prompt and Heedmap's own verdicts, for {_SCOPES[scope]}"
+    return Table(title, ("method", "kind", *_FIGURES), rows)
 
 
-def _by_prompt(reports: Reports) -> Table:
+def _by_prompt(reports: Reports, scope: str) -> Table:
     rows = []
     for case, report in _half(reports, "test").items():
-        outcome = judge(DEFAULT, case, report)
-        words = report["steering"]["words"]
-        key = next(word["text"] for word in words if word["start"] in case.keys)
-        found = "yes" if outcome.in_top else "no"
-        rows.append((case.text, key, f"{outcome.key:.1f}", found, report["answer"]))
-    columns = ("prompt", "key", "floors", "top three", "answer")
-    return Table("The default method, by prompt", columns, tuple(rows))
+        outcomes = (judge(case, report[scope][method.name]) for method in (DEFAULT, HIDE))
+        found = (f"{o.key:.1f}{'' if o.in_top else ', missed'}" for o in outcomes)
+        told = report["told"] if scope == "telling" else ""
+        rows.append((case.text, case.key, *found, report["answer"], told))
+    columns = ("prompt", "key", "default", HIDE.name, "answer", "telling tokens")
+    notes = ("The key word's score is in floors. Missed means not in the top three.",)
+    return Table(f"By prompt, for {_SCOPES[scope]}", columns, tuple(rows), notes)
 
 
 def _kinds(cases: Iterable[Case]) -> list[str]:
@@ -96,15 +108,11 @@ def _half(reports: Reports, half: Half) -> Reports:
     return {case: report for case, report in reports.items() if case.half == half}
 
 
-def _outcomes(method: Method, reports: Reports) -> list[Outcome]:
-    return [judge(method, case, report) for case, report in reports.items()]
+def _outcomes(method: Method, reports: Reports, scope: str) -> list[Outcome]:
+    return [judge(case, report[scope][method.name]) for case, report in reports.items()]
 
 
-def _threshold(method: Method, reports: Reports) -> float:
-    return calibrate(method, _outcomes(method, _half(reports, "calibration")))
-
-
-def _figures(outcomes: list[Outcome], threshold: float) -> tuple[str, ...]:
+def _figures(outcomes: list[Outcome], threshold: float | None = None) -> tuple[str, ...]:
     counts = tally(outcomes, threshold)
     shares = (
         (counts.in_top, counts.prompts),
