@@ -29,7 +29,7 @@ def add_measure_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--hide",
         action="store_true",
-        help="hide words from attention in place of deleting them, which spares the grammar",
+        help="hide words from attention in place of deleting them, to disturb the grammar less",
     )
     group.add_argument("--heads", action="store_true", help="measure every head's effect and role")
     group.add_argument("--roles", action="store_true", help="score every head's role alone")

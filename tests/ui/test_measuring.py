@@ -53,7 +53,7 @@ def test_hiding_keeps_the_answer_and_the_chosen_tokens(app, tiny):
     assert [w.kl for w in app.run.steering.words] == pytest.approx([w.kl for w in wanted], abs=1e-5)
     assert panel.ranking.list.bars.headings[1] == "shift when hidden (nats)"
     app.ask("Name a bird.")
-    assert app.run.hides_words and panel.method.text() == "Hide ▾"
+    assert app.run.hides_words and panel.method.text() == "Hiding ▾"
 
 
 @pytest.mark.parametrize("methods", [("hide", "delete"), ("hide", "delete", "hide")])
@@ -67,10 +67,10 @@ def test_the_last_of_several_quick_changes_of_method_stands(app, methods):
 def test_an_opened_run_shows_its_own_method_until_another_is_asked_for(app, tiny):
     app.session.open(steer(tiny, ask(tiny, "Name a fish.", 2), method="hide"), keep_model=True)
     app.settle()
-    assert app.run.hides_words and app.window.ranking.method.text() == "Hide ▾"
+    assert app.run.hides_words and app.window.ranking.method.text() == "Hiding ▾"
     app.menu("Run", "Hide words")
     app.settle()
-    assert not app.run.hides_words and app.window.ranking.method.text() == "Delete ▾"
+    assert not app.run.hides_words and app.window.ranking.method.text() == "Deleting ▾"
 
 
 def test_both_sides_of_a_comparison_follow_the_method(app):

@@ -31,7 +31,7 @@ _COLOURINGS: dict[AtlasMode, str] = {
     "word": "Word: attention to the chosen word",
 }
 _ROLES: dict[Role | None, str] = {None: "All roles"} | {
-    role: f"{role.capitalize()} heads" for role in get_args(Role)
+    role: f"{role.capitalize()} heads: marked {role[0].upper()}" for role in get_args(Role)
 }
 _PROMISE = (
     "A model reads through hundreds of attention heads at once.\n"

@@ -31,8 +31,8 @@ from app.ui.widgets.placeholder import Placeholder
 
 PROMISE = "Each word is removed in turn, to see how far the answer moves without it."
 _METHODS: dict[Method, str] = {
-    "delete": "Delete: cut each word out of the text",
-    "hide": "Hide: leave it in place but unreadable, which spares the grammar",
+    "delete": "Deleting: each word is cut out of the text",
+    "hide": "Hiding: it keeps its place but cannot be read, which is kinder to the grammar",
 }
 
 
@@ -80,7 +80,8 @@ class RankingPanel(Panel):
         super().__init__(shared, "Steering panel")
         session = shared.session
         self.ranking = RankingList(shared, session.main, "Words by steering")
-        self.steer = switch("Measure steering", session.set_steering, PROMISE)
+        self.steer = switch("Measure", session.set_steering, PROMISE)
+        self.steer.setAccessibleName("Measure steering")
         self.method = Choice("How a word is taken out", _METHODS, session.set_method)
         self.chosen = button(
             "Chosen", lambda: shared.selection.pin(chosen=()), "quiet", "Rank for the whole answer"
