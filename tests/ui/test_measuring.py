@@ -14,6 +14,7 @@ from app.analysis.run import Request
 from app.engine.sampling import Sampling
 from app.model.chat import Prompt
 from app.ui.dialogs.options import OptionsDialog
+from app.ui.state import measurements
 from tests.analysis.samples import ask, steer
 
 
@@ -154,6 +155,37 @@ def test_long_work_waits_for_a_click(app, monkeypatch):
     app.click(placeholder.button)
     app.settle()
     assert app.run.steering.complete
+
+
+def test_a_long_change_of_method_says_that_it_waits(app, monkeypatch):
+    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
+    app.session.set_method("hide")
+    app.settle()
+    placeholder = app.window.ranking.ranking.placeholder
+    assert not app.run.hides_words and "will take about" in placeholder.absence.text
+    app.click(placeholder.button)
+    app.settle()
+    assert app.run.hides_words and placeholder.absence is None
+
+
+def test_a_long_what_if_or_phrase_waits_and_the_newest_is_the_one_that_runs(app, monkeypatch):
+    def go_ahead(text):
+        app.settle()
+        (offer,) = (m for m in app.shared.messages.shown if m.ways_out)
+        assert offer.text.startswith(f"{text} will take about 6")
+        offer.ways_out[0][1]()
+        app.settle()
+
+    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
+    for word in app.run.steering.words[:2]:
+        app.session.measure(app.session.main, measurements.afresh(word))
+        app.settle()
+    assert not app.run.what_ifs
+    go_ahead("Answering afresh")
+    assert [what_if.change for what_if in app.run.what_ifs] == ["Without “the”"]
+    app.session.measure(app.session.main, measurements.phrase("prompt", 5, 12, "delete"))
+    go_ahead("Measuring the phrase")
+    assert [phrase.text for phrase in app.run.steering.phrases if phrase.effect] == ["the red"]
 
 
 def test_a_long_prompt_goes_by_sentence_and_says_what_was_left(start):

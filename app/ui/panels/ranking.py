@@ -52,7 +52,8 @@ class RankingList(Panel):
 
     def refresh(self) -> None:
         slot, focus = self._slot, self.shared.focus.of(self._slot)
-        if not (focus and slot.run and slot.run.steering) or slot.stale:
+        waiting = slot.task("steering") in self.shared.worker.waiting
+        if not (focus and slot.run and slot.run.steering) or slot.stale or waiting:
             steering = measurements.steering_as(self.shared.settings.values)
             self.placeholder.explain(absences.of_measurement(self.shared, slot, steering, PROMISE))
             self.ranking = None

@@ -1,11 +1,13 @@
 """What the window can measure on a finished run, and how long each would take."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from app.analysis import deep, heads, lens, steering, what_if
+from app.analysis.controls import cosmetic_edits
 from app.analysis.model import Model
-from app.analysis.removals import Parts
+from app.analysis.removals import Parts, tokens_of
 from app.analysis.results import Method, Removal
 from app.analysis.run import Request, Run
 from app.engine.engine import common_prefix
@@ -23,6 +25,7 @@ class Measurement:
     work: Callable[[Model, Run, Reporter], Iterable[Run]]
     estimate: Callable[[Model, Run], float] | None = None
     is_done: Callable[[Run], bool] = lambda run: False
+    has_panel: bool = True  # to show its estimate in; without one, a message does
 
 
 HEADS = Measurement(
@@ -76,7 +79,13 @@ def phrase(source: Source, start: int, end: int, method: Method) -> Measurement:
         selected = Parts(run).phrase(source, start, end)
         yield steering.measure_phrase(model, run, selected, reporter, method)
 
-    return Measurement(f"phrase {source} {start} {end}", "Removing the phrase", work)
+    def estimate(model: Model, run: Run) -> float:
+        controls = () if run.steering else cosmetic_edits(run.request.prompt)
+        before = start / max(len(run.request.prompt.text), start, 1) if source == "prompt" else 0
+        return steering.estimate_reruns(model, run, 1 + len(controls), before)
+
+    name = f"phrase {source} {start} {end}"
+    return Measurement(name, "Measuring the phrase", work, estimate, has_panel=False)
 
 
 def afresh(removal: Removal, other: str | None = None) -> Measurement:
@@ -88,7 +97,13 @@ def afresh(removal: Removal, other: str | None = None) -> Measurement:
         else:
             yield what_if.answer_with(model, run, removal, other, reporter)
 
-    return Measurement("what if", "Answering afresh", work)
+    def estimate(model: Model, run: Run) -> float:
+        """Reading the changed prompt, then an answer as long and as slow as this one."""
+        writing = len(run.guesses) / (run.timing.tokens_per_second or math.inf)
+        first = min(tokens_of(run, removal), default=0)
+        return model.estimate_seconds([Branch(run.base.prompt[first:], first)]) + writing
+
+    return Measurement("what if", "Answering afresh", work, estimate, has_panel=False)
 
 
 def estimate_comparing(model: Model, a: Run, b: Run) -> float:

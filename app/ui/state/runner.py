@@ -10,6 +10,7 @@ from app.analysis.comparison import Comparison, compare
 from app.analysis.model import ModelInfo
 from app.analysis.results import HeadRoles, Method
 from app.analysis.run import Request, Run
+from app.analysis.wording import duration
 from app.engine.sampling import Sampling
 from app.errors import HeedmapError
 from app.model.chat import Prompt
@@ -108,7 +109,7 @@ class Runner(QObject):
 
     def measure(self, slot: Slot, measurement: Measurement) -> None:
         worker, name = self._worker, slot.task(measurement.name)
-        if name in worker.waiting:
+        if name in worker.waiting and measurement.has_panel:
             worker.confirm(name)
             return
         if not slot.ready:
@@ -124,6 +125,11 @@ class Runner(QObject):
             again = "Try again", lambda: self.measure(slot, measurement)
             self._messages.error(str(error), again, of_work=True)
 
+        def held(seconds: float) -> None:
+            if not measurement.has_panel:
+                text = f"{measurement.label} will take about {duration(seconds)}."
+                self._messages.offer(text, ("Go ahead", lambda: worker.confirm(name)))
+
         estimate = measurement.estimate
         task = Task(
             name,
@@ -132,6 +138,7 @@ class Runner(QObject):
             lambda run: self._add_measured(slot, run),
             failed=failed,
             estimate=estimate and (lambda: estimate(worker.model, newest())),
+            held=held,
         )
         worker.add(task)
 
