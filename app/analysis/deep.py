@@ -33,7 +33,7 @@ def measure_deep(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
     fitted, held_out = _subset_counts(len(units))
     generator = np.random.default_rng(run.request.sampling.seed)
     removed: Bools = generator.random((fitted + held_out, len(units))) < REMOVED_SHARE
-    if run.request.prompt.raw:
+    if run.request.prompt.raw and not run.hides_words:
         removed[removed.all(axis=1)] = False  # nothing would be left to read
 
     edits = [taking_out(run, [units[at] for at in np.flatnonzero(row)]) for row in removed]

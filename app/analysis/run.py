@@ -51,6 +51,7 @@ class Run:
     newest_read: Floats | None = None  # while streaming: [layer, head, key] for the newest token
     answer_read: Floats | None = None  # once done: [layer, head, key], the answer's mean row
     steering: Steering | None = None
+    other_steering: Steering | None = None  # by the method that is not shown; never saved
     heads: HeadEffects | None = None
     roles: HeadRoles | None = None
     lens: tuple[tuple[Guess, ...], ...] | None = None  # [layer][answer token]

@@ -27,6 +27,14 @@ def plan_steering(run: Run, by: Unit | None = None) -> Steering:
     return Steering(by or "word", words, groups=() if by == "token" else parts.groups(words))
 
 
+def with_method(run: Run, method: Method) -> Run:
+    """Shows what this method has measured, and keeps the other's results for a change back."""
+    measured = [steering for steering in (run.steering, run.other_steering) if steering]
+    shown = next((steering for steering in measured if steering.method == method), None)
+    other = next((steering for steering in measured if steering.method != method), None)
+    return run if shown is run.steering else replace(run, steering=shown, other_steering=other)
+
+
 def measure_steering(
     model: Model,
     run: Run,
@@ -36,15 +44,14 @@ def measure_steering(
 ) -> Iterator[Run]:
     """The run again after each batch, ending with its steering complete."""
     require_fit(model, run, reporter)
+    run = with_method(run, method)
     plan = replace(plan_steering(run, by), method=method)
     if run.steering:
-        plan = replace(plan, phrases=_phrases_for(run.steering, method))
+        plan = replace(plan, phrases=run.steering.phrases)
     run = replace(run, steering=plan)
     yield run
     edits = control_edits(model.tokenizer, run.request.prompt)
-    first = (plan.sentences or plan.words + plan.groups) + tuple(
-        phrase for phrase in plan.phrases if not phrase.effect
-    )
+    first = plan.sentences or plan.words + plan.groups
     verb = VERBS[method]
     label = f"{verb} sentences" if plan.sentences else f"{verb} {plan.unit}s"
     run = yield from _measure(model, run, first, edits, label, reporter)
@@ -61,8 +68,8 @@ def measure_steering(
 def measure_phrase(
     model: Model, run: Run, phrase: Removal, reporter: Reporter = SILENT, method: Method = "delete"
 ) -> Run:
-    """`method` counts only if the run has no steering yet: one ranking never mixes the two."""
     require_fit(model, run, reporter)
+    run = with_method(run, method)
     steering = run.steering or replace(plan_steering(run), method=method)
     left_out = (word for word in steering.words if word.key == phrase.key and not word.effect)
     if word := next(left_out, None):
@@ -72,7 +79,7 @@ def measure_phrase(
         steering = replace(steering, phrases=(*others, phrase))
     run = replace(run, steering=steering)
     edits = {} if steering.controls else control_edits(model.tokenizer, run.request.prompt)
-    label = f"{VERBS[steering.method]} the phrase"
+    label = f"{VERBS[method]} the phrase"
     return [run, *_measure(model, run, [phrase], edits, label, reporter)][-1]
 
 
@@ -131,13 +138,6 @@ def updated(steering: Steering, changes: dict[Removal, Removal]) -> Steering:
         groups=swap(steering.groups),
         phrases=swap(steering.phrases),
     )
-
-
-def _phrases_for(steering: Steering, method: Method) -> tuple[Removal, ...]:
-    """The user's phrases stay listed, to be measured again if the method has changed."""
-    if steering.method == method:
-        return steering.phrases
-    return tuple(replace(phrase, effect=None) for phrase in steering.phrases)
 
 
 def _in_strongest_sentences(steering: Steering) -> tuple[Removal, ...]:

@@ -80,8 +80,7 @@ def measure(model: "Model", run: "Run", args: argparse.Namespace, reporter: Repo
 
     if not args.no_steer:
         announce("Steering", steering.estimate_steering(model, run, args.by))
-        method: Method = "hide" if args.hide else "delete"
-        run = last(steering.measure_steering(model, run, args.by, reporter, method))
+        run = last(steering.measure_steering(model, run, args.by, reporter, _method(args)))
     if args.deep:
         announce("The regression", deep.estimate_deep(model, run))
         run = deep.measure_deep(model, run, reporter)
@@ -104,7 +103,7 @@ def ask_what_ifs(model: "Model", run: "Run", args: argparse.Namespace, reporter:
     if args.phrase or args.without or args.swap:
         parts = Parts(run)
         for text in args.phrase:
-            run = measure_phrase(model, run, parts.find(text), reporter)
+            run = measure_phrase(model, run, parts.find(text), reporter, _method(args))
         for text in args.without:
             run = what_if.answer_without(model, run, parts.find(text), reporter)
         for old, new in args.swap:
@@ -112,3 +111,7 @@ def ask_what_ifs(model: "Model", run: "Run", args: argparse.Namespace, reporter:
     if run.request.heads_off and run.stop != "given":
         run = what_if.answer_with_heads(model, run, frozenset(), reporter)
     return run
+
+
+def _method(args: argparse.Namespace) -> "Method":
+    return "hide" if args.hide else "delete"

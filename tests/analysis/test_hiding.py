@@ -7,8 +7,8 @@ from app.analysis.deep import measure_deep
 from app.analysis.ranking import explain, rank
 from app.analysis.removals import Parts
 from app.analysis.results import strong_floors
-from app.analysis.steering import measure_phrase
-from tests.analysis.samples import ask, steer, word
+from app.analysis.steering import measure_phrase, with_method
+from tests.analysis.samples import ask, logprobs_after, steer, word
 from tests.engine.passes import answer_logprobs, kl
 
 
@@ -58,22 +58,30 @@ def test_phrases_and_the_system_prompt_are_hidden_too(smol):
     np.testing.assert_allclose(word(run, "French").effect.kl, wanted, atol=1e-3)
 
 
-def test_another_method_measures_the_phrases_again(tiny):
+def test_the_two_methods_never_mix_and_neither_is_lost(tiny):
     run = ask(tiny, "A red fox ran.")
-    phrase = Parts(run).find("red fox")
-    deleted = measure_phrase(tiny, steer(tiny, run), phrase)
-    hidden = measure_phrase(tiny, steer(tiny, run, method="hide"), phrase)
-    switched = steer(tiny, deleted, method="hide")
-    found, wanted, old = (one.steering.phrases[0].kl for one in (switched, hidden, deleted))
-    assert found == pytest.approx(wanted, abs=1e-5) and found != pytest.approx(old, abs=1e-3)
+    deleted = measure_phrase(tiny, steer(tiny, run), Parts(run).find("red fox"))
+    hidden = steer(tiny, deleted, method="hide")
+    assert hidden.hides_words and not hidden.steering.phrases
+    back = with_method(hidden, "delete")
+    assert back.steering is deleted.steering and back.other_steering is hidden.steering
+    assert with_method(deleted, "hide").steering is None
 
 
-def test_the_regression_hides_its_subsets(smol):
+@pytest.mark.parametrize("raw", [False, True])
+def test_the_regression_hides_its_subsets(smol, raw):
     """With one word, each subset is that word or nothing, so its slope is its own effect."""
-    run = measure_deep(smol, steer(smol, ask(smol, "Gravity?", 2), method="hide"))
+    run = measure_deep(smol, steer(smol, ask(smol, "Gravity", 2, raw), method="hide"))
     (only,) = run.steering.words
     np.testing.assert_allclose(only.deep_per_token, 0.93 * only.effect.kl, 0.02, 1e-3)
-    assert only.kl != pytest.approx(steer(smol, run).steering.words[0].kl, rel=0.05)
+    assert only.kl > 1
+
+
+def test_hiding_the_first_word_is_starting_after_it(smol, race):
+    """Rotary positions are relative, so the gap at the start cannot be felt."""
+    rest = race.request.prompt.text.removeprefix("Nina")
+    wanted = logprobs_after(smol, rest, race)
+    np.testing.assert_allclose(word(race, "Nina").effect.logprobs, wanted, atol=0.002)
 
 
 def test_strong_asks_less_of_few_tokens_when_hiding_and_never_less_than_weak():

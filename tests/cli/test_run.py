@@ -143,7 +143,8 @@ def test_hiding_is_named_wherever_its_numbers_go(heedmap, tmp_path):
     assert ",explanation,method,kl_token_0," in table.read_text("utf-8")
     assert heedmap("export", saved, again).status == 0
     assert json.loads(again.read_bytes()) == report
-    assert "shift when hidden (nats)" in heedmap(*asked, "--hide").out
+    printed = heedmap(*asked, "--hide", "--phrase", "not win").out
+    assert "shift when hidden (nats)" in printed and "“not win”" in printed and "Nina" in printed
 
 
 @pytest.mark.parametrize("asked", [("run", "Hi"), ("compare", "Hi", "Ho")])

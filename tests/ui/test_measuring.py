@@ -15,7 +15,6 @@ from app.engine.sampling import Sampling
 from app.model.chat import Prompt
 from app.ui.dialogs.options import OptionsDialog
 from app.ui.state import measurements
-from tests.analysis.samples import ask, steer
 
 
 def names(app):
@@ -42,43 +41,6 @@ def test_choosing_answer_tokens_ranks_for_those_alone(app):
     )
     app.drag(app.answer.text, first.center(), last.center())
     assert app.selection.view.chosen == (1, 2)
-
-
-def test_hiding_keeps_the_answer_and_the_chosen_tokens(app, tiny):
-    panel, before = app.window.ranking, app.run
-    app.selection.pin(chosen=(1,))
-    panel.method.entries["hide"].trigger()
-    app.settle()
-    assert app.run.identity is before.identity and app.selection.view.chosen == (1,)
-    wanted = steer(tiny, before, method="hide").steering.words
-    assert [w.kl for w in app.run.steering.words] == pytest.approx([w.kl for w in wanted], abs=1e-5)
-    assert panel.ranking.list.bars.headings[1] == "shift when hidden (nats)"
-    app.ask("Name a bird.")
-    assert app.run.hides_words and panel.method.text() == "Hiding ▾"
-
-
-@pytest.mark.parametrize("methods", [("hide", "delete"), ("hide", "delete", "hide")])
-def test_the_last_of_several_quick_changes_of_method_stands(app, methods):
-    for method in methods:
-        app.session.set_method(method)
-    app.settle()
-    assert (app.run.steering.method, app.run.steering.complete) == (methods[-1], True)
-
-
-def test_an_opened_run_shows_its_own_method_until_another_is_asked_for(app, tiny):
-    app.session.open(steer(tiny, ask(tiny, "Name a fish.", 2), method="hide"), keep_model=True)
-    app.settle()
-    assert app.run.hides_words and app.window.ranking.method.text() == "Hiding ▾"
-    app.menu("Run", "Hide words")
-    app.settle()
-    assert not app.run.hides_words and app.window.ranking.method.text() == "Deleting ▾"
-
-
-def test_both_sides_of_a_comparison_follow_the_method(app):
-    app.session.compare(Prompt("Name a bird."), Prompt("Name a fish."))
-    app.menu("Run", "Hide words")
-    app.settle()
-    assert app.session.comparison.a.hides_words and app.session.comparison.b.hides_words
 
 
 def test_groups_phrases_and_the_regression_join_the_ranking(app):
@@ -157,17 +119,6 @@ def test_long_work_waits_for_a_click(app, monkeypatch):
     assert app.run.steering.complete
 
 
-def test_a_long_change_of_method_says_that_it_waits(app, monkeypatch):
-    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
-    app.session.set_method("hide")
-    app.settle()
-    placeholder = app.window.ranking.ranking.placeholder
-    assert not app.run.hides_words and "will take about" in placeholder.absence.text
-    app.click(placeholder.button)
-    app.settle()
-    assert app.run.hides_words and placeholder.absence is None
-
-
 def test_a_long_what_if_or_phrase_waits_and_the_newest_is_the_one_that_runs(app, monkeypatch):
     def go_ahead(text):
         app.settle()
@@ -186,6 +137,27 @@ def test_a_long_what_if_or_phrase_waits_and_the_newest_is_the_one_that_runs(app,
     app.session.measure(app.session.main, measurements.phrase("prompt", 5, 12, "delete"))
     go_ahead("Measuring the phrase")
     assert [phrase.text for phrase in app.run.steering.phrases if phrase.effect] == ["the red"]
+
+
+def test_an_offer_goes_when_its_work_is_stopped_or_its_prompt_is_edited(app, monkeypatch):
+    def offered(*measured):
+        for measurement in measured:
+            app.session.measure(app.session.main, measurement)
+        app.settle()
+        return sum(bool(message.ways_out) for message in app.shared.messages.shown)
+
+    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
+    both = (
+        measurements.afresh(app.run.steering.words[0]),
+        measurements.phrase("prompt", 5, 12, "delete"),
+    )
+    assert offered(*both) == 2
+    app.session.stop()
+    assert offered() == 0
+    app.session.set_live(False)
+    assert offered(*both) == 2
+    app.type("Another prompt")
+    assert offered() == 0 and not app.shared.worker.waiting
 
 
 def test_a_long_prompt_goes_by_sentence_and_says_what_was_left(start):

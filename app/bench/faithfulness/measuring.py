@@ -13,7 +13,7 @@ from app.analysis.model import Model
 from app.analysis.ranking import Ranking, rank
 from app.analysis.removals import tokens_of
 from app.analysis.report import Json
-from app.analysis.results import STRONG_FLOORS, Removal
+from app.analysis.results import Removal
 from app.analysis.run import Request, Run
 from app.analysis.steering import measure_steering
 from app.bench.faithfulness import scoring
@@ -74,8 +74,8 @@ def scores(deleted: Run, hidden: Run, tokens: Sequence[int]) -> Json:
         row = deleted.activations.row(deleted.prompt_length + token - 1).mean(axis=(0, 1))
         read[: len(row)] += row / len(tokens)
 
-    def of_words(score: Callable[[Removal], float], strong: float | None = None) -> Json:
-        return {"parts": [(w.spans[0][0], float(score(w))) for w in words], "strong": strong}
+    def of_words(score: Callable[[Removal], float]) -> Json:
+        return {"parts": [(w.spans[0][0], float(score(w))) for w in words], "strong": None}
 
     def slope(word: Removal) -> float:
         assert word.deep_per_token is not None
@@ -86,7 +86,7 @@ def scores(deleted: Run, hidden: Run, tokens: Sequence[int]) -> Json:
         scoring.ATTENTION.name: of_words(lambda word: 100 * read[tokens_of(deleted, word)].sum()),
         scoring.ALONE.name: _in_floors(deleting, ("word",)),
         scoring.DEFAULT.name: _in_floors(deleting, ("word", "group")),
-        scoring.DEEP.name: of_words(slope, STRONG_FLOORS),
+        scoring.DEEP.name: of_words(slope),
         scoring.HIDE.name: _in_floors(rank(hidden, tokens), ("word", "group")),
     }
 

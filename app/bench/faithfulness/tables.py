@@ -6,6 +6,7 @@ from statistics import fmean
 from app.analysis.report import Json
 from app.bench.faithfulness.cases import Case, Half
 from app.bench.faithfulness.scoring import (
+    ALONE,
     DEFAULT,
     FILLERS_ALLOWED,
     HIDE,
@@ -52,7 +53,7 @@ def _by_method(reports: Reports, scope: str) -> Table:
     )
     rows: list[tuple[str, ...]] = [("Chance", "", f"{chance:.0%}", "", "")]
     for method in METHODS:
-        threshold = calibrate(method, _outcomes(method, _half(reports, "calibration"), scope))
+        threshold = _threshold(method, reports, scope)
         figures = _figures(_outcomes(method, reported, scope), threshold)
         rows.append((method.name, f"{threshold:g} {method.unit}", *figures))
     rows.append(("Goal", "", "90% or more", "80% or more", f"{FILLERS_ALLOWED:.0%} or less"))
@@ -67,8 +68,7 @@ def _by_method(reports: Reports, scope: str) -> Table:
 def _by_own_verdicts(reports: Reports, scope: str) -> Table:
     rows = tuple(
         (method.name, *_figures(_outcomes(method, _half(reports, "test"), scope)))
-        for method in METHODS
-        if method.unit == DEFAULT.unit
+        for method in (ALONE, DEFAULT, HIDE)
     )
     return Table(f"By Heedmap's own verdicts, for {_SCOPES[scope]}", ("method", *_FIGURES), rows)
 
@@ -78,14 +78,14 @@ def _by_kind(reports: Reports, scope: str) -> Table:
     kinds = {kind: [case for case in reported if case.kind == kind] for kind in _kinds(reported)}
     forms = {"chat": False, "raw": True}
     kinds |= {name: [case for case in reported if case.raw == raw] for name, raw in forms.items()}
-    rows = tuple(
-        (method.name, kind, *_figures(_outcomes(method, {c: reports[c] for c in cases}, scope)))
-        for method in (DEFAULT, HIDE)
-        for kind, cases in kinds.items()
-        if cases
-    )
-    title = f"By kind of prompt and Heedmap's own verdicts, for {_SCOPES[scope]}"
-    return Table(title, ("method", "kind", *_FIGURES), rows)
+    rows = []
+    for method in (DEFAULT, HIDE):
+        threshold = _threshold(method, reports, scope)
+        for kind, cases in kinds.items():
+            if outcomes := _outcomes(method, {case: reports[case] for case in cases}, scope):
+                rows.append((method.name, kind, *_figures(outcomes, threshold)))
+    title = f"By kind of prompt, for {_SCOPES[scope]}"
+    return Table(title, ("method", "kind", *_FIGURES), tuple(rows))
 
 
 def _by_prompt(reports: Reports, scope: str) -> Table:
@@ -110,6 +110,10 @@ def _half(reports: Reports, half: Half) -> Reports:
 
 def _outcomes(method: Method, reports: Reports, scope: str) -> list[Outcome]:
     return [judge(case, report[scope][method.name]) for case, report in reports.items()]
+
+
+def _threshold(method: Method, reports: Reports, scope: str) -> float:
+    return calibrate(method, _outcomes(method, _half(reports, "calibration"), scope))
 
 
 def _figures(outcomes: list[Outcome], threshold: float | None = None) -> tuple[str, ...]:

@@ -54,7 +54,7 @@ class RankingList(Panel):
         slot, focus = self._slot, self.shared.focus.of(self._slot)
         waiting = slot.task("steering") in self.shared.worker.waiting
         if not (focus and slot.run and slot.run.steering) or slot.stale or waiting:
-            steering = measurements.steering_as(self.shared.settings.values)
+            steering = self.shared.session.steering_for(slot)
             self.placeholder.explain(absences.of_measurement(self.shared, slot, steering, PROMISE))
             self.ranking = None
             return
@@ -158,8 +158,8 @@ class RankingPanel(Panel):
             )
 
     def _measure_all(self) -> None:
-        steering = measurements.steering_as(self.shared.settings.values)
-        self.shared.session.measure(self.shared.session.main, steering)
+        session = self.shared.session
+        session.measure(session.main, session.steering_for(session.main))
 
     def _measure_alone(self) -> None:
         if removal := self.removal:

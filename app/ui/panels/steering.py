@@ -46,7 +46,7 @@ class SteeringPage(Panel):
         run = slot.ready
         self._rows = of_steering.grid_rows(slot.ranking(view.chosen)) if run else []
         if not (run and run.steering and self._rows):
-            steering = measurements.steering_as(self.shared.settings.values)
+            steering = self.shared.session.steering_for(slot)
             self.placeholder.explain(absences.of_measurement(self.shared, slot, steering, _PROMISE))
             return
         self.placeholder.explain(None)

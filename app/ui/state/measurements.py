@@ -8,14 +8,13 @@ from app.analysis import deep, heads, lens, steering, what_if
 from app.analysis.controls import cosmetic_edits
 from app.analysis.model import Model
 from app.analysis.removals import Parts, tokens_of
-from app.analysis.results import Method, Removal
+from app.analysis.results import Method, Removal, Unit
 from app.analysis.run import Request, Run
 from app.engine.engine import common_prefix
 from app.model.chat import encode_prompt
 from app.model.template import Source
 from app.ops.batch import Branch
 from app.progress import Reporter
-from app.ui.state.stored import Stored
 
 
 @dataclass(frozen=True)
@@ -63,14 +62,13 @@ EVERY_HEAD_ON = Measurement(
 )
 
 
-def steering_as(values: Stored) -> Measurement:
-    unit, method = values.unit, values.method
+def steering_by(unit: Unit | None, method: Method) -> Measurement:
     return Measurement(
         "steering",
         "Measuring steering",
         lambda model, run, reporter: steering.measure_steering(model, run, unit, reporter, method),
         lambda model, run: steering.estimate_steering(model, run, unit),
-        lambda run: bool(run.steering and run.steering.complete and run.steering.method == method),
+        lambda run: bool(run.steering and run.steering.complete),
     )
 
 

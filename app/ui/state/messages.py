@@ -37,10 +37,10 @@ class Messages(QObject):
     def notice(self, text: str, *ways_out: WayOut) -> None:
         self._add(Message(text, False, ways_out))
 
-    def offer(self, text: str, way_out: WayOut) -> None:
-        """Work that waits for a click. A newer offer takes its place."""
-        self._drop(lambda message: message.of_work and not message.is_error)
-        self._add(Message(text, False, (way_out,), of_work=True))
+    def offer(self, text: str, way_out: WayOut) -> Message:
+        """For a notice that its caller takes back."""
+        self._add(message := Message(text, False, (way_out,)))
+        return message
 
     def tip(self, text: str) -> None:
         """What to look for in an example. It stays for as long as the example does."""

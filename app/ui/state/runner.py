@@ -10,7 +10,7 @@ from app.analysis.comparison import Comparison, compare
 from app.analysis.model import ModelInfo
 from app.analysis.results import HeadRoles, Method
 from app.analysis.run import Request, Run
-from app.analysis.wording import duration
+from app.analysis.steering import with_method
 from app.engine.sampling import Sampling
 from app.errors import HeedmapError
 from app.model.chat import Prompt
@@ -19,6 +19,7 @@ from app.progress import Reporter
 from app.ui.state import measurements
 from app.ui.state.measurements import Measurement
 from app.ui.state.messages import Messages
+from app.ui.state.offers import Offers
 from app.ui.state.settings import Settings
 from app.ui.state.slot import Slot
 from app.ui.state.worker import Task, Worker
@@ -40,6 +41,8 @@ class Runner(QObject):
         self.heads_off: frozenset[Head] = frozenset()
         self._held_ids: tuple[int, ...] | None = None  # generated tokens need not re-encode alike
         self._borrowed: Request | None = None  # an opened run's, in place of the stored options
+        self._borrowed_method: Method | None = None
+        self._offers = Offers(worker, messages)
         self._wanted: dict[str, Measurement] = {}
         self._roles: dict[ModelInfo, HeadRoles] = {}
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
@@ -64,11 +67,7 @@ class Runner(QObject):
 
     @property
     def method(self) -> Method:
-        """That of the steering in view, such as an opened run's, until it is measured anew."""
-        slot = self.active[0]
-        steering = slot.ready.steering if slot.ready else None
-        asked = self._asked(slot.task("steering"))
-        return steering.method if steering and not asked else self._settings.values.method
+        return self._borrowed_method or self._settings.values.method
 
     @property
     def pausing(self) -> bool:
@@ -107,6 +106,13 @@ class Runner(QObject):
             del self._wanted[measurement.name]
             self._worker.drop(self.main.task(measurement.name))
 
+    def steering_for(self, slot: Slot) -> Measurement:
+        """An opened run is measured by the unit that it was saved with."""
+        run, unit = slot.run, self._settings.values.unit
+        if slot.opened and run and (saved := run.steering or run.other_steering):
+            unit = None if saved.sentences and saved.unit == "word" else saved.unit
+        return measurements.steering_by(unit, self.method)
+
     def measure(self, slot: Slot, measurement: Measurement) -> None:
         worker, name = self._worker, slot.task(measurement.name)
         if name in worker.waiting and measurement.has_panel:
@@ -125,10 +131,9 @@ class Runner(QObject):
             again = "Try again", lambda: self.measure(slot, measurement)
             self._messages.error(str(error), again, of_work=True)
 
-        def held(seconds: float) -> None:
+        def held() -> None:
             if not measurement.has_panel:
-                text = f"{measurement.label} will take about {duration(seconds)}."
-                self._messages.offer(text, ("Go ahead", lambda: worker.confirm(name)))
+                self._offers.make(name)
 
         estimate = measurement.estimate
         task = Task(
@@ -156,6 +161,7 @@ class Runner(QObject):
 
     def _after_typing(self) -> None:
         self._reconsider()
+        self._offers.withdraw()
         if self._settings.values.live:
             self._worker.drop_all()
             self._pause.start()
@@ -187,25 +193,28 @@ class Runner(QObject):
 
     def _follow_up(self) -> None:
         values, worker = self._settings.values, self._worker
+        self._show_method()
         if any(worker.is_busy_with(slot.task("answer")) for slot in self.active):
             return
         if self.comparing and not self.comparison and not self._asked(COMPARE):
             self._cross()
-        wanted = [measurements.steering_as(values)] * values.steer
-        if not self.comparing:
-            wanted = [
-                measurements.EVERY_HEAD_ON,
-                *wanted,
-                *self._wanted.values(),
-                measurements.ROLES,
-            ]
         for slot in self.active:
+            wanted = [self.steering_for(slot)] * values.steer
+            if not self.comparing:
+                views = self._wanted.values()
+                wanted = [measurements.EVERY_HEAD_ON, *wanted, *views, measurements.ROLES]
             run = None if slot.opened else slot.ready
             for measurement in wanted:
                 if run and not (
                     self._asked(slot.task(measurement.name)) or measurement.is_done(run)
                 ):
                     self.measure(slot, measurement)
+
+    def _show_method(self) -> None:
+        """No panel ever shows one method's numbers under the other's name."""
+        for slot in self.active:
+            if slot.run and with_method(slot.run, self.method) is not slot.run:
+                self._add_measured(slot, slot.run)
 
     def _asked(self, task: str) -> bool:
         return self._worker.is_busy_with(task) or task in self._worker.waiting
@@ -225,7 +234,7 @@ class Runner(QObject):
     def _add_measured(self, slot: Slot, run: Run) -> None:
         if run.roles and not slot.opened:
             self._roles[run.model] = run.roles
-        slot.run = run
+        slot.run = with_method(run, self.method)
         slot.changed.emit()
         if self.comparison:
             self._set_comparison(self.comparison)

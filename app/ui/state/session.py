@@ -15,7 +15,6 @@ from app.analysis.wording import shorten
 from app.model.chat import Prompt
 from app.model.config import Head
 from app.model.hub import is_cached
-from app.ui.state import measurements
 from app.ui.state.messages import Messages
 from app.ui.state.runner import Runner
 from app.ui.state.settings import Settings
@@ -105,15 +104,19 @@ class Session(Runner):
         self._follow_up()
 
     def set_method(self, method: Method) -> None:
-        """The answer and the selection stand, and only the steering is measured again."""
+        """The answer and the selection stand, and each method keeps its own results."""
+        changed, self._borrowed_method = method != self.method, None
         self._settings.update(method=method)
-        steering = measurements.steering_as(self._settings.values)
+        if not changed:
+            return
         for slot in self.active:
             self._worker.drop(slot.task("steering"))
-            run = slot.ready
-            if run and run.steering and not steering.is_done(run):
+            self._worker.drop(slot.task("deep"))
+        self._show_method()
+        # This is asked for, so an opened run is measured too.
+        for slot in self.active if self._settings.values.steer else ():
+            if slot.ready and not (steering := self.steering_for(slot)).is_done(slot.ready):
                 self.measure(slot, steering)
-        self._follow_up()
 
     def choose_model(self, options: ModelOptions) -> None:
         self._own_model = None
@@ -163,6 +166,7 @@ class Session(Runner):
         if not keep_model:
             self._borrow_model(first.model)
         self._borrowed, self.heads_off = first.request, first.request.heads_off
+        self._borrowed_method = next((run.steering.method for run in runs if run.steering), None)
         if isinstance(subject, Run):
             given = first.stop == "given"
             self._set_held(first.answer if given else None, first.base.answer if given else None)
@@ -202,7 +206,7 @@ class Session(Runner):
             self._switch_model(replace(worker.options, name=made.name, precision=made.precision))
 
     def _give_back(self) -> None:
-        self._borrowed = None
+        self._borrowed = self._borrowed_method = None
         if self._own_model:
             self._switch_model(self._own_model)
             self._own_model = None

@@ -28,7 +28,7 @@ class Task(Generic[Result]):
     then: Callable[[], None] = lambda: None
     failed: Callable[[HeedmapError], None] = lambda error: None
     estimate: Callable[[], float] | None = None
-    held: Callable[[float], None] = lambda seconds: None  # the estimate makes it wait for a click
+    held: Callable[[], None] = lambda: None  # the estimate makes it wait for a click
     needs_model: bool = True
     frees_model: bool = False  # for work that loads one of its own
 
@@ -98,8 +98,7 @@ class Worker(QObject):
         self.add(Task("ready", "Loading the model", lambda _: (), lambda _: None))
 
     def confirm(self, name: str) -> None:
-        if name in self.waiting:
-            self.add(replace(self.waiting[name].task, estimate=None))
+        self.add(replace(self.waiting[name].task, estimate=None))
 
     def drop(self, name: str) -> None:
         self._queue = [task for task in self._queue if task.name != name]
@@ -177,7 +176,7 @@ class Worker(QObject):
     def _deliver(self, task: Task[Any], result: object) -> None:
         if isinstance(result, Waiting):
             self.waiting[task.name] = result
-            task.held(result.seconds)
+            task.held()
         else:
             task.deliver(result)
 
