@@ -122,7 +122,7 @@ def explain(run: Run, removal: Removal, chosen: Sequence[int] = ()) -> str:
     change = stays if old == new else f"{verb} from {old} to {new}"
     subject = f"any {name}" if len(removal.spans) > 1 else name
     token = label(run.answer_tokens[at].text)
-    caveat = " The prompt's last token can only be partly hidden."
-    return f"Without {subject}, the chance of “{token}” {change}." + caveat * escapes_hiding(
-        run, removal
-    )
+    sentence = f"Without {subject}, the chance of “{token}” {change}."
+    if escapes_hiding(run, removal):
+        return f"{sentence} The answer's first token sees it even when it is hidden."
+    return sentence

@@ -43,8 +43,8 @@ def test_a_chat_prompt_and_its_group_match_transformers(smol, expected):
 
 def test_the_last_token_is_marked_since_it_cannot_be_hidden_from_itself(smol, race):
     assert [row.name for row in rank(race).rows if "last token" in row.notes] == ["very"]
-    assert "partly hidden" in explain(race, word(race, "very"))
-    assert "partly hidden" not in explain(race, word(race, "felt"))
+    assert "even when it is hidden" in explain(race, word(race, "very"))
+    assert "even when it is hidden" not in explain(race, word(race, "felt"))
     assert not any(row.escapes_hiding for row in rank(steer(smol, race)).rows)
 
 

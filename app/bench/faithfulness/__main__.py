@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "--set",
         choices=SETS,
         default="assumed",
-        help="the prompts: docs/steering.md describes each set",
+        help="the prompts: docs/faithfulness.md describes each set",
     )
     parser.add_argument("--model", default=CPU_DEFAULT, metavar="ID_OR_FOLDER")
     parser.add_argument("--backend", choices=("auto", "wgsl", "numpy"), default="auto")

@@ -1,4 +1,4 @@
-"""The first set. A language model wrote the templates; no person labelled them.
+"""The `assumed` set. A language model wrote the templates; no person labelled them.
 
 A prompt's key word is known by construction: it holds the fact that is asked for, or the
 instruction. Whether the model under test heeds it is not checked.

@@ -1,4 +1,4 @@
-"""The second set. A language model wrote the templates, seeing answers and never scores.
+"""The `checked` set. A language model wrote the templates, seeing answers and never scores.
 
 A prompt's key word is known by behaviour: the prompt counts only if the model's answer follows
 that word, and follows another put in its place. Editing a template after its scores are known

@@ -1,4 +1,4 @@
-"""The third set. A language model wrote the templates, seeing answers and never scores.
+"""The `independent` set. A language model wrote the templates, seeing answers and never scores.
 
 Each template is one prompt and is used once, so the halves share no template. The key words are
 model-labelled, and each prompt counts for SmolLM2-135M-Instruct: its answer follows the key word,
