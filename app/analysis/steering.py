@@ -18,13 +18,14 @@ WORDS_IN_STRONG_SENTENCES = 60
 VERBS: dict[Method, str] = {"delete": "Removing", "hide": "Hiding"}
 
 
-def plan_steering(run: Run, by: Unit | None = None) -> Steering:
+def plan_steering(run: Run, by: Unit | None = None, method: Method = "delete") -> Steering:
     """All that will be removed first, with attention and without effects."""
     parts = Parts(run)
     words = parts.units("token" if by == "token" else "word")
     if by == "sentence" or (by is None and len(words) > MANY_WORDS):
-        return Steering(by or "word", words, sentences=parts.units("sentence"))
-    return Steering(by or "word", words, groups=() if by == "token" else parts.groups(words))
+        return Steering(by or "word", words, sentences=parts.units("sentence"), method=method)
+    groups = () if by == "token" else parts.groups(words)
+    return Steering(by or "word", words, groups=groups, method=method)
 
 
 def with_method(run: Run, method: Method) -> Run:
@@ -45,7 +46,7 @@ def measure_steering(
     """The run again after each batch, ending with its steering complete."""
     require_fit(model, run, reporter)
     run = with_method(run, method)
-    plan = replace(plan_steering(run, by), method=method)
+    plan = plan_steering(run, by, method)
     if run.steering:
         plan = replace(plan, phrases=run.steering.phrases)
     run = replace(run, steering=plan)
@@ -70,7 +71,7 @@ def measure_phrase(
 ) -> Run:
     require_fit(model, run, reporter)
     run = with_method(run, method)
-    steering = run.steering or replace(plan_steering(run), method=method)
+    steering = run.steering or plan_steering(run, method=method)
     left_out = (word for word in steering.words if word.key == phrase.key and not word.effect)
     if word := next(left_out, None):
         phrase = word  # a word that a long prompt left out is filled in, not listed twice

@@ -70,7 +70,7 @@ def build_cases(templates: Mapping[str, Sequence[Template | str]]) -> list[Case]
 
 
 def deal_cases(templates: Mapping[str, Sequence[Template]]) -> list[Case]:
-    """Every template in one half only. Both halves get as many of each kind, and of raw ones."""
+    """Every template in one half only. They alternate within a kind, its raw ones last."""
     return [
         _fill(kind, template, half)
         for kind, of_kind in templates.items()

@@ -9,6 +9,7 @@ import numpy as np
 
 from app.analysis.answering import answer, last
 from app.analysis.deep import measure_deep
+from app.analysis.maps import Target, reading
 from app.analysis.model import Model
 from app.analysis.ranking import Ranking, rank
 from app.analysis.removals import tokens_of
@@ -71,7 +72,7 @@ def scores(deleted: Run, hidden: Run, tokens: Sequence[int]) -> Json:
     words, deleting = deleted.steering.words, rank(deleted, tokens)
     read = np.zeros(len(deleted.tokens))
     for token in tokens:
-        row = deleted.activations.row(deleted.prompt_length + token - 1).mean(axis=(0, 1))
+        row = reading(deleted, deleted.prompt_length + token - 1, Target())
         read[: len(row)] += row / len(tokens)
 
     def of_words(score: Callable[[Removal], float]) -> Json:
