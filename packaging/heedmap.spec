@@ -15,7 +15,7 @@ analysis = Analysis(
         (str(checkout / "resources"), "app/resources"),
         (str(checkout / "app" / "kernels" / "wgsl"), "app/kernels/wgsl"),
         # The race hands this file to another Python, one that has transformers.
-        (str(checkout / "app" / "bench" / "race" / "*.py"), "app/bench/race"),
+        (str(checkout / "app" / "diagnostics" / "race" / "*.py"), "app/diagnostics/race"),
         *copy_metadata("heedmap", recursive=True),  # the doctor lists versions
     ],
     hiddenimports=collect_submodules("app.cli"),  # commands are imported by name

@@ -27,7 +27,7 @@ def reference():
 
 @pytest.fixture(scope="session")
 def model_named():
-    from app.analysis.model import ModelOptions, load_model
+    from app.runs.model import ModelOptions, load_model
 
     return cache(lambda name: load_model(ModelOptions(name, "numpy")))
 

@@ -1,6 +1,6 @@
 """Regenerate every picture in docs/: screenshots of the real window, and the gallery of exports.
 
-    xvfb-run -s "-screen 0 1920x1080x24" .venv/bin/python tools/pictures.py
+    xvfb-run -s "-screen 0 1920x1080x24" .venv/bin/python -m tools.pictures
 
 With `--review FOLDER` it writes every view there instead, in both themes, at two sizes, with a
 short and a long prompt.
@@ -13,17 +13,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtWidgets import QDialog
-from stage import Stage, long_prompt
 
-from app.analysis.maps import Target
+from app.attention.maps import Target
 from app.figures.output import Paper, write_image
 from app.figures.pages import Figure, build_page
 from app.figures.view import View
-from app.model.chat import Prompt
 from app.model.hub import CPU_DEFAULT
+from app.text.chat import Prompt
 from app.ui.examples import examples
 from app.ui.panels.views import TABS
 from app.ui.state import measurements
+from tools.stage import Stage, long_prompt
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 

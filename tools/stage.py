@@ -11,7 +11,7 @@ from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
-from app.model.chat import Prompt
+from app.text.chat import Prompt
 from app.ui.application import share_the_interpreter
 from app.ui.state.shared import Shared
 from app.ui.window import Window

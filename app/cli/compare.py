@@ -24,13 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.analysis.answering import answer
-    from app.analysis.comparison import Comparison, compare
-    from app.analysis.model import Model
-    from app.analysis.report import comparison_report
     from app.cli import tables
     from app.cli.fallback import with_model
     from app.cli.terminal import print_json, terminal_reporter
+    from app.runs.answering import answer
+    from app.runs.comparison import Comparison, compare
+    from app.runs.model import Model
+    from app.storage.report import comparison_report
 
     measuring.check_measures(args)
     outputs.check_outputs(args, comparison=True)
@@ -56,7 +56,7 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _wordings(args: argparse.Namespace, reporter: Reporter) -> list[str]:
-    from app.model.prompt_file import read_prompt_file
+    from app.text.prompt_file import read_prompt_file
 
     typed = [text for text in (args.prompt_a, args.prompt_b) if text is not None]
     if {len(typed), len(args.prompt_file)} != {0, 2}:

@@ -10,10 +10,10 @@ from app.errors import InputError
 from app.ui.platform_check import require_drawing
 
 if TYPE_CHECKING:
-    from app.analysis.comparison import Comparison
-    from app.analysis.run import Run
     from app.figures.output import Paper
     from app.figures.view import PageName
+    from app.runs.comparison import Comparison
+    from app.runs.run import Run
 
 _VIEWS = (
     "heads, head:L.H, head:L (a layer's mean), head:all, steering, layers, compare, compare:L.H"
@@ -61,11 +61,11 @@ def paper(args: argparse.Namespace) -> "Paper":
 def draw(
     subject: "Run | Comparison", path: Path, args: argparse.Namespace, chosen: tuple[int, ...]
 ) -> None:
-    from app.analysis.maps import Target
-    from app.analysis.run import Run
+    from app.attention.maps import Target
     from app.figures.output import start_offscreen, write_image
     from app.figures.pages import Figure, build_page
     from app.figures.view import View
+    from app.runs.run import Run
 
     name, target = parse_view(args.view, comparison=not isinstance(subject, Run))
     view = View(

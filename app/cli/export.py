@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.analysis.saved import load
     from app.cli.terminal import terminal_reporter
+    from app.storage.saved import load
 
     drawing.parse_view(args.view, comparison=True)
     outputs.check_export(args.out, args)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from app.analysis.model import Model, ModelOptions, load_model
 from app.errors import DeviceError
-from app.model.chat import Prompt
 from app.progress import Reporter
+from app.runs.model import Model, ModelOptions, load_model
+from app.text.chat import Prompt
 
 _Result = TypeVar("_Result")
 

@@ -8,10 +8,10 @@ from app.errors import InputError
 from app.progress import Reporter
 
 if TYPE_CHECKING:
-    from app.analysis.model import Model
-    from app.analysis.results import Method
-    from app.analysis.run import Run
-    from app.model.chat import Prompt
+    from app.runs.model import Model
+    from app.runs.results import Method
+    from app.runs.run import Run
+    from app.text.chat import Prompt
 
 _WORTH_ANNOUNCING = 10.0  # seconds
 
@@ -61,7 +61,7 @@ def check_measures(args: argparse.Namespace) -> None:
 
 def check_what_ifs(prompt: "Prompt", args: argparse.Namespace) -> None:
     """A slip is refused before the work is done, not after."""
-    from app.analysis.removals import require_in_prompt
+    from app.runs.removals import require_in_prompt
 
     if args.phrase and args.no_steer:
         raise InputError("--phrase measures steering, so it cannot go with --no-steer.")
@@ -70,9 +70,9 @@ def check_what_ifs(prompt: "Prompt", args: argparse.Namespace) -> None:
 
 
 def measure(model: "Model", run: "Run", args: argparse.Namespace, reporter: Reporter) -> "Run":
-    from app.analysis import deep, heads, lens, steering
-    from app.analysis.answering import last
-    from app.analysis.wording import duration
+    from app.measurements import deep, heads, lens, steering
+    from app.runs.answering import last
+    from app.text.wording import duration
 
     def announce(work: str, seconds: float) -> None:
         if seconds > _WORTH_ANNOUNCING:
@@ -96,9 +96,9 @@ def measure(model: "Model", run: "Run", args: argparse.Namespace, reporter: Repo
 
 
 def ask_what_ifs(model: "Model", run: "Run", args: argparse.Namespace, reporter: Reporter) -> "Run":
-    from app.analysis import what_if
-    from app.analysis.removals import Parts
-    from app.analysis.steering import measure_phrase
+    from app.measurements import what_if
+    from app.measurements.steering import measure_phrase
+    from app.runs.removals import Parts
 
     if args.phrase or args.without or args.swap:
         parts = Parts(run)

@@ -8,8 +8,8 @@ from app.errors import InputError
 from app.progress import Reporter
 
 if TYPE_CHECKING:
-    from app.analysis.model import ModelOptions
-    from app.analysis.run import Request
+    from app.runs.model import ModelOptions
+    from app.runs.run import Request
 
 
 def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -> None:
@@ -31,7 +31,7 @@ def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -
 
 
 def model_options(args: argparse.Namespace) -> "ModelOptions":
-    from app.analysis.model import ModelOptions
+    from app.runs.model import ModelOptions
 
     precision: Any = getattr(args, "precision", None) or "full"
     return ModelOptions(args.model, args.backend or "auto", precision)
@@ -43,7 +43,7 @@ def add_prompt_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def prompt_text(args: argparse.Namespace, reporter: Reporter) -> str:
-    from app.model.prompt_file import read_prompt_file
+    from app.text.prompt_file import read_prompt_file
 
     if (args.prompt is None) == (args.prompt_file is None):
         raise InputError("Give either a PROMPT or --prompt-file FILE.")
@@ -72,9 +72,9 @@ def add_request_options(parser: argparse.ArgumentParser) -> None:
 
 def request_for(text: str, args: argparse.Namespace) -> "Request":
     """Checks what it can without the model, so that a slip costs no download."""
-    from app.analysis.run import Request
     from app.engine.sampling import Sampling
-    from app.model.chat import Prompt
+    from app.runs.run import Request
+    from app.text.chat import Prompt
 
     if not text or text.isspace():
         raise InputError("The prompt is empty or blank. Give some text for the model to read.")

@@ -11,8 +11,8 @@ from app.errors import HeedmapError, InputError
 from app.progress import Reporter
 
 if TYPE_CHECKING:
-    from app.analysis.comparison import Comparison
-    from app.analysis.run import Run
+    from app.runs.comparison import Comparison
+    from app.runs.run import Run
 
 _IMAGES = (".png", ".svg", ".pdf")
 _DATA = (".npy", ".csv", ".json")
@@ -79,7 +79,7 @@ def write_outputs(
     subject: "Run | Comparison", args: argparse.Namespace, reporter: Reporter
 ) -> None:
     """The saved run goes first, so that a failed export does not cost the measurements."""
-    from app.analysis.saved import save
+    from app.storage.saved import save
 
     if args.save:
         save(subject, args.save, reporter)
@@ -91,8 +91,8 @@ def write_outputs(
 def export(
     subject: "Run | Comparison", path: Path, args: argparse.Namespace, reporter: Reporter
 ) -> None:
-    from app.analysis import data_files
-    from app.analysis.run import Run
+    from app.runs.run import Run
+    from app.storage import data_files
 
     run = subject if isinstance(subject, Run) else getattr(subject, args.side)
     chosen = chosen_tokens(args, run)

@@ -39,9 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.bench.race import RaceOptions, race_report, race_tables, run_race
     from app.cli.table_printing import print_tables
     from app.cli.terminal import print_json, terminal_reporter
+    from app.diagnostics.race import RaceOptions, race_report, race_tables, run_race
 
     if args.model and args.synthetic:
         raise InputError("Give either --model or --synthetic.")

@@ -7,8 +7,8 @@ from app.cli import measuring, options, outputs
 from app.progress import Reporter
 
 if TYPE_CHECKING:
-    from app.analysis.model import Model
-    from app.analysis.run import Request, Run
+    from app.runs.model import Model
+    from app.runs.run import Request, Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.analysis.report import run_report
     from app.cli import tables
     from app.cli.fallback import with_model
     from app.cli.terminal import print_json, terminal_reporter
+    from app.storage.report import run_report
 
     measuring.check_measures(args)
     outputs.check_outputs(args, comparison=False)
@@ -49,8 +49,8 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _answer(model: "Model", request: "Request", reporter: Reporter, aloud: bool) -> "Run":
-    from app.analysis.answering import stream_answer
     from app.cli.tables import printable
+    from app.runs.answering import stream_answer
 
     printed = 0
     try:

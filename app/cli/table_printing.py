@@ -1,13 +1,13 @@
-"""The tables of app.bench in the terminal."""
+"""The tables of app.diagnostics in the terminal."""
 
 from collections.abc import Iterable
 
 from rich.table import Column
 from rich.table import Table as Grid
 
-from app.analysis.wording import visible
-from app.bench.table import Table
 from app.cli.terminal import output_console
+from app.diagnostics.table import Table
+from app.text.wording import visible
 
 
 def print_table(table: Table) -> None:

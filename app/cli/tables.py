@@ -7,16 +7,16 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from app.analysis.aligned_maps import head_changes
-from app.analysis.comparison import Comparison, shifts
-from app.analysis.heads import badges
-from app.analysis.ranking import explain, rank
-from app.analysis.results import Spans
-from app.analysis.run import Run
-from app.analysis.wording import chance, label, nats, percent, speed, visible
 from app.arrays import Floats
+from app.attention.aligned_maps import head_changes
 from app.cli.terminal import output_console
-from app.model.tokenizer import Token
+from app.measurements.heads import badges
+from app.measurements.ranking import explain, rank
+from app.runs.comparison import Comparison, shifts
+from app.runs.results import Spans
+from app.runs.run import Run
+from app.text.tokenizer import Token
+from app.text.wording import chance, label, nats, percent, speed, visible
 
 _ORANGE, _BLUE = "dark_orange", "deep_sky_blue1"
 _BAR = 20

@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.bench.tax import measure_tax, tax_tables
-    from app.bench.tax_results import tax_report
     from app.cli.table_printing import print_tables
     from app.cli.terminal import print_json, terminal_reporter
+    from app.diagnostics.tax.measuring import measure_tax, tax_tables
+    from app.diagnostics.tax.results import tax_report
 
     if args.max_tokens < 1:
         raise InputError("--max-tokens must be 1 or more.")

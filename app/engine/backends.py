@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from app.cpu.numpy_backend import NumpyBackend
 from app.engine.engine import Engine
 from app.errors import DeviceError, HeedmapError, InputError
 from app.model.checkpoint import Tensors
@@ -14,7 +15,6 @@ from app.model.config import Config
 from app.model.hub import CPU_DEFAULT
 from app.model.matrix import Precision
 from app.model.weights import count_weights
-from app.ops.numpy_backend import NumpyBackend
 from app.progress import SILENT, Reporter
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from app.arrays import Floats
+from app.cpu.numpy_backend import NumpyBackend
 from app.engine.engine import Engine
 from app.engine.generation import TOP_CHOICES
 from app.kernels.backend import WgslBackend
@@ -14,7 +15,6 @@ from app.kernels.device import Device
 from app.model.checkpoint import Tensors
 from app.model.matrix import Precision
 from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
-from app.ops.numpy_backend import NumpyBackend
 from app.ops.protocol import Ops, Point
 from app.progress import SILENT, Reporter
 

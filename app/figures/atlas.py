@@ -8,16 +8,16 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.analysis.maps import Target
-from app.analysis.results import Role
-from app.analysis.thumbnails import Thumbnails
 from app.arrays import Bools, Bytes, Floats, Ints
+from app.attention.maps import Target
+from app.attention.thumbnails import Thumbnails
 from app.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
 from app.figures.raster import density, resample, to_image
 from app.figures.scale import Scale, ink_on
 from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, text_width
 from app.figures.theme import Theme, faded
 from app.model.config import Head
+from app.runs.results import Role
 
 THUMBNAIL_SCALE = Scale("of each head's peak", "viridis", 1, root=True)
 """On a linear scale, a tile this small would show little but its brightest cell."""

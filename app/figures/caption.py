@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from app.analysis.run import Run
-from app.analysis.wording import head_names, percent
 from app.figures.of_attention import spreads_thin, token_label
 from app.figures.view import View
+from app.runs.run import Run
+from app.text.wording import head_names, percent
 
 
 def caption(run: Run, *notes: str) -> str:

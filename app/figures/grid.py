@@ -9,8 +9,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.analysis.maps import Block, Window
 from app.arrays import Bytes
+from app.attention.maps import Block, Window
 from app.figures.axis import LABEL_SIZE, LINE, Axis
 from app.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
 from app.figures.raster import density, is_vector, resample, to_image

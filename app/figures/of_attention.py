@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.analysis.heads import BADGE_SCORES, badges
-from app.analysis.maps import AttentionPlane, Block, shown_tokens
-from app.analysis.removals import tokens_of
-from app.analysis.run import Run
-from app.analysis.thumbnails import Thumbnails
-from app.analysis.wording import label, percent, shorten
 from app.arrays import Floats, Ints
+from app.attention.maps import AttentionPlane, Block, shown_tokens
+from app.attention.thumbnails import Thumbnails
 from app.figures.atlas import THUMBNAIL_SCALE, Atlas
 from app.figures.axis import Axis
 from app.figures.bars import Bar, Bars
 from app.figures.grid import Grid
 from app.figures.scale import Scale, nats_scale
 from app.figures.view import View
+from app.measurements.heads import BADGE_SCORES, badges
+from app.runs.removals import tokens_of
+from app.runs.run import Run
+from app.text.wording import label, percent, shorten
 
 BADGE_KEY = "badges: P previous-token, D duplicate-token, I induction, S sink"
 READER, READ = "the token that reads", "the earlier token that it reads"

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.analysis.aligned_maps import Aligned, DifferencePlane
-from app.analysis.comparison import Comparison, shifts
-from app.analysis.maps import GAP, Block, Plane
-from app.analysis.wording import nats
 from app.arrays import Floats
+from app.attention.aligned_maps import Aligned, DifferencePlane
+from app.attention.maps import GAP, Block, Plane
 from app.figures.atlas import Atlas
 from app.figures.axis import Axis
 from app.figures.bars import Bar, Bars
@@ -28,8 +26,10 @@ from app.figures.of_attention import (
 from app.figures.prose import Tint
 from app.figures.scale import Scale
 from app.figures.view import View
-from app.model.template import Source
-from app.model.tokenizer import Token
+from app.runs.comparison import Comparison, shifts
+from app.text.template import Source
+from app.text.tokenizer import Token
+from app.text.wording import nats
 
 _SIDES = ("side_a", "side_b")
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from app.analysis.maps import Block
-from app.analysis.run import Run
-from app.analysis.wording import label, shorten
+from app.attention.maps import Block
 from app.figures.axis import Axis
 from app.figures.grid import Grid
 from app.figures.of_attention import token_label
 from app.figures.of_steering import answer_axis
 from app.figures.scale import Scale, share
 from app.figures.view import View
+from app.runs.run import Run
+from app.text.wording import label, shorten
 
 _CHANCE = Scale("chance", "viridis", 1)
 _RANKS = ("first", "second", "third")

@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from app.analysis.maps import Block
-from app.analysis.ranking import Ranked, Ranking
-from app.analysis.run import Run
-from app.analysis.wording import nats, percent
+from app.attention.maps import Block
 from app.figures.axis import Axis
 from app.figures.bars import Bar, Bars
 from app.figures.grid import Grid
@@ -13,7 +10,10 @@ from app.figures.of_attention import token_label
 from app.figures.prose import Tint
 from app.figures.scale import nats_scale
 from app.figures.view import View
-from app.model.template import Source
+from app.measurements.ranking import Ranked, Ranking
+from app.runs.run import Run
+from app.text.template import Source
+from app.text.wording import nats, percent
 
 _STRENGTH = {"strong": 1.0, "weak": 0.6, "unclear": 0.28, None: 0.0}
 

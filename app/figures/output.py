@@ -20,7 +20,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtSvg import QSvgGenerator
 
-from app.analysis.maps import Target
+from app.attention.maps import Target
 from app.errors import HeedmapError, InputError
 from app.figures.page import Page
 from app.figures.pages import Figure, build_page

@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from app.analysis.aligned_maps import align, head_changes
-from app.analysis.answering import last
-from app.analysis.comparison import Comparison
-from app.analysis.maps import reading, render
-from app.analysis.ranking import explain, rank
-from app.analysis.run import Run
-from app.analysis.thumbnails import ThumbnailBuilder, Thumbnails
-from app.analysis.wording import label, nats, shorten
+from app.attention.aligned_maps import align, head_changes
+from app.attention.maps import reading, render
+from app.attention.thumbnails import ThumbnailBuilder, Thumbnails
 from app.errors import Check, InputError, never_cancel
 from app.figures import of_attention, of_comparison, of_layers, of_steering
 from app.figures.caption import attention_notes, caption
 from app.figures.page import Band, Page, text_band
 from app.figures.prose import Prose, Tint
 from app.figures.view import PageName, View
+from app.measurements.ranking import explain, rank
+from app.runs.answering import last
+from app.runs.comparison import Comparison
+from app.runs.run import Run
+from app.text.wording import label, nats, shorten
 
 _MOST_BARS = 16
 _LONGEST_QUOTE = 260  # characters of a prompt that is only there for context

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pyqtgraph import colormap
 from PySide6.QtGui import QColor
 
-from app.analysis.wording import nats
 from app.arrays import Bytes, Floats
 from app.figures.theme import Theme
+from app.text.wording import nats
 
 Ramp = Literal["viridis", "steering", "attention", "difference"]
 Pixels = NDArray[np.uint32]  # 0xAARRGGBB

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from app.analysis.maps import Target, Window
-from app.analysis.results import Removal, Role, Spans
-from app.analysis.run import Run
-from app.model.template import Source
+from app.attention.maps import Target, Window
+from app.runs.results import Removal, Role, Spans
+from app.runs.run import Run
+from app.text.template import Source
 
 PageName = Literal["heads", "head", "steering", "layers", "compare"]
 AtlasMode = Literal["maps", "effect", "word"]

@@ -1,1 +1,1 @@
-"""A model on disk: its config, weights, tokenizer and chat template."""
+"""A model on disk: its config, its weights, and how it is downloaded."""

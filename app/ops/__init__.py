@@ -1,1 +1,1 @@
-"""The operations of a forward pass, the batches they work on, and their NumPy form."""
+"""The operations that every back end offers, and the batches that they work on."""

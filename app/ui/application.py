@@ -12,7 +12,7 @@ from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from app.model.chat import Prompt
+from app.text.chat import Prompt
 from app.ui.examples import examples
 from app.ui.state.lane import as_message
 from app.ui.state.settings import settings_path

@@ -6,13 +6,13 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from app.analysis import data_files
-from app.analysis.comparison import Comparison
-from app.analysis.maps import shown_tokens
-from app.analysis.run import Run
+from app.attention.maps import shown_tokens
 from app.figures import of_comparison
 from app.figures.pages import Figure
 from app.figures.view import PageName
+from app.runs.comparison import Comparison
+from app.runs.run import Run
+from app.storage import data_files
 from app.ui.dialogs.export import ExportDialog, copy_figure
 from app.ui.dialogs.files import ask_to_open, ask_to_write
 from app.ui.dialogs.help import HelpDialog

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QMimeData
 
-from app.analysis import saved
-from app.analysis.comparison import Comparison
-from app.analysis.run import Run
-from app.model.chat import Prompt
+from app.runs.comparison import Comparison
+from app.runs.run import Run
+from app.storage import saved
+from app.text.chat import Prompt
 from app.ui.state.shared import Shared
 from app.ui.widgets.marked_text import LONGEST, too_long
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from app.files import resource
-from app.model.chat import Prompt
+from app.text.chat import Prompt
 from app.ui.state.shared import Shared
 
 

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from app.bench import ladder
 from app.cli.main import main
+from app.diagnostics import ladder
 from app.kernels.source import WGSL_FOLDER
 from tests.engine.machines import use_adapters, use_gpu
 from tests.engine.small_models import MODELS, save_with_tokenizer

@@ -9,9 +9,9 @@ import pytest
 
 from app import __version__
 from app.cli.main import COMMANDS
+from app.cpu.numpy_backend import NumpyBackend
 from app.engine import backends
 from app.errors import DeviceError
-from app.ops.numpy_backend import NumpyBackend
 
 HEEDMAP = (sys.executable, "-m", "app")
 
@@ -37,7 +37,7 @@ HEEDMAP = (sys.executable, "-m", "app")
     ],
 )
 def test_a_slip_exits_2_before_any_model_is_sought(heedmap, monkeypatch, arguments, cause):
-    monkeypatch.delattr("app.analysis.model.locate_model")
+    monkeypatch.delattr("app.runs.model.locate_model")
     status, out, err = heedmap(*arguments.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and cause in err
 

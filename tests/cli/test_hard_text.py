@@ -127,7 +127,7 @@ def test_text_that_cannot_be_read_is_refused_by_name(on_tiny, text, cause):
 
 
 def test_a_prompt_past_the_limit_is_refused_before_the_weights_load(heedmap, monkeypatch):
-    monkeypatch.delattr("app.analysis.model.load_engine")
+    monkeypatch.delattr("app.runs.model.load_engine")
     status, _, err = heedmap("run", "one two three four " * 300, "--model", GPT2)
     assert status == 2 and "1,201 tokens long, and the limit is 1,024" in err
 

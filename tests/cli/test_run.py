@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.analysis.samples import ask
 from tests.conftest import SMOL
+from tests.measurements.samples import ask
 
 WORD = {
     *("text", "start", "end", "kl", "kl_per_token", "logprob_drop", "logprob_per_token"),

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import pytest
 
-from app.analysis.answering import answer
-from app.analysis.model import ModelOptions, load_model
-from app.analysis.run import Request
 from app.engine import backends, first_use
 from app.engine.backends import load_engine, open_device, uses_gpu
 from app.engine.generation import generate
 from app.errors import DeviceError, HeedmapError, InputError
 from app.kernels.adapters import list_adapters
-from app.model.chat import Prompt
 from app.model.synthetic import RandomTensors
 from app.progress import Reporter
+from app.runs.answering import answer
+from app.runs.model import ModelOptions, load_model
+from app.runs.run import Request
+from app.text.chat import Prompt
 from tests.engine.machines import use_adapters, use_gpu
 from tests.engine.small_models import LLAMA, save_with_tokenizer
 

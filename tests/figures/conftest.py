@@ -1,8 +1,8 @@
 import pytest
 
-from app.analysis.answering import answer
-from app.analysis.run import Request
-from app.model.chat import Prompt
+from app.runs.answering import answer
+from app.runs.run import Request
+from app.text.chat import Prompt
 
 
 @pytest.fixture(autouse=True)

@@ -13,19 +13,19 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QRectF
 
-from app.analysis.answering import answer, last
-from app.analysis.comparison import compare
-from app.analysis.lens import measure_lens
-from app.analysis.maps import Target
-from app.analysis.run import Request
-from app.analysis.steering import measure_steering
+from app.attention.maps import Target
 from app.errors import HeedmapError, InputError
 from app.figures.atlas import Atlas
 from app.figures.grid import Grid
 from app.figures.output import Paper, write_image
 from app.figures.pages import Figure, build_page
 from app.figures.view import View
-from app.model.chat import Prompt
+from app.measurements.lens import measure_lens
+from app.measurements.steering import measure_steering
+from app.runs.answering import answer, last
+from app.runs.comparison import compare
+from app.runs.run import Request
+from app.text.chat import Prompt
 
 # Matplotlib's viridis, from 0 to 1 in tenths.
 VIRIDIS = [

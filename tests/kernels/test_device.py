@@ -116,5 +116,7 @@ def test_each_kernel_explains_itself(path):
 
 
 def test_the_engine_and_the_race_import_no_qt():
-    code = "import sys, app.bench.race, app.kernels.backend; sys.exit('PySide6' in sys.modules)"
+    code = (
+        "import sys, app.diagnostics.race, app.kernels.backend; sys.exit('PySide6' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)

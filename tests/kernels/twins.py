@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from app.cpu.numpy_backend import NumpyBackend
 from app.engine.engine import Engine
 from app.kernels.backend import WgslBackend
 from app.model.synthetic import SHAPES, RandomTensors
-from app.ops.numpy_backend import NumpyBackend
 
 
 def random_model(shape="small-llama", **fields):

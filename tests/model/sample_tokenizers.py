@@ -8,7 +8,7 @@ import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
 from app.model.hub import locate
-from app.model.tokenizer import Tokenizer
+from app.text.tokenizer import Tokenizer
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"

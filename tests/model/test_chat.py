@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import InputError
-from app.model.chat import Prompt, encode_prompt, prompt_ids
+from app.text.chat import Prompt, encode_prompt, prompt_ids
 from tests.model.sample_tokenizers import (
     GPT2,
     SMOL,

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.analysis.model import ModelOptions, load_model
 from app.engine.backends import load_engine
 from app.errors import InputError
 from app.model.checkpoint import Checkpoint
+from app.runs.model import ModelOptions, load_model
 from tests.engine.passes import all_logits
 from tests.engine.small_models import MODELS, save_with_tokenizer
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from app.errors import InputError
-from app.model.prompt_file import read_prompt_file
 from app.progress import Reporter
+from app.text.prompt_file import read_prompt_file
 
 TEXT = "“Café” costs €3.\n\n  Seán’s  line "
 WINDOWS = (TEXT + "\n").replace("\n", "\r\n")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import InputError
-from app.model.tokenizer import Token, Tokenizer
+from app.text.tokenizer import Token, Tokenizer
 from tests.model.sample_tokenizers import (
     GPT2,
     SMOL,

@@ -158,7 +158,7 @@ def start(qtbot, tmp_path, tiny_folder):
     """Opens a window on the tiny model. Keywords are settings that an earlier start stored."""
     from PySide6.QtCore import QCoreApplication, QEvent
 
-    from app.model.chat import Prompt
+    from app.text.chat import Prompt
     from app.ui.application import Launch, begin
     from app.ui.state.shared import Shared
     from app.ui.window import Window

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 
-from app.analysis import saved
-from app.analysis.answering import answer
-from app.analysis.run import Request
-from app.model.chat import Prompt
+from app.runs.answering import answer
+from app.runs.run import Request
+from app.storage import saved
+from app.text.chat import Prompt
 from app.ui.drops import CardData
 
 FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."

@@ -6,8 +6,8 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QTextEdit
 
-from app.analysis.maps import Target
-from app.analysis.wording import percent
+from app.attention.maps import Target
+from app.text.wording import percent
 from app.ui.widgets.canvas import Canvas
 
 

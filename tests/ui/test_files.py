@@ -9,7 +9,7 @@ from PIL import Image
 from PySide6.QtCore import QMimeData, QPoint, QUrl
 from PySide6.QtGui import QGuiApplication
 
-from app.analysis.maps import Target, Window
+from app.attention.maps import Target, Window
 from app.ui.application import Launch
 from app.ui.dialogs.export import ExportDialog
 

@@ -10,9 +10,9 @@ import pytest
 from PySide6.QtCore import QMimeData, Qt
 from PySide6.QtWidgets import QLabel, QPushButton
 
-from app.analysis.model import ModelOptions
 from app.engine.engine import Engine
 from app.errors import DeviceError
+from app.runs.model import ModelOptions
 from app.ui.dialogs.model_picker import ModelPicker
 
 

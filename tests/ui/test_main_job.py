@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.analysis.maps import Target
+from app.attention.maps import Target
 
 LAST_HEAD = Path(__file__).parents[1] / "data" / "last-head.json"
 

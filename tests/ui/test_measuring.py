@@ -7,12 +7,12 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QTextCursor
 
-from app.analysis.answering import answer
-from app.analysis.maps import Target
-from app.analysis.model import Model
-from app.analysis.run import Request
+from app.attention.maps import Target
 from app.engine.sampling import Sampling
-from app.model.chat import Prompt
+from app.runs.answering import answer
+from app.runs.model import Model
+from app.runs.run import Request
+from app.text.chat import Prompt
 from app.ui.dialogs.options import OptionsDialog
 from app.ui.state import measurements
 

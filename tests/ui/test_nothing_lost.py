@@ -5,11 +5,11 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
-from app.analysis import saved
-from app.analysis.answering import answer
-from app.analysis.maps import Target
-from app.analysis.run import Request
-from app.model.chat import Prompt
+from app.attention.maps import Target
+from app.runs.answering import answer
+from app.runs.run import Request
+from app.storage import saved
+from app.text.chat import Prompt
 from app.ui.dialogs.export import ExportDialog
 
 

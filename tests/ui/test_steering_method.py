@@ -2,10 +2,10 @@
 
 import pytest
 
-from app.analysis.model import Model
-from app.model.chat import Prompt
+from app.runs.model import Model
+from app.text.chat import Prompt
 from app.ui.state import measurements
-from tests.analysis.samples import ask, steer
+from tests.measurements.samples import ask, steer
 
 
 def test_hiding_keeps_the_answer_and_the_chosen_tokens(app, tiny):

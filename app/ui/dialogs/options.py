@@ -5,9 +5,9 @@ from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, QWidget
 
-from app.analysis.results import Unit
 from app.engine.sampling import Sampling
 from app.model.config import TOKEN_LIMIT
+from app.runs.results import Unit
 from app.ui.state.shared import Shared
 from app.ui.state.stored import Stored
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row

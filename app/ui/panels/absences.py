@@ -1,6 +1,6 @@
 """The empty, busy and failed states, worded alike in every panel."""
 
-from app.analysis.wording import duration
+from app.text.wording import duration
 from app.ui.state.measurements import Measurement
 from app.ui.state.shared import Shared
 from app.ui.state.slot import Slot

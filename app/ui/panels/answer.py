@@ -6,13 +6,13 @@ from dataclasses import replace
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QSlider
 
-from app.analysis.results import WhatIf
-from app.analysis.run import Run
-from app.analysis.wording import chance
-from app.analysis.wording import label as as_label
 from app.figures.of_attention import token_label
 from app.figures.of_comparison import parting_tints
 from app.figures.text import drawable
+from app.runs.results import WhatIf
+from app.runs.run import Run
+from app.text.wording import chance
+from app.text.wording import label as as_label
 from app.ui.panels.answer_text import AnswerText
 from app.ui.panels.lights import trimmed
 from app.ui.panels.panel import Panel

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from PySide6.QtGui import QResizeEvent, QTextCursor
 
-from app.analysis.run import Run
 from app.figures.of_comparison import parting_tints
 from app.figures.prose import Tint
 from app.figures.text import drawable
-from app.model.tokenizer import Token
+from app.runs.run import Run
+from app.text.tokenizer import Token
 from app.ui.panels import absences
 from app.ui.panels.lights import lights, peak, token_at, trimmed
 from app.ui.panels.panel import Panel

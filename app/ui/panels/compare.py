@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from app.analysis.aligned_maps import Aligned, align
-from app.analysis.maps import GAP, Target, reading
-from app.analysis.wording import percent
+from app.attention.aligned_maps import Aligned, align
+from app.attention.maps import GAP, Target, reading
 from app.figures import of_comparison
 from app.figures.grid import Grid
 from app.figures.of_attention import token_label
 from app.figures.text import drawable
 from app.figures.view import CompareMode, View
+from app.text.wording import percent
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter

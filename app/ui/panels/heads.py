@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import get_args
 
-from app.analysis.maps import AttentionPlane, Target
-from app.analysis.results import Role
-from app.analysis.run import Run
-from app.analysis.wording import duration
+from app.attention.maps import AttentionPlane, Target
 from app.figures import of_attention
 from app.figures.atlas import Atlas
 from app.figures.axis import Axis
 from app.figures.grid import Grid
 from app.figures.view import AtlasMode, View
+from app.runs.results import Role
+from app.runs.run import Run
+from app.text.wording import duration
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.reading import ReadingPanel

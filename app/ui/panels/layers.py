@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from PySide6.QtGui import QHideEvent, QShowEvent
 
-from app.analysis.wording import chance
-from app.analysis.wording import label as as_label
 from app.figures import of_layers
 from app.figures.text import drawable
+from app.text.wording import chance
+from app.text.wording import label as as_label
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.state import measurements

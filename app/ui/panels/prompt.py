@@ -1,7 +1,7 @@
 """The prompt card: the editor, the chat template around it, and the Run button."""
 
-from app.analysis.run import Run
 from app.figures.text import drawable
+from app.runs.run import Run
 from app.ui.panels.lights import lights, peak, token_at
 from app.ui.panels.panel import Panel
 from app.ui.panels.prompt_text import WordingEditor

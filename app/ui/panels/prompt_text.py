@@ -3,13 +3,13 @@
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QResizeEvent
 
-from app.analysis.removals import source_text, with_text
-from app.analysis.run import Run
-from app.analysis.wording import label as as_label
-from app.analysis.wording import shorten
 from app.figures.of_comparison import change_tints
 from app.figures.of_steering import tints
-from app.model.template import Source
+from app.runs.removals import source_text, with_text
+from app.runs.run import Run
+from app.text.template import Source
+from app.text.wording import label as as_label
+from app.text.wording import shorten
 from app.ui.panels.lights import lights, peak, token_at, trimmed
 from app.ui.panels.panel import Panel
 from app.ui.state import measurements

@@ -2,12 +2,12 @@
 
 from PySide6.QtWidgets import QFrame, QLineEdit
 
-from app.analysis.ranking import Ranking, explain
-from app.analysis.results import Method, Removal
-from app.analysis.wording import label as as_label
-from app.analysis.wording import nats, shorten
 from app.figures.of_steering import ranking_bars
 from app.figures.text import drawable
+from app.measurements.ranking import Ranking, explain
+from app.runs.results import Method, Removal
+from app.text.wording import label as as_label
+from app.text.wording import nats, shorten
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.state import measurements

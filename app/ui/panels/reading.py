@@ -4,13 +4,13 @@ import math
 
 from PySide6.QtGui import QResizeEvent
 
-from app.analysis.heads import badges
-from app.analysis.wording import nats, percent
 from app.figures import of_attention
 from app.figures.bars import ROW_HEIGHT
 from app.figures.of_attention import token_label
 from app.figures.text import drawable
+from app.measurements.heads import badges
 from app.model.config import Head
+from app.text.wording import nats, percent
 from app.ui.panels.panel import Panel
 from app.ui.state.focus import Focus
 from app.ui.state.shared import Shared

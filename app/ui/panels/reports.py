@@ -7,10 +7,10 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame
 
-from app.analysis.model import ModelOptions
-from app.bench.table import Table
-from app.model.chat import Prompt
+from app.diagnostics.table import Table
 from app.progress import Reporter
+from app.runs.model import ModelOptions
+from app.text.chat import Prompt
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
@@ -87,8 +87,8 @@ class LadderPage(ReportPage):
         )
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
-        from app.bench.ladder import climb_ladder, ladder_table
-        from app.bench.trace import kernel_source
+        from app.diagnostics.ladder import climb_ladder, ladder_table
+        from app.diagnostics.trace.timing import kernel_source
 
         rungs = climb_ladder(reporter)
         yield Report([ladder_table(rungs)], {r.file: kernel_source(r.file) for r in rungs})
@@ -124,8 +124,8 @@ class TaxPage(ReportPage):
         super().run()
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
-        from app.bench.tax import measure_tax
-        from app.bench.tax_tables import tax_tables
+        from app.diagnostics.tax.measuring import measure_tax
+        from app.diagnostics.tax.tables import tax_tables
 
         if own := self._prompt:
             tax = measure_tax(self.model, [own.text], reporter, raw=own.raw, system=own.system)
@@ -157,7 +157,7 @@ class RacePage(ReportPage):
         self._wrote.connect(self._write)
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
-        from app.bench.race import RaceOptions, race_tables, run_race
+        from app.diagnostics.race import RaceOptions, race_tables, run_race
 
         quick = RaceOptions(self.model, repetitions=3, rounded=False, edits=False)
         yield Report(race_tables(run_race(quick, reporter, self._wrote.emit)))
@@ -175,6 +175,6 @@ class DoctorPage(ReportPage):
         super().__init__(shared, "The doctor", about, "Check again")
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
-        from app.bench.doctor import diagnose
+        from app.diagnostics.doctor.diagnosis import diagnose
 
         yield Report(diagnose(reporter).tables)

@@ -1,7 +1,7 @@
 """The status bar: what runs where, what is under way, and how fast it was."""
 
-from app.analysis.run import Run
-from app.analysis.wording import speed
+from app.runs.run import Run
+from app.text.wording import speed
 from app.ui.panels.absences import progress_text
 from app.ui.panels.panel import Panel
 from app.ui.state.shared import Shared

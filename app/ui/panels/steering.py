@@ -2,11 +2,11 @@
 
 import math
 
-from app.analysis.ranking import Ranked
-from app.analysis.wording import chance, nats
 from app.figures import of_steering
 from app.figures.of_attention import token_label
 from app.figures.text import drawable
+from app.measurements.ranking import Ranked
+from app.text.wording import chance, nats
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.state import measurements

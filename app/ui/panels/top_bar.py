@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Literal
 
-from app.analysis.model import short_name
-from app.analysis.wording import head_names, shorten
 from app.model.matrix import Precision
+from app.runs.model import short_name
+from app.text.wording import head_names, shorten
 from app.ui.commands import Commands
 from app.ui.panels.panel import Panel
 from app.ui.state.shared import Shared

@@ -6,10 +6,10 @@ from itertools import groupby
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from app.analysis.wording import label as as_label
-from app.bench.trace import Step, Trace, kernel_source, trace_token
+from app.diagnostics.trace.timing import Step, Trace, kernel_source, trace_token
 from app.figures.text import drawable
 from app.progress import Reporter
+from app.text.wording import label as as_label
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter

@@ -30,9 +30,9 @@ from PySide6.QtWidgets import (
     QStyleOptionViewItem,
 )
 
-from app.analysis.wording import shorten
 from app.figures.text import RIGHT, draw_text, drawable, font, text_width
-from app.model.chat import Prompt
+from app.text.chat import Prompt
+from app.text.wording import shorten
 from app.ui.drops import CardData, can_drop, compare_with, receive
 from app.ui.panels.panel import Panel
 from app.ui.state.shared import Shared

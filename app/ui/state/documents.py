@@ -6,12 +6,12 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from app.analysis import saved
-from app.analysis.comparison import Comparison
-from app.analysis.run import Run
 from app.errors import HeedmapError
-from app.model.prompt_file import read_prompt_file
 from app.progress import Reporter
+from app.runs.comparison import Comparison
+from app.runs.run import Run
+from app.storage import saved
+from app.text.prompt_file import read_prompt_file
 from app.ui.state.lane import Job, Lane, Result
 from app.ui.state.messages import Messages
 from app.ui.state.settings import Settings

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.analysis.comparison import Comparison
-from app.analysis.maps import Target, of_target, reading
-from app.analysis.run import Run
 from app.arrays import Floats
+from app.attention.maps import Target, of_target, reading
 from app.figures.view import View
+from app.runs.comparison import Comparison
+from app.runs.run import Run
 from app.ui.state.selection import Selection
 from app.ui.state.session import Session
 from app.ui.state.slot import Slot

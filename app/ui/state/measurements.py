@@ -4,17 +4,17 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from app.analysis import deep, heads, lens, steering, what_if
-from app.analysis.controls import cosmetic_edits
-from app.analysis.model import Model
-from app.analysis.removals import Parts, tokens_of
-from app.analysis.results import Method, Removal, Unit
-from app.analysis.run import Request, Run
 from app.engine.engine import common_prefix
-from app.model.chat import encode_prompt
-from app.model.template import Source
+from app.measurements import deep, heads, lens, steering, what_if
 from app.ops.batch import Branch
 from app.progress import Reporter
+from app.runs.controls import cosmetic_edits
+from app.runs.model import Model
+from app.runs.removals import Parts, tokens_of
+from app.runs.results import Method, Removal, Unit
+from app.runs.run import Request, Run
+from app.text.chat import encode_prompt
+from app.text.template import Source
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """“Go ahead” as a message, for long work that has no panel to wait in."""
 
-from app.analysis.wording import duration
+from app.text.wording import duration
 from app.ui.state.messages import Message, Messages
 from app.ui.state.worker import Worker
 

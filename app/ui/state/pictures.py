@@ -11,16 +11,16 @@ from typing import Any, Generic, TypeVar, cast
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from app.analysis.aligned_maps import head_changes
-from app.analysis.comparison import Comparison
-from app.analysis.maps import Block, Plane, Window, frame, render
-from app.analysis.run import Run
-from app.analysis.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
 from app.arrays import Floats
+from app.attention.aligned_maps import head_changes
+from app.attention.maps import Block, Plane, Window, frame, render
+from app.attention.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
 from app.errors import HeedmapError
 from app.figures.of_attention import set_aside
 from app.figures.view import View
 from app.progress import Reporter
+from app.runs.comparison import Comparison
+from app.runs.run import Run
 from app.ui.state.lane import Job, Lane
 from app.ui.state.messages import Messages
 

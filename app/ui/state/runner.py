@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from app.analysis.answering import stream_answer
-from app.analysis.comparison import Comparison, compare
-from app.analysis.model import ModelInfo
-from app.analysis.results import HeadRoles, Method
-from app.analysis.run import Request, Run
-from app.analysis.steering import with_method
 from app.engine.sampling import Sampling
 from app.errors import HeedmapError
-from app.model.chat import Prompt
+from app.measurements.steering import with_method
 from app.model.config import Head
 from app.progress import Reporter
+from app.runs.answering import stream_answer
+from app.runs.comparison import Comparison, compare
+from app.runs.model import ModelInfo
+from app.runs.results import HeadRoles, Method
+from app.runs.run import Request, Run
+from app.text.chat import Prompt
 from app.ui.state import measurements
 from app.ui.state.measurements import Measurement
 from app.ui.state.messages import Messages

@@ -6,15 +6,15 @@ from typing import Any
 
 from PySide6.QtCore import QTimer
 
-from app.analysis.comparison import Comparison
-from app.analysis.maps import Target
-from app.analysis.model import ModelInfo, ModelOptions
-from app.analysis.results import Method
-from app.analysis.run import Run
-from app.analysis.wording import shorten
-from app.model.chat import Prompt
+from app.attention.maps import Target
 from app.model.config import Head
 from app.model.hub import is_cached
+from app.runs.comparison import Comparison
+from app.runs.model import ModelInfo, ModelOptions
+from app.runs.results import Method
+from app.runs.run import Run
+from app.text.chat import Prompt
+from app.text.wording import shorten
 from app.ui.state.messages import Messages
 from app.ui.state.runner import Runner
 from app.ui.state.settings import Settings

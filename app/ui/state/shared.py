@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from app.analysis.model import ModelOptions
 from app.figures.view import View
+from app.runs.model import ModelOptions
 from app.ui.look import Look
 from app.ui.state.documents import Documents
 from app.ui.state.focus import Focuser

@@ -2,9 +2,9 @@
 
 from PySide6.QtCore import QObject, Signal
 
-from app.analysis.ranking import Ranking, rank
-from app.analysis.run import Run
-from app.model.chat import Prompt
+from app.measurements.ranking import Ranking, rank
+from app.runs.run import Run
+from app.text.chat import Prompt
 
 
 class Slot(QObject):

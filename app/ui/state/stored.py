@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from app.analysis.model import ModelOptions
-from app.analysis.results import Method, Unit
-from app.analysis.run import DEFAULT_MAX_TOKENS
 from app.engine.sampling import GREEDY, Sampling
 from app.errors import HeedmapError
 from app.figures.output import Paper
 from app.files import atomic_write
-from app.model.chat import Prompt
+from app.runs.model import ModelOptions
+from app.runs.results import Method, Unit
+from app.runs.run import DEFAULT_MAX_TOKENS
+from app.text.chat import Prompt
 
 FORMAT = 1
 ThemeChoice = Literal["system", "light", "dark"]

@@ -1,6 +1,6 @@
 """The wordings that the user ran or settled on."""
 
-from app.model.chat import Prompt
+from app.text.chat import Prompt
 from app.ui.state.settings import Settings
 
 _MOST = 200

@@ -7,9 +7,9 @@ from typing import Any, Generic, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from app.analysis.model import Model, ModelInfo, ModelOptions, load_model
 from app.errors import DeviceError, HeedmapError
 from app.progress import Reporter, seconds_left
+from app.runs.model import Model, ModelInfo, ModelOptions, load_model
 from app.ui.state.lane import Job, Lane, Result
 from app.ui.state.messages import Messages
 

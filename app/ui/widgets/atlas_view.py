@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPixmap
 
-from app.analysis.maps import Target, Window
+from app.attention.maps import Target, Window
 from app.figures.atlas import Atlas
 from app.ui.look import Look
 from app.ui.widgets.canvas import Canvas

@@ -5,8 +5,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QPainter, QResizeEvent
 
-from app.analysis.maps import Window
 from app.arrays import Bytes
+from app.attention.maps import Window
 from app.figures.scale import Scale
 from app.figures.theme import faded
 from app.ui.look import Look

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
-from app.analysis.maps import Window
+from app.attention.maps import Window
 from app.figures.grid import Grid
 from app.ui.look import Look
 from app.ui.widgets.canvas import Canvas

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.analysis.wording import percent
 from app.figures.prose import Tint, paint_tint
 from app.figures.text import draw_text, text_width
 from app.figures.theme import Theme, faded
+from app.text.wording import percent
 from app.ui.widgets.text_places import Span, TextPlaces
 
 

@@ -5,7 +5,7 @@ from html import escape
 
 from PySide6.QtWidgets import QTextEdit
 
-from app.bench.table import Table
+from app.diagnostics.table import Table
 from app.figures.text import drawable
 from app.ui.look import Look
 

@@ -1,0 +1,1 @@
+"""Attention maps, computed from queries and keys without the model."""

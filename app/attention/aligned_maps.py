@@ -1,0 +1,95 @@
+"""The maps of two wordings on shared axes, and their difference."""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+
+from app.arrays import Bools, Floats, Ints
+from app.attention.maps import GAP, AttentionPlane, Target, shown_tokens
+from app.errors import Check, never_cancel
+from app.runs.alignment import merge
+from app.runs.comparison import Comparison
+from app.runs.run import Run
+
+_SAMPLED_ROWS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """Two runs, and for each place on the axes the token of each, or GAP."""
+
+    runs: tuple[Run, Run]
+    tokens: tuple[Ints, Ints]
+    comparable: Bools  # both have a token here, and their answers have not parted
+
+    def set_aside(self, side: int) -> tuple[int, ...]:
+        """A token that is a sink in either wording is set aside in both."""
+        a, b = (np.isin(t, run.sinks) for run, t in zip(self.runs, self.tokens, strict=True))
+        return tuple(int(token) for token in self.tokens[side][a | b] if token != GAP)
+
+    def plane(self, side: int, target: Target, by_value: bool, hide_sinks: bool) -> AttentionPlane:
+        set_aside = self.set_aside(side) if hide_sinks else ()
+        activations = self.runs[side].activations
+        return AttentionPlane(activations, target, by_value, self.tokens[side], set_aside)
+
+
+def align(comparison: Comparison, fold: bool = False, own_answers: bool = False) -> Aligned:
+    a, b = comparison.a, comparison.b if own_answers else comparison.over_a.run
+    slots = merge(comparison.alignment, a.prompt_length, b.prompt_length)
+    parts_at = comparison.parts_at if own_answers else None
+    same_until = len(slots) + (len(a.guesses) if parts_at is None else parts_at)
+    slots += zip_longest(
+        range(a.prompt_length, len(a.tokens)), range(b.prompt_length, len(b.tokens))
+    )
+    in_a, in_b = np.array([[GAP if at is None else at for at in slot] for slot in slots]).T
+    comparable = (in_a != GAP) & (in_b != GAP) & (np.arange(len(slots)) < same_until)
+    kept = np.isin(in_a, shown_tokens(a, fold)) | np.isin(in_b, shown_tokens(b, fold))
+    return Aligned((a, b), (in_a[kept], in_b[kept]), comparable[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class DifferencePlane:
+    """B − A. A token that one side lacks gets no attention there; a row it lacks is empty."""
+
+    a: AttentionPlane
+    b: AttentionPlane
+    comparable: Bools
+
+    @property
+    def size(self) -> int:
+        return self.a.size
+
+    @property
+    def rows_at_once(self) -> int:
+        return self.a.rows_at_once
+
+    def strip(self, rows: slice, check: Check) -> Floats:
+        a, b = self.a.strip(rows, check), self.b.strip(rows, check)
+        difference: Floats = np.nan_to_num(b) - np.nan_to_num(a)
+        difference[(np.isnan(a) & np.isnan(b)) | ~self.comparable[rows, None]] = np.nan
+        return difference
+
+
+def head_changes(
+    comparison: Comparison, own_answers: bool, by_value: bool, check: Check = never_cancel
+) -> Floats:
+    """[layer, head]: the share of attention that moved, in the rows after the first change."""
+    aligned = align(comparison, own_answers=own_answers)
+    first = aligned.runs[0].activations
+    changes = np.zeros((first.layers, first.heads), np.float32)
+    places = np.flatnonzero(aligned.comparable & np.logical_or.accumulate(~aligned.comparable))
+    if not len(places):
+        # The prompts match token for token; other settings may still have moved something.
+        places = np.flatnonzero(aligned.comparable)
+    if not len(places):
+        return changes
+    places = places[:: -(-len(places) // _SAMPLED_ROWS)]
+    for layer in range(first.layers):
+        check()
+        moved = np.zeros((first.heads, len(places), len(aligned.comparable)), np.float32)
+        for sign, run, tokens in zip((-1, 1), aligned.runs, aligned.tokens, strict=True):
+            weights = run.activations.weights(layer, tokens[places], None, by_value)
+            moved[:, :, np.flatnonzero(tokens != GAP)[: weights.shape[2]]] += sign * weights
+        changes[layer] = np.abs(moved).sum(axis=2).mean(axis=1) / 2
+    return changes

@@ -1,1 +1,0 @@
-"""Measurements of Heedmap itself: its speed, its precision and its faithfulness."""

@@ -1,1 +1,0 @@
-"""Does steering find a word that is known to matter? Run `python -m app.bench.faithfulness`."""

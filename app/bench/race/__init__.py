@@ -1,7 +1,0 @@
-"""Heedmap beside transformers: the same weights and prompts, in one run."""
-
-from app.bench.race.result import OURS, PEER, RaceOptions, RaceResult, race_report
-from app.bench.race.running import run_race
-from app.bench.race.tables import race_tables
-
-__all__ = ["OURS", "PEER", "RaceOptions", "RaceResult", "race_report", "race_tables", "run_race"]

@@ -1,0 +1,66 @@
+"""The engine of machines without a GPU, and the twin that every kernel is checked against."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from app.arrays import Floats
+from app.cpu.numpy_ops import Affine, NumpyOps, State
+from app.cpu.numpy_threads import count_threads, run_together, share_out
+from app.errors import Check, never_cancel
+from app.model.config import Config
+from app.model.matrix import Matrix
+from app.ops.batch import Batch, Outputs
+from app.ops.protocol import Point, Program
+
+_WEIGHTS_TOGETHER = 1 << 25
+
+
+class NumpyBackend:
+    name = "numpy"
+    adapter = "CPU"
+
+    def __init__(self, config: Config) -> None:
+        self.batch_rows = min(512 * count_threads(), 2048)
+        self.resident_bytes = 0
+        self._state = State(config)
+        self._free: Floats = np.empty(0, np.float32)
+
+    def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Affine:
+        # NumPy asks for huge pages only for large arrays, and BLAS reads weights faster from those.
+        size = matrix.outputs * matrix.inputs
+        if len(self._free) < size:
+            self._free = np.empty(max(size, _WEIGHTS_TOGETHER), np.float32)
+        place, self._free = self._free[:size], self._free[size:]
+        return self._keep(matrix.to_float32(place.reshape(matrix.outputs, -1)), bias)
+
+    def keep_norm(self, gain: Floats, bias: Floats | None) -> Affine:
+        return self._keep(gain[:, None], bias)
+
+    def reserve(self, positions: int) -> None:
+        """A pass grows the cache as it needs, so that only what is used takes memory."""
+
+    def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
+        def run(part: Batch, check: Check) -> Outputs:
+            ops = NumpyOps(self._state, part, check)
+            # The engine reports a NaN with its layer; NumPy's own warning would only be noise.
+            with np.errstate(all="ignore"):
+                for _ in program(ops, part):
+                    check()
+            return ops.outputs()
+
+        return lambda: run_together(run, share_out(batch, count_threads()), check)
+
+    def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
+        points = program(NumpyOps(self._state, batch, never_cancel), batch)
+        while True:
+            with np.errstate(all="ignore"):
+                point = next(points, None)
+            if point is None:
+                return
+            yield replace(point, rows=point.rows.copy())
+
+    def _keep(self, weight: Floats, bias: Floats | None) -> Affine:
+        self.resident_bytes += weight.nbytes + (0 if bias is None else bias.nbytes)
+        return Affine(weight, None if bias is None else bias[:, None])

@@ -1,0 +1,60 @@
+"""From final rows to log-probabilities, KL and the likeliest tokens, in NumPy."""
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.cpu.numpy_multiply import multiply
+from app.errors import Check
+from app.ops.batch import Batch, Scores
+
+_LOGITS_AT_ONCE = 20_000_000
+
+
+def score_rows(
+    rows: Floats, head: Floats, batch: Batch, check: Check
+) -> tuple[Scores, Floats | None]:
+    """rows: [branch, target, width], with the reference, if any, as one more branch."""
+    branches, targets = len(batch.branches), len(batch.targets)
+    scores = Scores(
+        logprob=np.empty((branches, targets), np.float32),
+        kl=np.zeros((branches, targets), np.float32),
+        top_ids=np.empty((branches, targets, batch.top), np.int64),
+        top_logprobs=np.empty((branches, targets, batch.top), np.float32),
+    )
+    kept = np.empty((branches, targets, len(head)), np.float32) if batch.keep_logits else None
+    step = max(1, _LOGITS_AT_ONCE // (len(rows) * len(head)))
+    for start in range(0, targets, step):
+        check()
+        block = rows[:, start : start + step].transpose(1, 0, 2)
+        block_logits = multiply(block.reshape(-1, block.shape[-1]), head.T, check)
+        for index, logits in enumerate(block_logits.reshape(*block.shape[:2], -1), start):
+            check()
+            if kept is not None:
+                kept[:, index] = logits[:branches]
+            logprobs = _log_softmax(logits)
+            own = logprobs[:branches]
+            scores.logprob[:, index] = own[:, batch.targets[index]]
+            if batch.top:
+                scores.top_ids[:, index] = ids = _likeliest(own, batch.top)
+                scores.top_logprobs[:, index] = np.take_along_axis(own, ids, axis=1)
+            if batch.reference is not None:
+                gaps = np.subtract(logprobs[-1], own, out=own)
+                scores.kl[:, index] = np.maximum(np.vecdot(gaps, np.exp(logprobs[-1])), 0)
+    return scores, kept
+
+
+def _log_softmax(logits: Floats) -> Floats:
+    """In place, a row at a time so that each stays in the processor's cache."""
+    for row in logits:
+        row -= row.max() if np.isfinite(row.min()) else np.nan
+        row -= np.log(np.exp(row).sum())
+    return logits
+
+
+def _likeliest(logprobs: Floats, count: int) -> Ints:
+    remaining = logprobs.copy()
+    ids = np.empty((len(logprobs), count), np.int64)
+    for rank in range(count):
+        ids[:, rank] = remaining.argmax(axis=1)
+        remaining[np.arange(len(ids)), ids[:, rank]] = -np.inf
+    return ids

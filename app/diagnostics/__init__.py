@@ -1,0 +1,1 @@
+"""Measurements of Heedmap itself: its soundness, its speed and its precision."""

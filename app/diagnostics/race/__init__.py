@@ -1,0 +1,7 @@
+"""Heedmap beside transformers: the same weights and prompts, in one run."""
+
+from app.diagnostics.race.result import OURS, PEER, RaceOptions, RaceResult, race_report
+from app.diagnostics.race.running import run_race
+from app.diagnostics.race.tables import race_tables
+
+__all__ = ["OURS", "PEER", "RaceOptions", "RaceResult", "race_report", "race_tables", "run_race"]

@@ -1,0 +1,70 @@
+"""The standard job: a prompt of about 64 tokens, 32 words to remove, and a 32-token answer."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from app.text.chat import Prompt, prompt_ids
+from app.text.tokenizer import Tokenizer
+from app.text.words import find_words, remove_spans
+
+ANSWER_TOKENS = 32
+
+_REQUEST = (
+    "Write a story about a {nature} {animal} that lives near the {place} and wants to find a "
+    "{colour} {thing} before {season} comes. Keep it {mood} and give every character a short name."
+)
+_CHOICES = {
+    "nature": ("brave", "shy", "clever", "lazy", "hungry", "proud", "tiny", "gentle"),
+    "animal": ("fox", "rabbit", "bear", "mouse", "wolf", "frog", "horse", "duck"),
+    "place": ("river", "forest", "castle", "village", "ocean", "desert", "bridge", "lake"),
+    "colour": ("red", "blue", "golden", "green", "silver", "purple", "black", "white"),
+    "thing": ("key", "stone", "feather", "book", "coin", "flower", "map", "bell"),
+    "season": ("winter", "spring", "summer", "autumn"),
+    "mood": ("funny", "calm", "sad", "simple", "light", "strange"),
+}
+# A model with no chat template reads this in its place. Its words are never removed.
+LEAD = (
+    "Below is a task from a class on writing for young readers. The teacher read it aloud, and "
+    "then one pupil wrote the answer that follows.\n"
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    prompt: Prompt
+    ids: tuple[int, ...]
+    removals: tuple[tuple[int, ...], ...]  # the ids without each word
+    edited: Prompt  # with another word in the middle
+
+
+def make_jobs(tokenizer: Tokenizer, count: int) -> list[Job]:
+    """The same ones on every machine, and no two alike."""
+    chooser = random.Random(0)
+    jobs: dict[Prompt, Job] = {}
+    while len(jobs) < count:
+        job = _job(tokenizer, {slot: chooser.choice(words) for slot, words in _CHOICES.items()})
+        jobs[job.prompt] = job
+    return list(jobs.values())
+
+
+def every_wording() -> Iterator[str]:
+    """Texts that hold every word a job can have."""
+    for at in range(max(map(len, _CHOICES.values()))):
+        yield _REQUEST.format(**{slot: words[at % len(words)] for slot, words in _CHOICES.items()})
+
+
+def _job(tokenizer: Tokenizer, chosen: dict[str, str]) -> Job:
+    def framed(text: str) -> Prompt:
+        return Prompt(text) if tokenizer.has_template else Prompt(LEAD + text, raw=True)
+
+    text = _REQUEST.format(**chosen)
+    shorter = (remove_spans(text, [(word.start, word.end)]) for word in find_words(text, ()))
+    colours = _CHOICES["colour"]
+    edited = _REQUEST.format(**chosen | {"colour": colours[colours.index(chosen["colour"]) - 1]})
+    return Job(
+        framed(text),
+        prompt_ids(tokenizer, framed(text)),
+        tuple(prompt_ids(tokenizer, framed(one)) for one in shorter),
+        framed(edited),
+    )

@@ -1,0 +1,84 @@
+"""Heedmap's side of the race: the calls that the window makes, with a clock around them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Floats
+from app.diagnostics.race.jobs import ANSWER_TOKENS, Job
+from app.diagnostics.race.result import Workload
+from app.engine.experiments import Base, score_prompts
+from app.errors import Check
+from app.measurements.steering import measure_steering
+from app.model.weights import count_weights
+from app.progress import Reporter
+from app.runs.answering import last, stream_answer
+from app.runs.model import Model
+from app.runs.run import Request, Run
+from app.text.chat import Prompt
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    run: Run
+    reads: list[Floats]  # for each token, as delivered: [layer, head, key]
+    first_token_seconds: float
+    tokens_per_second: float
+
+
+def answer(
+    model: Model, prompt: Prompt, check: Check, on_text: Callable[[str], None] = lambda text: None
+) -> Answer:
+    """From the prompt's text. Whatever the engine still holds of an earlier one is reused."""
+    reads, arrivals = [], []
+    started = time.perf_counter()
+    for run in stream_answer(model, Request(prompt, ANSWER_TOKENS), Reporter(check=check)):
+        if run.newest_read is not None:
+            arrivals.append(time.perf_counter())
+            reads.append(run.newest_read)
+            on_text(run.answer)
+    pace = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0])
+    return Answer(run, reads, arrivals[0] - started, pace)
+
+
+def steer(model: Model, run: Run, job: Job, check: Check) -> tuple[float, Floats]:
+    """The seconds that the job's removals took, and the KL of each."""
+    started = time.perf_counter()
+    batches = score_prompts(model.engine, run.base, job.removals, check)
+    totals = np.array([effect.total for effects in batches for effect in effects], np.float32)
+    return time.perf_counter() - started, totals
+
+
+def edit(model: Model, job: Job, check: Check) -> dict[str, float]:
+    """Seconds for all that the window does when a word changes, with the cache as it was left."""
+    started = time.perf_counter()
+    edited = answer(model, job.edited, check)
+    answered = time.perf_counter()
+    last(measure_steering(model, edited.run, None, Reporter(check=check)))
+    finished = time.perf_counter()
+    return {
+        "edit_first_token": edited.first_token_seconds,
+        "edit_steering": finished - answered,
+        "edit": finished - started,
+    }
+
+
+def workload(model: Model, job: Job) -> Workload:
+    """Only multiplications by weights are counted; attention adds little at this length."""
+    config = model.engine.config
+    head = config.vocabulary * config.width
+    feed = config.feed_width * (3 if config.activation == "swiglu" else 2)
+    layers = config.layers * config.width * (config.qkv_width + config.query_width + feed)
+    base = Base(job.ids, (0,) * ANSWER_TOKENS)
+    rows = sum(len(base.branch(ids).tokens) for ids in job.removals)
+    read_share = (layers + head) / count_weights(config)  # tables are looked up, not read whole
+    return Workload(
+        prompt_tokens=len(job.ids),
+        removals=len(job.removals),
+        answer_tokens=ANSWER_TOKENS,
+        weight_bytes=round(model.engine.backend.resident_bytes * read_share),
+        prompt_flops=2 * (len(job.ids) * layers + head),
+        steering_flops=2 * (rows * layers + len(job.removals) * ANSWER_TOKENS * head),
+    )

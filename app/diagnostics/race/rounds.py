@@ -1,0 +1,115 @@
+"""One repetition of the race: each side takes its turn at each measure."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from app.diagnostics.race import ours
+from app.diagnostics.race.agreement import compare
+from app.diagnostics.race.jobs import ANSWER_TOKENS, Job
+from app.diagnostics.race.llama_cpp import time_llama_cpp
+from app.diagnostics.race.peer import Peer
+from app.diagnostics.race.result import OURS, PEER, Agreement, Figure, Figures, RaceOptions, Unit
+from app.errors import Check
+from app.runs.model import Model
+
+# Idle threads of a CPU's matrix library spin for a while, and would slow whoever goes next.
+_SETTLING_SECONDS = 0.2
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.figures: Figures = {}
+
+    def add(self, name: str, unit: Unit, sample: float) -> None:
+        earlier = self.figures[name].samples if name in self.figures else ()
+        self.figures[name] = Figure(unit, (*earlier, sample))
+
+    def add_seconds(self, name: str, seconds: float) -> None:
+        self.add(name, "ms", 1000 * seconds)
+
+
+class Rounds:
+    def __init__(
+        self, model: Model, peer: Peer | None, options: RaceOptions, scratch: Path, check: Check
+    ) -> None:
+        self._model = model
+        self._peer = peer
+        self._options = options
+        self._scratch = scratch
+        self._check = check
+        self._on_cpu = model.info.backend == "numpy"
+        self.forget()
+
+    def forget(self) -> None:
+        """What was measured so far was a warm-up."""
+        self.ours = Tally()
+        self.theirs = Tally()
+        self.agreements: list[Agreement] = []
+
+    def show(self, job: Job, on_text: Callable[[str, str], None]) -> None:
+        """Both answers as they are written. Untimed, since drawing them takes time too."""
+        self._model.engine.forget()
+        ours.answer(self._model, job.prompt, self._check, lambda text: on_text(OURS, text))
+        ids: list[int] = []
+
+        def on_token(token: int) -> None:
+            ids.append(token)
+            on_text(PEER, self._model.tokenizer.decode_answer(ids, final=False)[0])
+
+        if self._peer:
+            self._peer.call("answer", on_token, prompt=job.ids, tokens=ANSWER_TOKENS, stream=True)
+
+    def run(self, job: Job) -> None:
+        model, peer, check = self._model, self._peer, self._check
+        if peer:
+            self._their_answers(peer, job)
+        if self._options.gguf:
+            self._settle()
+            seconds, pace = time_llama_cpp(self._options.gguf, len(job.ids), ANSWER_TOKENS, check)
+            self.theirs.add_seconds("llama_cpp_prompt", seconds)
+            self.theirs.add("llama_cpp_decode", "tokens/s", pace)
+
+        self._settle()
+        model.engine.forget()
+        answer = ours.answer(model, job.prompt, check)
+        self.ours.add_seconds("first_token", answer.first_token_seconds)
+        self.ours.add("decode", "tokens/s", answer.tokens_per_second)
+        seconds, kl = ours.steer(model, answer.run, job, check)
+        self.ours.add_seconds("steering", seconds)
+        if self._options.edits:
+            for name, seconds in ours.edit(model, job, check).items():
+                self.ours.add_seconds(name, seconds)
+
+        if peer:
+            their_kl = self._their_steering(peer, job, answer.run.base.answer)
+            self.agreements.append(compare(peer, answer, kl, their_kl, self._scratch))
+
+    def _their_answers(self, peer: Peer, job: Job) -> None:
+        self._settle()
+        eager = peer.call("answer", prompt=job.ids, tokens=ANSWER_TOKENS)
+        self.theirs.add_seconds("first_token", eager["first_token_seconds"])
+        self.theirs.add("decode", "tokens/s", eager["tokens_per_second"])
+        if self._options.compiled:
+            compiled = peer.call("answer_compiled", prompt=job.ids, tokens=ANSWER_TOKENS)
+            self.theirs.add("decode_compiled", "tokens/s", compiled["tokens_per_second"])
+
+    def _their_steering(self, peer: Peer, job: Job, answer: tuple[int, ...]) -> list[float]:
+        """Returns the KL of each removal in float32."""
+
+        def steer(name: str, batched: bool, dtype: str | None) -> Any:
+            arguments = {"prompt": job.ids, "answer": answer, "removals": job.removals}
+            result = peer.call("steer", **arguments, batched=batched, dtype=dtype)
+            self.theirs.add_seconds(name, result["seconds"])
+            return result["kl"]
+
+        self._settle()
+        steer("steering_each", False, None)
+        if peer.on_gpu:
+            steer("steering_bf16", True, "bfloat16")
+        return list(steer("steering_f32", True, "float32"))
+
+    def _settle(self) -> None:
+        if self._on_cpu and (self._peer or self._options.gguf):
+            time.sleep(_SETTLING_SECONDS)

@@ -1,0 +1,1 @@
+"""`heedmap tax`: what rounding the weights saves, and what it changes."""

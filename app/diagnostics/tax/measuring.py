@@ -1,0 +1,163 @@
+"""The four-bit tax: what rounding a model's weights saves, and what it changes."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.arrays import Floats
+from app.diagnostics.tax.results import Kind, PrecisionTax, PromptTax, Question, Tax
+from app.diagnostics.tax.tables import tax_tables as tax_tables
+from app.engine.engine import common_prefix
+from app.engine.generation import generate
+from app.errors import Check
+from app.measurements.statistics import spearman
+from app.measurements.steering import measure_steering
+from app.model.matrix import PRECISIONS
+from app.ops.batch import Batch, Branch
+from app.progress import SILENT, Reporter
+from app.runs.answering import answer, last
+from app.runs.model import Model, ModelOptions, load_model
+from app.runs.run import DEFAULT_MAX_TOKENS, Request, Run
+from app.text.chat import Prompt
+
+# A short, sure answer can survive rounding that changes every open one, so both kinds are asked.
+BUILT_IN: dict[Kind, tuple[str, ...]] = {
+    "closed": (
+        "What is the capital of France?",
+        "How many days are there in a week?",
+        "Which planet is closest to the Sun?",
+    ),
+    "open": (
+        "Explain why the sky is blue.",
+        "Write a short poem about the sea.",
+        "Suggest a good way to learn a language.",
+    ),
+}
+_TIMED_TOKENS = 16
+_ROWS_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """How one precision reads the answer that `full` wrote."""
+
+    run: Run
+    logprobs: Floats  # [answer token, vocabulary]
+
+
+def measure_tax(
+    options: ModelOptions,
+    prompts: Sequence[str] = (),
+    reporter: Reporter = SILENT,
+    *,
+    raw: bool = False,
+    system: str | None = None,
+    max_tokens: int = DEFAULT_MAX_TOKENS,
+) -> Tax:
+    """Loads each precision in turn, whichever `options` names, and drops it before the next."""
+    questions = [Question(text, "given") for text in prompts] or [
+        Question(text, kind) for kind, texts in BUILT_IN.items() for text in texts
+    ]
+    requests = [Request(Prompt(question.text, raw, system), max_tokens) for question in questions]
+    full: list[_Reading] = []
+    results = []
+    for precision in PRECISIONS:
+        options = replace(options, precision=precision)
+        model = load_model(options, reporter, [request.prompt for request in requests])
+        options = replace(options, name=model.info.name)
+        results.append(_measure_precision(model, requests, full, reporter))
+        del model
+    return Tax(full[0].run.model.name, tuple(questions), tuple(results))
+
+
+def _measure_precision(
+    model: Model, requests: Sequence[Request], full: list[_Reading], reporter: Reporter
+) -> PrecisionTax:
+    """The first call fills `full`, which later ones are compared with."""
+    label = f"Measuring {model.info.precision}"
+    quiet = replace(reporter, progress=SILENT.progress)
+    prompts = []
+    for index, request in enumerate(requests):
+        reporter.progress(label, index, len(requests))
+        own = answer(model, request, quiet)
+        fixed = full[index].run if index < len(full) else own
+        reading = _read(model, replace(own.request, answer=fixed.base.answer), quiet)
+        if index == len(full):
+            full.append(reading)
+        prompts.append(_compare(full[index], reading, own))
+    speed = _tokens_per_second(model, full[0].run.base.prompt, reporter.check)
+    reporter.progress(label, len(requests), len(requests))
+    info, resident = model.info, model.engine.backend.resident_bytes
+    return PrecisionTax(info.precision, info.backend, info.adapter, resident, speed, tuple(prompts))
+
+
+def _read(model: Model, request: Request, reporter: Reporter) -> _Reading:
+    run = answer(model, request, reporter)
+    engine, rows = model.engine, range(run.prompt_length - 1, len(run.tokens) - 1)
+    # Two precisions are never loaded together, so whole distributions must wait on the host.
+    logprobs = np.empty((len(rows), engine.config.vocabulary), np.float32)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = rows[start : start + _ROWS_AT_ONCE]
+        residual, unused = engine.record.residual(part.start, part.stop), (0,) * len(part)
+        batch = Batch(
+            (Branch(unused),), unused, layers=range(0), residual=residual, keep_logits=True
+        )
+        logits = engine.run(batch, reporter.check).logits
+        assert logits is not None
+        shifted = logits[0] - logits[0].max(axis=1, keepdims=True)
+        total = np.exp(shifted).sum(axis=1, keepdims=True)
+        logprobs[start : start + len(part)] = shifted - np.log(total)
+    return _Reading(last(measure_steering(model, run, None, reporter)), logprobs)
+
+
+def _compare(full: _Reading, rounded: _Reading, own: Run) -> PromptTax:
+    kl = np.vecdot(np.exp(full.logprobs), full.logprobs - rounded.logprobs)
+    agrees = full.logprobs.argmax(axis=1) == rounded.logprobs.argmax(axis=1)
+    before, after = _word_scores(full.run), _word_scores(rounded.run)
+    words = sorted(before.keys() & after.keys())
+    shared = common_prefix(full.run.base.answer, own.base.answer)
+    return PromptTax(
+        answer=own.answer,
+        answer_tokens=tuple(token.text for token in own.answer_tokens),
+        parts_at=None if own.base.answer == full.run.base.answer else shared,
+        kl_per_token=tuple(np.maximum(kl, 0).tolist()),
+        top1_agreement=float(agrees.mean()),
+        attention_moved=_attention_moved(full.run, rounded.run),
+        steering_spearman=(
+            spearman([before[word] for word in words], [after[word] for word in words])
+            if len(words) > 1
+            else None
+        ),
+        top_word=max(after, key=after.__getitem__)[1] if after else None,
+    )
+
+
+def _word_scores(run: Run) -> dict[tuple[int, str], float]:
+    """By each measured word's place and text."""
+    assert run.steering
+    words = enumerate(run.steering.words)
+    return {(index, word.text): word.kl for index, word in words if word.kl is not None}
+
+
+def _attention_moved(full: Run, rounded: Run) -> float:
+    """The share of a head's attention that lands elsewhere, on average over the answer's rows."""
+    rows = np.arange(full.prompt_length - 1, len(full.tokens) - 1)
+    layers, heads = full.activations.layers, full.activations.heads
+    total = 0.0
+    for layer in range(layers):
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = rows[start : start + _ROWS_AT_ONCE]
+            gaps = full.activations.weights(layer, part) - rounded.activations.weights(layer, part)
+            total += float(np.abs(gaps).sum()) / 2
+    return total / (layers * heads * len(rows))
+
+
+def _tokens_per_second(model: Model, prompt: Sequence[int], check: Check) -> float:
+    """The same number of tokens at every precision, wherever its answer would have ended."""
+    prompt = prompt[: max(1, model.engine.config.token_limit - _TIMED_TOKENS)]
+    steps = generate(model.engine, prompt, _TIMED_TOKENS, check=check)
+    arrivals = [time.perf_counter() for _ in steps]
+    arrivals.append(time.perf_counter())  # The last token is run too, for its keys.
+    return 1 / float(np.median(np.diff(arrivals)))

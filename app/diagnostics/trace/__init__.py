@@ -1,0 +1,1 @@
+"""The Engine view's path of one token through the pass."""

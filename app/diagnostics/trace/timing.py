@@ -1,0 +1,119 @@
+"""The path of one decoded token through the pass, with the measured time of each step."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from app.diagnostics.trace.source import kernel_source as kernel_source
+from app.diagnostics.trace.steps import Operation, describe_kernel, describe_operations
+from app.engine.engine import Engine
+from app.engine.generation import TOP_CHOICES
+from app.errors import InputError
+from app.ops.batch import Batch, Branch
+from app.progress import SILENT, Reporter
+from app.runs.model import Model
+
+if TYPE_CHECKING:
+    from app.kernels.backend import WgslBackend
+
+_PASSES = 5
+
+
+@dataclass(frozen=True)
+class Step:
+    """A dispatch on a GPU; an operation on NumPy."""
+
+    layer: int | None
+    operation: str
+    description: str
+    shapes: str
+    bytes: int  # the least that it must read and write
+    seconds: float
+    file: str  # on NumPy, the kernel that does this on a GPU
+
+
+@dataclass(frozen=True)
+class Trace:
+    token: str
+    position: int
+    steps: tuple[Step, ...]
+    clock: str  # how the seconds were measured
+
+    @property
+    def seconds(self) -> float:
+        return sum(step.seconds for step in self.steps)
+
+
+def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -> Trace:
+    """Follow the likeliest token after `ids`, or after as many of them as leave it room."""
+    engine = model.engine
+    ids = ids[: engine.config.token_limit - 1]
+    if not ids:
+        raise InputError("There is no token to follow yet. Run a prompt first.")
+    engine.rewind(ids[:-1], len(ids) + 1, frozenset())
+    scores = engine.extend(ids, reporter.check, targets=(0,), top=TOP_CHOICES).scores
+    assert scores is not None
+    token = int(scores.top_ids[0, 0, 0])
+    # The token never joins the engine's record, so the same step can run again and again.
+    batch = Batch((Branch((token,), len(ids)),), targets=(0,), top=TOP_CHOICES, store=True)
+    operations = describe_operations(engine.config, len(ids) + 1)
+    prepare = _on_numpy if engine.backend.name == "numpy" else _on_wgsl
+    run_pass, clock = prepare(engine, batch, operations)
+
+    steps = run_pass()  # Not counted: it also compiles and fills caches.
+    timings = []
+    for done in range(1, _PASSES + 1):
+        reporter.check()
+        timings.append([step.seconds for step in run_pass()])
+        reporter.progress("Timing one token", done, _PASSES)
+    medians = zip(steps, np.median(timings, axis=0).tolist(), strict=True)
+    return Trace(
+        model.tokenizer.token_text(token),
+        len(ids),
+        tuple(replace(step, seconds=seconds) for step, seconds in medians),
+        f"{clock}; the median of {_PASSES} passes.",
+    )
+
+
+def _on_numpy(
+    engine: Engine, batch: Batch, operations: dict[str, Operation]
+) -> tuple[Callable[[], list[Step]], str]:
+    def run_pass() -> list[Step]:
+        steps = []
+        started = time.perf_counter()
+        for point in engine.backend.inspect(engine.program, batch):
+            seconds, about = time.perf_counter() - started, operations[point.operation]
+            described = (about.description, about.shapes, 4 * about.numbers)
+            steps.append(Step(point.layer, point.operation, *described, seconds, about.file))
+            started = time.perf_counter()
+        return steps
+
+    return run_pass, "The host's clock around each NumPy operation"
+
+
+def _on_wgsl(
+    engine: Engine, batch: Batch, operations: dict[str, Operation]
+) -> tuple[Callable[[], list[Step]], str]:
+    from app.kernels.trace import describe_clock, time_dispatches  # Late: this loads wgpu.
+
+    backend = cast("WgslBackend", engine.backend)
+    plan = backend.plan(engine.program, batch)
+
+    def run_pass() -> list[Step]:
+        plan.load(batch)
+        timings = time_dispatches(backend.device, plan.dispatches)
+        steps = []
+        for dispatch, seconds in zip(plan.dispatches, timings, strict=True):
+            about, file = operations[dispatch.operation], dispatch.kernel.file
+            shapes, size = dispatch.shapes, dispatch.bytes
+            if dispatch.operation == "attend" and file == about.file:
+                # A plan serves many lengths, so it knows only the most that it may read.
+                shapes, size = about.shapes, 4 * about.numbers
+            described = (describe_kernel(about, file), shapes, size)
+            steps.append(Step(dispatch.layer, dispatch.operation, *described, seconds, file))
+        return steps
+
+    return run_pass, describe_clock(backend.device)

@@ -1,0 +1,58 @@
+"""Pairing the tokens or words of two wordings."""
+
+from collections.abc import Hashable, Sequence
+
+from app.engine.engine import common_prefix
+from app.text.tokenizer import Token
+
+Slot = tuple[int | None, int | None]
+"""A place in the merged order: an index in A, in B, or in both."""
+
+
+def common_subsequence(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """The index pairs of a longest common subsequence.
+
+    Each row of the usual table is one big integer, with bit j clear where b[j] lengthens the
+    subsequence. That keeps 8,192 tokens a side within milliseconds.
+    """
+    start = 0
+    while start < min(len(a), len(b)) and a[start] == b[start]:
+        start += 1
+    places: dict[Hashable, int] = {}
+    for j in range(start, len(b)):
+        places[b[j]] = places.get(b[j], 0) | 1 << j
+    everything = (1 << len(b)) - 1
+    rows = [everything]
+    for item in a[start:]:
+        matches = rows[-1] & places.get(item, 0)
+        rows.append(((rows[-1] + matches) | (rows[-1] - matches)) & everything)
+
+    pairs = []
+    i, j = len(a) - 1, len(b) - 1
+    while i >= start and j >= start:
+        if a[i] == b[j]:
+            pairs.append((i, j))
+            i, j = i - 1, j - 1
+        elif rows[i - start + 1] >> j & 1:
+            j -= 1
+        else:
+            i -= 1
+    return [(at, at) for at in range(start)] + pairs[::-1]
+
+
+def merge(pairs: Sequence[tuple[int, int]], a_length: int, b_length: int) -> list[Slot]:
+    """Every index of both sides, in order. What only one side has leaves a gap in the other."""
+    slots: list[Slot] = []
+    i = j = 0
+    for a, b in [*pairs, (a_length, b_length)]:
+        slots += [(at, None) for at in range(i, a)]
+        slots += [(None, at) for at in range(j, b)]
+        slots.append((a, b))
+        i, j = a + 1, b + 1
+    return slots[:-1]
+
+
+def parting(first: Sequence[Token], second: Sequence[Token]) -> int | None:
+    """The first token at which two answers differ, or None if they are the same."""
+    shared = common_prefix([token.id for token in first], [token.id for token in second])
+    return None if shared == len(first) == len(second) else shared

@@ -1,0 +1,169 @@
+"""Making a run: streaming an answer, or reading one that is given."""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from app.arrays import Floats
+from app.engine.activations import Activations
+from app.engine.generation import Choice, generate, read_answer
+from app.errors import Check, InputError, never_cancel
+from app.progress import SILENT, Reporter
+from app.runs.model import Model
+from app.runs.results import Guess
+from app.runs.run import Request, Run, Stop, Timing
+from app.runs.sinks import find_sinks, guess_sinks
+from app.text.chat import encode_prompt
+from app.text.tokenizer import Token
+
+_Item = TypeVar("_Item")
+_ROWS_AT_ONCE = 64
+
+
+def stream_answer(model: Model, request: Request, reporter: Reporter = SILENT) -> Iterator[Run]:
+    """A Run for each new token, and last the finished one."""
+    request = _checked(model, request, reporter)
+    limit = model.engine.config.token_limit
+    prompt = encode_prompt(model.tokenizer, request.prompt, limit)
+    if len(prompt) == limit:
+        raise InputError(
+            f"The prompt fills the limit of {limit:,} tokens, and leaves no room for an answer. "
+            "Shorten it."
+        )
+    if request.answer is None:
+        yield from _generate(model, request, prompt, reporter)
+    else:
+        yield _read(model, request, prompt, reporter.check)
+
+
+def answer(model: Model, request: Request, reporter: Reporter = SILENT) -> Run:
+    return last(stream_answer(model, request, reporter))
+
+
+def last(items: Iterator[_Item]) -> _Item:
+    """Run a stream of ever more complete results to its end."""
+    return deque(items, maxlen=1)[0]
+
+
+def spell_out(model: Model, choice: Choice) -> Guess:
+    return Guess(choice, tuple(map(model.tokenizer.token_text, choice.top_ids)))
+
+
+def _checked(model: Model, request: Request, reporter: Reporter) -> Request:
+    config, prompt = model.engine.config, request.prompt
+    if request.max_tokens < 1:
+        raise InputError("--max-tokens must be 1 or more.")
+    for layer, head in sorted(request.heads_off):
+        if not (0 <= layer < config.layers and 0 <= head < config.heads):
+            raise InputError(
+                f"There is no head {layer}.{head}: this model has layers 0 to "
+                f"{config.layers - 1}, each with heads 0 to {config.heads - 1}."
+            )
+    if not prompt.raw and not model.tokenizer.has_template:
+        reporter.notice(f"{model.info.short_name} has no chat template, so it continues the text.")
+        prompt = replace(prompt, raw=True)
+    if prompt.raw and prompt.system is not None:
+        reporter.notice("A plain completion has no system prompt, so yours is left out.")
+        prompt = replace(prompt, system=None)
+    return replace(request, prompt=prompt)
+
+
+def _generate(
+    model: Model, request: Request, prompt: tuple[Token, ...], reporter: Reporter
+) -> Iterator[Run]:
+    engine, tokenizer = model.engine, model.tokenizer
+    steps = generate(
+        engine,
+        [token.id for token in prompt],
+        request.max_tokens,
+        tokenizer.end_ids,
+        request.sampling,
+        request.heads_off,
+        reporter.check,
+    )
+    started = time.perf_counter()
+    ids: list[int] = []
+    for step in steps:
+        if not ids:
+            sinks = guess_sinks(step.activations, step.read)
+            first_token_at = time.perf_counter()
+            timing = Timing(first_token_at - started)
+            run = Run(model.info, request, prompt, "", (), step.activations, timing, sinks)
+        else:
+            writing = time.perf_counter() - first_token_at
+            timing = replace(timing, tokens_per_second=len(ids) / writing)
+        ids.append(step.choice.id)
+        text, tokens = tokenizer.decode_answer(ids, final=False)
+        run = replace(
+            run,
+            tokens=prompt + tokens,
+            answer=text,
+            guesses=(*run.guesses, spell_out(model, step.choice)),
+            activations=step.activations,
+            newest_read=step.read,
+            timing=timing,
+        )
+        yield run
+
+    stop: Stop = "end" if ids[-1] in tokenizer.end_ids else "max_tokens"
+    if stop != "end" and len(ids) < request.max_tokens:
+        stop = "limit"
+        reporter.notice(f"The answer stopped at the limit of {engine.config.token_limit:,} tokens.")
+    text, tokens = tokenizer.decode_answer(ids, final=True)
+    run = replace(run, tokens=prompt + tokens, answer=text, activations=engine.record.activations())
+    yield _finished(run, stop, reporter.check)
+
+
+def _read(model: Model, request: Request, prompt: tuple[Token, ...], check: Check) -> Run:
+    given, limit = request.answer or (), model.engine.config.token_limit
+    ids: Sequence[int] = model.tokenizer.encode_answer(given) if isinstance(given, str) else given
+    if not ids:
+        raise InputError("The answer to explain is empty. Write one, or let the model answer.")
+    if not 0 <= min(ids) <= max(ids) < model.engine.config.vocabulary:
+        raise InputError(
+            "The held answer has tokens that this model lacks. Write it again, or let it go."
+        )
+    if len(prompt) + len(ids) > limit:
+        raise InputError(
+            f"The prompt and the answer are {len(prompt) + len(ids):,} tokens long, and the limit "
+            f"is {limit:,}. Shorten one."
+        )
+    started = time.perf_counter()
+    choices = read_answer(model.engine, [t.id for t in prompt], ids, request.heads_off, check)
+    timing = Timing(time.perf_counter() - started)
+    text, tokens = model.tokenizer.decode_answer(ids, final=True)
+    guesses = tuple(spell_out(model, choice) for choice in choices)
+    # The engine may hold a longer sequence that begins with this one.
+    held, count = model.engine.record.activations(), len(prompt) + len(ids)
+    activations = Activations(held.queries[:count], held.keys[:count], held.value_norms[:count])
+    run = Run(model.info, request, prompt + tokens, text, guesses, activations, timing, sinks=())
+    return _finished(run, "given", check)
+
+
+def _finished(run: Run, stop: Stop, check: Check) -> Run:
+    return replace(
+        run,
+        stop=stop,
+        sinks=find_sinks(run.activations, check),
+        newest_read=None,
+        answer_read=mean_answer_row(run, check=check),
+    )
+
+
+def mean_answer_row(run: Run, by_value: bool = False, check: Check = never_cancel) -> Floats:
+    """[layer, head, key]: the mean of the rows that produced the answer's tokens."""
+    activations = run.activations
+    rows = np.arange(run.prompt_length - 1, len(run.tokens) - 1)
+    total = np.zeros((activations.layers, activations.heads, len(run.tokens)), np.float32)
+    for layer in range(activations.layers):
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            check()
+            weights = activations.weights(
+                layer, rows[start : start + _ROWS_AT_ONCE], None, by_value
+            )
+            total[layer, :, : weights.shape[-1]] += weights.sum(axis=1)
+    return total / np.float32(len(rows))

@@ -1,0 +1,74 @@
+"""Reading a run's answer again, after other prompts or with parts of its own hidden."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from app.engine.experiments import Base, Effect, score_branches
+from app.ops.batch import Branch
+from app.progress import Reporter
+from app.runs.model import Model
+from app.runs.removals import tokens_of, without
+from app.runs.results import Removal
+from app.runs.run import Run
+from app.text.chat import Prompt, prompt_ids
+
+
+@dataclass(frozen=True)
+class Hiding:
+    parts: Sequence[Removal]
+
+
+Edit = Prompt | Hiding
+
+
+def taking_out(run: Run, parts: Sequence[Removal]) -> Edit:
+    """In the way that the run's steering is measured."""
+    return Hiding(parts) if run.hides_words else without(run.request.prompt, parts)
+
+
+def rerun(
+    model: Model, run: Run, edits: Sequence[Edit], label: str, reporter: Reporter
+) -> Iterator[dict[int, Effect]]:
+    """Effects by the edit's index, a batch at a time.
+
+    A prompt with no token left, or with no room left for the answer, gets none.
+    """
+    base = run.base
+    # Removing either of two equal neighbours gives one branch, which is run once.
+    indexes: dict[Branch, list[int]] = {}
+    for index, edit in enumerate(edits):
+        reporter.check()
+        if branch := _branch(model, run, base, edit):
+            indexes.setdefault(branch, []).append(index)
+    distinct = list(indexes)
+    if not distinct:
+        return
+    reporter.progress(label, 0, len(distinct))
+    batches = score_branches(model.engine, base, distinct, reporter.check)
+    started = time.perf_counter()
+    done = 0
+    for effects in batches:
+        scored = distinct[done : done + len(effects)]
+        done += len(effects)
+        reporter.progress(label, done, len(distinct))
+        pairs = zip(scored, effects, strict=True)
+        yield {index: effect for branch, effect in pairs for index in indexes[branch]}
+    model.note_pace(distinct, time.perf_counter() - started)
+
+
+def rerun_all(
+    model: Model, run: Run, edits: Sequence[Edit], label: str, reporter: Reporter
+) -> list[Effect | None]:
+    effects: dict[int, Effect] = {}
+    for batch in rerun(model, run, edits, label, reporter):
+        effects |= batch
+    return [effects.get(index) for index in range(len(edits))]
+
+
+def _branch(model: Model, run: Run, base: Base, edit: Edit) -> Branch | None:
+    if isinstance(edit, Hiding):
+        return base.hiding(tokens_of(run, *edit.parts))
+    ids = prompt_ids(model.tokenizer, edit)
+    room = model.engine.config.token_limit - len(base.answer)
+    return base.branch(ids) if 0 < len(ids) <= room else None

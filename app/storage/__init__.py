@@ -1,0 +1,1 @@
+"""Runs as files: .heed, JSON, CSV and .npy."""

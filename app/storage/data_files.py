@@ -1,0 +1,121 @@
+"""A run's numbers for other programs: attention as .npy, steering as .csv, all of it as JSON."""
+
+import csv
+import json
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from app.errors import InputError
+from app.files import atomic_write, require_space
+from app.measurements.ranking import explain, rank
+from app.progress import SILENT, Reporter
+from app.runs.comparison import Comparison
+from app.runs.run import Run, require_done
+from app.storage.report import comparison_report, run_report
+
+_WEIGHTS_AT_ONCE = 1 << 21
+_COLUMNS = (
+    *("text", "kind", "source", "start", "end", "occurrences"),
+    *("kl", "verdict", "noise_floor", "logprob_drop", "attention", "deep"),
+    *("copied", "moves_sink", "explanation"),
+)
+
+
+def write_attention(run: Run, path: Path, reporter: Reporter = SILENT) -> None:
+    """Float32 [layer, head, query, key] over all tokens, never held in memory at once."""
+    require_done(run)
+    activations, count = run.activations, len(run.tokens)
+    shape = (activations.layers, activations.heads, count, count)
+    maps = activations.layers * activations.heads
+    step = max(1, _WEIGHTS_AT_ONCE // count)
+    with atomic_write(path) as scratch, scratch.open("wb") as file:
+        require_space(path, 4 * math.prod(shape))
+        header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for done, (layer, head) in enumerate(np.ndindex(shape[:2]), 1):
+            for start in range(0, count, step):
+                reporter.check()
+                rows = np.arange(start, min(start + step, count))
+                piece = np.zeros((len(rows), count), "<f4")
+                piece[:, : rows[-1] + 1] = activations.weights(layer, rows, head)[0]
+                file.write(piece.data)
+            reporter.progress("Writing attention", done, maps)
+
+
+def write_steering(subject: Run | Comparison, path: Path, chosen: Sequence[int] = ()) -> None:
+    """The ranking, strongest first, for the chosen answer tokens or for all of them."""
+    sides = _sides(subject, chosen)
+    if not all(run.steering and rank(run).measured for run in sides.values()):
+        raise InputError(
+            "Steering was not measured, so there is no table to write. Measure it first: in a "
+            "command, leave out --no-steer."
+        )
+    longest = max(len(run.guesses) for run in sides.values())
+    header = ["wording"] if isinstance(subject, Comparison) else []
+    # Only with hiding, so that a plain table's columns keep their places.
+    names_method = any(run.hides_words for run in sides.values())
+    header += [*_COLUMNS, *["method"] * names_method, *(f"kl_token_{at}" for at in range(longest))]
+    # Without the byte-order mark, Excel reads UTF-8 as a legacy code page.
+    with (
+        atomic_write(path) as scratch,
+        scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(header)
+        for side, run in sides.items():
+            for row in _rows(run, chosen, names_method):
+                cells = [side, *row] if side else row
+                writer.writerow(map(_cell, cells + [None] * (len(header) - len(cells))))
+
+
+def write_json(subject: Run | Comparison, path: Path, chosen: Sequence[int] = ()) -> None:
+    """What `--json` prints."""
+    _sides(subject, chosen)
+    if isinstance(subject, Run):
+        report = run_report(subject, chosen)
+    else:
+        report = comparison_report(subject, chosen)
+    with atomic_write(path) as scratch:
+        scratch.write_text(json.dumps(report, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def _sides(subject: Run | Comparison, chosen: Sequence[int]) -> dict[str, Run]:
+    sides = {"": subject} if isinstance(subject, Run) else {"A": subject.a, "B": subject.b}
+    for run in sides.values():
+        require_done(run)
+        if not all(0 <= at < len(run.guesses) for at in chosen):
+            raise InputError(f"Choose answer tokens from 0 to {len(run.guesses) - 1}.")
+    return sides
+
+
+def _rows(run: Run, chosen: Sequence[int], names_method: bool) -> Iterator[list[object]]:
+    assert run.steering
+    ranking, logprobs = rank(run, chosen), run.logprobs
+    tokens = list(chosen or range(len(run.guesses)))
+    for row in ranking.rows:
+        removal, effect = row.removal, row.removal.effect
+        drop = effect and float((logprobs - effect.logprobs)[tokens].sum())
+        yield [
+            *(removal.text, row.kind, removal.source, *removal.spans[0], len(removal.spans)),
+            *(row.kl, row.verdict, ranking.floor, drop, removal.attention, removal.deep),
+            *(row.copied, removal.moves_sink, explain(run, removal, chosen)),
+            *[run.steering.method] * names_method,
+            *(effect.kl.tolist() if effect else ()),
+        ]
+
+
+def _cell(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    if isinstance(value, str):
+        # Some also take full-width signs, or skip leading space.
+        first = unicodedata.normalize("NFKC", value[:1])
+        return f"'{value}" if first.startswith(tuple("=+-@'")) or first.isspace() else value
+    return value

@@ -1,0 +1,1 @@
+"""Scripts that drive the real window, for the manual's pictures."""
