@@ -38,8 +38,8 @@ class State:
         self.keys = [np.empty(shape, np.float32) for _ in range(config.layers)]
         self.values = [np.empty(shape, np.float32) for _ in range(config.layers)]
         self.rotations = None
-        if config.rope:
-            self.rotations = rotation_table(config.rope, config.head_size, config.token_limit)
+        if rope := config.attention[0].rope:
+            self.rotations = rotation_table(rope, config.token_limit)
         self.last_choice = 0
 
     def reserve(self, positions: int) -> None:
@@ -98,7 +98,7 @@ class NumpyOps:
         if head_norms:
             queries[:] = self._normalise(queries, head_norms[0])
             keys[:] = self._normalise(keys, head_norms[1])
-        if config.rope:
+        if config.attention[layer].rope:
             halves = qkv.T[: -config.key_width].reshape(-1, *self._cos.shape[1:])
             swapped = halves.take(_SWAP, axis=1)
             swapped *= self._sin

@@ -15,8 +15,8 @@ class State:
         self.cache: list[View] = []  # for each layer: [position, key or value head, head_size]
         self.choice = device.allocate(4)
         self.rotations = None
-        if config.rope:
-            table = rotation_table(config.rope, config.head_size, config.token_limit)
+        if rope := config.attention[0].rope:
+            table = rotation_table(rope, config.token_limit)
             self.rotations = device.upload(table)
         self._device = device
 

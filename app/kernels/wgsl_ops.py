@@ -53,7 +53,7 @@ class WgslOps:
 
     def rotate_store(self, qkv: Rows, layer: int, head_norms: tuple[Norm, Norm] | None) -> Rows:
         config, state, unused = self._config, self._state, self._space.unused
-        if not (config.rope or head_norms or self._shape.store):
+        if not (config.attention[layer].rope or head_norms or self._shape.store):
             return qkv
         heads = config.heads + 2 * config.key_heads
         views = {
@@ -66,7 +66,11 @@ class WgslOps:
         }
         dispatch = self._space.dispatch(
             "rotate_store.wgsl",
-            {**self._heads, "rotate": bool(config.rope), "head_norms": bool(head_norms)},
+            {
+                **self._heads,
+                "rotate": bool(config.attention[layer].rope),
+                "head_norms": bool(head_norms),
+            },
             {"store": self._shape.store, "epsilon": config.epsilon},
             views,
             (heads, qkv.count, 1),

@@ -8,6 +8,7 @@ from typing import Any, Literal, NoReturn
 from app.errors import InputError
 
 TOKEN_LIMIT = 8192
+LAYER_LIMIT = 1024
 _LARGEST_COUNT = 2**31 - 1
 _LARGEST_NUMBER = 3e38  # float32 holds little more
 
@@ -28,9 +29,41 @@ class Llama3Scaling:
 
 
 @dataclass(frozen=True)
+class LinearScaling:
+    factor: float
+
+
+@dataclass(frozen=True)
 class Rope:
+    """Rotary positions. Of a head's first `size` dimensions, i turns with i + size / 2."""
+
     theta: float
-    scaling: Llama3Scaling | None = None
+    size: int
+    scaling: Llama3Scaling | LinearScaling | None = None
+
+    def __post_init__(self) -> None:
+        if self.size % 2 or not self.size:
+            raise InputError(
+                f"config.json: the rotated part of head_dim ({self.size}) must be even and above 0."
+            )
+
+
+@dataclass(frozen=True)
+class LayerAttention:
+    """How one layer turns queries and keys into weights."""
+
+    scale: float  # on each product of a query and a key
+    window: int | None = None  # a token reads this many positions, its own included; None: all
+    rope: Rope | None = None
+
+
+def uniform_attention(
+    layers: int, head_size: int, rope: Rope | None, window: int | None = None
+) -> tuple[LayerAttention, ...]:
+    """The same in every layer, with the usual scale."""
+    if layers > LAYER_LIMIT:
+        raise InputError(f"config.json has {layers:,} layers, and the limit is {LAYER_LIMIT:,}.")
+    return (LayerAttention(head_size**-0.5, window, rope),) * layers
 
 
 @dataclass(frozen=True)
@@ -46,11 +79,14 @@ class Config:
     positions: int
     epsilon: float
     norm: Literal["rms", "layer"]
-    activation: Literal["swiglu", "gelu"]
-    rope: Rope | None  # None: positions are learned and added to the embedding
+    activation: Literal["swiglu", "geglu", "gelu", "gelu_exact"]  # gelu and geglu use tanh
+    attention: tuple[LayerAttention, ...]  # one for each layer
     tied: bool  # the output head is the embedding
     biased: frozenset[str] = frozenset()  # of "qkv", "out", "up", "down"
     head_norms: bool = False  # an RMSNorm on each head's query and key
+    parallel_residual: bool = False  # attention and the feed-forward block read the same input
+    post_norms: bool = False  # each block's output is normed before it joins the residual
+    embedding_scale: float = 1.0
 
     def __post_init__(self) -> None:
         if self.heads % self.key_heads:
@@ -58,8 +94,15 @@ class Config:
                 f"config.json: num_attention_heads ({self.heads}) is not a multiple of "
                 f"num_key_value_heads ({self.key_heads})."
             )
-        if self.rope and self.head_size % 2:
-            raise InputError(f"config.json: head_dim ({self.head_size}) must be even.")
+
+    @property
+    def gated(self) -> bool:
+        return self.activation in ("swiglu", "geglu")
+
+    @property
+    def learned_positions(self) -> bool:
+        """Whether a table of positions is added to the embedding, in place of rotation."""
+        return self.attention[0].rope is None
 
     @property
     def query_width(self) -> int:

@@ -3,16 +3,24 @@
 import numpy as np
 
 from app.arrays import Floats
-from app.model.config import Llama3Scaling, Rope
+from app.model.config import Config, LinearScaling, Llama3Scaling, Rope
 
 
-def rotation_table(rope: Rope, head_size: int, positions: int) -> Floats:
-    """[position, 2, head_size / 2]: the cosine, then the sine, of each pair's angle.
+def rotation_tables(config: Config) -> dict[Rope, Floats]:
+    """One for each rotation that a layer uses."""
+    ropes = {layer.rope for layer in config.attention if layer.rope}
+    return {rope: rotation_table(rope, config.token_limit) for rope in ropes}
 
-    Both back ends read this table, since a GPU's own sine is coarse at large angles.
+
+def rotation_table(rope: Rope, positions: int) -> Floats:
+    """[position, 2, rope.size / 2]: the cosine, then the sine, of each pair's angle.
+
+    Every back end reads this table, since a GPU's own sine is coarse at large angles.
     """
-    frequencies = (rope.theta ** -(np.arange(0, head_size, 2) / head_size)).astype(np.float32)
-    if rope.scaling:
+    frequencies = (rope.theta ** -(np.arange(0, rope.size, 2) / rope.size)).astype(np.float32)
+    if isinstance(rope.scaling, LinearScaling):
+        frequencies /= np.float32(rope.scaling.factor)
+    elif rope.scaling:
         frequencies = _stretch(frequencies, rope.scaling)
     # The product is rounded to float32, as it was when the model was trained.
     angles = np.outer(np.arange(positions, dtype=np.float32), frequencies)

@@ -10,7 +10,7 @@ from app.arrays import Floats
 from app.model.checkpoint import Tensors
 from app.model.config import Config
 from app.model.families import FAMILIES
-from app.model.matrix import Matrix, Precision, make_matrix
+from app.model.matrix import BLOCK, Matrix, Precision, make_matrix
 from app.progress import SILENT, Reporter
 
 # Each back end keeps a linear map (a matrix and its bias) and a norm in a type of its own.
@@ -36,6 +36,8 @@ class Layer(Generic[Linear, Norm]):
     feed_norm: Norm
     up: Linear  # [feed_width, width], with twice the rows if gated
     down: Linear  # [width, feed_width]
+    attention_post_norm: Norm | None = None
+    feed_post_norm: Norm | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def load_weights(
 
     def norm(name: str, size: int = config.width) -> Norm:
         bias = vector(f"{name}.bias", size) if config.norm == "layer" else None
-        return store.keep_norm(vector(f"{name}.weight", size), bias)
+        return store.keep_norm(vector(f"{name}.weight", size) + names.gain_offset, bias)
 
     def table(name: str, rows: int) -> Linear:
         values = tensors.read(f"{name}.weight", (rows, config.width))
@@ -76,7 +78,10 @@ def load_weights(
         bias = None
         if kind in config.biased:
             bias = _join([vector(f"{at}{part}.bias", size) for part, size in pieces])
-        gated = kind == "up" and config.activation == "swiglu"
+        if kind == "qkv" and names.qkv_by_head:
+            order = np.arange(len(values)).reshape(config.heads, 3, -1).swapaxes(0, 1).ravel()
+            values, bias = values[order], None if bias is None else bias[order]
+        gated = kind == "up" and config.gated
         return store.keep_linear(make_matrix(values, precision), bias, gated)
 
     def layer(index: int) -> Layer[Linear, Norm]:
@@ -98,13 +103,18 @@ def load_weights(
             feed_norm=norm(at + names.feed_norm),
             up=joined(at, "up", names.up, [config.feed_width] * len(names.up), config.width),
             down=joined(at, "down", (names.down,), [config.width], config.feed_width),
+            attention_post_norm=norm(at + names.attention_post_norm) if config.post_norms else None,
+            feed_post_norm=norm(at + names.feed_post_norm) if config.post_norms else None,
         )
 
     embedding = table(names.prefix + names.embedding, config.vocabulary)
+    positions = None
+    if config.learned_positions:
+        positions = table(names.prefix + names.positions, config.positions)
     weights = Weights(
         embedding=embedding,
         head=embedding if config.tied else table(names.head, config.vocabulary),
-        positions=None if config.rope else table(names.prefix + names.positions, config.positions),
+        positions=positions,
         layers=tuple(layer(index) for index in range(config.layers)),
         final_norm=norm(names.prefix + names.final_norm),
     )
@@ -114,11 +124,22 @@ def load_weights(
 
 def count_weights(config: Config) -> int:
     """How many numbers the matrices hold; norms and biases are negligible."""
-    feed = config.feed_width * (3 if config.activation == "swiglu" else 2)
+    feed = config.feed_width * (3 if config.gated else 2)
     tables = config.vocabulary * (1 if config.tied else 2) + (
-        0 if config.rope else config.positions
+        config.positions if config.learned_positions else 0
     )
     return config.width * (config.layers * (config.qkv_width + config.query_width + feed) + tables)
+
+
+def packed_bytes(tensors: Tensors, precision: Precision) -> int:
+    """What the matrices take if they stay as they are stored, or as they are rounded."""
+    config = tensors.config
+    if precision != "full":
+        levels = BLOCK if precision == "q8" else BLOCK // 2
+        return count_weights(config) * (levels + 2) // BLOCK
+    names = FAMILIES[config.family].names
+    gain = tensors.read(f"{names.prefix}{names.final_norm}.weight", (config.width,))
+    return count_weights(config) * gain.itemsize
 
 
 def _join(parts: list[NDArray[Any]]) -> NDArray[Any]:

@@ -27,14 +27,15 @@ def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
     """By their names in the transformer, for a token that reads `seen` positions."""
     width, size = config.width, config.head_size
     norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
-    gated = config.activation == "swiglu"
+    gated = config.gated
     all_heads = config.heads + 2 * config.key_heads
     return {
         "embed": Operation(
-            "Look up the token's embedding" + ("" if config.rope else ", and add its position's"),
+            "Look up the token's embedding"
+            + (", and add its position's" if config.learned_positions else ""),
             "embed.wgsl",
             f"[1, {width}] of [{config.vocabulary}, {width}]",
-            (2 if config.rope else 3) * width,
+            (3 if config.learned_positions else 2) * width,
         ),
         "project_qkv": _product(
             f"{norm}, then project to queries, keys and values", width, config.qkv_width
@@ -72,7 +73,7 @@ def _product(description: str, inputs: int, outputs: int) -> Operation:
 
 
 def _describe_rotation(config: Config) -> str:
-    if not config.rope:
+    if config.learned_positions:
         return "Add the key and value to the cache"
     verb = "Norm and rotate" if config.head_norms else "Rotate"
     return f"{verb} queries and keys by position, and cache the key and value"

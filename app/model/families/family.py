@@ -24,6 +24,10 @@ class TensorNames:
     positions: str = ""
     query_norm: str = ""
     key_norm: str = ""
+    attention_post_norm: str = ""
+    feed_post_norm: str = ""
+    gain_offset: float = 0  # added to every norm's stored gain
+    qkv_by_head: bool = False  # the joined tensor holds each head's query, key and value together
     transposed: bool = False  # a layer's matrices are stored [inputs, outputs]
 
 

@@ -1,7 +1,7 @@
 """GPT-2: LayerNorm, learned positions, GELU, biases everywhere and transposed matrices."""
 
 from app.errors import InputError
-from app.model.config import Config, Settings
+from app.model.config import Config, Settings, uniform_attention
 from app.model.families.family import Family, TensorNames
 
 NAMES = TensorNames(
@@ -42,7 +42,7 @@ def read_config(settings: Settings) -> Config:
         epsilon=settings.number("layer_norm_epsilon", 1e-5),
         norm="layer",
         activation="gelu",
-        rope=None,
+        attention=uniform_attention(settings.count("n_layer"), width // heads, None),
         tied=settings.flag("tie_word_embeddings", True),
         biased=frozenset({"qkv", "out", "up", "down"}),
     )
