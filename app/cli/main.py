@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from app import __version__
 from app.errors import HeedmapError, InputError
+from app.naming import naming_settings
 
 # Each is a module here with add_arguments(parser) and main(args).
 COMMANDS = {
@@ -59,7 +60,9 @@ def _dispatch(arguments: list[str]) -> int | None:
     command.add_arguments(parser)
     # Intermixed parsing lets options stand between two prompts, but forgets what -- means.
     parse = parser.parse_args if "--" in arguments else parser.parse_intermixed_args
-    status: int | None = command.main(parse(arguments))
+    flags = {flag.lstrip("-"): flag for action in parser._actions for flag in action.option_strings}
+    with naming_settings({} if name == "window" else flags):
+        status: int | None = command.main(parse(arguments))
     return status
 
 
