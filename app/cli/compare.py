@@ -56,7 +56,7 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _wordings(args: argparse.Namespace, reporter: Reporter) -> list[str]:
-    from app.text.prompt_file import read_prompt_file
+    from app.text.files import read_prompt_file
 
     typed = [text for text in (args.prompt_a, args.prompt_b) if text is not None]
     if {len(typed), len(args.prompt_file)} != {0, 2}:

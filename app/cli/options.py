@@ -43,7 +43,7 @@ def add_prompt_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def prompt_text(args: argparse.Namespace, reporter: Reporter) -> str:
-    from app.text.prompt_file import read_prompt_file
+    from app.text.files import read_prompt_file
 
     if (args.prompt is None) == (args.prompt_file is None):
         raise InputError("Give either a PROMPT or --prompt-file FILE.")

@@ -11,7 +11,7 @@ from app.progress import Reporter
 from app.runs.comparison import Comparison
 from app.runs.run import Run
 from app.storage import saved
-from app.text.prompt_file import read_prompt_file
+from app.text.files import read_prompt_file
 from app.ui.state.lane import Job, Lane, Result
 from app.ui.state.messages import Messages
 from app.ui.state.settings import Settings
