@@ -17,11 +17,6 @@ def cache_folder() -> Path:
     return Path(os.path.expandvars(folder)).expanduser()
 
 
-def absence_marker(snapshot: Path, file_name: str) -> Path:
-    """The cache's record that the hub has no such file at this commit."""
-    return snapshot.parent.parent / ".no_exist" / snapshot.name / file_name
-
-
 def find_snapshot(name: str) -> Path | None:
     """A commit of the model with all its files here: `main` if that is whole, else the newest."""
     repository = cache_folder() / f"models--{name.replace('/', '--')}"
@@ -50,6 +45,10 @@ def is_whole(snapshot: Path) -> bool:
         names = [*REQUIRED, *weight_names(snapshot)]
     except InputError:
         return False
-    if not absence_marker(snapshot, TEMPLATE_HOLDER).exists():
-        names.append(TEMPLATE_HOLDER)
-    return all((snapshot / name).is_file() for name in names)
+    if not (snapshot / TEMPLATE_HOLDER).is_file():
+        from huggingface_hub import try_to_load_from_cache
+
+        name = snapshot.parents[1].name.removeprefix("models--").replace("--", "/")
+        if try_to_load_from_cache(name, TEMPLATE_HOLDER, cache_folder(), snapshot.name) is None:
+            return False  # The library has no record that the hub lacks it.
+    return all((snapshot / file).is_file() for file in names)

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -13,7 +13,7 @@ from huggingface_hub import HfApi, constants, errors, hf_hub_url
 
 from app.errors import HeedmapError
 from app.model import folder
-from app.model.cache import TEMPLATE_HOLDER, absence_marker, cache_folder, is_whole
+from app.model.cache import TEMPLATE_HOLDER, cache_folder, is_whole
 from app.model.unavailable import ModelUnavailable, UnknownModel
 from app.progress import Reporter
 
@@ -56,9 +56,8 @@ def download(name: str, reporter: Reporter, vet: Callable[[Path], object]) -> Pa
         small = [file for file in (*folder.REQUIRED, *folder.OPTIONAL, *index) if file in listed]
         snapshot = _fetch(api, name, small, f"Downloading the tokenizer of {name}", reporter)
         if TEMPLATE_HOLDER not in listed:
-            marker = absence_marker(snapshot, TEMPLATE_HOLDER)
-            marker.parent.mkdir(parents=True, exist_ok=True)
-            marker.touch()
+            with suppress(errors.EntryNotFoundError):  # The library notes that it is absent.
+                api.hf_hub_download(name, TEMPLATE_HOLDER, cache_dir=cache_folder())
         vet(snapshot)
         # Weights come last, so a snapshot that has them has everything.
         _fetch(api, name, folder.weight_names(snapshot), f"Downloading {name}", reporter)

@@ -42,6 +42,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(200, json.dumps({"id": NAME, "siblings": siblings}).encode(), {})
         elif file in hub.files:
             self._send_file(file)
+        elif file != self.path:
+            self._reply(404, b"", {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT})
         else:
             self._reply(404, b"", {"X-Error-Code": "RepoNotFound"})
 

@@ -87,7 +87,6 @@ def test_no_telemetry_is_sent(hub):
 
 
 def test_a_cached_model_needs_neither_the_network_nor_the_hub_client(hub):
-    del hub.files["tokenizer_config.json"]
     locate(NAME)
     hub.requests.clear()
     script = f"""
@@ -97,6 +96,14 @@ print(locate({NAME!r}).revision, "huggingface_hub" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2])
     assert output.decode().split() == [COMMIT, "False"]
+    assert hub.requests == []
+
+
+def test_a_file_that_the_hub_lacks_is_not_asked_for_again(hub):
+    del hub.files["tokenizer_config.json"]
+    locate(NAME)
+    hub.requests.clear()
+    assert locate(NAME).revision == COMMIT
     assert hub.requests == []
 
 
