@@ -1,16 +1,12 @@
 """The shape of a model, in the same words for every family."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn
+from typing import Literal
 
 from app.errors import InputError
 
 TOKEN_LIMIT = 8192
 LAYER_LIMIT = 1024
-_LARGEST_COUNT = 2**31 - 1
-_LARGEST_NUMBER = 3e38  # float32 holds little more
 
 Head = tuple[int, int]
 """A layer and a query head in it, both from 0."""
@@ -119,70 +115,3 @@ class Config:
     @property
     def token_limit(self) -> int:
         return min(self.positions, TOKEN_LIMIT)
-
-
-class Settings:
-    """The fields of a config.json, read with errors that name the field."""
-
-    def __init__(self, fields: Mapping[str, Any]) -> None:
-        self._fields = fields
-
-    def get(self, name: str, default: Any = None) -> Any:
-        value = self._fields.get(name)
-        return default if value is None else value
-
-    def count(self, name: str, default: int | None = None) -> int:
-        value = self.get(name, default)
-        if type(value) is not int or not 1 <= value <= _LARGEST_COUNT:
-            self._reject(name, f"a whole number from 1 to {_LARGEST_COUNT:,}")
-        return value
-
-    def number(self, name: str, default: float | None = None) -> float:
-        value = self.get(name, default)
-        if type(value) not in (int, float) or not 0 < value < _LARGEST_NUMBER:
-            self._reject(name, "a number above 0")
-        return float(value)
-
-    def flag(self, name: str, default: bool) -> bool:
-        value = self.get(name, default)
-        if not isinstance(value, bool):
-            self._reject(name, "true or false")
-        return value
-
-    def section(self, name: str) -> "Settings | None":
-        value = self.get(name)
-        if value is not None and not isinstance(value, dict):
-            self._reject(name, "an object")
-        return Settings(value) if value else None
-
-    def only(self, name: str, *implemented: object) -> None:
-        """Refuse a setting that would change the result. Leaving it out is always fine."""
-        value = self.get(name)
-        if value is not None and value not in implemented:
-            _refuse(name, value)
-
-    def each_only(self, name: str, *implemented: object) -> None:
-        """As `only`, for a setting that is a list."""
-        values = self.get(name, [])
-        if not isinstance(values, list):
-            self._reject(name, "a list")
-        for value in values:
-            if value not in implemented:
-                _refuse(name, value)
-
-    def nothing_but(self, *names: str) -> None:
-        """Refuse any other setting, in a section where all of them bear on the result."""
-        for name in self._fields:
-            if name not in names:
-                self.only(name)
-
-    def _reject(self, name: str, expected: str) -> NoReturn:
-        found = json.dumps(self.get(name))[:80] if name in self._fields else "missing"
-        raise InputError(f"config.json: {name} must be {expected}, but it is {found}.")
-
-
-def _refuse(name: str, value: object) -> NoReturn:
-    raise InputError(
-        f"config.json sets {name[:80]} to {json.dumps(value)[:80]}, which Heedmap does not "
-        "implement. Choose another model."
-    )

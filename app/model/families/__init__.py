@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from app.errors import InputError
-from app.model.config import Config, Settings
+from app.model.config import Config
 from app.model.families import gpt2, llama, qwen2, qwen3
 
 FAMILIES = {
@@ -16,17 +16,10 @@ FAMILIES = {
 
 
 def read_config(fields: Mapping[str, Any]) -> Config:
-    settings = Settings(fields)
-    model_type = str(settings.get("model_type", "missing"))
+    model_type = str(fields.get("model_type") or "missing")
     if model_type not in FAMILIES:
         raise InputError(
             f"config.json: model_type is {model_type[:80]}, and Heedmap runs only "
             f"{', '.join(FAMILIES)}. Choose a model of one of those families."
         )
-    family = FAMILIES[model_type]
-    settings.each_only("architectures", *family.architectures)
-    settings.only("auto_map", {})  # The model brings code of its own, which is never run.
-    settings.only("quantization_config")
-    settings.only("is_causal", True)
-    settings.only("pruned_heads", {})
-    return family.read_config(settings)
+    return FAMILIES[model_type].read_config(fields)

@@ -1,9 +1,23 @@
 """What a family is: a way to read its config, and the names of its tensors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any, Literal
 
-from app.model.config import Config, Settings
+from msgspec import Struct
+
+from app.model.config import Config
+from app.model.schema import Count
+
+
+class CommonSettings(Struct, kw_only=True):
+    """What the config.json of every family may hold."""
+
+    vocab_size: Count
+    auto_map: None = None  # The model brings code of its own, which is never run.
+    pruned_heads: None = None
+    quantization_config: None = None
+    is_causal: Literal[True] = True
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,5 @@ class TensorNames:
 
 @dataclass(frozen=True)
 class Family:
-    read_config: Callable[[Settings], Config]
+    read_config: Callable[[Mapping[str, Any]], Config]
     names: TensorNames
-    architectures: tuple[str, ...]  # transformers' classes whose checkpoints predict text

@@ -1,8 +1,12 @@
 """GPT-2: LayerNorm, learned positions, GELU, biases everywhere and transposed matrices."""
 
+from collections.abc import Mapping
+from typing import Any, Literal
+
 from app.errors import InputError
-from app.model.config import Config, Settings, uniform_attention
-from app.model.families.family import Family, TensorNames
+from app.model.config import Config, uniform_attention
+from app.model.families.family import CommonSettings, Family, TensorNames
+from app.model.schema import Count, Positive, parse
 
 NAMES = TensorNames(
     prefix="transformer.",
@@ -20,32 +24,43 @@ NAMES = TensorNames(
 )
 
 
-def read_config(settings: Settings) -> Config:
-    settings.only("activation_function", "gelu_new", "gelu_pytorch_tanh")
-    settings.only("scale_attn_weights", True)
-    settings.only("scale_attn_by_inverse_layer_idx", False)
-    settings.only("add_cross_attention", False)
-    width = settings.count("n_embd")
-    heads = settings.count("n_head")
+class Gpt2Settings(CommonSettings, kw_only=True):
+    architectures: tuple[Literal["GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"], ...] = ()
+    n_layer: Count
+    n_embd: Count
+    n_head: Count
+    n_positions: Count
+    n_inner: Count | None = None
+    layer_norm_epsilon: Positive = 1e-5
+    tie_word_embeddings: bool = True
+    activation_function: Literal["gelu_new", "gelu_pytorch_tanh"] = "gelu_new"
+    scale_attn_weights: Literal[True] = True
+    scale_attn_by_inverse_layer_idx: Literal[False] = False
+    add_cross_attention: Literal[False] = False
+
+
+def read_config(fields: Mapping[str, Any]) -> Config:
+    settings = parse(fields, Gpt2Settings)
+    width, heads = settings.n_embd, settings.n_head
     if width % heads:
         raise InputError(f"config.json: n_embd ({width}) is not a multiple of n_head ({heads}).")
     return Config(
         family="gpt2",
-        layers=settings.count("n_layer"),
+        layers=settings.n_layer,
         width=width,
-        feed_width=settings.count("n_inner", 4 * width),
+        feed_width=settings.n_inner or 4 * width,
         heads=heads,
         key_heads=heads,
         head_size=width // heads,
-        vocabulary=settings.count("vocab_size"),
-        positions=settings.count("n_positions"),
-        epsilon=settings.number("layer_norm_epsilon", 1e-5),
+        vocabulary=settings.vocab_size,
+        positions=settings.n_positions,
+        epsilon=settings.layer_norm_epsilon,
         norm="layer",
         activation="gelu",
-        attention=uniform_attention(settings.count("n_layer"), width // heads, None),
-        tied=settings.flag("tie_word_embeddings", True),
+        attention=uniform_attention(settings.n_layer, width // heads, None),
+        tied=settings.tie_word_embeddings,
         biased=frozenset({"qkv", "out", "up", "down"}),
     )
 
 
-FAMILY = Family(read_config, NAMES, ("GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"))
+FAMILY = Family(read_config, NAMES)

@@ -1,7 +1,14 @@
 """Llama, which SmolLM2 also uses: RMSNorm, rotary positions, grouped queries and SwiGLU."""
 
-from app.model.config import Config, Llama3Scaling, Rope, Settings, uniform_attention
-from app.model.families.family import Family, TensorNames
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from app.errors import InputError
+from app.model.config import Config, Llama3Scaling, Rope, uniform_attention
+from app.model.families.family import CommonSettings, Family, TensorNames
+from app.model.schema import Count, Positive, parse
 
 NAMES = TensorNames(
     prefix="model.",
@@ -15,71 +22,87 @@ NAMES = TensorNames(
     up=("mlp.gate_proj", "mlp.up_proj"),
     down="mlp.down_proj",
 )
-_ROPE_SETTINGS = ("rope_type", "type", "rope_theta", "partial_rotary_factor")
-_LLAMA3_SETTINGS = (
-    "factor",
-    "low_freq_factor",
-    "high_freq_factor",
-    "original_max_position_embeddings",
-)
+_One = Annotated[float, Meta(ge=1, le=1)]
 
 
-def read_config(settings: Settings) -> Config:
-    settings.only("sliding_window")
-    return read_shape(settings)
+class RopeSettings(Struct, forbid_unknown_fields=True):
+    rope_type: Literal["default", "llama3"] | None = None
+    type: Literal["default", "llama3"] | None = None
+    rope_theta: Positive | None = None
+    partial_rotary_factor: _One = 1
+    factor: Positive | None = None
+    low_freq_factor: Positive | None = None
+    high_freq_factor: Positive | None = None
+    original_max_position_embeddings: Count | None = None
+
+    def rope(self, theta: float, size: int) -> Rope:
+        scaling = None
+        if (self.rope_type or self.type) == "llama3":
+            names = ("factor", "low_freq_factor", "high_freq_factor")
+            scaling = Llama3Scaling(*map(self._need, (*names, "original_max_position_embeddings")))
+        return Rope(self.rope_theta or theta, size, scaling)
+
+    def _need(self, name: str) -> Any:
+        if getattr(self, name) is None:
+            raise InputError(f"config.json: its rope scaling lacks {name}.")
+        return getattr(self, name)
 
 
-def read_shape(settings: Settings) -> Config:
+class ShapeSettings(CommonSettings, kw_only=True):
     """What the families that build on Llama share with it."""
-    settings.each_only("layer_types", "full_attention")
-    settings.only("hidden_act", "silu", "swish")
-    width = settings.count("hidden_size")
-    heads = settings.count("num_attention_heads")
-    layers = settings.count("num_hidden_layers")
-    head_size = settings.count("head_dim", width // heads)
-    biased: set[str] = set()
-    if settings.flag("attention_bias", False):
-        biased |= {"qkv", "out"}
-    if settings.flag("mlp_bias", False):
-        biased |= {"up", "down"}
-    return Config(
-        family="llama",
-        layers=layers,
-        width=width,
-        feed_width=settings.count("intermediate_size"),
-        heads=heads,
-        key_heads=settings.count("num_key_value_heads", heads),
-        head_size=head_size,
-        vocabulary=settings.count("vocab_size"),
-        positions=settings.count("max_position_embeddings"),
-        epsilon=settings.number("rms_norm_eps", 1e-6),
-        norm="rms",
-        activation="swiglu",
-        attention=uniform_attention(layers, head_size, _read_rope(settings, head_size)),
-        tied=settings.flag("tie_word_embeddings", False),
-        biased=frozenset(biased),
-    )
 
-
-def _read_rope(settings: Settings, size: int) -> Rope:
+    num_hidden_layers: Count
+    hidden_size: Count
+    intermediate_size: Count
+    num_attention_heads: Count
+    max_position_embeddings: Count
+    num_key_value_heads: Count | None = None
+    head_dim: Count | None = None
+    rms_norm_eps: Positive = 1e-6
+    tie_word_embeddings: bool = False
+    attention_bias: bool = False
+    hidden_act: Literal["silu", "swish"] = "silu"
+    layer_types: tuple[Literal["full_attention"], ...] = ()
+    partial_rotary_factor: _One = 1
     # transformers 4 writes rope_theta and rope_scaling; 5 puts both in rope_parameters.
-    rope = settings.section("rope_scaling") or settings.section("rope_parameters") or Settings({})
-    for fields in (settings, rope):
-        fields.only("partial_rotary_factor", 1)
-    for name in ("rope_type", "type"):
-        rope.only(name, "default", "llama3")
-    theta = rope.number("rope_theta", settings.number("rope_theta", 10_000))
-    if rope.get("rope_type", rope.get("type")) != "llama3":
-        rope.nothing_but(*_ROPE_SETTINGS)
-        return Rope(theta, size)
-    rope.nothing_but(*_ROPE_SETTINGS, *_LLAMA3_SETTINGS)
-    scaling = Llama3Scaling(
-        factor=rope.number("factor"),
-        low_freq_factor=rope.number("low_freq_factor"),
-        high_freq_factor=rope.number("high_freq_factor"),
-        original_positions=rope.count("original_max_position_embeddings"),
-    )
-    return Rope(theta, size, scaling)
+    rope_theta: Positive = 10_000
+    rope_scaling: RopeSettings | None = None
+    rope_parameters: RopeSettings | None = None
+
+    def config(self, family: str, biased: set[str], window: int | None = None) -> Config:
+        head_size = self.head_dim or self.hidden_size // self.num_attention_heads
+        rope = (self.rope_scaling or self.rope_parameters or RopeSettings()).rope(
+            self.rope_theta, head_size
+        )
+        return Config(
+            family=family,
+            layers=self.num_hidden_layers,
+            width=self.hidden_size,
+            feed_width=self.intermediate_size,
+            heads=self.num_attention_heads,
+            key_heads=self.num_key_value_heads or self.num_attention_heads,
+            head_size=head_size,
+            vocabulary=self.vocab_size,
+            positions=self.max_position_embeddings,
+            epsilon=self.rms_norm_eps,
+            norm="rms",
+            activation="swiglu",
+            attention=uniform_attention(self.num_hidden_layers, head_size, rope, window),
+            tied=self.tie_word_embeddings,
+            biased=frozenset(biased),
+        )
 
 
-FAMILY = Family(read_config, NAMES, ("LlamaForCausalLM", "LlamaModel"))
+class LlamaSettings(ShapeSettings, kw_only=True):
+    architectures: tuple[Literal["LlamaForCausalLM", "LlamaModel"], ...] = ()
+    mlp_bias: bool = False
+    sliding_window: None = None
+
+
+def read_config(fields: Mapping[str, Any]) -> Config:
+    settings = parse(fields, LlamaSettings)
+    biased = {"qkv", "out"} if settings.attention_bias else set()
+    return settings.config("llama", biased | {"up", "down"} if settings.mlp_bias else biased)
+
+
+FAMILY = Family(read_config, NAMES)

@@ -1,15 +1,21 @@
 """Qwen2 and Qwen2.5: Llama with biases on query, key and value, which no config key announces."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from app.model.config import Config, Settings
+from app.model.config import Config
 from app.model.families import llama
 from app.model.families.family import Family
+from app.model.schema import parse
 
 
-def read_config(settings: Settings) -> Config:
-    settings.only("use_sliding_window", False)  # Without it, sliding_window means nothing.
-    return replace(llama.read_shape(settings), family="qwen2", biased=frozenset({"qkv"}))
+class Qwen2Settings(llama.ShapeSettings, kw_only=True):
+    architectures: tuple[Literal["Qwen2ForCausalLM", "Qwen2Model"], ...] = ()
+    use_sliding_window: Literal[False] = False  # Without it, sliding_window means nothing.
 
 
-FAMILY = Family(read_config, llama.NAMES, ("Qwen2ForCausalLM", "Qwen2Model"))
+def read_config(fields: Mapping[str, Any]) -> Config:
+    return parse(fields, Qwen2Settings).config("qwen2", biased={"qkv"})
+
+
+FAMILY = Family(read_config, llama.NAMES)

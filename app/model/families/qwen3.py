@@ -1,24 +1,27 @@
 """Qwen3: Llama with a norm on each head's query and key, and heads of their own size."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, Literal
 
-from app.model.config import Config, Settings
+from app.model.config import Config
 from app.model.families import llama
 from app.model.families.family import Family
+from app.model.schema import Count, parse
 
 NAMES = replace(llama.NAMES, query_norm="self_attn.q_norm", key_norm="self_attn.k_norm")
 
 
-def read_config(settings: Settings) -> Config:
-    settings.only("use_sliding_window", False)
-    shape = llama.read_shape(settings)
-    return replace(
-        shape,
-        family="qwen3",
-        head_size=settings.count("head_dim", 128),
-        biased=shape.biased - {"up", "down"},  # Qwen3 has no mlp_bias.
-        head_norms=True,
-    )
+class Qwen3Settings(llama.ShapeSettings, kw_only=True):
+    architectures: tuple[Literal["Qwen3ForCausalLM", "Qwen3Model"], ...] = ()
+    head_dim: Count = 128
+    use_sliding_window: Literal[False] = False
 
 
-FAMILY = Family(read_config, NAMES, ("Qwen3ForCausalLM", "Qwen3Model"))
+def read_config(fields: Mapping[str, Any]) -> Config:
+    settings = parse(fields, Qwen3Settings)
+    biased = {"qkv", "out"} if settings.attention_bias else set()
+    return replace(settings.config("qwen3", biased), head_norms=True)
+
+
+FAMILY = Family(read_config, NAMES)
