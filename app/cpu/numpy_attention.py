@@ -13,13 +13,18 @@ _QUERIES_AT_ONCE = 128
 _FUTURE = np.tril(np.full((_QUERIES_AT_ONCE,) * 2, -np.inf, np.float32), -1)[:, None]
 
 
-def attend_step(queries: Floats, keys: Floats, values: Floats) -> tuple[Floats, Floats]:
+def attend_step(
+    queries: Floats, keys: Floats, values: Floats, window: int | None
+) -> tuple[Floats, Floats]:
     """One token's mix [key head, group, head_size] and its weights [key head, group, key].
 
     queries: [key head, group, head_size], scaled. keys, values: [key head, key, head_size].
     """
     weights = queries @ keys.transpose(0, 2, 1)
+    unread = slice(-window if window else 0)
+    weights[..., unread] = -np.inf
     _exponentiate(weights, axis=2)
+    weights[..., unread] = 0
     weights /= np.add.reduce(weights, axis=2, keepdims=True)
     return weights @ values, weights
 
@@ -29,6 +34,7 @@ def attend_branch(
     keys: Floats,
     values: Floats,
     hidden: Collection[int],
+    window: int | None,
     mixed: Floats,
     check: Check,
 ) -> None:
@@ -49,6 +55,9 @@ def attend_branch(
         by_head = weights.reshape(seen, key_heads, group, count).transpose(1, 2, 0, 3)
         np.matmul(keys[:, None, :seen], queries[..., block], out=by_head)
         weights[-count:] += _FUTURE[:count, :, :count]
+        if window:
+            behind = np.arange(seen - count, seen) - np.arange(seen)[:, None, None]
+            np.copyto(weights, -np.inf, where=behind >= window)
         for row in hidden:
             if row < block.stop:
                 weights[shared + row, :, max(0, row + 1 - start) :] = -np.inf

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from app.arrays import Floats
-from app.cpu.numpy_ops import Affine, NumpyOps, State
+from app.cpu.numpy_ops import Affine, NumpyOps, NumpyState
 from app.cpu.numpy_threads import count_threads, run_together, share_out
 from app.errors import Check, never_cancel
+from app.model.checkpoint import Tensors
 from app.model.config import Config
-from app.model.matrix import Matrix
+from app.model.matrix import Matrix, Precision
+from app.model.weights import count_weights
 from app.ops.batch import Batch, Outputs
 from app.ops.protocol import Point, Program
 
@@ -20,12 +22,17 @@ _WEIGHTS_TOGETHER = 1 << 25
 class NumpyBackend:
     name = "numpy"
     adapter = "CPU"
+    is_gpu = False
 
     def __init__(self, config: Config) -> None:
         self.batch_rows = min(512 * count_threads(), 2048)
         self.resident_bytes = 0
-        self._state = State(config)
+        self._state = NumpyState(config)
         self._free: Floats = np.empty(0, np.float32)
+
+    @staticmethod
+    def bytes_for(tensors: Tensors, precision: Precision) -> int:
+        return 4 * count_weights(tensors.config)  # Rounded weights are unpacked to float32 too.
 
     def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Affine:
         # NumPy asks for huge pages only for large arrays, and BLAS reads weights faster from those.

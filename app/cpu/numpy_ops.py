@@ -14,8 +14,9 @@ from app.cpu.numpy_multiply import multiply
 from app.cpu.numpy_scores import score_rows
 from app.errors import Check
 from app.model.config import Config
-from app.model.rope import rotation_table
+from app.model.rope import rotation_tables
 from app.ops.batch import LAST_CHOICE, Batch, Outputs, Scores
+from app.ops.sites import Site, overwrite
 
 _NUMBERS_AT_ONCE = 1 << 15  # of an activation, so that its temporaries stay in the nearest caches
 _SWAP = np.array([1, 0])
@@ -29,7 +30,7 @@ class Affine:
     bias: Floats | None
 
 
-class State:
+class NumpyState:
     """What outlives a pass."""
 
     def __init__(self, config: Config) -> None:
@@ -37,9 +38,7 @@ class State:
         shape = (config.key_heads, 0, config.head_size)
         self.keys = [np.empty(shape, np.float32) for _ in range(config.layers)]
         self.values = [np.empty(shape, np.float32) for _ in range(config.layers)]
-        self.rotations = None
-        if rope := config.attention[0].rope:
-            self.rotations = rotation_table(rope, config.token_limit)
+        self.rotations = rotation_tables(config)
         self.last_choice = 0
 
     def reserve(self, positions: int) -> None:
@@ -54,25 +53,27 @@ class State:
 
 
 class NumpyOps:
-    def __init__(self, state: State, batch: Batch, check: Check) -> None:
+    def __init__(self, state: NumpyState, batch: Batch, check: Check) -> None:
         self._state = state
         self._config = state.config
         self._batch = batch
         self._check = check
         self._qkv: list[Floats] = []
         self._attention: list[Floats] = []
+        self._sites: dict[Site, list[Floats]] = {}
         self._residual: Floats | None = None
         self._scores: Scores | None = None
         self._logits: Floats | None = None
         if batch.store:
             state.reserve(batch.branches[0].shared + batch.rows)
-        if state.rotations is not None:
-            cos, sin = state.rotations[batch.positions].transpose(1, 2, 0)
+        self._rotations = {}
+        for rope, table in state.rotations.items():
+            cos, sin = table[batch.positions].transpose(1, 2, 0)
             # [head, half, pair, row], so that one multiply rotates both halves of every head.
             # NumPy takes longer to set a broadcast up than to do a step's, so that is done once.
             heads = self._config.heads + self._config.key_heads if batch.is_step else 1
-            self._cos = np.array([[cos, cos]], order="C").repeat(heads, axis=0)
-            self._sin = np.array([[-sin, sin]], order="C").repeat(heads, axis=0)
+            factors = np.array([[[cos, cos]], [[-sin, sin]]], order="C")
+            self._rotations[rope] = tuple(factors.repeat(heads, axis=1))
 
     def embed(self, embedding: Affine, positions: Affine | None) -> Floats:
         tokens = self._batch.tokens
@@ -98,11 +99,13 @@ class NumpyOps:
         if head_norms:
             queries[:] = self._normalise(queries, head_norms[0])
             keys[:] = self._normalise(keys, head_norms[1])
-        if config.attention[layer].rope:
-            halves = qkv.T[: -config.key_width].reshape(-1, *self._cos.shape[1:])
+        if rope := config.attention[layer].rope:
+            cos, sin = self._rotations[rope]
+            heads = qkv.T[: -config.key_width].reshape(-1, config.head_size, len(qkv))
+            halves = heads[:, : rope.size].reshape(-1, *cos.shape[1:])
             swapped = halves.take(_SWAP, axis=1)
-            swapped *= self._sin
-            halves *= self._cos
+            swapped *= sin
+            halves *= cos
             halves += swapped
         if batch.store:
             start = batch.branches[0].shared
@@ -118,26 +121,35 @@ class NumpyOps:
         config, batch = self._config, self._batch
         queries, own_keys, own_values = self._split(qkv)
         grouped = (config.key_heads, -1, config.head_size, len(qkv))
-        queries = queries.reshape(grouped) * config.head_size**-0.5
+        queries = queries.reshape(grouped) * config.attention[layer].scale
+        window = config.attention[layer].window
         mixed: Floats = np.empty_like(queries)
         for branch, rows in batch.spans():
             keys = self._visible(self._state.keys[layer], branch.shared, own_keys[..., rows])
             values = self._visible(self._state.values[layer], branch.shared, own_values[..., rows])
             if batch.is_step:
-                mixed[..., 0], weights = attend_step(queries[..., 0], keys, values)
+                mixed[..., 0], weights = attend_step(queries[..., 0], keys, values, window)
                 self._attention.append(weights.reshape(config.heads, -1))
             else:
-                attend_branch(
-                    queries[..., rows], keys, values, branch.hidden, mixed[..., rows], self._check
-                )
-            for off_layer, head in branch.heads_off:
-                if off_layer == layer:
-                    mixed.reshape(config.heads, -1, len(qkv))[head, :, rows] = 0
+                own, into = queries[..., rows], mixed[..., rows]
+                attend_branch(own, keys, values, branch.hidden, window, into, self._check)
         return mixed.reshape(-1, len(qkv)).T
 
     def project_add(self, rows: Floats, linear: Affine, residual: Floats) -> Floats:
-        residual += self._project(rows.T, linear).T
+        return self.add(self._project(rows.T, linear).T, residual)
+
+    def project(self, rows: Floats, linear: Affine, post_norm: Affine | None) -> Floats:
+        output = self._project(rows.T, linear)
+        return (self._normalise(output, post_norm) if post_norm else output).T
+
+    def add(self, rows: Floats, residual: Floats) -> Floats:
+        residual += rows
         return residual
+
+    def visit(self, site: Site, layer: int, rows: Floats) -> None:
+        overwrite(self._batch, site, layer, rows, self._config.head_size)
+        if site in self._batch.reads:
+            self._sites.setdefault(site, []).append(rows.copy())
 
     def norm_activate(self, residual: Floats, norm: Affine, linear: Affine) -> Floats:
         wide = self._project(self._normalise(residual.T, norm), linear)
@@ -160,7 +172,8 @@ class NumpyOps:
         self._scores = scores
         if batch.store and batch.top:
             self._state.last_choice = int(scores.top_ids[0, -1, 0])
-        return np.stack([scores.logprob.ravel(), scores.kl.ravel()], axis=1)
+        fields = (scores.logprob, scores.kl, scores.log_odds, scores.rival_logprob)
+        return np.stack(fields, axis=-1).reshape(-1, len(fields))
 
     def outputs(self) -> Outputs:
         batch = self._batch
@@ -174,6 +187,7 @@ class NumpyOps:
             attention=np.stack(self._attention) if self._attention else None,
             residual=self._residual if batch.store or batch.keep_residual else None,
             logits=self._logits,
+            sites={site: np.stack(layers) for site, layers in self._sites.items()},
         )
 
     def _split(self, qkv: Floats) -> tuple[Floats, Floats, Floats]:

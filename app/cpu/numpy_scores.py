@@ -1,5 +1,7 @@
 """From final rows to log-probabilities, KL and the likeliest tokens, in NumPy."""
 
+import math
+
 import numpy as np
 
 from app.arrays import Floats, Ints
@@ -18,6 +20,8 @@ def score_rows(
     scores = Scores(
         logprob=np.empty((branches, targets), np.float32),
         kl=np.zeros((branches, targets), np.float32),
+        log_odds=np.empty((branches, targets), np.float32),
+        rival_logprob=np.zeros((branches, targets), np.float32),
         top_ids=np.empty((branches, targets, batch.top), np.int64),
         top_logprobs=np.empty((branches, targets, batch.top), np.float32),
     )
@@ -34,6 +38,9 @@ def score_rows(
             logprobs = _log_softmax(logits)
             own = logprobs[:branches]
             scores.logprob[:, index] = own[:, batch.targets[index]]
+            scores.log_odds[:, index] = [_log_odds(row, batch.targets[index]) for row in own]
+            if batch.rivals:
+                scores.rival_logprob[:, index] = own[:, batch.rivals[index]]
             if batch.top:
                 scores.top_ids[:, index] = ids = _likeliest(own, batch.top)
                 scores.top_logprobs[:, index] = np.take_along_axis(own, ids, axis=1)
@@ -49,6 +56,16 @@ def _log_softmax(logits: Floats) -> Floats:
         row -= row.max() if np.isfinite(row.min()) else np.nan
         row -= np.log(np.exp(row).sum())
     return logits
+
+
+def _log_odds(logprobs: Floats, token: int) -> float:
+    """Near p = 1 nothing is left of 1 − p, so there the other tokens' chances are summed."""
+    logprob = float(logprobs[token])
+    if logprob < -0.1:
+        return logprob - math.log1p(-math.exp(logprob))
+    others = np.delete(logprobs, token)
+    highest = others.max()
+    return logprob - float(highest + np.log(np.exp(others - highest).sum()))
 
 
 def _likeliest(logprobs: Floats, count: int) -> Ints:

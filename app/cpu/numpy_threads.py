@@ -35,8 +35,8 @@ def count_threads() -> int:
 
 def share_out(batch: Batch, threads: int) -> list[Batch]:
     """A part for each thread, or the whole batch if it does not divide well."""
-    only_scores = batch.targets and not (batch.store or batch.keep_residual or batch.keep_logits)
-    if not only_scores or threads == 1 or batch.rows < threads * _LEAST_ROWS:
+    keeps_more = batch.store or batch.keep_residual or batch.keep_logits or batch.reads
+    if keeps_more or not batch.targets or threads == 1 or batch.rows < threads * _LEAST_ROWS:
         return [batch]
     edges = np.array([0, *(rows.stop for _, rows in batch.spans())])
     cuts = np.abs(edges - np.linspace(0, batch.rows, threads + 1)[:, None]).argmin(axis=1)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.model.config import Config
+from app.model.config import Config, LayerAttention
 from app.ops.attention import causal_weights
 from app.ops.batch import Outputs
 
@@ -20,6 +21,7 @@ class Activations:
     queries: Floats  # [token, layer, head, head_size], after rotation
     keys: Floats  # [token, layer, key head, head_size], after rotation
     value_norms: Floats  # [token, layer, key head]
+    attention: tuple[LayerAttention, ...]  # of each layer; its scale and window are what count
 
     def __len__(self) -> int:
         return len(self.queries)
@@ -31,6 +33,11 @@ class Activations:
     @property
     def heads(self) -> int:
         return int(self.queries.shape[2])
+
+    def first(self, count: int) -> "Activations":
+        """Those of the first `count` tokens."""
+        arrays = self.queries[:count], self.keys[:count], self.value_norms[:count]
+        return Activations(*arrays, self.attention)
 
     def weights(
         self, layer: int, rows: Ints, head: int | None = None, by_value: bool = False
@@ -46,7 +53,7 @@ class Activations:
         key_heads = slice(None) if head is None else slice(head // group, head // group + 1)
         keys = self.keys[:seen, layer, key_heads].transpose(1, 0, 2)
         queries = self.queries[rows, layer, heads].reshape(len(rows), len(keys), -1, keys.shape[2])
-        weights = causal_weights(queries.transpose(1, 2, 0, 3), keys, rows)
+        weights = causal_weights(queries.transpose(1, 2, 0, 3), keys, rows, self.attention[layer])
         if by_value:
             weights *= self.value_norms[:seen, layer, key_heads].T[:, None, None]
             weights /= np.maximum(weights.sum(axis=-1, keepdims=True), np.float32(1e-37))
@@ -56,11 +63,15 @@ class Activations:
         """`weights` of every layer, a few layers at a time: [layer, head, row, key]."""
         seen = int(rows[-1]) + 1
         step = max(1, _WEIGHTS_AT_ONCE // (self.heads * len(rows) * seen))
-        for start in range(0, self.layers, step):
+        places = range(self.layers)
+        for (_, attention), alike in groupby(places, lambda at: (at // step, self.attention[at])):
             # Several layers read like one layer with that many times the heads.
-            arrays = (self.queries, self.keys, self.value_norms)
-            some = (array[:seen, start : start + step] for array in arrays)
-            joined = Activations(*(part.reshape(seen, 1, -1, *part.shape[3:]) for part in some))
+            layers = list(alike)
+            queries, keys, norms = (
+                array[:seen, layers[0] : layers[-1] + 1].reshape(seen, 1, -1, *array.shape[3:])
+                for array in (self.queries, self.keys, self.value_norms)
+            )
+            joined = Activations(queries, keys, norms, (attention,))
             yield joined.weights(0, rows, None, by_value).reshape(-1, self.heads, len(rows), seen)
 
     def row(self, row: int, by_value: bool = False) -> Floats:
@@ -107,8 +118,8 @@ class Record:
         return fork
 
     def activations(self) -> Activations:
-        count = len(self.ids)
-        return Activations(self._queries[:count], self._keys[:count], self._value_norms[:count])
+        whole = Activations(self._queries, self._keys, self._value_norms, self._config.attention)
+        return whole.first(len(self.ids))
 
     def residual(self, start: int, stop: int) -> Floats:
         """[row, width] after the last layer: all that is needed to score these rows again."""

@@ -11,10 +11,9 @@ from app.cpu.numpy_backend import NumpyBackend
 from app.engine.engine import Engine
 from app.errors import DeviceError, HeedmapError, InputError
 from app.model.checkpoint import Tensors
-from app.model.config import Config
 from app.model.hub import CPU_DEFAULT
 from app.model.matrix import Precision
-from app.model.weights import count_weights
+from app.naming import setting
 from app.progress import SILENT, Reporter
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 BackendChoice = Literal["auto", "wgsl", "numpy"]
 
-_LOWER_PRECISIONS = {"full": ", --precision q8 or q4,", "q8": ", --precision q4,", "q4": ""}
+_LOWER_PRECISIONS = {"full": "q8 or q4", "q8": "q4"}
 
 # app.kernels is imported inside functions: loading wgpu takes time that NumPy need not pay.
 
@@ -57,7 +56,7 @@ def load_engine(
                 # NumPy loads after this block, whose traceback still holds the GPU's buffers.
                 notice = f"{error} For now, the model runs on the CPU with NumPy."
         reporter.notice(notice)
-    require_memory(tensors.config)
+    require_memory(NumpyBackend.bytes_for(tensors, precision))
     return Engine(tensors, NumpyBackend(tensors.config), precision, reporter)
 
 
@@ -75,9 +74,9 @@ def open_device() -> "Device":
     return device
 
 
-def require_memory(config: Config) -> None:
+def require_memory(needed: int) -> None:
     """Linux grants any allocation, and kills the process later without a word."""
-    needed, installed = 4 * count_weights(config), _installed_memory()
+    installed = _installed_memory()
     if installed and needed > installed:
         raise HeedmapError(
             f"On the CPU this model needs {needed / 1e9:,.1f} GB at any precision, and this "
@@ -97,7 +96,7 @@ def _opened_device() -> "Device":
     if adapter is None:
         raise DeviceError(
             "No graphics adapter was found. Install a driver for Vulkan, Metal or Direct3D 12, "
-            "or use --backend numpy."
+            f"or use {setting('backend numpy', 'the CPU')}."
         )
     return Device(adapter, portable=os.environ.get("HEEDMAP_PORTABLE") == "1")
 
@@ -115,14 +114,16 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
     from app.kernels.device import OutOfMemoryError
 
     if fault := unsupported(tensors.config):
-        raise _UnsupportedShape(f"{fault} It needs --backend numpy.")
+        raise _UnsupportedShape(f"{fault} It needs {setting('backend numpy', 'the CPU')}.")
     device = _sound_device(precision, reporter)
     with suppress(OutOfMemoryError):
         return Engine(tensors, WgslBackend(tensors.config, device), precision, reporter)
+    lower = _LOWER_PRECISIONS.get(precision)
+    rounding = f", {setting(f'precision {lower}', f'{lower} precision')}," if lower else ""
     # Raised out here, the error holds none of the weights that did fit.
     raise OutOfMemoryError(
         f"The model does not fit on {device.adapter.name} at {precision} precision. Choose a "
-        f"smaller model{_LOWER_PRECISIONS[precision]} or --backend numpy."
+        f"smaller model{rounding} or {setting('backend numpy', 'the CPU')}."
     )
 
 

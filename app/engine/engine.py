@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,13 +15,19 @@ from app.model.checkpoint import Tensors
 from app.model.config import Head
 from app.model.matrix import Precision
 from app.model.weights import Weights, load_weights
+from app.naming import setting
 from app.ops.batch import Batch, Branch, Outputs
 from app.ops.protocol import Backend, Program
+from app.ops.sites import knock_outs
 from app.progress import SILENT, Reporter
 
 
 class Engine:
-    """Not thread-safe: one thread owns it, and runs one job on it at a time."""
+    """Not thread-safe, but one thread may interleave jobs on it.
+
+    Whenever the cache is rewritten, `record` becomes a new object. So a job that resumes can tell
+    whether the cache is still its own, and takes it back with `hold` if not.
+    """
 
     def __init__(
         self,
@@ -61,7 +68,7 @@ class Engine:
 
     def storing_batch(self, tokens: tuple[int, ...], position: int, **scoring: Any) -> Batch:
         """A pass that writes these tokens into the cache and the record."""
-        branch = Branch(tokens, position, self.heads_off)
+        branch = Branch(tokens, position, knock_outs(self.heads_off))
         take_qkv = partial(self.record.keep_qkv, position)
         return Batch((branch,), store=True, take_qkv=take_qkv, **scoring)
 
@@ -78,15 +85,18 @@ class Engine:
     def run(self, batch: Batch, check: Check) -> Outputs:
         return self.verify(batch, self.submit(batch, check)())
 
-    def run_all(self, batches: Iterable[Batch], check: Check) -> Iterator[Outputs]:
-        """Each batch is submitted before the one before it is awaited, so a GPU never idles."""
-        waiting: tuple[Batch, Callable[[], Outputs]] | None = None
-        for batch in batches:
-            earlier, waiting = waiting, (batch, self.submit(batch, check))
-            if earlier:
-                yield self.verify(earlier[0], earlier[1]())
-        if waiting:
-            yield self.verify(waiting[0], waiting[1]())
+    def run_all(
+        self, ids: Sequence[int], heads_off: frozenset[Head], batches: Iterable[Batch], check: Check
+    ) -> Iterator[Outputs]:
+        """Run batches that branch off `ids`. One is always queued, so that a GPU never idles."""
+        record, queued = None, None
+        for batch, following in pairwise(chain(batches, [None])):
+            assert batch is not None
+            if queued is None or self.record is not record:
+                self.hold(ids, heads_off, check)
+                record, queued = self.record, self.submit(batch, check)
+            awaited, queued = queued, self.submit(following, check) if following else None
+            yield self.verify(batch, awaited())
 
     def verify(self, batch: Batch, outputs: Outputs) -> Outputs:
         """A NaN anywhere reaches the last residual or the scores, so only those are checked."""
@@ -104,11 +114,11 @@ class Engine:
             if not np.isfinite(point.rows).all():
                 raise HeedmapError(
                     f"The model computed a NaN or an infinity at {point}. Its weights may be "
-                    "damaged: fetch it again, or run `heedmap doctor` with this --model."
+                    "damaged: fetch it again, or run `heedmap doctor` on this model."
                 )
         raise DeviceError(
             "A pass gave a NaN that did not come back when it was repeated. "
-            "Run `heedmap doctor`, or use --backend numpy."
+            f"Run `heedmap doctor`, or use {setting('backend numpy', 'the CPU')}."
         )
 
 

@@ -1,7 +1,8 @@
-"""Rerunning a fixed answer under a change: another prompt, hidden tokens, a head off, the lens."""
+"""Rerunning a fixed answer under a change: another prompt, hidden tokens, a write, the lens."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from app.engine.engine import Engine, common_prefix
 from app.engine.generation import Choice, score_residual
 from app.errors import Check, never_cancel
 from app.model.config import Head
-from app.ops.batch import Batch, Branch, Outputs
+from app.ops.batch import Batch, Branch, Scores
+from app.ops.sites import Site, Write, knock_outs
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,19 @@ class Base:
     def branch(self, prompt: Sequence[int]) -> Branch:
         """The answer after another prompt. Its last token is recomputed, to be scored."""
         shared = min(common_prefix(self.prompt, prompt), len(prompt) - 1)
-        return Branch((*prompt[shared:], *self.answer[:-1]), shared, self.heads_off)
+        return Branch((*prompt[shared:], *self.answer[:-1]), shared, knock_outs(self.heads_off))
 
     def hiding(self, tokens: Collection[int]) -> Branch:
         """The same sequence, in which no other token can read these tokens of the prompt."""
         shared = min([*tokens, len(self.prompt) - 1])
         hidden = frozenset(token - shared for token in tokens)
-        return Branch(self.inputs[shared:], shared, self.heads_off, hidden)
+        return Branch(self.inputs[shared:], shared, knock_outs(self.heads_off), hidden)
+
+    def writing(self, write: Write) -> Branch:
+        """The same sequence from the write's first row on. Its rows are positions in `inputs`."""
+        shared = 0 if write.rows is None else min([*write.rows, len(self.prompt) - 1])
+        own = replace(write, rows=write.rows and tuple(row - shared for row in write.rows))
+        return Branch(self.inputs[shared:], shared, (*knock_outs(self.heads_off), own))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,34 +68,74 @@ def score_branches(
     engine: Engine, base: Base, branches: Sequence[Branch], check: Check = never_cancel
 ) -> Iterator[list[Effect]]:
     """The effect of each on the base's answer: in order, a batch at a time."""
-    reference = _reference(engine, base, check)
-    groups = _pack(branches, engine.backend.batch_rows)
-    batches = (Batch(group, base.answer, reference) for group in groups)
-    return map(_effects, engine.run_all(batches, check))
+    return map(_effects, rerun(engine, base, branches, check))
 
 
 def score_heads(
     engine: Engine, base: Base, heads: Sequence[Head], check: Check = never_cancel
 ) -> Iterator[tuple[Head, Effect]]:
-    """The effect of knocking out each head alone. The layers below it are computed once."""
-    reference = _reference(engine, base, check)
-    layers = engine.config.layers
-    top_layer = max((layer for layer, _ in heads), default=0)
-    for layer, residual in zip(range(top_layer + 1), _residuals(engine, base, check), strict=False):
-        here = [head for head in heads if head[0] == layer]
-        branches = [Branch(base.inputs, 0, base.heads_off | {head}) for head in here]
-        batches = (
-            Batch(
-                group,
-                base.answer,
-                reference,
-                layers=range(layer, layers),
-                residual=np.tile(residual, (len(group), 1)),
-            )
-            for group in _pack(branches, engine.backend.batch_rows)
-        )
-        effects = (effect for out in engine.run_all(batches, check) for effect in _effects(out))
-        yield from zip(here, effects, strict=True)
+    """The effect of knocking out each head alone."""
+    named = {Write("z", layer, head=head): (layer, head) for layer, head in heads}
+    for writes, scores in rerun_writes(engine, base, list(named), check):
+        yield from zip((named[write] for write in writes), _effects(scores), strict=True)
+
+
+def rerun(
+    engine: Engine,
+    base: Base,
+    branches: Sequence[Branch],
+    check: Check = never_cancel,
+    rivals: tuple[int, ...] = (),
+    top: int = 0,
+    start: tuple[int, Floats] | None = None,
+) -> Iterator[Scores]:
+    """Score the base's answer in each branch: in order, a batch at a time.
+
+    With `start`, a layer and the base's residual before it, the layers below are skipped.
+    """
+    engine.hold(base.inputs, base.heads_off, check)
+    reference = engine.record.residual(len(base.prompt) - 1, len(base.inputs))
+
+    def batch_of(group: tuple[Branch, ...]) -> Batch:
+        batch = Batch(group, base.answer, reference, top, rivals)
+        if start is None:
+            return batch
+        residual = np.concatenate([start[1][branch.shared :] for branch in group])
+        return replace(batch, layers=range(start[0], engine.config.layers), residual=residual)
+
+    batches = map(batch_of, _pack(branches, engine.backend.batch_rows))
+    for outputs in engine.run_all(base.inputs, base.heads_off, batches, check):
+        assert outputs.scores is not None
+        yield outputs.scores
+
+
+def rerun_writes(
+    engine: Engine,
+    base: Base,
+    writes: Sequence[Write],
+    check: Check = never_cancel,
+    rivals: tuple[int, ...] = (),
+    top: int = 0,
+) -> Iterator[tuple[Sequence[Write], Scores]]:
+    """Rerun with each write alone, lower layers first. Its rows are positions in `base.inputs`.
+
+    What lies below its layer or before its first row is not computed again.
+    """
+    layers = max((write.layer + 1 for write in writes), default=0)
+    for start in enumerate(islice(_residuals(engine, base, check), layers)):
+        waiting = [write for write in writes if write.layer == start[0]]
+        branches = [base.writing(write) for write in waiting]
+        for scores in rerun(engine, base, branches, check, rivals, top, start):
+            yield waiting[: len(scores.kl)], scores
+            del waiting[: len(scores.kl)]
+
+
+def read_sites(
+    engine: Engine, base: Base, sites: Collection[Site], check: Check = never_cancel
+) -> dict[Site, Floats]:
+    """[layer, position in `base.inputs`, column] for each site."""
+    branch = Branch(base.inputs, 0, knock_outs(base.heads_off))
+    return engine.run(Batch((branch,), reads=frozenset(sites), keep_residual=True), check).sites
 
 
 def read_layers(engine: Engine, base: Base, check: Check = never_cancel) -> Iterator[list[Choice]]:
@@ -98,14 +146,9 @@ def read_layers(engine: Engine, base: Base, check: Check = never_cancel) -> Iter
         yield score_residual(engine, residual[-len(base.answer) :], base.answer, check)
 
 
-def _reference(engine: Engine, base: Base, check: Check) -> Floats:
-    engine.hold(base.inputs, base.heads_off, check)
-    return engine.record.residual(len(base.prompt) - 1, len(base.inputs))
-
-
 def _residuals(engine: Engine, base: Base, check: Check) -> Iterator[Floats]:
     """The base's residual before each layer, and after the last."""
-    branch = Branch(base.inputs, 0, base.heads_off)
+    branch = Branch(base.inputs, 0, knock_outs(base.heads_off))
     residual = None
     for layers in (range(0), *(range(at, at + 1) for at in range(engine.config.layers))):
         batch = Batch((branch,), layers=layers, residual=residual, keep_residual=True)
@@ -128,6 +171,5 @@ def _pack(branches: Sequence[Branch], limit: int) -> Iterator[tuple[Branch, ...]
         yield tuple(group)
 
 
-def _effects(outputs: Outputs) -> list[Effect]:
-    assert outputs.scores is not None
-    return list(map(Effect, outputs.scores.kl, outputs.scores.logprob))
+def _effects(scores: Scores) -> list[Effect]:
+    return list(map(Effect, scores.kl, scores.logprob))

@@ -14,6 +14,7 @@ from app.kernels.device import Device
 from app.kernels.source import WGSL_FOLDER
 from app.model.matrix import Precision
 from app.model.synthetic import SHAPES, RandomTensors
+from app.naming import setting
 from app.progress import SILENT, Reporter
 
 _SHAPE = SHAPES["small-llama"] | {"model_type": "qwen2", "num_hidden_layers": 1}
@@ -40,7 +41,8 @@ def require_sound(device: Device, precision: Precision, reporter: Reporter = SIL
     if not last.agrees:
         raise DeviceError(
             f"{device.adapter.name} computes wrong results, first in {last}. "
-            "Update its driver, or use --backend numpy; `heedmap doctor` checks every kernel."
+            f"Update its driver, or use {setting('backend numpy', 'the CPU')}; `heedmap doctor` "
+            "checks every kernel."
         )
     # Where the cache cannot be written, the check simply runs at every start.
     with suppress(OSError):

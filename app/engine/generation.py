@@ -67,6 +67,10 @@ def generate(
         read = activations.row(position - 1) if outputs.attention is None else outputs.attention
         yield Step(choice, read, activations)
 
+        if engine.record is not record:  # Another job has had the cache meanwhile.
+            engine.rewind(record.ids, end, heads_off)
+            engine.extend(record.ids, check)
+            record, running = engine.record, None
         batch = step_batch(choice.id, position)
         awaited = running or engine.submit(batch, check)
         # A greedy choice stays on the device, so the next pass can queue behind this one.

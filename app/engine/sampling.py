@@ -8,6 +8,7 @@ import numpy as np
 
 from app.arrays import Floats
 from app.errors import InputError
+from app.naming import setting
 
 
 @dataclass(frozen=True)
@@ -20,17 +21,17 @@ class Sampling:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        rules = {
-            "--temperature must be 0 or more": 0 <= self.temperature < math.inf,
-            "--top-k must be 0 or more": self.top_k >= 0,
-            "--top-p must be above 0 and at most 1": 0 < self.top_p <= 1,
-            "--repetition-penalty must be above 0": 0 < self.repetition_penalty < math.inf,
-            "--no-repeat-ngram must be 0 or more": self.no_repeat_ngram >= 0,
-            "--seed must be 0 or more": self.seed >= 0,
-        }
-        for rule, holds in rules.items():
+        rules = (
+            ("temperature", "0 or more", 0 <= self.temperature < math.inf),
+            ("top-k", "0 or more", self.top_k >= 0),
+            ("top-p", "above 0 and at most 1", 0 < self.top_p <= 1),
+            ("repetition-penalty", "above 0", 0 < self.repetition_penalty < math.inf),
+            ("no-repeat-ngram", "0 or more", self.no_repeat_ngram >= 0),
+            ("seed", "0 or more", self.seed >= 0),
+        )
+        for name, allowed, holds in rules:
             if not holds:
-                raise InputError(f"{rule}.")
+                raise InputError(f"{setting(name, f'The {name} setting')} must be {allowed}.")
 
     @property
     def is_greedy(self) -> bool:

@@ -1,16 +1,23 @@
-"""The forward pass, written once for every family and both back ends."""
+"""The forward pass, written once for every family and every back end."""
 
 from collections.abc import Iterator
 
 from app.model.weights import Linear, Norm, Weights
 from app.ops.batch import Batch
 from app.ops.protocol import Ops, Point, Rows
+from app.ops.sites import Site
 
 
 def forward(
     weights: Weights[Linear, Norm], ops: Ops[Rows, Linear, Norm], batch: Batch
 ) -> Iterator[Point[Rows]]:
     """Yields after each operation, so that a caller can cancel, time or compare it."""
+
+    def visit(site: Site, layer: int, rows: Rows) -> Iterator[Point[Rows]]:
+        if site in batch.sites:
+            ops.visit(site, layer, rows)
+            yield Point(layer, site, rows)
+
     if batch.residual is None:
         residual = ops.embed(weights.embedding, weights.positions)  # [row, width]
         yield Point(None, "embed", residual)
@@ -19,6 +26,7 @@ def forward(
 
     for index in range(len(weights.layers)) if batch.layers is None else batch.layers:
         layer = weights.layers[index]
+        yield from visit("resid_pre", index, residual)
 
         qkv = ops.norm_project(residual, layer.attention_norm, layer.qkv)  # [row, qkv_width]
         yield Point(index, "project_qkv", qkv)
@@ -26,13 +34,19 @@ def forward(
         yield Point(index, "rotate_store", qkv)
         mixed = ops.attend(qkv, index)  # [row, query_width]
         yield Point(index, "attend", mixed)
+        yield from visit("z", index, mixed)
         residual = ops.project_add(mixed, layer.out, residual)
         yield Point(index, "project_out", residual)
 
         hidden = ops.norm_activate(residual, layer.feed_norm, layer.up)  # [row, feed_width]
         yield Point(index, "feed_up", hidden)
-        residual = ops.project_add(hidden, layer.down, residual)
-        yield Point(index, "feed_down", residual)
+        if "mlp_out" in batch.sites:
+            output = ops.project(hidden, layer.down, layer.feed_post_norm)
+            yield Point(index, "feed_output", output)
+            yield from visit("mlp_out", index, output)
+            yield Point(index, "feed_add", ops.add(output, residual))
+        else:
+            yield Point(index, "feed_down", ops.project_add(hidden, layer.down, residual))
 
     if batch.targets:
         yield Point(None, "score", ops.score(residual, weights.final_norm, weights.head))

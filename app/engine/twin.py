@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -16,16 +16,22 @@ from app.model.checkpoint import Tensors
 from app.model.matrix import Precision
 from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
 from app.ops.protocol import Ops, Point
+from app.ops.sites import Site, Write, knock_outs
 from app.progress import SILENT, Reporter
 
 TOLERANCE = 1e-3
 """Of an element's magnitude plus its row's root mean square: sums in another order stay below."""
 
-_LOGARITHMS = ("score", "the returned log-probabilities", "the returned KL")
+_LOGARITHMS = (
+    "score",
+    "the returned log-probabilities",
+    "the returned KL",
+    "the returned log-odds",
+)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class OperationCheck:
     """An operation's result on both sides. The element is its first wrong one, else its worst."""
 
     job: str
@@ -60,7 +66,7 @@ class Twin:
         self._numpy = Engine(tensors, NumpyBackend(tensors.config), precision, reporter)
         self._check = reporter.check
 
-    def compare(self, prompt_length: int) -> list[Comparison]:
+    def compare(self, prompt_length: int) -> list[OperationCheck]:
         """In the order of the pass, up to and including the first that disagrees."""
         comparisons = []
         for comparison in self._compare_jobs(prompt_length):
@@ -69,7 +75,7 @@ class Twin:
                 break
         return comparisons
 
-    def _compare_jobs(self, prompt_length: int) -> Iterator[Comparison]:
+    def _compare_jobs(self, prompt_length: int) -> Iterator[OperationCheck]:
         config = self._numpy.config
         length = min(prompt_length, config.token_limit - 2)
         ids = tuple(np.random.default_rng(0).integers(config.vocabulary, size=length + 2).tolist())
@@ -84,14 +90,26 @@ class Twin:
         yield from _compare_outputs("step after it", *self._run_whole(chained))
 
         shared = max(0, length - 9)
+        last_head = frozenset({(config.layers - 1, config.heads - 1)})
         branches = (
             Branch(prompt[shared + 1 :] + answer, shared),
-            Branch(prompt[:7] + answer, 0, frozenset({(config.layers - 1, config.heads - 1)})),
+            Branch(prompt[:7] + answer, 0, knock_outs(last_head)),
+            Branch(prompt[shared:] + answer, shared, hidden=frozenset({0, 2})),
         )
-        reference = np.random.default_rng(1).standard_normal((2, config.width), np.float32)
-        yield from self._compare_job("batch of branches", Batch(branches, answer, reference))
+        rows = np.random.default_rng(1).standard_normal((2, config.width), np.float32)
+        batch = Batch(branches, answer, rows, rivals=answer[::-1])
+        yield from self._compare_job("batch of branches", batch)
 
-    def _compare_job(self, job: str, batch: Batch) -> Iterator[Comparison]:
+        writes = (
+            Write("resid_pre", config.layers - 1, rows, (0, 2)),
+            Write("z", 0, np.resize(rows, (1, config.head_size)), (1,), 0),
+            Write("mlp_out", 0, rows, (1, 2)),
+        )
+        patched = tuple(Branch(prompt[shared:] + answer, shared, (one,)) for one in writes)
+        batch = Batch(patched, answer, reads=frozenset(get_args(Site)))
+        yield from self._compare_job("batch of patches", batch)
+
+    def _compare_job(self, job: str, batch: Batch) -> Iterator[OperationCheck]:
         """Kernels that are right alone can fail together, so the whole pass is compared too."""
         whole = self._run_whole(batch)
         yield from self._compare_operations(job, batch)
@@ -101,7 +119,7 @@ class Twin:
         found = self._wgsl.submit(batch, self._check)()
         return found, self._numpy.submit(replace(batch, keep_logits=True), self._check)()
 
-    def _compare_operations(self, job: str, batch: Batch) -> Iterator[Comparison]:
+    def _compare_operations(self, job: str, batch: Batch) -> Iterator[OperationCheck]:
         def following(ops: Ops[Floats, Any, Any], batch: Batch) -> Iterator[Point[Floats]]:
             """NumPy goes on from WGSL's result, so that no operation inherits an earlier error."""
             for point in self._numpy.program(ops, batch):
@@ -120,7 +138,7 @@ class Twin:
             yield _compare(job, wanted, found.rows, files)
 
 
-def _compare_outputs(job: str, found: Outputs, expected: Outputs) -> Iterator[Comparison]:
+def _compare_outputs(job: str, found: Outputs, expected: Outputs) -> Iterator[OperationCheck]:
     assert found.scores and expected.scores and expected.logits is not None
     logits = expected.logits
 
@@ -134,16 +152,19 @@ def _compare_outputs(job: str, found: Outputs, expected: Outputs) -> Iterator[Co
         "attention weights": (found.attention, expected.attention),
         "logits": (found.logits, logits),
         "log-probabilities": (found.scores.logprob, expected.scores.logprob),
+        "log-odds": (found.scores.log_odds, expected.scores.log_odds),
         "KL": (found.scores.kl, expected.scores.kl),
         "likeliest tokens": (logits_of(found.scores.top_ids), logits_of(expected.scores.top_ids)),
-    }
+    } | {site: (found.sites[site], values) for site, values in expected.sites.items()}
     for name, (wgsl, numpy) in pairs.items():
         if wgsl is not None and numpy is not None and numpy.size:
             wanted = Point(None, f"the returned {name}", numpy.reshape(-1, numpy.shape[-1]))
             yield _compare(job, wanted, wgsl.reshape(wanted.rows.shape), ())
 
 
-def _compare(job: str, wanted: Point[Floats], found: Floats, files: tuple[str, ...]) -> Comparison:
+def _compare(
+    job: str, wanted: Point[Floats], found: Floats, files: tuple[str, ...]
+) -> OperationCheck:
     expected = wanted.rows.astype(np.float64)
     with np.errstate(invalid="ignore"):
         finite = np.where(np.isfinite(expected), expected, 0)
@@ -155,4 +176,4 @@ def _compare(job: str, wanted: Point[Floats], found: Floats, files: tuple[str, .
     wrong = errors > TOLERANCE
     at = row, column = divmod(int((wrong if wrong.any() else errors).argmax()), errors.shape[1])
     values = (float(found[at]), float(expected[at]), float(errors[at]))
-    return Comparison(job, wanted.layer, wanted.operation, files, row, column, *values)
+    return OperationCheck(job, wanted.layer, wanted.operation, files, row, column, *values)

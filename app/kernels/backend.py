@@ -7,11 +7,14 @@ from app.errors import Check, InputError
 from app.kernels.device import Device
 from app.kernels.plan import Plan
 from app.kernels.resident import Linear, Norm, upload_linear
-from app.kernels.state import State
+from app.kernels.state import DeviceState
 from app.kernels.tables import Shape
 from app.kernels.workspace import Workspace
+from app.model.checkpoint import Tensors
 from app.model.config import Config
-from app.model.matrix import Matrix
+from app.model.matrix import Matrix, Precision
+from app.model.weights import packed_bytes
+from app.naming import setting
 from app.ops.batch import Batch, Outputs
 from app.ops.protocol import Point, Program
 
@@ -25,12 +28,13 @@ class WgslBackend:
 
     def __init__(self, config: Config, device: Device) -> None:
         if fault := unsupported(config):
-            raise InputError(f"{fault} Use --backend numpy.")
+            raise InputError(f"{fault} Use {setting('backend numpy', 'the CPU')}.")
         self.device = device
         self.adapter = device.adapter.name
+        self.is_gpu = device.adapter.is_hardware
         self.resident_bytes = 0
         self.space = Workspace(device)
-        self.state = State(device, config)
+        self.state = DeviceState(device, config)
         discrete = device.adapter.kind == "discrete"
         self.batch_rows = 4096 if discrete else 1024
         # Windows resets a GPU that one submit holds for 2 s. These take the weakest adapters of
@@ -42,6 +46,10 @@ class WgslBackend:
     def working_bytes(self) -> int:
         """Of the cache and the scratch memory, which grow with the longest job so far."""
         return self.space.bytes + sum(view.size for view in self.state.cache)
+
+    @staticmethod
+    def bytes_for(tensors: Tensors, precision: Precision) -> int:
+        return packed_bytes(tensors, precision)
 
     def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Linear:
         linear = upload_linear(self.device, matrix, bias, gated)

@@ -16,8 +16,9 @@ from app.kernels.adapters import Adapter
 from app.kernels.failures import OutOfMemoryError as OutOfMemoryError
 from app.kernels.failures import explained
 from app.kernels.readback import Pending, Staging
-from app.kernels.records import Dispatch, Kernel, View
+from app.kernels.records import BufferView, Dispatch, Kernel
 from app.kernels.source import Constants, Sources, find_bindings, find_params
+from app.naming import setting
 
 # What WebGPU promises on every adapter, of the limits that compute work can meet.
 DEFAULT_LIMITS: dict[str, int | None] = {
@@ -81,26 +82,27 @@ class Device:
         )
         self._sources = Sources(replacements)
         self._kernels: dict[object, Kernel] = {}
-        self._uniforms: dict[bytes, View] = {}
+        self._uniforms: dict[bytes, BufferView] = {}
         self._staging = Staging(self.handle, adapter.name)
 
-    def allocate(self, size: int) -> View:
+    def allocate(self, size: int) -> BufferView:
         """Zeroed memory that kernels can bind and the host can write and read."""
         if size > self.binding_limit:
             raise OutOfMemoryError(
                 f"{self.adapter.name} cannot hold {size >> 20} MiB in one buffer. "
-                "Shorten the text, choose a smaller model, or use --backend numpy."
+                "Shorten the text, choose a smaller model, or use "
+                f"{setting('backend numpy', 'the CPU')}."
             )
         size = round_up(max(size, 1), 16)
         with self._guard("allocating memory"):
-            return View(self.handle.create_buffer(size=size, usage=_STORAGE), 0, size)
+            return BufferView(self.handle.create_buffer(size=size, usage=_STORAGE), 0, size)
 
-    def upload(self, values: NDArray[Any]) -> View:
+    def upload(self, values: NDArray[Any]) -> BufferView:
         view = self.allocate(values.nbytes)
         self.write(view, values)
         return view
 
-    def write(self, view: View, values: NDArray[Any]) -> None:
+    def write(self, view: BufferView, values: NDArray[Any]) -> None:
         """Takes effect after every earlier submit, and before the next."""
         data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
         if len(data) % 4:
@@ -108,10 +110,10 @@ class Device:
         with self._guard("writing a buffer"):
             self.handle.queue.write_buffer(view.buffer, view.offset, data)
 
-    def read(self, view: View) -> Bytes:
+    def read(self, view: BufferView) -> Bytes:
         return self.submit((), [view])()
 
-    def copy(self, pairs: Iterable[tuple[View, View]]) -> None:
+    def copy(self, pairs: Iterable[tuple[BufferView, BufferView]]) -> None:
         """Each source to the start of its destination."""
         with self._guard("copying a buffer"):
             encoder = self.handle.create_command_encoder()
@@ -131,7 +133,7 @@ class Device:
         return self._kernels[key]
 
     def bind(
-        self, kernel: Kernel, params: Mapping[str, float], views: Mapping[str, View]
+        self, kernel: Kernel, params: Mapping[str, float], views: Mapping[str, BufferView]
     ) -> wgpu.GPUBindGroup:
         """`views` and `params` go by the names that the kernel's source gives them."""
         with self._guard(f"binding {kernel.file}"):
@@ -145,7 +147,7 @@ class Device:
             ]
             return self.handle.create_bind_group(layout=kernel.layout, entries=entries)
 
-    def submit(self, dispatches: Sequence[Dispatch], reads: Sequence[View] = ()) -> Pending:
+    def submit(self, dispatches: Sequence[Dispatch], reads: Sequence[BufferView] = ()) -> Pending:
         """Queue these dispatches. The call returned waits, and gives `reads` end to end.
 
         Results are copied aside within the same submit, so later work may overwrite them.
@@ -178,10 +180,10 @@ class Device:
                 }
                 self._encode(encoder.begin_compute_pass(timestamp_writes=writes), [dispatch])
             encoder.resolve_query_set(stamps, 0, count, resolved, 0)
-            ticks = self._finish(encoder, [View(resolved, 0, 8 * count)])().view(np.int64)
+            ticks = self._finish(encoder, [BufferView(resolved, 0, 8 * count)])().view(np.int64)
         return list(((ticks[1::2] - ticks[::2]) * native.tick_nanoseconds(self.handle)).tolist())
 
-    def _uniform(self, data: bytes) -> View:
+    def _uniform(self, data: bytes) -> BufferView:
         """Never rewritten, since every dispatch of a submit would see the last values.
 
         Equal ones are shared: each buffer that a submit names costs wgpu time to track.
@@ -189,7 +191,7 @@ class Device:
         if data not in self._uniforms:
             padded = data.ljust(round_up(len(data), 16), b"\0")
             buffer = self.handle.create_buffer_with_data(data=padded, usage="UNIFORM")
-            self._uniforms[data] = View(buffer, 0, len(padded))
+            self._uniforms[data] = BufferView(buffer, 0, len(padded))
         return self._uniforms[data]
 
     def _compile(self, file: str, code: str) -> Kernel:
@@ -217,7 +219,7 @@ class Device:
         compute.end()
         self.counters.dispatches += len(dispatches)
 
-    def _finish(self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[View]) -> Pending:
+    def _finish(self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[BufferView]) -> Pending:
         stages = self._staging.fill(encoder, reads)
         ticket = native.submit(self.handle, encoder.finish())
         self.counters.submits += 1

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import wgpu  # type: ignore[import-untyped]
 
 from app.errors import DeviceError
+from app.naming import setting
 
 
 class OutOfMemoryError(DeviceError):
@@ -20,9 +21,11 @@ def explained(adapter: str, doing: str) -> Iterator[None]:
         if isinstance(error, wgpu.GPUOutOfMemoryError) or "enough memory" in str(error):
             raise OutOfMemoryError(
                 f"{adapter} ran out of memory. Shorten the text, choose a smaller "
-                "model or --precision q8 or q4, or use --backend numpy."
+                f"model or {setting('precision q8 or q4', 'a lower precision')}, or use "
+                f"{setting('backend numpy', 'the CPU')}."
             ) from error
         raise DeviceError(
             f"{adapter} failed while {doing}. Run `heedmap doctor`, or use "
-            f"--backend numpy. It reported: {' '.join(str(error).split())}"
+            f"{setting('backend numpy', 'the CPU')}. "
+            f"It reported: {' '.join(str(error).split())}"
         ) from error

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from app.kernels.records import Dispatch, View
+from app.kernels.records import BufferView, Dispatch
 from app.kernels.resident import Linear, Norm, Slab
 from app.kernels.workspace import TILE, Rows, Workspace
 
-Epilogue = Literal["store", "add", "gelu", "swiglu"]
+Epilogue = Literal["store", "add", "gelu", "gelu_exact", "swiglu", "geglu"]
 
 # About this many workgroups keep an adapter busy. WebGPU does not tell the number of its cores.
 _ENOUGH_WORKGROUPS = {"discrete": 528, "integrated": 64, "other": 64, "software": 8}
@@ -42,7 +42,7 @@ def multiply(
 
 
 def normalise(
-    space: Workspace, rows: Rows, norm: Norm, output: Rows, picks: View | None = None
+    space: Workspace, rows: Rows, norm: Norm, output: Rows, picks: BufferView | None = None
 ) -> Dispatch:
     return space.dispatch(
         "norm.wgsl",
@@ -86,7 +86,7 @@ def _matvec(
 
 def _matmul(
     space: Workspace,
-    views: dict[str, View],
+    views: dict[str, BufferView],
     count: int,
     linear: Linear,
     slab: Slab,

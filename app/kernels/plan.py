@@ -8,10 +8,10 @@ import numpy as np
 from app.arrays import Floats
 from app.errors import Check
 from app.kernels.readback import Pending
-from app.kernels.records import Dispatch, View
+from app.kernels.records import BufferView, Dispatch
 from app.kernels.scoring import unpack_scores
 from app.kernels.stages import Stage, collect, cut_into_stages
-from app.kernels.state import State
+from app.kernels.state import DeviceState
 from app.kernels.tables import Shape
 from app.kernels.wgsl_ops import WgslOps
 from app.kernels.workspace import Rows, Workspace
@@ -30,7 +30,7 @@ class Plan:
     def __init__(
         self,
         space: Workspace,
-        state: State,
+        state: DeviceState,
         shape: Shape,
         program: Program,
         batch: Batch,
@@ -52,7 +52,7 @@ class Plan:
         if shape.store and not shape.is_step:
             submit_flops = min(submit_flops, max(flops // _PROMPT_STAGES, _LEAST_STAGE_FLOPS))
         self._stages = list(cut_into_stages(self.dispatches, submit_flops, shape.store))
-        self._qkv_reads: dict[tuple[range, int], list[View]] = {}
+        self._qkv_reads: dict[tuple[range, int], list[BufferView]] = {}
 
     def load(self, batch: Batch) -> None:
         """Write this batch's tables and rows. `dispatches` can then be run, or timed."""
@@ -100,22 +100,24 @@ class Plan:
             count = batch.scored_rows.size if is_score else batch.rows
             data = self._device.submit(dispatches, point.rows.first(count))()
             rows = data.view(np.float32).reshape(count, -1)
-            yield Point(point.layer, point.operation, rows[:, :2] if is_score else rows)
+            yield Point(point.layer, point.operation, rows[:, :4] if is_score else rows)
 
-    def _read_qkv(self, layers: range, rows: int) -> list[View]:
+    def _read_qkv(self, layers: range, rows: int) -> list[BufferView]:
         if (layers, rows) not in self._qkv_reads:
             views = (view for layer in layers for view in self._ops.kept_qkv[layer].first(rows))
             self._qkv_reads[layers, rows] = _join(views)
         return self._qkv_reads[layers, rows]
 
-    def _reads(self, batch: Batch) -> dict[str, list[View]]:
+    def _reads(self, batch: Batch) -> dict[str, list[BufferView]]:
         ops, config = self._ops, self._config
-        reads: dict[str, list[View]] = {}
+        reads: dict[str, list[BufferView]] = {}
         if ops.attention:
             seen = batch.branches[0].shared + 1
             reads["attention"] = [ops.attention.part(0, 4 * config.layers * config.heads * seen)]
         if batch.store or batch.keep_residual:
             reads["residual"] = ops.residual.first(batch.rows)
+        for site, layers in ops.sites.items():
+            reads[site] = [view for rows in layers for view in rows.first(batch.rows)]
         if ops.scoring:
             reads["scores"] = ops.scoring.results.first(batch.scored_rows.size)
             for index, window in enumerate(ops.scoring.logits):
@@ -139,12 +141,16 @@ class Plan:
             attention=shaped("attention", config.layers, config.heads, -1),
             residual=shaped("residual", batch.rows, config.width),
             logits=np.concatenate(windows, axis=2)[..., : config.vocabulary] if windows else None,
+            sites={
+                site: arrays[site].reshape(len(layers), batch.rows, -1)
+                for site, layers in self._ops.sites.items()
+            },
         )
 
 
-def _join(views: Iterable[View]) -> list[View]:
+def _join(views: Iterable[BufferView]) -> list[BufferView]:
     """Neighbouring views become one, and so one copy."""
-    joined: list[View] = []
+    joined: list[BufferView] = []
     for view in views:
         last = joined[-1] if joined else None
         if last and last.buffer is view.buffer and last.offset + last.size == view.offset:

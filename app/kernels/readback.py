@@ -10,7 +10,7 @@ import wgpu  # type: ignore[import-untyped]
 from app.arrays import Bytes
 from app.kernels import native
 from app.kernels.failures import explained
-from app.kernels.records import View
+from app.kernels.records import BufferView
 
 _STAGING_BYTES = 32 << 20
 _IDLE_STAGING_BYTES = 128 << 20
@@ -24,11 +24,13 @@ class Staging:
         self.adapter = adapter
         self._idle: list[wgpu.GPUBuffer] = []
 
-    def fill(self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[View]) -> list[View]:
+    def fill(
+        self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[BufferView]
+    ) -> list[BufferView]:
         """Encode the copies that lay `reads` end to end in the stretches returned."""
         total = sum(view.size for view in reads)
         sizes = [min(_STAGING_BYTES, total - at) for at in range(0, total, _STAGING_BYTES)]
-        stages = [View(self._take(size), 0, size) for size in sizes]
+        stages = [BufferView(self._take(size), 0, size) for size in sizes]
         copied = 0
         for view in reads:
             done = 0
@@ -40,7 +42,7 @@ class Staging:
                 done, copied = done + size, copied + size
         return stages
 
-    def give_back(self, stages: Sequence[View]) -> None:
+    def give_back(self, stages: Sequence[BufferView]) -> None:
         self._idle += [stage.buffer for stage in stages]
         while sum(buffer.size for buffer in self._idle) > _IDLE_STAGING_BYTES:
             del self._idle[0]
@@ -58,7 +60,7 @@ class Pending:
     """A submit on its way. Await it once: by a call, or by `borrow`."""
 
     staging: Staging
-    stages: list[View]
+    stages: list[BufferView]
     ticket: int
 
     def __call__(self) -> Bytes:

@@ -11,15 +11,17 @@ from app.kernels.source import Binding
 
 
 @dataclass(frozen=True)
-class View:
+class BufferView:
     """A stretch of a buffer, in bytes. To be bound, it must start at a multiple of 256."""
 
     buffer: wgpu.GPUBuffer
     offset: int
     size: int
 
-    def part(self, start: int, size: int | None = None) -> "View":
-        return View(self.buffer, self.offset + start, self.size - start if size is None else size)
+    def part(self, start: int, size: int | None = None) -> "BufferView":
+        return BufferView(
+            self.buffer, self.offset + start, self.size - start if size is None else size
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from app.arrays import Floats
 from app.kernels.device import Device, round_up
-from app.kernels.records import View
+from app.kernels.records import BufferView
 from app.model.matrix import BLOCK, Format, Matrix
 
 # A matrix is cut only at multiples of this many rows: whole tiles, whole chunks of the
@@ -26,7 +26,7 @@ class Slab:
 
     first: int
     count: int
-    views: dict[str, View]  # "weights", and "scales" if they are rounded
+    views: dict[str, BufferView]  # "weights", and "scales" if they are rounded
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Linear:
     inputs: int
     outputs: int
     slabs: tuple[Slab, ...]
-    bias: View | None
+    bias: BufferView | None
 
     @property
     def row_octets(self) -> int:
@@ -67,12 +67,12 @@ class Linear:
 
 @dataclass(frozen=True)
 class Norm:
-    gain: View
-    shift: View | None  # LayerNorm has one, RMSNorm does not
+    gain: BufferView
+    shift: BufferView | None  # LayerNorm has one, RMSNorm does not
     epsilon: float
 
     @property
-    def views(self) -> dict[str, View]:
+    def views(self) -> dict[str, BufferView]:
         return {"gain": self.gain, "shift": self.shift or self.gain}
 
 
@@ -93,7 +93,9 @@ def upload_linear(device: Device, matrix: Matrix, bias: Floats | None, gated: bo
     return Linear(matrix.format, matrix.inputs, matrix.outputs, tuple(slabs), kept_bias)
 
 
-def _upload_rows(device: Device, values: NDArray[Any], rows: NDArray[Any], row_bytes: int) -> View:
+def _upload_rows(
+    device: Device, values: NDArray[Any], rows: NDArray[Any], row_bytes: int
+) -> BufferView:
     view = device.allocate(len(rows) * row_bytes)
     step = max(1, _UPLOAD_BYTES // row_bytes)
     for start in range(0, len(rows), step):

@@ -7,14 +7,14 @@ import numpy as np
 from app.arrays import Floats
 from app.kernels.device import round_up
 from app.kernels.multiply import multiply, normalise
-from app.kernels.records import Dispatch, View
+from app.kernels.records import BufferView, Dispatch
 from app.kernels.resident import CUT, Linear, Norm
 from app.kernels.tables import Shape
 from app.kernels.workspace import Rows, Workspace
 from app.ops.batch import Batch, Scores
 
 _CHUNK = 1024  # as in score_chunks.wgsl
-_SUMMARY_BYTES = 32
+_SUMMARY_BYTES = 40
 _CANDIDATE_BYTES = 8
 _WINDOW_BYTES = 128 << 20
 _NO_PICK = 0xFFFF_FFFF
@@ -23,12 +23,14 @@ _NO_PICK = 0xFFFF_FFFF
 class Scoring:
     """The buffers and dispatches that score the picked rows of one shape of batch."""
 
-    def __init__(self, space: Workspace, shape: Shape, picks: View, choice: View) -> None:
+    def __init__(
+        self, space: Workspace, shape: Shape, picks: BufferView, choice: BufferView
+    ) -> None:
         self._space = space
         self._shape = shape
         self._choice = choice
         self._picks = picks
-        self.results = space.rows("scores", shape.picks, 2 + 2 * shape.top)
+        self.results = space.rows("scores", shape.picks, 4 + 2 * shape.top)
         self.logits: list[Rows] = []  # window by window, if the batch keeps them
 
     def dispatches(self, residual: Rows, norm: Norm, head: Linear) -> Iterator[Dispatch]:
@@ -71,7 +73,7 @@ class Scoring:
             "score_merge.wgsl",
             {},
             {"chunks": chunks, "top": shape.top, "chooser": chooser},
-            {"scores": self.results.view, "choice": self._choice, **common},
+            {"scores": self.results.view, "choice": self._choice, "picks": self._picks, **common},
             (shape.picks, 1, 1),
             f"[{shape.picks}, {chunks}]",
             slots * (_SUMMARY_BYTES + _CANDIDATE_BYTES * shape.top),
@@ -80,10 +82,12 @@ class Scoring:
 
 def unpack_scores(results: Floats, batch: Batch) -> Scores:
     """From the layout of score_merge.wgsl."""
-    pairs = results.reshape(len(batch.branches), len(batch.targets), 1 + batch.top, 2)
+    pairs = results.reshape(len(batch.branches), len(batch.targets), 2 + batch.top, 2)
     return Scores(
         logprob=pairs[..., 0, 0],
         kl=pairs[..., 0, 1],
-        top_ids=pairs[..., 1:, 0].astype(np.int64),
-        top_logprobs=pairs[..., 1:, 1],
+        log_odds=pairs[..., 1, 0],
+        rival_logprob=pairs[..., 1, 1],
+        top_ids=pairs[..., 2:, 0].astype(np.int64),
+        top_logprobs=pairs[..., 2:, 1],
     )

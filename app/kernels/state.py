@@ -1,23 +1,23 @@
-"""What outlives a pass on the device: the cache, the table of angles and the last chosen token."""
+"""What outlives a pass on the device: the cache, the tables of angles and the last chosen token."""
 
 from app.kernels.device import Device
-from app.kernels.records import View
+from app.kernels.records import BufferView
 from app.model.config import Config
-from app.model.rope import rotation_table
+from app.model.rope import rotation_tables
 
 _LEAST_POSITIONS = 256
 
 
-class State:
+class DeviceState:
     def __init__(self, device: Device, config: Config) -> None:
         self.config = config
         self.positions = 0
-        self.cache: list[View] = []  # for each layer: [position, key or value head, head_size]
+        self.cache: list[
+            BufferView
+        ] = []  # for each layer: [position, key or value head, head_size]
         self.choice = device.allocate(4)
-        self.rotations = None
-        if rope := config.attention[0].rope:
-            table = rotation_table(rope, config.token_limit)
-            self.rotations = device.upload(table)
+        tables = rotation_tables(config)
+        self.rotations = {rope: device.upload(table) for rope, table in tables.items()}
         self._device = device
 
     def grow(self, positions: int) -> None:

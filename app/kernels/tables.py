@@ -1,19 +1,22 @@
 """A batch in the form that kernels read: its shape, and small tables about its rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from app.arrays import Floats
 from app.kernels.device import round_up
-from app.kernels.records import View
+from app.kernels.records import BufferView
 from app.kernels.workspace import Workspace, pad_rows
 from app.model.config import Config
 from app.ops.batch import Batch
+from app.ops.sites import Site
 
 _ROW_BYTES = 20
-_PICK_BYTES = 12
+_PICK_BYTES = 16
+_WRITE_BYTES = 20
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,17 @@ class Shape:
     resumes: bool
     layers: range | None
     keep_logits: bool
+    reads: frozenset[Site]
+    written: frozenset[Site]
+    write_room: tuple[int, int]  # in bytes: for the table of writes, and for their values
     context: int  # no row reads more positions; it only sizes the attention of a step
 
     @classmethod
     def of(cls, batch: Batch, context: int) -> "Shape":
         references = 0 if batch.reference is None else len(batch.targets)
         picks = len(batch.branches) * len(batch.targets) + references
+        written_rows = sum(len(rows) for _, rows in batch.writes)
+        values = sum(4 * write.values.size for write, _ in batch.writes if write.values is not None)
         return cls(
             rows=1 if batch.is_step else pad_rows(batch.rows),
             picks=1 if picks == 1 else pad_rows(picks),
@@ -45,6 +53,9 @@ class Shape:
             resumes=batch.residual is not None,
             layers=batch.layers,
             keep_logits=batch.keep_logits,
+            reads=batch.reads,
+            written=frozenset(write.site for write, _ in batch.writes),
+            write_room=(_room(_WRITE_BYTES * (written_rows + 1)), _room(values)),
             context=context,
         )
 
@@ -54,25 +65,28 @@ class Shape:
 
 
 class Tables:
-    """All three lie in one buffer, so that a pass costs the host a single write."""
+    """They all lie in one buffer, so that a pass costs the host a single write."""
 
     def __init__(self, space: Workspace, shape: Shape, config: Config) -> None:
         self._device = space.device
         self._shape = shape
         self._config = config
-        bits = (shape.rows + 1) * config.layers * config.heads
-        sizes = (_ROW_BYTES * shape.rows, _PICK_BYTES * shape.picks, -(-bits // 8))
-        rows, picks, heads_off = (round_up(max(size, 1), 256) for size in sizes)
-        self._whole = space.scratch("tables", rows + picks + heads_off)
+        rows = round_up(_ROW_BYTES * shape.rows, 256)
+        picks = round_up(_PICK_BYTES * max(shape.picks, 1), 256)
+        writes, values = shape.write_room
+        self._whole = space.scratch("tables", rows + picks + writes + values)
         self.rows = self._whole.part(0, rows)
         self.picks = self._whole.part(rows, picks)
-        self.heads_off = self._whole.part(rows + picks, heads_off)
+        self.writes = self._whole.part(rows + picks, writes)
+        self.values = self._whole.part(rows + picks + writes, values)
 
     def write(self, batch: Batch) -> None:
-        tables: dict[View, NDArray[Any]] = {
+        writes, values = _write_tables(batch, self._config)
+        tables: dict[BufferView, NDArray[Any]] = {
             self.rows: _row_table(batch, self._shape),
             self.picks: _pick_table(batch, self._shape),
-            self.heads_off: _heads_off_table(batch, self._config),
+            self.writes: writes,
+            self.values: values,
         }
         data = b"".join(table.tobytes().ljust(view.size, b"\0") for view, table in tables.items())
         self._device.write(self._whole, np.frombuffer(data, np.uint8))
@@ -83,8 +97,8 @@ def _row_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
     table = np.zeros((shape.rows, 5), np.int32)
     table[: batch.rows, 0] = batch.tokens
     table[: batch.rows, 1] = batch.positions
-    for number, (branch, rows) in enumerate(batch.spans(), 1):
-        table[rows, 2:4] = branch.shared, number
+    for branch, rows in batch.spans():
+        table[rows, 2:4] = branch.shared, 1
         for row in branch.hidden:
             table[rows.start + row, 4] = 1
     return table
@@ -92,21 +106,40 @@ def _row_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
 
 def _pick_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
     """`struct Pick` of common/picks.wgsl."""
-    table = np.zeros((shape.picks, 3), np.int32)
+    table = np.zeros((shape.picks, 4), np.int32)
     scored, targets = batch.scored_rows.size, np.arange(len(batch.targets))
     table[:scored, 0] = batch.scored_rows.ravel()
     table[:scored, 1] = batch.targets * len(batch.branches)
     table[:, 2] = np.arange(shape.picks)
+    table[:scored, 3] = batch.rivals * len(batch.branches) or -1
     if batch.reference is not None:
         table[scored + targets, 0] = shape.rows + targets
         table[:scored, 2] = np.tile(scored + targets, len(batch.branches))
     return table
 
 
-def _heads_off_table(batch: Batch, config: Config) -> NDArray[np.uint8]:
-    """One bit for each [branch, layer, head]. Branch 0 is the padding."""
-    off = np.zeros((len(batch.branches) + 1, config.layers, config.heads), np.bool_)
-    for number, branch in enumerate(batch.branches, 1):
-        for layer, head in branch.heads_off:
-            off[number, layer, head] = True
-    return np.packbits(off, bitorder="little")
+def _write_tables(batch: Batch, config: Config) -> tuple[NDArray[np.int32], Floats]:
+    """`struct Write` of overwrite.wgsl for each run of neighbouring rows, and their values."""
+    table, values, source = [], [np.empty(0, np.float32)], 0
+    for write, rows in batch.writes:
+        place = place_number(write.site, write.layer)
+        whole = config.query_width if write.site == "z" else config.width
+        quads = (whole if write.head is None else config.head_size) // 4
+        for run in np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1) if len(rows) else ():
+            start = -1 if write.values is None else source
+            table.append((place, run[0], len(run), -1 if write.head is None else write.head, start))
+            source += 0 if write.values is None else len(run) * quads
+        if write.values is not None:
+            values.append(write.values.reshape(len(rows) * quads * 4))
+    return np.array(table, np.int32), np.concatenate(values, dtype=np.float32)
+
+
+def place_number(site: Site, layer: int) -> int:
+    """From 1, since zeros end the table of writes."""
+    sites = get_args(Site)
+    return 1 + layer * len(sites) + sites.index(site)
+
+
+def _room(size: int) -> int:
+    """A power of two, so that batches which write about as much share a plan."""
+    return max(256, 1 << (size - 1).bit_length())

@@ -1,20 +1,23 @@
 """The operations of a pass in WGSL. They run nothing: each notes the dispatches that would."""
 
 from app.kernels.device import round_up
-from app.kernels.multiply import multiply
-from app.kernels.records import Dispatch, View
+from app.kernels.multiply import Epilogue, multiply, normalise
+from app.kernels.records import BufferView, Dispatch
 from app.kernels.resident import Linear, Norm
 from app.kernels.scoring import Scoring
-from app.kernels.state import State
-from app.kernels.tables import Shape, Tables
+from app.kernels.source import Constants
+from app.kernels.state import DeviceState
+from app.kernels.tables import Shape, Tables, place_number
 from app.kernels.workspace import Rows, Workspace
+from app.model.config import TOKEN_LIMIT
+from app.ops.sites import Site
 
 _QUERY_TILE = 32  # as in attend_batch.wgsl
 _KEPT_QKV_BYTES = 32 << 20  # in one buffer
 
 
 class WgslOps:
-    def __init__(self, space: Workspace, state: State, shape: Shape) -> None:
+    def __init__(self, space: Workspace, state: DeviceState, shape: Shape) -> None:
         config = state.config
         self._space = space
         self._state = state
@@ -34,7 +37,8 @@ class WgslOps:
 
         # What it may read afterwards.
         self.kept_qkv: list[Rows] = []
-        self.attention: View | None = None
+        self.sites: dict[Site, list[Rows]] = {}
+        self.attention: BufferView | None = None
         self.scoring: Scoring | None = None
 
     def embed(self, embedding: Linear, positions: Linear | None) -> Rows:
@@ -53,14 +57,15 @@ class WgslOps:
 
     def rotate_store(self, qkv: Rows, layer: int, head_norms: tuple[Norm, Norm] | None) -> Rows:
         config, state, unused = self._config, self._state, self._space.unused
-        if not (config.attention[layer].rope or head_norms or self._shape.store):
+        rope = config.attention[layer].rope
+        if not (rope or head_norms or self._shape.store):
             return qkv
         heads = config.heads + 2 * config.key_heads
         views = {
             "rows": self.tables.rows,
             "qkv": qkv.view,
             "cache": state.cache[layer],
-            "rotations": state.rotations or unused,
+            "rotations": state.rotations[rope] if rope else unused,
             "query_gain": head_norms[0].gain if head_norms else unused,
             "key_gain": head_norms[1].gain if head_norms else unused,
         }
@@ -68,7 +73,7 @@ class WgslOps:
             "rotate_store.wgsl",
             {
                 **self._heads,
-                "rotate": bool(config.attention[layer].rope),
+                "rotated": rope.size if rope else 0,
                 "head_norms": bool(head_norms),
             },
             {"store": self._shape.store, "epsilon": config.epsilon},
@@ -81,11 +86,10 @@ class WgslOps:
         return qkv
 
     def attend(self, qkv: Rows, layer: int) -> Rows:
-        config, shape = self._config, self._shape
+        config, shape, attention = self._config, self._shape, self._config.attention[layer]
         mixed = self._space.rows("mixed", qkv.count, config.query_width)
         views = {
             "rows": self.tables.rows,
-            "heads_off": self.tables.heads_off,
             "qkv": qkv.view,
             "cache": self._state.cache[layer],
             "output": mixed.view,
@@ -96,7 +100,7 @@ class WgslOps:
         dispatch = self._space.dispatch(
             "attend_step.wgsl" if shape.is_step else "attend_batch.wgsl",
             self._heads,
-            {"layer": layer, "layers": config.layers},
+            {"layer": layer, "scale": attention.scale, "window": attention.window or TOKEN_LIMIT},
             views,
             (config.heads, -(-qkv.count // _QUERY_TILE), 1),
             f"[{qkv.count}, {config.heads}, {config.head_size}] on ≤ {shape.context} positions",
@@ -110,6 +114,29 @@ class WgslOps:
         self.dispatches += multiply(self._space, rows, linear, residual, "add")
         return residual
 
+    def project(self, rows: Rows, linear: Linear, post_norm: Norm | None) -> Rows:
+        output = self._space.rows("block output", rows.count, linear.outputs)
+        self.dispatches += multiply(self._space, rows, linear, output)
+        if post_norm is None:
+            return output
+        normed = self._space.rows("normed", output.count, output.columns)
+        self.dispatches.append(normalise(self._space, output, post_norm, normed))
+        return normed
+
+    def add(self, rows: Rows, residual: Rows) -> Rows:
+        self._copy(rows, residual, "add")
+        return residual
+
+    def visit(self, site: Site, layer: int, rows: Rows) -> None:
+        if site in self._shape.written:
+            params = {"place": place_number(site, layer), "head_quads": self._config.head_size // 4}
+            views = {"writes": self.tables.writes, "values": self.tables.values}
+            self._for_each_row("overwrite.wgsl", {}, params, views, rows)
+        if site in self._shape.reads:
+            kept = self._space.rows(f"{site} {layer}", rows.count, rows.columns)
+            self.sites.setdefault(site, []).append(kept)
+            self._copy(rows, kept, "store")
+
     def norm_activate(self, residual: Rows, norm: Norm, linear: Linear) -> Rows:
         config = self._config
         hidden = self._space.blocked_rows("hidden", residual.count, config.feed_width)
@@ -120,6 +147,22 @@ class WgslOps:
         self.scoring = Scoring(self._space, self._shape, self.tables.picks, self._state.choice)
         self.dispatches += self.scoring.dispatches(residual, norm, head)
         return self.scoring.results
+
+    def _copy(self, rows: Rows, output: Rows, epilogue: Epilogue) -> None:
+        self._for_each_row("copy.wgsl", {"epilogue": epilogue}, {}, {"input": rows.view}, output)
+
+    def _for_each_row(
+        self,
+        file: str,
+        constants: Constants,
+        params: dict[str, int],
+        views: dict[str, BufferView],
+        output: Rows,
+    ) -> None:
+        params, views = params | {"row_quads": output.columns // 4}, views | {"output": output.view}
+        about = f"[{output.count}, {output.columns}]", 2 * output.bytes
+        grid = (output.count, 1, 1)
+        self.dispatches.append(self._space.dispatch(file, constants, params, views, grid, *about))
 
     def _look_up(self, table: Linear, by_position: bool) -> None:
         residual = self.residual

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import wgpu  # type: ignore[import-untyped]
 
 from app.kernels.device import Device, round_up
-from app.kernels.records import Dispatch, View
+from app.kernels.records import BufferView, Dispatch
 from app.kernels.source import Constants
 
 TILE = 64  # as in matmul.wgsl
@@ -17,17 +17,17 @@ _MOST_BIND_GROUPS = 20_000
 class Rows:
     """A float32 matrix on the device, in several blocks of rows if it outgrows one binding."""
 
-    blocks: tuple[View, ...]
+    blocks: tuple[BufferView, ...]
     count: int
     columns: int
     block_rows: int
 
     @classmethod
-    def within(cls, view: View, count: int, columns: int) -> "Rows":
+    def within(cls, view: BufferView, count: int, columns: int) -> "Rows":
         return cls((view,), count, columns, count)
 
     @property
-    def view(self) -> View:
+    def view(self) -> BufferView:
         (whole,) = self.blocks
         return whole
 
@@ -35,12 +35,12 @@ class Rows:
     def bytes(self) -> int:
         return 4 * self.count * self.columns
 
-    def starting_at(self, row: int) -> View:
+    def starting_at(self, row: int) -> BufferView:
         """From this row to the end of its block."""
         block, row = divmod(row, self.block_rows)
         return self.blocks[block].part(4 * row * self.columns)
 
-    def first(self, count: int) -> list[View]:
+    def first(self, count: int) -> list[BufferView]:
         """Exactly the bytes of the first `count` rows."""
         return [
             self.starting_at(row).part(0, 4 * self.columns * min(self.block_rows, count - row))
@@ -53,18 +53,18 @@ class Workspace:
         self.device = device
         self.unused = device.allocate(16)  # for a binding that a kernel's variant never reads
         self.replacements = 0  # rises when a buffer is replaced, making older dispatches stale
-        self._scratch: dict[str, View] = {}
+        self._scratch: dict[str, BufferView] = {}
         self._bind_groups: dict[object, wgpu.GPUBindGroup] = {}
 
     @property
-    def buffers(self) -> tuple[View, ...]:
+    def buffers(self) -> tuple[BufferView, ...]:
         return tuple(self._scratch.values())
 
     @property
     def bytes(self) -> int:
         return sum(view.size for view in self.buffers)
 
-    def scratch(self, name: str, size: int) -> View:
+    def scratch(self, name: str, size: int) -> BufferView:
         """The buffer of this name, replaced by an empty and larger one if it is too small."""
         held = self._scratch.get(name)
         if held is not None and held.size >= size:
@@ -98,7 +98,7 @@ class Workspace:
         file: str,
         constants: Constants,
         params: Mapping[str, float],
-        views: Mapping[str, View],
+        views: Mapping[str, BufferView],
         grid: tuple[int, int, int],
         shapes: str = "",
         bytes: int = 0,

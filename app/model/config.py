@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 from app.errors import InputError
 
 TOKEN_LIMIT = 8192
@@ -12,8 +14,7 @@ Head = tuple[int, int]
 """A layer and a query head in it, both from 0."""
 
 
-@dataclass(frozen=True)
-class Llama3Scaling:
+class Llama3Scaling(Struct, frozen=True, tag="llama3"):
     factor: float
     low_freq_factor: float
     high_freq_factor: float
@@ -24,8 +25,7 @@ class Llama3Scaling:
             raise InputError("config.json: high_freq_factor must be above low_freq_factor.")
 
 
-@dataclass(frozen=True)
-class LinearScaling:
+class LinearScaling(Struct, frozen=True, tag="linear"):
     factor: float
 
 

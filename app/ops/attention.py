@@ -3,26 +3,28 @@
 import numpy as np
 
 from app.arrays import Floats, Ints
+from app.model.config import LayerAttention
 
 # exp() below this gives denormal numbers, which slow every later multiply many times over.
 SMALLEST_EXPONENT = np.float32(-60)
 
 
-def causal_weights(queries: Floats, keys: Floats, positions: Ints) -> Floats:
+def causal_weights(queries: Floats, keys: Floats, positions: Ints, layer: LayerAttention) -> Floats:
     """[key head, query head of its group, row, key]; each row sums to 1.
 
     queries: [key head, group, row, head_size], at these rising positions.
     keys: [key head, key, head_size], from position 0.
     """
     key_heads, group, rows, head_size = queries.shape
-    scaled = np.multiply(queries, np.float32(head_size**-0.5), order="C")
+    scaled = np.multiply(queries, np.float32(layer.scale), order="C")
     scores = scaled.reshape(key_heads, group * rows, head_size) @ keys.transpose(0, 2, 1)
     scores = scores.reshape(key_heads, group, rows, -1)
-    first_hidden = int(positions[0]) + 1
-    future = np.arange(first_hidden, keys.shape[1]) > positions[:, None]
-    np.copyto(scores[..., first_hidden:], -np.inf, where=future)
+    first_hidden = 0 if layer.window else int(positions[0]) + 1
+    behind = positions[:, None] - np.arange(first_hidden, keys.shape[1])
+    unread = (behind < 0) | (behind >= layer.window) if layer.window else behind < 0
+    np.copyto(scores[..., first_hidden:], -np.inf, where=unread)
     scores -= scores.max(axis=-1, keepdims=True)
     np.exp(np.maximum(scores, SMALLEST_EXPONENT, out=scores), out=scores)
-    np.copyto(scores[..., first_hidden:], 0, where=future)
+    np.copyto(scores[..., first_hidden:], 0, where=unread)
     scores /= scores.sum(axis=-1, keepdims=True)
     return scores

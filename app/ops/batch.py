@@ -1,13 +1,13 @@
 """What goes into a pass and what comes out. Every job is a batch of branches."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.model.config import Head
+from app.ops.sites import Site, Write
 
 LAST_CHOICE = -1
 """As a token: the one that the previous pass ranked first, which the host need not know yet."""
@@ -19,7 +19,7 @@ class Branch:
 
     tokens: tuple[int, ...]
     shared: int = 0
-    heads_off: frozenset[Head] = frozenset()
+    writes: tuple[Write, ...] = ()
     hidden: frozenset[int] = frozenset()  # indexes into `tokens`: only the token itself reads each
 
 
@@ -33,6 +33,8 @@ class Batch:
     # The base's last residual at those rows, [targets, width]. With it, rows also get a KL.
     reference: Floats | None = None
     top: int = 0  # how many of each scored row's likeliest tokens to return
+    rivals: tuple[int, ...] = ()  # another token for each target, whose chance is also wanted
+    reads: frozenset[Site] = frozenset()
     store: bool = False  # the only branch extends the base sequence in the cache
     # Part of the model only: these layers, starting from this [rows, width] residual.
     layers: range | None = None
@@ -66,6 +68,21 @@ class Batch:
         ends = np.array([rows.stop for _, rows in self.spans()], np.int64)
         return ends[:, None] + np.arange(-len(self.targets), 0)
 
+    @cached_property
+    def writes(self) -> list[tuple[Write, Ints]]:
+        """Every branch's writes, each with its rows in the packed matrix."""
+        placed = []
+        for branch, span in self.spans():
+            for write in branch.writes:
+                rows = np.arange(span.start, span.stop)
+                placed.append((write, rows if write.rows is None else rows[list(write.rows)]))
+        return placed
+
+    @cached_property
+    def sites(self) -> frozenset[Site]:
+        """Those that are read or written. The pass stops at no others."""
+        return self.reads | {write.site for write, _ in self.writes}
+
     def spans(self) -> Iterator[tuple[Branch, slice]]:
         """Each branch with its rows in the packed matrix."""
         start = 0
@@ -80,6 +97,8 @@ class Scores:
 
     logprob: Floats  # [branch, target]
     kl: Floats  # [branch, target]: KL(reference ‖ row); zeros without a reference
+    log_odds: Floats  # [branch, target]: log p − log(1 − p), exact even where p rounds to 1
+    rival_logprob: Floats  # [branch, target]; zeros without rivals
     top_ids: Ints  # [branch, target, top], likeliest first; of equals, the lowest id
     top_logprobs: Floats  # [branch, target, top]
 
@@ -91,3 +110,4 @@ class Outputs:
     attention: Floats | None = None  # if is_step: [layer, head, position]
     residual: Floats | None = None  # if store or keep_residual: [row, width] after the last layer
     logits: Floats | None = None  # if keep_logits: [branch, target, vocabulary]
+    sites: dict[Site, Floats] = field(default_factory=dict)  # [layer that ran, row, column]

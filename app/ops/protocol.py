@@ -6,8 +6,11 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from app.arrays import Floats
 from app.errors import Check
+from app.model.checkpoint import Tensors
+from app.model.matrix import Precision
 from app.model.weights import Store
 from app.ops.batch import Batch, Outputs
+from app.ops.sites import Site
 
 Rows = TypeVar("Rows")  # a float32 [row, column] matrix, wherever the back end keeps it
 _Linear = TypeVar("_Linear", contravariant=True)
@@ -18,7 +21,7 @@ class Ops(Protocol[Rows, _Linear, _Norm]):
     """The fused operations of one pass, bound to one batch."""
 
     def embed(self, embedding: _Linear, positions: _Linear | None) -> Rows:
-        """Each token's embedding, plus its position's where those are learned."""
+        """Each token's embedding, scaled, plus its position's where those are learned."""
 
     def resume(self) -> Rows:
         """The batch's own residual, for a pass that starts above the embedding."""
@@ -30,16 +33,25 @@ class Ops(Protocol[Rows, _Linear, _Norm]):
         """Norm and rotate queries and keys in place; a storing batch caches keys and values."""
 
     def attend(self, qkv: Rows, layer: int) -> Rows:
-        """Each head's mix of values, zero for a head that is off: [row, query_width]."""
+        """Each head's mix of values, under the layer's scale and window: [row, query_width]."""
 
     def project_add(self, rows: Rows, linear: _Linear, residual: Rows) -> Rows:
         """residual += linear(rows), in place."""
 
+    def project(self, rows: Rows, linear: _Linear, post_norm: _Norm | None) -> Rows:
+        """A block's output, for when it is needed apart from the residual: [row, width]."""
+
+    def add(self, rows: Rows, residual: Rows) -> Rows:
+        """residual += rows, in place."""
+
+    def visit(self, site: Site, layer: int, rows: Rows) -> None:
+        """Apply the branches' writes in place, then keep a copy if the batch reads this site."""
+
     def norm_activate(self, residual: Rows, norm: _Norm, linear: _Linear) -> Rows:
-        """The first half of the feed-forward block, SwiGLU or GELU: [row, feed_width]."""
+        """The first half of the feed-forward block, with its activation: [row, feed_width]."""
 
     def score(self, residual: Rows, norm: _Norm, head: _Linear) -> Rows:
-        """Fill the batch's `Scores`. Returns [scored row, 2]: its logprob and its KL."""
+        """Fill the batch's `Scores`. Returns their first four fields: [scored row, 4]."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +71,15 @@ Program = Callable[[Ops[Any, Any, Any], Batch], Iterator[Point[Any]]]
 
 
 class Backend(Store[Any, Any], Protocol):
-    name: str  # "wgsl" or "numpy"
+    name: str  # as it is chosen, such as "wgsl" or "numpy"
     adapter: str
+    is_gpu: bool  # software that stands in for one is not
     batch_rows: int  # a batch of this many rows is efficient, and still quick to cancel
     resident_bytes: int  # of the weights kept so far
+
+    @staticmethod
+    def bytes_for(tensors: Tensors, precision: Precision) -> int:
+        """About how much memory this model's weights will take here."""
 
     def reserve(self, positions: int) -> None:
         """Make room in the cache for this many positions, keeping what it holds."""

@@ -9,7 +9,6 @@ from typing import TypeVar
 import numpy as np
 
 from app.arrays import Floats
-from app.engine.activations import Activations
 from app.engine.generation import Choice, generate, read_answer
 from app.errors import Check, InputError, never_cancel
 from app.progress import SILENT, Reporter
@@ -139,7 +138,7 @@ def _read(model: Model, request: Request, prompt: tuple[Token, ...], check: Chec
     guesses = tuple(spell_out(model, choice) for choice in choices)
     # The engine may hold a longer sequence that begins with this one.
     held, count = model.engine.record.activations(), len(prompt) + len(ids)
-    activations = Activations(held.queries[:count], held.keys[:count], held.value_norms[:count])
+    activations = held.first(count)
     run = Run(model.info, request, prompt + tokens, text, guesses, activations, timing, sinks=())
     return _finished(run, "given", check)
 

@@ -53,7 +53,7 @@ class Model:
         self.tokenizer = tokenizer
         self.engine = engine
         # A modest guess, until a batch has been timed.
-        self._operations_per_second = 1e11 if backend.name == "numpy" else 1e12
+        self._operations_per_second = 1e12 if backend.is_gpu else 1e11
 
     def estimate_seconds(self, branches: Iterable[Branch]) -> float:
         return self._operations(branches) / self._operations_per_second

@@ -7,6 +7,7 @@ from app.cpu import numpy_multiply
 from app.cpu.numpy_attention import attend_branch, attend_step
 from app.cpu.numpy_scores import score_rows
 from app.errors import never_cancel
+from app.model.config import LayerAttention
 from app.model.matrix import make_matrix
 from app.ops.attention import causal_weights
 from app.ops.batch import Batch, Branch
@@ -19,20 +20,25 @@ def softmax(scores):
 
 
 @pytest.mark.parametrize(("shared", "rows"), [(0, 1), (40, 1), (0, 129), (7, 300)])
-def test_attention(shared, rows):
+@pytest.mark.parametrize("window", [None, 1, 33])
+def test_attention(shared, rows, window):
     queries = 4 * random_rows(2, 3, rows, 12)
     keys, values = random_rows(2, 2, shared + rows, 12)
     positions = shared + np.arange(rows)
     scores = np.einsum("hgqd,hkd->hgqk", queries.astype(float), keys) / 12**0.5
-    weights = softmax(np.where(np.arange(shared + rows) > positions[:, None], -np.inf, scores))
+    keys_at, queries_at = np.arange(shared + rows), positions[:, None]
+    read = (keys_at <= queries_at) & (keys_at > queries_at - (window or np.inf))
+    weights = softmax(np.where(read, scores, -np.inf))
     expected = np.einsum("hgqk,hkd->hgdq", weights, values)
 
-    assert_close(causal_weights(queries, keys, positions), weights, 1e-5)
+    assert_close(
+        causal_weights(queries, keys, positions, LayerAttention(12**-0.5, window)), weights, 1e-5
+    )
     scaled = np.ascontiguousarray(queries.swapaxes(2, 3)) / 12**0.5
     mixed = np.full_like(scaled, np.nan)
-    attend_branch(scaled, keys, values, (), mixed, never_cancel)
+    attend_branch(scaled, keys, values, (), window, mixed, never_cancel)
     assert_close(mixed, expected, 1e-5)
-    mix, last_weights = attend_step(scaled[..., -1], keys, values)
+    mix, last_weights = attend_step(scaled[..., -1], keys, values, window)
     assert_close(mix, expected[..., -1], 1e-5)
     assert_close(last_weights, weights[:, :, -1], 1e-5)
 

@@ -11,9 +11,12 @@ from app.cpu.numpy_threads import run_together, share_out
 from app.engine.engine import Engine
 from app.errors import Cancelled, never_cancel
 from app.ops.batch import Batch, Branch
+from app.ops.sites import Write
 from tests.kernels.twins import assert_same_outputs, random_ids, random_model, random_rows
 
-BRANCHES = tuple(Branch(random_ids(20 + at, at), 0, frozenset({(1, at % 6)})) for at in range(12))
+BRANCHES = tuple(
+    Branch(random_ids(20 + at, at), 0, (Write("z", 1, head=at % 6),)) for at in range(12)
+)
 WHOLE = Batch(BRANCHES, (3, 9), random_rows(2, 72), top=2)
 
 

@@ -39,7 +39,7 @@ def test_both_back_ends_show_the_same_path(tmp_path, name):
     for place, (step,) in on_numpy.items():
         assert (step.file, step.shapes) in [(one.file, one.shapes) for one in on_wgsl[place]]
     assert "on 10 positions" in on_wgsl[0, "attend"][0].shapes
-    assert "NumPy" in traces[0].clock
+    assert "host" in traces[0].clock
 
 
 def test_bytes_count_the_weights_as_they_are_kept(tmp_path):

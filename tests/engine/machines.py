@@ -10,7 +10,9 @@ from app.kernels import adapters, source
 FAULTS = {
     "one element": ("epilogue/swiglu.wgsl", "output[at] = ", "output[at] = f32(at == 257u) + "),
     "q4": ("weights/q4.wgsl", "vec4u(15u)", "vec4u(14u)"),
-    "head off": ("common/attention.wgsl", "== 1u", "== 2u"),
+    "head off": ("overwrite.wgsl", "vec4f();", "vec4f(1.0);"),
+    "hiding": ("attend_batch.wgsl", ".hidden != 0u", ".hidden == 2u"),
+    "patch": ("overwrite.wgsl", " + row * quads", ""),
     "choice": ("score_merge.wgsl", "choice = ", "choice = 1 + "),
     "no compile": ("epilogue/swiglu.wgsl", "output[at] = ", "output[at] = 1e99f * "),
 }

@@ -4,11 +4,14 @@ import numpy as np
 
 from app.errors import never_cancel
 from app.ops.batch import Batch, Branch
+from app.ops.sites import knock_outs
 
 
 def all_logits(engine, ids, heads_off=frozenset(), hidden=frozenset()):
     """[row, vocabulary], from a pass that neither reads nor writes the cache."""
-    batch = Batch((Branch(tuple(ids), 0, heads_off, hidden),), tuple(ids), keep_logits=True)
+    batch = Batch(
+        (Branch(tuple(ids), 0, knock_outs(heads_off), hidden),), tuple(ids), keep_logits=True
+    )
     return engine.run(batch, never_cancel).logits[0]
 
 

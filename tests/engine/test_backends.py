@@ -64,7 +64,7 @@ def test_without_a_gpu_auto_takes_numpy_and_says_so(monkeypatch, software):
 
 def test_without_an_adapter_wgsl_fails(monkeypatch):
     use_adapters(monkeypatch)
-    with pytest.raises(DeviceError, match=r"No graphics adapter.*--backend numpy"):
+    with pytest.raises(DeviceError, match=r"No graphics adapter.*the CPU"):
         load("wgsl")
 
 
@@ -127,7 +127,7 @@ def test_a_lost_device_is_reported_and_not_used_again(monkeypatch):
     use_gpu(monkeypatch)
     engine, _ = load()
     engine.backend.device.handle.destroy()
-    with pytest.raises(DeviceError, match="--backend numpy"):
+    with pytest.raises(DeviceError, match="the CPU"):
         first_token(engine)
     again, notice = load()
     assert (again.backend.name, notice) == ("wgsl", "")
@@ -139,7 +139,7 @@ def test_a_model_too_large_for_the_gpu_is_offered_less(sound_gpu, monkeypatch):
         load("wgsl", precision)
     wide = RandomTensors(LLAMA | {"intermediate_size": 2000})
     monkeypatch.setattr(open_device(), "binding_limit", 100_000)
-    with pytest.raises(DeviceError, match=r"does not fit.*smaller model, --precision q8 or q4"):
+    with pytest.raises(DeviceError, match=r"does not fit.*smaller model, q8 or q4 precision"):
         load("wgsl", tensors=wide)
     engine, notice = load(tensors=wide)
     assert engine.backend.name == "numpy" and "does not fit" in notice
@@ -147,8 +147,8 @@ def test_a_model_too_large_for_the_gpu_is_offered_less(sound_gpu, monkeypatch):
 
 
 def test_a_model_too_large_for_the_memory_is_refused_before_it_is_read(monkeypatch):
-    huge = RandomTensors(LLAMA | {"num_hidden_layers": 2**31 - 1})
-    monkeypatch.setattr(backends, "NumpyBackend", None)
+    huge = RandomTensors(LLAMA | {"num_hidden_layers": 1000, "intermediate_size": 2**31 - 1})
+    monkeypatch.setattr(backends, "Engine", None)
     with pytest.raises(HeedmapError, match=r"needs [\d,.]+ GB.*smaller model"):
         load("numpy", tensors=huge)
 

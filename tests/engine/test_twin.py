@@ -13,7 +13,9 @@ from tests.engine.small_models import LLAMA
 @pytest.mark.parametrize(
     ("fault", "job", "layer", "operation"),
     [
-        ("head off", "batch of branches", 1, "attend"),
+        ("head off", "batch of branches", 1, "z"),
+        ("hiding", "batch of branches", 0, "attend"),
+        ("patch", "batch of patches", 0, "mlp_out"),
         ("choice", "step after it", None, "the returned residual"),
     ],
 )

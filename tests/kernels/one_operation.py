@@ -28,7 +28,7 @@ class Bench:
         seen = max(branch.shared + len(branch.tokens) for branch in batch.branches)
         wgsl.reserve(seen)
         self.space, self.state, self.shape = wgsl.space, wgsl.state, Shape.of(batch, seen)
-        self.numpy_state = numpy_ops.State(config)
+        self.numpy_state = numpy_ops.NumpyState(config)
         self.numpy_state.reserve(seen)
         self.wgsl = WgslOps(self.space, self.state, self.shape)
         self.numpy = numpy_ops.NumpyOps(self.numpy_state, batch, never_cancel)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from app.kernels.device import Device
+from app.model.config import LayerAttention, Rope
 from app.ops.batch import LAST_CHOICE, Batch, Branch
 from tests.kernels.one_operation import Bench, both, config_of
 from tests.kernels.twins import assert_close, random_ids, random_rows
@@ -12,6 +13,13 @@ HEADS = {
     "14 on 2": config_of("small-qwen2"),
     "wider than a tile": config_of("small-qwen3"),
     "no groups": config_of("small-gpt2"),
+    "256 wide, a part rotated, in a window": config_of(
+        "small-qwen3",
+        heads=2,
+        key_heads=1,
+        head_size=256,
+        attention=(LayerAttention(1), LayerAttention(0.05, 45, Rope(100, 20))),
+    ),
 }
 
 
@@ -50,12 +58,10 @@ def test_rotate_and_store(device, config, rows):
 @pytest.mark.parametrize("config", HEADS.values(), ids=HEADS)
 @pytest.mark.parametrize("seen", [1, 2, 257, 509])
 def test_attend_step(device, config, seen):
-    off = frozenset({(1, config.heads - 1), (0, 0)})
-    bench = Bench(device, config, Batch((Branch((0,), seen - 1, off),), store=True))
+    bench = Bench(device, config, Batch((Branch((0,), seen - 1),), store=True))
     bench.fill_cache(1, seen)
     got, expected = bench.run("attend", bench.rows(3 * random_rows(1, config.qkv_width)), both(1))
     assert_close(got, expected)
-    assert got[0, : -config.head_size].all() and not got[0, -config.head_size :].any()
     weights = device.read(bench.wgsl.attention).view(np.float32)[: 2 * config.heads * seen]
     assert_close(weights.reshape(2, -1, seen)[1], bench.numpy.outputs().attention[0], 1e-5)
 
@@ -73,10 +79,9 @@ def test_attend_batch(native, config, size, hides):
         Branch(
             random_ids(length),
             shared,
-            frozenset({(1, at % config.heads)}),
-            hidden(length) if hides else frozenset(),
+            hidden=hidden(length) if hides else frozenset(),
         )
-        for at, (length, shared) in enumerate(lengths_and_shared)
+        for length, shared in lengths_and_shared
     )
     bench = Bench(native, config, Batch(branches))
     bench.fill_cache(1, 67)

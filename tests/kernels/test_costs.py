@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.engine.experiments import Base, score_prompts
+from app.engine.experiments import Base, rerun_writes, score_prompts
 from app.engine.generation import TOP_CHOICES, generate
 from app.errors import Cancelled
 from app.kernels.backend import WgslBackend
@@ -13,6 +13,7 @@ from app.model.matrix import Matrix
 from app.model.synthetic import SHAPES, RandomTensors
 from app.model.weights import load_weights
 from app.ops.batch import Batch, Branch
+from app.ops.sites import Write
 from tests.kernels.twins import on_device, random_ids, random_model
 
 
@@ -44,7 +45,7 @@ def test_what_one_token_costs(device):
     assert cost["dispatches"] == 6 * config.layers + 4
     # The pass queued meanwhile is that of the seventh position. No logits are among its results.
     per_layer = config.qkv_width + config.heads * 7
-    assert cost["bytes_read"] == 4 * (3 * per_layer + config.width + 2 + 2 * TOP_CHOICES)
+    assert cost["bytes_read"] == 4 * (3 * per_layer + config.width + 4 + 2 * TOP_CHOICES)
 
 
 def test_decoding_binds_nothing_anew(native, monkeypatch):
@@ -65,7 +66,18 @@ def test_steering_computes_no_shared_prefix_twice(native):
     # Only what follows each word: 9 to 0 words, the closing, and 7 answer tokens.
     assert sum(batch.rows for batch in batches) == 45 + 10 * (5 + 7)
     assert cost["submits"] == 1
-    assert cost["bytes_read"] == 10 * 8 * 2 * 4  # a log-probability and a KL for each token
+    assert cost["bytes_read"] == 10 * 8 * 4 * 4  # four scores for each token
+
+
+def test_patches_skip_what_lies_below_and_before_and_share_a_plan(native):
+    engine = on_device(native, random_model(num_hidden_layers=3))
+    base, row = Base(random_ids(20), random_ids(2)), np.ones((1, engine.config.width), np.float32)
+    list(rerun_writes(engine, base, [Write("resid_pre", 2, row, (4,))]))
+    list(rerun_writes(engine, base, [Write("resid_pre", 2, row, (9,))]))
+    plans, batches = dict(engine.backend._plans), watch_batches(engine)
+    list(rerun_writes(engine, base, [Write("resid_pre", 2, 2 * row, (15,))]))
+    assert (batches[-1].layers, batches[-1].rows) == (range(2, 3), 21 - 15)
+    assert engine.backend._plans == plans
 
 
 def test_an_edit_recomputes_only_from_the_changed_token(native):

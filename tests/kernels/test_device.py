@@ -14,7 +14,7 @@ from app.engine.generation import generate
 from app.errors import DeviceError
 from app.kernels import readback
 from app.kernels.device import DEFAULT_LIMITS, Device, OutOfMemoryError
-from app.kernels.records import View
+from app.kernels.records import BufferView
 from app.kernels.source import WGSL_FOLDER, read_source
 from app.ops.batch import Batch, Branch
 from tests.kernels.twins import on_device, random_ids, random_model, twin_engines
@@ -25,7 +25,7 @@ def answer(engine, length=1):
 
 
 def test_a_buffer_without_a_copy_flag(native):
-    bare = View(native.handle.create_buffer(size=16, usage="STORAGE"), 0, 16)
+    bare = BufferView(native.handle.create_buffer(size=16, usage="STORAGE"), 0, 16)
     with pytest.raises(DeviceError, match="COPY_SRC"):
         native.read(bare)
     with pytest.raises(DeviceError, match="COPY_DST"):
@@ -66,7 +66,7 @@ def test_a_failed_allocation(native, loaded, granted, monkeypatch):
             raise wgpu.GPUOutOfMemoryError("no room")
         return create(**description)
 
-    with monkeypatch.context() as patch, pytest.raises(OutOfMemoryError, match="--precision q8"):
+    with monkeypatch.context() as patch, pytest.raises(OutOfMemoryError, match="a lower precision"):
         patch.setattr(native.handle, "create_buffer", create_until_full)
         answer(engine or on_device(native, random_model()))
     wgsl, numpy = twin_engines(native, random_model())

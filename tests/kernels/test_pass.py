@@ -8,6 +8,7 @@ from app.engine.generation import generate
 from app.engine.sampling import Sampling
 from app.errors import never_cancel
 from app.ops.batch import Batch, Branch
+from app.ops.sites import knock_outs
 from tests.kernels.twins import (
     assert_close,
     assert_same_outputs,
@@ -46,7 +47,7 @@ def test_prefill_step_and_branches(device, shape):
     scoring = {"store": True, "targets": (7,), "top": 5, "keep_logits": True}
     branches = (
         Branch(random_ids(5, 1), 0),
-        Branch(random_ids(41, 2), 33, frozenset({(0, 2), (1, 0)})),
+        Branch(random_ids(41, 2), 33, knock_outs(frozenset({(0, 2), (1, 0)}))),
         Branch(random_ids(3, 3), 70),
     )
     reference = np.linspace(-1, 2, 3 * wgsl.config.width, dtype=np.float32).reshape(3, -1)

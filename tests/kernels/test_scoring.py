@@ -33,13 +33,31 @@ def step():
 def test_branches_against_a_reference(device, vocabulary, size, monkeypatch):
     monkeypatch.setattr(scoring, "_WINDOW_BYTES", 64 * 2048 * 4)
     branches = (Branch((0,) * 3), Branch((0,) * 9))
-    batch = Batch(branches, (0, vocabulary - 1, 5), random_rows(3, WIDTH), top=3)
+    batch = Batch(
+        branches,
+        (0, vocabulary - 1, 5),
+        random_rows(3, WIDTH),
+        top=3,
+        rivals=(vocabulary - 1, 2, 5),
+    )
     got, expected, bench = score(device, size * random_rows(vocabulary, WIDTH), batch)
     assert expected.kl.max() > 0.01
     np.testing.assert_array_equal(got.top_ids, expected.top_ids)
-    for name in ("logprob", "kl", "top_logprobs"):
+    for name in ("logprob", "kl", "log_odds", "rival_logprob", "top_logprobs"):
         assert_close(getattr(got, name), getattr(expected, name))
     assert bench.files.count("score_chunks.wgsl") == 1 + (vocabulary > 2048)
+
+
+@pytest.mark.parametrize("lead", [0, 30, 200])
+def test_log_odds_stay_exact_where_the_chance_rounds_to_one(device, lead):
+    row, gain = random_rows(1, WIDTH)[0].astype(float), 1 + random_rows(WIDTH) / 4
+    normed = row / np.sqrt(np.mean(row**2) + 1e-6) * gain
+    head = random_rows(1025, WIDTH) / 10
+    head[1024] = lead * normed / (normed @ normed)  # alone in its chunk
+    logits = head @ normed
+    for scores in score(device, head, Batch((Branch((0,)),), (1024,), rivals=(3,)))[:2]:
+        assert_close(scores.log_odds[0, 0], logits[1024] - np.logaddexp.reduce(logits[:1024]))
+        assert_close((scores.logprob - scores.rival_logprob)[0, 0], logits[1024] - logits[3])
 
 
 def test_ties_go_to_the_lowest_token_and_the_choice_stays_on_the_device(device):

@@ -58,5 +58,5 @@ def assert_same_outputs(got, expected):
             assert_close(getattr(got, name), getattr(expected, name))
     if expected.scores:
         np.testing.assert_array_equal(got.scores.top_ids, expected.scores.top_ids)
-        for name in ("logprob", "kl", "top_logprobs"):
+        for name in ("logprob", "kl", "log_odds", "rival_logprob", "top_logprobs"):
             assert_close(getattr(got.scores, name), getattr(expected.scores, name))

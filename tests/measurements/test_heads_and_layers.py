@@ -41,9 +41,7 @@ def test_a_knock_out_reuses_the_layers_below_it(tiny, monkeypatch):
         tiny.engine, "submit", lambda b, check: batches.append(b) or submit(b, check)
     )
     list(measure_heads(tiny, run))
-    starts = {
-        head: b.layers.start for b in batches for each in b.branches for head in each.heads_off
-    }
+    starts = {(w.layer, w.head): b.layers.start for b in batches for w, _ in b.writes}
     assert starts == {head: head[0] for head in np.ndindex(2, 6)}
 
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from app.cpu.numpy_backend import NumpyBackend
 from app.diagnostics.doctor.facts import fact_tables, gather_facts
 from app.diagnostics.doctor.twin import Subject, TwinResult, run_twin, small_subjects, twin_table
 from app.diagnostics.ladder import Rung, climb_ladder, ladder_table
@@ -86,5 +87,5 @@ def diagnose(
 def _real_subject(model: str, precision: Precision, reporter: Reporter) -> Subject:
     files = hub.locate(model, reporter, read_folder_config)
     checkpoint = Checkpoint(files.folder)
-    require_memory(checkpoint.config)
+    require_memory(NumpyBackend.bytes_for(checkpoint, precision))
     return Subject(files.name, checkpoint, precision)

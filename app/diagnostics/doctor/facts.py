@@ -9,6 +9,7 @@ from app import __version__
 from app.diagnostics.table import Table
 from app.model import hub
 from app.model.cache import cache_folder, cached_models
+from app.naming import setting
 
 _LIBRARIES = ("wgpu", "numpy", "PySide6-Essentials", "pyqtgraph", "tokenizers", "safetensors")
 
@@ -50,7 +51,8 @@ def _choice(adapters: list[dict[str, str]]) -> str:
     if not adapters:
         return "There is none, so models run on NumPy. A GPU needs a Vulkan, Metal or D3D12 driver."
     if adapters[0]["kind"] == "software":
-        return "There is no GPU, so models run on NumPy. --backend wgsl takes the first adapter."
+        wgsl = setting("backend wgsl", "The WGSL back end")
+        return f"There is no GPU, so models run on NumPy. {wgsl} takes the first adapter."
     return "Models run on the first."
 
 

@@ -12,10 +12,11 @@ from app.errors import DeviceError
 from app.model.checkpoint import Tensors
 from app.model.matrix import Precision
 from app.model.synthetic import SHAPES, RandomTensors
+from app.naming import setting
 from app.progress import Reporter
 
 if TYPE_CHECKING:
-    from app.engine.twin import Comparison
+    from app.engine.twin import OperationCheck
     from app.kernels.device import Device
 
 
@@ -31,11 +32,11 @@ class Subject:
 class TwinResult:
     model: str
     precision: Precision
-    comparisons: tuple["Comparison", ...] = ()  # up to the first that disagrees
+    comparisons: tuple["OperationCheck", ...] = ()  # up to the first that disagrees
     failure: str | None = None  # why the pass could not run at all
 
     @property
-    def mismatch(self) -> "Comparison | None":
+    def mismatch(self) -> "OperationCheck | None":
         return next((one for one in self.comparisons if not one.agrees), None)
 
     @property
@@ -99,7 +100,7 @@ def twin_table(results: tuple[TwinResult, ...], adapter: str) -> Table:
         ("model", "precision", "results compared", "largest error", "verdict"),
         rows,
         faults
-        or ("Every operation agrees, in a prompt, a decoding step and a batch of branches.",),
+        or ("Every operation agrees, in a prompt, a decoding step, reruns, hiding and patches.",),
     )
 
 
@@ -109,7 +110,8 @@ def _explain(result: TwinResult) -> str:
         return str(result.failure)
     if not math.isfinite(mismatch.numpy):
         return f"a NaN or an infinity arises in {mismatch}. The weights may be damaged."
-    return f"the first difference is in {mismatch}. Update the driver, or use --backend numpy."
+    cpu = setting("backend numpy", "the CPU")
+    return f"the first difference is in {mismatch}. Update the driver, or use {cpu}."
 
 
 def _for_json(value: Any) -> Any:

@@ -41,7 +41,7 @@ def serve() -> None:
     engine = load_model(ModelOptions(request["folder"], request["backend"])).engine
     loading_peak = _peak_bytes()
     # On a GPU the first round compiles kernels and grows buffers, and the second binds those.
-    for seed in range(1 if engine.backend.name == "numpy" else 3):
+    for seed in range(3 if engine.backend.is_gpu else 1):
         length = _measure(engine, request["tokens"], seed, loading_peak)
     print(json.dumps(asdict(length)))
 

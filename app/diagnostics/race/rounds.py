@@ -39,7 +39,7 @@ class Rounds:
         self._options = options
         self._scratch = scratch
         self._check = check
-        self._on_cpu = model.info.backend == "numpy"
+        self._on_cpu = not model.engine.backend.is_gpu
         self.forget()
 
     def forget(self) -> None:

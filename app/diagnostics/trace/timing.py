@@ -23,8 +23,8 @@ _PASSES = 5
 
 
 @dataclass(frozen=True)
-class Step:
-    """A dispatch on a GPU; an operation on NumPy."""
+class TimedStep:
+    """A dispatch on a GPU; an operation on a CPU."""
 
     layer: int | None
     operation: str
@@ -32,14 +32,14 @@ class Step:
     shapes: str
     bytes: int  # the least that it must read and write
     seconds: float
-    file: str  # on NumPy, the kernel that does this on a GPU
+    file: str  # on a CPU, the kernel that does this on a GPU
 
 
 @dataclass(frozen=True)
 class Trace:
     token: str
     position: int
-    steps: tuple[Step, ...]
+    steps: tuple[TimedStep, ...]
     clock: str  # how the seconds were measured
 
     @property
@@ -60,7 +60,7 @@ def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -
     # The token never joins the engine's record, so the same step can run again and again.
     batch = Batch((Branch((token,), len(ids)),), targets=(0,), top=TOP_CHOICES, store=True)
     operations = describe_operations(engine.config, len(ids) + 1)
-    prepare = _on_numpy if engine.backend.name == "numpy" else _on_wgsl
+    prepare = _on_wgsl if engine.backend.name == "wgsl" else _on_host
     run_pass, clock = prepare(engine, batch, operations)
 
     steps = run_pass()  # Not counted: it also compiles and fills caches.
@@ -78,31 +78,31 @@ def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -
     )
 
 
-def _on_numpy(
+def _on_host(
     engine: Engine, batch: Batch, operations: dict[str, Operation]
-) -> tuple[Callable[[], list[Step]], str]:
-    def run_pass() -> list[Step]:
+) -> tuple[Callable[[], list[TimedStep]], str]:
+    def run_pass() -> list[TimedStep]:
         steps = []
         started = time.perf_counter()
         for point in engine.backend.inspect(engine.program, batch):
             seconds, about = time.perf_counter() - started, operations[point.operation]
             described = (about.description, about.shapes, 4 * about.numbers)
-            steps.append(Step(point.layer, point.operation, *described, seconds, about.file))
+            steps.append(TimedStep(point.layer, point.operation, *described, seconds, about.file))
             started = time.perf_counter()
         return steps
 
-    return run_pass, "The host's clock around each NumPy operation"
+    return run_pass, "The host's clock around each operation"
 
 
 def _on_wgsl(
     engine: Engine, batch: Batch, operations: dict[str, Operation]
-) -> tuple[Callable[[], list[Step]], str]:
+) -> tuple[Callable[[], list[TimedStep]], str]:
     from app.kernels.trace import describe_clock, time_dispatches  # Late: this loads wgpu.
 
     backend = cast("WgslBackend", engine.backend)
     plan = backend.plan(engine.program, batch)
 
-    def run_pass() -> list[Step]:
+    def run_pass() -> list[TimedStep]:
         plan.load(batch)
         timings = time_dispatches(backend.device, plan.dispatches)
         steps = []
@@ -113,7 +113,7 @@ def _on_wgsl(
                 # A plan serves many lengths, so it knows only the most that it may read.
                 shapes, size = about.shapes, 4 * about.numbers
             described = (describe_kernel(about, file), shapes, size)
-            steps.append(Step(dispatch.layer, dispatch.operation, *described, seconds, file))
+            steps.append(TimedStep(dispatch.layer, dispatch.operation, *described, seconds, file))
         return steps
 
     return run_pass, describe_clock(backend.device)

@@ -1,5 +1,6 @@
 // Attend, a batch: each row reads the cached positions that its branch shares with the base
-// sequence, then its own branch's rows up to itself, except the hidden ones.
+// sequence, then its own branch's rows up to itself, except the hidden ones and any that
+// lie before its window.
 //
 // Shapes: qkv [row, head, head size], cache [position, key or value head, head size]
 // → output [row, head, head size].
@@ -62,7 +63,7 @@ fn masked(keys: Keys, key: u32, products: vec4f) -> vec4f {
     if !keys.in_cache && rows[min(key, keys.last)].hidden != 0u {
         visible = vec4u(key + 1u) == keys.end;
     }
-    return select(vec4f(LOWEST), products * SCALE, visible);
+    return select(vec4f(LOWEST), products * params.scale, visible);
 }
 
 fn weight(score: vec4f) -> vec4f {
@@ -171,11 +172,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
     }
     let most_cached = max(max(most.x, most.y), max(most.z, most.w));
 
+    let earlier = Keys(true, most_cached - 1u, window_start(cached + queries - starts), cached);
     for (var start = 0u; start < most_cached; start += TILE) {
-        read_tile(Keys(true, most_cached - 1u, vec4u(), cached), start, queries, head, thread);
+        read_tile(earlier, start, queries, head, thread);
     }
-    for (var start = branch_start(top); start < top + TILE; start += TILE) {
-        read_tile(Keys(false, top + TILE - 1u, starts, queries + 1u), start, queries, head, thread);
+    let own = Keys(false, top + TILE - 1u, max(starts, window_start(queries)), queries + 1u);
+    let first = max(branch_start(top), window_start(vec4u(top)).x);
+    for (var start = first; start < top + TILE; start += TILE) {
+        read_tile(own, start, queries, head, thread);
     }
 
     {% for own in range((head_size + 31) // 32) %}

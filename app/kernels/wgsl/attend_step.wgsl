@@ -40,7 +40,8 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
         {% for quad in range(head_size // 4) %}
         products = fma(qkv[head * HEAD_QUADS + {{ quad }}u], cache[key + {{ quad }}u], products);
         {% endfor %}
-        let score = dot(products, vec4f(SCALE));
+        let unread = position < window_start(vec4u(seen - 1u)).x;
+        let score = select(dot(products, vec4f(params.scale)), LOWEST, unread);
         attention[weights + position] = score;
         highest = max(highest, score);
     }

@@ -1,14 +1,15 @@
 // Rotate and store: gives queries and keys their position (RoPE), in place, and appends keys and
 // values to the cache when the batch extends the base sequence. Qwen3 first norms each head.
 //
-// Shapes: qkv [row, head, head size]; rotations [position, cosine or sine, head size / 2];
+// Shapes: qkv [row, head, head size]; rotations [position, cosine or sine, TURNED];
 // cache [position, key or value head, head size].
-// One workgroup: one head of one row. A lane turns the pair (i, i + head size / 2) by its angle.
+// One workgroup: one head of one row. A lane turns the pair (i, i + TURNED) by its angle.
+// Dimensions that do not rotate are paired too, only to be normed and stored.
 // Why it is fast: each number is read and written once, and angles come from a table. The table
 // is also more exact than a GPU's own sine, which is coarse at large angles.
 
 const LANES = 32u;
-const ROTATE = {{ rotate }};
+const TURNED = {{ rotated // 2 }}u; // how many pairs of a head rotate
 const HEAD_NORMS = {{ head_norms }};
 
 {% include "common/heads.wgsl" %}
@@ -54,21 +55,23 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     }
 
     for (var at = lane.index; at < HALF; at += LANES) {
-        var pair = vec2f(qkv[start + at], qkv[start + at + HALF]);
+        let turns = at < TURNED;
+        let place = select(vec2u(at + TURNED, at + HALF), vec2u(at, at + TURNED), turns);
+        var pair = vec2f(qkv[start + place.x], qkv[start + place.y]);
         if HEAD_NORMS && !is_value {
-            pair *= scale * vec2f(gain(head, at), gain(head, at + HALF));
+            pair *= scale * vec2f(gain(head, place.x), gain(head, place.y));
         }
-        if ROTATE && !is_value {
-            let cosine = rotations[row.position * HEAD_SIZE + at];
-            let sine = rotations[row.position * HEAD_SIZE + at + HALF];
+        if turns && !is_value {
+            let cosine = rotations[row.position * 2u * TURNED + place.x];
+            let sine = rotations[row.position * 2u * TURNED + place.y];
             pair = pair * cosine + vec2f(-pair.y, pair.x) * sine;
         }
-        qkv[start + at] = pair.x;
-        qkv[start + at + HALF] = pair.y;
-        if params.store != 0u && head >= HEADS && row.branch != 0u {
-            let slot = row.position * CACHE_QUADS * 4u + (head - HEADS) * HEAD_SIZE + at;
-            cache[slot] = pair.x;
-            cache[slot + HALF] = pair.y;
+        qkv[start + place.x] = pair.x;
+        qkv[start + place.y] = pair.y;
+        if params.store != 0u && head >= HEADS && row.real != 0u {
+            let slot = row.position * CACHE_QUADS * 4u + (head - HEADS) * HEAD_SIZE;
+            cache[slot + place.x] = pair.x;
+            cache[slot + place.y] = pair.y;
         }
     }
 }

@@ -80,6 +80,16 @@ fn sum_quad(own: vec4f, reference: vec4f, quad: u32, peaks: vec4f, pick: Pick) -
     );
 }
 
+fn without(four: vec4f, quad: u32, token: u32) -> vec4f {
+    return select(four, vec4f(LOWEST), token_ids(quad) == vec4u(token));
+}
+
+// A quad's part of the rest of the summary: the other tokens' total, and the rival's logit.
+fn sum_others(own: vec4f, others: vec4f, quad: u32, peaks: vec4f, pick: Pick) -> vec2f {
+    let rival = select(vec4f(), own, token_ids(quad) == vec4u(pick.rival));
+    return vec4f(1.0) * mat2x4f(exp(others - peaks.w), rival);
+}
+
 fn better_of_quad(previous: Candidate, so_far: Candidate, four: vec4f, quad: u32) -> Candidate {
     let tokens = vec4f(token_ids(quad));
     var best = better_after(previous, so_far, Candidate(four.x, tokens.x));
@@ -96,25 +106,36 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let own = read_columns(group.y, group.x, lane);
     let reference = read_columns(pick.reference, group.x, lane);
     let fault = f32(has_fault(own) || has_fault(reference));
-    var peaks = vec4f(largest(own), largest(reference), fault, 0.0);
+    let quads = own_quad(group.x, lane, 0u) + LANES * vec4u(0u, 1u, 2u, 3u);
+    let others = mat4x4f(
+        without(own[0], quads.x, pick.token), without(own[1], quads.y, pick.token),
+        without(own[2], quads.z, pick.token), without(own[3], quads.w, pick.token),
+    );
+    var peaks = vec4f(largest(own), largest(reference), fault, largest(others));
     peaks = workgroup_max(lane, peaks);
 
-    var sums = sum_quad(own[0], reference[0], own_quad(group.x, lane, 0u), peaks, pick)
-        + sum_quad(own[1], reference[1], own_quad(group.x, lane, 1u), peaks, pick)
-        + sum_quad(own[2], reference[2], own_quad(group.x, lane, 2u), peaks, pick)
-        + sum_quad(own[3], reference[3], own_quad(group.x, lane, 3u), peaks, pick);
+    var sums = sum_quad(own[0], reference[0], quads.x, peaks, pick)
+        + sum_quad(own[1], reference[1], quads.y, peaks, pick)
+        + sum_quad(own[2], reference[2], quads.z, peaks, pick)
+        + sum_quad(own[3], reference[3], quads.w, peaks, pick);
     sums = workgroup_sum(lane, sums);
+    var rest = sum_others(own[0], others[0], quads.x, peaks, pick)
+        + sum_others(own[1], others[1], quads.y, peaks, pick)
+        + sum_others(own[2], others[2], quads.z, peaks, pick)
+        + sum_others(own[3], others[3], quads.w, peaks, pick);
+    rest = workgroup_sum(lane, rest.xyxy).xy;
     if lane.index == 0u {
-        summaries[slot] = Summary(peaks.xy, sums.xy, sums.z, sums.w, peaks.z);
+        let others = vec2f(peaks.w, rest.x);
+        summaries[slot] = Summary(peaks.xy, sums.xy, others, sums.z, sums.w, rest.y, peaks.z);
     }
 
     var previous = BEFORE_ALL;
     for (var rank = 0u; rank < params.top; rank++) {
         var best = AFTER_ALL;
-        best = better_of_quad(previous, best, own[0], own_quad(group.x, lane, 0u));
-        best = better_of_quad(previous, best, own[1], own_quad(group.x, lane, 1u));
-        best = better_of_quad(previous, best, own[2], own_quad(group.x, lane, 2u));
-        best = better_of_quad(previous, best, own[3], own_quad(group.x, lane, 3u));
+        best = better_of_quad(previous, best, own[0], quads.x);
+        best = better_of_quad(previous, best, own[1], quads.y);
+        best = better_of_quad(previous, best, own[2], quads.z);
+        best = better_of_quad(previous, best, own[3], quads.w);
         previous = workgroup_best(lane, best);
         if lane.index == 0u {
             candidates[slot * params.top + rank] = previous;

@@ -7,6 +7,7 @@ and shape is checked too: what opens here can be drawn.
 from app.engine.activations import Activations
 from app.engine.sampling import Sampling
 from app.errors import InputError
+from app.model.config import LayerAttention, uniform_attention
 from app.runs.comparison import Comparison, Crossing
 from app.runs.model import ModelInfo
 from app.runs.run import Request, Run, Timing
@@ -117,4 +118,8 @@ def _activations(fields: Fields, tokens: int) -> Activations:
     _, layers, heads, head_size = queries.shape
     keys = fields.floats("keys", (tokens, layers, None, head_size))
     fields.require(heads % keys.shape[2] == 0, "has query heads that its key heads do not divide")
-    return Activations(queries, keys, fields.floats("value_norms", keys.shape[:3]))
+    attention = uniform_attention(keys.shape[1], keys.shape[3], None)
+    if fields.has("attention"):
+        attention = fields.typed("attention", tuple[LayerAttention, ...])
+        fields.require(len(attention) == layers, "must describe the attention of every layer")
+    return Activations(queries, keys, fields.floats("value_norms", keys.shape[:3]), attention)

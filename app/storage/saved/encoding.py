@@ -7,6 +7,7 @@ change the format.
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -62,6 +63,7 @@ class _Encoder:
             "stop": run.stop,
             "first_token_seconds": run.timing.first_token_seconds,
             "tokens_per_second": run.timing.tokens_per_second,
+            "attention": msgspec.to_builtins(activations.attention),
             "sinks": run.sinks,
             "guesses": self._guesses([run.guesses], f"{at}.guesses"),
             "steering": run.steering and self._steering(run.steering, f"{at}.steering"),

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -61,6 +62,12 @@ class Fields:
     def one_of(self, name: str, choices: Sequence[_Value]) -> _Value:
         value = self._get(name, f"one of {', '.join(map(str, choices))}", choices.__contains__)
         return choices[choices.index(value)]
+
+    def typed(self, name: str, kind: type[_Value]) -> _Value:
+        try:
+            return msgspec.convert(self._values.get(name), kind)
+        except msgspec.ValidationError as error:
+            raise Inconsistent(f"{self._named(name)}: {error}") from error
 
     def section(self, name: str) -> "Fields":
         return Fields(self._values.get(name), self._tensors, self._named(name))

@@ -6,7 +6,7 @@ from itertools import groupby
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from app.diagnostics.trace.timing import Step, Trace, kernel_source, trace_token
+from app.diagnostics.trace.timing import TimedStep, Trace, kernel_source, trace_token
 from app.figures.text import drawable
 from app.progress import Reporter
 from app.text.wording import label as as_label
@@ -95,12 +95,12 @@ class TracePage(Panel):
 
     def _open(self, item: QTreeWidgetItem | None) -> None:
         if item:
-            step: Step = item.data(0, _STEP)
+            step: TimedStep = item.data(0, _STEP)
             self._about.say(f"{step.file}: {step.description}")
             self.source.show_source(kernel_source(step.file))
 
 
-def _item(trace: Trace, steps: list[Step], *names: str) -> QTreeWidgetItem:
+def _item(trace: Trace, steps: list[TimedStep], *names: str) -> QTreeWidgetItem:
     size, seconds = sum(step.bytes for step in steps), sum(step.seconds for step in steps)
     amount = f"{size / 2**20:,.1f} MiB" if size >= 2**20 else f"{size / 2**10:,.1f} KiB"
     item = QTreeWidgetItem(

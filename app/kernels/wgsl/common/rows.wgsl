@@ -4,7 +4,7 @@ struct Row {
     token: i32,    // −1: the token that the previous pass chose
     position: u32,
     cached: u32,   // how many positions its branch reads from the cache
-    branch: u32,   // from 1; 0 marks the rows that pad the batch to whole tiles
+    real: u32,     // 0 marks the rows that pad the batch to whole tiles
     hidden: u32,   // 1: no other row may read its key
 }
 

@@ -4,8 +4,10 @@
 struct Summary {
     highest: vec2f, // logit: of the row, of its reference
     total: vec2f,   // Σ exp(logit − highest): of the row, of its reference
+    others: vec2f,  // the highest and the total, without the wanted token: 1 − p comes from these
     gap: f32,       // Σ exp(reference − its highest) × (reference − logit)
     wanted: f32,    // the wanted token's logit, or 0 if that is in another chunk
+    rival: f32,     // likewise
     faults: f32,    // above 0 if any logit is a NaN or infinite
 }
 

@@ -1,0 +1,38 @@
+"""Named places in a layer, which a batch can read and a branch can overwrite."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Literal
+
+from app.arrays import Floats
+from app.model.config import Head
+
+if TYPE_CHECKING:
+    from app.ops.batch import Batch
+
+Site = Literal["resid_pre", "z", "mlp_out"]
+"""A layer's input; its heads' outputs side by side; what its feed-forward block adds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Write:
+    """Values that replace those of a site. Where two writes overlap, the later one stays."""
+
+    site: Site
+    layer: int
+    values: Floats | None = None  # [row, column]; None: zeros
+    rows: tuple[int, ...] | None = None  # indexes into the branch's tokens; None: all
+    head: int | None = None  # for z: only this head's columns
+
+
+@lru_cache
+def knock_outs(heads: frozenset[Head]) -> tuple[Write, ...]:
+    return tuple(Write("z", layer, head=head) for layer, head in sorted(heads))
+
+
+def overwrite(batch: "Batch", site: Site, layer: int, rows: Floats, head_size: int) -> None:
+    """Apply the batch's writes at this place to its rows, which are in the host's memory."""
+    for write, written in batch.writes:
+        if (write.site, write.layer) == (site, layer):
+            part = rows if write.head is None else rows[:, write.head * head_size :][:, :head_size]
+            part[written] = 0 if write.values is None else write.values
