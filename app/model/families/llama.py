@@ -65,7 +65,7 @@ class ShapeSettings(CommonSettings, kw_only=True):
     layer_types: tuple[Literal["full_attention"], ...] = ()
     partial_rotary_factor: _One = 1
     # transformers 4 writes rope_theta and rope_scaling; 5 puts both in rope_parameters.
-    rope_theta: Positive = 10_000
+    rope_theta: Positive = 10_000.0
     rope_scaling: RopeSettings | None = None
     rope_parameters: RopeSettings | None = None
 
