@@ -24,7 +24,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 from app.attention.maps import Target
 from app.model.hub import CPU_DEFAULT, locate
 from app.model.synthetic import SHAPES, RandomTensors
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.ui.panels.heads import HeadsPage
 from tools.stage import Stage, long_prompt
 
@@ -161,7 +161,7 @@ def live() -> None:
         chance, delays = random.Random(0), []
         for index in range(24):
             stage.session.edit(
-                stage.session.main, Prompt(f"{index}. {long_prompt((60, 480)[index % 2])}")
+                stage.session.main, Conversation.of(f"{index}. {long_prompt((60, 480)[index % 2])}")
             )
             stage.session.run()
             stage.wait(chance.uniform(100, 3000))

@@ -18,11 +18,11 @@ from app.attention.maps import Target
 from app.figures.output import Paper, write_image
 from app.figures.pages import Figure, build_page
 from app.figures.view import View
+from app.measurements.heads import HEADS
 from app.model.hub import CPU_DEFAULT
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.ui.examples import examples
 from app.ui.panels.views import TABS
-from app.ui.state import measurements
 from tools.stage import Stage, long_prompt
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
@@ -48,7 +48,7 @@ def documentation(stage: Stage) -> None:
         stage.window.open_tab(TABS.index(tab))
         shoot(f"window-{tab.lower()}")
     stage.window.open_tab(0)
-    stage.session.measure(stage.session.main, measurements.HEADS)
+    stage.session.measure(stage.session.main, HEADS)
     stage.settle()
     run, view = stage.session.main.run, stage.selection.pinned
     assert run
@@ -97,7 +97,9 @@ def _every_view(stage: Stage, text: str, by_sentence: bool) -> Iterator[str]:
         yield tab.lower()
     stage.window.open_tab(0)
     words = text.split()
-    stage.session.compare(Prompt(text), Prompt(" ".join([*words[:-1], "very", "old", words[-1]])))
+    stage.session.compare(
+        Conversation.of(text), Conversation.of(" ".join([*words[:-1], "very", "old", words[-1]]))
+    )
     for mode in ("wipe", "side", "difference"):
         stage.selection.pin(compare=mode)
         yield mode

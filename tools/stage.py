@@ -11,7 +11,7 @@ from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.ui.application import share_the_interpreter
 from app.ui.state.shared import Shared
 from app.ui.window import Window
@@ -62,7 +62,7 @@ class Stage:
 
     def ask(self, text: str, **settings: Any) -> None:
         self.shared.settings.update(**settings)
-        self.session.use(Prompt(text))
+        self.session.use(Conversation.of(text))
         self.settle()
 
     def point(self, widget: QAbstractScrollArea, at: QPointF) -> None:

@@ -38,7 +38,7 @@ def align(comparison: Comparison, fold: bool = False, own_answers: bool = False)
     a, b = comparison.a, comparison.b if own_answers else comparison.over_a.run
     slots = merge(comparison.alignment, a.prompt_length, b.prompt_length)
     parts_at = comparison.parts_at if own_answers else None
-    same_until = len(slots) + (len(a.guesses) if parts_at is None else parts_at)
+    same_until = len(slots) + (len(a.predictions) if parts_at is None else parts_at)
     slots += zip_longest(
         range(a.prompt_length, len(a.tokens)), range(b.prompt_length, len(b.tokens))
     )

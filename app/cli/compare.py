@@ -1,25 +1,28 @@
 """`heedmap compare`: two wordings, and how far the change moves the answer."""
 
+from __future__ import annotations
+
 import argparse
+from typing import TYPE_CHECKING
 
 from app.cli import measuring, options, outputs
 from app.errors import InputError
 from app.progress import Reporter
 
+if TYPE_CHECKING:
+    from app.text.conversation import Message
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prompt_a", nargs="?", metavar="PROMPT_A")
     parser.add_argument("prompt_b", nargs="?", metavar="PROMPT_B")
-    parser.add_argument(
-        "--prompt-file",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="twice, in place of the prompts; - is stdin",
-    )
+    for name, kind in (("--prompt-file", "text; - is stdin"), ("--messages", "role and content")):
+        hint = f"twice, in place of the prompts: a file of {kind}"
+        parser.add_argument(name, action="append", default=[], metavar="FILE", help=hint)
+    options.add_encoding_option(parser)
     options.add_model_options(parser)
     options.add_request_options(parser)
-    measuring.add_measure_options(parser)
+    measuring.add_options(parser, "compare")
     outputs.add_output_options(parser)
 
 
@@ -32,19 +35,20 @@ def main(args: argparse.Namespace) -> None:
     from app.runs.model import Model
     from app.storage.report import comparison_report
 
-    measuring.check_measures(args)
     outputs.check_outputs(args, comparison=True)
     with terminal_reporter() as reporter:
-        requests = [options.request_for(text, args) for text in _wordings(args, reporter)]
+        requests = [options.request_for(each, args, reporter) for each in _wordings(args, reporter)]
+        for request in requests:
+            measuring.check_options(args, request.conversation)
 
         def work(model: Model) -> Comparison:
             answered = [answer(model, request, reporter) for request in requests]
             # A slip is refused before the long part.
-            outputs.chosen_tokens(args, min(answered, key=lambda run: len(run.guesses)))
-            a, b = (measuring.measure(model, run, args, reporter) for run in answered)
+            outputs.chosen_tokens(args, min(answered, key=lambda run: len(run.predictions)))
+            a, b = (measuring.measure_asked(model, run, args, reporter) for run in answered)
             return compare(model, a, b, reporter)
 
-        prompts = [request.prompt for request in requests]
+        prompts = [request.conversation for request in requests]
         comparison = with_model(options.model_options(args), prompts, work, reporter)
         chosen = outputs.chosen_tokens(args, comparison.a)
         if args.json:
@@ -55,12 +59,17 @@ def main(args: argparse.Namespace) -> None:
         outputs.write_outputs(comparison, args, reporter)
 
 
-def _wordings(args: argparse.Namespace, reporter: Reporter) -> list[str]:
+def _wordings(args: argparse.Namespace, reporter: Reporter) -> list[str | tuple[Message, ...]]:
+    from app.cli.prompts import read_messages
     from app.text.files import read_prompt_file
 
     typed = [text for text in (args.prompt_a, args.prompt_b) if text is not None]
-    if {len(typed), len(args.prompt_file)} != {0, 2}:
-        raise InputError("Give either PROMPT_A and PROMPT_B, or --prompt-file twice.")
-    if args.prompt_file == ["-", "-"]:
+    if sorted(map(len, (typed, args.prompt_file, args.messages))) != [0, 0, 2]:
+        raise InputError("Give either PROMPT_A and PROMPT_B, or --prompt-file or --messages twice.")
+    if args.prompt_file + args.messages == ["-", "-"]:
         raise InputError("Standard input can hold only one wording. Give the other in a file.")
-    return typed or [read_prompt_file(path, reporter) for path in args.prompt_file]
+    return [
+        *typed,
+        *(read_prompt_file(path, reporter, args.encoding) for path in args.prompt_file),
+        *(read_messages(path, args, reporter) for path in args.messages),
+    ]

@@ -26,10 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from app.cli.table_printing import print_tables
-    from app.cli.terminal import print_json, terminal_reporter
+    from app.cli.terminal import print_json, print_tables, terminal_reporter
     from app.diagnostics.doctor.diagnosis import diagnose
-    from app.diagnostics.table import Table
+    from app.text.table import Table
 
     if args.backend == "numpy" and (args.ladder or args.model is not None):
         raise InputError(

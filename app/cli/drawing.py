@@ -65,6 +65,7 @@ def draw(
     from app.figures.output import start_offscreen, write_image
     from app.figures.pages import Figure, build_page
     from app.figures.view import View
+    from app.measurements.heads import HEADS
     from app.runs.run import Run
 
     name, target = parse_view(args.view, comparison=not isinstance(subject, Run))
@@ -81,11 +82,11 @@ def draw(
     )
     figure = Figure(subject, name, view)
     run = figure.run
-    if args.by_effect and not run.heads:
+    if args.by_effect and not run.result(HEADS):
         raise InputError("--by-effect needs a run that was made with --heads.")
     if args.token is not None:
-        if not 0 <= args.token < len(run.guesses):
-            raise InputError(f"--token takes an answer token from 0 to {len(run.guesses) - 1}.")
+        if not 0 <= args.token < len(run.predictions):
+            raise InputError(f"--token takes an answer token from 0 to {len(run.predictions) - 1}.")
         figure = replace(figure, view=replace(view, row=run.prompt_length + args.token - 1))
     start_offscreen()
     write_image(build_page(figure), path, paper(args))

@@ -7,14 +7,14 @@ from typing import TypeVar
 from app.errors import DeviceError
 from app.progress import Reporter
 from app.runs.model import Model, ModelOptions, load_model
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 
 _Result = TypeVar("_Result")
 
 
 def with_model(
     options: ModelOptions,
-    prompts: Sequence[Prompt],
+    prompts: Sequence[Conversation],
     work: Callable[[Model], _Result],
     reporter: Reporter,
 ) -> _Result:

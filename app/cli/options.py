@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from app.errors import InputError
 from app.progress import Reporter
+from app.text.conversation import Conversation, Message
 
 if TYPE_CHECKING:
     from app.runs.model import ModelOptions
@@ -40,6 +41,12 @@ def model_options(args: argparse.Namespace) -> "ModelOptions":
 def add_prompt_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prompt", nargs="?", metavar="PROMPT")
     parser.add_argument("--prompt-file", metavar="FILE", help="in place of PROMPT; - is stdin")
+    add_encoding_option(parser)
+
+
+def add_encoding_option(parser: argparse.ArgumentParser) -> None:
+    hint = "of text files, such as cp1251 or gbk (default: Unicode, else Windows-1252)"
+    parser.add_argument("--encoding", metavar="NAME", help=hint)
 
 
 def prompt_text(args: argparse.Namespace, reporter: Reporter) -> str:
@@ -50,14 +57,26 @@ def prompt_text(args: argparse.Namespace, reporter: Reporter) -> str:
     return (
         str(args.prompt)
         if args.prompt_file is None
-        else read_prompt_file(args.prompt_file, reporter)
+        else read_prompt_file(args.prompt_file, reporter, args.encoding)
     )
+
+
+def add_template_options(group: "argparse._ActionsContainer") -> None:
+    add = group.add_argument
+    add("--raw", action="store_true", help="plain completion, with no chat template")
+    add("--system", metavar="TEXT", help="another system prompt; it is measured too")
+    add("--start-token", action="store_true", help="open a raw prompt with the start token")
+    add("--special-tokens", action="store_true", help="read those typed in a raw prompt as tokens")
+
+
+def conversation_for(messages: tuple[Message, ...], args: argparse.Namespace) -> Conversation:
+    conversation = Conversation(messages, args.raw, args.start_token, args.special_tokens)
+    return conversation if args.system is None else conversation.with_system(args.system)
 
 
 def add_request_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("answer")
-    group.add_argument("--raw", action="store_true", help="plain completion, with no chat template")
-    group.add_argument("--system", metavar="TEXT", help="another system prompt; it is measured too")
+    add_template_options(group)
     group.add_argument("--max-tokens", type=int, default=48, metavar="N", help="default: 48")
     group.add_argument("--answer", metavar="TEXT", help="explain this text, and generate nothing")
     group.add_argument("--knock-out", metavar="L.H,…", help="run with these heads off, as 9.6,9.9")
@@ -70,13 +89,23 @@ def add_request_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--seed", type=int, default=0, metavar="N", help="for --deep too")
 
 
-def request_for(text: str, args: argparse.Namespace) -> "Request":
+def request_for(
+    prompt: str | tuple[Message, ...], args: argparse.Namespace, reporter: Reporter
+) -> "Request":
     """Checks what it can without the model, so that a slip costs no download."""
     from app.engine.sampling import Sampling
     from app.runs.run import Request
-    from app.text.chat import Prompt
 
-    if not text or text.isspace():
+    messages = (Message("user", prompt),) if isinstance(prompt, str) else prompt
+    answer = args.answer
+    if messages[-1].role == "assistant" and answer is None:
+        reporter.notice("The last message is the assistant's, so it is the answer to explain.")
+        messages, answer = messages[:-1], messages[-1].content
+    if not messages or messages[-1].role != "user":
+        raise InputError("The messages must end with the user's, or with one answer to it.")
+    if args.system is not None and messages[0].role == "system":
+        reporter.notice("--system takes the place of the messages' own system prompt.")
+    if not messages[-1].content or messages[-1].content.isspace():
         raise InputError("The prompt is empty or blank. Give some text for the model to read.")
     if args.max_tokens < 1:
         raise InputError("--max-tokens must be 1 or more.")
@@ -92,8 +121,7 @@ def request_for(text: str, args: argparse.Namespace) -> "Request":
         args.seed,
     )
     heads = frozenset(map(_head, args.knock_out.split(",") if args.knock_out is not None else ()))
-    prompt = Prompt(text, args.raw, args.system)
-    return Request(prompt, args.max_tokens, args.answer, sampling, heads)
+    return Request(conversation_for(messages, args), args.max_tokens, answer, sampling, heads)
 
 
 def _head(text: str) -> tuple[int, int]:

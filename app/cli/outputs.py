@@ -46,9 +46,9 @@ def chosen_tokens(args: argparse.Namespace, run: "Run") -> tuple[int, ...]:
     for part in args.for_tokens.split(",") if args.for_tokens is not None else ():
         found = re.fullmatch(r"\s*(\d{1,6})(?:-(\d{1,6}))?\s*", part)
         tokens = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
-        if not tokens or tokens[-1] >= len(run.guesses):
+        if not tokens or tokens[-1] >= len(run.predictions):
             raise InputError(
-                f"--for-tokens takes answer tokens from 0 to {len(run.guesses) - 1}, such as "
+                f"--for-tokens takes answer tokens from 0 to {len(run.predictions) - 1}, such as "
                 f"0,4-6; “{part}” is not that."
             )
         chosen.update(tokens)

@@ -39,8 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.cli.table_printing import print_tables
-    from app.cli.terminal import print_json, terminal_reporter
+    from app.cli.terminal import print_json, print_tables, terminal_reporter
     from app.diagnostics.race import RaceOptions, race_report, race_tables, run_race
 
     if args.model and args.synthetic:

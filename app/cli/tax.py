@@ -4,6 +4,7 @@ import argparse
 
 from app.cli import options
 from app.errors import InputError
+from app.text.conversation import Message
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,15 +12,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_prompt_argument(parser)
     options.add_model_options(parser, precision=False)
     group = parser.add_argument_group("answer")
-    group.add_argument("--raw", action="store_true", help="plain completion, with no chat template")
-    group.add_argument("--system", metavar="TEXT", help="another system prompt")
+    options.add_template_options(group)
     group.add_argument("--max-tokens", type=int, default=48, metavar="N", help="default: 48")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.cli.table_printing import print_tables
-    from app.cli.terminal import print_json, terminal_reporter
+    from app.cli.terminal import print_json, print_tables, terminal_reporter
     from app.diagnostics.tax.measuring import measure_tax, tax_tables
     from app.diagnostics.tax.results import tax_report
 
@@ -31,8 +30,7 @@ def main(args: argparse.Namespace) -> None:
             options.model_options(args),
             [options.prompt_text(args, reporter)] if given else [],
             reporter,
-            raw=args.raw,
-            system=args.system,
+            like=options.conversation_for((Message("user", ""),), args),
             max_tokens=args.max_tokens,
         )
     if args.json:

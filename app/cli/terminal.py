@@ -1,28 +1,71 @@
-"""Progress and notices on standard error, and JSON on standard output."""
+"""Progress and notices on standard error, and tables and JSON on standard output."""
 
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import rich.table
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
 from app.progress import Reporter, seconds_left
+from app.text.table import BarCell, Table
+from app.text.wording import visible
 
 _QUIET_SECONDS = 0.4  # work that ends sooner shows no bar
 _LOG_SECONDS = 5.0  # between progress lines, where there is no terminal to redraw
+_BAR_CELLS = 20
 
 
-def output_console() -> Console:
+def printable(text: str) -> str:
+    """A model's escape codes must not reach the terminal."""
+    return "".join(c if c in "\n\t" else visible(c) for c in text)
+
+
+def print_tables(tables: Iterable[Table]) -> None:
     """Prompts and answers are literal text, never markup."""
-    return Console(markup=False, highlight=False, emoji=False)
+    console = Console(markup=False, highlight=False, emoji=False)
+    block = "#" if console.options.ascii_only else "█"
+
+    def cell(text: str) -> Text:
+        if isinstance(text, BarCell) and (length := round(_BAR_CELLS * text.share)):
+            return Text.assemble((block * length, "dark_orange"), " ", text)
+        return Text(visible(text))
+
+    for index, table in enumerate(tables):
+        if index:
+            console.print()
+        if table.title:
+            console.print(visible(table.title), style="bold", soft_wrap=True)
+        if table.rows:
+            # In a narrow terminal cells wrap, and no number is cut.
+            bars = (isinstance(text, BarCell) for text in table.rows[0])
+            columns = (
+                rich.table.Column(name, overflow="fold", no_wrap=has_bars)
+                for name, has_bars in zip(table.columns, bars, strict=False)
+            )
+            grid = rich.table.Table(
+                *columns,
+                box=None,
+                header_style="dim",
+                pad_edge=False,
+                show_header=any(table.columns),
+            )
+            for row in table.rows:
+                grid.add_row(*map(cell, row))
+            console.print(grid)
+        if table.text:
+            console.print(printable(table.text), soft_wrap=True)
+        for note in table.notes:
+            console.print(visible(note), style="dim", soft_wrap=True)
 
 
 def print_json(report: dict[str, Any]) -> None:
-    print(json.dumps(report, allow_nan=False))
+    print(json.dumps(report, allow_nan=False), flush=True)
 
 
 @contextmanager

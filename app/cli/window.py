@@ -11,8 +11,7 @@ from app.errors import InputError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", nargs="?", type=Path, metavar="RUN.heed", help="a saved run to open")
     parser.add_argument("--prompt", metavar="TEXT", help="start with this prompt")
-    parser.add_argument("--raw", action="store_true", help="as plain completion")
-    parser.add_argument("--system", metavar="TEXT", help="with this system prompt")
+    options.add_template_options(parser)
     options.add_model_options(parser)
 
 
@@ -32,4 +31,5 @@ def main(args: argparse.Namespace) -> int:
 
     given = {"name": args.model, "backend": args.backend, "precision": args.precision}
     model = {field: value for field, value in given.items() if value is not None}
-    return launch(Launch(args.run, args.prompt, args.raw, args.system, model))
+    tokens = {"start_token": args.start_token, "special_tokens": args.special_tokens}
+    return launch(Launch(args.run, args.prompt, args.raw, args.system, model, **tokens))

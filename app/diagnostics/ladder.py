@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from app.diagnostics.table import Table
 from app.engine.backends import open_device
 from app.progress import SILENT, Reporter
+from app.text.table import Table
 
 if TYPE_CHECKING:
     from app.kernels.device import Device

@@ -17,7 +17,7 @@ from app.figures.scale import Scale, ink_on
 from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, text_width
 from app.figures.theme import Theme, faded
 from app.model.config import Head
-from app.runs.results import Role
+from app.runs.results import HeadRole
 
 THUMBNAIL_SCALE = Scale("of each head's peak", "viridis", 1, root=True)
 """On a linear scale, a tile this small would show little but its brightest cell."""
@@ -37,7 +37,7 @@ class Atlas:
     order: Ints | None = None  # heads as layer × heads + head, in reading order, when sorted
     selected: Target | None = None
     off: frozenset[Head] = frozenset()
-    badges: Mapping[Head, Sequence[Role]] = field(default_factory=dict)
+    badges: Mapping[Head, Sequence[HeadRole]] = field(default_factory=dict)
     dimmed: Bools | None = None  # [layer, head]
 
     def plot(self, rect: QRectF) -> QRectF:

@@ -14,7 +14,7 @@ from app.figures.bars import Bar, Bars
 from app.figures.grid import Grid
 from app.figures.scale import Scale, nats_scale
 from app.figures.view import View
-from app.measurements.heads import BADGE_SCORES, badges
+from app.measurements.heads import BADGE_SCORES, HEADS, ROLES, badges
 from app.runs.removals import tokens_of
 from app.runs.run import Run
 from app.text.wording import label, percent, shorten
@@ -56,7 +56,7 @@ def marked_columns(run: Run, view: View) -> list[int]:
     if view.column is not None:
         return [view.column]
     removal = view.find_removal(run)
-    return tokens_of(run, removal) if removal else []
+    return tokens_of(run, removal.spans) if removal else []
 
 
 def token_axis(run: Run, tokens: Ints) -> Axis:
@@ -101,7 +101,7 @@ def with_selection(grid: Grid, run: Run, view: View, tokens: Ints) -> Grid:
 def atlas(run: Run, view: View, thumbnails: Thumbnails | None) -> Atlas:
     layers, heads = run.activations.layers, run.activations.heads
     values, scale = _head_values(run, view)
-    roles = run.roles
+    roles = run.result(ROLES)
     found = {(a, b): badges(roles, (a, b)) for a, b in np.ndindex(layers, heads)} if roles else {}
     return Atlas(
         layers,
@@ -134,8 +134,8 @@ def ranked(values: Floats) -> Ints:
 
 def _head_values(run: Run, view: View) -> tuple[Floats | None, Scale]:
     """Maps stand in until there is something to colour the heads by."""
-    if view.atlas == "effect" and run.heads:
-        return run.heads.kl, nats_scale("shift when off (nats)", float(np.nanmax(run.heads.kl)))
+    if view.atlas == "effect" and (effects := run.result(HEADS)):
+        return effects.kl, nats_scale("shift when off (nats)", float(np.nanmax(effects.kl)))
     if view.atlas == "word" and run.answer_read is not None and (read := marked_columns(run, view)):
         values = run.answer_read[:, :, read].sum(axis=2)
         return values, Scale("attention to the word", "attention", float(values.max()))

@@ -27,7 +27,6 @@ from app.figures.prose import Tint
 from app.figures.scale import Scale
 from app.figures.view import View
 from app.runs.comparison import Comparison, shifts
-from app.text.template import Source
 from app.text.tokenizer import Token
 from app.text.wording import nats
 
@@ -109,15 +108,13 @@ def shift_bars(comparison: Comparison) -> Bars:
     return Bars(bars, headings=("over A's answer", "shift (nats)"))
 
 
-def change_tints(comparison: Comparison, side: int, source: Source) -> list[Tint]:
-    """The changed words or, where no word of the prompt differs, the changed tokens."""
-    spans = comparison.changed[side]
-    if source == "system" or not any(comparison.changed):
+def change_tints(comparison: Comparison, side: int, message: int) -> list[Tint]:
+    """One message's changed words or, where no word differs at all, its changed tokens."""
+    spans = [(start, end) for at, start, end in comparison.changed[side] if at == message]
+    if not any(comparison.changed):
         matched = {pair[side] for pair in comparison.alignment}
         tokens = enumerate((comparison.a, comparison.b)[side].tokens)
-        spans = tuple(
-            (t.start, t.end) for at, t in tokens if t.source == source and at not in matched
-        )
+        spans = [(t.start, t.end) for at, t in tokens if t.message == message and at not in matched]
     return [Tint(*span, 0.7, _SIDES[side]) for span in spans]
 
 

@@ -9,6 +9,7 @@ from app.figures.of_attention import token_label
 from app.figures.of_steering import answer_axis
 from app.figures.scale import Scale, share
 from app.figures.view import View
+from app.measurements.lens import LENS, by_layer
 from app.runs.run import Run
 from app.text.wording import label, shorten
 
@@ -17,15 +18,15 @@ _RANKS = ("first", "second", "third")
 
 
 def layers_overview(run: Run, view: View) -> Grid:
-    assert run.lens
-    logprobs = np.array([[guess.choice.logprob for guess in layer] for layer in run.lens])
+    lens = run.result(LENS)
+    assert lens
     return Grid(
         title="Each token's own chance",
         rows=_layer_axis(run),
         columns=answer_axis(run, view, "answer token").changed(
             marked=(view.answer_token(run) or 0,)
         ),
-        block=Block(np.exp(logprobs).astype(np.float32)),
+        block=Block(np.exp(lens.logprobs)),
         scale=_CHANCE,
         aspect=None,
         largest_cell=(48, 36),
@@ -35,10 +36,11 @@ def layers_overview(run: Run, view: View) -> Grid:
 
 def layers_guesses(run: Run, view: View) -> Grid:
     """For one answer token: its own chance, then the top guesses, after each layer."""
-    assert run.lens
+    lens = run.result(LENS)
+    assert lens
     index = view.answer_token(run) or 0
     name = shorten(token_label(run, run.prompt_length + index), 14)
-    guesses = [layer[index] for layer in run.lens]
+    guesses = by_layer(run, lens, index)
     logprobs = [(g.choice.logprob, *g.choice.top_logprobs[: len(_RANKS)]) for g in guesses]
     chances = np.exp(np.array(logprobs, np.float32))
 
@@ -59,4 +61,4 @@ def layers_guesses(run: Run, view: View) -> Grid:
 
 
 def _layer_axis(run: Run) -> Axis:
-    return Axis("after layer", [str(layer) for layer in range(len(run.lens or ()))])
+    return Axis("after layer", [str(layer) for layer in range(run.activations.layers)])

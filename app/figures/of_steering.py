@@ -12,13 +12,12 @@ from app.figures.scale import nats_scale
 from app.figures.view import View
 from app.measurements.ranking import Ranked, Ranking
 from app.runs.run import Run
-from app.text.template import Source
 from app.text.wording import nats, percent
 
 _STRENGTH = {"strong": 1.0, "weak": 0.6, "unclear": 0.28, None: 0.0}
 
 
-def tints(ranking: Ranking, source: Source) -> list[Tint]:
+def tints(ranking: Ranking, message: int) -> list[Tint]:
     """Sentences lie faintly under their words. A prompt of weak words never looks strong."""
     rows = [row for row in ranking.measured if row.kind in ("sentence", "word")]
     by_sentence_alone = all(row.kind == "sentence" for row in rows)
@@ -27,9 +26,9 @@ def tints(ranking: Ranking, source: Source) -> list[Tint]:
         alike = [row for row in rows if row.kind == kind]
         top = max([ranking.strong_from, *(row.kl or 0 for row in alike)])
         found += [
-            Tint(*row.removal.spans[0], weight * ((row.kl or 0) / top) ** 0.75)
+            Tint(*row.removal.spans[0][1:], weight * ((row.kl or 0) / top) ** 0.75)
             for row in alike
-            if row.removal.source == source
+            if row.removal.message == message
         ]
     return found
 
@@ -59,7 +58,7 @@ def grid_rows(ranking: Ranking) -> list[Ranked]:
     kinds = ("word", "group", "phrase", "sentence")
     return sorted(
         ranking.measured,
-        key=lambda row: (kinds.index(row.kind), row.removal.source != "system", row.removal.spans),
+        key=lambda row: (kinds.index(row.kind), row.removal.spans),
     )
 
 
@@ -84,7 +83,7 @@ def steering_grid(run: Run, view: View, rows: list[Ranked]) -> Grid:
             "hidden" if run.hides_words else "removed",
             [row.name for row in rows],
             faint=frozenset(at for at, row in enumerate(rows) if row.verdict == "unclear"),
-            marked=tuple(at for at, row in enumerate(rows) if row.removal.key == view.removal),
+            marked=tuple(at for at, row in enumerate(rows) if row.removal.spans == view.removal),
         ),
         columns=answer_axis(run, view, "answer token"),
         block=block,

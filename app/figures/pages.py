@@ -1,6 +1,7 @@
 """Each view as a page, built from the same figures that the window shows."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from app.attention.aligned_maps import align, head_changes
 from app.attention.maps import reading, render
@@ -11,7 +12,9 @@ from app.figures.caption import attention_notes, caption
 from app.figures.page import Band, Page, text_band
 from app.figures.prose import Prose, Tint
 from app.figures.view import PageName, View
+from app.measurements.lens import LENS
 from app.measurements.ranking import explain, rank
+from app.naming import setting
 from app.runs.answering import last
 from app.runs.comparison import Comparison
 from app.runs.run import Run
@@ -64,10 +67,12 @@ def _require_target(run: Run, view: View) -> None:
 
 
 def _context(run: Run) -> list[Band]:
-    prompt = run.request.prompt
-    texts = {"system": prompt.system, "prompt": prompt.text, "answer": run.answer}
-    quotes = {name: shorten(label(text), _LONGEST_QUOTE) for name, text in texts.items() if text}
-    return [text_band(Prose(text, heading=name, size=12)) for name, text in quotes.items()]
+    """The prompt and the answer, after the system prompt and the latest turns."""
+    conversation = run.request.conversation
+    texts = [(conversation.source(at), m.content) for at, m in enumerate(conversation.messages)]
+    texts = [*texts[:1], *texts[1:][-3:], ("answer", run.answer)]
+    quotes = ((name, shorten(label(text), _LONGEST_QUOTE)) for name, text in texts if text)
+    return [text_band(Prose(text, heading=name, size=12)) for name, text in quotes]
 
 
 def _heads(run: Run, view: View, thumbnails: Thumbnails | None, check: Check) -> Page:
@@ -112,15 +117,14 @@ def _head(run: Run, view: View, check: Check) -> Page:
 def _steering(run: Run, view: View) -> Page:
     ranking = rank(run, view.chosen)
     if not ranking.measured:
-        raise InputError(
-            "This run has no steering to draw. Turn on Measure steering in the window, or leave "
-            "--no-steer out of the command."
-        )
-    prompt, answer = run.request.prompt, run.answer_tokens
-    size = 15 if len(prompt.text) < 600 else 11
+        raise InputError("This run has no steering to draw. Measure it first.")
+    prompt, answer = run.request.conversation, run.answer_tokens
+    size = 15 if sum(len(message.content) for message in prompt.messages) < 600 else 11
     texts = [
-        Prose(prompt.system or "", of_steering.tints(ranking, "system"), "system", size),
-        Prose(prompt.text, of_steering.tints(ranking, "prompt"), "prompt", size),
+        *(
+            Prose(message.content, of_steering.tints(ranking, at), prompt.source(at), size)
+            for at, message in enumerate(prompt.messages)
+        ),
         Prose(
             run.answer,
             [Tint(answer[at].start, answer[at].end, 0.5, "muted") for at in view.chosen],
@@ -152,10 +156,10 @@ def _steering(run: Run, view: View) -> Page:
 
 
 def _layers(run: Run, view: View) -> Page:
-    if not run.lens:
+    if not run.result(LENS):
         raise InputError(
-            "This run's layers have not been read. Open the Layers view in the window, or add "
-            "--layers to the command."
+            f"This run's layers have not been read. Use {setting('layers', 'the Layers view')}, "
+            "and save it again."
         )
     grids = [
         (of_layers.layers_overview(run, view), 0.5),
@@ -174,19 +178,22 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
     changes = head_changes(comparison, view.own_answers, view.by_value, check)
     atlas = of_comparison.change_atlas(comparison, changes, view)
     bars = of_comparison.shift_bars(comparison)
-    systems, prompts, answers = [], [], []
+    prompts, answers = [], []
+    earlier: list[list[Prose]] = [[], []]
     for side, run in enumerate((comparison.a, comparison.b)):
-        text = run.request.prompt.text
-        in_system = of_comparison.change_tints(comparison, side, "system")
-        systems.append(Prose(run.request.prompt.system or "", in_system, "system", 11))
-        changed = of_comparison.change_tints(comparison, side, "prompt")
+        conversation = run.request.conversation
+        text = conversation.text
+        for at, message in enumerate(conversation.messages[:-1]):
+            changed = of_comparison.change_tints(comparison, side, at)
+            earlier[side].append(Prose(message.content, changed, message.role, 11))
+        changed = of_comparison.change_tints(comparison, side, conversation.last)
         parted = of_comparison.answer_tints(run.answer_tokens, comparison.parts_at, side)
         prompts.append(Prose(text, changed, f"wording {'AB'[side]}", 14 if len(text) < 300 else 10))
         answers.append(Prose(run.answer, parted, "answer", 11))
     share = 1 / len(grids)
     bands = [
         text_band(*prompts),
-        *[text_band(*systems)] * any(system.text for system in systems),
+        *(text_band(*pair) for pair in zip_longest(*earlier, fillvalue=Prose(""))),
         text_band(*answers),
         Band(
             [(bars, 0.4), (atlas, 0.6)],

@@ -1,18 +1,21 @@
 """Steering by regression over random subsets, which sees words that cover for each other."""
 
-from dataclasses import replace
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from app.arrays import Bools
 from app.errors import InputError
 from app.measurements.statistics import spearman
-from app.measurements.steering import VERBS, estimate_reruns, updated
-from app.progress import SILENT, Reporter
-from app.runs.fit import require_fit
+from app.measurements.steering import VERBS, Steer, updated
+from app.progress import Reporter
+from app.runs.measurement import Measurement
 from app.runs.model import Model
-from app.runs.rerun import rerun_all, taking_out
-from app.runs.results import DeepFit, Removal
+from app.runs.rerun import estimate_reruns, rerun_all, taking_out
+from app.runs.results import DeepFit, Removal, Steering
 from app.runs.run import Run
 
 REMOVED_SHARE = 0.3
@@ -22,25 +25,53 @@ _SUBSETS_PER_WORD = 4
 _HELD_OUT_SHARE = 0.25  # of the fitted subsets, drawn besides them
 
 
-def measure_deep(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
-    """Each unit's `deep` is the nats that removing it adds, among random other removals."""
-    require_fit(model, run, reporter)
-    if run.steering is None:
-        raise InputError("The regression builds on steering. Measure steering first.")
-    units = _measured_units(run)
+@dataclass(frozen=True)
+class SteerDeep(Measurement[Steering]):
+    """Adds to each unit of a steering result the nats that removing it adds among others."""
+
+    steer: Steer
+
+    name = "deep"
+    label = "Removing random subsets"
+
+    @property
+    def key(self) -> Steer:
+        return self.steer
+
+    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Steering]:
+        if (steering := run.result(self)) is None:
+            raise InputError("The regression builds on steering. Measure steering first.")
+        yield _regress(model, run, steering, reporter)
+
+    def estimate(self, model: Model, run: Run) -> float:
+        units = _measured_units(run.result(self) or self.steer.plan(run))
+        return estimate_reruns(model, run, sum(_subset_counts(len(units))), 0.2)
+
+    def is_done(self, run: Run) -> bool:
+        steering = run.result(self)
+        return steering is not None and steering.deep is not None
+
+    @classmethod
+    def asked(cls, options: Namespace, run: Run) -> list[Self]:
+        return [cls(steer) for steer in Steer.asked(options, run) if options.deep]
+
+
+def _regress(model: Model, run: Run, steering: Steering, reporter: Reporter) -> Steering:
+    units = _measured_units(steering)
     if not units:
-        raise InputError("--deep needs a prompt with words that can be removed.")
+        raise InputError("The regression needs a prompt with words that can be removed.")
     fitted, held_out = _subset_counts(len(units))
     generator = np.random.default_rng(run.request.sampling.seed)
     removed: Bools = generator.random((fitted + held_out, len(units))) < REMOVED_SHARE
-    if run.request.prompt.raw and not run.hides_words:
+    if run.request.conversation.raw and steering.method == "delete":
         removed[removed.all(axis=1)] = False  # nothing would be left to read
 
-    edits = [taking_out(run, [units[at] for at in np.flatnonzero(row)]) for row in removed]
-    label = f"{VERBS[run.steering.method]} random subsets"
+    subsets = ([units[at] for at in np.flatnonzero(row)] for row in removed)
+    edits = [taking_out(run, subset, steering.method) for subset in subsets]
+    label = f"{VERBS[steering.method]} random subsets"
     effects = rerun_all(model, run, edits, label, reporter)
     measured = np.array([effect is not None for effect in effects])
-    shifts = np.zeros((len(effects), len(run.guesses)))  # [subset, answer token]
+    shifts = np.zeros((len(effects), len(run.predictions)))  # [subset, answer token]
     shifts[measured] = [effect.kl for effect in effects if effect]
     fitting = (np.arange(len(shifts)) < fitted) & measured
     testing = (np.arange(len(shifts)) >= fitted) & measured
@@ -60,16 +91,11 @@ def measure_deep(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
         unit: replace(unit, deep=float(own.sum()), deep_per_token=own.astype(np.float32))
         for unit, own in zip(units, slopes, strict=True)
     }
-    return replace(run, steering=replace(updated(run.steering, scored), deep=fit))
+    return replace(updated(steering, scored), deep=fit)
 
 
-def estimate_deep(model: Model, run: Run) -> float:
-    return estimate_reruns(model, run, sum(_subset_counts(len(_measured_units(run)))), 0.2)
-
-
-def _measured_units(run: Run) -> list[Removal]:
-    assert run.steering
-    units = run.steering.sentences if run.steering.unit == "sentence" else run.steering.words
+def _measured_units(steering: Steering) -> list[Removal]:
+    units = steering.sentences if steering.unit == "sentence" else steering.words
     return [unit for unit in units if unit.effect]
 
 

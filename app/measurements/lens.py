@@ -1,26 +1,66 @@
 """The logit lens: what the model would say if it stopped after each layer."""
 
-from dataclasses import replace
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import exp
+from typing import Self
 
 from app.engine.experiments import read_layers
 from app.ops.batch import Branch
-from app.progress import SILENT, Reporter
+from app.progress import Reporter
 from app.runs.answering import spell_out
-from app.runs.fit import require_fit
+from app.runs.measurement import Json, Measurement
 from app.runs.model import Model
+from app.runs.prediction_table import PredictionTable
+from app.runs.results import Prediction
 from app.runs.run import Run
+from app.text.table import Table
+from app.text.wording import chance, label
 
 
-def measure_lens(model: Model, run: Run, reporter: Reporter = SILENT) -> Run:
-    require_fit(model, run, reporter)
-    layers = []
-    for choices in read_layers(model.engine, run.base, reporter.check):
-        layers.append(tuple(spell_out(model, choice) for choice in choices))
-        reporter.progress("Reading layers", len(layers), model.engine.config.layers)
-    return replace(run, lens=tuple(layers))
+@dataclass(frozen=True)
+class ReadLayers(Measurement[PredictionTable]):
+    name = "layers"
+    label = "Reading every layer"
+    result_type = PredictionTable  # a row for each layer
+
+    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[PredictionTable]:
+        layers = []
+        for choices in read_layers(model.engine, run.base, reporter.check):
+            layers.append([spell_out(model, choice) for choice in choices])
+            reporter.progress("Reading layers", len(layers), model.engine.config.layers)
+        yield PredictionTable.of(layers)
+
+    def estimate(self, model: Model, run: Run) -> float:
+        # One pass, and the output head (about a quarter of one) for the answer at every layer.
+        scoring = [Branch(run.base.answer)] * (model.engine.config.layers // 4)
+        return model.estimate_seconds([Branch(run.base.inputs), *scoring])
+
+    @classmethod
+    def asked(cls, options: Namespace, run: Run) -> list[Self]:
+        return [cls()] if options.layers or options.view == "layers" else []
+
+    def report(self, run: Run, result: PredictionTable, chosen: Sequence[int]) -> Json:
+        return {self.name: [[p.report() for p in row] for row in result.rows(run.answer_tokens)]}
+
+    def tables(self, run: Run, result: PredictionTable, chosen: Sequence[int]) -> list[Table]:
+        token = chosen[0] if chosen else 0
+        rows = []
+        for layer, each in enumerate(by_layer(run, result, token)):
+            top = zip(each.top_texts[:3], each.choice.top_logprobs, strict=False)
+            listed = ", ".join(f"{label(text)} {chance(exp(logprob))}" for text, logprob in top)
+            rows.append((str(layer), chance(exp(each.choice.logprob)), listed))
+        own = f"chance of “{label(run.answer_tokens[token].text)}”"
+        return [Table("", ("layer", own, "top guesses"), tuple(rows))]
+
+    def validate(self, run: Run, result: PredictionTable) -> None:
+        result.validate(run.activations.layers, len(run.predictions))
 
 
-def estimate_lens(model: Model, run: Run) -> float:
-    # One pass, and the output head (about a quarter of one) for the answer at every layer.
-    scoring = [Branch(run.base.answer)] * (model.engine.config.layers // 4)
-    return model.estimate_seconds([Branch(run.base.inputs), *scoring])
+LENS = ReadLayers()
+
+
+def by_layer(run: Run, lens: PredictionTable, token: int) -> list[Prediction]:
+    """What each layer predicts at one token of the answer."""
+    return [row[0] for row in lens.rows(run.answer_tokens, slice(token, token + 1))]

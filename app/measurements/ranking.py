@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 import regex
 
-from app.runs.removals import without
 from app.runs.results import Removal, Verdict, noise_floor, strong_floors, verdict
 from app.runs.run import Run
 from app.text.wording import chance, label, shorten
@@ -19,6 +18,7 @@ Kind = Literal["word", "group", "phrase", "sentence"]
 class Ranked:
     removal: Removal
     kind: Kind
+    source: str  # what its conversation calls its message
     kl: float | None  # over the chosen answer tokens
     verdict: Verdict | None
     copied: bool
@@ -37,7 +37,7 @@ class Ranked:
             "copied": self.copied,
             "first token": self.removal.moves_sink,
             "last token": self.escapes_hiding,
-            "system": self.removal.source == "system",
+            self.source: self.source != "prompt",
         }
         return [note for note, applies in flags.items() if applies]
 
@@ -62,7 +62,7 @@ def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking:
     steering = run.steering
     if steering is None:
         return Ranking((), 0, 0)
-    tokens = list(chosen or range(len(run.guesses)))
+    tokens = list(chosen or range(len(run.predictions)))
     floor = noise_floor(steering.controls, tokens)
     strong_from = floor * strong_floors(steering.method, len(tokens))
     kinds: dict[Kind, tuple[Removal, ...]] = {
@@ -73,11 +73,12 @@ def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking:
     }
 
     def ranked(kind: Kind, removal: Removal) -> Ranked:
+        source = run.request.conversation.source(removal.message)
         if removal.effect is None:
-            return Ranked(removal, kind, None, None, False, False)
+            return Ranked(removal, kind, source, None, None, False, False)
         kl = float(removal.effect.kl[tokens].sum())
         flags = is_copied(run, removal, tokens), escapes_hiding(run, removal)
-        return Ranked(removal, kind, kl, verdict(kl, floor, strong_from), *flags)
+        return Ranked(removal, kind, source, kl, verdict(kl, floor, strong_from), *flags)
 
     rows = [ranked(kind, removal) for kind, removals in kinds.items() for removal in removals]
     rows.sort(key=lambda row: 1 if row.kl is None else -row.kl)
@@ -87,7 +88,7 @@ def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking:
 def escapes_hiding(run: Run, removal: Removal) -> bool:
     """A prompt's last token writes the answer's first, and cannot be hidden from itself."""
     last = run.tokens[run.prompt_length - 1]
-    return run.hides_words and removal.overlaps(last.source, last.start, last.end)
+    return run.hides_words and removal.overlaps(last.message, last.start, last.end)
 
 
 def is_copied(run: Run, removal: Removal, tokens: Sequence[int]) -> bool:
@@ -110,10 +111,13 @@ def explain(run: Run, removal: Removal, chosen: Sequence[int] = ()) -> str:
     """One sentence, about the answer token whose chance moves most."""
     name = f"“{shorten(label(removal.text))}”"
     if removal.effect is None:
-        if run.request.prompt.raw and not without(run.request.prompt, [removal]).text:
+        if (
+            run.request.conversation.raw
+            and not run.request.conversation.without(removal.spans).text
+        ):
             return f"Without {name} nothing is left to read, so it cannot be measured."
         return f"{name} was not measured alone."
-    tokens = list(chosen or range(len(run.guesses)))
+    tokens = list(chosen or range(len(run.predictions)))
     before, after = np.exp(run.logprobs), np.exp(removal.effect.logprobs)
     at = tokens[int(np.abs(before - after)[tokens].argmax())]
     old, new = chance(float(before[at])), chance(float(after[at]))

@@ -1,53 +1,140 @@
 """Letting the model answer afresh after a change, and finding where the answers part."""
 
-from dataclasses import replace
+import math
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from app.errors import InputError
 from app.model.config import Head
-from app.progress import SILENT, Reporter
-from app.runs.alignment import parting
-from app.runs.answering import answer
-from app.runs.fit import require_fit
+from app.progress import Reporter
+from app.runs.alignment import parted, parting
+from app.runs.answering import answer, estimate_reading
+from app.runs.measurement import Json, Measurement, require
 from app.runs.model import Model
-from app.runs.removals import source_text, with_text, without
-from app.runs.results import Removal, WhatIf
+from app.runs.removals import Parts, require_in_prompt
+from app.runs.results import Removal
 from app.runs.run import Request, Run
+from app.text.conversation import Conversation
+from app.text.table import Table
+from app.text.tokenizer import Token
 from app.text.wording import head_names, label, shorten
 
 
-def answer_without(model: Model, run: Run, removal: Removal, reporter: Reporter = SILENT) -> Run:
-    prompt = without(run.request.prompt, [removal])
-    if not prompt.text.strip():
-        raise InputError(f"Without {_quoted(removal.text)} the prompt is empty. Try another word.")
-    change = f"Without {_quoted(removal.text)}"
-    return _ask_again(model, run, change, replace(run.request, prompt=prompt), reporter)
+@dataclass(frozen=True)
+class WhatIf:
+    """The answer that the model writes afresh after a change."""
+
+    change: str
+    prompt: str  # the last message
+    answer: str
+    answer_tokens: tuple[Token, ...]
+    parts_at: int | None = None  # the first answer token that differs
+    conversation: Conversation | None = None  # the first release did not save it
 
 
-def answer_with(
-    model: Model, run: Run, removal: Removal, other: str, reporter: Reporter = SILENT
-) -> Run:
-    text = source_text(run.request.prompt, removal.source)
-    for start, end in reversed(removal.spans):
-        text = text[:start] + other + text[end:]
-    request = replace(run.request, prompt=with_text(run.request.prompt, removal.source, text))
-    change = f"With {_quoted(other)} for {_quoted(removal.text)}"
-    return _ask_again(model, run, change, request, reporter)
+@dataclass(frozen=True)
+class WhatIfs(Measurement[tuple[WhatIf, ...]]):
+    """Holds every fresh answer of a run, newest last. `AnswerAfresh` adds them."""
+
+    name = "what_ifs"
+    result_type = tuple[WhatIf, ...]
+
+    def report(self, run: Run, result: tuple[WhatIf, ...], chosen: Sequence[int]) -> Json:
+        names = "change", "prompt", "answer", "parts_at"
+        return {self.name: [{name: getattr(each, name) for name in names} for each in result]}
+
+    def tables(self, run: Run, result: tuple[WhatIf, ...], chosen: Sequence[int]) -> list[Table]:
+        return [
+            Table(
+                f"{each.change}:",
+                text=parted(each.answer_tokens, each.answer, each.parts_at),
+                notes=("The answer is the same.",) if each.parts_at is None else (),
+            )
+            for each in result
+        ]
+
+    def validate(self, run: Run, result: tuple[WhatIf, ...]) -> None:
+        for each in result:
+            inside = [0 <= t.start <= t.end <= len(each.answer) for t in each.answer_tokens]
+            parts_inside = 0 <= (each.parts_at or 0) <= len(inside)
+            require(any(inside) and all(inside) and parts_inside, "a token lies outside its answer")
 
 
-def answer_with_heads(
-    model: Model, run: Run, heads_off: frozenset[Head], reporter: Reporter = SILENT
-) -> Run:
-    change = f"With {head_names(heads_off)} knocked out" if heads_off else "With every head on"
-    return _ask_again(model, run, change, replace(run.request, heads_off=heads_off), reporter)
+WHAT_IFS = WhatIfs()
 
 
-def _ask_again(model: Model, run: Run, change: str, request: Request, reporter: Reporter) -> Run:
-    require_fit(model, run, reporter)
-    fresh = answer(model, replace(request, answer=None), reporter)
-    parts_at = parting(run.answer_tokens, fresh.answer_tokens)
-    what_if = WhatIf(change, request.prompt.text, fresh.answer, fresh.answer_tokens, parts_at)
-    earlier = (o for o in run.what_ifs if (o.change, o.prompt) != (change, what_if.prompt))
-    return replace(run, what_ifs=(*earlier, what_if))
+@dataclass(frozen=True)
+class AnswerAfresh(Measurement[tuple[WhatIf, ...]]):
+    change: str
+    request: Request
+
+    name = "afresh"
+    label = "Answering afresh"
+
+    @classmethod
+    def without(cls, run: Run, removal: Removal) -> Self:
+        shorter = run.request.conversation.without(removal.spans)
+        return cls(f"Without {_quoted(removal.text)}", replace(run.request, conversation=shorter))
+
+    @classmethod
+    def swapping(cls, run: Run, removal: Removal, other: str) -> Self:
+        text = run.request.conversation.messages[removal.message].content
+        for _, start, end in reversed(removal.spans):
+            text = text[:start] + other + text[end:]
+        swapped = run.request.conversation.with_content(removal.message, text)
+        change = f"With {_quoted(other)} for {_quoted(removal.text)}"
+        return cls(change, replace(run.request, conversation=swapped))
+
+    @classmethod
+    def with_heads(cls, run: Run, off: frozenset[Head]) -> Self:
+        change = f"With {head_names(off)} knocked out" if off else "With every head on"
+        return cls(change, replace(run.request, heads_off=off))
+
+    @property
+    def key(self) -> WhatIfs:
+        return WHAT_IFS
+
+    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[tuple[WhatIf, ...]]:
+        asked = self._conversation()
+        fresh = answer(model, replace(self.request, answer=None), reporter)
+        parts_at = parting(run.answer_tokens, fresh.answer_tokens)
+        what_if = WhatIf(
+            self.change, asked.text, fresh.answer, fresh.answer_tokens, parts_at, asked
+        )
+        yield (*(other for other in run.result(self) or () if not self._made(other)), what_if)
+
+    def estimate(self, model: Model, run: Run) -> float:
+        """Reading the changed prompt, then an answer as long and as slow as this one."""
+        self._conversation()
+        writing = len(run.predictions) / (run.timing.tokens_per_second or math.inf)
+        return estimate_reading(model, self.request) + writing
+
+    def is_done(self, run: Run) -> bool:
+        return any(map(self._made, run.result(self) or ()))
+
+    @classmethod
+    def check_options(cls, options: Namespace, conversation: Conversation) -> None:
+        for text in (*options.without, *(old for old, _ in options.swap)):
+            require_in_prompt(conversation, text)
+
+    @classmethod
+    def asked(cls, options: Namespace, run: Run) -> Iterator[Self]:
+        for text in options.without:
+            yield cls.without(run, Parts(run).find(text))
+        for old, new in options.swap:
+            yield cls.swapping(run, Parts(run).find(old), new)
+        if run.request.heads_off and run.stop != "given":
+            yield cls.with_heads(run, frozenset())
+
+    def _conversation(self) -> Conversation:
+        if not self.request.conversation.text.strip():
+            raise InputError(f"{self.change} the prompt is empty. Try another word.")
+        return self.request.conversation
+
+    def _made(self, what_if: WhatIf) -> bool:
+        return (what_if.change, what_if.prompt) == (self.change, self.request.conversation.text)
 
 
 def _quoted(text: str) -> str:

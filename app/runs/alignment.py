@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from app.engine.engine import common_prefix
 from app.text.tokenizer import Token
 
-Slot = tuple[int | None, int | None]
+MergedPlace = tuple[int | None, int | None]
 """A place in the merged order: an index in A, in B, or in both."""
 
 
@@ -13,7 +13,8 @@ def common_subsequence(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tup
     """The index pairs of a longest common subsequence.
 
     Each row of the usual table is one big integer, with bit j clear where b[j] lengthens the
-    subsequence. That keeps 8,192 tokens a side within milliseconds.
+    subsequence. That keeps 8,192 tokens a side within milliseconds. Libraries choose otherwise
+    among subsequences of equal length, and this choice is part of the released JSON.
     """
     start = 0
     while start < min(len(a), len(b)) and a[start] == b[start]:
@@ -40,19 +41,27 @@ def common_subsequence(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tup
     return [(at, at) for at in range(start)] + pairs[::-1]
 
 
-def merge(pairs: Sequence[tuple[int, int]], a_length: int, b_length: int) -> list[Slot]:
+def merge(pairs: Sequence[tuple[int, int]], a_length: int, b_length: int) -> list[MergedPlace]:
     """Every index of both sides, in order. What only one side has leaves a gap in the other."""
-    slots: list[Slot] = []
+    places: list[MergedPlace] = []
     i = j = 0
     for a, b in [*pairs, (a_length, b_length)]:
-        slots += [(at, None) for at in range(i, a)]
-        slots += [(None, at) for at in range(j, b)]
-        slots.append((a, b))
+        places += [(at, None) for at in range(i, a)]
+        places += [(None, at) for at in range(j, b)]
+        places.append((a, b))
         i, j = a + 1, b + 1
-    return slots[:-1]
+    return places[:-1]
 
 
 def parting(first: Sequence[Token], second: Sequence[Token]) -> int | None:
     """The first token at which two answers differ, or None if they are the same."""
     shared = common_prefix([token.id for token in first], [token.id for token in second])
     return None if shared == len(first) == len(second) else shared
+
+
+def parted(tokens: Sequence[Token], answer: str, parts_at: int | None) -> str:
+    """The answer, with ‖ where it parts from another."""
+    if parts_at is None:
+        return answer
+    cut = tokens[parts_at].start if parts_at < len(tokens) else len(answer)
+    return f"{answer[:cut]}‖{answer[cut:]}"

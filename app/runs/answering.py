@@ -9,14 +9,18 @@ from typing import TypeVar
 import numpy as np
 
 from app.arrays import Floats
+from app.engine.engine import common_prefix
 from app.engine.generation import Choice, generate, read_answer
 from app.errors import Check, InputError, never_cancel
+from app.naming import setting
+from app.ops.batch import Branch
 from app.progress import SILENT, Reporter
 from app.runs.model import Model
-from app.runs.results import Guess
+from app.runs.results import Prediction
 from app.runs.run import Request, Run, Stop, Timing
 from app.runs.sinks import find_sinks, guess_sinks
 from app.text.chat import encode_prompt
+from app.text.conversation import Conversation
 from app.text.tokenizer import Token
 
 _Item = TypeVar("_Item")
@@ -27,7 +31,7 @@ def stream_answer(model: Model, request: Request, reporter: Reporter = SILENT) -
     """A Run for each new token, and last the finished one."""
     request = _checked(model, request, reporter)
     limit = model.engine.config.token_limit
-    prompt = encode_prompt(model.tokenizer, request.prompt, limit)
+    prompt = encode_prompt(model.tokenizer, request.conversation, limit)
     if len(prompt) == limit:
         raise InputError(
             f"The prompt fills the limit of {limit:,} tokens, and leaves no room for an answer. "
@@ -43,32 +47,56 @@ def answer(model: Model, request: Request, reporter: Reporter = SILENT) -> Run:
     return last(stream_answer(model, request, reporter))
 
 
+def estimate_reading(model: Model, request: Request) -> float:
+    """Seconds until the first token, given what the engine holds already."""
+    tokens = encode_prompt(model.tokenizer, request.conversation, model.engine.config.token_limit)
+    ids = tuple(token.id for token in tokens)
+    shared = min(common_prefix(model.engine.record.ids, ids), len(ids) - 1)
+    return model.estimate_seconds([Branch(ids[shared:], shared)])
+
+
 def last(items: Iterator[_Item]) -> _Item:
     """Run a stream of ever more complete results to its end."""
     return deque(items, maxlen=1)[0]
 
 
-def spell_out(model: Model, choice: Choice) -> Guess:
-    return Guess(choice, tuple(map(model.tokenizer.token_text, choice.top_ids)))
+def spell_out(model: Model, choice: Choice) -> Prediction:
+    return Prediction(choice, tuple(map(model.tokenizer.token_text, choice.top_ids)))
 
 
 def _checked(model: Model, request: Request, reporter: Reporter) -> Request:
-    config, prompt = model.engine.config, request.prompt
+    config = model.engine.config
     if request.max_tokens < 1:
-        raise InputError("--max-tokens must be 1 or more.")
+        raise InputError(f"{setting('max-tokens', 'The longest answer')} must be 1 or more.")
     for layer, head in sorted(request.heads_off):
         if not (0 <= layer < config.layers and 0 <= head < config.heads):
             raise InputError(
                 f"There is no head {layer}.{head}: this model has layers 0 to "
                 f"{config.layers - 1}, each with heads 0 to {config.heads - 1}."
             )
-    if not prompt.raw and not model.tokenizer.has_template:
+    return replace(request, conversation=_as_read(model, request.conversation, reporter))
+
+
+def _as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversation:
+    """The conversation as this model will read it, with a notice for each difference."""
+    special = setting("special-tokens", "the setting for special tokens")
+    if not given.raw and model.tokenizer.has_template:
+        if given.start_token or given.special_tokens:
+            reporter.notice(
+                "The chat template writes its own start and special tokens. Yours count only "
+                f"with {setting('raw', 'plain completion')}."
+            )
+        return Conversation(given.messages)
+    if given.has_turns:
+        return given  # it is refused when it is encoded
+    if not given.raw:
         reporter.notice(f"{model.info.short_name} has no chat template, so it continues the text.")
-        prompt = replace(prompt, raw=True)
-    if prompt.raw and prompt.system is not None:
+    if given.system is not None:
         reporter.notice("A plain completion has no system prompt, so yours is left out.")
-        prompt = replace(prompt, system=None)
-    return replace(request, prompt=prompt)
+    typed = next((token for token in model.tokenizer.special_ids if token in given.text), None)
+    if typed and not given.special_tokens:
+        reporter.notice(f"{typed} is spelt out as text. To read it as one token, use {special}.")
+    return replace(given.with_system(None), raw=True)
 
 
 def _generate(
@@ -101,7 +129,7 @@ def _generate(
             run,
             tokens=prompt + tokens,
             answer=text,
-            guesses=(*run.guesses, spell_out(model, step.choice)),
+            predictions=(*run.predictions, spell_out(model, step.choice)),
             activations=step.activations,
             newest_read=step.read,
             timing=timing,
@@ -135,11 +163,13 @@ def _read(model: Model, request: Request, prompt: tuple[Token, ...], check: Chec
     choices = read_answer(model.engine, [t.id for t in prompt], ids, request.heads_off, check)
     timing = Timing(time.perf_counter() - started)
     text, tokens = model.tokenizer.decode_answer(ids, final=True)
-    guesses = tuple(spell_out(model, choice) for choice in choices)
+    predictions = tuple(spell_out(model, choice) for choice in choices)
     # The engine may hold a longer sequence that begins with this one.
     held, count = model.engine.record.activations(), len(prompt) + len(ids)
     activations = held.first(count)
-    run = Run(model.info, request, prompt + tokens, text, guesses, activations, timing, sinks=())
+    run = Run(
+        model.info, request, prompt + tokens, text, predictions, activations, timing, sinks=()
+    )
     return _finished(run, "given", check)
 
 

@@ -10,14 +10,15 @@ from app.runs.answering import answer
 from app.runs.controls import control_edits
 from app.runs.fit import require_fit
 from app.runs.model import Model
-from app.runs.rerun import rerun_all
-from app.runs.results import Control, Spans, noise_floor
+from app.runs.removals import Parts
+from app.runs.rerun import estimate_reruns, rerun_all
+from app.runs.results import Control, noise_floor
 from app.runs.run import Run
-from app.text.words import Span, find_words, remove_spans
+from app.text.conversation import Spans
 
 
 @dataclass(frozen=True, eq=False)
-class Crossing:
+class CrossReading:
     """The other wording, read over one wording's answer."""
 
     run: Run
@@ -30,8 +31,8 @@ class Crossing:
 class Comparison:
     a: Run  # each with its own answer
     b: Run
-    over_a: Crossing
-    over_b: Crossing
+    over_a: CrossReading
+    over_b: CrossReading
 
     def swapped(self) -> "Comparison":
         return Comparison(self.b, self.a, self.over_b, self.over_a)
@@ -67,34 +68,38 @@ def shifts(comparison: Comparison) -> dict[str, float]:
     return {"A to B": crossing.shift.total, **deletion, "Noise floor": crossing.noise_floor}
 
 
+def estimate_comparing(model: Model, a: Run, b: Run) -> float:
+    """Each wording is read over the other's answer, then rerun for the shift and the deletion."""
+    return sum(estimate_reruns(model, run, 3, 0.2) for run in (a, b))
+
+
 def changed_words(a: Run, b: Run) -> tuple[Spans, Spans]:
-    sides = _words(a), _words(b)
-    pairs = common_subsequence(*([word.text for word in words] for words in sides))
+    """A word can match only in its own kind of message: the prompt, or one of the same role."""
+    words = [Parts(run).units("word") for run in (a, b)]
+    keys = (
+        [(run.request.conversation.source(word.message), word.text) for word in own]
+        for run, own in zip((a, b), words, strict=True)
+    )
+    pairs = common_subsequence(*keys)
 
     def unmatched(side: int) -> Spans:
         matched = {pair[side] for pair in pairs}
-        return tuple((w.start, w.end) for at, w in enumerate(sides[side]) if at not in matched)
+        return tuple(word.spans[0] for at, word in enumerate(words[side]) if at not in matched)
 
     return unmatched(0), unmatched(1)
 
 
-def _words(run: Run) -> list[Span]:
-    spans = [(token.start, token.end) for token in run.tokens if token.source == "prompt"]
-    return find_words(run.request.prompt.text, spans)
-
-
-def _cross(model: Model, own: Run, other: Run, changed: Spans, reporter: Reporter) -> Crossing:
+def _cross(model: Model, own: Run, other: Run, changed: Spans, reporter: Reporter) -> CrossReading:
     crossed = other
     if own.base.answer != other.base.answer:
         crossed = answer(model, replace(other.request, answer=own.base.answer), reporter)
 
-    prompt = own.request.prompt
+    prompt = own.request.conversation
     controls = own.steering.controls if own.steering else ()
     edits = {} if controls else control_edits(model.tokenizer, prompt)
-    texts = [remove_spans(prompt.text, changed), *edits.values()]
-    prompts = [other.request.prompt, *(replace(prompt, text=text) for text in texts)]
+    prompts = [other.request.conversation, prompt.without(changed), *edits.values()]
     shift, deletion, *noise = rerun_all(model, own, prompts, "Comparing", reporter)
     assert shift, "the other wording was just read with this answer, so it fits"
     controls += tuple(Control(n, effect) for n, effect in zip(edits, noise, strict=True) if effect)
-    floor = noise_floor(controls, list(range(len(own.guesses))))
-    return Crossing(crossed, shift, deletion if changed else None, floor)
+    floor = noise_floor(controls, list(range(len(own.predictions))))
+    return CrossReading(crossed, shift, deletion if changed else None, floor)

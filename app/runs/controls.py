@@ -1,22 +1,21 @@
 """Cosmetic edits of a prompt: they change its tokens and none of its meaning."""
 
-from dataclasses import replace
-
-from app.text.chat import Prompt, prompt_ids
+from app.text.chat import prompt_ids
+from app.text.conversation import Conversation
 from app.text.tokenizer import Tokenizer
 
 
-def control_edits(tokenizer: Tokenizer, prompt: Prompt) -> dict[str, str]:
-    """An edit that a template trims away would score zero, and pull the noise floor down."""
+def control_edits(tokenizer: Tokenizer, prompt: Conversation) -> dict[str, Conversation]:
+    """The cosmetic edits of the last message that change its tokens.
+
+    One that a template trims away would score zero, and pull the noise floor down.
+    """
     unchanged = prompt_ids(tokenizer, prompt)
-    return {
-        name: text
-        for name, text in cosmetic_edits(prompt).items()
-        if prompt_ids(tokenizer, replace(prompt, text=text)) != unchanged
-    }
+    edits = {name: prompt.with_text(text) for name, text in cosmetic_edits(prompt).items()}
+    return {name: edit for name, edit in edits.items() if prompt_ids(tokenizer, edit) != unchanged}
 
 
-def cosmetic_edits(prompt: Prompt) -> dict[str, str]:
+def cosmetic_edits(prompt: Conversation) -> dict[str, str]:
     """The edited texts, by a description of the edit. At most five."""
     text = prompt.text
     spaces = [at for at in range(1, len(text) - 1) if text[at] == " "]

@@ -40,7 +40,7 @@ def _misfit(model: Model, run: Run) -> str | None:
     if (
         max(base.answer) >= config.vocabulary
         or [token.text for token in spelled] != [token.text for token in run.answer_tokens]
-        or prompt_ids(tokenizer, run.request.prompt) != base.prompt
+        or prompt_ids(tokenizer, run.request.conversation) != base.prompt
     ):
         return "its vocabulary or its chat template gives other tokens"
     return None

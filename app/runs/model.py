@@ -14,7 +14,8 @@ from app.model.text_files import read_settings
 from app.model.weights import count_weights
 from app.ops.batch import Branch
 from app.progress import SILENT, Reporter
-from app.text.chat import Prompt, encode_prompt
+from app.text.chat import encode_prompt
+from app.text.conversation import Conversation
 from app.text.tokenizer import Tokenizer
 
 
@@ -75,7 +76,7 @@ class Model:
 
 
 def load_model(
-    options: ModelOptions, reporter: Reporter = SILENT, prompts: Iterable[Prompt] = ()
+    options: ModelOptions, reporter: Reporter = SILENT, prompts: Iterable[Conversation] = ()
 ) -> Model:
     """If the model could not read one of `prompts`, that is said before its weights are loaded."""
     files = locate_model(options, reporter)

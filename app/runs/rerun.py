@@ -8,23 +8,24 @@ from app.engine.experiments import Base, Effect, score_branches
 from app.ops.batch import Branch
 from app.progress import Reporter
 from app.runs.model import Model
-from app.runs.removals import tokens_of, without
-from app.runs.results import Removal
+from app.runs.removals import tokens_of
+from app.runs.results import Method, Removal
 from app.runs.run import Run
-from app.text.chat import Prompt, prompt_ids
+from app.text.chat import prompt_ids
+from app.text.conversation import Conversation, Spans
 
 
 @dataclass(frozen=True)
 class Hiding:
-    parts: Sequence[Removal]
+    spans: Spans
 
 
-Edit = Prompt | Hiding
+Edit = Conversation | Hiding
 
 
-def taking_out(run: Run, parts: Sequence[Removal]) -> Edit:
-    """In the way that the run's steering is measured."""
-    return Hiding(parts) if run.hides_words else without(run.request.prompt, parts)
+def taking_out(run: Run, parts: Sequence[Removal], method: Method) -> Edit:
+    spans = tuple(span for part in parts for span in part.spans)
+    return Hiding(spans) if method == "hide" else run.request.conversation.without(spans)
 
 
 def rerun(
@@ -66,9 +67,16 @@ def rerun_all(
     return [effects.get(index) for index in range(len(edits))]
 
 
+def estimate_reruns(model: Model, run: Run, count: int, shared_share: float) -> float:
+    """Seconds for reruns that each share this much of the typed tokens with the run."""
+    typed = [index for index, token in enumerate(run.tokens) if token.role == "prompt"] or [0]
+    shared = typed[int(shared_share * (len(typed) - 1))]
+    return count * model.estimate_seconds([Branch(run.base.inputs[shared:], shared)])
+
+
 def _branch(model: Model, run: Run, base: Base, edit: Edit) -> Branch | None:
     if isinstance(edit, Hiding):
-        return base.hiding(tokens_of(run, *edit.parts))
+        return base.hiding(tokens_of(run, edit.spans))
     ids = prompt_ids(model.tokenizer, edit)
     room = model.engine.config.token_limit - len(base.answer)
     return base.branch(ids) if 0 < len(ids) <= room else None

@@ -1,4 +1,4 @@
-"""The measurements that a run can carry. Plain data: nothing here needs the model."""
+"""What the model predicted, and what steering found. Plain data, which needs no model."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,14 +8,12 @@ import numpy as np
 from app.arrays import Floats
 from app.engine.experiments import Effect
 from app.engine.generation import Choice
-from app.text.template import Source
-from app.text.tokenizer import Token
+from app.text.conversation import Spans
 
 Unit = Literal["word", "sentence", "token"]
 Method = Literal["delete", "hide"]  # hidden tokens keep their places, and no other reads them
 Verdict = Literal["strong", "weak", "unclear"]
-Role = Literal["previous-token", "duplicate-token", "induction", "sink"]
-Spans = tuple[tuple[int, int], ...]
+HeadRole = Literal["previous-token", "duplicate-token", "induction", "sink"]
 
 FLOOR_PER_ROOT_TOKEN = 0.2
 # Both are from the calibration halves of benchmarks.faithfulness.
@@ -29,8 +27,7 @@ class Removal:
     """A part of the prompt, and what happens to the answer without it."""
 
     text: str
-    spans: Spans  # code points; a group has several
-    source: Source
+    spans: Spans  # a group has several, all in one message
     attention: float
     effect: Effect | None = None  # None: not measured alone
     deep: float | None = None
@@ -38,15 +35,15 @@ class Removal:
     deep_per_token: Floats | None = None  # these add up to `deep`
 
     @property
-    def key(self) -> tuple[Source, Spans]:
-        return self.source, self.spans
+    def message(self) -> int:
+        return self.spans[0].message
 
     @property
     def kl(self) -> float | None:
         return self.effect.total if self.effect else None
 
-    def overlaps(self, source: Source | None, start: int, end: int) -> bool:
-        return source == self.source and any(start < b and a < end for a, b in self.spans)
+    def overlaps(self, message: int | None, start: int, end: int) -> bool:
+        return any(at == message and start < b and a < end for at, a, b in self.spans)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +71,7 @@ class DeepFit:
 @dataclass(frozen=True, eq=False)
 class Steering:
     unit: Unit
-    words: tuple[Removal, ...]  # the system prompt's, then the prompt's, each in order
+    words: tuple[Removal, ...]  # of every message, in order
     sentences: tuple[Removal, ...] = ()
     groups: tuple[Removal, ...] = ()
     phrases: tuple[Removal, ...] = ()
@@ -88,38 +85,8 @@ class Steering:
         return self.words + self.groups + self.phrases + self.sentences
 
 
-@dataclass(frozen=True, eq=False)
-class HeadEffects:
-    """[layer, head]; NaN where a head is not measured yet."""
-
-    kl: Floats
-    logprob_drop: Floats
-
-    @property
-    def complete(self) -> bool:
-        return not np.isnan(self.kl).any()
-
-
-@dataclass(frozen=True, eq=False)
-class HeadRoles:
-    """[layer, head]: the share of its attention that each head gives to a role's target."""
-
-    previous_token: Floats
-    duplicate_token: Floats
-    induction: Floats
-    sink: Floats
-
-    def by_name(self) -> dict[Role, Floats]:
-        return {
-            "previous-token": self.previous_token,
-            "duplicate-token": self.duplicate_token,
-            "induction": self.induction,
-            "sink": self.sink,
-        }
-
-
 @dataclass(frozen=True)
-class Guess:
+class Prediction:
     """The model's view of one place in the answer, with its likeliest tokens spelled out."""
 
     choice: Choice
@@ -131,16 +98,10 @@ class Guess:
         first, second, *_ = self.choice.top_logprobs
         return first - second < NEAR_TIE
 
-
-@dataclass(frozen=True)
-class WhatIf:
-    """The answer that the model writes afresh after a change."""
-
-    change: str
-    prompt: str
-    answer: str
-    tokens: tuple[Token, ...]
-    parts_at: int | None  # the first answer token that differs
+    def report(self) -> dict[str, object]:
+        top = zip(self.choice.top_ids, self.top_texts, self.choice.top_logprobs, strict=True)
+        listed = [{"id": token, "text": text, "logprob": logprob} for token, text, logprob in top]
+        return {"logprob": self.choice.logprob, "top": listed}
 
 
 def noise_floor(controls: tuple[Control, ...], chosen: list[int]) -> float:

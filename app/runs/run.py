@@ -1,7 +1,8 @@
 """A prompt, its answer, and all that has been measured on them."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
@@ -12,17 +13,21 @@ from app.engine.sampling import GREEDY, Sampling
 from app.errors import InputError
 from app.model.config import Head
 from app.runs.model import ModelInfo
-from app.runs.results import Guess, HeadEffects, HeadRoles, Steering, WhatIf
-from app.text.chat import Prompt
+from app.runs.results import Prediction, Steering
+from app.text.conversation import Conversation
 from app.text.tokenizer import Token
 
+if TYPE_CHECKING:
+    from app.runs.measurement import Measurement
+
+_Result = TypeVar("_Result")
 Stop = Literal["end", "max_tokens", "limit", "given"]
 DEFAULT_MAX_TOKENS = 48
 
 
 @dataclass(frozen=True)
 class Request:
-    prompt: Prompt
+    conversation: Conversation
     max_tokens: int = DEFAULT_MAX_TOKENS
     answer: str | tuple[int, ...] | None = None  # text or ids to explain, in place of generating
     sampling: Sampling = GREEDY
@@ -43,20 +48,39 @@ class Run:
     request: Request
     tokens: tuple[Token, ...]  # template and prompt, then the answer
     answer: str
-    guesses: tuple[Guess, ...]  # one for each answer token
+    predictions: tuple[Prediction, ...]  # one for each answer token
     activations: Activations  # while streaming, the newest token has none yet
     timing: Timing
     sinks: tuple[int, ...]
     stop: Stop | None = None  # None while the answer streams
     newest_read: Floats | None = None  # while streaming: [layer, head, key] for the newest token
     answer_read: Floats | None = None  # once done: [layer, head, key], the answer's mean row
-    steering: Steering | None = None
-    other_steering: Steering | None = None  # by the method that is not shown; never saved
-    heads: HeadEffects | None = None
-    roles: HeadRoles | None = None
-    lens: tuple[tuple[Guess, ...], ...] | None = None  # [layer][answer token]
-    what_ifs: tuple[WhatIf, ...] = ()
+    # Newest last. None stands for a result that is shown, but not measured yet.
+    results: Mapping["Measurement[Any]", Any] = field(default_factory=dict)
     identity: object = field(default_factory=object, repr=False)
+
+    def result(self, measurement: "Measurement[_Result]") -> _Result | None:
+        return self.results.get(measurement.key)
+
+    def with_result(self, measurement: "Measurement[_Result]", result: _Result | None) -> "Run":
+        key = measurement.key
+        others = {other: kept for other, kept in self.results.items() if other != key}
+        return replace(self, results=others | {key: result})
+
+    def newest(self, name: str) -> "Measurement[Any] | None":
+        """Of the measurements with this name, the one that JSON and figures show."""
+        return next((key for key in reversed(list(self.results)) if key.name == name), None)
+
+    def showing(self, measurement: "Measurement[Any]") -> "Run":
+        """With this one as the newest of its name. Those with other parameters are kept."""
+        if self.newest(measurement.key.name) == measurement.key:
+            return self
+        return self.with_result(measurement, self.result(measurement))
+
+    @property
+    def steering(self) -> Steering | None:
+        shown = self.newest("steering")
+        return self.result(shown) if shown else None
 
     @property
     def done(self) -> bool:
@@ -64,7 +88,7 @@ class Run:
 
     @property
     def prompt_length(self) -> int:
-        return len(self.tokens) - len(self.guesses)
+        return len(self.tokens) - len(self.predictions)
 
     @property
     def answer_tokens(self) -> tuple[Token, ...]:
@@ -76,7 +100,7 @@ class Run:
 
     @property
     def logprobs(self) -> Floats:
-        return np.array([guess.choice.logprob for guess in self.guesses], np.float32)
+        return np.array([each.choice.logprob for each in self.predictions], np.float32)
 
     @property
     def base(self) -> Base:

@@ -51,14 +51,15 @@ def write_steering(subject: Run | Comparison, path: Path, chosen: Sequence[int] 
     sides = _sides(subject, chosen)
     if not all(run.steering and rank(run).measured for run in sides.values()):
         raise InputError(
-            "Steering was not measured, so there is no table to write. Measure it first: in a "
-            "command, leave out --no-steer."
+            "Steering was not measured, so there is no table to write. Measure it first."
         )
-    longest = max(len(run.guesses) for run in sides.values())
+    longest = max(len(run.predictions) for run in sides.values())
     header = ["wording"] if isinstance(subject, Comparison) else []
-    # Only with hiding, so that a plain table's columns keep their places.
-    names_method = any(run.hides_words for run in sides.values())
-    header += [*_COLUMNS, *["method"] * names_method, *(f"kl_token_{at}" for at in range(longest))]
+    # These come only where they apply, so that a plain table's columns keep their places.
+    extra = ["method"] if any(run.hides_words for run in sides.values()) else []
+    if any(run.request.conversation.has_turns for run in sides.values()):
+        extra.append("message")
+    header += [*_COLUMNS, *extra, *(f"kl_token_{at}" for at in range(longest))]
     # Without the byte-order mark, Excel reads UTF-8 as a legacy code page.
     with (
         atomic_write(path) as scratch,
@@ -67,7 +68,7 @@ def write_steering(subject: Run | Comparison, path: Path, chosen: Sequence[int] 
         writer = csv.writer(file)
         writer.writerow(header)
         for side, run in sides.items():
-            for row in _rows(run, chosen, names_method):
+            for row in _rows(run, chosen, extra):
                 cells = [side, *row] if side else row
                 writer.writerow(map(_cell, cells + [None] * (len(header) - len(cells))))
 
@@ -87,23 +88,23 @@ def _sides(subject: Run | Comparison, chosen: Sequence[int]) -> dict[str, Run]:
     sides = {"": subject} if isinstance(subject, Run) else {"A": subject.a, "B": subject.b}
     for run in sides.values():
         require_done(run)
-        if not all(0 <= at < len(run.guesses) for at in chosen):
-            raise InputError(f"Choose answer tokens from 0 to {len(run.guesses) - 1}.")
+        if not all(0 <= at < len(run.predictions) for at in chosen):
+            raise InputError(f"Choose answer tokens from 0 to {len(run.predictions) - 1}.")
     return sides
 
 
-def _rows(run: Run, chosen: Sequence[int], names_method: bool) -> Iterator[list[object]]:
+def _rows(run: Run, chosen: Sequence[int], extra: list[str]) -> Iterator[list[object]]:
     assert run.steering
     ranking, logprobs = rank(run, chosen), run.logprobs
-    tokens = list(chosen or range(len(run.guesses)))
+    tokens = list(chosen or range(len(run.predictions)))
     for row in ranking.rows:
         removal, effect = row.removal, row.removal.effect
         drop = effect and float((logprobs - effect.logprobs)[tokens].sum())
         yield [
-            *(removal.text, row.kind, removal.source, *removal.spans[0], len(removal.spans)),
+            *(removal.text, row.kind, row.source, *removal.spans[0][1:], len(removal.spans)),
             *(row.kl, row.verdict, ranking.floor, drop, removal.attention, removal.deep),
             *(row.copied, removal.moves_sink, explain(run, removal, chosen)),
-            *[run.steering.method] * names_method,
+            *({"method": run.steering.method, "message": removal.message}[name] for name in extra),
             *(effect.kl.tolist() if effect else ()),
         ]
 

@@ -1,111 +1,135 @@
 """From what the user typed to the tokens that the model reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from app.errors import InputError
+from app.text.conversation import Conversation
 from app.text.spelling import Piece
-from app.text.template import ChatTemplate, Layout, Slot, Source
+from app.text.template import ChatTemplate, Layout, MessagePlace, advise_raw
 from app.text.tokenizer import LONGEST_TEXT, Token, Tokenizer
 
-_RAW_LAYOUT: Layout = (Slot("prompt"),)
 _SAMPLE_CHARACTERS = 2**15
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """A `raw` prompt goes without the chat template, and so without `system`."""
-
-    text: str
-    raw: bool = False
-    system: str | None = None
 
 
 class _Placement(NamedTuple):
     """Where typed text lies in the text that is encoded."""
 
-    source: Source
+    message: int
     start: int
     end: int
     shift: int  # add it to an offset in the encoded text to get one in the typed text
 
 
-def prompt_ids(tokenizer: Tokenizer, prompt: Prompt) -> tuple[int, ...]:
+def prompt_ids(tokenizer: Tokenizer, conversation: Conversation) -> tuple[int, ...]:
     """The ids of `encode_prompt`, quickly and unchecked. An empty raw prompt may have none."""
-    before, after = _frame(tokenizer, prompt)
-    return before + tokenizer.encode(_assemble(tokenizer, prompt)[0]) + after
+    text = _assemble(tokenizer, conversation)[0]
+    ids = tokenizer.encode(text, _reads_special(tokenizer, conversation))
+    before, after = _frame(tokenizer, conversation, ids)
+    return before + ids + after
 
 
-def encode_prompt(tokenizer: Tokenizer, prompt: Prompt, limit: int) -> tuple[Token, ...]:
+def encode_prompt(
+    tokenizer: Tokenizer, conversation: Conversation, limit: int
+) -> tuple[Token, ...]:
     """Every token up to where the answer begins, or an error that says why there are none."""
-    template = _template(tokenizer, prompt)
-    system = (prompt.system or "") if template else ""
-    if not prompt.text or prompt.text.isspace():
-        raise InputError("The prompt is empty or blank. Type some text for the model to read.")
-    if len(prompt.text) + len(system) > LONGEST_TEXT:
-        raise _far_too_long(tokenizer, max(prompt.text, system, key=len), limit)
-    tokenizer.require_readable(prompt.text, "prompt")
-    tokenizer.require_readable(system, "system prompt")
-
-    text, placements = _assemble(tokenizer, prompt)
-    ids, offsets = tokenizer.encode_with_offsets(text)
-    before, after = _frame(tokenizer, prompt)
+    template = _template(tokenizer, conversation)
+    _require_readable(tokenizer, conversation, limit)
+    text, placements = _assemble(tokenizer, conversation)
+    special = _reads_special(tokenizer, conversation)
+    ids, offsets = tokenizer.encode_with_offsets(text, special)
+    before, after = _frame(tokenizer, conversation, ids)
     if (count := len(before) + len(ids) + len(after)) > limit:
         counted = " with its chat template" if template else ""
         raise InputError(
             f"The prompt is {count:,} tokens long{counted}, and the limit is {limit:,}. Shorten it."
         )
     if template:
-        _require_verbatim(template, prompt)
+        _require_verbatim(template, conversation)
 
-    spans = _close_gaps(offsets, len(text))
-    body = zip(ids, tokenizer.spell(ids)[1], spans, strict=True)
+    # A special token that the user typed does a template's job, and is no word.
+    marks = set(tokenizer.special_ids.values()) if special else set()
+    body = zip(ids, tokenizer.spell(ids)[1], _close_gaps(offsets, len(text)), strict=True)
     return (
         *(Token(added, tokenizer.token_text(added), "template") for added in before),
-        *(_place(token_id, piece, span, placements) for token_id, piece, span in body),
+        *(_place(at, piece, span, () if at in marks else placements) for at, piece, span in body),
         *(Token(added, tokenizer.token_text(added), "template") for added in after),
     )
 
 
-def _template(tokenizer: Tokenizer, prompt: Prompt) -> ChatTemplate | None:
-    return None if prompt.raw else tokenizer.template
+def _template(tokenizer: Tokenizer, conversation: Conversation) -> ChatTemplate | None:
+    return None if conversation.raw else tokenizer.template
 
 
-def _frame(tokenizer: Tokenizer, prompt: Prompt) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """A template writes its own start token, so only raw prompts get the tokenizer's."""
-    return ((), ()) if _template(tokenizer, prompt) else tokenizer.raw_frame
+def _reads_special(tokenizer: Tokenizer, conversation: Conversation) -> bool:
+    return conversation.special_tokens and not _template(tokenizer, conversation)
 
 
-def _typed(prompt: Prompt, slot: Slot) -> str:
-    return prompt.text if slot.source == "prompt" else prompt.system or ""
+def _frame(
+    tokenizer: Tokenizer, conversation: Conversation, ids: tuple[int, ...]
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The tokens around a raw prompt's `ids`. A template writes its own."""
+    if _template(tokenizer, conversation):
+        return (), ()
+    before, after = tokenizer.raw_frame
+    if conversation.special_tokens and ids[: len(before)] == before:
+        before = ()
+    if conversation.start_token:
+        if tokenizer.start_id is None:
+            raise InputError("This model names no start token. Ask for none.")
+        if (before + ids)[:1] != (tokenizer.start_id,):
+            before = (tokenizer.start_id, *before)
+    return before, after
 
 
-def _assemble(tokenizer: Tokenizer, prompt: Prompt) -> tuple[str, list[_Placement]]:
-    template = _template(tokenizer, prompt)
+def _require_readable(tokenizer: Tokenizer, conversation: Conversation, limit: int) -> None:
+    if not conversation.text or conversation.text.isspace():
+        raise InputError("The prompt is empty or blank. Type some text for the model to read.")
+    read = dict(enumerate(message.content for message in conversation.messages))
+    if not _template(tokenizer, conversation):
+        if conversation.has_turns:
+            raise InputError(
+                "Several turns need a chat template, and plain completion has none. Choose a chat "
+                "model with its template, or write the turns as one text."
+            )
+        read = {conversation.last: conversation.text}
+    if sum(map(len, read.values())) > LONGEST_TEXT:
+        raise _far_too_long(tokenizer, max(read.values(), key=len), limit)
+    names = {"prompt": "prompt", "system": "system prompt"}
+    for at, text in reversed(read.items()):
+        source = conversation.source(at)
+        tokenizer.require_readable(text, names.get(source, f"{source}'s message {at}"))
+
+
+def _assemble(tokenizer: Tokenizer, conversation: Conversation) -> tuple[str, list[_Placement]]:
+    """The text to encode, and where each message lies in it."""
+    layout: Layout = (MessagePlace(conversation.last),)
+    if template := _template(tokenizer, conversation):
+        layout = template.layout(conversation.messages)
     text = ""
     placements = []
-    for part in template.layout(prompt.system is not None) if template else _RAW_LAYOUT:
+    for part in layout:
         if isinstance(part, str):
             text += tokenizer.protect(part)
             continue
-        kept, skipped = part.fill(_typed(prompt, part))
+        kept, skipped = part.fill(conversation.messages[part.message].content)
         start = len(text)
         text += kept
-        placements.append(_Placement(part.source, start, len(text), skipped - start))
+        placements.append(_Placement(part.message, start, len(text), skipped - start))
     return text, placements
 
 
-def _require_verbatim(template: ChatTemplate, prompt: Prompt) -> None:
+def _require_verbatim(template: ChatTemplate, conversation: Conversation) -> None:
     """The layout was found with other text. Never let it differ from the real rendering."""
-    layout = template.layout(prompt.system is not None)
+    messages = conversation.messages
     filled = (
-        part if isinstance(part, str) else part.fill(_typed(prompt, part))[0] for part in layout
+        part if isinstance(part, str) else part.fill(messages[part.message].content)[0]
+        for part in template.layout(messages)
     )
-    if "".join(filled) != template.render(prompt.text, prompt.system):
+    if "".join(filled) != template.render(messages):
         raise InputError(
-            "The model's chat template rewrites this prompt, so its words cannot be traced. "
-            "Reword it, change the system prompt, or use --raw."
+            "The model's chat template rewrites a message, so its words cannot be traced. "
+            f"Reword it. {advise_raw()}"
         )
 
 
@@ -123,11 +147,11 @@ def _place(
     token_id: int, piece: Piece, span: tuple[int, int], placements: Sequence[_Placement]
 ) -> Token:
     """A token that holds any typed text is the user's, even if it starts in the template."""
-    for source, first, last, shift in placements:
+    for message, first, last, shift in placements:
         start, end = max(span[0], first), min(span[1], last)
         if start < end:
             return Token(
-                token_id, piece.text, "prompt", start + shift, end + shift, source, piece.partial
+                token_id, piece.text, "prompt", start + shift, end + shift, message, piece.partial
             )
     return Token(token_id, piece.text, "template", partial=piece.partial)
 

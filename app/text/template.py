@@ -2,32 +2,32 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from app.errors import InputError
 from app.model.text_files import read_text
-
-Source = Literal["prompt", "system"]
+from app.naming import setting
+from app.text.conversation import Message, Role
 
 # Rendered in place of the user's text. Its padding is whitespace that no template writes,
 # so the padding that survives shows which ends the template trims.
 _PROBE = "\u2009\ue000{}\ue001\u2009"
-_RENDERED_PROBE = re.compile("(\u2009?)\ue000(prompt|system)\ue001(\u2009?)")
+_RENDERED_PROBE = re.compile("(\u2009?)\ue000([0-9]+)\ue001(\u2009?)")
 
 
 @dataclass(frozen=True)
-class Slot:
-    """A place for text that the user wrote."""
+class MessagePlace:
+    """Where a message goes."""
 
-    source: Source
+    message: int
     trims_start: bool = False
     trims_end: bool = False
 
@@ -37,7 +37,7 @@ class Slot:
         return kept.rstrip() if self.trims_end else kept, len(typed) - len(kept)
 
 
-Layout = tuple[str | Slot, ...]
+Layout = tuple[str | MessagePlace, ...]
 
 
 class ChatTemplate:
@@ -46,16 +46,15 @@ class ChatTemplate:
     def __init__(self, source: str, named_tokens: Mapping[str, str]) -> None:
         self._source = source
         self._named_tokens = named_tokens
-        self._layouts: dict[bool, Layout] = {}
+        self._layouts: dict[tuple[Role, ...], Layout] = {}
         # One date for good: a prompt and its edits must not differ because midnight passed.
         self._loaded_at = datetime.now()
 
-    def render(self, prompt: str, system: str | None) -> str:
-        """One user turn, up to where the assistant's answer begins."""
-        messages = [] if system is None else [{"role": "system", "content": system}]
+    def render(self, messages: Sequence[Message]) -> str:
+        """The messages, up to where the assistant's answer begins."""
         try:
             return self._compiled.render(
-                messages=[*messages, {"role": "user", "content": prompt}],
+                messages=list(map(asdict, messages)),
                 add_generation_prompt=True,
                 enable_thinking=False,
                 tools=None,
@@ -64,29 +63,30 @@ class ChatTemplate:
             )
         except Exception as error:  # A template is a program, and can fail in any way.
             raise InputError(
-                f"The model's chat template failed: {error}. Use --raw to go without it."
+                f"The model's chat template failed: {error}. {advise_raw()}"
             ) from error
 
-    def layout(self, with_system: bool) -> Layout:
-        """The template's own text, alternating with slots for the user's."""
-        if with_system not in self._layouts:
-            self._layouts[with_system] = self._find_layout(with_system)
-        return self._layouts[with_system]
+    def layout(self, messages: Sequence[Message]) -> Layout:
+        """The template's own text, alternating with the places of the messages."""
+        roles = tuple(message.role for message in messages)
+        if roles not in self._layouts:
+            self._layouts[roles] = self._find_layout(roles)
+        return self._layouts[roles]
 
-    def _find_layout(self, with_system: bool) -> Layout:
-        system = _PROBE.format("system") if with_system else None
-        rendered = self.render(_PROBE.format("prompt"), system)
-        parts: list[str | Slot] = []
+    def _find_layout(self, roles: Sequence[Role]) -> Layout:
+        rendered = self.render([Message(role, _PROBE.format(at)) for at, role in enumerate(roles)])
+        parts: list[str | MessagePlace] = []
         position = 0
         for probe in _RENDERED_PROBE.finditer(rendered):
-            source: Source = "prompt" if probe[2] == "prompt" else "system"
-            parts += [rendered[position : probe.start()], Slot(source, not probe[1], not probe[3])]
+            place = MessagePlace(int(probe[2]), not probe[1], not probe[3])
+            parts += [rendered[position : probe.start()], place]
             position = probe.end()
-        sources = {part.source for part in parts if isinstance(part, Slot)}
-        if "prompt" not in sources:
-            raise InputError("The model's chat template leaves the prompt out. Use --raw.")
-        if with_system and "system" not in sources:
-            raise InputError("The model's chat template takes no system prompt. Leave it out.")
+        placed = {part.message for part in parts if isinstance(part, MessagePlace)}
+        if len(roles) - 1 not in placed:
+            raise InputError(f"The model's chat template leaves the prompt out. {advise_raw()}")
+        if left_out := [role for at, role in enumerate(roles) if at not in placed]:
+            what = "system prompt" if left_out[0] == "system" else f"earlier {left_out[0]} turn"
+            raise InputError(f"The model's chat template takes no {what}. Leave it out.")
         return (*parts, rendered[position:])
 
     @cached_property
@@ -110,6 +110,10 @@ def find_template_source(folder: Path, tokenizer_config: Mapping[str, Any]) -> s
         defaults = [entry for entry in entries if entry.get("name") == "default"]
         source = (defaults or entries or [{}])[0].get("template")
     return source if isinstance(source, str) and source else None
+
+
+def advise_raw() -> str:
+    return f"Use {setting('raw', 'plain completion')} to go without the template."
 
 
 def _refuse(message: str) -> NoReturn:

@@ -20,7 +20,7 @@ from app.text.spelling import (
     sentencepiece_bytes,
     spell,
 )
-from app.text.template import ChatTemplate, Source, find_template_source
+from app.text.template import ChatTemplate, find_template_source
 
 LONGEST_TEXT = 2**18
 """Characters. No context holds this many, and tokenising many more would take seconds."""
@@ -28,17 +28,17 @@ LONGEST_TEXT = 2**18
 
 @dataclass(frozen=True)
 class Token:
-    """`start` and `end` count code points: in `source` as typed, or in the answer.
+    """`start` and `end` count code points: in `message` as typed, or in the answer.
 
     A `partial` token holds only some bytes of a character; its `text` has the whole character.
     """
 
     id: int
     text: str
-    role: Literal["template", "prompt", "answer"]
+    role: Literal["template", "prompt", "answer"] = "answer"
     start: int = 0
     end: int = 0
-    source: Source | None = None
+    message: int | None = None
     partial: bool = False
 
 
@@ -56,12 +56,15 @@ class Tokenizer:
         backend: tokenizers.Tokenizer,
         end_ids: frozenset[int] = frozenset(),
         template: ChatTemplate | None = None,
+        start_id: int | None = None,
     ) -> None:
         self.size: int = backend.get_vocab_size()
         self.end_ids = end_ids
         self.template = template
+        self.start_id = start_id
         self._backend = backend
         self._added = backend.get_added_tokens_decoder()
+        self.special_ids = {t.content: key for key, t in self._added.items() if t.special}
         self._byte_level = "ByteLevel" in f"{backend.pre_tokenizer!r}{backend.decoder!r}"
         backend.no_truncation()
         backend.no_padding()
@@ -87,23 +90,29 @@ class Tokenizer:
         for name in ("generation_config.json", "config.json"):
             listed = read_settings(folder / name).get("eos_token_id")
             end_ids += listed if isinstance(listed, list) else [listed]
+        start_id = read_settings(folder / "config.json").get("bos_token_id")
+        if "bos_token" in named:
+            start_id = backend.token_to_id(named["bos_token"])
         source = find_template_source(folder, settings)
         return cls(
             backend,
             frozenset(end_id for end_id in end_ids if isinstance(end_id, int) and end_id >= 0),
             ChatTemplate(source, named) if source else None,
+            start_id if start_id in range(backend.get_vocab_size()) else None,
         )
 
     @property
     def has_template(self) -> bool:
         return self.template is not None
 
-    def encode(self, text: str) -> tuple[int, ...]:
-        """The ids of `text` alone, unchecked and with no tokens added."""
-        return self._real_ids(self._backend.encode(text).ids)
+    def encode(self, text: str, special: bool = False) -> tuple[int, ...]:
+        """The ids of `text` alone, unchecked. With `special`, typed special tokens count."""
+        return self._real_ids(self._encoding(text, special).ids)
 
-    def encode_with_offsets(self, text: str) -> tuple[tuple[int, ...], list[tuple[int, int]]]:
-        encoding = self._backend.encode(text)
+    def encode_with_offsets(
+        self, text: str, special: bool = False
+    ) -> tuple[tuple[int, ...], list[tuple[int, int]]]:
+        encoding = self._encoding(text, special)
         return self._real_ids(encoding.ids), encoding.offsets
 
     def encode_answer(self, text: str) -> tuple[int, ...]:
@@ -171,7 +180,7 @@ class Tokenizer:
         The user cannot type an alias, so template and prompt can be encoded as one text.
         That matters: tokens merge across the seam, and SentencePiece marks where a text starts.
         """
-        special = {added.content: key for key, added in self._added.items() if added.special}
+        special = self.special_ids
         if not special:
             return template_text
         pattern = "|".join(map(re.escape, sorted(special, key=len, reverse=True)))
@@ -185,6 +194,10 @@ class Tokenizer:
         )
         self._alias_targets[self._backend.encode(alias).ids[0]] = token_id
         return alias
+
+    def _encoding(self, text: str, special: bool) -> tokenizers.Encoding:
+        self._backend.encode_special_tokens = not special
+        return self._backend.encode(text)
 
     def _real_ids(self, ids: Sequence[int]) -> tuple[int, ...]:
         return tuple(map(self._alias_targets.get, ids, ids))

@@ -49,7 +49,7 @@ _SENTENCE_END = regex.compile(
 
 
 @dataclass(frozen=True)
-class Span:
+class Segment:
     """A part of a text. Offsets count code points."""
 
     text: str
@@ -57,36 +57,36 @@ class Span:
     end: int
 
 
-def find_words(text: str, token_spans: Sequence[tuple[int, int]]) -> list[Span]:
+def find_words(text: str, token_spans: Sequence[tuple[int, int]]) -> list[Segment]:
     """Words, emoji, symbols, and punctuation that stands alone, in order.
 
     In scripts without spaces, the tokens say where one word ends and the next begins.
     """
     uncuttable = _inside_tokens(token_spans)
-    words: list[Span] = []
+    words: list[Segment] = []
     for found in _WORD.finditer(text):
         if found["unspaced"]:
             words += _cut_between_tokens(text, found.start(), found.end(), uncuttable)
         else:
-            words.append(Span(found[0], found.start(), found.end()))
+            words.append(Segment(found[0], found.start(), found.end()))
     return words
 
 
-def find_sentences(text: str) -> list[Span]:
+def find_sentences(text: str) -> list[Segment]:
     """A sentence ends at its closing punctuation, or with its line."""
     ends = [found.end() for found in _SENTENCE_END.finditer(text)]
     return _without_padding(text, zip([0, *ends], ends, strict=False))
 
 
-def find_token_units(text: str, token_spans: Sequence[tuple[int, int]]) -> list[Span]:
+def find_token_units(text: str, token_spans: Sequence[tuple[int, int]]) -> list[Segment]:
     """Tokens without their spaces. The tokens that share a character make one unit."""
     units = _cut_between_tokens(text, 0, len(text), _inside_tokens(token_spans))
     return _without_padding(text, ((unit.start, unit.end) for unit in units))
 
 
-def find_groups(words: Sequence[Span]) -> list[list[Span]]:
+def find_groups(words: Sequence[Segment]) -> list[list[Segment]]:
     """The occurrences of each repeated word, whatever their letter case."""
-    groups: dict[str, list[Span]] = {}
+    groups: dict[str, list[Segment]] = {}
     for word in words:
         groups.setdefault(unicodedata.normalize("NFD", word.text).casefold(), []).append(word)
     return [group for group in groups.values() if len(group) > 1]
@@ -114,20 +114,20 @@ def _inside_tokens(token_spans: Sequence[tuple[int, int]]) -> set[int]:
     return {offset for start, end in token_spans for offset in range(start + 1, end)}
 
 
-def _cut_between_tokens(text: str, start: int, end: int, uncuttable: set[int]) -> Iterator[Span]:
+def _cut_between_tokens(text: str, start: int, end: int, uncuttable: set[int]) -> Iterator[Segment]:
     for character in _CHARACTER.finditer(text, start, end):
         cut = character.end()
         if cut == end or cut not in uncuttable:
-            yield Span(text[start:cut], start, cut)
+            yield Segment(text[start:cut], start, cut)
             start = cut
 
 
-def _without_padding(text: str, spans: Iterable[tuple[int, int]]) -> list[Span]:
+def _without_padding(text: str, spans: Iterable[tuple[int, int]]) -> list[Segment]:
     trimmed = []
     for start, end in spans:
         if core := text[start:end].strip():
             first = text.index(core, start)
-            trimmed.append(Span(core, first, first + len(core)))
+            trimmed.append(Segment(core, first, first + len(core)))
     return trimmed
 
 

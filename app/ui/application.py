@@ -12,7 +12,7 @@ from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.ui.examples import examples
 from app.ui.state.lane import as_message
 from app.ui.state.settings import settings_path
@@ -34,6 +34,12 @@ class Launch:
     raw: bool = False
     system: str | None = None
     model: dict[str, str] = field(default_factory=dict)
+    start_token: bool = False
+    special_tokens: bool = False
+
+    def framing(self, wording: Conversation) -> Conversation:
+        messages = wording.with_system(self.system).messages
+        return Conversation(messages, self.raw, self.start_token, self.special_tokens)
 
 
 def launch(asked: Launch) -> int:
@@ -84,13 +90,11 @@ def begin(window: Window, asked: Launch) -> None:
         return
     if asked.prompt is not None:
         session.start_afresh()
-        session.use(Prompt(asked.prompt, asked.raw, asked.system))
+        session.use(asked.framing(Conversation.of(asked.prompt)))
     elif stored.draft is None and not (asked.raw or asked.system):
         examples()[0].show(shared)
     elif asked.raw or asked.system is not None:
-        session.use(
-            replace(stored.draft or examples()[0].prompts[0], raw=asked.raw, system=asked.system)
-        )
+        session.use(asked.framing(stored.draft or examples()[0].prompts[0]))
     elif len(stored.compared) == 2:
         session.compare(*stored.compared)
     else:

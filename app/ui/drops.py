@@ -1,7 +1,6 @@
 """What can be dropped on the window: a card, text, a text file or a saved run."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData
@@ -9,7 +8,7 @@ from PySide6.QtCore import QMimeData
 from app.runs.comparison import Comparison
 from app.runs.run import Run
 from app.storage import saved
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.ui.state.shared import Shared
 from app.ui.widgets.marked_text import LONGEST, too_long
 
@@ -17,13 +16,13 @@ from app.ui.widgets.marked_text import LONGEST, too_long
 class CardData(QMimeData):
     """Other programs see the text. This window also sees the wording's template settings."""
 
-    def __init__(self, prompt: Prompt) -> None:
+    def __init__(self, prompt: Conversation) -> None:
         super().__init__()
         self.prompt = prompt
         self.setText(prompt.text)
 
     @staticmethod
-    def prompt_of(data: QMimeData) -> Prompt | None:
+    def prompt_of(data: QMimeData) -> Conversation | None:
         return data.prompt if isinstance(data, CardData) else None
 
 
@@ -39,12 +38,12 @@ def is_saved_run(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() == saved.SUFFIX
 
 
-def compare_with(shared: Shared, other: Prompt) -> None:
+def compare_with(shared: Shared, other: Conversation) -> None:
     shared.session.compare(shared.session.active[0].prompt, other)
 
 
 def receive(
-    shared: Shared, data: QMimeData, take: Callable[[Prompt], None], open_runs: bool = False
+    shared: Shared, data: QMimeData, take: Callable[[Conversation], None], open_runs: bool = False
 ) -> None:
     """Hand the dropped wording to `take`. A saved comparison is always opened whole."""
     session, path = shared.session, dropped_file(data)
@@ -55,11 +54,11 @@ def receive(
         elif not text.strip():
             shared.messages.error("The dropped text is empty or blank.")
         else:
-            take(replace(session.active[0].prompt, text=text))
+            take(session.active[0].prompt.with_text(text))
 
     def take_saved(subject: Run | Comparison) -> None:
         if isinstance(subject, Run) and not open_runs:
-            take(subject.request.prompt)
+            take(subject.request.conversation)
             shared.messages.notice(
                 "The saved run's wording is answered afresh, so that both sides share one model "
                 "and one set of options. File ▸ Open shows the run as it was saved."

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cache
 
 from app.files import resource
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.ui.state.shared import Shared
 
 
 @dataclass(frozen=True)
 class Example:
     title: str
-    prompts: tuple[Prompt, ...]  # two are compared
+    prompts: tuple[Conversation, ...]  # two are compared
     look_for: str
 
     def show(self, shared: Shared) -> None:
@@ -30,7 +30,7 @@ def examples() -> tuple[Example, ...]:
     return tuple(
         Example(
             entry["title"],
-            tuple(Prompt(text, entry.get("raw", False)) for text in entry["prompts"]),
+            tuple(Conversation.of(text, entry.get("raw", False)) for text in entry["prompts"]),
             entry["look_for"],
         )
         for entry in json.loads(resource("examples.json").read_bytes())

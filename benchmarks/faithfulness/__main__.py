@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from app.diagnostics.table import Table
 from app.errors import HeedmapError
 from app.model.hub import CPU_DEFAULT
 from app.runs.model import ModelOptions, load_model
+from app.text.table import Table
 from app.text.wording import visible
 from benchmarks.faithfulness.cases import Case
 from benchmarks.faithfulness.measuring import counts, measure_case

@@ -9,16 +9,16 @@ import numpy as np
 
 from app.attention.maps import Target, reading
 from app.files import atomic_write
-from app.measurements.deep import measure_deep
+from app.measurements.deep import SteerDeep
 from app.measurements.ranking import Ranking, rank
-from app.measurements.steering import measure_steering
-from app.runs.answering import answer, last
+from app.measurements.steering import Steer
+from app.runs.answering import answer
+from app.runs.measurement import Json
 from app.runs.model import Model
 from app.runs.removals import tokens_of
 from app.runs.results import Removal
 from app.runs.run import Request, Run
-from app.storage.report import Json
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from benchmarks.faithfulness import scoring
 from benchmarks.faithfulness.cases import Case
 
@@ -30,10 +30,12 @@ def counts(model: Model, case: Case, kept_in: Path | None = None) -> bool:
     if case.contrast is None:
         return True
     texts = (case.text, case.contrast.text)
-    return case.contrast.heeded(*(answer_text(model, Prompt(t, case.raw), kept_in) for t in texts))
+    return case.contrast.heeded(
+        *(answer_text(model, Conversation.of(t, case.raw), kept_in) for t in texts)
+    )
 
 
-def answer_text(model: Model, prompt: Prompt, kept_in: Path | None = None) -> str:
+def answer_text(model: Model, prompt: Conversation, kept_in: Path | None = None) -> str:
     def generate() -> Json:
         return {"answer": answer(model, Request(prompt, ANSWER_TOKENS)).answer}
 
@@ -42,13 +44,13 @@ def answer_text(model: Model, prompt: Prompt, kept_in: Path | None = None) -> st
 
 def measure_case(model: Model, case: Case, kept_in: Path | None = None) -> Json:
     """The answer, its telling tokens, and for each scope what `scores` gives."""
-    prompt = Prompt(case.text, case.raw)
+    prompt = Conversation.of(case.text, case.raw)
 
     def measure() -> Json:
         run = answer(model, Request(prompt, ANSWER_TOKENS))
-        deleted = measure_deep(model, last(measure_steering(model, run)))
-        hidden = last(measure_steering(model, run, method="hide"))
-        every = range(len(run.guesses))
+        deleted = SteerDeep(Steer()).finish(model, Steer().finish(model, run))
+        hidden = Steer(method="hide").finish(model, run)
+        every = range(len(run.predictions))
         telling = telling_tokens(case, run) or every
         return {
             "answer": run.answer,
@@ -76,7 +78,7 @@ def scores(deleted: Run, hidden: Run, tokens: Sequence[int]) -> Json:
         read[: len(row)] += row / len(tokens)
 
     def of_words(score: Callable[[Removal], float]) -> Json:
-        return {"parts": [(w.spans[0][0], float(score(w))) for w in words], "strong": None}
+        return {"parts": [(w.spans[0].start, float(score(w))) for w in words], "strong": None}
 
     def slope(word: Removal) -> float:
         assert word.deep_per_token is not None
@@ -84,7 +86,9 @@ def scores(deleted: Run, hidden: Run, tokens: Sequence[int]) -> Json:
 
     return {
         scoring.LENGTH.name: of_words(lambda word: len(word.text)),
-        scoring.ATTENTION.name: of_words(lambda word: 100 * read[tokens_of(deleted, word)].sum()),
+        scoring.ATTENTION.name: of_words(
+            lambda word: 100 * read[tokens_of(deleted, word.spans)].sum()
+        ),
         scoring.ALONE.name: _in_floors(deleting, ("word",)),
         scoring.DEFAULT.name: _in_floors(deleting, ("word", "group")),
         scoring.DEEP.name: of_words(slope),
@@ -94,12 +98,16 @@ def scores(deleted: Run, hidden: Run, tokens: Sequence[int]) -> Json:
 
 def _in_floors(ranking: Ranking, kinds: Sequence[str]) -> Json:
     rows = (row for row in ranking.measured if row.kind in kinds)
-    parts = [(row.removal.spans[0][0], (row.kl or 0) / ranking.floor) for row in rows]
+    parts = [(row.removal.spans[0].start, (row.kl or 0) / ranking.floor) for row in rows]
     return {"parts": parts, "strong": ranking.strong_from / ranking.floor}
 
 
 def _kept(
-    model: Model, prompt: Prompt, folder: Path | None, suffix: str, compute: Callable[[], Json]
+    model: Model,
+    prompt: Conversation,
+    folder: Path | None,
+    suffix: str,
+    compute: Callable[[], Json],
 ) -> Json:
     """What `folder` already holds, for these weights and this prompt, is reused."""
     if folder is None:

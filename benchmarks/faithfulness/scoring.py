@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.storage.report import Json
+from app.runs.measurement import Json
 from benchmarks.faithfulness.cases import Case
 
 TOP = 3

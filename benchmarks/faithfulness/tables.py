@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from app.diagnostics.table import Table
-from app.storage.report import Json
+from app.runs.measurement import Json
+from app.text.table import Table
 from benchmarks.faithfulness.cases import Case, Half
 from benchmarks.faithfulness.scoring import (
     ALONE,

@@ -12,7 +12,7 @@ def test_json_holds_the_shift_that_transformers_gives(heedmap):
     report = heedmap("compare", *wordings, *options).json
     assert report.keys() == {
         *("format", "a", "b", "alignment", "shift"),
-        *("changed", "parts_at", "deletion", "noise_floor"),
+        *("changed", "changed_spans", "parts_at", "deletion", "noise_floor"),
     }
     kl = expected["effects"][wordings[1]]["kl_per_token"][:6]
     assert report["shift"]["kl_per_token"] == pytest.approx(kl, abs=0.002)

@@ -9,7 +9,7 @@ from tests.measurements.samples import ask
 
 WORD = {
     *("text", "start", "end", "kl", "kl_per_token", "logprob_drop", "logprob_per_token"),
-    *("attention", "verdict", "copied", "moves_sink", "escapes_hiding", "explanation"),
+    *("message", "attention", "verdict", "copied", "moves_sink", "escapes_hiding", "explanation"),
 }
 
 
@@ -46,6 +46,7 @@ def test_the_names_in_json(on_tiny):
     assert report.keys() == {
         *("format", "model", "revision", "backend", "adapter", "precision", "prompt", "system"),
         *("raw", "sampling", "knocked_out", "answer", "stop", "timing", "tokens", "sinks"),
+        *("messages", "start_token", "special_tokens"),
         *("steering", "heads", "roles", "layers", "what_ifs"),
     }
     assert (report["format"], report["backend"], report["precision"]) == (1, "numpy", "full")

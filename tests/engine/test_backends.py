@@ -17,7 +17,7 @@ from app.progress import Reporter
 from app.runs.answering import answer
 from app.runs.model import ModelOptions, load_model
 from app.runs.run import Request
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from tests.engine.machines import use_adapters, use_gpu
 from tests.engine.small_models import LLAMA, save_with_tokenizer
 
@@ -157,7 +157,7 @@ def test_dropping_a_model_frees_its_weights_at_once_while_its_run_lives_on(tmp_p
     gc.disable()
     try:
         model = load_model(ModelOptions(save_with_tokenizer(tmp_path), backend))
-        run = answer(model, Request(Prompt("Hi there", raw=True), max_tokens=2))
+        run = answer(model, Request(Conversation.of("Hi there", raw=True), max_tokens=2))
         kept = model.engine.weights.embedding
         memory = kept.weight if backend == "numpy" else kept.slabs[0].views["weights"].buffer
         watched = list(map(weakref.ref, (model, model.engine.backend, memory)))

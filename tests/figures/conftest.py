@@ -2,7 +2,7 @@ import pytest
 
 from app.runs.answering import answer
 from app.runs.run import Request
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 
 
 @pytest.fixture(autouse=True)
@@ -14,5 +14,5 @@ def application(qapp):
 def known(smol, reference):
     """The first reference case's run, and the row of it that transformers computed."""
     case = reference[0]
-    run = answer(smol, Request(Prompt(case["prompt"]), answer=tuple(case["answer_ids"])))
+    run = answer(smol, Request(Conversation.of(case["prompt"]), answer=tuple(case["answer_ids"])))
     return run, case["attention_rows"][1]

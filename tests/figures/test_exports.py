@@ -20,12 +20,12 @@ from app.figures.grid import Grid
 from app.figures.output import Paper, write_image
 from app.figures.pages import Figure, build_page
 from app.figures.view import View
-from app.measurements.lens import measure_lens
-from app.measurements.steering import measure_steering
+from app.measurements.lens import LENS
+from app.measurements.steering import Steer
 from app.runs.answering import answer, last
 from app.runs.comparison import compare
 from app.runs.run import Request
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 
 # Matplotlib's viridis, from 0 to 1 in tenths.
 VIRIDIS = [
@@ -92,8 +92,8 @@ def one_head(known):
 
 @pytest.fixture(scope="module")
 def marked_up(tiny):
-    run = answer(tiny, Request(Prompt(MARKUP), answer="<i>&amp;</i> \x07 ok"))
-    return measure_lens(tiny, last(measure_steering(tiny, run)))
+    run = answer(tiny, Request(Conversation.of(MARKUP), answer="<i>&amp;</i> \x07 ok"))
+    return LENS.finish(tiny, last(Steer().measure(tiny, run)))
 
 
 @pytest.mark.parametrize("suffix", [".png", ".pdf"])
@@ -186,7 +186,7 @@ def test_a_figure_stands_alone_in_real_text(known, tmp_path, suffix):
 @pytest.mark.parametrize("name", ["heads", "head", "steering", "layers", "compare"])
 def test_every_view_exports_markup_literally(marked_up, tiny, tmp_path, name):
     subject = (
-        compare(tiny, marked_up, answer(tiny, Request(Prompt("a b"), 3)))
+        compare(tiny, marked_up, answer(tiny, Request(Conversation.of("a b"), 3)))
         if name == "compare"
         else marked_up
     )
@@ -201,7 +201,7 @@ def test_every_view_exports_markup_literally(marked_up, tiny, tmp_path, name):
 
 def test_the_wipe_exports_as_it_stands(tiny, tmp_path):
     a, b = (
-        answer(tiny, Request(Prompt(text, raw=True), answer=" so"))
+        answer(tiny, Request(Conversation.of(text, raw=True), answer=" so"))
         for text in ("red green blue", "red cat blue")
     )
     comparison = compare(tiny, a, b)
@@ -216,7 +216,7 @@ def test_the_wipe_exports_as_it_stands(tiny, tmp_path):
 
 def test_a_long_prompt_keeps_its_labels_apart_and_its_thin_columns(tiny, tmp_path):
     text = " ".join(f"word{n}" for n in range(330))
-    run = answer(tiny, Request(Prompt(text, raw=True), answer=" end"))
+    run = answer(tiny, Request(Conversation.of(text, raw=True), answer=" end"))
     page = build_page(Figure(run, "head", View(Target(0, 0), hide_sinks=False)))
     write_image(page, tmp_path / "a.svg", PAPER)
     grid, plot = placed(page, Grid)

@@ -6,24 +6,35 @@ import numpy as np
 
 from app.engine.generation import read_answer
 from app.engine.sampling import Sampling
-from app.measurements import what_if
-from app.measurements.deep import measure_deep
-from app.measurements.heads import measure_heads, measure_roles
-from app.measurements.lens import measure_lens
-from app.measurements.steering import measure_phrase, measure_steering
-from app.runs.answering import answer, last
+from app.measurements.deep import SteerDeep
+from app.measurements.heads import HEADS, ROLES
+from app.measurements.lens import LENS
+from app.measurements.steering import Steer, SteerPhrase
+from app.measurements.what_if import AnswerAfresh
+from app.progress import SILENT
+from app.runs.answering import answer
 from app.runs.comparison import compare
 from app.runs.removals import Parts
 from app.runs.run import Request
-from app.text.chat import Prompt, prompt_ids
+from app.text.chat import prompt_ids
+from app.text.conversation import Conversation
 
 
 def ask(model, text, tokens=4, raw=False, system=None, **request):
-    return answer(model, Request(Prompt(text, raw, system), tokens, **request))
+    return answer(model, Request(Conversation.of(text, raw, system), tokens, **request))
 
 
 def steer(model, run, by=None, method="delete"):
-    return last(measure_steering(model, run, by, method=method))
+    return Steer(by, method).finish(model, run)
+
+
+def deepen(model, run, reporter=SILENT):
+    return SteerDeep(run.newest("steering") or Steer()).finish(model, run, reporter)
+
+
+def add_phrase(model, run, text, reporter=SILENT, method="delete"):
+    phrase = SteerPhrase(Steer(method=method), Parts(run).find(text).spans)
+    return phrase.finish(model, run, reporter)
 
 
 def word(run, text):
@@ -35,13 +46,12 @@ def with_everything(model):
     sampling = Sampling(0.7, 40, 0.9, 1.1, 3, 5)
     heads_off = frozenset({(1, 2)})
     run = ask(model, "Go 🦙. Go on.", 3, system="Be brief.", sampling=sampling, heads_off=heads_off)
-    sentences = steer(model, run, "sentence").steering.sentences
-    run = measure_deep(model, steer(model, run))
-    run = measure_phrase(model, run, Parts(run).find("Go on"))
-    run = measure_lens(model, last(measure_heads(model, run)))
-    run = what_if.answer_without(model, run, word(run, "on"))
-    steering = replace(run.steering, sentences=sentences)
-    return replace(run, steering=steering, roles=measure_roles(model), sinks=(0,))
+    run = add_phrase(
+        model, deepen(model, steer(model, steer(model, run, "sentence", "hide"))), "Go on"
+    )
+    for measurement in (HEADS, ROLES, LENS, AnswerAfresh.without(run, word(run, "on"))):
+        run = measurement.finish(model, run)
+    return replace(run, sinks=(0,))
 
 
 def compared_with_another(model, run):
@@ -52,7 +62,7 @@ def compared_with_another(model, run):
 def logprobs_after(model, text, run):
     """Of the run's answer after another prompt: one whole pass, with nothing cached or batched."""
     model.engine.forget()
-    ids = prompt_ids(model.tokenizer, replace(run.request.prompt, text=text))
+    ids = prompt_ids(model.tokenizer, run.request.conversation.with_text(text))
     choices = read_answer(model.engine, ids, run.base.answer, run.request.heads_off)
     return [choice.logprob for choice in choices]
 
@@ -76,6 +86,10 @@ def assert_same(found, expected, tolerance=0, but=("identity",), path="subject")
         for name in (field.name for field in fields(expected) if field.name not in but):
             pair = getattr(found, name), getattr(expected, name)
             assert_same(*pair, tolerance, but, f"{path}.{name}")
+    elif isinstance(expected, dict):
+        assert found.keys() == expected.keys(), path
+        for key in expected:
+            assert_same(found[key], expected[key], tolerance, but, f"{path}[{key}]")
     elif isinstance(expected, tuple):
         for at, pair in enumerate(zip(found, expected, strict=True)):
             assert_same(*pair, tolerance, but, f"{path}[{at}]")

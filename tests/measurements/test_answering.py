@@ -10,18 +10,18 @@ from app.errors import InputError
 from app.progress import Reporter
 from app.runs.answering import stream_answer
 from app.runs.run import Request
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from tests.measurements.samples import ask, plain_attention, steer
 
 
 def test_streamed_and_in_one_pass_the_numbers_are_the_same(tiny):
-    *steps, streamed = stream_answer(tiny, Request(Prompt("A 🦙 met Seán."), 5))
+    *steps, streamed = stream_answer(tiny, Request(Conversation.of("A 🦙 met Seán."), 5))
     tiny.engine.forget()
     whole = ask(tiny, "A 🦙 met Seán.", answer=streamed.base.answer)
     np.testing.assert_allclose(streamed.logprobs, whole.logprobs, rtol=0, atol=1e-4)
     np.testing.assert_allclose(streamed.answer_read, whole.answer_read, rtol=0, atol=1e-5)
     attention = plain_attention(whole)
-    assert [len(step.guesses) for step in steps] == [1, 2, 3, 4, 5]
+    assert [len(step.predictions) for step in steps] == [1, 2, 3, 4, 5]
     for row, step in enumerate(steps, whole.prompt_length - 1):
         assert not step.done and step.identity is streamed.identity
         live = reading(step, row, Target(1, 4))
@@ -38,13 +38,13 @@ def test_a_later_run_leaves_an_earlier_one_as_it_was(tiny):
 def test_the_end_token_is_scored_and_not_spelled(reference_run):
     run = reference_run(1)
     assert (run.stop, run.answer_tokens[-1].text) == ("end", "<|im_end|>")
-    assert run.answer.endswith(".") and len(run.steering.words[0].effect.kl) == len(run.guesses)
+    assert run.answer.endswith(".") and len(run.steering.words[0].effect.kl) == len(run.predictions)
 
 
 def test_an_answer_that_reaches_the_limit_stops_and_says_why(tiny, monkeypatch):
     monkeypatch.setattr(tiny.engine, "config", replace(tiny.engine.config, positions=6))
     notices = []
-    request = Request(Prompt("one two three four", raw=True), 10)
+    request = Request(Conversation.of("one two three four", raw=True), 10)
     *_, run = stream_answer(tiny, request, Reporter(notice=notices.append))
     assert (run.stop, len(run.tokens)) == ("limit", 6)
     assert notices == ["The answer stopped at the limit of 6 tokens."]
@@ -69,7 +69,7 @@ def test_any_text_is_measured_where_it_stands_or_refused_by_name(tiny, text, raw
         assert "U+" in str(error) or not text.strip()
         return
     for word in run.steering.words:
-        assert text[slice(*word.spans[0])] == word.text and word.attention > 0
+        assert text[slice(*word.spans[0][1:])] == word.text and word.attention > 0
         assert word.effect is None or np.isfinite(word.kl)
     weights = run.activations.weights(1, np.arange(len(run.tokens)))
     assert not np.triu(weights, 1).any()

@@ -48,7 +48,7 @@ def test_the_shift_beside_deleting_and_the_floor(smol, gravity, expected):
         "Changed words deleted": pytest.approx(sum(deleted["kl_per_token"]), abs=0.002),
         "Noise floor": rank(gravity).floor,
     }
-    assert comparison.changed == (((16, 22),), ((16, 26),))
+    assert comparison.changed == (((0, 16, 22),), ((0, 16, 26),))
 
 
 def test_swapping_sides_reads_a_over_the_answer_of_b(tiny):
@@ -56,7 +56,7 @@ def test_swapping_sides_reads_a_over_the_answer_of_b(tiny):
     comparison = compare(tiny, a, b)
     assert comparison.alignment == [(0, 0), (1, 2)] and comparison.over_a.deletion is None
     swapped = comparison.swapped()
-    assert swapped.alignment == [(0, 0), (2, 1)] and swapped.changed == (((4, 9),), ())
+    assert swapped.alignment == [(0, 0), (2, 1)] and swapped.changed == (((0, 4, 9),), ())
     alone = logprobs_after(tiny, "red blue", b)
     for effect in (swapped.over_a.shift, swapped.over_a.deletion):
         np.testing.assert_allclose(effect.logprobs, alone, rtol=0, atol=1e-4)

@@ -55,13 +55,13 @@ DAMAGE = {
     "goes on after its last tensor": WHOLE + b"\n",
     "altered: its checksum": WHOLE[:-1] + bytes([WHOLE[-1] ^ 1]),
     "damaged or was altered: its checksum": WHOLE.replace(b"Be brief.", b"Be terse."),
-    "newer format 2.*Update": WHOLE.replace(b'format":"1"', b'format":"2"'),
+    "newer format 3.*Update": WHOLE.replace(b'format":"1"', b'format":"3"'),
     "format version is unreadable": WHOLE.replace(b'format":"1"', b'format":"x"'),
     "header claims 1,099,511,627,776 bytes": (2**40).to_bytes(8, "little") + WHOLE[8:],
     "not valid JSON": (100_005).to_bytes(8, "little") + b'{"a":' + b"[" * 100_000,
     "is not a saved run": b"\x80\x04\x95 a pickle, or any other file",
     "keys does not lie where": with_header(lambda h: h["runs.0.keys"].update(shape=[2**30] * 4)),
-    "dtype must be one of F32, I32": with_header(lambda h: h["runs.0.keys"].update(dtype="F64")),
+    "Invalid enum value 'F64'": with_header(lambda h: h["runs.0.keys"].update(dtype="F64")),
     "is cut off: .* needs at least 4,": with_header(
         lambda h: h.update(
             huge={
@@ -107,11 +107,11 @@ def test_any_changed_byte_and_any_cut_is_refused(path, at, flip):
 @pytest.mark.parametrize(
     ("place", "value", "cause"),
     [
-        (("runs", 0, "sinks"), [999], r"runs\[0\].sinks must be"),
+        (("runs", 0, "sinks"), [999], "sinks must be"),
         (("runs", 0, "queries"), "runs.1.queries", "queries must name a tensor"),
-        (("runs", 0, "answer"), "", r"answer_tokens\[0\].end"),
+        (("runs", 0, "answer"), "", "token [0-9]+ lies outside its text"),
         (("runs", 0, "request", "heads_off"), [[2, 0]], "head that its model lacks"),
-        (("runs", 0, "request", "top_p"), 7, "top-p must be"),
+        (("runs", 0, "request", "top_p"), 7, "must be"),
         (("runs", 0, "steering", "words", 0, "spans"), [[0, 99]], "inside its prompt"),
         (("runs", 0, "lens", "ids"), [], "lacks the text of a guess"),
         (("over_a", "run"), 0, "one wording's prompt to the other's answer"),
@@ -133,7 +133,7 @@ def test_a_nan_is_refused(path):
 
 def test_a_field_that_a_later_version_adds_is_ignored(path):
     write_changed(path, ("runs", 0, "novelty"), {"any": "thing"})
-    assert load(path).a.request.prompt.system == "Be brief."
+    assert load(path).a.request.conversation.system == "Be brief."
 
 
 def places_in(value, place=()):

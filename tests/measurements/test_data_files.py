@@ -1,18 +1,16 @@
 import csv
 import json
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from app.errors import InputError
-from app.measurements.steering import measure_phrase, plan_steering
-from app.runs.removals import Parts
+from app.measurements.steering import Steer
 from app.storage import data_files
 from app.storage.data_files import write_attention, write_json, write_steering
 from app.storage.report import comparison_report
-from tests.measurements.samples import ask, plain_attention, steer
+from tests.measurements.samples import add_phrase, ask, plain_attention, steer
 
 
 def table_of(subject, folder, chosen=()):
@@ -83,7 +81,7 @@ def test_no_cell_becomes_a_formula(tiny, tmp_path):
     phrases = ["=SUM(A1)", "+1", "-2", "@x", "＝y", "\t=z", "'q"]
     run = steer(tiny, ask(tiny, " ".join(phrases) + ' "c",\n=d', 1))
     for text in (*phrases, '"c",\n=d'):
-        run = measure_phrase(tiny, run, Parts(run).find(text))
+        run = add_phrase(tiny, run, text)
     rows = table_of(run, tmp_path)
     written = {row["text"] for row in rows if row["kind"] == "phrase"}
     assert written == {f"'{text}" for text in phrases} | {'"c",\n=d'}
@@ -94,7 +92,7 @@ def test_no_cell_becomes_a_formula(tiny, tmp_path):
 
 def test_steering_that_was_not_measured_has_no_table(tiny, tmp_path):
     run = ask(tiny, "Hi")
-    for unmeasured in (run, replace(run, steering=plan_steering(run))):
+    for unmeasured in (run, run.with_result(Steer(), Steer().plan(run))):
         with pytest.raises(InputError, match="not measured"):
             write_steering(unmeasured, tmp_path / "steering.csv")
     assert not list(tmp_path.iterdir())

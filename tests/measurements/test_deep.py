@@ -7,8 +7,7 @@ from app.engine.experiments import Effect
 from app.engine.sampling import Sampling
 from app.errors import InputError
 from app.measurements import deep
-from app.measurements.deep import measure_deep
-from tests.measurements.samples import ask, steer
+from tests.measurements.samples import ask, deepen, steer
 
 COLOURS = "red green blue pink grey teal"
 
@@ -26,7 +25,7 @@ def fitted_to(shift, model, run, monkeypatch):
         return [Effect(kl, kl) for kl in shifts]
 
     monkeypatch.setattr(deep, "rerun_all", rerun_all)
-    found = measure_deep(model, run).steering
+    found = deepen(model, run).steering
     return {word.text: word.deep for word in found.words}, found.deep
 
 
@@ -62,7 +61,7 @@ def test_each_answer_token_gets_slopes_of_its_own(tiny, monkeypatch):
 
     two_tokens = steer(tiny, ask(tiny, COLOURS, 2))
     monkeypatch.setattr(deep, "rerun_all", rerun_all)
-    red, _, _, pink, *_ = measure_deep(tiny, two_tokens).steering.words
+    red, _, _, pink, *_ = deepen(tiny, two_tokens).steering.words
     np.testing.assert_allclose(
         [red.deep_per_token, pink.deep_per_token], [[5.6, 0], [0, 1.9]], 0, 0.25
     )
@@ -77,8 +76,7 @@ def test_more_words_get_more_subsets(tiny, monkeypatch):
 def test_the_seed_decides_the_subsets(tiny, run):
     reseeded = replace(run, request=replace(run.request, sampling=Sampling(seed=1)))
     first, again, other = (
-        [word.deep for word in measure_deep(tiny, each).steering.words]
-        for each in (run, run, reseeded)
+        [word.deep for word in deepen(tiny, each).steering.words] for each in (run, run, reseeded)
     )
     assert first == pytest.approx(again, abs=1e-5) and first != pytest.approx(other, abs=1e-3)
 
@@ -86,6 +84,6 @@ def test_the_seed_decides_the_subsets(tiny, run):
 def test_without_measured_words_it_says_so(tiny):
     lone = ask(tiny, "Hello", 1, raw=True)
     with pytest.raises(InputError, match="Measure steering first"):
-        measure_deep(tiny, lone)
+        deepen(tiny, lone)
     with pytest.raises(InputError, match="words that can be removed"):
-        measure_deep(tiny, steer(tiny, lone))
+        deepen(tiny, steer(tiny, lone))

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from app.measurements.heads import badges, measure_heads, measure_roles
-from app.measurements.lens import measure_lens
+from app.measurements.heads import HEADS, badges, probe_roles
+from app.measurements.lens import LENS
+from app.progress import SILENT
 from app.storage.report import run_report
 from tests.measurements.samples import ask
 
@@ -12,7 +13,7 @@ def best(scores, count):
 
 
 def test_gpt2_has_the_heads_that_the_literature_found(gpt2):
-    roles = measure_roles(gpt2)
+    roles = probe_roles(gpt2, SILENT)
     assert best(roles.previous_token, 1) == [(4, 11)]
     assert {(5, 5), (6, 9)} <= set(best(roles.induction, 5))
     assert (3, 0) in best(roles.duplicate_token, 3)
@@ -23,15 +24,15 @@ def test_gpt2_has_the_heads_that_the_literature_found(gpt2):
 def test_each_heads_effect_equals_a_whole_pass_without_it(tiny):
     already = frozenset({(0, 1)})
     run = ask(tiny, "red green blue", raw=True, heads_off=already)
-    first, final = measure_heads(tiny, run)
-    assert np.isnan(first.heads.kl[1]).all() and not first.heads.complete
+    first, final = HEADS.measure(tiny, run)
+    assert np.isnan(first.result(HEADS).kl[1]).all() and not HEADS.is_done(first)
     for head in np.ndindex(2, 6):
         alone = ask(
             tiny, "red green blue", raw=True, answer=run.base.answer, heads_off=already | {head}
         )
         drop = (run.logprobs - alone.logprobs).sum()
-        assert final.heads.logprob_drop[head] == pytest.approx(drop, abs=1e-4)
-    assert np.argwhere(final.heads.kl < 1e-5).tolist() == [[0, 1]]
+        assert final.result(HEADS).logprob_drop[head] == pytest.approx(drop, abs=1e-4)
+    assert np.argwhere(final.result(HEADS).kl < 1e-5).tolist() == [[0, 1]]
 
 
 def test_a_knock_out_reuses_the_layers_below_it(tiny, monkeypatch):
@@ -40,13 +41,13 @@ def test_a_knock_out_reuses_the_layers_below_it(tiny, monkeypatch):
     monkeypatch.setattr(
         tiny.engine, "submit", lambda b, check: batches.append(b) or submit(b, check)
     )
-    list(measure_heads(tiny, run))
+    list(HEADS.measure(tiny, run))
     starts = {(w.layer, w.head): b.layers.start for b in batches for w, _ in b.writes}
     assert starts == {head: head[0] for head in np.ndindex(2, 6)}
 
 
 def test_the_lens_after_every_layer(smol, gravity, expected):
-    lens = measure_lens(smol, gravity).lens
+    lens = LENS.finish(smol, gravity).result(LENS).rows(gravity.answer_tokens)
     logprobs = [[guess.choice.logprob for guess in layer] for layer in lens]
     np.testing.assert_allclose(logprobs, expected["gravity"]["lens_logprobs"], rtol=0, atol=0.002)
     likeliest = [[guess.choice.top_ids[0] for guess in layer] for layer in lens]

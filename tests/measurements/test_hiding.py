@@ -3,13 +3,11 @@
 import numpy as np
 import pytest
 
-from app.measurements.deep import measure_deep
 from app.measurements.ranking import explain, rank
-from app.measurements.steering import measure_phrase, with_method
-from app.runs.removals import Parts
+from app.measurements.steering import Steer
 from app.runs.results import strong_floors
 from tests.engine.passes import answer_logprobs, kl
-from tests.measurements.samples import ask, logprobs_after, steer, word
+from tests.measurements.samples import add_phrase, ask, deepen, logprobs_after, steer, word
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +19,9 @@ def race(smol):
 def masked_pass(model, run, texts):
     """The KL at each answer token, with the tokens that spell these texts hidden."""
     prompt = run.tokens[: run.prompt_length]
-    hidden = frozenset(at for at, t in enumerate(prompt) if t.source and t.text.strip() in texts)
+    hidden = frozenset(
+        at for at, t in enumerate(prompt) if t.role == "prompt" and t.text.strip() in texts
+    )
     assert len(hidden) >= len(texts)
     sequence = model.engine, run.base.prompt, run.base.answer
     return kl(answer_logprobs(*sequence), answer_logprobs(*sequence, hidden=hidden))
@@ -50,7 +50,7 @@ def test_the_last_token_is_marked_since_it_cannot_be_hidden_from_itself(smol, ra
 
 def test_phrases_and_the_system_prompt_are_hidden_too(smol):
     run = ask(smol, "Say good day.", 2, system="Use French.")
-    run = measure_phrase(smol, run, Parts(run).find("good day"), method="hide")
+    run = add_phrase(smol, run, "good day", method="hide")
     wanted = masked_pass(smol, run, {"good", "day"})
     np.testing.assert_allclose(run.steering.phrases[0].effect.kl, wanted, atol=1e-3)
     run = steer(smol, run, method="hide")
@@ -60,18 +60,20 @@ def test_phrases_and_the_system_prompt_are_hidden_too(smol):
 
 def test_the_two_methods_never_mix_and_neither_is_lost(tiny):
     run = ask(tiny, "A red fox ran.")
-    deleted = measure_phrase(tiny, steer(tiny, run), Parts(run).find("red fox"))
+    deleted = add_phrase(tiny, steer(tiny, run), "red fox")
     hidden = steer(tiny, deleted, method="hide")
     assert hidden.hides_words and not hidden.steering.phrases
-    back = with_method(hidden, "delete")
-    assert back.steering is deleted.steering and back.other_steering is hidden.steering
-    assert with_method(deleted, "hide").steering is None
+    back = hidden.showing(Steer())
+    assert (
+        back.steering is deleted.steering and back.result(Steer(method="hide")) is hidden.steering
+    )
+    assert deleted.showing(Steer(method="hide")).steering is None
 
 
 @pytest.mark.parametrize("raw", [False, True])
 def test_the_regression_hides_its_subsets(smol, raw):
     """With one word, each subset is that word or nothing, so its slope is its own effect."""
-    run = measure_deep(smol, steer(smol, ask(smol, "Gravity", 2, raw), method="hide"))
+    run = deepen(smol, steer(smol, ask(smol, "Gravity", 2, raw), method="hide"))
     (only,) = run.steering.words
     np.testing.assert_allclose(only.deep_per_token, 0.93 * only.effect.kl, 0.02, 1e-3)
     assert only.kl > 1
@@ -79,7 +81,7 @@ def test_the_regression_hides_its_subsets(smol, raw):
 
 def test_hiding_the_first_word_is_starting_after_it(smol, race):
     """Rotary positions are relative, so the gap at the start cannot be felt."""
-    rest = race.request.prompt.text.removeprefix("Nina")
+    rest = race.request.conversation.text.removeprefix("Nina")
     wanted = logprobs_after(smol, rest, race)
     np.testing.assert_allclose(word(race, "Nina").effect.logprobs, wanted, atol=0.002)
 

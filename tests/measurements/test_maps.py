@@ -8,7 +8,7 @@ from app.attention.thumbnails import ThumbnailBuilder
 from app.runs.answering import last, stream_answer
 from app.runs.comparison import compare
 from app.runs.run import Request
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from tests.measurements.samples import ask, plain_attention
 
 HEAD = Target(1, 4)
@@ -79,7 +79,7 @@ def test_a_large_map_is_pooled_until_it_is_zoomed_into(run, monkeypatch):
 def test_a_map_that_grows_row_by_row_equals_one_drawn_at_once(tiny, monkeypatch, largest):
     monkeypatch.setattr(maps, "LARGEST_SIDE", largest)
     block = None
-    for step in stream_answer(tiny, Request(Prompt("Hi"), 9)):
+    for step in stream_answer(tiny, Request(Conversation.of("Hi"), 9)):
         block = last(render(plane_of(step), earlier=block))
         assert_close(block.values, pooled(causal(plain_attention(step)[1, 4]), block.pool))
 
@@ -98,7 +98,7 @@ def assert_thumbnails(found, attention):
 def test_thumbnails_are_pooled_maps_at_every_step(tiny, fold, by_value):
     builder = None
     # The answer crosses 64 shown tokens, where cells begin to pool.
-    for step in stream_answer(tiny, Request(Prompt("one " * (58 if fold else 28)), 8)):
+    for step in stream_answer(tiny, Request(Conversation.of("one " * (58 if fold else 28)), 8)):
         kept = shown_tokens(step, fold)
         builder = builder or ThumbnailBuilder(step, fold, by_value, (kept[0],))
         list(builder.extend(step))

@@ -59,7 +59,7 @@ def test_a_word_whose_effect_is_its_own_copy_is_marked(gravity):
 def test_a_copy_is_a_whole_word(tiny):
     run = ask(tiny, "Hi", answer="A cat category")
     assert [token.text for token in run.answer_tokens] == ["A", " cat", " category"]
-    removal = Removal("Cat", ((0, 2),), "prompt", 0, effect(0, 5, 1))
+    removal = Removal("Cat", ((0, 0, 2),), 0, effect(0, 5, 1))
     assert is_copied(run, removal, [0, 1, 2])
     assert not is_copied(run, replace(removal, effect=effect(0, 1, 5)), [0, 1, 2])
 

@@ -5,7 +5,7 @@ import pytest
 
 from app.attention.maps import Target, reading
 from app.engine.experiments import score_heads
-from app.measurements.heads import measure_heads
+from app.measurements.heads import HEADS
 from app.runs.answering import last
 from app.storage.report import run_report
 
@@ -53,8 +53,8 @@ def test_the_knock_outs_of_smollm2(reference, smol, gravity):
 
 
 def test_the_knock_outs_of_gpt2_among_all_its_heads(reference, gpt2, reference_run):
-    heads = last(measure_heads(gpt2, reference_run(3))).heads
-    assert heads.complete
+    heads = last(HEADS.measure(gpt2, reference_run(3))).result(HEADS)
+    assert np.isfinite(heads.kl).all()
     for wanted in reference[3]["knockouts"]:
         head = wanted["layer"], wanted["head"]
         assert_kl(heads.kl[head], wanted["kl"])

@@ -17,33 +17,33 @@ from safetensors.numpy import load_file
 
 from app.engine.sampling import Sampling
 from app.errors import InputError
-from app.measurements.deep import measure_deep
-from app.measurements.heads import measure_heads
-from app.measurements.lens import measure_lens
-from app.measurements.steering import measure_phrase, measure_steering
-from app.measurements.what_if import answer_with_heads
+from app.measurements.heads import HEADS, ROLES
+from app.measurements.lens import LENS
+from app.measurements.steering import Steer
+from app.measurements.what_if import WHAT_IFS, AnswerAfresh
 from app.progress import Reporter
 from app.runs.answering import last, stream_answer
 from app.runs.comparison import compare
 from app.runs.model import ModelOptions, load_model
-from app.runs.removals import Parts
 from app.runs.run import Request
 from app.storage.report import run_report
 from app.storage.saved import load, save
-from app.text.chat import Prompt
-from tests.measurements.samples import ask, assert_same, steer
+from app.text.conversation import Conversation
+from tests.measurements.samples import add_phrase, ask, assert_same, deepen, steer
 
 DATA = Path(__file__).parents[1] / "data"
 # Every later version must open these two. They are never written again.
 VERSION_1 = {"run-v1.heed": "3cdde31f9cafb6ab", "comparison-v1.heed": "98918c8c422bfe5b"}
 
 MEASUREMENTS = {
-    "steering": lambda model, run, to: last(measure_steering(model, run, None, to)),
-    "phrase": lambda model, run, to: measure_phrase(model, run, Parts(run).find("a bird"), to),
-    "deep": measure_deep,
-    "heads": lambda model, run, to: last(measure_heads(model, run, to)),
-    "lens": measure_lens,
-    "what-if": lambda model, run, to: answer_with_heads(model, run, frozenset({(0, 0)}), to),
+    "steering": lambda model, run, to: Steer().finish(model, run, to),
+    "phrase": lambda model, run, to: add_phrase(model, run, "a bird", to),
+    "deep": deepen,
+    "heads": lambda model, run, to: last(HEADS.measure(model, run, to)),
+    "lens": LENS.finish,
+    "what-if": lambda model, run, to: AnswerAfresh.with_heads(run, frozenset({(0, 0)})).finish(
+        model, run, to
+    ),
     "compare": lambda model, run, to: compare(model, run, ask(model, "Name a fish.", 2), to),
 }
 
@@ -69,20 +69,20 @@ def test_a_comparison_comes_back_exactly(full_comparison, tmp_path):
 
 
 def test_runs_that_share_their_activations_store_them_once(tiny, bird, tmp_path):
-    comparison = compare(tiny, bird, replace(bird, steering=None))
+    comparison = compare(tiny, bird, replace(bird, results={}))
     opened = reopened(comparison, tmp_path)
     assert opened.over_a.run is opened.b and opened.a.activations.keys is opened.b.activations.keys
 
 
 def test_measurements_that_were_cut_short_come_back_as_they_were(tiny, bird, tmp_path):
-    begun = next(measure_steering(tiny, next(measure_heads(tiny, bird))))
-    assert not (begun.heads.complete or begun.steering.complete)
+    begun = next(Steer().measure(tiny, next(HEADS.measure(tiny, bird))))
+    assert not (HEADS.is_done(begun) or begun.steering.complete)
     assert_same(reopened(begun, tmp_path), begun)
 
 
 def test_an_answer_that_still_streams_is_not_saved(tiny, tmp_path):
     with pytest.raises(InputError, match="not finished"):
-        save(next(stream_answer(tiny, Request(Prompt("Hi")))), tmp_path / "run.heed")
+        save(next(stream_answer(tiny, Request(Conversation.of("Hi")))), tmp_path / "run.heed")
 
 
 READABLE = st.text(st.sampled_from('aZ 7\n\t"\\é́🦙然<>$'), min_size=1, max_size=10)
@@ -120,12 +120,12 @@ def test_the_files_of_version_1_still_open(name):
     assert hashlib.sha256((DATA / name).read_bytes()).hexdigest().startswith(VERSION_1[name])
     opened = load(DATA / name)
     run = opened if name.startswith("run") else opened.a
-    prompt = Prompt("Go 🦙. Go on.", raw=False, system="Be brief.")
+    prompt = Conversation.of("Go 🦙. Go on.", raw=False, system="Be brief.")
     sampling = Sampling(0.7, 40, 0.9, 1.1, 3, 5)
     assert run.request == Request(prompt, 3, None, sampling, frozenset({(1, 2)}))
     assert (run.model.name, run.answer, run.sinks) == ("tiny", " bankruptcy Sofiagear", (0,))
-    assert [each.change for each in run.what_ifs] == ["Without “on”"]
-    assert (run.steering.deep.subsets, run.steering.groups[0].spans) == (64, ((0, 2), (6, 8)))
+    assert [each.change for each in run.result(WHAT_IFS)] == ["Without “on”"]
+    assert (run.steering.deep.subsets, run.steering.groups[0].spans) == (64, ((1, 0, 2), (1, 6, 8)))
     tensors = {
         "runs.0.queries": run.activations.queries,
         "runs.0.keys": run.activations.keys,
@@ -135,9 +135,9 @@ def test_the_files_of_version_1_still_open(name):
         "runs.0.steering.sentences.1.kl": run.steering.sentences[1].effect.kl,
         "runs.0.steering.phrases.0.logprobs": run.steering.phrases[0].effect.logprobs,
         "runs.0.steering.controls.4.kl": run.steering.controls[4].effect.kl,
-        "runs.0.heads.logprob_drop": run.heads.logprob_drop,
-        "runs.0.roles.induction": run.roles.induction,
-        "runs.0.lens.top_ids": [[guess.choice.top_ids for guess in layer] for layer in run.lens],
+        "runs.0.heads.logprob_drop": run.result(HEADS).logprob_drop,
+        "runs.0.roles.induction": run.result(ROLES).induction,
+        "runs.0.lens.top_ids": run.result(LENS).top_ids,
     }
     if run is not opened:
         assert (opened.b.request.answer, opened.over_a.run.answer) == (" é!", run.answer)
@@ -202,5 +202,5 @@ def test_a_model_of_another_vocabulary_is_refused(tiny, tiny_folder, tmp_path, w
 def test_other_weights_of_the_same_shape_get_a_warning(tiny, bird):
     notices = []
     rounded = replace(bird, model=replace(bird.model, precision="q4"))
-    assert measure_lens(tiny, rounded, Reporter(notice=notices.append)).lens
+    assert LENS.finish(tiny, rounded, Reporter(notice=notices.append)).result(LENS)
     assert len(notices) == 1 and "q4), and is now measured with tiny" in notices[0]

@@ -4,18 +4,24 @@ import numpy as np
 import pytest
 
 from app.errors import Cancelled, InputError
-from app.measurements import steering
 from app.measurements.ranking import explain, rank
-from app.measurements.steering import estimate_steering, measure_phrase, measure_steering
+from app.measurements.steering import Steer
 from app.progress import Reporter
 from app.runs.answering import answer
 from app.runs.controls import control_edits, cosmetic_edits
 from app.runs.model import ModelOptions, load_model
 from app.runs.removals import Parts
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.text.template import ChatTemplate
 from app.text.tokenizer import Tokenizer
-from tests.measurements.samples import ask, assert_same, logprobs_after, steer, word
+from tests.measurements.samples import (
+    add_phrase,
+    ask,
+    assert_same,
+    logprobs_after,
+    steer,
+    word,
+)
 
 TEN_WORDS = "Name one big animal that lives in the cold sea."
 STORY = " ".join(f"Item {n} is kept in room {n + 20} of the old house." for n in range(10))
@@ -85,21 +91,21 @@ def test_the_controls_and_the_floor(gravity, expected):
 
 
 def test_the_controls_of_a_completion_leave_both_its_ends_alone():
-    edits = cosmetic_edits(Prompt("The opposite of hot is", raw=True)).values()
+    edits = cosmetic_edits(Conversation.of("The opposite of hot is", raw=True)).values()
     assert edits and all(e.startswith("The ") and e.endswith("hot is") and "  " in e for e in edits)
 
 
 def test_a_control_that_the_template_trims_away_is_skipped(tiny_folder):
     tokenizer = Tokenizer.from_folder(tiny_folder)
     tokenizer.template = ChatTemplate("User: {{ messages[-1].content | trim }}\nModel:", {})
-    edits = control_edits(tokenizer, Prompt("Name a bird."))
+    edits = control_edits(tokenizer, Conversation.of("Name a bird."))
     assert list(edits) == ["the final stop", "the first letter's case", "a doubled space"]
 
 
 @pytest.mark.parametrize("method", ["delete", "hide"])
 def test_gravity_and_simply_stay_strong_as_the_answer_grows(smol, method):
     run = steer(smol, ask(smol, "Explain gravity simply.", 128), method=method)
-    assert len(run.guesses) == 128
+    assert len(run.predictions) == 128
     # A greedy answer's first tokens, and their scores, do not depend on those that follow.
     for length in (16, 64, 128):
         verdicts = {row.name: row.verdict for row in rank(run, range(length)).rows}
@@ -118,12 +124,18 @@ def test_a_fact_stated_twice_shows_only_as_a_group(smol, expected):
     assert explain(run, rows[2].removal) == (
         "Without any “Felix”, the chance of “Felix” falls from 82% to 0.3%."
     )
-    assert {group.text: group.spans for group in run.steering.groups}["My"] == ((0, 2), (39, 41))
+    assert {group.text: group.spans for group in run.steering.groups}["My"] == (
+        (0, 0, 2),
+        (0, 39, 41),
+    )
 
 
 def test_a_system_prompt_is_measured_too(smol, expected):
     run = steer(smol, ask(smol, "Say hello.", system="Speak French."))
-    sources = [(removal.text, removal.source) for removal in run.steering.words]
+    sources = [
+        (removal.text, run.request.conversation.source(removal.message))
+        for removal in run.steering.words
+    ]
     assert sources == [
         ("Speak", "system"),
         ("French", "system"),
@@ -135,25 +147,25 @@ def test_a_system_prompt_is_measured_too(smol, expected):
 
 
 def test_a_phrase_goes_as_one_and_once(smol, gravity, expected):
-    selected = Parts(gravity).phrase("prompt", 7, 22)
-    run = measure_phrase(smol, measure_phrase(smol, gravity, selected), selected)
+    selected = "gravity simply"
+    run = add_phrase(smol, add_phrase(smol, gravity, selected), selected)
     (phrase,) = run.steering.phrases
-    assert (phrase.text, phrase.spans) == ("gravity simply", ((8, 22),))
+    assert (phrase.text, phrase.spans) == ("gravity simply", ((0, 8, 22),))
     assert_effect(phrase.effect, expected["gravity"]["effects"]["Explain."])
     assert run.steering.words == gravity.steering.words and run.identity is gravity.identity
 
 
 def test_a_phrase_is_found_as_whole_words_first(tiny):
     parts = Parts(ask(tiny, "cats and a cat, a cat", 1))
-    assert parts.find("cat").spans == ((11, 14), (18, 21))
-    assert parts.find("ts an").spans == ((2, 7),)
+    assert parts.find("cat").spans == ((0, 11, 14), (0, 18, 21))
+    assert parts.find("ts an").spans == ((0, 2, 7),)
     with pytest.raises(InputError, match="does not contain “Cat”"):
         parts.find("Cat")
 
 
 def test_a_phrase_outlives_the_steering_that_follows_it(tiny):
     run = ask(tiny, TEN_WORDS)
-    run = measure_phrase(tiny, run, Parts(run).find("big animal"))
+    run = add_phrase(tiny, run, "big animal")
     assert run.steering.controls and not run.steering.complete
     assert steer(tiny, run).steering.phrases == run.steering.phrases
 
@@ -176,7 +188,7 @@ def test_a_long_prompt_goes_by_sentence_and_then_by_word_in_the_strongest(tiny):
 
 
 def test_a_sentence_without_an_end_is_cut_into_pieces(tiny):
-    plan = steering.plan_steering(ask(tiny, "one two three four " * 30, 1))
+    plan = Steer().plan(ask(tiny, "one two three four " * 30, 1))
     assert [len(piece.text.split()) for piece in plan.sentences] == [30] * 4
 
 
@@ -190,7 +202,7 @@ def test_results_arrive_in_steps_with_progress(tiny, monkeypatch):
     monkeypatch.setattr(tiny.engine.backend, "batch_rows", 64)
     progress = []
     reporter = Reporter(progress=lambda *step: progress.append(step))
-    runs = list(measure_steering(tiny, ask(tiny, TEN_WORDS), reporter=reporter))
+    runs = list(Steer().measure(tiny, ask(tiny, TEN_WORDS), reporter=reporter))
     counts = [len(rank(run).measured) for run in runs]
     assert counts == sorted(counts) and counts[0] == 0 and len(set(counts)) > 2
     assert [run.steering.complete for run in runs] == [False] * (len(runs) - 1) + [True]
@@ -207,20 +219,20 @@ def test_a_cancel_stops_the_work_and_spoils_nothing(tiny, monkeypatch):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        seen.extend(measure_steering(tiny, run, reporter=Reporter(check=check)))
+        seen.extend(Steer().measure(tiny, run, reporter=Reporter(check=check)))
     assert_same(steer(tiny, run), undisturbed, tolerance=1e-4)
 
 
 def test_the_estimate_grows_with_the_work(tiny):
     short, long = ask(tiny, TEN_WORDS, 2), ask(tiny, STORY, 2)
     by_sentence, mixed, by_word = (
-        estimate_steering(tiny, long, by) for by in ("sentence", None, "word")
+        Steer(by).estimate(tiny, long) for by in ("sentence", None, "word")
     )
-    assert 0 < estimate_steering(tiny, short) < by_sentence < mixed < by_word
+    assert 0 < Steer().estimate(tiny, short) < by_sentence < mixed < by_word
 
 
 def test_a_held_answer_stays_while_the_prompt_changes(smol, gravity, expected):
-    prompt = Prompt("Explain gravity rigorously.")
+    prompt = Conversation.of("Explain gravity rigorously.")
     held = answer(smol, replace(gravity.request, prompt=prompt, answer=gravity.base.answer))
     assert (held.answer, held.stop) == (gravity.answer, "given")
     wanted = expected["gravity"]["effects"][prompt.text]["logprob_per_token"]

@@ -1,24 +1,36 @@
 import pytest
 
 from app.errors import InputError
-from app.measurements.what_if import answer_with, answer_with_heads, answer_without
+from app.measurements.what_if import WHAT_IFS, AnswerAfresh
 from app.runs.alignment import parting
 from app.runs.removals import Parts
 from tests.measurements.samples import ask, word
 
 
+def answer_without(model, run, removal):
+    return AnswerAfresh.without(run, removal).finish(model, run)
+
+
+def answer_with(model, run, removal, other):
+    return AnswerAfresh.swapping(run, removal, other).finish(model, run)
+
+
+def answer_with_heads(model, run, off):
+    return AnswerAfresh.with_heads(run, off).finish(model, run)
+
+
 def test_answers_are_written_afresh_and_marked_where_they_part(smol, gravity, expected):
     simply = word(gravity, "simply")
     run = answer_without(smol, answer_with(smol, gravity, simply, "rigorously"), simply)
-    assert [each.change for each in run.what_ifs] == [
+    assert [each.change for each in run.result(WHAT_IFS)] == [
         "With “rigorously” for “simply”",
         "Without “simply”",
     ]
     own = expected["gravity"]["answer_ids"]
     for found, (text, ids) in zip(
-        run.what_ifs, expected["gravity"]["fresh_answers"].items(), strict=True
+        run.result(WHAT_IFS), expected["gravity"]["fresh_answers"].items(), strict=True
     ):
-        assert (found.prompt, [token.id for token in found.tokens]) == (text, ids)
+        assert (found.prompt, [token.id for token in found.answer_tokens]) == (text, ids)
         assert own[: found.parts_at] == ids[: found.parts_at]
         assert own[found.parts_at] != ids[found.parts_at]
     assert run.answer == gravity.answer
@@ -27,7 +39,9 @@ def test_answers_are_written_afresh_and_marked_where_they_part(smol, gravity, ex
 def test_every_mention_is_swapped_and_a_question_is_kept_once(tiny):
     run = ask(tiny, "a cat, a cat", 2, answer="held")
     cats = Parts(run).find("cat")
-    (asked,) = answer_with(tiny, answer_with(tiny, run, cats, "horse"), cats, "horse").what_ifs
+    (asked,) = answer_with(tiny, answer_with(tiny, run, cats, "horse"), cats, "horse").result(
+        WHAT_IFS
+    )
     assert (asked.prompt, asked.answer) == (
         "a horse, a horse",
         ask(tiny, "a horse, a horse", 2).answer,
@@ -37,7 +51,7 @@ def test_every_mention_is_swapped_and_a_question_is_kept_once(tiny):
 def test_heads_are_knocked_out_for_the_new_answer_alone(tiny):
     heads = frozenset((0, head) for head in range(6))
     run = answer_with_heads(tiny, ask(tiny, "Hi"), heads)
-    assert run.what_ifs[0].answer == ask(tiny, "Hi", heads_off=heads).answer != run.answer
+    assert run.result(WHAT_IFS)[0].answer == ask(tiny, "Hi", heads_off=heads).answer != run.answer
     assert not run.request.heads_off
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.text.words import (
-    Span,
+    Segment,
     find_groups,
     find_sentences,
     find_token_units,
@@ -37,7 +37,7 @@ def without(marked):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["prompt"][:20])
 def test_reference_words(case):
-    expected = [Span(word["text"], word["start"], word["end"]) for word in case["words"]]
+    expected = [Segment(word["text"], word["start"], word["end"]) for word in case["words"]]
     assert find_words(case["prompt"], []) == expected
 
 
@@ -58,7 +58,7 @@ def test_what_counts_as_a_word(text, words):
 
 
 def test_offsets_count_code_points():
-    assert find_words("A 🦙 met", [])[1:] == [Span("🦙", 2, 3), Span("met", 4, 7)]
+    assert find_words("A 🦙 met", [])[1:] == [Segment("🦙", 2, 3), Segment("met", 4, 7)]
 
 
 def test_without_spaces_a_word_is_a_token_widened_to_whole_characters():
@@ -69,11 +69,11 @@ def test_without_spaces_a_word_is_a_token_widened_to_whole_characters():
 def test_token_units_are_whole_characters_and_never_blank():
     tokens = [(0, 2), (2, 7), (7, 9), (8, 9), (9, 11), (11, 12), (12, 13), (13, 14)]
     assert find_token_units("Explain 🦙\n\ne\u0301.", tokens) == [
-        Span("Ex", 0, 2),
-        Span("plain", 2, 7),
-        Span("🦙", 8, 9),
-        Span("e\u0301", 11, 13),
-        Span(".", 13, 14),
+        Segment("Ex", 0, 2),
+        Segment("plain", 2, 7),
+        Segment("🦙", 8, 9),
+        Segment("e\u0301", 11, 13),
+        Segment(".", 13, 14),
     ]
 
 

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import InputError
-from app.text.chat import Prompt, encode_prompt, prompt_ids
+from app.text.chat import encode_prompt, prompt_ids
+from app.text.conversation import Conversation
 from tests.model.sample_tokenizers import (
     GPT2,
     SMOL,
@@ -47,7 +48,7 @@ def checked_ids(tokenizer, prompt):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["prompt"][:20])
 def test_reference_prompts(case):
-    prompt = Prompt(case["prompt"], case["raw"])
+    prompt = Conversation.of(case["prompt"], case["raw"])
     assert checked_ids(published(case["model"]), prompt) == case["prompt_ids"]
 
 
@@ -63,18 +64,24 @@ def test_reference_prompts(case):
 )
 def test_typed_text_is_literal_and_apart_from_the_template(text):
     tokenizer, whole = published(SMOL), SMOL_CHAT.format(text)
-    assert checked_ids(tokenizer, Prompt(text)) == library(SMOL).encode(whole).ids
-    assert "".join(token.text for token in encode_prompt(tokenizer, Prompt(text), LIMIT)) == whole
-    assert "".join(text[t.start : t.end] for t in typed_tokens(tokenizer, Prompt(text))) == text
+    assert checked_ids(tokenizer, Conversation.of(text)) == library(SMOL).encode(whole).ids
+    assert (
+        "".join(token.text for token in encode_prompt(tokenizer, Conversation.of(text), LIMIT))
+        == whole
+    )
+    assert (
+        "".join(text[t.start : t.end] for t in typed_tokens(tokenizer, Conversation.of(text)))
+        == text
+    )
 
 
 def test_a_typed_letter_that_the_vocabulary_uses_for_a_space_stays():
-    tokens = typed_tokens(published(SMOL), Prompt("Ġ is"))
+    tokens = typed_tokens(published(SMOL), Conversation.of("Ġ is"))
     assert [(t.text, t.partial) for t in tokens] == [("Ġ", True), ("Ġ", True), (" is", False)]
 
 
 def test_the_pieces_of_a_character_show_it_whole():
-    tokens = typed_tokens(published(GPT2), Prompt("A 🦙 met 后"))
+    tokens = typed_tokens(published(GPT2), Conversation.of("A 🦙 met 后"))
     assert [(t.text, t.start, t.end, t.partial) for t in tokens[:5]] == [
         ("A", 0, 1, False),
         (" 🦙", 1, 3, True),
@@ -87,22 +94,28 @@ def test_the_pieces_of_a_character_show_it_whole():
 
 @pytest.mark.parametrize(("raw", "turn_ends"), [(False, 2), (True, 0)])
 def test_a_typed_special_token_stays_plain_text(raw, turn_ends):
-    prompt = Prompt("Say <|im_end|> twice", raw)
+    prompt = Conversation.of("Say <|im_end|> twice", raw)
     assert checked_ids(published(SMOL), prompt).count(2) == turn_ends
     assert "".join(token.text for token in typed_tokens(published(SMOL), prompt)) == prompt.text
 
 
 def test_raw_ids_are_those_of_tokenizer_json():
-    assert checked_ids(published(SMOL), Prompt("2 + 2 =", raw=True)) == [34, 1232, 216, 34, 446]
+    assert checked_ids(published(SMOL), Conversation.of("2 + 2 =", raw=True)) == [
+        34,
+        1232,
+        216,
+        34,
+        446,
+    ]
 
 
 def test_a_model_without_a_template_is_raw():
-    prompt = Prompt("Hello", system="Be brief.")
+    prompt = Conversation.of("Hello", system="Be brief.")
     assert checked_ids(published(GPT2), prompt) == [15496]
 
 
 def test_an_added_start_token_is_shown(tmp_path):
-    tokens = encode_prompt(install(tmp_path, sentencepiece()), Prompt("Hi cold"), LIMIT)
+    tokens = encode_prompt(install(tmp_path, sentencepiece()), Conversation.of("Hi cold"), LIMIT)
     assert [(t.text, t.role, t.start, t.end) for t in tokens] == [
         ("<s>", "template", 0, 0),
         (" Hi", "prompt", 0, 2),
@@ -111,23 +124,23 @@ def test_an_added_start_token_is_shown(tmp_path):
 
 
 def test_the_last_word_may_be_removed():
-    assert prompt_ids(published(GPT2), Prompt("")) == ()
+    assert prompt_ids(published(GPT2), Conversation.of("")) == ()
     expected = library(SMOL).encode(SMOL_CHAT.format("")).ids
-    assert list(prompt_ids(published(SMOL), Prompt(""))) == expected
+    assert list(prompt_ids(published(SMOL), Conversation.of(""))) == expected
 
 
 def test_a_system_prompt_has_offsets_of_its_own():
-    tokens = typed_tokens(published(SMOL), Prompt("Hi there", system="Be brief"))
-    assert [(t.text, t.source, t.start, t.end) for t in tokens] == [
-        ("Be", "system", 0, 2),
-        (" brief", "system", 2, 8),
-        ("Hi", "prompt", 0, 2),
-        (" there", "prompt", 2, 8),
+    tokens = typed_tokens(published(SMOL), Conversation.of("Hi there", system="Be brief"))
+    assert [(t.text, t.message, t.start, t.end) for t in tokens] == [
+        ("Be", 0, 0, 2),
+        (" brief", 0, 2, 8),
+        ("Hi", 1, 0, 2),
+        (" there", 1, 2, 8),
     ]
 
 
 def test_offsets_point_into_the_text_as_typed_under_a_normaliser(tmp_path):
-    tokens = typed_tokens(install(tmp_path, byte_level()), Prompt("fe\u0301 Hie\u0301"))
+    tokens = typed_tokens(install(tmp_path, byte_level()), Conversation.of("fe\u0301 Hie\u0301"))
     assert [(t.text, t.start, t.end) for t in tokens] == [
         ("f", 0, 1),
         ("é", 1, 3),
@@ -139,31 +152,33 @@ def test_offsets_point_into_the_text_as_typed_under_a_normaliser(tmp_path):
 @pytest.mark.parametrize("backend", [byte_level(), sentencepiece(), sentencepiece(legacy=True)])
 def test_a_template_that_trims(tmp_path, backend):
     tokenizer = install(tmp_path, backend, chat_template=TRIMMING_TEMPLATE)
-    prompt = Prompt("  Hi cold \n", system="\nold ")
+    prompt = Conversation.of("  Hi cold \n", system="\nold ")
     whole = "<s>system:\nold</s>user:\nHi cold</s>Hi<think></think>"
     assert checked_ids(tokenizer, prompt) == backend.encode(whole, add_special_tokens=False).ids
-    typed = {"prompt": prompt.text, "system": prompt.system}
-    pieces = [typed[t.source][t.start : t.end] for t in typed_tokens(tokenizer, prompt)]
+    typed = [prompt.system, prompt.text]
+    pieces = [typed[t.message][t.start : t.end] for t in typed_tokens(tokenizer, prompt)]
     assert "".join(pieces) == "oldHi cold"
 
 
 def test_a_special_token_that_swallows_whitespace(tmp_path):
     backend = byte_level()
     tokenizer = install(tmp_path, backend, chat_template="<end>\n{{ messages[0].content }}")
-    assert checked_ids(tokenizer, Prompt("Hi")) == list(map(backend.token_to_id, ["<end>", "Hi"]))
+    assert checked_ids(tokenizer, Conversation.of("Hi")) == list(
+        map(backend.token_to_id, ["<end>", "Hi"])
+    )
 
 
 def test_templates_get_the_date_and_plain_json(tmp_path):
     template = "{{ strftime_now('%Y') }}{{ {'é': '<'} | tojson }}{{ messages[0].content }}"
     tokenizer = install(tmp_path, byte_level(), chat_template=template)
-    text = "".join(token.text for token in encode_prompt(tokenizer, Prompt("Hi"), LIMIT))
+    text = "".join(token.text for token in encode_prompt(tokenizer, Conversation.of("Hi"), LIMIT))
     assert text == f'{datetime.now().year}{{"é": "<"}}Hi'
 
 
 def test_where_templates_are_found(tmp_path):
     def first_token():
         tokenizer = install(tmp_path, byte_level(), chat_template=listed)
-        return encode_prompt(tokenizer, Prompt("Hi"), LIMIT)[0].text
+        return encode_prompt(tokenizer, Conversation.of("Hi"), LIMIT)[0].text
 
     listed = [
         {"name": "tool_use", "template": "A{{ messages[0].content }}"},
@@ -189,19 +204,19 @@ def test_a_template_that_cannot_serve_is_reported_and_raw_still_works(tmp_path, 
     backend = byte_level()
     tokenizer = install(tmp_path, backend, chat_template=template)
     with pytest.raises(InputError, match=cause):
-        encode_prompt(tokenizer, Prompt("Hi", system="Be brief"), LIMIT)
-    assert checked_ids(tokenizer, Prompt("Hi", raw=True)) == [backend.token_to_id("Hi")]
+        encode_prompt(tokenizer, Conversation.of("Hi", system="Be brief"), LIMIT)
+    assert checked_ids(tokenizer, Conversation.of("Hi", raw=True)) == [backend.token_to_id("Hi")]
 
 
 @pytest.mark.parametrize(
     ("prompt", "cause"),
     [
-        (Prompt(""), "empty"),
-        (Prompt(" \n\t\u3000"), "blank"),
-        (Prompt("ab\udc80"), r"Character 3 of the prompt is U\+DC80, a lone surrogate"),
-        (Prompt("a\x04b"), r"Character 2 of the prompt is U\+0004, .* drops"),
-        (Prompt("a\U00040000"), r"U\+40000, .* drops"),
-        (Prompt("Hi", system="\x1d"), r"system prompt is U\+001D"),
+        (Conversation.of(""), "empty"),
+        (Conversation.of(" \n\t\u3000"), "blank"),
+        (Conversation.of("ab\udc80"), r"Character 3 of the prompt is U\+DC80, a lone surrogate"),
+        (Conversation.of("a\x04b"), r"Character 2 of the prompt is U\+0004, .* drops"),
+        (Conversation.of("a\U00040000"), r"U\+40000, .* drops"),
+        (Conversation.of("Hi", system="\x1d"), r"system prompt is U\+001D"),
     ],
 )
 def test_unreadable_prompts_are_refused_by_name(prompt, cause):
@@ -212,18 +227,18 @@ def test_unreadable_prompts_are_refused_by_name(prompt, cause):
 def test_a_character_that_would_become_the_unknown_token_is_refused(tmp_path):
     tokenizer = install(tmp_path, sentencepiece(byte_fallback=False))
     with pytest.raises(InputError, match=r"U\+00E9"):
-        encode_prompt(tokenizer, Prompt("Hi é"), LIMIT)
+        encode_prompt(tokenizer, Conversation.of("Hi é"), LIMIT)
 
 
 def test_the_limit_is_exact():
-    prompt = Prompt("one two three four " * 300)
+    prompt = Conversation.of("one two three four " * 300)
     assert len(encode_prompt(published(GPT2), prompt, 1201)) == 1201
     with pytest.raises(InputError, match=r"1,201 tokens.*1,200"):
         encode_prompt(published(GPT2), prompt, 1200)
 
 
 def test_a_huge_paste_is_refused_quickly():
-    tokenizer, prompt = published(GPT2), Prompt("one two three four " * 2_700_000)
+    tokenizer, prompt = published(GPT2), Conversation.of("one two three four " * 2_700_000)
     started = time.process_time()
     with pytest.raises(InputError, match=r"about 11,000,000 tokens.*1,024"):
         encode_prompt(tokenizer, prompt, LIMIT)
@@ -231,14 +246,19 @@ def test_a_huge_paste_is_refused_quickly():
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.text(st.characters() | st.sampled_from(" \n\u0301🦙"), min_size=1), st.booleans())
+@given(
+    st.text(st.characters(codec="utf-8") | st.sampled_from(" \n\u0301🦙"), min_size=1),
+    st.booleans(),
+)
 def test_any_text_maps_back_or_is_refused_by_name(text, raw):
     if library(SMOL).decode(library(SMOL).encode(text).ids) != text or text.isspace():
         with pytest.raises(InputError, match=r"U\+|blank"):
-            encode_prompt(published(SMOL), Prompt(text, raw), LIMIT)
+            encode_prompt(published(SMOL), Conversation.of(text, raw), LIMIT)
         return
     whole = text if raw else SMOL_CHAT.format(text)
-    assert checked_ids(published(SMOL), Prompt(text, raw)) == library(SMOL).encode(whole).ids
-    tokens = typed_tokens(published(SMOL), Prompt(text, raw))
+    assert (
+        checked_ids(published(SMOL), Conversation.of(text, raw)) == library(SMOL).encode(whole).ids
+    )
+    tokens = typed_tokens(published(SMOL), Conversation.of(text, raw))
     assert {index for t in tokens for index in range(t.start, t.end)} == set(range(len(text)))
     assert all(token.text.endswith(text[token.start : token.end]) for token in tokens)

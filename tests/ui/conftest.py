@@ -158,7 +158,7 @@ def start(qtbot, tmp_path, tiny_folder):
     """Opens a window on the tiny model. Keywords are settings that an earlier start stored."""
     from PySide6.QtCore import QCoreApplication, QEvent
 
-    from app.text.chat import Prompt
+    from app.text.conversation import Conversation
     from app.ui.application import Launch, begin
     from app.ui.state.shared import Shared
     from app.ui.window import Window
@@ -171,7 +171,7 @@ def start(qtbot, tmp_path, tiny_folder):
     ):
         if not path.exists():
             path.parent.mkdir()
-            defaults = {"format": 1, "draft": asdict(Prompt("")), "max_tokens": 6}
+            defaults = {"format": 1, "draft": asdict(Conversation.of("")), "max_tokens": 6}
             path.write_text(json.dumps(defaults | stored))
         window = Window(Shared(path, **{"name": model, "backend": backend} if model else {}))
         drivers.append(Driver(qtbot, window))

@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from app.runs.answering import answer
 from app.runs.run import Request
 from app.storage import saved
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.ui.drops import CardData
 
 FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."
@@ -44,7 +44,7 @@ def compared(app):
 def test_a_card_dropped_on_a_card_or_by_button_or_by_key(app):
     app.ask(SECOND)
     cards = app.window.wordings.cards
-    app.drop(cards, QPoint(80, 40), CardData(Prompt(SECOND)))
+    app.drop(cards, QPoint(80, 40), CardData(Conversation.of(SECOND)))
     assert wordings(app) == [FIRST, SECOND]
     app.click(app.window.top_bar.compare)
     assert app.window.views.isVisible()
@@ -62,7 +62,7 @@ def test_a_text_file_or_a_saved_run_can_be_dropped(app, tiny, tmp_path):
     (tmp_path / "b.txt").write_bytes("Name the café.\r\n".encode("utf-16"))
     app.drop(app.window, on_view(app), file_data(tmp_path / "b.txt"))
     assert wordings(app) == [FIRST, "Name the café."]
-    saved.save(answer(tiny, Request(Prompt("Name a bird."), 3)), tmp_path / "b.heed")
+    saved.save(answer(tiny, Request(Conversation.of("Name a bird."), 3)), tmp_path / "b.heed")
     app.drop(app.window, on_view(app), file_data(tmp_path / "b.heed"))
     assert wordings(app) == [FIRST, "Name a bird."]
 
@@ -129,7 +129,7 @@ def test_one_side_reruns_when_it_is_edited(compared):
     compared.settle()
     comparison = compared.session.comparison
     assert comparison.a.identity is kept.identity
-    assert comparison.b.request.prompt.text == "Name the blue fruit, please."
+    assert comparison.b.request.conversation.text == "Name the blue fruit, please."
     shifts = {bar.name: bar.value for bar in compared.window.compare.shifts.bars.bars}
     assert shifts["Changed words deleted"] == pytest.approx(kept.steering.words[2].kl, rel=1e-3)
 

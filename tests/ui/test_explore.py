@@ -48,7 +48,7 @@ def test_pointing_at_an_answer_token_lights_what_it_read(app):
         if t.role != "template" and at not in run.sinks
     )
     assert page.reading.list.bars.bars[0].text == percent(best)
-    assert f"“{run.guesses[2].top_texts[1].strip()}”" in app.window.answer.odds.text()
+    assert f"“{run.predictions[2].top_texts[1].strip()}”" in app.window.answer.odds.text()
     assert app.window.answer.slider.value() == 2
 
 
@@ -169,16 +169,16 @@ def test_an_edit_reruns_only_while_live(app):
     app.type("Name a bird.")
     assert not app.editor.marks.tints
     app.settle()
-    assert app.run.request.prompt.text == "Name a bird."
+    assert app.run.request.conversation.text == "Name a bird."
     app.click(app.window.prompt.live)
     app.click(app.window.ranking.steer)
     app.type("Name a fish.")
     app.settle()
-    assert app.run.request.prompt.text == "Name a bird."
+    assert app.run.request.conversation.text == "Name a bird."
     assert "out of date" in app.window.answer.hint.text() and not app.editor.marks.tints
     app.click(app.window.prompt.run)
     app.settle()
-    assert app.run.request.prompt.text == "Name a fish." and app.run.steering is None
+    assert app.run.request.conversation.text == "Name a fish." and app.run.steering is None
     app.click(app.window.ranking.ranking.placeholder.button)
     app.settle()
     assert len(app.editor.marks.tints) == 3
@@ -196,7 +196,7 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
     assert [card.text for card in cards.prompts] == ["Name a bird.", "Name the red fruit, please."]
     app.click(cards, QPoint(60, 40))
     app.settle()
-    assert app.editor.text() == app.run.request.prompt.text == "Name the red fruit, please."
+    assert app.editor.text() == app.run.request.conversation.text == "Name the red fruit, please."
 
 
 def test_the_template_opens_and_lights_up(app):

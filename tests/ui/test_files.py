@@ -10,6 +10,7 @@ from PySide6.QtCore import QMimeData, QPoint, QUrl
 from PySide6.QtGui import QGuiApplication
 
 from app.attention.maps import Target, Window
+from app.measurements.lens import LENS
 from app.ui.application import Launch
 from app.ui.dialogs.export import ExportDialog
 
@@ -49,7 +50,7 @@ def test_a_saved_run_opens_without_its_model(start, tiny_folder, tmp_path):
     weights.write_text(json.dumps(json.loads(weights.read_text()) | {"rope_theta": 777.0}))
     app.click(layers.placeholder.button)
     app.settle()
-    assert app.run.lens and any("may not agree" in notice for notice in app.notices)
+    assert app.run.result(LENS) and any("may not agree" in notice for notice in app.notices)
 
 
 def test_recent_files_and_drops_open_a_run_and_a_damaged_one_changes_nothing(app, tmp_path):

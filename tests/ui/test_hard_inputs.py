@@ -47,7 +47,7 @@ def test_tints_land_on_the_right_words_after_an_emoji(app):
 )
 def test_text_reaches_the_model_and_every_view_as_typed(app, text):
     run = app.ask(text)
-    assert run.request.prompt.text == text and not app.errors
+    assert run.request.conversation.text == text and not app.errors
     assert all(app.editor.boxes(tint[:2]) for tint in app.editor.marks.tints)
     for title in ("Steering", "Layers", "Heads"):
         app.tab(title)
@@ -130,7 +130,7 @@ def test_loading_shows_progress_and_can_be_cancelled(start, monkeypatch):
     assert app.run is None and not app.errors
     app.click(placeholder.button)
     app.settle()
-    assert app.run.request.prompt.text == "Name a fish."
+    assert app.run.request.conversation.text == "Name a fish."
 
 
 def test_a_lost_device_ends_in_a_working_numpy_engine(start, monkeypatch):
@@ -159,7 +159,7 @@ def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monk
     def watch():
         if slot.run and not slot.stale:
             runs.add(slot.run.activations)
-            made_for = slot.run.request.prompt.text, slot.run.model.precision
+            made_for = slot.run.request.conversation.text, slot.run.model.precision
             stale.append(made_for != (app.editor.text(), worker.options.precision))
 
     slot.changed.connect(watch)

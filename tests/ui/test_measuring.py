@@ -9,12 +9,15 @@ from PySide6.QtGui import QTextCursor
 
 from app.attention.maps import Target
 from app.engine.sampling import Sampling
+from app.measurements.heads import HEADS
+from app.measurements.lens import LENS
+from app.measurements.steering import Steer, SteerPhrase
+from app.measurements.what_if import WHAT_IFS, AnswerAfresh
 from app.runs.answering import answer
 from app.runs.model import Model
 from app.runs.run import Request
-from app.text.chat import Prompt
+from app.text.conversation import Conversation, Span
 from app.ui.dialogs.options import OptionsDialog
-from app.ui.state import measurements
 
 
 def names(app):
@@ -67,7 +70,10 @@ def test_answers_without_a_word_and_with_another(app, tiny):
     app.selection.pin(removal=("prompt", ((9, 12),)))
     app.click(ranking.without)
     app.settle()
-    assert what_if.text.text() == answer(tiny, Request(Prompt("Name the fruit, please."), 6)).answer
+    assert (
+        what_if.text.text()
+        == answer(tiny, Request(Conversation.of("Name the fruit, please."), 6)).answer
+    )
     assert what_if.title.text().startswith("Without “red”, it parts at token")
     assert what_if.text.marks.tints
     app.qtbot.keyClicks(ranking.other, "blue")
@@ -75,7 +81,7 @@ def test_answers_without_a_word_and_with_another(app, tiny):
     app.settle()
     assert (
         what_if.text.text()
-        == answer(tiny, Request(Prompt("Name the blue fruit, please."), 6)).answer
+        == answer(tiny, Request(Conversation.of("Name the blue fruit, please."), 6)).answer
     )
     assert app.editor.text() == "Name the red fruit, please."
 
@@ -129,12 +135,12 @@ def test_a_long_what_if_or_phrase_waits_and_the_newest_is_the_one_that_runs(app,
 
     monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
     for word in app.run.steering.words[:2]:
-        app.session.measure(app.session.main, measurements.afresh(word))
+        app.session.measure(app.session.main, AnswerAfresh.without(app.run, word))
         app.settle()
-    assert not app.run.what_ifs
+    assert not app.run.result(WHAT_IFS)
     go_ahead("Answering afresh")
-    assert [what_if.change for what_if in app.run.what_ifs] == ["Without “the”"]
-    app.session.measure(app.session.main, measurements.phrase("prompt", 5, 12, "delete"))
+    assert [what_if.change for what_if in app.run.result(WHAT_IFS)] == ["Without “the”"]
+    app.session.measure(app.session.main, SteerPhrase(Steer(), (Span(0, 5, 12),)))
     go_ahead("Measuring the phrase")
     assert [phrase.text for phrase in app.run.steering.phrases if phrase.effect] == ["the red"]
 
@@ -148,8 +154,8 @@ def test_an_offer_goes_when_its_work_is_stopped_or_its_prompt_is_edited(app, mon
 
     monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
     both = (
-        measurements.afresh(app.run.steering.words[0]),
-        measurements.phrase("prompt", 5, 12, "delete"),
+        AnswerAfresh.without(app.run, app.run.steering.words[0]),
+        SteerPhrase(Steer(), (Span(0, 5, 12),)),
     )
     assert offered(*both) == 2
     app.session.stop()
@@ -166,7 +172,7 @@ def test_a_long_prompt_goes_by_sentence_and_says_what_was_left(start):
     ranking = app.window.ranking
     bars = ranking.ranking.list.bars.bars
     assert bars[-1].text == "not measured alone"
-    app.selection.pin(removal=ranking.ranking.ranking.rows[-1].removal.key)
+    app.selection.pin(removal=ranking.ranking.ranking.rows[-1].removal.spans)
     app.settle()
     assert "not measured alone" in ranking.sentence.text()
     app.click(ranking.alone)
@@ -188,7 +194,7 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
     page.atlas.colouring.entries["effect"].trigger()
     app.settle()
     app.click(page.atlas.sort)
-    atlas, effects = page.atlas.view.atlas, app.run.heads.kl
+    atlas, effects = page.atlas.view.atlas, app.run.result(HEADS).kl
     assert atlas.head_in(0, 0) == np.unravel_index(effects.argmax(), effects.shape)
 
     page.atlas.colouring.entries["word"].trigger()
@@ -209,7 +215,7 @@ def test_the_last_layer_of_the_lens_is_the_model(app):
     app.click(page.overview, page.overview.grid.cell(page.overview.plot, 0, 3).center())
     assert app.run.answer_tokens[3].text.strip() in page.guesses.grid.title
     app.ask("Name a bird.")
-    assert app.run.lens is not None
+    assert app.run.result(LENS) is not None
 
 
 def test_sampling_options_are_seeded(app, tiny):
@@ -220,9 +226,13 @@ def test_sampling_options_are_seeded(app, tiny):
         dialog.numbers[field].setValue(value)
     dialog.accept()
     app.settle()
-    sampled = answer(tiny, Request(app.run.request.prompt, 9, sampling=Sampling(1.5, 50, seed=7)))
+    sampled = answer(
+        tiny, Request(app.run.request.conversation, 9, sampling=Sampling(1.5, 50, seed=7))
+    )
     assert app.run.answer == sampled.answer and not sampled.answer.startswith(greedy)
-    tied = [at for at, g in enumerate(sampled.guesses) if -np.diff(g.choice.top_logprobs)[0] < 0.15]
+    tied = [
+        at for at, g in enumerate(sampled.predictions) if -np.diff(g.choice.top_logprobs)[0] < 0.15
+    ]
     assert tied and app.answer.text.marks.dotted == [
         app.answer.spans[sampled.prompt_length + at] for at in tied
     ]

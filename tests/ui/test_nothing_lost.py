@@ -9,7 +9,7 @@ from app.attention.maps import Target
 from app.runs.answering import answer
 from app.runs.run import Request
 from app.storage import saved
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.ui.dialogs.export import ExportDialog
 
 
@@ -22,7 +22,7 @@ def test_holding_before_a_new_answer_comes_holds_the_one_on_screen(app):
     app.type("Name a bird.", enter=True)
     app.window.answer.hold.click()
     app.settle()
-    assert (app.run.request.prompt.text, app.run.base.answer) == ("Name a bird.", ids)
+    assert (app.run.request.conversation.text, app.run.base.answer) == ("Name a bird.", ids)
 
 
 def test_a_written_answer_can_be_brought_back(app):
@@ -56,13 +56,14 @@ def test_old_maps_are_veiled_and_live_catches_up(app):
     assert page.veil.isVisible() and "Press Run" in page.veil.text
     app.click(app.window.prompt.live)
     app.settle()
-    assert not page.veil.isVisible() and app.run.request.prompt.text == "Name a bird."
+    assert not page.veil.isVisible() and app.run.request.conversation.text == "Name a bird."
 
 
 def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):
     app.session.knock_out({(1, 2)})
     app.session.compare(
-        Prompt("Hi there", system="Be kind."), Prompt("Hi there", system="Be rude.")
+        Conversation.of("Hi there", system="Be kind."),
+        Conversation.of("Hi there", system="Be rude."),
     )
     for template in ("raw", "system"):
         app.window.top_bar.template.entries[template].trigger()
@@ -74,7 +75,7 @@ def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):
 
 
 def test_an_opened_run_only_borrows_the_model_and_options(app, tiny, tmp_path):
-    run = answer(tiny, Request(Prompt("Name a bird."), 2))
+    run = answer(tiny, Request(Conversation.of("Name a bird."), 2))
     saved.save(
         replace(run, model=replace(run.model, name=str(tmp_path / "gone"))), tmp_path / "a.heed"
     )
@@ -83,7 +84,7 @@ def test_an_opened_run_only_borrows_the_model_and_options(app, tiny, tmp_path):
     assert "not on this machine" in app.notices[0] and app.shared.settings.values.max_tokens == 6
     app.menu("Examples", "A lookup")
     app.settle()
-    assert not app.errors and len(app.run.guesses) == 6
+    assert not app.errors and len(app.run.predictions) == 6
 
 
 def test_a_failed_save_is_still_shown_after_typing(app, tmp_path):

@@ -17,7 +17,7 @@ VERSION_1 = Path(__file__).parents[1] / "data" / "settings-v1.json"
 def test_the_first_start_runs_an_example(start):
     app = start(draft=None)
     app.settle()
-    assert app.run.request.prompt == examples()[0].prompts[0] and app.run.steering.complete
+    assert app.run.request.conversation == examples()[0].prompts[0] and app.run.steering.complete
     assert examples()[0].look_for in app.notices
 
 
@@ -74,7 +74,7 @@ def test_an_open_comparison_comes_back(start):
     first.close()
     app = start()
     app.settle()
-    assert app.session.comparison.b.request.prompt.text == "Explain gravity rigorously."
+    assert app.session.comparison.b.request.conversation.text == "Explain gravity rigorously."
 
 
 def test_a_prompt_on_the_command_line_keeps_the_old_draft_as_a_card(start):
@@ -86,7 +86,7 @@ def test_a_prompt_on_the_command_line_keeps_the_old_draft_as_a_card(start):
 def test_after_a_crash_on_the_gpu_the_draft_runs_on_the_cpu(start):
     app = start(backend="wgsl", draft={"text": "My draft"}, gpu_in_use=True)
     app.settle()
-    assert (app.run.request.prompt.text, app.run.model.backend) == ("My draft", "numpy")
+    assert (app.run.request.conversation.text, app.run.model.backend) == ("My draft", "numpy")
     assert "ended suddenly" in app.notices[0]
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+from app.measurements.deep import SteerDeep
+from app.measurements.steering import Steer
 from app.runs.model import Model
-from app.text.chat import Prompt
-from app.ui.state import measurements
+from app.text.conversation import Conversation
 from tests.measurements.samples import ask, steer
 
 
@@ -39,7 +40,7 @@ def test_an_opened_run_shows_its_own_method_until_another_is_asked_for(app, tiny
 
 
 def test_both_sides_of_a_comparison_follow_the_method(app):
-    app.session.compare(Prompt("Name a bird."), Prompt("Name a fish."))
+    app.session.compare(Conversation.of("Name a bird."), Conversation.of("Name a fish."))
     app.menu("Run", "Hide words")
     app.settle()
     assert app.session.comparison.a.hides_words and app.session.comparison.b.hides_words
@@ -57,7 +58,7 @@ def test_a_long_change_of_method_says_that_it_waits(app, monkeypatch):
 
 
 def test_a_change_back_brings_every_result_back(app):
-    app.session.measure(app.session.main, measurements.DEEP)
+    app.session.measure(app.session.main, SteerDeep(Steer()))
     app.settle()
     deleted = app.run.steering
     app.session.set_method("hide")
@@ -73,10 +74,10 @@ def test_a_change_back_brings_every_result_back(app):
 def test_an_opened_runs_method_stands_in_until_another_wording_is_chosen(app, tiny):
     opened = steer(tiny, ask(tiny, "Name a fish.", 2), method="hide")
     app.session.open(opened, keep_model=True)
-    app.session.compare(opened.request.prompt, Prompt("Name a bird."))
+    app.session.compare(opened.request.conversation, Conversation.of("Name a bird."))
     app.settle()
     assert app.session.comparison.a.hides_words and app.session.comparison.b.hides_words
-    app.session.use(Prompt("Name a tree."))
+    app.session.use(Conversation.of("Name a tree."))
     app.settle()
     assert app.run.steering.method == "delete" == app.session.method
 

@@ -7,13 +7,13 @@ from app.cpu.numpy_backend import NumpyBackend
 from app.diagnostics.doctor.facts import fact_tables, gather_facts
 from app.diagnostics.doctor.twin import Subject, TwinResult, run_twin, small_subjects, twin_table
 from app.diagnostics.ladder import Rung, climb_ladder, ladder_table
-from app.diagnostics.table import Table
 from app.engine.backends import BackendChoice, open_device, require_memory
 from app.errors import DeviceError
 from app.model import hub
 from app.model.checkpoint import Checkpoint, read_folder_config
 from app.model.matrix import Precision
 from app.progress import SILENT, Reporter
+from app.text.table import Table
 
 _LABEL = "Comparing WGSL with NumPy"
 

@@ -6,10 +6,10 @@ from importlib import metadata
 from typing import Any
 
 from app import __version__
-from app.diagnostics.table import Table
 from app.model import hub
 from app.model.cache import cache_folder, cached_models
 from app.naming import setting
+from app.text.table import Table
 
 _LIBRARIES = ("wgpu", "numpy", "PySide6-Essentials", "pyqtgraph", "tokenizers", "safetensors")
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from app.diagnostics.table import Table
 from app.errors import DeviceError
 from app.model.checkpoint import Tensors
 from app.model.matrix import Precision
 from app.model.synthetic import SHAPES, RandomTensors
 from app.naming import setting
 from app.progress import Reporter
+from app.text.table import Table
 
 if TYPE_CHECKING:
     from app.engine.twin import OperationCheck

@@ -4,7 +4,8 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from app.text.chat import Prompt, prompt_ids
+from app.text.chat import prompt_ids
+from app.text.conversation import Conversation
 from app.text.tokenizer import Tokenizer
 from app.text.words import find_words, remove_spans
 
@@ -32,16 +33,16 @@ LEAD = (
 
 @dataclass(frozen=True)
 class Job:
-    prompt: Prompt
+    prompt: Conversation
     ids: tuple[int, ...]
     removals: tuple[tuple[int, ...], ...]  # the ids without each word
-    edited: Prompt  # with another word in the middle
+    edited: Conversation  # with another word in the middle
 
 
 def make_jobs(tokenizer: Tokenizer, count: int) -> list[Job]:
     """The same ones on every machine, and no two alike."""
     chooser = random.Random(0)
-    jobs: dict[Prompt, Job] = {}
+    jobs: dict[Conversation, Job] = {}
     while len(jobs) < count:
         job = _job(tokenizer, {slot: chooser.choice(words) for slot, words in _CHOICES.items()})
         jobs[job.prompt] = job
@@ -55,8 +56,12 @@ def every_wording() -> Iterator[str]:
 
 
 def _job(tokenizer: Tokenizer, chosen: dict[str, str]) -> Job:
-    def framed(text: str) -> Prompt:
-        return Prompt(text) if tokenizer.has_template else Prompt(LEAD + text, raw=True)
+    def framed(text: str) -> Conversation:
+        return (
+            Conversation.of(text)
+            if tokenizer.has_template
+            else Conversation.of(LEAD + text, raw=True)
+        )
 
     text = _REQUEST.format(**chosen)
     shorter = (remove_spans(text, [(word.start, word.end)]) for word in find_words(text, ()))

@@ -11,13 +11,13 @@ from app.diagnostics.race.jobs import ANSWER_TOKENS, Job
 from app.diagnostics.race.result import Workload
 from app.engine.experiments import Base, score_prompts
 from app.errors import Check
-from app.measurements.steering import measure_steering
+from app.measurements.steering import Steer
 from app.model.weights import count_weights
 from app.progress import Reporter
-from app.runs.answering import last, stream_answer
+from app.runs.answering import stream_answer
 from app.runs.model import Model
 from app.runs.run import Request, Run
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,10 @@ class Answer:
 
 
 def answer(
-    model: Model, prompt: Prompt, check: Check, on_text: Callable[[str], None] = lambda text: None
+    model: Model,
+    prompt: Conversation,
+    check: Check,
+    on_text: Callable[[str], None] = lambda text: None,
 ) -> Answer:
     """From the prompt's text. Whatever the engine still holds of an earlier one is reused."""
     reads, arrivals = [], []
@@ -56,7 +59,7 @@ def edit(model: Model, job: Job, check: Check) -> dict[str, float]:
     started = time.perf_counter()
     edited = answer(model, job.edited, check)
     answered = time.perf_counter()
-    last(measure_steering(model, edited.run, None, Reporter(check=check)))
+    Steer().finish(model, edited.run, Reporter(check=check))
     finished = time.perf_counter()
     return {
         "edit_first_token": edited.first_token_seconds,

@@ -12,7 +12,7 @@ from app.diagnostics.race.result import (
     Figure,
     RaceResult,
 )
-from app.diagnostics.table import Table
+from app.text.table import Table
 
 _ON_OUR_OWN = {
     "edit_first_token": "Edit to first token, reusing the cache",

@@ -13,14 +13,14 @@ from app.engine.engine import common_prefix
 from app.engine.generation import generate
 from app.errors import Check
 from app.measurements.statistics import spearman
-from app.measurements.steering import measure_steering
+from app.measurements.steering import Steer
 from app.model.matrix import PRECISIONS
 from app.ops.batch import Batch, Branch
 from app.progress import SILENT, Reporter
-from app.runs.answering import answer, last
+from app.runs.answering import answer
 from app.runs.model import Model, ModelOptions, load_model
 from app.runs.run import DEFAULT_MAX_TOKENS, Request, Run
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 
 # A short, sure answer can survive rounding that changes every open one, so both kinds are asked.
 BUILT_IN: dict[Kind, tuple[str, ...]] = {
@@ -52,20 +52,23 @@ def measure_tax(
     prompts: Sequence[str] = (),
     reporter: Reporter = SILENT,
     *,
-    raw: bool = False,
-    system: str | None = None,
+    like: Conversation | None = None,
     max_tokens: int = DEFAULT_MAX_TOKENS,
 ) -> Tax:
-    """Loads each precision in turn, whichever `options` names, and drops it before the next."""
+    """Loads each precision in turn, whichever `options` names, and drops it before the next.
+
+    Each prompt takes the place of the last message of `like`.
+    """
     questions = [Question(text, "given") for text in prompts] or [
         Question(text, kind) for kind, texts in BUILT_IN.items() for text in texts
     ]
-    requests = [Request(Prompt(question.text, raw, system), max_tokens) for question in questions]
+    like = like or Conversation.of("")
+    requests = [Request(like.with_text(question.text), max_tokens) for question in questions]
     full: list[_Reading] = []
     results = []
     for precision in PRECISIONS:
         options = replace(options, precision=precision)
-        model = load_model(options, reporter, [request.prompt for request in requests])
+        model = load_model(options, reporter, [request.conversation for request in requests])
         options = replace(options, name=model.info.name)
         results.append(_measure_precision(model, requests, full, reporter))
         del model
@@ -109,7 +112,7 @@ def _read(model: Model, request: Request, reporter: Reporter) -> _Reading:
         shifted = logits[0] - logits[0].max(axis=1, keepdims=True)
         total = np.exp(shifted).sum(axis=1, keepdims=True)
         logprobs[start : start + len(part)] = shifted - np.log(total)
-    return _Reading(last(measure_steering(model, run, None, reporter)), logprobs)
+    return _Reading(Steer().finish(model, run, reporter), logprobs)
 
 
 def _compare(full: _Reading, rounded: _Reading, own: Run) -> PromptTax:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from app.diagnostics.table import Table
 from app.diagnostics.tax.results import PrecisionTax, PromptTax, Tax, summarise
+from app.text.table import Table
 from app.text.wording import label, percent, shorten, visible
 
 _METHOD = (

@@ -9,7 +9,7 @@ from app.runs.run import Run, require_done
 from app.storage.saved.container import read_container, write_container
 from app.storage.saved.decoding import decode
 from app.storage.saved.encoding import encode
-from app.storage.saved.fields import Fields, Inconsistent
+from app.storage.saved.tensors import to_document
 
 SUFFIX = ".heed"
 
@@ -18,13 +18,15 @@ def save(subject: Run | Comparison, path: Path, reporter: Reporter = SILENT) -> 
     """An earlier file at `path` stays whole unless this one is written to its end."""
     if isinstance(subject, Run):
         require_done(subject)
-    write_container(path, *encode(subject), reporter)
+    document, version = encode(subject)
+    write_container(path, *to_document(document), reporter, version)
 
 
 def load(path: Path, reporter: Reporter = SILENT) -> Run | Comparison:
     """Needs no model and no network."""
+    document, tensors = read_container(path, reporter)
     try:
-        document, tensors = read_container(path, reporter)
-        return decode(Fields(document, tensors))
-    except Inconsistent as error:
-        raise InputError(f"{path} is inconsistent: {error}. Save the run again.") from error
+        return decode(document, tensors, reporter)
+    except (ValueError, InputError) as error:
+        cause = str(error).rstrip(".")
+        raise InputError(f"{path} is inconsistent: {cause}. Save the run again.") from error

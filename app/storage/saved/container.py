@@ -10,29 +10,45 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Literal
 
+import msgspec
 import numpy as np
 
 from app.arrays import Bytes
 from app.errors import InputError
 from app.files import atomic_write, require_space
 from app.progress import Reporter
-from app.storage.saved.fields import Fields, Inconsistent, Tensors
+from app.storage.saved.tensors import Tensors
 
-FORMAT = 1
+NEWEST_VERSION = 2
 LARGEST_HEADER = 32 << 20
 
 _DTYPES: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "I32": np.dtype("<i4")}
 _BLANK_CHECKSUM = b"0" * 64
 _PIECE = 4 << 20
-_MOST_AXES = 4
 
 _Layout = list[tuple[str, np.dtype[Any], tuple[int, ...]]]
 
 
-def write_container(path: Path, document: object, tensors: Tensors, reporter: Reporter) -> None:
-    header = _header(document, tensors)
+class _Metadata(msgspec.Struct, rename=lambda name: f"heedmap.{name}"):
+    sha256: str
+    document: str
+
+
+class _TensorEntry(msgspec.Struct):
+    dtype: Literal["F32", "I32"]
+    shape: Annotated[
+        tuple[Annotated[int, msgspec.Meta(ge=1, lt=2**31)], ...],
+        msgspec.Meta(min_length=1, max_length=4),
+    ]
+    data_offsets: tuple[int, int]
+
+
+def write_container(
+    path: Path, document: object, tensors: Tensors, reporter: Reporter, version: int = 1
+) -> None:
+    header = _header(document, tensors, version)
     if len(header) > LARGEST_HEADER:
         raise InputError(f"The run holds too much text for one file ({len(header):,} bytes).")
     start = len(header).to_bytes(8, "little") + header
@@ -58,9 +74,9 @@ def read_container(path: Path, reporter: Reporter) -> tuple[object, Tensors]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _header(document: object, tensors: Tensors) -> bytes:
+def _header(document: object, tensors: Tensors, version: int) -> bytes:
     metadata = {
-        "heedmap.format": str(FORMAT),
+        "heedmap.format": str(version),
         "heedmap.sha256": _BLANK_CHECKSUM.decode(),
         "heedmap.document": json.dumps(document, separators=(",", ":"), allow_nan=False),
     }
@@ -88,10 +104,10 @@ def _read(path: Path, file: BinaryIO, reporter: Reporter) -> tuple[object, Tenso
         )
     _require_known_format(path, metadata["heedmap.format"])
     try:
-        fields = Fields(metadata, {})
-        checksum, document = fields.text("heedmap.sha256"), fields.text("heedmap.document")
+        own = msgspec.convert(metadata, _Metadata)
+        checksum, document = own.sha256, own.document
         layout, length = _layout(entries)
-    except Inconsistent as error:
+    except ValueError as error:
         raise _damaged(path, f"in its header, {error}") from error
     # From here on, no allocation is larger than the file.
     if size < len(start) + length:
@@ -128,7 +144,7 @@ def _read_start(path: Path, file: BinaryIO, size: int) -> bytes:
 
 def _parse(path: Path, text: bytes | str) -> dict[str, Any]:
     try:
-        parsed = json.loads(text)
+        parsed = json.loads(text, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError) as error:
         raise _damaged(path, "its header is not valid JSON") from error
     if not isinstance(parsed, dict):
@@ -136,33 +152,34 @@ def _parse(path: Path, text: bytes | str) -> dict[str, Any]:
     return parsed
 
 
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
 def _require_known_format(path: Path, version: object) -> None:
-    if version == str(FORMAT):
+    if version in [str(known) for known in range(1, NEWEST_VERSION + 1)]:
         return
     if isinstance(version, str) and version.isdecimal() and len(version) < 6 and int(version) > 1:
         raise InputError(
-            f"{path} has the newer format {version}, and this Heedmap reads format {FORMAT}. "
-            "Update Heedmap."
+            f"{path} has the newer format {version}, and this Heedmap reads formats up to "
+            f"{NEWEST_VERSION}. Update Heedmap."
         )
     raise _damaged(path, "its format version is unreadable")
 
 
 def _layout(entries: dict[str, Any]) -> tuple[_Layout, int]:
     """The tensors in the file's order, and their bytes in all."""
-    tensors = Fields(entries, {})
-    placed = []
-    for name in entries:
-        entry = tensors.section(name)
-        dtype = _DTYPES[entry.one_of("dtype", tuple(_DTYPES))]
-        shape = entry.integers("shape", range(1, 2**31))
-        entry.require(0 < len(shape) <= _MOST_AXES, "has a shape that no run has")
-        placed.append((entry.integers("data_offsets"), name, dtype, shape))
-    placed.sort(key=lambda tensor: tensor[0])
-    length = 0
-    for offsets, name, dtype, shape in placed:
-        start, length = length, length + math.prod(shape) * dtype.itemsize
-        tensors.section(name).require(offsets == (start, length), "does not lie where it should")
-    return [tensor[1:] for tensor in placed], length
+    placed = msgspec.convert(entries, dict[str, _TensorEntry])
+    layout, length = [], 0
+    for name, entry in sorted(placed.items(), key=lambda pair: pair[1].data_offsets):
+        dtype = _DTYPES[entry.dtype]
+        start, length = length, length + math.prod(entry.shape) * dtype.itemsize
+        if entry.data_offsets != (start, length):
+            raise ValueError(f"{ascii(name[:60])[1:-1]} does not lie where it should")
+        layout.append((name, dtype, entry.shape))
+    return layout, length
 
 
 def _pieces(arrays: Sequence[np.ndarray], label: str, reporter: Reporter) -> Iterator[Bytes]:

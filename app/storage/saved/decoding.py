@@ -1,125 +1,112 @@
-"""The run or comparison in a version 1 document.
+"""The run or comparison in the document of a .heed file.
 
 A checksum only shows that nothing changed since the file was written. So every index, offset
-and shape is checked too: what opens here can be drawn.
+and shape is checked too, with a ValueError: what opens here can be drawn.
 """
+
+from dataclasses import fields
 
 from app.engine.activations import Activations
 from app.engine.sampling import Sampling
-from app.errors import InputError
-from app.model.config import LayerAttention, uniform_attention
-from app.runs.comparison import Comparison, Crossing
-from app.runs.model import ModelInfo
+from app.model.config import uniform_attention
+from app.progress import Reporter
+from app.runs.comparison import Comparison, CrossReading
+from app.runs.measurement import require, require_arrays
 from app.runs.run import Request, Run, Timing
-from app.storage.saved import measurements
-from app.storage.saved.fields import Fields, Inconsistent
-from app.storage.saved.tokens import ID_RANGE, answer_tokens, prompt_tokens
-from app.text.chat import Prompt
+from app.storage.saved import schema
+from app.storage.saved.results import decode_results
+from app.storage.saved.tensors import Tensors, from_document
+from app.text.conversation import Conversation
+from app.text.tokenizer import Token
 
 
-def decode(document: Fields) -> Run | Comparison:
-    kind = document.one_of("kind", ("run", "comparison"))
-    listed = document.sections("runs")
-    document.require(0 < len(listed) <= (1 if kind == "run" else 4), "has a wrong number of runs")
-    runs = list(map(_run, listed))
-    if kind == "run":
+def decode(found: object, tensors: Tensors, reporter: Reporter) -> Run | Comparison:
+    document: schema.Document = from_document(found, schema.Document, tensors)
+    runs = [decode_results(_run(saved), saved, tensors, reporter) for saved in document.runs]
+    if document.kind == "run":
+        require(len(runs) == 1, "it has a wrong number of runs")
         return runs[0]
     shapes = {run.activations.queries.shape[1:] for run in runs}
-    document.require(len(shapes) == 1, "compares models of different shapes")
-    a, b = (runs[document.integer(side, range(len(runs)))] for side in "ab")
-    over_a = _crossing(document.section("over_a"), runs, a, b)
-    return Comparison(a, b, over_a, _crossing(document.section("over_b"), runs, b, a))
+    require(len(shapes) == 1, "it compares models of different shapes")
+
+    def run_at(index: int | None) -> Run:
+        require(index in range(len(runs)), "it names a run that it lacks")
+        return runs[index or 0]
+
+    def reading(saved: schema.SavedCrossReading | None, own: Run, other: Run) -> CrossReading:
+        run = run_at(saved.run if saved else None)
+        assert saved
+        joins = (run.base.prompt, run.base.answer) == (other.base.prompt, own.base.answer)
+        require(joins, "it must join one wording's prompt to the other's answer")
+        for effect in filter(None, (saved.shift, saved.deletion)):
+            require_arrays((len(own.predictions),), **vars(effect))
+        return CrossReading(run, saved.shift, saved.deletion, saved.noise_floor)
+
+    a, b = run_at(document.a), run_at(document.b)
+    return Comparison(a, b, reading(document.over_a, a, b), reading(document.over_b, b, a))
 
 
-def _crossing(fields: Fields, runs: list[Run], own: Run, other: Run) -> Crossing:
-    run = runs[fields.integer("run", range(len(runs)))]
-    fields.require(
-        (run.base.prompt, run.base.answer) == (other.base.prompt, own.base.answer),
-        "must join one wording's prompt to the other's answer",
-    )
-    length = len(own.guesses)
-    return Crossing(
-        run,
-        measurements.effect(fields.section("shift"), length),
-        measurements.effect(fields.section("deletion"), length) if fields.has("deletion") else None,
-        fields.number("noise_floor"),
-    )
-
-
-def _run(fields: Fields) -> Run:
-    request = _request(fields.section("request"))
-    answer = answer_tokens(fields)
-    tokens = prompt_tokens(fields, request.prompt) + answer
-    activations = _activations(fields, len(tokens))
-    layers, heads = grid = activations.layers, activations.heads
-    fields.require(
-        all(layer < layers and head < heads for layer, head in request.heads_off),
-        "knocks out a head that its model lacks",
-    )
-    pace = fields.number("tokens_per_second") if fields.has("tokens_per_second") else None
+def _run(saved: schema.SavedRun) -> Run:
+    request, answer = _request(saved.request), saved.answer_tokens
+    tokens = (*(_token(token, request.conversation) for token in saved.prompt_tokens), *answer)
+    texts = dict(enumerate(message.content for message in request.conversation.messages))
+    for at, token in enumerate(tokens):
+        answers = at >= len(saved.prompt_tokens)
+        whole = saved.answer if answers else texts.get(token.message, "")  # type: ignore[arg-type]
+        inside = 0 <= token.start <= token.end <= len(whole) and token.id in range(2**31)
+        require(inside and answers == (token.role == "answer"), f"token {at} lies outside its text")
+    activations = _activations(saved, len(tokens))
+    layers, heads = activations.layers, activations.heads
+    require_arrays((layers, heads, len(tokens)), answer_read=saved.answer_read)
+    require(all(sink < len(tokens) for sink in saved.sinks), "sinks must be among its tokens")
+    known = all(layer < layers and head < heads for layer, head in request.heads_off)
+    require(known, "it knocks out a head that its model lacks")
+    saved.predictions.validate(1, len(answer))
     return Run(
-        model=_model(fields.section("model")),
+        model=saved.model,
         request=request,
         tokens=tokens,
-        answer=fields.text("answer"),
-        guesses=measurements.guesses(fields.section("guesses"), 1, answer)[0],
+        answer=saved.answer,
+        predictions=tuple(saved.predictions.rows(answer)[0]),
         activations=activations,
-        timing=Timing(fields.number("first_token_seconds"), pace),
-        sinks=fields.integers("sinks", range(len(tokens))),
-        stop=fields.one_of("stop", ("end", "max_tokens", "limit", "given")),
-        answer_read=fields.floats("answer_read", (*grid, len(tokens))),
-        steering=measurements.steering(fields, request.prompt, len(answer)),
-        heads=measurements.head_effects(fields, grid),
-        roles=measurements.head_roles(fields, grid),
-        lens=measurements.lens(fields, layers, answer),
-        what_ifs=tuple(map(measurements.what_if, fields.sections("what_ifs"))),
+        timing=Timing(saved.first_token_seconds, saved.tokens_per_second),
+        sinks=saved.sinks,
+        stop=saved.stop,
+        answer_read=saved.answer_read,
     )
 
 
-def _model(fields: Fields) -> ModelInfo:
-    return ModelInfo(
-        name=fields.text("name"),
-        revision=fields.text("revision"),
-        backend=fields.text("backend"),
-        adapter=fields.text("adapter"),
-        precision=fields.one_of("precision", ("full", "q8", "q4")),
-    )
-
-
-def _request(fields: Fields) -> Request:
-    system = fields.text("system") if fields.has("system") else None
-    given: str | tuple[int, ...] | None = None
-    if fields.has("answer_text"):
-        given = fields.text("answer_text")
-    elif fields.has("answer_ids"):
-        given = fields.integers("answer_ids", ID_RANGE)
-    try:
-        sampling = Sampling(
-            temperature=fields.number("temperature"),
-            top_k=fields.integer("top_k"),
-            top_p=fields.number("top_p"),
-            repetition_penalty=fields.number("repetition_penalty"),
-            no_repeat_ngram=fields.integer("no_repeat_ngram"),
-            seed=fields.integer("seed"),
-        )
-    except InputError as error:
-        raise Inconsistent(f"in its settings, {str(error).strip('-.')}") from error
+def _request(saved: schema.SavedRequest) -> Request:
+    messages = saved.messages or Conversation.of(saved.prompt, system=saved.system).messages
     return Request(
-        prompt=Prompt(fields.text("prompt"), fields.flag("raw"), system),
-        max_tokens=fields.integer("max_tokens"),
-        answer=given,
-        sampling=sampling,
-        heads_off=frozenset(fields.pairs("heads_off")),
+        Conversation(messages, saved.raw, saved.start_token, saved.special_tokens),
+        saved.max_tokens,
+        saved.answer_ids if saved.answer_text is None else saved.answer_text,
+        Sampling(**{each.name: getattr(saved, each.name) for each in fields(Sampling)}),
+        frozenset(saved.heads_off),
     )
 
 
-def _activations(fields: Fields, tokens: int) -> Activations:
-    queries = fields.floats("queries", (tokens, None, None, None))
-    _, layers, heads, head_size = queries.shape
-    keys = fields.floats("keys", (tokens, layers, None, head_size))
-    fields.require(heads % keys.shape[2] == 0, "has query heads that its key heads do not divide")
-    attention = uniform_attention(keys.shape[1], keys.shape[3], None)
-    if fields.has("attention"):
-        attention = fields.typed("attention", tuple[LayerAttention, ...])
-        fields.require(len(attention) == layers, "must describe the attention of every layer")
-    return Activations(queries, keys, fields.floats("value_norms", keys.shape[:3]), attention)
+def _token(saved: schema.SavedToken, conversation: Conversation) -> Token:
+    message = {"system": 0, "prompt": conversation.last, None: saved.message}[saved.source]
+    require(message in (None, *range(len(conversation.messages))), "a token lacks its message")
+    if message is None:
+        return Token(saved.id, saved.text, "template", partial=saved.partial)
+    return Token(saved.id, saved.text, "prompt", saved.start, saved.end, message, saved.partial)
+
+
+def _activations(saved: schema.SavedRun, tokens: int) -> Activations:
+    shaped = saved.queries.ndim == saved.keys.ndim == 4 and saved.queries.size and saved.keys.size
+    require(bool(shaped), "queries and keys must name tensors with four axes")
+    (_, layers, heads, size), key_heads = saved.queries.shape, saved.keys.shape[2]
+    require_arrays((tokens, layers, heads, size), queries=saved.queries)
+    require_arrays((tokens, layers, key_heads, size), keys=saved.keys)
+    require_arrays((tokens, layers, key_heads), value_norms=saved.value_norms)
+    require(heads % key_heads == 0, "its key heads do not divide its query heads")
+    attention = saved.attention or uniform_attention(layers, size, None)
+    require(len(attention) == layers, "attention must describe each of its layers")
+    for layer in attention:
+        turns = not layer.rope or (0 < layer.rope.size <= size and layer.rope.theta > 0)
+        sees = layer.window is None or layer.window in range(1, 2**31)
+        require(turns and sees and 0 < layer.scale < 1e6, "a layer's attention is out of range")
+    return Activations(saved.queries, saved.keys, saved.value_norms, attention)

@@ -1,7 +1,9 @@
 """The empty, busy and failed states, worded alike in every panel."""
 
+from typing import Any
+
+from app.runs.measurement import Measurement
 from app.text.wording import duration
-from app.ui.state.measurements import Measurement
 from app.ui.state.shared import Shared
 from app.ui.state.slot import Slot
 from app.ui.state.worker import LOAD, Progress
@@ -42,7 +44,9 @@ def of_answer(shared: Shared, slot: Slot) -> Absence:
     return of_task(shared, slot.task("answer"), idle)
 
 
-def of_measurement(shared: Shared, slot: Slot, measurement: Measurement, promise: str) -> Absence:
+def of_measurement(
+    shared: Shared, slot: Slot, measurement: Measurement[Any], promise: str
+) -> Absence:
     def measure() -> None:
         shared.session.measure(slot, measurement)
 

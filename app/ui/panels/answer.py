@@ -1,7 +1,6 @@
 """The answer card: the text, its replay, each token's chance, and answers written afresh."""
 
 import math
-from dataclasses import replace
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QSlider
@@ -9,7 +8,7 @@ from PySide6.QtWidgets import QSlider
 from app.figures.of_attention import token_label
 from app.figures.of_comparison import parting_tints
 from app.figures.text import drawable
-from app.runs.results import WhatIf
+from app.measurements.what_if import WHAT_IFS, WhatIf
 from app.runs.run import Run
 from app.text.wording import chance
 from app.text.wording import label as as_label
@@ -70,7 +69,7 @@ class AnswerPanel(Panel):
         for control in (self.play, self.slider):
             control.setEnabled(slot.ready is not None)
         self.slider.blockSignals(True)
-        self.slider.setMaximum(len(slot.run.guesses) - 1 if slot.run else 0)
+        self.slider.setMaximum(len(slot.run.predictions) - 1 if slot.run else 0)
         self.slider.setValue(self.slider.maximum() if token is None else token)
         self.slider.blockSignals(False)
         if slot.run is None or slot.stale:
@@ -79,7 +78,9 @@ class AnswerPanel(Panel):
             self.odds.say(_odds(slot.run, token))
         else:
             ending = _ENDINGS.get(slot.run.stop or "", "")
-            self.odds.say(ending.format(count=len(slot.run.guesses), total=len(slot.run.tokens)))
+            self.odds.say(
+                ending.format(count=len(slot.run.predictions), total=len(slot.run.tokens))
+            )
 
     def _hint(self) -> str:
         slot = self.shared.session.main
@@ -126,12 +127,12 @@ class WhatIfPanel(Panel):
     @property
     def current(self) -> WhatIf | None:
         run = self.shared.session.main.ready
-        newest = run.what_ifs[-1] if run and run.what_ifs else None
+        newest = found[-1] if run and (found := run.result(WHAT_IFS)) else None
         return None if newest is self._dismissed else newest
 
     def refresh(self) -> None:
         if what_if := self.current:
-            at, tokens = what_if.parts_at, what_if.tokens
+            at, tokens = what_if.parts_at, what_if.answer_tokens
             where = "the same answer" if at is None else f"it parts at token {at + 1}"
             self.title.say(f"{what_if.change}, {where}")
             self._compare.setVisible(what_if.prompt != self.shared.session.main.prompt.text)
@@ -150,11 +151,13 @@ class WhatIfPanel(Panel):
     def _open_comparison(self) -> None:
         if what_if := self.current:
             prompt = self.shared.session.main.prompt
-            self.shared.session.compare(prompt, replace(prompt, text=what_if.prompt))
+            self.shared.session.compare(
+                prompt, what_if.conversation or prompt.with_text(what_if.prompt)
+            )
 
 
 def _odds(run: Run, token: int) -> str:
-    guess = run.guesses[token]
+    guess = run.predictions[token]
     choice = guess.choice
     others = [
         f"“{drawable(as_label(text))}” {chance(math.exp(logprob))}"

@@ -7,6 +7,7 @@ from PySide6.QtGui import QResizeEvent, QTextCursor
 from app.figures.of_comparison import parting_tints
 from app.figures.prose import Tint
 from app.figures.text import drawable
+from app.measurements.what_if import WHAT_IFS
 from app.runs.run import Run
 from app.text.tokenizer import Token
 from app.ui.panels import absences
@@ -55,7 +56,7 @@ class AnswerText(Panel):
 
     def pin_token(self, index: int) -> None:
         if run := self._slot.run:
-            row = run.prompt_length + min(max(index, 0), len(run.guesses) - 1) - 1
+            row = run.prompt_length + min(max(index, 0), len(run.predictions) - 1) - 1
             self.shared.selection.pin(side=self._slot.side, row=row)
 
     def refresh(self) -> None:
@@ -89,7 +90,7 @@ class AnswerText(Panel):
                 lights(focus, spans) if token is not None else (),
                 peak(focus),
                 [(spans[at], "attention") for at in marked if at in spans],
-                [span for at, span in spans.items() if run.guesses[at - first].near_tie],
+                [span for at, span in spans.items() if run.predictions[at - first].near_tie],
             )
         )
         # The pointed token is kept in view or, with none, the parting or else the start.
@@ -105,7 +106,9 @@ class AnswerText(Panel):
 
     def _parting(self, run: Run) -> Span | None:
         """The first token at which the other wording's answer, or a fresh one, differs."""
-        other = self.shared.session.comparison or (run.what_ifs[-1] if run.what_ifs else None)
+        other = self.shared.session.comparison or (
+            found[-1] if (found := run.result(WHAT_IFS)) else None
+        )
         if other is None or other.parts_at is None:
             return None
         return self.spans.get(run.prompt_length + other.parts_at)

@@ -9,14 +9,14 @@ from app.figures.atlas import Atlas
 from app.figures.axis import Axis
 from app.figures.grid import Grid
 from app.figures.view import AtlasMode, View
-from app.runs.results import Role
+from app.measurements.heads import HEADS, ROLES
+from app.runs.results import HeadRole
 from app.runs.run import Run
 from app.text.wording import duration
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.reading import ReadingPanel
 from app.ui.panels.splitter import Splitter
-from app.ui.state import measurements
 from app.ui.state.shared import Shared
 from app.ui.state.worker import LOAD
 from app.ui.widgets.atlas_view import AtlasView
@@ -30,8 +30,8 @@ _COLOURINGS: dict[AtlasMode, str] = {
     "effect": "Effect: how far the answer moves without the head",
     "word": "Word: attention to the chosen word",
 }
-_ROLES: dict[Role | None, str] = {None: "All roles"} | {
-    role: f"{role.capitalize()} heads: marked {role[0].upper()}" for role in get_args(Role)
+_ROLES: dict[HeadRole | None, str] = {None: "All roles"} | {
+    role: f"{role.capitalize()} heads: marked {role[0].upper()}" for role in get_args(HeadRole)
 }
 _PROMISE = (
     "A model reads through hundreds of attention heads at once.\n"
@@ -75,9 +75,7 @@ class AtlasPanel(Panel):
         self.view.pointed.connect(lambda at: selection.point(**{"target": at} if at else {}))
         self.view.picked.connect(lambda target: selection.pin(target=target))
         self.hint = Line()
-        self.go = button(
-            "Measure", lambda: session.measure(session.main, measurements.HEADS), "small"
-        )
+        self.go = button("Measure", lambda: session.measure(session.main, HEADS), "small")
         self.colouring = Choice("Colour the heads by", _COLOURINGS, self._colour)
         self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Strongest heads first")
         self.role = Choice("Show heads with a role", _ROLES, self._filter)
@@ -95,7 +93,15 @@ class AtlasPanel(Panel):
             return
         run, view = focus.run, focus.view
         word = (view.column, view.removal, run.done) if view.atlas == "word" else None
-        key = (run.identity, run.heads, run.roles, view.atlas, view.sort, view.role, word)
+        key = (
+            run.identity,
+            run.result(HEADS),
+            run.result(ROLES),
+            view.atlas,
+            view.sort,
+            view.role,
+            word,
+        )
         if self._made is None or self._made[0] != key:
             self._made = key, of_attention.atlas(run, view, None)
         atlas = replace(self._made[1], selected=view.target)
@@ -117,7 +123,7 @@ class AtlasPanel(Panel):
 
     def _explain(self, run: Run, view: View, atlas: Atlas) -> None:
         worker, name = self.shared.worker, self.shared.session.main.task("heads")
-        unmeasured = view.atlas == "effect" and not measurements.HEADS.is_done(run)
+        unmeasured = view.atlas == "effect" and not HEADS.is_done(run)
         self.go.setVisible(unmeasured and run.done and not worker.is_busy_with(name))
         if unmeasured and name in worker.waiting:
             text = (
@@ -137,13 +143,13 @@ class AtlasPanel(Panel):
 
     def _colour(self, mode: AtlasMode) -> None:
         self.shared.selection.pin(atlas=mode)
-        self.shared.session.want(measurements.HEADS, mode == "effect")
+        self.shared.session.want(HEADS, mode == "effect")
 
-    def _filter(self, role: Role | None) -> None:
+    def _filter(self, role: HeadRole | None) -> None:
         session = self.shared.session
         self.shared.selection.pin(role=role)
-        if role and (run := session.main.ready) and run.roles is None:
-            session.measure(session.main, measurements.ROLES)
+        if role and (run := session.main.ready) and run.result(ROLES) is None:
+            session.measure(session.main, ROLES)
 
 
 class MapPanel(Panel):

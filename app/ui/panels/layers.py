@@ -7,11 +7,11 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 
 from app.figures import of_layers
 from app.figures.text import drawable
+from app.measurements.lens import LENS, by_layer
 from app.text.wording import chance
 from app.text.wording import label as as_label
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
-from app.ui.state import measurements
 from app.ui.state.shared import Shared
 from app.ui.widgets.controls import Line, boxed, column, row
 from app.ui.widgets.grid_view import GridView
@@ -40,18 +40,16 @@ class LayersPage(Panel):
         self.follow(shared.worker.changed, shared.worker.progressed)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.shared.session.want(measurements.LENS, True)
+        self.shared.session.want(LENS, True)
         super().showEvent(event)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.shared.session.want(measurements.LENS, False)
+        self.shared.session.want(LENS, False)
 
     def refresh(self) -> None:
         slot, view = self.shared.session.main, self.shared.selection.view
-        if not ((run := slot.ready) and run.lens):
-            self.placeholder.explain(
-                absences.of_measurement(self.shared, slot, measurements.LENS, _HINT)
-            )
+        if not ((run := slot.ready) and (lens := run.result(LENS))):
+            self.placeholder.explain(absences.of_measurement(self.shared, slot, LENS, _HINT))
             return
         self.placeholder.explain(None)
         grids = of_layers.layers_overview(run, view), of_layers.layers_guesses(run, view)
@@ -59,8 +57,10 @@ class LayersPage(Panel):
         for shown, grid in zip((self.overview, self.guesses), grids, strict=True):
             shown.show_grid(replace(grid, rows=grid.rows.changed(marked=marked)))
         token = view.answer_token(run) or 0
-        layer = min(len(run.lens) - 1, len(run.lens) if self._layer is None else self._layer)
-        guess = run.lens[layer][token]
+        layer = min(
+            len(lens.logprobs) - 1, len(lens.logprobs) if self._layer is None else self._layer
+        )
+        guess = by_layer(run, lens, token)[layer]
         tops = zip(guess.top_texts, guess.choice.top_logprobs, strict=True)
         listed = ", ".join(f"“{as_label(text)}” {chance(math.exp(p))}" for text, p in tops)
         name, own = as_label(run.answer_tokens[token].text), chance(math.exp(guess.choice.logprob))

@@ -85,5 +85,5 @@ def _template_text(run: Run) -> tuple[str, dict[int, Span]]:
             )
             text += piece + "\u200b"  # lets a line break after any token
         elif index == 0 or run.tokens[index - 1].role == "template":
-            text += f" [your {'prompt' if token.source == 'prompt' else 'system prompt'}] "
+            text += f" [your {run.request.conversation.source(token.message or 0)}] "
     return text, spans

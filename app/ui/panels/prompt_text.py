@@ -5,14 +5,13 @@ from PySide6.QtGui import QResizeEvent
 
 from app.figures.of_comparison import change_tints
 from app.figures.of_steering import tints
-from app.runs.removals import source_text, with_text
+from app.measurements.steering import SteerPhrase
 from app.runs.run import Run
-from app.text.template import Source
+from app.text import conversation
 from app.text.wording import label as as_label
 from app.text.wording import shorten
 from app.ui.panels.lights import lights, peak, token_at, trimmed
 from app.ui.panels.panel import Panel
-from app.ui.state import measurements
 from app.ui.state.shared import Shared
 from app.ui.state.slot import Slot
 from app.ui.widgets.controls import boxed, column, literal
@@ -22,7 +21,7 @@ from app.ui.widgets.text_places import Span
 
 
 class PromptText(Panel):
-    def __init__(self, shared: Shared, slot: Slot, source: Source, name: str, size: int) -> None:
+    def __init__(self, shared: Shared, slot: Slot, source: str, name: str, size: int) -> None:
         super().__init__(shared, name)
         self._slot, self._source = slot, source
         self._spans: tuple[object, dict[int, Span]] = None, {}
@@ -58,12 +57,19 @@ class PromptText(Panel):
     def remove_phrase(self) -> None:
         start, text = self.editor.selection()[0], self.phrase
         start = self.editor.text().index(text, start)
-        span = start, start + len(text)
+        spans = (conversation.Span(self._message, start, start + len(text)),)
         session = self.shared.session
-        session.measure(self._slot, measurements.phrase(self._source, *span, session.method))
-        self.shared.selection.pin(
-            side=self._slot.side, column=None, removal=(self._source, (span,))
-        )
+        session.measure(self._slot, SteerPhrase(session.steering_for(self._slot), spans))
+        self.shared.selection.pin(side=self._slot.side, column=None, removal=spans)
+
+    @property
+    def _message(self) -> int:
+        """Its index in the run's conversation, or -1 if that has no system prompt."""
+        asked = self._slot.run.request.conversation if self._slot.run else self._slot.prompt
+        return asked.last if self._source == "prompt" else -1 if asked.system is None else 0
+
+    def _text_of(self, asked: conversation.Conversation) -> str:
+        return asked.text if self._source == "prompt" else asked.system or ""
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh_soon()
@@ -74,38 +80,39 @@ class PromptText(Panel):
             self.editor.show_marks(Marks())
             return
         spans, view = self._token_spans(slot.run), focus.view
-        found = tints(slot.ranking(view.chosen), self._source)
+        found = tints(slot.ranking(view.chosen), self._message)
         outlines = [(spans[view.column], "attention")] if view.column in spans else []
-        if view.removal and view.removal[0] == self._source:
-            outlines = [(span, "text") for span in view.removal[1]]
+        if view.removal and view.removal[0].message == self._message:
+            outlines = [(span[1:], "text") for span in view.removal]
         if view.row in spans and view.answer_token(focus.run) is None:
             outlines.append((spans[view.row], "attention"))
         comparison = self.shared.session.comparison
         if comparison:
-            changes = change_tints(comparison, slot.side, self._source)
+            changes = change_tints(comparison, slot.side, self._message)
             outlines = [((tint.start, tint.end), tint.colour) for tint in changes] + outlines
             wanted = changes[:1], self.editor.size()
             if changes and self._revealed != wanted and not self._typed_in:
                 self.editor.reveal(changes[0][:2])
             self._revealed = wanted
         self.editor.show_marks(Marks(found, lights(focus, spans), peak(focus), outlines))
-        if view.removal and view.removal[0] == self._source and not self.underMouse():
-            self.editor.reveal(view.removal[1][0])
+        if view.removal and view.removal[0].message == self._message and not self.underMouse():
+            self.editor.reveal(view.removal[0][1:])
 
     def _show_text(self) -> None:
-        text = source_text(self._slot.prompt, self._source)
+        text = self._text_of(self._slot.prompt)
         self._typed_in &= text == self.editor.text()
         self.editor.set_text(text)
 
     def _edit(self) -> None:
         self._typed_in = True
-        prompt = with_text(self._slot.prompt, self._source, self.editor.text())
+        asked, text = self._slot.prompt, self.editor.text()
+        prompt = asked.with_text(text) if self._source == "prompt" else asked.with_system(text)
         self.shared.session.edit(self._slot, prompt)
 
     def _token_spans(self, run: Run) -> dict[int, Span]:
         if self._spans[0] is not run.identity:
-            text = source_text(run.request.prompt, self._source)
-            typed = ((at, t) for at, t in enumerate(run.tokens) if t.source == self._source)
+            text = self._text_of(run.request.conversation)
+            typed = ((at, t) for at, t in enumerate(run.tokens) if t.message == self._message)
             self._spans = run.identity, {at: trimmed(text, t.start, t.end) for at, t in typed}
         return self._spans[1]
 
@@ -116,9 +123,9 @@ class PromptText(Panel):
         if run is None or token is None:
             return {}
         words = run.steering.words if run.steering else ()
-        word = next((w for w in words if w.overlaps(self._source, point, point + 1)), None)
+        word = next((w for w in words if w.overlaps(self._message, point, point + 1)), None)
         choice = (
-            {"removal": word.key, "column": None} if word else {"removal": None, "column": token}
+            {"removal": word.spans, "column": None} if word else {"removal": None, "column": token}
         )
         return {"side": self._slot.side, **choice}
 

@@ -5,12 +5,13 @@ from PySide6.QtWidgets import QFrame, QLineEdit
 from app.figures.of_steering import ranking_bars
 from app.figures.text import drawable
 from app.measurements.ranking import Ranking, explain
+from app.measurements.steering import SteerPhrase
+from app.measurements.what_if import AnswerAfresh
 from app.runs.results import Method, Removal
 from app.text.wording import label as as_label
 from app.text.wording import nats, shorten
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
-from app.ui.state import measurements
 from app.ui.state.shared import Shared
 from app.ui.state.slot import Slot
 from app.ui.widgets.bar_list import BarList
@@ -63,7 +64,7 @@ class RankingList(Panel):
             self.ranking = ranking
             self.list.show_bars(ranking_bars(slot.run, ranking))
         rows = enumerate(ranking.rows) if focus.view.removal else ()
-        found = next((at for at, r in rows if r.removal.key == focus.view.removal), None)
+        found = next((at for at, r in rows if r.removal.spans == focus.view.removal), None)
         # Only a new pin scrolls: the pointer would leave the strongest words out of sight.
         pinned = self.shared.selection.pinned.removal
         self.list.select(found, reveal=pinned != self._pinned and pinned == focus.view.removal)
@@ -72,7 +73,7 @@ class RankingList(Panel):
     def _choice(self, index: int) -> dict[str, object]:
         if self.ranking is None or not 0 <= index < len(self.ranking.rows):
             return {}
-        key = self.ranking.rows[index].removal.key
+        key = self.ranking.rows[index].removal.spans
         return {"side": self._slot.side, "removal": key, "column": None}
 
 
@@ -152,10 +153,12 @@ class RankingPanel(Panel):
             self._ask(other)
 
     def _ask(self, other: str | None) -> None:
-        if removal := self.removal:
-            self.shared.session.measure(
-                self.shared.session.main, measurements.afresh(removal, other)
-            )
+        session = self.shared.session
+        if (removal := self.removal) and (run := session.main.run):
+            if other is None:
+                session.measure(session.main, AnswerAfresh.without(run, removal))
+            else:
+                session.measure(session.main, AnswerAfresh.swapping(run, removal, other))
 
     def _measure_all(self) -> None:
         session = self.shared.session
@@ -164,5 +167,5 @@ class RankingPanel(Panel):
     def _measure_alone(self) -> None:
         if removal := self.removal:
             session = self.shared.session
-            phrase = measurements.phrase(removal.source, *removal.spans[0], session.method)
+            phrase = SteerPhrase(session.steering_for(session.main), removal.spans)
             session.measure(session.main, phrase)

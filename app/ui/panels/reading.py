@@ -8,7 +8,7 @@ from app.figures import of_attention
 from app.figures.bars import ROW_HEIGHT
 from app.figures.of_attention import token_label
 from app.figures.text import drawable
-from app.measurements.heads import badges
+from app.measurements.heads import HEADS, ROLES, badges
 from app.model.config import Head
 from app.text.wording import nats, percent
 from app.ui.panels.panel import Panel
@@ -80,9 +80,9 @@ class ReadingPanel(Panel):
 
 
 def _about(focus: Focus, head: Head | None) -> str:
-    run = focus.run
-    facts = [_ROLES[role] for role in badges(run.roles, head)] if run.roles and head else []
-    if run.heads and head and not math.isnan(kl := float(run.heads.kl[head])):
+    roles, effects = focus.run.result(ROLES), focus.run.result(HEADS)
+    facts = [_ROLES[role] for role in badges(roles, head)] if roles and head else []
+    if effects and head and not math.isnan(kl := float(effects.kl[head])):
         facts.append(f"Without it the answer shifts by {nats(kl)} nats.")
     return " ".join(facts) or (
         "Each row of the map is a token, and its bright cells are the earlier tokens that it read."

@@ -7,10 +7,10 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame
 
-from app.diagnostics.table import Table
 from app.progress import Reporter
 from app.runs.model import ModelOptions
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
+from app.text.table import Table
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
@@ -117,7 +117,7 @@ class TaxPage(ReportPage):
         super().__init__(shared, "The four-bit tax", about, "Measure again")
         self.own = switch("Only my prompt", lambda _: None, "In place of the built-in questions")
         self.heading.insertWidget(1, self.own)
-        self._prompt: Prompt | None = None
+        self._prompt: Conversation | None = None
 
     def run(self) -> None:
         self._prompt = self.shared.session.main.prompt if self.own.isChecked() else None
@@ -128,7 +128,7 @@ class TaxPage(ReportPage):
         from app.diagnostics.tax.tables import tax_tables
 
         if own := self._prompt:
-            tax = measure_tax(self.model, [own.text], reporter, raw=own.raw, system=own.system)
+            tax = measure_tax(self.model, [own.text], reporter, like=own)
         else:
             tax = measure_tax(self.model, (), reporter)
         yield Report(tax_tables(tax))

@@ -5,11 +5,11 @@ import math
 from app.figures import of_steering
 from app.figures.of_attention import token_label
 from app.figures.text import drawable
+from app.measurements.deep import SteerDeep
 from app.measurements.ranking import Ranked
 from app.text.wording import chance, nats
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
-from app.ui.state import measurements
 from app.ui.state.shared import Shared
 from app.ui.widgets.controls import Line, boxed, button, column, row
 from app.ui.widgets.grid_view import GridView
@@ -33,7 +33,10 @@ class SteeringPage(Panel):
         self.readout = Line(kind="small")
         self.fit = Line(right=True)
         self.deep = button(
-            "Go deeper", lambda: session.measure(session.main, measurements.DEEP), "small", _DEEP
+            "Go deeper",
+            lambda: session.measure(session.main, SteerDeep(session.steering_for(session.main))),
+            "small",
+            _DEEP,
         )
         content = column(Line(_HINT), self.readout, (self.view, 1), row((self.fit, 1), self.deep))
         self.placeholder = Placeholder(boxed(content))
@@ -62,7 +65,9 @@ class SteeringPage(Panel):
                 f"{nats(float(removal.effect.kl[token]))} nats."
             )
         self.readout.say(drawable(text))
-        state = absences.of_measurement(self.shared, slot, measurements.DEEP, "")
+        state = absences.of_measurement(
+            self.shared, slot, SteerDeep(self.shared.session.steering_for(slot)), ""
+        )
         fit = run.steering.deep
         self.fit.say(f"The regression {fit}. Its scores are in the ranking." if fit else state.text)
         self.deep.setVisible(not fit)
@@ -74,7 +79,7 @@ class SteeringPage(Panel):
     def _choice(self, row: int | None, token: int | None) -> dict[str, object]:
         run, choice = self.shared.session.main.ready, dict[str, object]()
         if run and row is not None and row < len(self._rows):
-            choice |= {"removal": self._rows[row].removal.key, "column": None}
+            choice |= {"removal": self._rows[row].removal.spans, "column": None}
         if run and token is not None:
             choice["row"] = run.prompt_length + token - 1
         return choice

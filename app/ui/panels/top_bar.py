@@ -59,7 +59,7 @@ class TopBar(Panel):
             "raw" if prompt.raw else "chat" if prompt.system is None else "system"
         )
         run = None if session.active[0].stale else session.active[0].run
-        if run and run.request.prompt.raw and not prompt.raw:
+        if run and run.request.conversation.raw and not prompt.raw:
             self.template.setText("Raw (no template) ▾")
         self.knocked.say(f"knocked out: {head_names(session.heads_off)}" * bool(session.heads_off))
         self.restore.setVisible(bool(session.heads_off))

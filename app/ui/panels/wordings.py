@@ -31,7 +31,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.figures.text import RIGHT, draw_text, drawable, font, text_width
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.text.wording import shorten
 from app.ui.drops import CardData, can_drop, compare_with, receive
 from app.ui.panels.panel import Panel
@@ -64,9 +64,9 @@ class CardList(QListView):
     def __init__(self, shared: Shared) -> None:
         super().__init__()
         self.shared = shared
-        self.prompts: tuple[Prompt, ...] = ()
+        self.prompts: tuple[Conversation, ...] = ()
         self.target = -1  # the card that something is dragged over
-        self._pressed: tuple[QPoint, Prompt] | None = None
+        self._pressed: tuple[QPoint, Conversation] | None = None
         self._texts = QStringListModel(self)
         self.setAccessibleName("Wordings")
         self.setAccessibleDescription(
@@ -81,7 +81,7 @@ class CardList(QListView):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.customContextMenuRequested.connect(self._open_menu)
 
-    def show_cards(self, prompts: tuple[Prompt, ...]) -> None:
+    def show_cards(self, prompts: tuple[Conversation, ...]) -> None:
         if prompts != self.prompts:
             self.prompts = prompts
             self._texts.setStringList([shorten(prompt.text, 200) for prompt in prompts])
@@ -178,7 +178,7 @@ class CardList(QListView):
         self.target = index
         self.viewport().update()
 
-    def _drag(self, prompt: Prompt, start: QPoint) -> None:
+    def _drag(self, prompt: Conversation, start: QPoint) -> None:
         ratio = self.devicePixelRatioF()
         size = QSize(min(self.viewport().width(), 320), CARD_HEIGHT)
         picture = QPixmap(size * ratio)
@@ -193,7 +193,7 @@ class CardList(QListView):
         drag.setHotSpot(QPoint(-10, -10))  # beside the pointer, so that it hides no target
         drag.exec(Qt.DropAction.CopyAction)
 
-    def _remove(self, prompt: Prompt) -> None:
+    def _remove(self, prompt: Conversation) -> None:
         wordings = self.shared.session.wordings
         wordings.remove(prompt)
         self.shared.messages.notice(

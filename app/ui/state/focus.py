@@ -97,7 +97,7 @@ def telling_head(run: Run) -> Target:
     """A first head to show: the one that reads a word of the prompt most as the answer begins."""
     read = run.newest_read if run.answer_read is None else run.answer_read
     early = run.tokens[: run.prompt_length - _OWN_WORDS_END]
-    words = [at for at, token in enumerate(early) if token.source and len(token.text) > 3]
+    words = [at for at, token in enumerate(early) if token.role == "prompt" and len(token.text) > 3]
     words = [at for at in words if at not in run.sinks]
     if read is None or not words:
         return Target()

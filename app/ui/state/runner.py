@@ -2,22 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.engine.sampling import Sampling
 from app.errors import HeedmapError
-from app.measurements.steering import with_method
+from app.measurements.heads import ROLES, HeadRoles
+from app.measurements.steering import Steer
+from app.measurements.what_if import AnswerAfresh
 from app.model.config import Head
 from app.progress import Reporter
-from app.runs.answering import stream_answer
-from app.runs.comparison import Comparison, compare
+from app.runs.answering import estimate_reading, stream_answer
+from app.runs.comparison import Comparison, compare, estimate_comparing
+from app.runs.measurement import Measurement
 from app.runs.model import ModelInfo
-from app.runs.results import HeadRoles, Method
+from app.runs.results import Method
 from app.runs.run import Request, Run
-from app.text.chat import Prompt
-from app.ui.state import measurements
-from app.ui.state.measurements import Measurement
+from app.text.conversation import Conversation
 from app.ui.state.messages import Messages
 from app.ui.state.offers import Offers
 from app.ui.state.settings import Settings
@@ -34,8 +36,8 @@ class Runner(QObject):
     def __init__(self, settings: Settings, worker: Worker, messages: Messages) -> None:
         super().__init__()
         self._settings, self._worker, self._messages = settings, worker, messages
-        self.main = Slot("main", 0, settings.values.draft or Prompt(""))
-        self.sides = Slot("A", 0, Prompt("")), Slot("B", 1, Prompt(""))
+        self.main = Slot("main", 0, settings.values.draft or Conversation.of(""))
+        self.sides = Slot("A", 0, Conversation.of("")), Slot("B", 1, Conversation.of(""))
         self.comparing = False
         self.comparison: Comparison | None = None
         self.heads_off: frozenset[Head] = frozenset()
@@ -43,7 +45,7 @@ class Runner(QObject):
         self._borrowed: Request | None = None  # an opened run's, in place of the stored options
         self._borrowed_method: Method | None = None
         self._offers = Offers(worker, messages)
-        self._wanted: dict[str, Measurement] = {}
+        self._wanted: dict[str, Measurement[Any]] = {}
         self._roles: dict[ModelInfo, HeadRoles] = {}
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self.catch_up)
@@ -95,7 +97,7 @@ class Runner(QObject):
         self._pause.stop()
         self._worker.stop()
 
-    def want(self, measurement: Measurement, wanted: bool) -> None:
+    def want(self, measurement: Measurement[Any], wanted: bool) -> None:
         """For what a view needs while it is open: measured now, and after every edit."""
         if wanted == (measurement.name in self._wanted):
             return
@@ -106,16 +108,17 @@ class Runner(QObject):
             del self._wanted[measurement.name]
             self._worker.drop(self.main.task(measurement.name))
 
-    def steering_for(self, slot: Slot) -> Measurement:
+    def steering_for(self, slot: Slot) -> Steer:
         """An opened run is measured by the unit that it was saved with."""
         run, unit = slot.run, self._settings.values.unit
-        if slot.opened and run and (saved := run.steering or run.other_steering):
-            unit = None if saved.sentences and saved.unit == "word" else saved.unit
-        return measurements.steering_by(unit, self.method)
+        if slot.opened and run and isinstance(saved := run.newest(Steer.name), Steer):
+            unit = saved.by
+        return Steer(unit, self.method)
 
-    def measure(self, slot: Slot, measurement: Measurement) -> None:
+    def measure(self, slot: Slot, measurement: Measurement[Any]) -> None:
         worker, name = self._worker, slot.task(measurement.name)
-        if name in worker.waiting and measurement.has_panel:
+        has_panel = measurement.name not in ("phrase", "afresh")
+        if name in worker.waiting and has_panel:
             worker.confirm(name)
             return
         if not slot.ready:
@@ -132,17 +135,16 @@ class Runner(QObject):
             self._messages.error(str(error), again, of_work=True)
 
         def held() -> None:
-            if not measurement.has_panel:
+            if not has_panel:
                 self._offers.make(name)
 
-        estimate = measurement.estimate
         task = Task(
             name,
             measurement.label,
-            lambda reporter: measurement.work(worker.model, newest(), reporter),
+            lambda reporter: measurement.measure(worker.model, newest(), reporter),
             lambda run: self._add_measured(slot, run),
             failed=failed,
-            estimate=estimate and (lambda: estimate(worker.model, newest())),
+            estimate=lambda: measurement.estimate(worker.model, newest()),
             held=held,
         )
         worker.add(task)
@@ -178,14 +180,14 @@ class Runner(QObject):
         def show(run: Run) -> None:
             # With Live off, the user may have typed on while this was written.
             stale = conditions != self._conditions(slot)
-            slot.show(replace(run, roles=self._roles.get(run.model)), conditions, stale=stale)
+            slot.show(run.with_result(ROLES, self._roles.get(run.model)), conditions, stale=stale)
 
         def failed(_: HeedmapError) -> None:
             slot.show(None)
             self._follow_up()
 
         def estimate() -> float:
-            return measurements.estimate_reading(worker.model, request)
+            return estimate_reading(worker.model, request)
 
         label = "Answering" if given is None else "Reading the answer"
         task = Task(slot.task("answer"), label, work, show, self._follow_up, failed)
@@ -199,11 +201,13 @@ class Runner(QObject):
         if self.comparing and not self.comparison and not self._asked(COMPARE):
             self._cross()
         for slot in self.active:
-            wanted = [self.steering_for(slot)] * values.steer
+            wanted: list[Measurement[Any]] = [self.steering_for(slot)] * values.steer
             if not self.comparing:
                 views = self._wanted.values()
-                wanted = [measurements.EVERY_HEAD_ON, *wanted, *views, measurements.ROLES]
+                wanted = [*wanted, *views, ROLES]
             run = None if slot.opened else slot.ready
+            if run and run.request.heads_off and run.stop != "given" and not self.comparing:
+                wanted.insert(0, AnswerAfresh.with_heads(run, frozenset()))
             for measurement in wanted:
                 if run and not (
                     self._asked(slot.task(measurement.name)) or measurement.is_done(run)
@@ -213,7 +217,7 @@ class Runner(QObject):
     def _show_method(self) -> None:
         """No panel ever shows one method's numbers under the other's name."""
         for slot in self.active:
-            if slot.run and with_method(slot.run, self.method) is not slot.run:
+            if slot.run and slot.run.showing(self.steering_for(slot)) is not slot.run:
                 self._add_measured(slot, slot.run)
 
     def _asked(self, task: str) -> bool:
@@ -227,14 +231,14 @@ class Runner(QObject):
                 "Comparing",
                 lambda reporter: [compare(worker.model, a, b, reporter)],
                 self._set_comparison,
-                estimate=lambda: measurements.estimate_comparing(worker.model, a, b),
+                estimate=lambda: estimate_comparing(worker.model, a, b),
             )
             worker.add(task)
 
     def _add_measured(self, slot: Slot, run: Run) -> None:
-        if run.roles and not slot.opened:
-            self._roles[run.model] = run.roles
-        slot.run = with_method(run, self.method)
+        if (roles := run.result(ROLES)) and not slot.opened:
+            self._roles[run.model] = roles
+        slot.run = run.showing(self.steering_for(slot))
         slot.changed.emit()
         if self.comparison:
             self._set_comparison(self.comparison)

@@ -13,7 +13,7 @@ from app.runs.comparison import Comparison
 from app.runs.model import ModelInfo, ModelOptions
 from app.runs.results import Method
 from app.runs.run import Run
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 from app.text.wording import shorten
 from app.ui.state.messages import Messages
 from app.ui.state.runner import Runner
@@ -33,19 +33,19 @@ class Session(Runner):
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._settle.timeout.connect(lambda: self.keep_wordings(paused=True))
 
-    def edit(self, slot: Slot, prompt: Prompt) -> None:
+    def edit(self, slot: Slot, prompt: Conversation) -> None:
         slot.prompt = prompt
         self._store_drafts()
         self._messages.dismiss_tip()
         self._settle.start()
         self._after_typing()
 
-    def use(self, prompt: Prompt) -> None:
+    def use(self, prompt: Conversation) -> None:
         """Explore another wording. The one that it replaces stays as a card."""
         self._turn_to((prompt,))
         self.catch_up()
 
-    def compare(self, a: Prompt, b: Prompt) -> None:
+    def compare(self, a: Conversation, b: Conversation) -> None:
         known = {slot.prompt: slot.shown for slot in (self.main, *self.sides) if slot.ready}
         self._worker.drop_all()
         self._turn_to((a, b))
@@ -88,7 +88,7 @@ class Session(Runner):
                 self.wordings.add(slot.prompt)
             if not raw:
                 system = (system or "") if own_system else None
-            slot.prompt = Prompt(slot.prompt.text, raw, system)
+            slot.prompt = replace(slot.prompt, raw=raw).with_system(system)
         self._store_drafts()
         self.catch_up()
 
@@ -162,7 +162,7 @@ class Session(Runner):
         runs = (subject,) if isinstance(subject, Run) else (subject.a, subject.b)
         first = runs[0]
         self.stop()
-        self._turn_to(tuple(run.request.prompt for run in runs))
+        self._turn_to(tuple(run.request.conversation for run in runs))
         if not keep_model:
             self._borrow_model(first.model)
         self._borrowed, self.heads_off = first.request, first.request.heads_off
@@ -179,7 +179,7 @@ class Session(Runner):
         for slot in self.active:
             self.wordings.add(slot.prompt, paused)
 
-    def _turn_to(self, prompts: tuple[Prompt, ...]) -> None:
+    def _turn_to(self, prompts: tuple[Conversation, ...]) -> None:
         self.keep_wordings()
         self._messages.dismiss_tip()
         if not set(prompts) & {slot.prompt for slot in self.active}:

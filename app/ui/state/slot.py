@@ -4,13 +4,13 @@ from PySide6.QtCore import QObject, Signal
 
 from app.measurements.ranking import Ranking, rank
 from app.runs.run import Run
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 
 
 class Slot(QObject):
     changed = Signal()
 
-    def __init__(self, name: str, side: int, prompt: Prompt) -> None:
+    def __init__(self, name: str, side: int, prompt: Conversation) -> None:
         super().__init__()
         self.name, self.side, self.prompt = name, side, prompt
         self.run: Run | None = None
@@ -41,7 +41,7 @@ class Slot(QObject):
     def ranking(self, chosen: tuple[int, ...] = ()) -> Ranking:
         """Cached, since several panels ask at every move of the pointer."""
         assert self.run
-        chosen = tuple(token for token in chosen if token < len(self.run.guesses))
+        chosen = tuple(token for token in chosen if token < len(self.run.predictions))
         key = (self.run.steering, chosen)
         if self._ranked is None or self._ranked[0] != key:
             self._ranked = key, rank(self.run, chosen)

@@ -13,7 +13,7 @@ from app.files import atomic_write
 from app.runs.model import ModelOptions
 from app.runs.results import Method, Unit
 from app.runs.run import DEFAULT_MAX_TOKENS
-from app.text.chat import Prompt
+from app.text.conversation import Conversation
 
 FORMAT = 1
 ThemeChoice = Literal["system", "light", "dark"]
@@ -22,10 +22,10 @@ _DEFAULT_MODEL, _DEFAULT_PAPER = ModelOptions(), Paper()
 
 @dataclass(frozen=True)
 class Stored:
-    draft: Prompt | None = None  # None until the first start has set an example
+    draft: Conversation | None = None  # None until the first start has set an example
     held_answer: str | None = None
-    compared: tuple[Prompt, ...] = ()  # both wordings, while a comparison is open
-    wordings: tuple[Prompt, ...] = ()  # newest first
+    compared: tuple[Conversation, ...] = ()  # both wordings, while a comparison is open
+    wordings: tuple[Conversation, ...] = ()  # newest first
     model: ModelOptions = _DEFAULT_MODEL
     max_tokens: int = DEFAULT_MAX_TOKENS
     sampling: Sampling = GREEDY
@@ -70,13 +70,27 @@ def write_stored(stored: Stored, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise HeedmapError(f"Cannot make {path.parent}: {error.strerror}.") from error
+    written = asdict(stored) | {"draft": stored.draft and _wording(stored.draft)}
+    written |= {
+        name: list(map(_wording, getattr(stored, name))) for name in ("compared", "wordings")
+    }
     with atomic_write(path) as scratch:
-        scratch.write_text(json.dumps({"format": FORMAT, **asdict(stored)}, indent=1), "ascii")
+        scratch.write_text(json.dumps({"format": FORMAT, **written}, indent=1), "ascii")
+
+
+def _wording(conversation: Conversation) -> dict[str, Any]:
+    return {"text": conversation.text, "system": conversation.system, **asdict(conversation)}
 
 
 def _typed(value: Any, kind: Any) -> Any:
     """A JSON value as this type, or a TypeError."""
     origin, options = get_origin(kind), get_args(kind)
+    if kind is Conversation and isinstance(value, dict) and "messages" not in value:
+        return Conversation.of(
+            _typed(value.get("text"), str),
+            _typed(value.get("raw", False), bool),
+            _typed(value.get("system"), str | None),
+        )
     if origin in (Union, types.UnionType):
         return None if value is None else _typed(value, options[0])
     if origin is tuple and isinstance(value, list):

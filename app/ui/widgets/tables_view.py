@@ -5,8 +5,8 @@ from html import escape
 
 from PySide6.QtWidgets import QTextEdit
 
-from app.diagnostics.table import Table
 from app.figures.text import drawable
+from app.text.table import Table
 from app.ui.look import Look
 
 

@@ -1,0 +1,86 @@
+"""The document of a .heed file, as docs/file-format.md defines it.
+
+A reader ignores fields that it does not know, so a field may be added, but never renamed.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from app.arrays import Floats
+from app.engine.experiments import Effect
+from app.model.config import LayerAttention
+from app.runs.model import ModelInfo
+from app.runs.prediction_table import PredictionTable
+from app.runs.run import Stop
+from app.text.conversation import Message
+from app.text.tokenizer import Token
+
+Index = Annotated[int, Meta(ge=0)]
+_SOME = Meta(min_length=1)
+
+
+class SavedRequest(Struct, kw_only=True):
+    prompt: str
+    system: str | None = None
+    messages: Annotated[tuple[Message, ...], _SOME] | None = None  # if there are turns
+    raw: bool
+    start_token: bool = False
+    special_tokens: bool = False
+    max_tokens: Index
+    answer_text: str | None = None
+    answer_ids: tuple[Index, ...] | None = None
+    heads_off: list[tuple[Index, Index]]
+    temperature: float
+    top_k: Index
+    top_p: float
+    repetition_penalty: float
+    no_repeat_ngram: Index
+    seed: Index
+
+
+@dataclass(frozen=True)
+class SavedToken(Token):
+    source: Literal["prompt", "system"] | None = None  # version 1 has this in place of `message`
+
+
+class SavedRun(Struct, kw_only=True):
+    model: ModelInfo
+    request: SavedRequest
+    prompt_tokens: Annotated[list[SavedToken], _SOME]
+    answer_tokens: Annotated[tuple[Token, ...], _SOME]
+    answer: str
+    stop: Stop
+    first_token_seconds: float
+    tokens_per_second: float | None = None
+    sinks: tuple[Index, ...]
+    predictions: PredictionTable = field(name="guesses")
+    queries: Floats
+    keys: Floats
+    value_norms: Floats
+    answer_read: Floats
+    attention: tuple[LayerAttention, ...] = ()
+    # Each of these is read by itself, in results.py, so that a bad one costs no other.
+    steering: Any = None
+    heads: Any = None
+    roles: Any = None
+    lens: Any = None
+    what_ifs: Any = ()
+    results: Any = ()
+
+
+class SavedCrossReading(Struct):
+    run: Index
+    shift: Effect
+    noise_floor: float
+    deletion: Effect | None = None
+
+
+class Document(Struct, omit_defaults=True):
+    kind: Literal["run", "comparison"]
+    runs: Annotated[list[SavedRun], Meta(min_length=1, max_length=4)]
+    a: Index | None = None
+    b: Index | None = None
+    over_a: SavedCrossReading | None = None
+    over_b: SavedCrossReading | None = None
