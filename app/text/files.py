@@ -57,13 +57,16 @@ def read_text_blocks(
             while block:
                 following = file.read(LARGEST_BYTES)
                 if done + len(block) + len(following) > largest_bytes:
-                    raise InputError(f"{name} is over the limit of {largest_bytes:,} bytes.")
+                    size = f"{Path(path).stat().st_size:,}" if Path(path).is_file() else "too many"
+                    raise InputError(f"{name} holds {size} bytes; the limit is {largest_bytes:,}.")
                 text = decoder.decode(block, final=not following)
                 if "\0" in text:
                     raise InputError(f"{name} is not a text file: {way_out}")
                 if not done and not encoding and codec in _GUESSES:
                     shown = _SAMPLE.search(text) or [text[:60].strip()]
-                    reporter.notice(f"{name} reads “{shown[0]}” as {codec}. If wrong, {way_out}")
+                    reporter.notice(
+                        f"{name} was read as {codec}: “{shown[0]}”. If wrong, {way_out}"
+                    )
                 yield text if done else text.lstrip("\ufeff")
                 block, done = following, done + len(block)
     except OSError as error:

@@ -102,7 +102,7 @@ def test_a_dash_is_standard_input(monkeypatch):
         (b"one\0two\0\0three four five", "not a text file"),
         ("然后我们".encode()[:-1], "not valid utf-8 at byte 10"),
         ("Hello".encode("utf-16")[:-1], "not valid UTF-16"),
-        (b"word " * 300_000, "limit of 1,048,576 bytes"),
+        (b"word " * 300_000, "1,500,000 bytes; the limit is 1,048,576"),
     ],
     ids=["png", "nul", "cut-utf-8", "cut-utf-16", "large"],
 )
