@@ -72,7 +72,7 @@ def repaint(model: str) -> None:
     """From an event until every panel has been painted."""
     with Stage(name=model, backend="numpy") as stage:
         stage.ask(long_prompt(470), steer=False)
-        run, page = stage.session.main.run, stage.window.views.tabs.page("Heads")
+        run, page = stage.workspace.main.run, stage.window.views.tabs.page("Heads")
         assert run and isinstance(page, HeadsPage)
         view, atlas, answer = page.map.view, page.atlas.view, stage.window.answer.answer
         layers, heads = run.activations.layers, run.activations.heads
@@ -85,7 +85,7 @@ def repaint(model: str) -> None:
                 stage.wait(20)
                 shown, began = view.grid, time.perf_counter()
                 action(index)
-                while view.grid is shown or not stage.shared.pictures.idle:
+                while view.grid is shown or not stage.state.pictures.idle:
                     QApplication.processEvents()
                     time.sleep(0.0002)
                     paints.count = paints.count * (view.grid is not shown)
@@ -140,10 +140,10 @@ def live() -> None:
         rates = []
         for _ in range(5):
             printed = subprocess.check_output(command, stderr=subprocess.DEVNULL)
-            stage.session.run()
+            stage.workspace.run()
             stage.settle()
-            assert stage.session.main.run
-            ours = stage.session.main.run.timing.tokens_per_second
+            assert stage.workspace.main.run
+            ours = stage.workspace.main.run.timing.tokens_per_second
             rates.append((ours, json.loads(printed)["timing"]["tokens_per_second"]))
         window, terminal = np.median(np.array(rates, float), axis=0)
         print(f"Tokens/s: window {window:.1f}, terminal {terminal:.1f}, {window / terminal:.0%}")
@@ -160,15 +160,16 @@ def live() -> None:
 
         chance, delays = random.Random(0), []
         for index in range(24):
-            stage.session.edit(
-                stage.session.main, Conversation.of(f"{index}. {long_prompt((60, 480)[index % 2])}")
+            stage.workspace.edit(
+                stage.workspace.main,
+                Conversation.of(f"{index}. {long_prompt((60, 480)[index % 2])}"),
             )
-            stage.session.run()
+            stage.workspace.run()
             stage.wait(chance.uniform(100, 3000))
-            if stage.shared.worker.current:
+            if stage.state.worker.current:
                 began = time.perf_counter()
-                stage.session.stop()
-                stage.until(lambda: stage.shared.worker.lane.idle, every=1)
+                stage.workspace.stop()
+                stage.until(lambda: stage.state.worker.thread.idle, every=1)
                 delays.append(1000 * (time.perf_counter() - began))
         print(
             f"{len(delays)} cancels: median {np.median(delays):.0f} ms, worst {max(delays):.0f} ms"
@@ -178,7 +179,7 @@ def live() -> None:
 def memory(model: str, tokens: str) -> None:
     """The peak while answering, filling the atlas, opening heads, and answering after an edit."""
     with Stage(name=model, backend="numpy") as stage:
-        stage.shared.worker.load()
+        stage.state.worker.load()
         stage.settle()
         resident = _status_bytes("VmRSS")
         Path("/proc/self/clear_refs").write_text("5")  # restarts Linux's count of the peak
@@ -189,7 +190,7 @@ def memory(model: str, tokens: str) -> None:
             stage.settle()
         stage.ask(f"{text} Be brief.")
         above = _status_bytes("VmHWM") - resident
-        run = stage.session.main.run
+        run = stage.workspace.main.run
         assert run
         print(f"{run.model.short_name}, {len(run.tokens):,} tokens: {above / 1e6:,.0f} MB more")
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QDialog
 
 from app.attention.maps import Target
-from app.figures.output import Paper, write_image
+from app.figures.output import write_image
 from app.figures.pages import Figure, build_page
+from app.figures.paper import Paper
 from app.figures.view import View
 from app.measurements.heads import HEADS
 from app.model.hub import CPU_DEFAULT
@@ -34,23 +35,23 @@ def documentation(stage: Stage) -> None:
 
     explained, compared = examples()[:2]
     for prompt in compared.prompts:
-        stage.session.wordings.add(prompt)
+        stage.workspace.cards.add(prompt)
     stage.ask(explained.prompts[0].text, max_tokens=24, theme="dark")
     stage.window.answer.answer.pin_token(7)
     stage.selection.pin(target=Target(15, 5))
     shoot("window")
     stage.window.open_tab(TABS.index("Steering"))
     stage.window.ranking.without.click()
-    stage.shared.settings.update(theme="light")
+    stage.state.settings.update(theme="light")
     shoot("window-steering")
-    stage.shared.settings.update(theme="dark")
+    stage.state.settings.update(theme="dark")
     for tab in ("Layers", "Engine"):
         stage.window.open_tab(TABS.index(tab))
         shoot(f"window-{tab.lower()}")
     stage.window.open_tab(0)
-    stage.session.measure(stage.session.main, HEADS)
+    stage.workspace.ask(stage.workspace.main, HEADS)
     stage.settle()
-    run, view = stage.session.main.run, stage.selection.pinned
+    run, view = stage.workspace.main.run, stage.selection.pinned
     assert run
     stage.window.commands.export_image()
     stage.wait(3000)
@@ -58,11 +59,11 @@ def documentation(stage: Stage) -> None:
     dialog.grab().save(str(PICTURES / "window-export.png"))
     dialog.reject()
 
-    stage.session.compare(*compared.prompts)
+    stage.workspace.compare(*compared.prompts)
     stage.settle()
     stage.selection.pin(target=Target(15, 4))
     shoot("window-compare")
-    comparison = stage.session.comparison
+    comparison = stage.workspace.comparison
     assert comparison
     side = View(Target(15, 4), compare="side")
     gallery = {
@@ -84,7 +85,7 @@ def review(stage: Stage, folder: Path) -> None:
     for length, text in (("short", examples()[0].prompts[0].text), ("long", long_prompt(500))):
         for name in _every_view(stage, text, by_sentence=length == "long"):
             for theme, size in itertools.product(("dark", "light"), ((1280, 720), (1920, 1080))):
-                stage.shared.settings.update(theme=theme)
+                stage.state.settings.update(theme=theme)
                 stage.window.resize(*size)
                 _screenshot(stage, folder / f"{length}-{name}-{theme}-{size[0]}.png")
 
@@ -97,7 +98,7 @@ def _every_view(stage: Stage, text: str, by_sentence: bool) -> Iterator[str]:
         yield tab.lower()
     stage.window.open_tab(0)
     words = text.split()
-    stage.session.compare(
+    stage.workspace.compare(
         Conversation.of(text), Conversation.of(" ".join([*words[:-1], "very", "old", words[-1]]))
     )
     for mode in ("wipe", "side", "difference"):
@@ -107,8 +108,8 @@ def _every_view(stage: Stage, text: str, by_sentence: bool) -> Iterator[str]:
 
 def _screenshot(stage: Stage, path: Path) -> None:
     stage.settle()
-    for message in stage.shared.messages.shown:
-        stage.shared.messages.dismiss(message)
+    for message in stage.state.messages.shown:
+        stage.state.messages.dismiss(message)
     stage.settle()
     stage.window.grab().save(str(path))
 

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
 from app.text.conversation import Conversation
 from app.ui.application import share_the_interpreter
-from app.ui.state.shared import Shared
 from app.ui.window import Window
+from app.ui.window_state import WindowState
 
 _TOWNS = ("Avel", "Borin", "Corro", "Dunmar", "Elsby", "Farrow", "Glen", "Holm", "Isley", "Jarn")
 _GOODS = ("salt", "wool", "honey", "timber", "glass", "cheese", "rope")
@@ -25,9 +25,9 @@ class Stage:
         self.application = QApplication.instance() or QApplication(sys.argv[:1])
         self._collector = share_the_interpreter()
         self._folder = tempfile.TemporaryDirectory()
-        self.shared = Shared(Path(self._folder.name) / "settings.json", **model)
-        self.session, self.selection = self.shared.session, self.shared.selection
-        self.window = Window(self.shared)
+        self.state = WindowState(Path(self._folder.name) / "settings.json", **model)
+        self.workspace, self.selection = self.state.workspace, self.state.selection
+        self.window = Window(self.state)
         self.window.resize(*size)
         self.window.show()
         gc.freeze()
@@ -37,7 +37,7 @@ class Stage:
 
     def __exit__(self, *_: object) -> None:
         self.window.hide()
-        self.shared.close()
+        self.state.close()
         self._folder.cleanup()
 
     def wait(self, milliseconds: float) -> None:
@@ -51,18 +51,19 @@ class Stage:
 
     def settle(self) -> None:
         """Until all work is done. Work that waits for a click gets it."""
-        worker = self.shared.worker
+        worker = self.state.worker
         for _ in range(3):
-            self.until(lambda: self.shared.idle)
-            for name in list(worker.waiting):
-                worker.confirm(name)
+            self.until(lambda: self.state.idle)
+            for key, status in list(worker.set_aside.items()):
+                if status.state == "failed":
+                    raise SystemExit(status.error)
+                if status.state == "waiting":
+                    self.workspace.scheduler.go_ahead(key)
             self.wait(30)
-        if errors := [*worker.failures.values()]:
-            raise SystemExit(errors[0])
 
     def ask(self, text: str, **settings: Any) -> None:
-        self.shared.settings.update(**settings)
-        self.session.use(Conversation.of(text))
+        self.state.settings.update(**settings)
+        self.workspace.use(Conversation.of(text))
         self.settle()
 
     def point(self, widget: QAbstractScrollArea, at: QPointF) -> None:

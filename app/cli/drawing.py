@@ -10,7 +10,7 @@ from app.errors import InputError
 from app.ui.platform_check import require_drawing
 
 if TYPE_CHECKING:
-    from app.figures.output import Paper
+    from app.figures.paper import Paper
     from app.figures.view import PageName
     from app.runs.comparison import Comparison
     from app.runs.run import Run
@@ -53,7 +53,7 @@ def parse_view(text: str | None, comparison: bool) -> tuple["PageName", list[int
 
 def paper(args: argparse.Namespace) -> "Paper":
     require_drawing()
-    from app.figures.output import Paper
+    from app.figures.paper import Paper
 
     return Paper(args.width, args.height, args.dpi, args.ground)
 

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -24,41 +24,29 @@ from app.attention.maps import Target
 from app.errors import HeedmapError, InputError
 from app.figures.page import Page
 from app.figures.pages import Figure, build_page
+from app.figures.paper import Paper
 from app.figures.theme import DARK, LIGHT
 from app.files import atomic_write
 from app.progress import SILENT, Reporter
 
-Ground = Literal["light", "dark", "transparent"]
 IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
 _PIXELS_PER_INCH = 96  # logical ones
 _MOST_PIXELS = 120_000_000
 
 
-@dataclass(frozen=True)
-class Paper:
-    width: float = 10.0  # inches
-    height: float | None = None  # None: as tall as the figure needs
-    dpi: int = 200
-    ground: Ground = "light"
+def layout_size(paper: Paper, page: Page) -> QSizeF:
+    """In logical pixels. A page too tall for the paper is laid out larger, and so shrinks."""
+    width = max(page.narrowest, paper.width * _PIXELS_PER_INCH)
+    if paper.height is None:
+        return QSizeF(width, round(page.height(width)))
+    while width * paper.height / paper.width < page.height(width, squeezed=True) and width < 9600:
+        width *= 1.1
+    return QSizeF(width, width * paper.height / paper.width)
 
-    def __post_init__(self) -> None:
-        if not all(1 <= side <= 100 for side in (self.width, self.height or 1)) or self.height == 0:
-            raise InputError("A figure's width and height must be from 1 to 100 inches.")
-        if not 30 <= self.dpi <= 2400:
-            raise InputError("A figure's DPI must be from 30 to 2,400.")
 
-    def layout_size(self, page: Page) -> QSizeF:
-        """In logical pixels. A page too tall for the paper is laid out larger, and so shrinks."""
-        width = max(page.narrowest, self.width * _PIXELS_PER_INCH)
-        if self.height is None:
-            return QSizeF(width, round(page.height(width)))
-        while width * self.height / self.width < page.height(width, squeezed=True) and width < 9600:
-            width *= 1.1
-        return QSizeF(width, width * self.height / self.width)
-
-    def inches(self, page: Page) -> QSizeF:
-        size = self.layout_size(page)
-        return size * (self.width / size.width())
+def size_in_inches(paper: Paper, page: Page) -> QSizeF:
+    size = layout_size(paper, page)
+    return size * (paper.width / size.width())
 
 
 def start_offscreen() -> None:
@@ -109,7 +97,7 @@ def write_all_heads(
 
 def to_picture(page: Page, paper: Paper, width: int | None = None) -> QImage:
     """At the paper's DPI or, for a preview, `width` pixels wide."""
-    inches = paper.inches(page)
+    inches = size_in_inches(paper, page)
     size = (inches * (width / inches.width() if width else paper.dpi)).toSize()
     if size.width() * size.height() > _MOST_PIXELS or max(size.width(), size.height()) > 32_000:
         raise InputError(
@@ -131,11 +119,11 @@ def _png(page: Page, paper: Paper, buffer: QBuffer) -> None:
 
 
 def _svg(page: Page, paper: Paper, buffer: QBuffer) -> None:
-    size = paper.layout_size(page)
+    size = layout_size(paper, page)
     generator = QSvgGenerator()
     generator.setOutputDevice(buffer)
     generator.setResolution(_PIXELS_PER_INCH)
-    physical = paper.inches(page) * _PIXELS_PER_INCH
+    physical = size_in_inches(paper, page) * _PIXELS_PER_INCH
     generator.setSize(QSize(round(physical.width()), round(physical.height())))
     generator.setViewBox(QRectF(0, 0, size.width(), size.height()))
     generator.setTitle(page.title)
@@ -146,7 +134,7 @@ def _svg(page: Page, paper: Paper, buffer: QBuffer) -> None:
 def _pdf(page: Page, paper: Paper, buffer: QBuffer) -> None:
     writer = QPdfWriter(buffer)
     exact = QPageSize.SizeMatchPolicy.ExactMatch
-    writer.setPageSize(QPageSize(paper.inches(page), QPageSize.Unit.Inch, "", exact))
+    writer.setPageSize(QPageSize(size_in_inches(paper, page), QPageSize.Unit.Inch, "", exact))
     writer.setPageMargins(QMarginsF())
     writer.setTitle(page.title)
     writer.setCreator("Heedmap")
@@ -158,7 +146,7 @@ def _ground(paper: Paper) -> QColor:
 
 
 def _paint(page: Page, paper: Paper, device: QPaintDevice, device_width: float) -> None:
-    size = paper.layout_size(page)
+    size = layout_size(paper, page)
     painter = QPainter()
     if not painter.begin(device):
         raise HeedmapError("The figure could not be painted. Try a smaller size.")

@@ -14,10 +14,10 @@ from PySide6.QtWidgets import QApplication
 
 from app.text.conversation import Conversation
 from app.ui.examples import examples
-from app.ui.state.lane import as_message
+from app.ui.state.jobs import as_message
 from app.ui.state.settings import settings_path
-from app.ui.state.shared import Shared
 from app.ui.window import Window
+from app.ui.window_state import WindowState
 
 _CRASHED = (
     "Heedmap ended suddenly while it was using the GPU. Your draft is restored, and the model "
@@ -47,14 +47,14 @@ def launch(asked: Launch) -> int:
     QApplication.setApplicationName("Heedmap")
     QApplication.setDesktopFileName("heedmap")
     collector = share_the_interpreter()
-    shared = Shared(settings_path(), **asked.model)
-    window = Window(shared)
+    state = WindowState(settings_path(), **asked.model)
+    window = Window(state)
 
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
         sys.__excepthook__(kind, error, trace)
-        shared.messages.error(str(as_message(error)))
+        state.messages.error(str(as_message(error)))
 
     sys.excepthook = report
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -65,7 +65,7 @@ def launch(asked: Launch) -> int:
     status = application.exec()
     collector.timer.stop()
     window.hide()
-    if not shared.close():
+    if not state.close():
         os._exit(status)  # a thread is stuck in a download or a driver; all that matters is saved
     return status
 
@@ -80,30 +80,32 @@ def share_the_interpreter() -> GarbageCollector:
 
 def begin(window: Window, asked: Launch) -> None:
     """Open what was asked for or, with nothing asked, what was open last time."""
-    shared = window.shared
-    session, stored = shared.session, shared.settings.values
-    if shared.settings.crashed_on_gpu and shared.worker.options.backend != "numpy":
-        _avoid_the_gpu(shared)
+    state = window.state
+    workspace, stored = state.workspace, state.settings.values
+    if state.settings.crashed_on_gpu and state.worker.options.backend != "numpy":
+        _avoid_the_gpu(state)
     if asked.run:
         named = bool({"name", "precision"} & asked.model.keys())
-        shared.documents.open(asked.run, lambda subject: session.open(subject, keep_model=named))
+        state.documents.open(asked.run, lambda subject: workspace.open(subject, keep_model=named))
         return
     if asked.prompt is not None:
-        session.start_afresh()
-        session.use(asked.framing(Conversation.of(asked.prompt)))
+        workspace.start_afresh()
+        workspace.use(asked.framing(Conversation.of(asked.prompt)))
     elif stored.draft is None and not (asked.raw or asked.system):
-        examples()[0].show(shared)
+        examples()[0].show(state)
     elif asked.raw or asked.system is not None:
-        session.use(asked.framing(stored.draft or examples()[0].prompts[0]))
+        workspace.use(asked.framing(stored.draft or examples()[0].prompts[0]))
     elif len(stored.compared) == 2:
-        session.compare(*stored.compared)
+        workspace.compare(*stored.compared)
     else:
-        session.catch_up()
-    shared.worker.load()
+        workspace.catch_up()
+    state.worker.load()
 
 
-def _avoid_the_gpu(shared: Shared) -> None:
+def _avoid_the_gpu(state: WindowState) -> None:
     """The same draft on the same driver could crash at every start, so this one is on the CPU."""
-    options = shared.worker.options
-    shared.worker.choose(replace(options, backend="numpy"))
-    shared.messages.notice(_CRASHED, ("Use the GPU again", lambda: shared.pick_model(options)))
+    options = state.worker.options
+    state.worker.choose(replace(options, backend="numpy"))
+    state.messages.notice(
+        _CRASHED, ("Use the GPU again", lambda: state.workspace.pick_model(options))
+    )

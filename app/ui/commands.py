@@ -18,69 +18,65 @@ from app.ui.dialogs.files import ask_to_open, ask_to_write
 from app.ui.dialogs.help import HelpDialog
 from app.ui.dialogs.model_picker import ModelPicker
 from app.ui.dialogs.options import OptionsDialog
-from app.ui.state.shared import Shared
 from app.ui.widgets.grid_view import GridView
+from app.ui.window_state import WindowState
 
 _PAGE_OF_TAB: dict[int, PageName] = {1: "steering", 2: "layers"}
 
 
 class Commands:
-    def __init__(self, shared: Shared, window: QWidget) -> None:
-        self._shared, self._window = shared, window
+    def __init__(self, state: WindowState, window: QWidget) -> None:
+        self._state, self._window = state, window
 
     def choose_model(self) -> None:
-        _open(ModelPicker(self._shared, self._window))
+        _open(ModelPicker(self._state, self._window))
 
     def options(self) -> None:
-        _open(OptionsDialog(self._shared, self._window))
+        _open(OptionsDialog(self._state, self._window))
 
     def help(self) -> None:
         _open(HelpDialog(self._window))
 
     def toggle_comparison(self) -> None:
-        session = self._shared.session
-        prompt = session.main.prompt
-        if session.comparing:
-            session.use(prompt if prompt.text.strip() else session.sides[0].prompt)
-        else:
-            session.compare(prompt, session.wordings.other_than(prompt) or prompt)
+        workspace = self._state.workspace
+        workspace.set_mode("explore" if workspace.comparing else "compare")
 
     def escape(self) -> None:
         """Stops work if there is any, and otherwise lets go of what is pinned."""
-        shared = self._shared
-        if shared.worker.current or shared.session.pausing:
-            shared.session.stop()
+        state = self._state
+        if state.worker.current or state.workspace.pausing:
+            state.workspace.stop()
         else:
-            shared.messages.dismiss_errors()
-            shared.selection.release()
+            state.messages.dismiss_errors()
+            state.selection.release()
 
     def zoom(self, factor: float | None) -> None:
         for view in [v for v in self._window.findChildren(GridView) if v.isVisible()][:1]:
             view.zoom(factor)
 
     def open(self) -> None:
-        ask_to_open(self._shared, self._window, self.open_path)
+        ask_to_open(self._state, self._window, self.open_path)
 
     def open_path(self, path: Path) -> None:
-        self._shared.documents.open(path, self._shared.session.open)
+        self._state.documents.open(path, self._state.workspace.open)
 
     def save(self) -> None:
         if subject := self._finished():
-            save = partial(self._shared.documents.save, subject)
-            ask_to_write(self._shared, self._window, "run.heed", "saved run", save)
+            save = partial(self._state.documents.save, subject)
+            ask_to_write(self._state, self._window, "run.heed", "saved run", save)
 
     def export_image(self) -> None:
         if figure := self.figure():
-            _open(ExportDialog(self._shared, figure, self._window))
+            _open(ExportDialog(self._state, figure, self._window))
 
     def copy_image(self) -> None:
         if figure := self.figure():
-            copy_figure(self._shared, figure, self._shared.settings.values.paper)
+            copy_figure(self._state, figure, self._state.settings.values.paper)
 
     def export_data(self, name: str, kind: str) -> None:
         if not (subject := self._finished()):
             return
-        view = self._shared.selection.pinned
+        view = self._state.selection.pinned
         if isinstance(subject, Comparison) and name.endswith(".npy"):
             name, kind = f"attention-{'ab'[view.side]}.npy", f"{kind} of {'AB'[view.side]}"
         run = Figure(subject, "heads", view).run
@@ -92,30 +88,30 @@ class Commands:
                 ".csv": lambda _: data_files.write_steering(subject, path, chosen),
                 ".json": lambda _: data_files.write_json(subject, path, chosen),
             }
-            self._shared.documents.write(path, writers[Path(name).suffix])
+            self._state.documents.write(path, writers[Path(name).suffix])
 
-        ask_to_write(self._shared, self._window, name, kind, write)
+        ask_to_write(self._state, self._window, name, kind, write)
 
     def figure(self) -> Figure | None:
         """What is on screen, with all that is pinned."""
-        shared, view = self._shared, self._shared.selection.pinned
+        state, view = self._state, self._state.selection.pinned
         subject = self._finished()
         if isinstance(subject, Comparison):
             return Figure(subject, "compare", of_comparison.on_maps(subject, view))
         if subject is None:
             return None
-        name = _PAGE_OF_TAB.get(shared.settings.values.tab, "head")
-        thumbnails = shared.pictures.thumbnails(subject, view)
+        name = _PAGE_OF_TAB.get(state.settings.values.tab, "head")
+        thumbnails = state.pictures.thumbnails(subject, view)
         whole = thumbnails and thumbnails.tokens == len(shown_tokens(subject, view.fold))
-        return Figure(subject, name, view, thumbnails if whole and shared.pictures.idle else None)
+        return Figure(subject, name, view, thumbnails if whole and state.pictures.idle else None)
 
     def _finished(self) -> Run | Comparison | None:
-        subject = self._shared.session.subject
+        subject = self._state.workspace.subject
         if subject is None or (isinstance(subject, Run) and not subject.done):
-            self._shared.messages.notice("There is no finished answer yet. Run a prompt first.")
+            self._state.messages.notice("There is no finished answer yet. Run a prompt first.")
             return None
-        if any(slot.stale for slot in self._shared.session.active):
-            self._shared.messages.notice(
+        if any(pane.stale for pane in self._state.workspace.active):
+            self._state.messages.notice(
                 "This is the last result, from before your latest change. Run gives the new one."
             )
         return subject

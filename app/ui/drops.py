@@ -9,8 +9,8 @@ from app.runs.comparison import Comparison
 from app.runs.run import Run
 from app.storage import saved
 from app.text.conversation import Conversation
-from app.ui.state.shared import Shared
 from app.ui.widgets.marked_text import LONGEST, too_long
+from app.ui.window_state import WindowState
 
 
 class CardData(QMimeData):
@@ -38,39 +38,42 @@ def is_saved_run(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() == saved.SUFFIX
 
 
-def compare_with(shared: Shared, other: Conversation) -> None:
-    shared.session.compare(shared.session.active[0].prompt, other)
+def compare_with(state: WindowState, other: Conversation) -> None:
+    state.workspace.compare(state.workspace.active[0].conversation, other)
 
 
 def receive(
-    shared: Shared, data: QMimeData, take: Callable[[Conversation], None], open_runs: bool = False
+    state: WindowState,
+    data: QMimeData,
+    take: Callable[[Conversation], None],
+    open_runs: bool = False,
 ) -> None:
     """Hand the dropped wording to `take`. A saved comparison is always opened whole."""
-    session, path = shared.session, dropped_file(data)
+    workspace, path = state.workspace, dropped_file(data)
 
     def take_text(text: str) -> None:
         if len(text) > LONGEST:
-            shared.messages.error(too_long(text))
+            state.messages.error(too_long(text))
         elif not text.strip():
-            shared.messages.error("The dropped text is empty or blank.")
+            state.messages.error("The dropped text is empty or blank.")
         else:
-            take(session.active[0].prompt.with_text(text))
+            take(workspace.active[0].conversation.with_text(text))
 
     def take_saved(subject: Run | Comparison) -> None:
         if isinstance(subject, Run) and not open_runs:
             take(subject.request.conversation)
-            shared.messages.notice(
+            state.messages.notice(
                 "The saved run's wording is answered afresh, so that both sides share one model "
                 "and one set of options. File ▸ Open shows the run as it was saved."
             )
         else:
-            session.open(subject)
+            workspace.open(subject)
 
     if prompt := CardData.prompt_of(data):
         take(prompt)
     elif path is None:
         take_text(data.text().removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n"))
     elif is_saved_run(path):
-        shared.documents.open(path, take_saved)
+        state.documents.open(path, take_saved)
     else:
-        shared.documents.read_text(path, take_text)
+        state.documents.read_text(path, take_text)

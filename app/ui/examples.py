@@ -6,7 +6,7 @@ from functools import cache
 
 from app.files import resource
 from app.text.conversation import Conversation
-from app.ui.state.shared import Shared
+from app.ui.window_state import WindowState
 
 
 @dataclass(frozen=True)
@@ -15,14 +15,14 @@ class Example:
     prompts: tuple[Conversation, ...]  # two are compared
     look_for: str
 
-    def show(self, shared: Shared) -> None:
-        session = shared.session
-        session.start_afresh()
+    def show(self, state: WindowState) -> None:
+        workspace = state.workspace
+        workspace.start_afresh()
         if len(self.prompts) == 2:
-            session.compare(*self.prompts)
+            workspace.compare(*self.prompts)
         else:
-            session.use(*self.prompts)
-        shared.messages.tip(self.look_for)
+            workspace.use(*self.prompts)
+        state.messages.tip(self.look_for)
 
 
 @cache

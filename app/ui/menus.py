@@ -35,7 +35,7 @@ def add_menus(window: "Window") -> None:
 
 
 def _file(menu: QMenu, window: "Window") -> None:
-    commands, settings = window.commands, window.shared.settings
+    commands, settings = window.commands, window.state.settings
     _add(menu, "&Open…", commands.open, Key.Open)
     recent = menu.addMenu("Open &recent")
 
@@ -83,39 +83,43 @@ def _edit(menu: QMenu, window: "Window") -> None:
 
 
 def _run(menu: QMenu, window: "Window") -> None:
-    commands, session, settings = window.commands, window.shared.session, window.shared.settings
-    _add(menu, "&Run", session.run, "Ctrl+Return")
+    commands, workspace, settings = window.commands, window.state.workspace, window.state.settings
+    _add(menu, "&Run", workspace.run, "Ctrl+Return")
     _add(menu, "&Stop, or let go of the selection", commands.escape, "Esc")
     menu.addSeparator()
-    _toggle(menu, "&Live", lambda: settings.values.live, session.set_live)
-    _toggle(menu, "Measure s&teering", lambda: settings.values.steer, session.set_steering)
+    _toggle(menu, "&Live", lambda: settings.values.live, workspace.set_live)
+    _toggle(menu, "Measure s&teering", lambda: settings.values.steer, workspace.set_steering)
     _toggle(
         menu,
         "H&ide words in place of deleting them",
-        lambda: session.method == "hide",
-        lambda on: session.set_method("hide" if on else "delete"),
+        lambda: workspace.steer.method == "hide",
+        lambda on: workspace.set_method("hide" if on else "delete"),
     )
     _toggle(
-        menu, "&Hold this answer", lambda: session.held is not None, session.hold, "Ctrl+Shift+H"
+        menu,
+        "&Hold this answer",
+        lambda: workspace.held is not None,
+        workspace.hold,
+        "Ctrl+Shift+H",
     )
     hold = menu.actions()[-1]
-    session.changed.connect(lambda: hold.setEnabled(not session.comparing))
+    workspace.changed.connect(lambda: hold.setEnabled(not workspace.comparing))
     menu.addSeparator()
     _add(menu, "Remove the selected &phrase", window.remove_phrase, "Ctrl+R")
     _add(
         menu,
         "&Knock the chosen head out, or back in",
-        lambda: session.toggle_head(window.shared.selection.view.target),
+        lambda: workspace.toggle_head(window.state.selection.view.target),
         "Ctrl+K",
     )
-    _add(menu, "Turn &every head on", lambda: session.knock_out(()))
+    _add(menu, "Turn &every head on", lambda: workspace.knock_out(()))
     menu.addSeparator()
     _add(menu, "Choose a &model…", commands.choose_model, "Ctrl+M")
     _add(menu, "&Options…", commands.options, "Ctrl+,")
 
 
 def _view(menu: QMenu, window: "Window") -> None:
-    commands, settings, selection = window.commands, window.shared.settings, window.shared.selection
+    commands, settings, selection = window.commands, window.state.settings, window.state.selection
     for index, tab in enumerate(TABS):
         _add(menu, tab, partial(window.open_tab, index), f"Ctrl+{index + 1}")
     menu.addSeparator()
@@ -149,21 +153,21 @@ def _view(menu: QMenu, window: "Window") -> None:
 
 
 def _compare(menu: QMenu, window: "Window") -> None:
-    session = window.shared.session
+    workspace = window.state.workspace
     _toggle(
         menu,
         "&Compare two wordings",
-        lambda: session.comparing,
+        lambda: workspace.comparing,
         lambda _: window.commands.toggle_comparison(),
         "Ctrl+D",
     )
-    _add(menu, "&Swap sides", session.swap_sides, "Ctrl+Shift+D")
+    _add(menu, "&Swap sides", workspace.swap_sides, "Ctrl+Shift+D")
     _add(menu, "Go to the &wordings", window.wordings.cards.setFocus, "Ctrl+Shift+L")
 
 
 def _examples(menu: QMenu, window: "Window") -> None:
     for example in examples():
-        _add(menu, literal(example.title), partial(example.show, window.shared))
+        _add(menu, literal(example.title), partial(example.show, window.state))
 
 
 def _help(menu: QMenu, window: "Window") -> None:

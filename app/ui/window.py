@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QPoint, QRect, QSize, Qt
+from PySide6.QtCore import QPoint, QRect, QSize, Qt, QTimer
 from PySide6.QtGui import (
     QCloseEvent,
     QDragEnterEvent,
@@ -31,39 +31,39 @@ from app.ui.panels.toasts import Toasts
 from app.ui.panels.top_bar import TopBar
 from app.ui.panels.views import ViewsPanel
 from app.ui.panels.wordings import WordingsPanel
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import boxed, column, label
+from app.ui.window_state import WindowState
 
 
 class Window(QMainWindow):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, state: WindowState) -> None:
         guard_overrides()
         super().__init__()
-        self.shared = shared
-        self.commands = commands = Commands(shared, self)
+        self.state = state
+        self.commands = commands = Commands(state, self)
         self.setWindowTitle("Heedmap")
         self.setWindowIcon(QIcon(str(resource("icon.png"))))
         self.setAcceptDrops(True)
 
-        self.top_bar = TopBar(shared, commands)
-        self.prompt, self.answer = PromptPanel(shared), AnswerPanel(shared)
-        self.ranking, self.wordings = RankingPanel(shared), WordingsPanel(shared)
-        self.sides = [SidePanel(shared, slot) for slot in shared.session.sides]
-        self.views, self.compare = ViewsPanel(shared), ComparePanel(shared)
-        self.toasts, self.status = Toasts(shared.messages), StatusPanel(shared)
+        self.top_bar = TopBar(state, commands)
+        self.prompt, self.answer = PromptPanel(state), AnswerPanel(state)
+        self.ranking, self.wordings = RankingPanel(state), WordingsPanel(state)
+        self.sides = [SidePanel(state, pane) for pane in state.workspace.sides]
+        self.views, self.compare = ViewsPanel(state), ComparePanel(state)
+        self.toasts, self.status = Toasts(state.messages), StatusPanel(state)
 
         self._left, self._right = QStackedWidget(), QStackedWidget()
         explore = (self.prompt, 22), (self.answer, 30), (self.ranking, 48)
         # In a low window the panels are squeezed, and the window never grows past its screen.
         self._left.setMinimumHeight(360)
-        self._left.addWidget(Splitter(shared.settings, "explore", True, *explore))
+        self._left.addWidget(Splitter(state.settings, "explore", True, *explore))
         self._left.addWidget(
-            Splitter(shared.settings, "sides", True, *((side, 50) for side in self.sides))
+            Splitter(state.settings, "sides", True, *((side, 50) for side in self.sides))
         )
         self._right.addWidget(self.views)
         self._right.addWidget(self.compare)
-        left = Splitter(shared.settings, "left", True, (self._left, 86), (self.wordings, 14))
-        body = Splitter(shared.settings, "columns", False, (left, 37), (self._right, 63))
+        left = Splitter(state.settings, "left", True, (self._left, 86), (self.wordings, 14))
+        body = Splitter(state.settings, "columns", False, (left, 37), (self._right, 63))
         layout = column(self.top_bar, (body, 1), self.toasts, self.status, spacing=0)
         layout.insertSpacing(1, 7)
         self.setCentralWidget(boxed(layout))
@@ -74,32 +74,32 @@ class Window(QMainWindow):
         self._drop_hint.hide()
         add_menus(self)
 
-        shared.session.changed.connect(self._show_mode)
-        shared.worker.model_wanted.connect(commands.choose_model)
-        if not self.restoreGeometry(shared.settings.place("window")):
+        state.workspace.changed.connect(self._show_mode)
+        state.worker.model_wanted.connect(commands.choose_model)
+        if not self.restoreGeometry(state.settings.place("window")):
             self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
         self.focus_prompt()
 
     def focus_prompt(self) -> None:
-        panel = self.sides[1] if self.shared.session.comparing else self.prompt
+        panel = self.sides[1] if self.state.workspace.comparing else self.prompt
         panel.wording.prompt.editor.setFocus()
 
     def open_tab(self, index: int) -> None:
-        if self.shared.session.comparing:
+        if self.state.workspace.comparing:
             self.commands.toggle_comparison()
-        self.shared.settings.update(tab=index)
+        self.state.settings.update(tab=index)
 
     def remove_phrase(self) -> None:
-        panels = self.sides if self.shared.session.comparing else [self.prompt]
+        panels = self.sides if self.state.workspace.comparing else [self.prompt]
         if text := next(filter(None, (panel.wording.with_phrase for panel in panels)), None):
             text.remove_phrase()
         else:
-            self.shared.messages.notice("Select some words of an answered prompt first.")
+            self.state.messages.notice("Select some words of an answered prompt first.")
 
     def reset_layout(self) -> None:
         for part in self.findChildren(Splitter):
             part.reset()
-        self.shared.settings.update(layout=())
+        self.state.settings.update(layout=())
         self._keep_geometry()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -109,9 +109,9 @@ class Window(QMainWindow):
         self._keep_geometry()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.shared.documents.progress:
+        if self.state.documents.progress:
             # A file that is being written is finished first.
-            self.shared.documents.changed.connect(self.close, Qt.ConnectionType.UniqueConnection)
+            QTimer.singleShot(100, self, self.close)
             event.ignore()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -135,16 +135,16 @@ class Window(QMainWindow):
         self._drop_hint.hide()
         event.acceptProposedAction()
         if self._drop_compares(event):
-            drops.receive(self.shared, event.mimeData(), partial(drops.compare_with, self.shared))
+            drops.receive(self.state, event.mimeData(), partial(drops.compare_with, self.state))
         else:
-            drops.receive(self.shared, event.mimeData(), self.shared.session.use, open_runs=True)
+            drops.receive(self.state, event.mimeData(), self.state.workspace.use, open_runs=True)
 
     def _drop_compares(self, event: QDropEvent) -> bool:
         on_view = self._right.rect().contains(self._right.mapFrom(self, event.position().toPoint()))
-        return on_view and bool(self.shared.session.active[0].prompt.text.strip())
+        return on_view and bool(self.state.workspace.active[0].conversation.text.strip())
 
     def _show_mode(self) -> None:
-        comparing = self.shared.session.comparing
+        comparing = self.state.workspace.comparing
         if self._left.currentIndex() != comparing:
             self._left.setCurrentIndex(comparing)
             self._right.setCurrentIndex(comparing)
@@ -152,4 +152,4 @@ class Window(QMainWindow):
 
     def _keep_geometry(self) -> None:
         if self.isVisible():
-            self.shared.settings.keep_place("window", self.saveGeometry())
+            self.state.settings.keep_place("window", self.saveGeometry().data())

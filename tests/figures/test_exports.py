@@ -17,8 +17,9 @@ from app.attention.maps import Target
 from app.errors import HeedmapError, InputError
 from app.figures.atlas import Atlas
 from app.figures.grid import Grid
-from app.figures.output import Paper, write_image
+from app.figures.output import layout_size, write_image
 from app.figures.pages import Figure, build_page
+from app.figures.paper import Paper
 from app.figures.view import View
 from app.measurements.lens import LENS
 from app.measurements.steering import Steer
@@ -54,7 +55,7 @@ def viridis(value):
 def placed(page, kind):
     return next(
         (part, part.plot(box))
-        for part, box in page.boxes(PAPER.layout_size(page))
+        for part, box in page.boxes(layout_size(PAPER, page))
         if isinstance(part, kind)
     )
 

@@ -2,29 +2,28 @@
 
 import gc
 import json
-from dataclasses import asdict
 
 import pytest
 
 
 class Driver:
     def __init__(self, qtbot, window):
-        self.qtbot, self.window, self.shared = qtbot, window, window.shared
-        self.session, self.selection = self.shared.session, self.shared.selection
+        self.qtbot, self.window, self.state = qtbot, window, window.state
+        self.workspace, self.selection = self.state.workspace, self.state.selection
         self.editor = window.prompt.wording.prompt.editor
         self.answer = window.answer.answer
 
     @property
     def run(self):
-        return self.session.main.run
+        return self.workspace.main.run
 
     @property
     def errors(self):
-        return [message.text for message in self.shared.messages.shown if message.is_error]
+        return [message.text for message in self.state.messages.shown if message.is_error]
 
     @property
     def notices(self):
-        return [message.text for message in self.shared.messages.shown if not message.is_error]
+        return [message.text for message in self.state.messages.shown if not message.is_error]
 
     def until(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=180_000)
@@ -32,7 +31,7 @@ class Driver:
     def settle(self):
         """One piece of work starts the next through the event loop, so look a few times."""
         for _ in range(3):
-            self.until(lambda: self.shared.idle)
+            self.until(lambda: self.state.idle)
             self.qtbot.wait(4)
 
     def type(self, text, editor=None, enter=False):
@@ -146,7 +145,7 @@ class Driver:
 
     def close(self):
         self.window.close()
-        assert self.shared.close()
+        assert self.state.close()
 
 
 def _surface(widget):
@@ -158,10 +157,9 @@ def start(qtbot, tmp_path, tiny_folder):
     """Opens a window on the tiny model. Keywords are settings that an earlier start stored."""
     from PySide6.QtCore import QCoreApplication, QEvent
 
-    from app.text.conversation import Conversation
     from app.ui.application import Launch, begin
-    from app.ui.state.shared import Shared
     from app.ui.window import Window
+    from app.ui.window_state import WindowState
 
     drivers = []
     path = tmp_path / "config" / "settings.json"
@@ -171,9 +169,9 @@ def start(qtbot, tmp_path, tiny_folder):
     ):
         if not path.exists():
             path.parent.mkdir()
-            defaults = {"format": 1, "draft": asdict(Conversation.of("")), "max_tokens": 6}
+            defaults = {"format": 1, "draft": {"text": ""}, "max_tokens": 6}
             path.write_text(json.dumps(defaults | stored))
-        window = Window(Shared(path, **{"name": model, "backend": backend} if model else {}))
+        window = Window(WindowState(path, **{"name": model, "backend": backend} if model else {}))
         drivers.append(Driver(qtbot, window))
         if size:
             window.resize(*size)

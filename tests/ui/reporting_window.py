@@ -16,7 +16,7 @@ def report():
         cards, view = window.wordings.cards, window.compare.maps.views[0]
         corners = (view.plot.topLeft().toPoint(), view.plot.bottomRight().toPoint())
         state = {
-            "idle": window.shared.idle,
+            "idle": window.state.idle,
             "editor": window.prompt.wording.prompt.editor.mapToGlobal(QPoint(300, 20)).toTuple(),
             "cards": {
                 card.text: cards.mapToGlobal(
@@ -24,7 +24,7 @@ def report():
                 ).toTuple()
                 for at, card in enumerate(cards.prompts)
             },
-            "compared": [s.prompt.text for s in window.shared.session.sides if view.isVisible()],
+            "compared": [s.prompt.text for s in window.state.workspace.sides if view.isVisible()],
             "plot": [view.mapToGlobal(corner).toTuple() for corner in corners],
             "wipe": view.grid and view.grid.wipe[1],
         }

@@ -14,7 +14,7 @@ FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."
 
 
 def wordings(app):
-    assert app.window.compare.isVisible() and app.session.comparison
+    assert app.window.compare.isVisible() and app.workspace.comparison
     return [side.wording.prompt.editor.text() for side in app.window.sides]
 
 
@@ -50,7 +50,7 @@ def test_a_card_dropped_on_a_card_or_by_button_or_by_key(app):
     assert app.window.views.isVisible()
     app.click(app.window.top_bar.compare)
     app.settle()
-    assert wordings(app) == [SECOND, FIRST]
+    assert wordings(app) == [FIRST, SECOND]
     app.click(app.window.top_bar.compare)
     cards.setCurrentIndex(cards.model().index(1))
     app.qtbot.keyClick(cards, Qt.Key.Key_C)
@@ -115,7 +115,7 @@ def test_answers_can_be_swapped_or_each_its_own(compared):
         compared.settle()
         return compared.window.compare.maps.views[0].grid.rows.labels[-1]
 
-    a, b = (slot.run.tokens[-1].text.strip() for slot in compared.session.sides)
+    a, b = (pane.run.tokens[-1].text.strip() for pane in compared.workspace.sides)
     assert a != b and last_label() == a
     compared.click(compared.window.compare.swap)
     assert last_label() == b and wordings(compared) == [SECOND, FIRST]
@@ -124,10 +124,10 @@ def test_answers_can_be_swapped_or_each_its_own(compared):
 
 
 def test_one_side_reruns_when_it_is_edited(compared):
-    kept = compared.session.sides[0].run
+    kept = compared.workspace.sides[0].run
     compared.type("Name the blue fruit, please.", compared.window.sides[1].wording.prompt.editor)
     compared.settle()
-    comparison = compared.session.comparison
+    comparison = compared.workspace.comparison
     assert comparison.a.identity is kept.identity
     assert comparison.b.request.conversation.text == "Name the blue fruit, please."
     shifts = {bar.name: bar.value for bar in compared.window.compare.shifts.bars.bars}

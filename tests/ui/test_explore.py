@@ -24,7 +24,9 @@ def centre(text, span):
 
 
 def token_named(run, text):
-    return next(at for at, token in enumerate(run.tokens) if token.text == text and token.source)
+    return next(
+        at for at, token in enumerate(run.tokens) if token.text == text and token.role == "prompt"
+    )
 
 
 def test_pointing_at_an_answer_token_lights_what_it_read(app):
@@ -35,7 +37,7 @@ def test_pointing_at_an_answer_token_lights_what_it_read(app):
     row = run.prompt_length + 1
     expected = attention(run, 1, 4, row)
     lights = {app.editor.text()[x.start : x.end]: x.share for x in app.editor.marks.lights}
-    typed = {t.text.strip(): expected[at] for at, t in enumerate(run.tokens) if t.source}
+    typed = {t.text.strip(): expected[at] for at, t in enumerate(run.tokens) if t.role == "prompt"}
     assert lights == pytest.approx({text: w for text, w in typed.items() if w >= 0.0005}, abs=1e-5)
     assert {light[:2] for light in app.answer.text.marks.lights} <= {
         app.answer.spans[run.prompt_length + at] for at in (0, 1)
@@ -190,7 +192,7 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
     assert [card.text for card in app.window.wordings.cards.prompts] == [
         "Name the red fruit, please."
     ]
-    app.session.keep_wordings(paused=True)
+    app.workspace.keep_cards(paused=True)
     app.ask("Name a bird.")
     cards = app.window.wordings.cards
     assert [card.text for card in cards.prompts] == ["Name a bird.", "Name the red fruit, please."]
@@ -202,7 +204,7 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
 def test_the_template_opens_and_lights_up(app):
     app.click(app.window.prompt.disclosure)
     text = app.window.prompt._template
-    assert text.isVisible() and "<|im_start|>" in text.text() and "[your prompt]" in text.text()
+    assert text.isVisible() and "<|im_start|>" in text.text() and "[your text]" in text.text()
     assert text.marks.lights
 
 

@@ -40,7 +40,7 @@ def test_a_saved_run_opens_without_its_model(start, tiny_folder, tmp_path):
     app.settle()
     assert shown(app) == expected and app.tab("Heads").map.view.grid
     layers = app.tab("Layers")
-    assert app.shared.worker.info is None and not app.errors
+    assert app.state.worker.info is None and not app.errors
     assert "Something else." in [card.text for card in app.window.wordings.cards.prompts]
 
     app.click(layers.placeholder.button)
@@ -75,7 +75,7 @@ def test_recent_files_and_drops_open_a_run_and_a_damaged_one_changes_nothing(app
 def test_a_saved_comparison_opens_as_one(app, tmp_path):
     app.menu("Examples", "Simply")
     app.settle()
-    path, shift = save(app, tmp_path / "c.heed"), app.session.comparison.over_a.shift.total
+    path, shift = save(app, tmp_path / "c.heed"), app.workspace.comparison.over_a.shift.total
     app.click(app.window.top_bar.compare)
     app.window.commands.open_path(path)
     app.settle()
@@ -85,7 +85,7 @@ def test_a_saved_comparison_opens_as_one(app, tmp_path):
 def open_export(app):
     app.click(app.window.top_bar.export)
     dialog = app.dialog(ExportDialog)
-    app.until(lambda: dialog.lane.idle)
+    app.until(lambda: dialog.preview_thread.idle)
     return dialog
 
 
@@ -106,7 +106,7 @@ def test_the_preview_follows_the_size_and_the_ground(app, tmp_path):
     app.click(dialog.fit)
     for box, value in ((dialog.wide, 8), (dialog.tall, 4), (dialog.dpi, 50)):
         box.setValue(value)
-    app.until(lambda: dialog.lane.idle)
+    app.until(lambda: dialog.preview_thread.idle)
     preview = dialog.preview.image
     assert preview.pixelColor(1, 1).alpha() == 0 and preview.width() == 2 * preview.height()
     app.click(dialog.save)
@@ -127,14 +127,14 @@ def test_all_heads_go_into_a_folder_and_can_be_cancelled(app, tmp_path):
     app.choose_file(tmp_path / "all")
     assert len(list((tmp_path / "all").glob("layer0[01]-head0[0-5].png"))) == 12
 
-    documents = app.shared.documents
+    documents = app.state.documents
     dialog = open_export(app)
     dialog.dpi.setValue(400)
     documents.changed.connect(
         lambda: documents.progress and documents.progress.share and app.window.status.stop.click()
     )
     dialog.export_all(tmp_path / "some")
-    app.until(lambda: documents.lane.idle)
+    app.until(lambda: documents.thread.idle)
     assert 0 < len(list((tmp_path / "some").iterdir())) < 12
 
 

@@ -103,12 +103,12 @@ def test_a_bad_model_has_a_way_out(app, tmp_path, tiny_folder):
     app.click(app.window.top_bar.model)
     pick(tmp_path)
     assert "config.json" in app.errors[0] and app.editor.text() == "Name the red fruit, please."
-    assert app.shared.settings.values.model.name is None
+    assert app.state.settings.values.model.name is None
     buttons = app.window.toasts.findChildren(QPushButton)
     app.click(next(button for button in buttons if button.text() == "Choose a model…"))
     pick(tiny_folder)
-    assert app.session.main.ready and not app.errors
-    assert app.shared.settings.values.model.name == str(tiny_folder)
+    assert app.workspace.main.ready and not app.errors
+    assert app.state.settings.values.model.name == str(tiny_folder)
 
 
 def test_loading_shows_progress_and_can_be_cancelled(start, monkeypatch):
@@ -124,7 +124,7 @@ def test_loading_shows_progress_and_can_be_cancelled(start, monkeypatch):
         placeholder = app.answer.placeholder
         app.until(lambda: placeholder.absence and placeholder.absence.share == 0.25)
         app.type("Name a fish.")
-        app.until(lambda: not app.session.pausing and placeholder.absence.busy)
+        app.until(lambda: not app.workspace.pausing and placeholder.absence.busy)
         app.click(placeholder.button)
         app.settle()
     assert app.run is None and not app.errors
@@ -143,7 +143,7 @@ def test_a_lost_device_ends_in_a_working_numpy_engine(start, monkeypatch):
 
     app = start(backend="wgsl")
     app.settle()
-    assert app.shared.worker.info.backend == "wgsl"
+    assert app.state.worker.info.backend == "wgsl"
     monkeypatch.setattr(Engine, "submit", lost)
     run = app.ask("Name a bird.")
     assert run.model.backend == "numpy" and run.steering.complete
@@ -151,24 +151,24 @@ def test_a_lost_device_ends_in_a_working_numpy_engine(start, monkeypatch):
 
 
 def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monkeypatch):
-    monkeypatch.setattr("app.ui.state.runner.PAUSE_MS", 5)
+    monkeypatch.setattr("app.ui.state.workspace.PAUSE_SECONDS", 0.005)
     app, chance = start(), random.Random(0)
-    slot, worker = app.session.main, app.shared.worker
+    pane, worker = app.workspace.main, app.state.worker
     runs, models, stale, memory = weakref.WeakSet(), weakref.WeakSet(), [], []
 
     def watch():
-        if slot.run and not slot.stale:
-            runs.add(slot.run.activations)
-            made_for = slot.run.request.conversation.text, slot.run.model.precision
+        if pane.run and not pane.stale:
+            runs.add(pane.run.activations)
+            made_for = pane.run.request.conversation.text, pane.run.model.precision
             stale.append(made_for != (app.editor.text(), worker.options.precision))
 
-    slot.changed.connect(watch)
+    pane.changed.connect(watch)
     worker.loaded.connect(lambda: models.add(worker._model))
     for edit in range(200):
         app.type(f"Count {edit} {chance.choice(['red', 'big', 'old'])} hens")
         if edit % 20 == 10:
             precision = "q8" if worker.options.precision == "full" else "full"
-            app.shared.pick_model(ModelOptions(str(tiny_folder), "numpy", precision))
+            app.state.workspace.pick_model(ModelOptions(str(tiny_folder), "numpy", precision))
         app.qtbot.wait(chance.choice([1, 8, 20, 60]))
         if edit % 40 == 39:
             app.settle()
@@ -178,9 +178,9 @@ def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monk
     assert len(stale) > 20 and not any(stale) and not app.errors
     assert memory[-1] - memory[1] < 60 * 2**20  # slack for the allocator
 
-    app.shared.settings.update(max_tokens=1500)
+    app.state.settings.update(max_tokens=1500)
     app.type("Never finish", enter=True)
-    app.until(lambda: not slot.stale and not slot.run.done)
+    app.until(lambda: not pane.stale and not pane.run.done)
     app.close()
 
 

@@ -24,9 +24,9 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference):
             frames.append(atlas.thumbnails.tokens)
 
     page.atlas.view.image.sigImageChanged.connect(note_frame)
-    app.session.main.changed.connect(lambda: lit.add(tuple(app.editor.marks.lights)))
+    app.workspace.main.changed.connect(lambda: lit.add(tuple(app.editor.marks.lights)))
     # However fast the machine, the model waits for each of its first frames to be drawn.
-    tokenizer = app.shared.worker._model.tokenizer
+    tokenizer = app.state.worker._model.tokenizer
     decode = tokenizer.decode_answer
 
     def decode_slowly(ids, final):

@@ -11,8 +11,6 @@ from app.attention.maps import Target
 from app.engine.sampling import Sampling
 from app.measurements.heads import HEADS
 from app.measurements.lens import LENS
-from app.measurements.steering import Steer, SteerPhrase
-from app.measurements.what_if import WHAT_IFS, AnswerAfresh
 from app.runs.answering import answer
 from app.runs.model import Model
 from app.runs.run import Request
@@ -67,7 +65,7 @@ def test_groups_phrases_and_the_regression_join_the_ranking(app):
 
 def test_answers_without_a_word_and_with_another(app, tiny):
     ranking, what_if = app.window.ranking, app.window.answer.what_if
-    app.selection.pin(removal=("prompt", ((9, 12),)))
+    app.selection.pin(removal=(Span(0, 9, 12),))
     app.click(ranking.without)
     app.settle()
     assert (
@@ -125,47 +123,6 @@ def test_long_work_waits_for_a_click(app, monkeypatch):
     assert app.run.steering.complete
 
 
-def test_a_long_what_if_or_phrase_waits_and_the_newest_is_the_one_that_runs(app, monkeypatch):
-    def go_ahead(text):
-        app.settle()
-        (offer,) = (m for m in app.shared.messages.shown if m.ways_out)
-        assert offer.text.startswith(f"{text} will take about 6")
-        offer.ways_out[0][1]()
-        app.settle()
-
-    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
-    for word in app.run.steering.words[:2]:
-        app.session.measure(app.session.main, AnswerAfresh.without(app.run, word))
-        app.settle()
-    assert not app.run.result(WHAT_IFS)
-    go_ahead("Answering afresh")
-    assert [what_if.change for what_if in app.run.result(WHAT_IFS)] == ["Without “the”"]
-    app.session.measure(app.session.main, SteerPhrase(Steer(), (Span(0, 5, 12),)))
-    go_ahead("Measuring the phrase")
-    assert [phrase.text for phrase in app.run.steering.phrases if phrase.effect] == ["the red"]
-
-
-def test_an_offer_goes_when_its_work_is_stopped_or_its_prompt_is_edited(app, monkeypatch):
-    def offered(*measured):
-        for measurement in measured:
-            app.session.measure(app.session.main, measurement)
-        app.settle()
-        return sum(bool(message.ways_out) for message in app.shared.messages.shown)
-
-    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
-    both = (
-        AnswerAfresh.without(app.run, app.run.steering.words[0]),
-        SteerPhrase(Steer(), (Span(0, 5, 12),)),
-    )
-    assert offered(*both) == 2
-    app.session.stop()
-    assert offered() == 0
-    app.session.set_live(False)
-    assert offered(*both) == 2
-    app.type("Another prompt")
-    assert offered() == 0 and not app.shared.worker.waiting
-
-
 def test_a_long_prompt_goes_by_sentence_and_says_what_was_left(start):
     app = start(max_tokens=2)
     app.ask(" ".join(f"Line {n} tells of a {n + 20} foot wall near town." for n in range(11)))
@@ -198,7 +155,7 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
     assert atlas.head_in(0, 0) == np.unravel_index(effects.argmax(), effects.shape)
 
     page.atlas.colouring.entries["word"].trigger()
-    app.selection.pin(removal=("prompt", ((9, 12),)))
+    app.selection.pin(removal=(Span(0, 9, 12),))
     app.settle()
     assert page.atlas.view.atlas.values.mean() == pytest.approx(app.run.steering.words[2].attention)
 

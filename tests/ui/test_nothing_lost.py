@@ -5,7 +5,6 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
-from app.attention.maps import Target
 from app.runs.answering import answer
 from app.runs.run import Request
 from app.storage import saved
@@ -36,18 +35,6 @@ def test_a_written_answer_can_be_brought_back(app):
     assert app.run.answer == app.answer.text.text() == "Pears and plums"
 
 
-def test_a_change_that_is_taken_back_keeps_the_measurements(app):
-    before = app.run
-    app.qtbot.keyClicks(app.editor, "x")
-    assert app.session.main.stale
-    app.qtbot.keyClick(app.editor, Qt.Key.Key_Backspace)
-    app.window.top_bar.precision.entries["full"].trigger()
-    for _ in range(2):
-        app.session.toggle_head(Target(0, 1))
-    app.settle()
-    assert app.session.main.ready is before
-
-
 def test_old_maps_are_veiled_and_live_catches_up(app):
     page = app.tab("Heads")
     app.click(app.window.prompt.live)
@@ -60,8 +47,8 @@ def test_old_maps_are_veiled_and_live_catches_up(app):
 
 
 def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):
-    app.session.knock_out({(1, 2)})
-    app.session.compare(
+    app.workspace.knock_out({(1, 2)})
+    app.workspace.compare(
         Conversation.of("Hi there", system="Be kind."),
         Conversation.of("Hi there", system="Be rude."),
     )
@@ -71,7 +58,7 @@ def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):
     assert "1.2" in app.window.top_bar.knocked.text()
     assert app.window.compare.atlas.atlas.off == {(1, 2)}
     editor = app.window.sides[1].wording.system.editor
-    assert [editor.text()[slice(*span)] for span, _ in editor.marks.outlines] == [" rude"]
+    assert [editor.text()[slice(*span)] for span, _ in editor.marks.outlines] == ["rude"]
 
 
 def test_an_opened_run_only_borrows_the_model_and_options(app, tiny, tmp_path):
@@ -81,14 +68,14 @@ def test_an_opened_run_only_borrows_the_model_and_options(app, tiny, tmp_path):
     )
     app.window.commands.open_path(tmp_path / "a.heed")
     app.settle()
-    assert "not on this machine" in app.notices[0] and app.shared.settings.values.max_tokens == 6
+    assert "not on this machine" in app.notices[0] and app.state.settings.values.max_tokens == 6
     app.menu("Examples", "A lookup")
     app.settle()
     assert not app.errors and len(app.run.predictions) == 6
 
 
 def test_a_failed_save_is_still_shown_after_typing(app, tmp_path):
-    app.shared.documents.save(app.run, tmp_path / "missing" / "a.heed")
+    app.state.documents.save(app.run, tmp_path / "missing" / "a.heed")
     app.settle()
     app.ask("Name a bird.")
     assert "does not exist" in app.errors[0]

@@ -1,17 +1,12 @@
 """What survives a restart, a crash and a damaged settings file."""
 
 import json
-import shutil
-from dataclasses import asdict
-from pathlib import Path
 
 from PySide6.QtWidgets import QSplitter
 
 from app.ui.application import Launch
 from app.ui.examples import examples
 from app.ui.state.stored import read_stored
-
-VERSION_1 = Path(__file__).parents[1] / "data" / "settings-v1.json"
 
 
 def test_the_first_start_runs_an_example(start):
@@ -74,7 +69,7 @@ def test_an_open_comparison_comes_back(start):
     first.close()
     app = start()
     app.settle()
-    assert app.session.comparison.b.request.conversation.text == "Explain gravity rigorously."
+    assert app.workspace.comparison.b.request.conversation.text == "Explain gravity rigorously."
 
 
 def test_a_prompt_on_the_command_line_keeps_the_old_draft_as_a_card(start):
@@ -106,11 +101,3 @@ def test_two_windows_lose_no_wording(start):
         app.close()
     kept = {card.text for card in read_stored(start.settings)[0].wordings}
     assert kept == {"From the first.", "From the second."}
-
-
-def test_version_1_settings_open_whole(tmp_path):
-    stored, whole = read_stored(shutil.copy(VERSION_1, tmp_path / "settings.json"))
-    written = json.loads(VERSION_1.read_text())
-    del written["format"]
-    now = json.loads(json.dumps(asdict(stored)))
-    assert whole and {name: now[name] for name in written} == written

@@ -13,8 +13,7 @@ from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QWidget
 from app.errors import HeedmapError
 from app.figures.output import (
     IMAGE_SUFFIXES,
-    Ground,
-    Paper,
+    size_in_inches,
     to_picture,
     unused_folder,
     write_all_heads,
@@ -22,13 +21,14 @@ from app.figures.output import (
 )
 from app.figures.page import Page
 from app.figures.pages import Figure, build_page
+from app.figures.paper import Ground, Paper
 from app.figures.view import PageName
 from app.progress import Reporter
 from app.ui.dialogs.files import ask_for_folder, ask_to_write
-from app.ui.state.lane import Job, Lane
-from app.ui.state.shared import Shared
+from app.ui.state.jobs import Job, JobThread
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row, switch
 from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.window_state import WindowState
 
 _PAGES: dict[PageName, str] = {
     "compare": "The comparison",
@@ -40,22 +40,22 @@ _PAGES: dict[PageName, str] = {
 _PREVIEW_PIXELS = 1400
 
 
-def copy_figure(shared: Shared, figure: Figure, paper: Paper) -> None:
+def copy_figure(state: WindowState, figure: Figure, paper: Paper) -> None:
     def copy(image: QImage) -> None:
         QGuiApplication.clipboard().setImage(image)
-        shared.messages.notice("The figure is on the clipboard.")
+        state.messages.notice("The figure is on the clipboard.")
 
-    shared.documents.do("Drawing", lambda r: to_picture(build_page(figure, r.check), paper), copy)
+    state.documents.do("Drawing", lambda r: to_picture(build_page(figure, r.check), paper), copy)
 
 
 class ExportDialog(QDialog):
-    def __init__(self, shared: Shared, figure: Figure, parent: QWidget) -> None:
+    def __init__(self, state: WindowState, figure: Figure, parent: QWidget) -> None:
         super().__init__(parent)
-        self._shared, self._figure = shared, figure
-        self._pages: dict[PageName, Page] = {}  # the lane's own
-        self.lane = Lane("preview", self)
+        self._state, self._figure = state, figure
+        self._pages: dict[PageName, Page] = {}  # the thread's own
+        self.preview_thread = JobThread(state.loop, "preview")
         self.setWindowTitle("Export image")
-        paper, self._names = shared.settings.values.paper, list(_PAGES)[figure.name != "compare" :]
+        paper, self._names = state.settings.values.paper, list(_PAGES)[figure.name != "compare" :]
         self.view = self._combo("View", [_PAGES[name] for name in self._names], _PAGES[figure.name])
         self.format = self._combo(
             "Format", [suffix[1:].upper() for suffix in IMAGE_SUFFIXES], "PNG"
@@ -94,7 +94,7 @@ class ExportDialog(QDialog):
         self.save.setDefault(True)
         self.copy = button("Copy to clipboard", self._copy)
         self.every = button(
-            "All heads into a folder…", lambda: ask_for_folder(shared, self, self.export_all)
+            "All heads into a folder…", lambda: ask_for_folder(state, self, self.export_all)
         )
         side = column(
             form,
@@ -125,21 +125,21 @@ class ExportDialog(QDialog):
 
     def export(self, path: Path) -> None:
         figure, paper = self.figure, self.paper
-        self._shared.documents.write(
+        self._state.documents.write(
             path, lambda r: write_image(build_page(figure, r.check), path, paper)
         )
         self.accept()
 
     def export_all(self, folder: Path) -> None:
         folder = unused_folder(folder)
-        self._shared.documents.write(
+        self._state.documents.write(
             folder, partial(write_all_heads, self.figure, folder, self.suffix, self.paper)
         )
         self.accept()
 
     def done(self, result: int) -> None:
-        self._shared.settings.update(paper=self.paper)
-        self.lane.close(patience=0.1)
+        self._state.settings.update(paper=self.paper)
+        self.preview_thread.close(patience=0.1)
         super().done(result)
 
     def _combo(self, name: str, options: list[str], current: str) -> QComboBox:
@@ -159,11 +159,11 @@ class ExportDialog(QDialog):
             if figure.name not in self._pages:
                 self._pages[figure.name] = build_page(figure, reporter.check)
             page = self._pages[figure.name]
-            inches = paper.inches(page)
+            inches = size_in_inches(paper, page)
             width = _PREVIEW_PIXELS * min(1, inches.width() / inches.height())
             yield to_picture(page, paper, max(round(width), 16)), inches
 
-        self.lane.start(Job(draw, self._show, self._end))
+        self.preview_thread.start(Job(draw, self._show, self._end))
 
     def _show(self, drawn: tuple[QImage, QSizeF]) -> None:
         image, inches = drawn
@@ -179,10 +179,10 @@ class ExportDialog(QDialog):
 
     def _ask_for_file(self) -> None:
         name = f"heedmap-{self.figure.name}{self.suffix}"
-        ask_to_write(self._shared, self, name, f"{self.format.currentText()} image", self.export)
+        ask_to_write(self._state, self, name, f"{self.format.currentText()} image", self.export)
 
     def _copy(self) -> None:
-        copy_figure(self._shared, self.figure, self.paper)
+        copy_figure(self._state, self.figure, self.paper)
         self.accept()
 
 

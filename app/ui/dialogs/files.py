@@ -6,15 +6,15 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from app.ui.state.shared import Shared
+from app.ui.window_state import WindowState
 
 
 def ask_to_write(
-    shared: Shared, parent: QWidget, name: str, kind: str, then: Callable[[Path], None]
+    state: WindowState, parent: QWidget, name: str, kind: str, then: Callable[[Path], None]
 ) -> None:
     """`name` is offered, and its suffix is added to a name that has none."""
     suffix = Path(name).suffix
-    dialog = _dialog(shared, parent, f"Save as {suffix}", then)
+    dialog = _dialog(state, parent, f"Save as {suffix}", then)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilter(f"{kind[0].upper()}{kind[1:]} (*{suffix})")
     dialog.setDefaultSuffix(suffix[1:])
@@ -22,24 +22,24 @@ def ask_to_write(
     dialog.open()
 
 
-def ask_to_open(shared: Shared, parent: QWidget, then: Callable[[Path], None]) -> None:
-    dialog = _dialog(shared, parent, "Open a saved run", then)
+def ask_to_open(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
+    dialog = _dialog(state, parent, "Open a saved run", then)
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     dialog.setNameFilters(["Saved runs (*.heed)", "All files (*)"])
     dialog.open()
 
 
-def ask_for_folder(shared: Shared, parent: QWidget, then: Callable[[Path], None]) -> None:
-    dialog = _dialog(shared, parent, "Choose a folder", then)
+def ask_for_folder(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
+    dialog = _dialog(state, parent, "Choose a folder", then)
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly)
     dialog.open()
 
 
 def _dialog(
-    shared: Shared, parent: QWidget, title: str, then: Callable[[Path], None]
+    state: WindowState, parent: QWidget, title: str, then: Callable[[Path], None]
 ) -> QFileDialog:
-    dialog = QFileDialog(parent, title, shared.settings.values.folder)
+    dialog = QFileDialog(parent, title, state.settings.values.folder)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.fileSelected.connect(lambda name: then(Path(name)))
     return dialog

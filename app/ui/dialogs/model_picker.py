@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
 
 from app.engine.backends import BackendChoice
 from app.model import hub
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, row
+from app.ui.window_state import WindowState
 
 _BACKENDS: dict[BackendChoice, str] = {
     "auto": "GPU if there is one",
@@ -30,10 +30,10 @@ _PRIVACY = (
 
 
 class ModelPicker(QDialog):
-    def __init__(self, shared: Shared, parent: QWidget) -> None:
+    def __init__(self, state: WindowState, parent: QWidget) -> None:
         super().__init__(parent)
-        self._shared = shared
-        worker = shared.worker
+        self._state = state
+        worker = state.worker
         self.setWindowTitle("Choose a model")
         self.suggested = QTreeWidget()
         self.suggested.setRootIsDecorated(False)
@@ -76,7 +76,9 @@ class ModelPicker(QDialog):
         backend = list(_BACKENDS)[self.backend.currentIndex()]
         name = self.name.text().strip() or None
         super().accept()
-        self._shared.pick_model(replace(self._shared.worker.options, name=name, backend=backend))
+        self._state.workspace.pick_model(
+            replace(self._state.worker.options, name=name, backend=backend)
+        )
 
     def _take_suggestion(self) -> None:
         for item in self.suggested.selectedItems():

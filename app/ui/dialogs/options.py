@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, Q
 from app.engine.sampling import Sampling
 from app.model.config import TOKEN_LIMIT
 from app.runs.results import Unit
-from app.ui.state.shared import Shared
 from app.ui.state.stored import Stored
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row
+from app.ui.window_state import WindowState
 
 # A field, its label, its least and greatest values, its decimals, and what it does.
 _NUMBERS = (
@@ -31,9 +31,9 @@ _UNITS: dict[Unit | None, str] = {
 
 
 class OptionsDialog(QDialog):
-    def __init__(self, shared: Shared, parent: QWidget) -> None:
+    def __init__(self, state: WindowState, parent: QWidget) -> None:
         super().__init__(parent)
-        self._shared = shared
+        self._state = state
         self.setWindowTitle("Options")
         form = QFormLayout(verticalSpacing=8, horizontalSpacing=12)
         self.numbers: dict[str, QDoubleSpinBox] = {}
@@ -50,8 +50,8 @@ class OptionsDialog(QDialog):
         defaults = button("Defaults", lambda: self._fill(Stored()))
         actions = row(defaults, STRETCH, button("Cancel", self.reject), apply)
         boxed(column(form, note, actions, spacing=12), self, 16)
-        length, sampling = shared.session.answer_options
-        self._fill(replace(shared.settings.values, max_tokens=length, sampling=sampling))
+        length, sampling = state.workspace.answer_options
+        self._fill(replace(state.settings.values, max_tokens=length, sampling=sampling))
 
     def accept(self) -> None:
         values: dict[str, Any] = {
@@ -61,7 +61,7 @@ class OptionsDialog(QDialog):
         unit = list(_UNITS)[self.unit.currentIndex()]
         super().accept()
         length = values.pop("max_tokens")
-        self._shared.session.configure(max_tokens=length, sampling=Sampling(**values), unit=unit)
+        self._state.workspace.configure(max_tokens=length, sampling=Sampling(**values), unit=unit)
 
     def _fill(self, stored: Stored) -> None:
         for field, value in (asdict(stored.sampling) | {"max_tokens": stored.max_tokens}).items():

@@ -1,13 +1,15 @@
 """The empty, busy and failed states, worded alike in every panel."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from app.runs.measurement import Measurement
 from app.text.wording import duration
-from app.ui.state.shared import Shared
-from app.ui.state.slot import Slot
+from app.ui.state.pane import Pane
+from app.ui.state.plan import MeasurementKey
 from app.ui.state.worker import LOAD, Progress
 from app.ui.widgets.placeholder import Absence
+from app.ui.window_state import WindowState
 
 
 def progress_text(progress: Progress) -> str:
@@ -16,40 +18,41 @@ def progress_text(progress: Progress) -> str:
     return progress.label + share + left
 
 
-def of_task(shared: Shared, name: str, again: Absence) -> Absence:
+def of_task(state: WindowState, key: Hashable, again: Absence) -> Absence:
     """Where a task stands. `again` is shown when it is not under way at all."""
-    worker = shared.worker
-    if name in worker.waiting:
-        task, seconds = worker.waiting[name]
-        text = f"{task.label} will take about {duration(seconds)}."
-        return Absence(text, ("Go ahead", lambda: worker.confirm(name)))
-    if worker.is_busy_with(name):
-        cancel = ("Cancel", shared.session.stop)
+    worker, status = state.worker, state.worker.status(key)
+    if status.state == "waiting":
+        text = f"{status.label} will take about {duration(status.seconds)}."
+        return Absence(text, ("Go ahead", lambda: state.workspace.scheduler.go_ahead(key)))
+    if status.state == "working":
+        cancel = ("Cancel", state.workspace.stop)
         return Absence(progress_text(worker.progress), cancel, True, worker.progress.share)
-    if name in worker.failures and again.way_out:
-        return Absence(worker.failures[name], ("Try again", again.way_out[1]), failed=True)
+    if status.state == "failed" and again.way_out:
+        return Absence(status.error, ("Try again", again.way_out[1]), failed=True)
     return again
 
 
-def of_answer(shared: Shared, slot: Slot) -> Absence:
-    """Why a slot has no run."""
-    worker = shared.worker
-    if LOAD in worker.failures:
+def of_answer(state: WindowState, pane: Pane) -> Absence:
+    """Why a pane has no run."""
+    worker = state.worker
+    if worker.status(LOAD).state == "failed":
         choose = ("Choose a model…", worker.model_wanted.emit)
         return Absence("The model could not be loaded.", choose, failed=True)
-    if not slot.prompt.text.strip():
+    if not pane.conversation.text.strip():
         return Absence("The prompt is empty or blank. Type one, or pick from the Examples menu.")
     unloaded = "No model is loaded. Run loads it, and downloads it first if it is not here."
-    idle = Absence("No answer yet." if worker.info else unloaded, ("Run", shared.session.run))
-    return of_task(shared, slot.task("answer"), idle)
+    idle = Absence("No answer yet." if worker.info else unloaded, ("Run", state.workspace.run))
+    return of_task(state, pane.key, idle)
 
 
 def of_measurement(
-    shared: Shared, slot: Slot, measurement: Measurement[Any], promise: str
+    state: WindowState, pane: Pane, measurement: Measurement[Any], promise: str
 ) -> Absence:
     def measure() -> None:
-        shared.session.measure(slot, measurement)
+        state.workspace.ask(pane, measurement)
 
-    if not slot.ready:
+    if not pane.ready:
         return Absence(promise)
-    return of_task(shared, slot.task(measurement.name), Absence(promise, ("Measure", measure)))
+    return of_task(
+        state, MeasurementKey(pane.key, measurement), Absence(promise, ("Measure", measure))
+    )

@@ -15,10 +15,10 @@ from app.text.wording import label as as_label
 from app.ui.panels.answer_text import AnswerText
 from app.ui.panels.lights import trimmed
 from app.ui.panels.panel import Panel
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import Line, button, column, label, row, styled, switch
 from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.marks import Marks
+from app.ui.window_state import WindowState
 
 _REPLAY_MS = 280
 _ENDINGS = {
@@ -30,13 +30,13 @@ _ENDINGS = {
 
 
 class AnswerPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Answer panel")
-        session = shared.session
-        self.answer = AnswerText(shared, session.main, "Answer")
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Answer panel")
+        workspace = state.workspace
+        self.answer = AnswerText(state, workspace.main, "Answer")
         self.hint = Line(right=True)
         self.hold = switch(
-            "Hold this answer", session.hold, "Keep this answer while you edit, or write your own"
+            "Hold this answer", workspace.hold, "Keep this answer while you edit, or write your own"
         )
         self.play = button("▶", self._toggle_replay, "quiet", "Replay the answer")
         self.slider = QSlider(Qt.Orientation.Horizontal)
@@ -44,7 +44,7 @@ class AnswerPanel(Panel):
         self.slider.setFixedWidth(96)
         self.slider.valueChanged.connect(self.answer.pin_token)
         self.odds = Line()
-        self.what_if = WhatIfPanel(shared)
+        self.what_if = WhatIfPanel(state)
         self._replay = QTimer(self, interval=_REPLAY_MS)
         self._replay.timeout.connect(self._advance_replay)
         self.as_card(
@@ -56,37 +56,37 @@ class AnswerPanel(Panel):
                 spacing=3,
             )
         )
-        self.follow(session.main.changed, shared.selection.changed, session.changed)
-        self.follow(shared.worker.changed)
+        self.follow(workspace.main.changed, state.selection.changed, workspace.changed)
+        self.follow(state.worker.changed)
 
     def refresh(self) -> None:
-        session = self.shared.session
-        slot, focus = session.main, self.shared.focus.of(session.main)
+        workspace = self.state.workspace
+        pane, focus = workspace.main, self.state.focus.of(workspace.main)
         token = focus.view.answer_token(focus.run) if focus else None
-        self.hold.setChecked(session.held is not None)
+        self.hold.setChecked(workspace.held is not None)
         self.what_if.setVisible(self.what_if.current is not None)
         self.hint.say(self._hint())
         for control in (self.play, self.slider):
-            control.setEnabled(slot.ready is not None)
+            control.setEnabled(pane.ready is not None)
         self.slider.blockSignals(True)
-        self.slider.setMaximum(len(slot.run.predictions) - 1 if slot.run else 0)
+        self.slider.setMaximum(len(pane.run.predictions) - 1 if pane.run else 0)
         self.slider.setValue(self.slider.maximum() if token is None else token)
         self.slider.blockSignals(False)
-        if slot.run is None or slot.stale:
+        if pane.run is None or pane.stale:
             self.odds.say("")
         elif token is not None:
-            self.odds.say(_odds(slot.run, token))
+            self.odds.say(_odds(pane.run, token))
         else:
-            ending = _ENDINGS.get(slot.run.stop or "", "")
+            ending = _ENDINGS.get(pane.run.stop or "", "")
             self.odds.say(
-                ending.format(count=len(slot.run.predictions), total=len(slot.run.tokens))
+                ending.format(count=len(pane.run.predictions), total=len(pane.run.tokens))
             )
 
     def _hint(self) -> str:
-        slot = self.shared.session.main
-        if slot.run and slot.stale:
-            return "out of date" if self.shared.settings.values.live else "out of date: press Run"
-        if slot.run and not slot.run.done and self.shared.worker.current is None:
+        pane = self.state.workspace.main
+        if pane.run and pane.stale:
+            return "out of date" if self.state.settings.values.live else "out of date: press Run"
+        if pane.run and not pane.run.done and self.state.worker.current is None:
             return "stopped before its end"
         return "point at a token to see what it read"
 
@@ -109,11 +109,11 @@ class AnswerPanel(Panel):
 class WhatIfPanel(Panel):
     """The newest answer that was written afresh, marked from where it parts."""
 
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Answer after a change")
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Answer after a change")
         self._dismissed: WhatIf | None = None
         self.title = Line(kind="small")
-        self.text = MarkedText(shared.look, "Answer after the change", (13, 13), spaced=False)
+        self.text = MarkedText(state.look, "Answer after the change", (13, 13), spaced=False)
         self.text.setReadOnly(True)
         self.text.setUndoRedoEnabled(False)
         self._compare = button("Compare", self._open_comparison, "quiet", "Compare the wordings")
@@ -122,12 +122,12 @@ class WhatIfPanel(Panel):
         layout = column(heading, self.text, spacing=0)
         styled(self, "inset").setLayout(layout)
         layout.setContentsMargins(8, 4, 4, 2)
-        self.follow(shared.session.main.changed)
+        self.follow(state.workspace.main.changed)
 
     @property
     def current(self) -> WhatIf | None:
-        run = self.shared.session.main.ready
-        newest = found[-1] if run and (found := run.result(WHAT_IFS)) else None
+        run = self.state.workspace.main.ready
+        newest = (run.result(WHAT_IFS) or [None])[-1] if run else None
         return None if newest is self._dismissed else newest
 
     def refresh(self) -> None:
@@ -135,7 +135,7 @@ class WhatIfPanel(Panel):
             at, tokens = what_if.parts_at, what_if.answer_tokens
             where = "the same answer" if at is None else f"it parts at token {at + 1}"
             self.title.say(f"{what_if.change}, {where}")
-            self._compare.setVisible(what_if.prompt != self.shared.session.main.prompt.text)
+            self._compare.setVisible(what_if.conversation != self.state.workspace.main.conversation)
             self.text.set_text(what_if.answer)
             tints = []
             if at is not None and at < len(tokens):
@@ -150,8 +150,8 @@ class WhatIfPanel(Panel):
 
     def _open_comparison(self) -> None:
         if what_if := self.current:
-            prompt = self.shared.session.main.prompt
-            self.shared.session.compare(
+            prompt = self.state.workspace.main.conversation
+            self.state.workspace.compare(
                 prompt, what_if.conversation or prompt.with_text(what_if.prompt)
             )
 

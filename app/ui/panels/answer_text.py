@@ -13,61 +13,61 @@ from app.text.tokenizer import Token
 from app.ui.panels import absences
 from app.ui.panels.lights import lights, peak, token_at, trimmed
 from app.ui.panels.panel import Panel
-from app.ui.state.shared import Shared
-from app.ui.state.slot import Slot
+from app.ui.state.pane import Pane
 from app.ui.widgets.controls import boxed, column
 from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.marks import Marks
 from app.ui.widgets.placeholder import Placeholder
 from app.ui.widgets.text_places import Span
+from app.ui.window_state import WindowState
 
 
 class AnswerText(Panel):
-    def __init__(self, shared: Shared, slot: Slot, name: str, size: int = 16) -> None:
-        super().__init__(shared, name)
-        self._slot = slot
+    def __init__(self, state: WindowState, pane: Pane, name: str, size: int = 16) -> None:
+        super().__init__(state, name)
+        self._pane = pane
         self._laid_out: tuple[object, bool] = None, False
         self._revealed: object = None
         self._chosen: tuple[int, ...] = ()
         self.spans: dict[int, Span] = {}  # by the token's index in the run
-        self.text = MarkedText(shared.look, name, (size, min(size, 14)))
-        self.text.pointed.connect(lambda at: shared.selection.point(**self._choice_at(at)))
+        self.text = MarkedText(state.look, name, (size, min(size, 14)))
+        self.text.pointed.connect(lambda at: state.selection.point(**self._choice_at(at)))
         self.text.picked.connect(self._pin)
         self.text.selected.connect(self._choose)
         self.text.stepped.connect(self.step)
-        self.text.edited.connect(lambda: shared.session.write_answer(self.text.text()))
-        self.text.entered.connect(shared.session.run)
-        self.text.refused.connect(shared.messages.error)
+        self.text.edited.connect(lambda: state.workspace.write_answer(self.text.text()))
+        self.text.entered.connect(state.workspace.run)
+        self.text.refused.connect(state.messages.error)
         self.placeholder = Placeholder(self.text)
         boxed(column(self.placeholder), self)
-        worker = shared.worker
-        self.follow(slot.changed, shared.selection.changed, shared.session.changed)
+        worker = state.worker
+        self.follow(pane.changed, state.selection.changed, state.workspace.changed)
         self.follow(worker.changed, worker.progressed)
 
     def step(self, tokens: int, choosing: bool = False) -> None:
-        focus = self.shared.focus.of(self._slot)
-        if focus and self._slot.run:
+        focus = self.state.focus.of(self._pane)
+        if focus and self._pane.run:
             at = focus.view.answer_token(focus.run)
             self.pin_token(0 if at is None else at + tokens)
             if choosing:
-                pinned = self.shared.selection.pinned
-                passed = {at, pinned.answer_token(self._slot.run), *pinned.chosen}
-                self.shared.selection.pin(chosen=tuple(sorted(k for k in passed if k is not None)))
+                pinned = self.state.selection.pinned
+                passed = {at, pinned.answer_token(self._pane.run), *pinned.chosen}
+                self.state.selection.pin(chosen=tuple(sorted(k for k in passed if k is not None)))
 
     def pin_token(self, index: int) -> None:
-        if run := self._slot.run:
+        if run := self._pane.run:
             row = run.prompt_length + min(max(index, 0), len(run.predictions) - 1) - 1
-            self.shared.selection.pin(side=self._slot.side, row=row)
+            self.state.selection.pin(side=self._pane.side, row=row)
 
     def refresh(self) -> None:
-        slot, held = self._slot, self.shared.session.held
-        run, focus = slot.run, self.shared.focus.of(slot)
-        waiting = slot.task("answer") in self.shared.worker.waiting
+        pane, held = self._pane, self.state.workspace.held
+        run, focus = pane.run, self.state.focus.of(pane)
+        waiting = self.state.workspace.status(pane).state == "waiting"
         absent = (run is None and held is None) or waiting
-        self.placeholder.explain(absences.of_answer(self.shared, slot) if absent else None)
+        self.placeholder.explain(absences.of_answer(self.state, pane) if absent else None)
         self._lay_out(run, held)
-        self.text.setEnabled(held is not None or not slot.stale)
-        if run is None or focus is None or slot.stale:
+        self.text.setEnabled(held is not None or not pane.stale)
+        if run is None or focus is None or pane.stale:
             self.text.show_marks(Marks())
             return
         spans, view, first = self.spans, focus.view, run.prompt_length
@@ -82,8 +82,8 @@ class AnswerText(Panel):
             Tint(*spans[first + at], 0.5, "muted") for at in view.chosen if first + at in spans
         ]
         parting = self._parting(run)
-        if parting and self.shared.session.comparison:
-            tints += parting_tints(parting, len(self.text.text()), slot.side)
+        if parting and self.state.workspace.comparison:
+            tints += parting_tints(parting, len(self.text.text()), pane.side)
         self.text.show_marks(
             Marks(
                 tints,
@@ -106,9 +106,7 @@ class AnswerText(Panel):
 
     def _parting(self, run: Run) -> Span | None:
         """The first token at which the other wording's answer, or a fresh one, differs."""
-        other = self.shared.session.comparison or (
-            found[-1] if (found := run.result(WHAT_IFS)) else None
-        )
+        other = self.state.workspace.comparison or (run.result(WHAT_IFS) or [None])[-1]
         if other is None or other.parts_at is None:
             return None
         return self.spans.get(run.prompt_length + other.parts_at)
@@ -132,20 +130,20 @@ class AnswerText(Panel):
             self.text.set_text(text)
 
     def _choice_at(self, point: int) -> dict[str, int]:
-        token = None if self._slot.stale else token_at(self.spans, point)
-        return {} if token is None else {"side": self._slot.side, "row": token - 1}
+        token = None if self._pane.stale else token_at(self.spans, point)
+        return {} if token is None else {"side": self._pane.side, "row": token - 1}
 
     def _pin(self, point: int) -> None:
         if choice := self._choice_at(point):
-            self.shared.selection.toggle(**choice)
+            self.state.selection.toggle(**choice)
         else:
-            self.shared.selection.pin(row=None, chosen=())
+            self.state.selection.pin(row=None, chosen=())
 
     def _choose(self, start: int, end: int) -> None:
-        if run := self._slot.ready:
+        if run := self._pane.ready:
             inside = (at for at, (a, b) in self.spans.items() if a < end and start < b)
             chosen = tuple(at - run.prompt_length for at in inside)
-            self.shared.selection.pin(side=self._slot.side, chosen=chosen)
+            self.state.selection.pin(side=self._pane.side, chosen=chosen)
 
 
 def _shown(answer: str, tokens: Sequence[Token]) -> tuple[str, list[Span]]:

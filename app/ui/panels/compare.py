@@ -16,8 +16,7 @@ from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
 from app.ui.panels.views import MapSwitches
-from app.ui.state.runner import COMPARE
-from app.ui.state.shared import Shared
+from app.ui.state.plan import ComparisonKey
 from app.ui.widgets.atlas_view import AtlasView
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.controls import (
@@ -34,6 +33,7 @@ from app.ui.widgets.controls import (
 )
 from app.ui.widgets.grid_view import GridView
 from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.window_state import WindowState
 
 _MODES: dict[CompareMode, str] = {
     "wipe": "Wipe",
@@ -50,23 +50,23 @@ _SHIFT = "Any swap moves the answer a little. Judge the shift beside the other t
 
 
 class ComparePanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Comparison")
-        selection, session = shared.selection, shared.session
-        self.shifts = BarList(shared.look, "Shift from A to B")
-        self.atlas = AtlasView(shared.look, "Heads by how much they changed")
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Comparison")
+        selection, workspace = state.selection, state.workspace
+        self.shifts = BarList(state.look, "Shift from A to B")
+        self.atlas = AtlasView(state.look, "Heads by how much they changed")
         self.atlas.pointed.connect(lambda at: selection.point(**{"target": at} if at else {}))
         self.atlas.picked.connect(lambda target: selection.pin(target=target))
         self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Most changed heads first")
         mean = button("Mean of all", lambda: selection.pin(target=Target()), "quiet")
-        self.maps = ComparedMaps(shared)
-        self.swap = button("Swap sides", session.swap_sides, "small", "Read both over B's answer")
+        self.maps = ComparedMaps(state)
+        self.swap = button("Swap sides", workspace.swap_sides, "small", "Read both over B's answer")
         left = boxed(column((self.shifts, 1), label(_SHIFT, "hint", wrap=True)))
         left.setFixedWidth(300)
         hint = Line("The bluer a head, the more it changed.")
         right = column(row((hint, 1), self.sort, mean), (self.atlas, 1), spacing=2)
         parts = Splitter(
-            shared.settings,
+            state.settings,
             "compare",
             True,
             (boxed(row(left, (right, 1), spacing=14)), 27),
@@ -74,19 +74,19 @@ class ComparePanel(Panel):
         )
         self.placeholder = Placeholder(parts)
         heading = row(
-            label("Comparison", "title"), self.swap, STRETCH, MapSwitches(shared), spacing=12
+            label("Comparison", "title"), self.swap, STRETCH, MapSwitches(state), spacing=12
         )
         self.as_card(column(heading, (self.placeholder, 1)))
         self._shown: object = None
-        self.follow(session.changed, selection.changed, shared.pictures.atlas.ready)
+        self.follow(workspace.changed, selection.changed, state.pictures.atlas.ready)
         self.follow(
-            shared.worker.changed, shared.worker.progressed, *(s.changed for s in session.sides)
+            state.worker.changed, state.worker.progressed, *(s.changed for s in workspace.sides)
         )
 
     def refresh(self) -> None:
-        session, view = self.shared.session, self.shared.selection.view
-        comparison = session.comparison
-        if comparison is None or any(slot.stale for slot in session.sides):
+        workspace, view = self.state.workspace, self.state.selection.view
+        comparison = workspace.comparison
+        if comparison is None or any(pane.stale for pane in workspace.sides):
             self.placeholder.explain(self._absence())
             return
         self.placeholder.explain(None)
@@ -94,31 +94,33 @@ class ComparePanel(Panel):
         if self._shown is not comparison.over_a:
             self._shown = comparison.over_a
             self.shifts.show_bars(of_comparison.shift_bars(comparison))
-        changes = self.shared.pictures.changes(comparison, view)
+        changes = self.state.pictures.changes(comparison, view)
         if changes is not None:
             self.atlas.show_atlas(of_comparison.change_atlas(comparison, changes, view))
 
     def _absence(self) -> Absence:
-        shared = self.shared
+        state = self.state
         idle = Absence(
-            "Both wordings need an answer before they can be compared.", ("Run", shared.session.run)
+            "Both wordings need an answer before they can be compared.",
+            ("Run", state.workspace.run),
         )
-        worker = shared.worker
-        name = worker.current.name if worker.current else COMPARE
+        worker = state.worker
+        sides = ComparisonKey(*(pane.key for pane in state.workspace.sides))
+        name = worker.current.key if worker.current else sides
         return (
             Absence("Waiting for you to finish typing…")
-            if shared.session.pausing
-            else absences.of_task(shared, name, idle)
+            if state.workspace.pausing
+            else absences.of_task(state, name, idle)
         )
 
 
 class ComparedMaps(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Aligned maps")
-        selection = shared.selection
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Aligned maps")
+        selection = state.selection
         self._aligned: tuple[tuple[object, ...], Aligned] | None = None
         self._drawn: tuple[tuple[object, ...], list[Grid]] | None = None
-        self.views = [GridView(shared.look, name) for name in ("Compared map", "Map of B")]
+        self.views = [GridView(state.look, name) for name in ("Compared map", "Map of B")]
         for view in self.views:
             view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
             view.picked.connect(
@@ -145,10 +147,10 @@ class ComparedMaps(Panel):
         controls = row(*self.modes.values(), STRETCH, self.answers, spacing=2)
         maps = row(*((view, 1) for view in self.views))
         boxed(column(controls, (maps, 1), self.readout, spacing=4), self)
-        self.follow(shared.session.changed, selection.changed, shared.pictures.map.ready)
+        self.follow(state.workspace.changed, selection.changed, state.pictures.map.ready)
 
     def refresh(self) -> None:
-        comparison, view = self.shared.session.comparison, self.shared.selection.view
+        comparison, view = self.state.workspace.comparison, self.state.selection.view
         if comparison is None:
             return
         self.modes[view.compare].setChecked(True)
@@ -159,7 +161,7 @@ class ComparedMaps(Panel):
         aligned = self._aligned[1]
         key = (layout, view.target, view.by_value, view.hide_sinks, view.compare == "difference")
         planes = of_comparison.planes_of(aligned, view)
-        blocks = self.shared.pictures.blocks(comparison.over_a, key, planes, view.window)
+        blocks = self.state.pictures.blocks(comparison.over_a, key, planes, view.window)
         if blocks is None:
             return
         if self._drawn is None or self._drawn[0] != (*blocks, view.compare):

@@ -17,13 +17,13 @@ from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.reading import ReadingPanel
 from app.ui.panels.splitter import Splitter
-from app.ui.state.shared import Shared
 from app.ui.state.worker import LOAD
 from app.ui.widgets.atlas_view import AtlasView
 from app.ui.widgets.controls import Choice, Line, boxed, button, column, row, switch
 from app.ui.widgets.grid_view import GridView
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.widgets.veil import Veil
+from app.ui.window_state import WindowState
 
 _COLOURINGS: dict[AtlasMode, str] = {
     "maps": "Maps: each head's own attention",
@@ -40,42 +40,42 @@ _PROMISE = (
 
 
 class HeadsPage(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Heads")
-        self.atlas = AtlasPanel(shared)
-        self.map = MapPanel(shared)
-        self.reading = ReadingPanel(shared)
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Heads")
+        self.atlas = AtlasPanel(state)
+        self.map = MapPanel(state)
+        self.reading = ReadingPanel(state)
         below = boxed(row((self.map, 1), self.reading))
         self.placeholder = Placeholder(
-            Splitter(shared.settings, "heads", True, (self.atlas, 36), (below, 64))
+            Splitter(state.settings, "heads", True, (self.atlas, 36), (below, 64))
         )
         boxed(column(self.placeholder), self)
-        self.veil = Veil(shared.look, self)
-        self.follow(shared.session.main.changed, shared.worker.changed, shared.worker.progressed)
+        self.veil = Veil(state.look, self)
+        self.follow(state.workspace.main.changed, state.worker.changed, state.worker.progressed)
 
     def refresh(self) -> None:
-        slot, worker = self.shared.session.main, self.shared.worker
-        loading = worker.info is None and worker.is_busy_with(slot.task("answer"))
-        failed = LOAD in worker.failures or slot.task("answer") in worker.failures
-        if loading or (failed and not slot.run):
-            self.placeholder.explain(absences.of_answer(self.shared, slot))
+        pane, worker = self.state.workspace.main, self.state.worker
+        loading = worker.info is None and worker.status(pane.key).state == "working"
+        failed = "failed" in (worker.status(LOAD).state, worker.status(pane.key).state)
+        if loading or (failed and not pane.run):
+            self.placeholder.explain(absences.of_answer(self.state, pane))
         else:
-            self.placeholder.explain(None if slot.run else Absence(_PROMISE))
-        coming = worker.current or self.shared.session.pausing
+            self.placeholder.explain(None if pane.run else Absence(_PROMISE))
+        coming = worker.current or self.state.workspace.pausing
         text = "" if coming else "These maps are from before your latest change. Press Run."
-        self.veil.cover(text if slot.stale and not self.placeholder.absence else None)
+        self.veil.cover(text if pane.stale and not self.placeholder.absence else None)
 
 
 class AtlasPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Atlas panel")
-        selection, session = shared.selection, shared.session
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Atlas panel")
+        selection, workspace = state.selection, state.workspace
         self._made: tuple[tuple[object, ...], Atlas] | None = None
-        self.view = AtlasView(shared.look, "Atlas of every head")
+        self.view = AtlasView(state.look, "Atlas of every head")
         self.view.pointed.connect(lambda at: selection.point(**{"target": at} if at else {}))
         self.view.picked.connect(lambda target: selection.pin(target=target))
         self.hint = Line()
-        self.go = button("Measure", lambda: session.measure(session.main, HEADS), "small")
+        self.go = button("Measure", lambda: workspace.ask(workspace.main, HEADS), "small")
         self.colouring = Choice("Colour the heads by", _COLOURINGS, self._colour)
         self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Strongest heads first")
         self.role = Choice("Show heads with a role", _ROLES, self._filter)
@@ -84,11 +84,11 @@ class AtlasPanel(Panel):
             (self.hint, 1), self.go, self.sort, self.colouring, self.role, self.mean, spacing=4
         )
         boxed(column(controls, (self.view, 1), spacing=2), self)
-        self.follow(session.main.changed, selection.changed, shared.pictures.atlas.ready)
-        self.follow(shared.worker.changed)
+        self.follow(workspace.main.changed, selection.changed, state.pictures.atlas.ready)
+        self.follow(state.worker.changed)
 
     def refresh(self) -> None:
-        focus = self.shared.focus.of(self.shared.session.main)
+        focus = self.state.focus.of(self.state.workspace.main)
         if focus is None:
             return
         run, view = focus.run, focus.view
@@ -106,7 +106,7 @@ class AtlasPanel(Panel):
             self._made = key, of_attention.atlas(run, view, None)
         atlas = replace(self._made[1], selected=view.target)
         if atlas.values is None:
-            atlas = replace(atlas, thumbnails=self.shared.pictures.thumbnails(run, view))
+            atlas = replace(atlas, thumbnails=self.state.pictures.thumbnails(run, view))
         # Until the first tiles of a new run come, the last ones stay: a blank frame would flicker.
         shown = self.view.atlas
         if (
@@ -122,13 +122,11 @@ class AtlasPanel(Panel):
         self._explain(run, view, atlas)
 
     def _explain(self, run: Run, view: View, atlas: Atlas) -> None:
-        worker, name = self.shared.worker, self.shared.session.main.task("heads")
+        status = self.state.workspace.status(self.state.workspace.main, HEADS)
         unmeasured = view.atlas == "effect" and not HEADS.is_done(run)
-        self.go.setVisible(unmeasured and run.done and not worker.is_busy_with(name))
-        if unmeasured and name in worker.waiting:
-            text = (
-                f"Knocking out every head will take about {duration(worker.waiting[name].seconds)}."
-            )
+        self.go.setVisible(unmeasured and run.done and status.state != "working")
+        if unmeasured and status.state == "waiting":
+            text = f"Knocking out every head will take about {duration(status.seconds)}."
         elif atlas.values is not None:
             text = f"{of_attention.atlas_title(run, view)}."
         elif view.atlas == "word":
@@ -142,34 +140,34 @@ class AtlasPanel(Panel):
         self.hint.say(text)
 
     def _colour(self, mode: AtlasMode) -> None:
-        self.shared.selection.pin(atlas=mode)
-        self.shared.session.want(HEADS, mode == "effect")
+        self.state.selection.pin(atlas=mode)
+        self.state.workspace.want("heads", *([HEADS] if mode == "effect" else []))
 
     def _filter(self, role: HeadRole | None) -> None:
-        session = self.shared.session
-        self.shared.selection.pin(role=role)
-        if role and (run := session.main.ready) and run.result(ROLES) is None:
-            session.measure(session.main, ROLES)
+        workspace = self.state.workspace
+        self.state.selection.pin(role=role)
+        if role and (run := workspace.main.ready) and run.result(ROLES) is None:
+            workspace.ask(workspace.main, ROLES)
 
 
 class MapPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Map panel")
-        selection = shared.selection
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Map panel")
+        selection = state.selection
         self._plane: tuple[tuple[object, ...], AttentionPlane] | None = None
         self._labelled: tuple[tuple[object, ...], Grid] | None = None
         self._axis: tuple[tuple[object, ...], Axis] | None = None
         self._selected: View | None = None
-        self.view = GridView(shared.look, "Attention map")
+        self.view = GridView(state.look, "Attention map")
         self.view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
         self.view.picked.connect(self._pin)
         self.view.moved.connect(lambda *cell: selection.pin(**self._choice(*cell)))
         self.view.zoomed.connect(lambda window: selection.pin(window=window))
         boxed(column(self.view), self)
-        self.follow(shared.session.main.changed, selection.changed, shared.pictures.map.ready)
+        self.follow(state.workspace.main.changed, selection.changed, state.pictures.map.ready)
 
     def refresh(self) -> None:
-        focus = self.shared.focus.of(self.shared.session.main)
+        focus = self.state.focus.of(self.state.workspace.main)
         if focus is None:
             return
         run, view = focus.run, focus.view
@@ -177,7 +175,7 @@ class MapPanel(Panel):
         if self._plane is None or self._plane[0] != (key, run.activations):
             self._plane = (key, run.activations), of_attention.plane_of(run, view)
         plane = self._plane[1]
-        blocks = self.shared.pictures.blocks(run.identity, key, [plane], view.window, run)
+        blocks = self.state.pictures.blocks(run.identity, key, [plane], view.window, run)
         if blocks is None:
             return
         block = blocks[0]
@@ -192,9 +190,9 @@ class MapPanel(Panel):
                 )
             grid = of_attention.head_map(run, view, drawn, block, self._axis[1])
             self._labelled = (block, run.done), grid
-        elif not run.done and self._selected == self.shared.selection.view:
+        elif not run.done and self._selected == self.state.selection.view:
             return
-        self._selected = self.shared.selection.view
+        self._selected = self.state.selection.view
         grid = self._labelled[1]
         tokens = plane.tokens[: len(grid.rows)]
         self.view.show_grid(of_attention.with_selection(grid, run, view, tokens))
@@ -207,4 +205,4 @@ class MapPanel(Panel):
         return {name: int(tokens[at]) for name, at in places if at is not None and at < len(tokens)}
 
     def _pin(self, row: int | None, column: int | None) -> None:
-        self.shared.selection.toggle(**self._choice(row, column) or {"row": None, "column": None})
+        self.state.selection.toggle(**self._choice(row, column) or {"row": None, "column": None})

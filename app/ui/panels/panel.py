@@ -1,24 +1,25 @@
 """The base of every panel."""
 
+import psygnal
 from PySide6.QtCore import QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QLayout
 
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import styled
+from app.ui.window_state import WindowState
 
 
 class Panel(QFrame):
     """Refreshed once after any number of changes, and not at all while it is hidden."""
 
-    def __init__(self, shared: Shared, name: str) -> None:
+    def __init__(self, state: WindowState, name: str) -> None:
         super().__init__()
-        self.shared = shared
+        self.state = state
         self.setAccessibleName(name)
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self.refresh)
 
-    def follow(self, *signals: SignalInstance) -> None:
+    def follow(self, *signals: SignalInstance | psygnal.SignalInstance) -> None:
         for signal in signals:
             signal.connect(self.refresh_soon)
 

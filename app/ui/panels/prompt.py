@@ -5,19 +5,19 @@ from app.runs.run import Run
 from app.ui.panels.lights import lights, peak, token_at
 from app.ui.panels.panel import Panel
 from app.ui.panels.prompt_text import WordingEditor
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import STRETCH, Line, button, column, label, row, set_tip, switch
 from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.marks import Marks
 from app.ui.widgets.text_places import Span
+from app.ui.window_state import WindowState
 
 
 class PromptPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Prompt panel")
-        session, settings = shared.session, shared.settings
-        self.wording = WordingEditor(shared, session.main, "Prompt")
-        self._template = MarkedText(shared.look, "Chat template", (12, 12))
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Prompt panel")
+        workspace, settings = state.workspace, state.settings
+        self.wording = WordingEditor(state, workspace.main, "Prompt")
+        self._template = MarkedText(state.look, "Chat template", (12, 12))
         self._template.setReadOnly(True)
         self._template.setUndoRedoEnabled(False)
         self._template.pointed.connect(self._point_at_template)
@@ -30,8 +30,8 @@ class PromptPanel(Panel):
         self.remove = button(
             "Remove phrase", self.remove_phrase, "small", "Measure the answer without the selection"
         )
-        self.live = switch("Live", session.set_live, "Rerun after every edit")
-        self.run = button("Run ↵", session.run, "primary")
+        self.live = switch("Live", workspace.set_live, "Rerun after every edit")
+        self.run = button("Run ↵", workspace.run, "primary")
         self.as_card(
             column(
                 row(label("PROMPT", "heading"), (self._attention, 1), steering, spacing=12),
@@ -42,7 +42,7 @@ class PromptPanel(Panel):
             )
         )
         editors = (text.editor for text in (self.wording.prompt, self.wording.system))
-        self.follow(session.main.changed, shared.selection.changed, settings.changed)
+        self.follow(workspace.main.changed, state.selection.changed, settings.changed)
         self.follow(*(editor.selectionChanged for editor in editors))
 
     def remove_phrase(self) -> None:
@@ -50,8 +50,8 @@ class PromptPanel(Panel):
             text.remove_phrase()
 
     def refresh(self) -> None:
-        focus = self.shared.focus.of(self.shared.session.main)
-        self.live.setChecked(self.shared.settings.values.live)
+        focus = self.state.focus.of(self.state.workspace.main)
+        self.live.setChecked(self.state.settings.values.live)
         self.remove.setVisible(self.wording.with_phrase is not None)
         self._attention.say(f"▬ attention · {str(focus.view.target).lower()}" if focus else "")
         count = sum(token.role == "template" for token in focus.run.tokens) if focus else 0
@@ -70,7 +70,7 @@ class PromptPanel(Panel):
 
     def _point_at_template(self, point: int) -> None:
         token = token_at(self._spans, point)
-        self.shared.selection.point(**{} if token is None else {"column": token})
+        self.state.selection.point(**{} if token is None else {"column": token})
 
 
 def _template_text(run: Run) -> tuple[str, dict[int, Span]]:
@@ -85,5 +85,5 @@ def _template_text(run: Run) -> tuple[str, dict[int, Span]]:
             )
             text += piece + "\u200b"  # lets a line break after any token
         elif index == 0 or run.tokens[index - 1].role == "template":
-            text += f" [your {run.request.conversation.source(token.message or 0)}] "
+            text += " [your text] "
     return text, spans

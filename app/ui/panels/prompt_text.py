@@ -12,83 +12,82 @@ from app.text.wording import label as as_label
 from app.text.wording import shorten
 from app.ui.panels.lights import lights, peak, token_at, trimmed
 from app.ui.panels.panel import Panel
-from app.ui.state.shared import Shared
-from app.ui.state.slot import Slot
+from app.ui.state.pane import Pane
 from app.ui.widgets.controls import boxed, column, literal
 from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.marks import Marks
 from app.ui.widgets.text_places import Span
+from app.ui.window_state import WindowState
 
 
 class PromptText(Panel):
-    def __init__(self, shared: Shared, slot: Slot, source: str, name: str, size: int) -> None:
-        super().__init__(shared, name)
-        self._slot, self._source = slot, source
+    def __init__(self, state: WindowState, pane: Pane, source: str, name: str, size: int) -> None:
+        super().__init__(state, name)
+        self._pane, self._source = pane, source
         self._spans: tuple[object, dict[int, Span]] = None, {}
         self._revealed: object = None
         self._typed_in = False  # then the caret decides what is in view
-        self.editor = MarkedText(shared.look, name, (size, min(size, 14)))
+        self.editor = MarkedText(state.look, name, (size, min(size, 14)))
         self.editor.setPlaceholderText(
             "Type a prompt, and press Enter."
             if source == "prompt"
             else "Your own system prompt. It is measured too."
         )
-        self.editor.grows_to = (0.33 if slot is shared.session.main else 0.18) * (
+        self.editor.grows_to = (0.33 if pane is state.workspace.main else 0.18) * (
             source == "prompt"
         )
         self.editor.edited.connect(self._edit)
-        self.editor.entered.connect(shared.session.run)
-        self.editor.refused.connect(shared.messages.error)
-        self.editor.pointed.connect(lambda at: shared.selection.point(**self._choice_at(at)))
+        self.editor.entered.connect(state.workspace.run)
+        self.editor.refused.connect(state.messages.error)
+        self.editor.pointed.connect(lambda at: state.selection.point(**self._choice_at(at)))
         self.editor.picked.connect(self._pin)
         self.editor.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.editor.customContextMenuRequested.connect(self._open_menu)
         boxed(column(self.editor), self)
         # At once, not soon: a keystroke that came in between would be overwritten.
-        slot.changed.connect(self._show_text)
+        pane.changed.connect(self._show_text)
         self._show_text()
-        self.follow(slot.changed, shared.selection.changed, shared.session.changed)
+        self.follow(pane.changed, state.selection.changed, state.workspace.changed)
+
+    @property
+    def _message(self) -> int:
+        typed = self._pane.conversation
+        return typed.last if self._source == "prompt" else -1 if typed.system is None else 0
+
+    def _text_of(self, typed: conversation.Conversation) -> str:
+        return typed.text if self._source == "prompt" else typed.system or ""
 
     @property
     def phrase(self) -> str:
         """The selected text, if it can be measured."""
-        return self.editor.text()[slice(*self.editor.selection())].strip() * bool(self._slot.ready)
+        return self.editor.text()[slice(*self.editor.selection())].strip() * bool(self._pane.ready)
 
     def remove_phrase(self) -> None:
         start, text = self.editor.selection()[0], self.phrase
         start = self.editor.text().index(text, start)
         spans = (conversation.Span(self._message, start, start + len(text)),)
-        session = self.shared.session
-        session.measure(self._slot, SteerPhrase(session.steering_for(self._slot), spans))
-        self.shared.selection.pin(side=self._slot.side, column=None, removal=spans)
-
-    @property
-    def _message(self) -> int:
-        """Its index in the run's conversation, or -1 if that has no system prompt."""
-        asked = self._slot.run.request.conversation if self._slot.run else self._slot.prompt
-        return asked.last if self._source == "prompt" else -1 if asked.system is None else 0
-
-    def _text_of(self, asked: conversation.Conversation) -> str:
-        return asked.text if self._source == "prompt" else asked.system or ""
+        workspace = self.state.workspace
+        workspace.ask(self._pane, SteerPhrase(workspace.steer, spans))
+        self.state.selection.pin(side=self._pane.side, column=None, removal=spans)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh_soon()
 
     def refresh(self) -> None:
-        slot, focus = self._slot, self.shared.focus.of(self._slot)
-        if focus is None or slot.run is None or slot.stale:
+        pane, focus = self._pane, self.state.focus.of(self._pane)
+        if focus is None or pane.run is None or pane.stale:
             self.editor.show_marks(Marks())
             return
-        spans, view = self._token_spans(slot.run), focus.view
-        found = tints(slot.ranking(view.chosen), self._message)
+        spans, view = self._token_spans(pane.run), focus.view
+        found = tints(pane.ranking(view.chosen), self._message)
         outlines = [(spans[view.column], "attention")] if view.column in spans else []
         if view.removal and view.removal[0].message == self._message:
             outlines = [(span[1:], "text") for span in view.removal]
         if view.row in spans and view.answer_token(focus.run) is None:
             outlines.append((spans[view.row], "attention"))
-        comparison = self.shared.session.comparison
+        comparison = self.state.workspace.comparison
         if comparison:
-            changes = change_tints(comparison, slot.side, self._message)
+            changes = change_tints(comparison, pane.side, self._message)
             outlines = [((tint.start, tint.end), tint.colour) for tint in changes] + outlines
             wanted = changes[:1], self.editor.size()
             if changes and self._revealed != wanted and not self._typed_in:
@@ -99,15 +98,14 @@ class PromptText(Panel):
             self.editor.reveal(view.removal[0][1:])
 
     def _show_text(self) -> None:
-        text = self._text_of(self._slot.prompt)
+        text = self._text_of(self._pane.conversation)
         self._typed_in &= text == self.editor.text()
         self.editor.set_text(text)
 
     def _edit(self) -> None:
         self._typed_in = True
-        asked, text = self._slot.prompt, self.editor.text()
-        prompt = asked.with_text(text) if self._source == "prompt" else asked.with_system(text)
-        self.shared.session.edit(self._slot, prompt)
+        prompt = self._pane.conversation.with_content(self._message, self.editor.text())
+        self.state.workspace.edit(self._pane, prompt)
 
     def _token_spans(self, run: Run) -> dict[int, Span]:
         if self._spans[0] is not run.identity:
@@ -118,7 +116,7 @@ class PromptText(Panel):
 
     def _choice_at(self, point: int) -> dict[str, object]:
         """The word there or, where there is none, the token."""
-        run = None if self._slot.stale else self._slot.run
+        run = None if self._pane.stale else self._pane.run
         token = token_at(self._token_spans(run), point) if run else None
         if run is None or token is None:
             return {}
@@ -127,10 +125,10 @@ class PromptText(Panel):
         choice = (
             {"removal": word.spans, "column": None} if word else {"removal": None, "column": token}
         )
-        return {"side": self._slot.side, **choice}
+        return {"side": self._pane.side, **choice}
 
     def _pin(self, point: int) -> None:
-        self.shared.selection.pin(**self._choice_at(point) or {"removal": None, "column": None})
+        self.state.selection.pin(**self._choice_at(point) or {"removal": None, "column": None})
 
     def _open_menu(self, position: QPoint) -> None:
         menu = self.editor.createStandardContextMenu()
@@ -143,18 +141,18 @@ class PromptText(Panel):
 
 
 class WordingEditor(Panel):
-    def __init__(self, shared: Shared, slot: Slot, name: str, size: int = 18) -> None:
-        super().__init__(shared, name)
-        self._slot = slot
-        self.system = PromptText(shared, slot, "system", f"{name}'s system prompt", 13)
-        self.prompt = PromptText(shared, slot, "prompt", name, size)
+    def __init__(self, state: WindowState, pane: Pane, name: str, size: int = 18) -> None:
+        super().__init__(state, name)
+        self._pane = pane
+        self.system = PromptText(state, pane, "system", f"{name}'s system prompt", 13)
+        self.prompt = PromptText(state, pane, "prompt", name, size)
         boxed(column((self.system, 1), (self.prompt, 2), spacing=2), self)
-        self.follow(slot.changed)
+        self.follow(pane.changed)
 
     @property
     def with_phrase(self) -> PromptText | None:
         return next((text for text in (self.prompt, self.system) if text.phrase), None)
 
     def refresh(self) -> None:
-        prompt = self._slot.prompt
+        prompt = self._pane.conversation
         self.system.setVisible(prompt.system is not None and not prompt.raw)

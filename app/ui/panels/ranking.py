@@ -12,8 +12,7 @@ from app.text.wording import label as as_label
 from app.text.wording import nats, shorten
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
-from app.ui.state.shared import Shared
-from app.ui.state.slot import Slot
+from app.ui.state.pane import Pane
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.controls import (
     STRETCH,
@@ -29,6 +28,7 @@ from app.ui.widgets.controls import (
     switch,
 )
 from app.ui.widgets.placeholder import Placeholder
+from app.ui.window_state import WindowState
 
 PROMISE = "Each word is removed in turn, to see how far the answer moves without it."
 _METHODS: dict[Method, str] = {
@@ -38,35 +38,35 @@ _METHODS: dict[Method, str] = {
 
 
 class RankingList(Panel):
-    def __init__(self, shared: Shared, slot: Slot, name: str) -> None:
-        super().__init__(shared, name)
-        self._slot = slot
+    def __init__(self, state: WindowState, pane: Pane, name: str) -> None:
+        super().__init__(state, name)
+        self._pane = pane
         self.ranking: Ranking | None = None
         self._pinned: object = None
-        self.list = BarList(shared.look, name)
-        self.list.pointed.connect(lambda at: shared.selection.point(**self._choice(at)))
-        self.list.picked.connect(lambda at: shared.selection.pin(**self._choice(at)))
+        self.list = BarList(state.look, name)
+        self.list.pointed.connect(lambda at: state.selection.point(**self._choice(at)))
+        self.list.picked.connect(lambda at: state.selection.pin(**self._choice(at)))
         self.placeholder = Placeholder(self.list)
         boxed(column(self.placeholder), self)
-        worker = shared.worker
-        self.follow(slot.changed, shared.selection.changed, worker.changed, worker.progressed)
+        worker = state.worker
+        self.follow(pane.changed, state.selection.changed, worker.changed, worker.progressed)
 
     def refresh(self) -> None:
-        slot, focus = self._slot, self.shared.focus.of(self._slot)
-        waiting = slot.task("steering") in self.shared.worker.waiting
-        if not (focus and slot.run and slot.run.steering) or slot.stale or waiting:
-            steering = self.shared.session.steering_for(slot)
-            self.placeholder.explain(absences.of_measurement(self.shared, slot, steering, PROMISE))
+        pane, focus = self._pane, self.state.focus.of(self._pane)
+        waiting = self.state.workspace.status(pane, self.state.workspace.steer).state == "waiting"
+        if not (focus and pane.run and pane.run.steering) or pane.stale or waiting:
+            steering = self.state.workspace.steer
+            self.placeholder.explain(absences.of_measurement(self.state, pane, steering, PROMISE))
             self.ranking = None
             return
         self.placeholder.explain(None)
-        if (ranking := slot.ranking(focus.view.chosen)) is not self.ranking:
+        if (ranking := pane.ranking(focus.view.chosen)) is not self.ranking:
             self.ranking = ranking
-            self.list.show_bars(ranking_bars(slot.run, ranking))
+            self.list.show_bars(ranking_bars(pane.run, ranking))
         rows = enumerate(ranking.rows) if focus.view.removal else ()
         found = next((at for at, r in rows if r.removal.spans == focus.view.removal), None)
         # Only a new pin scrolls: the pointer would leave the strongest words out of sight.
-        pinned = self.shared.selection.pinned.removal
+        pinned = self.state.selection.pinned.removal
         self.list.select(found, reveal=pinned != self._pinned and pinned == focus.view.removal)
         self._pinned = pinned
 
@@ -74,19 +74,19 @@ class RankingList(Panel):
         if self.ranking is None or not 0 <= index < len(self.ranking.rows):
             return {}
         key = self.ranking.rows[index].removal.spans
-        return {"side": self._slot.side, "removal": key, "column": None}
+        return {"side": self._pane.side, "removal": key, "column": None}
 
 
 class RankingPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Steering panel")
-        session = shared.session
-        self.ranking = RankingList(shared, session.main, "Words by steering")
-        self.steer = switch("Measure", session.set_steering, PROMISE)
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Steering panel")
+        workspace = state.workspace
+        self.ranking = RankingList(state, workspace.main, "Words by steering")
+        self.steer = switch("Measure", workspace.set_steering, PROMISE)
         self.steer.setAccessibleName("Measure steering")
-        self.method = Choice("How a word is taken out", _METHODS, session.set_method)
+        self.method = Choice("How a word is taken out", _METHODS, workspace.set_method)
         self.chosen = button(
-            "Chosen", lambda: shared.selection.pin(chosen=()), "quiet", "Rank for the whole answer"
+            "Chosen", lambda: state.selection.pin(chosen=()), "quiet", "Rank for the whole answer"
         )
         self.sentence = label(kind="small", wrap=True)
         self.sentence.setFixedHeight(30)
@@ -112,36 +112,36 @@ class RankingPanel(Panel):
             self.steer,
         )
         self.as_card(column(heading, (self.ranking, 1), self._detail, spacing=4))
-        self.follow(session.main.changed, shared.selection.changed, shared.settings.changed)
-        self.follow(shared.worker.changed)
+        self.follow(workspace.main.changed, state.selection.changed, state.settings.changed)
+        self.follow(state.worker.changed)
 
     @property
     def removal(self) -> Removal | None:
         """The word in the selection or, with none, the strongest."""
-        slot, view = self.shared.session.main, self.shared.selection.view
-        if not (run := slot.ready):
+        pane, view = self.state.workspace.main, self.state.selection.view
+        if not (run := pane.ready):
             return None
-        rows = slot.ranking(view.chosen).rows
+        rows = pane.ranking(view.chosen).rows
         return view.find_removal(run) or (rows[0].removal if rows else None)
 
     def refresh(self) -> None:
-        slot, view, removal = self.shared.session.main, self.shared.selection.view, self.removal
-        self.steer.setChecked(self.shared.settings.values.steer)
-        self.method.show_value(self.shared.session.method)
+        pane, view, removal = self.state.workspace.main, self.state.selection.view, self.removal
+        self.steer.setChecked(self.state.settings.values.steer)
+        self.method.show_value(self.state.workspace.steer.method)
         self._detail.setVisible(removal is not None)
-        self.chosen.setVisible(bool(view.chosen and slot.ready))
-        if removal is None or slot.run is None:
+        self.chosen.setVisible(bool(view.chosen and pane.ready))
+        if removal is None or pane.run is None:
             self.resume.hide()
             return
-        tokens = "".join(slot.run.answer_tokens[at].text for at in view.chosen)
+        tokens = "".join(pane.run.answer_tokens[at].text for at in view.chosen)
         self.chosen.setText(literal(f"for “{drawable(shorten(as_label(tokens), 12))}” ✕"))
-        ranking = slot.ranking(view.chosen)
+        ranking = pane.ranking(view.chosen)
         copied = any(row.copied for row in ranking.rows if row.removal is removal)
         note = " Most of its effect is its own copy in the answer." * copied
-        finished = not self.shared.worker.is_busy_with(slot.task("steering"))
-        told = explain(slot.run, removal, view.chosen) + note
+        finished = self.state.workspace.status(pane, self.state.workspace.steer).state != "working"
+        told = explain(pane.run, removal, view.chosen) + note
         self.sentence.setText(drawable(told) if removal.effect or finished else PROMISE)
-        self.resume.setVisible(finished and not (slot.run.steering and slot.run.steering.complete))
+        self.resume.setVisible(finished and not (pane.run.steering and pane.run.steering.complete))
         self.alone.setVisible(removal.effect is None and finished and len(removal.spans) == 1)
         self._floor.say(f"┊ noise floor {nats(ranking.floor)}")
 
@@ -153,19 +153,21 @@ class RankingPanel(Panel):
             self._ask(other)
 
     def _ask(self, other: str | None) -> None:
-        session = self.shared.session
-        if (removal := self.removal) and (run := session.main.run):
-            if other is None:
-                session.measure(session.main, AnswerAfresh.without(run, removal))
-            else:
-                session.measure(session.main, AnswerAfresh.swapping(run, removal, other))
+        pane = self.state.workspace.main
+        if (removal := self.removal) and (run := pane.ready):
+            afresh = (
+                AnswerAfresh.swapping(run, removal, other)
+                if other
+                else AnswerAfresh.without(run, removal)
+            )
+            self.state.workspace.ask(pane, afresh)
 
     def _measure_all(self) -> None:
-        session = self.shared.session
-        session.measure(session.main, session.steering_for(session.main))
+        workspace = self.state.workspace
+        workspace.ask(workspace.main, workspace.steer)
 
     def _measure_alone(self) -> None:
         if removal := self.removal:
-            session = self.shared.session
-            phrase = SteerPhrase(session.steering_for(session.main), removal.spans)
-            session.measure(session.main, phrase)
+            workspace = self.state.workspace
+            phrase = SteerPhrase(workspace.steer, removal.spans)
+            workspace.ask(workspace.main, phrase)

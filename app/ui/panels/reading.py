@@ -13,9 +13,9 @@ from app.model.config import Head
 from app.text.wording import nats, percent
 from app.ui.panels.panel import Panel
 from app.ui.state.focus import Focus
-from app.ui.state.shared import Shared
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, row, styled
+from app.ui.window_state import WindowState
 
 _ROLES = {
     "previous-token": "P: it reads the token just before.",
@@ -26,15 +26,15 @@ _ROLES = {
 
 
 class ReadingPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Reading panel")
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Reading panel")
         self._tokens: list[int] = []
         self._listed: object = None
         self._listing = (False, 0)
         self.title = Line(kind="strong")
-        self.list = BarList(shared.look, "Tokens read most")
-        self.list.pointed.connect(lambda at: shared.selection.point(**self._choice(at)))
-        self.list.picked.connect(lambda at: shared.selection.toggle(**self._choice(at)))
+        self.list = BarList(state.look, "Tokens read most")
+        self.list.pointed.connect(lambda at: state.selection.point(**self._choice(at)))
+        self.list.picked.connect(lambda at: state.selection.toggle(**self._choice(at)))
         self.cell = Line(kind="attention")
         self.about = label(kind="hint", wrap=True)
         self.about.setFixedHeight(42)
@@ -42,16 +42,16 @@ class ReadingPanel(Panel):
         self.setFixedWidth(236)
         parts = self.title, (self.list, 1), self.cell, self.about, row(self.knock, STRETCH)
         boxed(column(*parts, spacing=3), styled(self, "inset"), 8)
-        self.follow(shared.session.main.changed, shared.selection.changed, shared.session.changed)
+        self.follow(state.workspace.main.changed, state.selection.changed, state.workspace.changed)
 
     def toggle_head(self) -> None:
-        self.shared.session.toggle_head(self.shared.selection.view.target)
+        self.state.workspace.toggle_head(self.state.selection.view.target)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh_soon()
 
     def refresh(self) -> None:
-        focus, head = self.shared.focus.of(self.shared.session.main), self._head()
+        focus, head = self.state.focus.of(self.state.workspace.main), self._head()
         if focus is None or focus.weights is None:
             return
         run, view, weights = focus.run, focus.view, focus.weights
@@ -67,11 +67,11 @@ class ReadingPanel(Panel):
         self.cell.say(f"{percent(float(weights[read].sum()))} to “{word}”" if read else "")
         self.about.setText(_about(focus, head))
         self.knock.setEnabled(head is not None)
-        off = head in self.shared.session.heads_off
+        off = head in self.state.workspace.heads_off
         self.knock.setText("Turn this head on again" if off else "Knock this head out")
 
     def _head(self) -> Head | None:
-        focus = self.shared.focus.of(self.shared.session.main)
+        focus = self.state.focus.of(self.state.workspace.main)
         layer, head = focus.view.target if focus else (None, None)
         return None if layer is None or head is None else (layer, head)
 
@@ -80,7 +80,8 @@ class ReadingPanel(Panel):
 
 
 def _about(focus: Focus, head: Head | None) -> str:
-    roles, effects = focus.run.result(ROLES), focus.run.result(HEADS)
+    run = focus.run
+    roles, effects = run.result(ROLES), run.result(HEADS)
     facts = [_ROLES[role] for role in badges(roles, head)] if roles and head else []
     if effects and head and not math.isnan(kl := float(effects.kl[head])):
         facts.append(f"Without it the answer shifts by {nats(kl)} nats.")

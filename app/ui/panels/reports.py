@@ -14,13 +14,13 @@ from app.text.table import Table
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
-from app.ui.state.shared import Shared
 from app.ui.state.worker import Task
 from app.ui.widgets.controls import boxed, button, column, label, row, styled, switch
 from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.widgets.source_view import SourceView
 from app.ui.widgets.tables_view import TablesView
+from app.ui.window_state import WindowState
 
 # The benchmarks are imported when they run, so that the window's start does not pay for them.
 
@@ -34,17 +34,17 @@ class Report:
 class ReportPage(Panel):
     loads_a_model = False
 
-    def __init__(self, shared: Shared, name: str, about: str, start: str) -> None:
-        super().__init__(shared, name)
+    def __init__(self, state: WindowState, name: str, about: str, start: str) -> None:
+        super().__init__(state, name)
         self._name = name
         self.report: Report | None = None
-        self.tables = TablesView(shared.look, name)
+        self.tables = TablesView(state.look, name)
         self.start = button(start, self.run, "small")
         self.placeholder = Placeholder(self.tables)
         self.heading = row((label(about, "hint", wrap=True), 1), self.start)
         self.body = column(self.heading, (self.placeholder, 1))
         boxed(self.body, self)
-        self.follow(shared.worker.changed, shared.worker.progressed)
+        self.follow(state.worker.changed, state.worker.progressed)
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
         raise NotImplementedError
@@ -52,7 +52,7 @@ class ReportPage(Panel):
     def run(self) -> None:
         self.report = None
         task = Task(self._name, self._name, self.work, self.take, needs_model=False)
-        self.shared.worker.add(replace(task, frees_model=self.loads_a_model))
+        self.state.worker.add(replace(task, frees_model=self.loads_a_model))
 
     def take(self, report: Report) -> None:
         self.report = report
@@ -62,28 +62,28 @@ class ReportPage(Panel):
     def refresh(self) -> None:
         idle = Absence("Not run yet. It runs on this machine.", ("Start", self.run))
         shown = self.report and self.report.tables
-        self.placeholder.explain(None if shown else absences.of_task(self.shared, self._name, idle))
+        self.placeholder.explain(None if shown else absences.of_task(self.state, self._name, idle))
         self.start.setVisible(bool(shown))
 
     @property
     def model(self) -> ModelOptions:
-        worker = self.shared.worker
+        worker = self.state.worker
         return replace(worker.options, name=worker.model_name)
 
 
 class LadderPage(ReportPage):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, state: WindowState) -> None:
         about = (
             "Most of a model's work is multiplying matrices. Three kernels do the same product on "
             "your adapter, from the plainest to the one that Heedmap uses, and each is checked."
         )
-        super().__init__(shared, "The matmul ladder", about, "Climb again")
-        self.source = SourceView(shared.look)
+        super().__init__(state, "The matmul ladder", about, "Climb again")
+        self.source = SourceView(state.look)
         self._names = row()
         self._reader = boxed(column(self._names, (self.source, 1)))
         self._reader.hide()
         self.body.addWidget(
-            Splitter(shared.settings, "ladder", True, (self.placeholder, 35), (self._reader, 65)), 1
+            Splitter(state.settings, "ladder", True, (self.placeholder, 35), (self._reader, 65)), 1
         )
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
@@ -109,18 +109,18 @@ class LadderPage(ReportPage):
 class TaxPage(ReportPage):
     loads_a_model = True
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, state: WindowState) -> None:
         about = (
             "Rounding weights to 8 or 4 bits saves GPU memory, and changes the model. This loads "
             "each precision in turn, and measures what moves on closed and open questions."
         )
-        super().__init__(shared, "The four-bit tax", about, "Measure again")
+        super().__init__(state, "The four-bit tax", about, "Measure again")
         self.own = switch("Only my prompt", lambda _: None, "In place of the built-in questions")
         self.heading.insertWidget(1, self.own)
         self._prompt: Conversation | None = None
 
     def run(self) -> None:
-        self._prompt = self.shared.session.main.prompt if self.own.isChecked() else None
+        self._prompt = self.state.workspace.main.conversation if self.own.isChecked() else None
         super().run()
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
@@ -138,16 +138,16 @@ class RacePage(ReportPage):
     loads_a_model = True
     _wrote = Signal(str, str)
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, state: WindowState) -> None:
         about = (
             "Heedmap and transformers take turns on the same weights and prompts, and their "
             "numbers are checked against each other. Both answers stream here."
         )
-        super().__init__(shared, "The race", about, "Race again")
+        super().__init__(state, "The race", about, "Race again")
         self.answers: dict[str, MarkedText] = {}
         lanes = row()
         for side in ("Heedmap", "transformers"):
-            text = self.answers[side] = MarkedText(shared.look, side, (13, 13), spaced=False)
+            text = self.answers[side] = MarkedText(state.look, side, (13, 13), spaced=False)
             text.setReadOnly(True)
             text.setUndoRedoEnabled(False)
             text.setFixedHeight(70)
@@ -167,12 +167,12 @@ class RacePage(ReportPage):
 
 
 class DoctorPage(ReportPage):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, state: WindowState) -> None:
         about = (
             "Lists adapters, libraries and cached models, then runs small models on WGSL and on "
             "NumPy, and compares them operation by operation."
         )
-        super().__init__(shared, "The doctor", about, "Check again")
+        super().__init__(state, "The doctor", about, "Check again")
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
         from app.diagnostics.doctor.diagnosis import diagnose

@@ -29,4 +29,4 @@ class Splitter(QSplitter):
         self.setSizes(self._first_sizes)
 
     def _keep(self) -> None:
-        self._settings.keep_place(self.objectName(), self.saveState())
+        self._settings.keep_place(self.objectName(), self.saveState().data())

@@ -4,9 +4,9 @@ from app.runs.run import Run
 from app.text.wording import speed
 from app.ui.panels.absences import progress_text
 from app.ui.panels.panel import Panel
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import Line, button, label, row
 from app.ui.widgets.placeholder import progress_bar, show_share
+from app.ui.window_state import WindowState
 
 _BACKENDS = {"wgsl": "WGSL", "numpy": "NumPy"}
 _ROUNDED = {
@@ -16,8 +16,8 @@ _ROUNDED = {
 
 
 class StatusPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Status")
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Status")
         self.engine, self.rounded = label(kind="hint"), label(kind="warning")
         self.work, self.speed = Line(right=True), label(kind="hint")
         self._bar = progress_bar("Progress of the work under way", 110)
@@ -28,28 +28,28 @@ class StatusPanel(Panel):
         layout.setContentsMargins(6, 0, 6, 0)
         self.setLayout(layout)
         self.setFixedHeight(24)
-        session, worker = shared.session, shared.worker
-        self.follow(worker.changed, worker.progressed, shared.documents.changed, session.changed)
-        self.follow(*(slot.changed for slot in (session.main, *session.sides)))
+        workspace, worker = state.workspace, state.worker
+        self.follow(worker.changed, worker.progressed, state.documents.changed, workspace.changed)
+        self.follow(*(pane.changed for pane in (workspace.main, *workspace.sides)))
 
     def stop_work(self) -> None:
-        if self.shared.documents.progress:
-            self.shared.documents.cancel()
+        if self.state.documents.progress:
+            self.state.documents.cancel()
         else:
-            self.shared.session.stop()
+            self.state.workspace.stop()
 
     def refresh(self) -> None:
-        worker, slot = self.shared.worker, self.shared.session.active[0]
-        run = None if slot.stale else slot.run
+        worker, pane = self.state.worker, self.state.workspace.active[0]
+        run = None if pane.stale else pane.run
         if info := run.model if run else worker.info:
-            origin = "Saved run, made with " * slot.opened
+            origin = "Saved run, made with " * pane.opened
             precision = " · full precision" * (info.precision == "full")
             backend = _BACKENDS.get(info.backend, info.backend)
             self.engine.setText(f"{origin}{backend} · {info.adapter}{precision}")
         else:
             self.engine.setText("No model is loaded")
         self.rounded.setText(_ROUNDED.get(info.precision, "") if info else "")
-        progress = self.shared.documents.progress or (worker.progress if worker.current else None)
+        progress = self.state.documents.progress or (worker.progress if worker.current else None)
         self.work.say(progress_text(progress) if progress else "")
         show_share(self._bar, progress.share if progress else None)
         self.stop.setVisible(progress is not None)

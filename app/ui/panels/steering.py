@@ -10,10 +10,10 @@ from app.measurements.ranking import Ranked
 from app.text.wording import chance, nats
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import Line, boxed, button, column, row
 from app.ui.widgets.grid_view import GridView
 from app.ui.widgets.placeholder import Placeholder
+from app.ui.window_state import WindowState
 
 _HINT = "Each row is the prompt without one word. Click tokens below to rank for those alone."
 _PROMISE = "A grid of prompt words against answer tokens will show which word moved which token."
@@ -21,11 +21,11 @@ _DEEP = "Fit a regression over random removals, which finds words that cover for
 
 
 class SteeringPage(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Steering")
-        selection, session = shared.selection, shared.session
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Steering")
+        selection, workspace = state.selection, state.workspace
         self._rows: list[Ranked] = []
-        self.view = GridView(shared.look, "Words against answer tokens")
+        self.view = GridView(state.look, "Words against answer tokens")
         self.view.pointed.connect(lambda *cell: selection.point(**self._choice(*cell)))
         self.view.picked.connect(self._pin)
         self.view.moved.connect(lambda *cell: selection.pin(**self._choice(*cell)))
@@ -34,23 +34,23 @@ class SteeringPage(Panel):
         self.fit = Line(right=True)
         self.deep = button(
             "Go deeper",
-            lambda: session.measure(session.main, SteerDeep(session.steering_for(session.main))),
+            lambda: workspace.ask(workspace.main, SteerDeep(workspace.steer)),
             "small",
             _DEEP,
         )
         content = column(Line(_HINT), self.readout, (self.view, 1), row((self.fit, 1), self.deep))
         self.placeholder = Placeholder(boxed(content))
         boxed(column(self.placeholder), self)
-        self.follow(session.main.changed, selection.changed)
-        self.follow(shared.worker.changed, shared.worker.progressed)
+        self.follow(workspace.main.changed, selection.changed)
+        self.follow(state.worker.changed, state.worker.progressed)
 
     def refresh(self) -> None:
-        slot, view = self.shared.session.main, self.shared.selection.view
-        run = slot.ready
-        self._rows = of_steering.grid_rows(slot.ranking(view.chosen)) if run else []
+        pane, view = self.state.workspace.main, self.state.selection.view
+        run = pane.ready
+        self._rows = of_steering.grid_rows(pane.ranking(view.chosen)) if run else []
         if not (run and run.steering and self._rows):
-            steering = self.shared.session.steering_for(slot)
-            self.placeholder.explain(absences.of_measurement(self.shared, slot, steering, _PROMISE))
+            steering = self.state.workspace.steer
+            self.placeholder.explain(absences.of_measurement(self.state, pane, steering, _PROMISE))
             return
         self.placeholder.explain(None)
         self.view.show_grid(of_steering.steering_grid(run, view, self._rows))
@@ -65,19 +65,22 @@ class SteeringPage(Panel):
                 f"{nats(float(removal.effect.kl[token]))} nats."
             )
         self.readout.say(drawable(text))
-        state = absences.of_measurement(
-            self.shared, slot, SteerDeep(self.shared.session.steering_for(slot)), ""
-        )
+        deep = SteerDeep(self.state.workspace.steer)
+        absence = absences.of_measurement(self.state, pane, deep, "")
         fit = run.steering.deep
-        self.fit.say(f"The regression {fit}. Its scores are in the ranking." if fit else state.text)
+        self.fit.say(
+            f"The regression {fit}. Its scores are in the ranking." if fit else absence.text
+        )
         self.deep.setVisible(not fit)
-        self.deep.setEnabled(run.steering.complete and not state.busy)
+        self.deep.setEnabled(run.steering.complete and not absence.busy)
         self.deep.setText(
-            "Go ahead" if slot.task("deep") in self.shared.worker.waiting else "Go deeper"
+            "Go ahead"
+            if self.state.workspace.status(pane, deep).state == "waiting"
+            else "Go deeper"
         )
 
     def _choice(self, row: int | None, token: int | None) -> dict[str, object]:
-        run, choice = self.shared.session.main.ready, dict[str, object]()
+        run, choice = self.state.workspace.main.ready, dict[str, object]()
         if run and row is not None and row < len(self._rows):
             choice |= {"removal": self._rows[row].removal.spans, "column": None}
         if run and token is not None:
@@ -85,7 +88,7 @@ class SteeringPage(Panel):
         return choice
 
     def _pin(self, row: int | None, token: int | None) -> None:
-        selection = self.shared.selection
+        selection = self.state.selection
         if row is None and token is not None:
             selection.pin(chosen=tuple(sorted(set(selection.pinned.chosen) ^ {token})))
         else:

@@ -8,8 +8,8 @@ from app.runs.model import short_name
 from app.text.wording import head_names, shorten
 from app.ui.commands import Commands
 from app.ui.panels.panel import Panel
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import Choice, Line, boxed, button, literal, row
+from app.ui.window_state import WindowState
 
 Template = Literal["chat", "system", "raw"]
 _PRECISIONS: dict[Precision, str] = {
@@ -25,8 +25,8 @@ _TEMPLATES: dict[Template, str] = {
 
 
 class TopBar(Panel):
-    def __init__(self, shared: Shared, commands: Commands) -> None:
-        super().__init__(shared, "Top bar")
+    def __init__(self, state: WindowState, commands: Commands) -> None:
+        super().__init__(state, "Top bar")
         self.model = button("Model", commands.choose_model, tip="Choose a model (Ctrl+M)")
         self.precision = Choice("Precision", _PRECISIONS, self._round, "")
         self.template = Choice("Template", _TEMPLATES, self._use_template, "")
@@ -38,37 +38,39 @@ class TopBar(Panel):
         self.export = button("Export image…", commands.export_image)
         self.knocked = Line(kind="warning", right=True)
         self.restore = button(
-            "Restore", lambda: shared.session.knock_out(()), "small", "Turn every head on"
+            "Restore", lambda: state.workspace.knock_out(()), "small", "Turn every head on"
         )
         left = self.model, self.precision, self.template, options
         boxed(
             row(*left, (self.knocked, 1), self.restore, self.compare, self.save, self.export), self
         )
-        session = shared.session
+        workspace = state.workspace
         self.follow(
-            shared.worker.changed, shared.settings.changed, session.changed, session.main.changed
+            state.worker.changed, state.settings.changed, workspace.changed, workspace.main.changed
         )
 
     def refresh(self) -> None:
-        session, worker = self.shared.session, self.shared.worker
+        workspace, worker = self.state.workspace, self.state.worker
         short = short_name(worker.model_name or "Default model")
         self.model.setText(f"{literal(shorten(short, 34))} ▾")
         self.precision.show_value(worker.options.precision)
-        prompt = session.active[0].prompt
+        prompt = workspace.active[0].conversation
         self.template.show_value(
             "raw" if prompt.raw else "chat" if prompt.system is None else "system"
         )
-        run = None if session.active[0].stale else session.active[0].run
+        run = None if workspace.active[0].stale else workspace.active[0].run
         if run and run.request.conversation.raw and not prompt.raw:
             self.template.setText("Raw (no template) ▾")
-        self.knocked.say(f"knocked out: {head_names(session.heads_off)}" * bool(session.heads_off))
-        self.restore.setVisible(bool(session.heads_off))
-        self.compare.setText("Leave comparison" if session.comparing else "Compare")
+        self.knocked.say(
+            f"knocked out: {head_names(workspace.heads_off)}" * bool(workspace.heads_off)
+        )
+        self.restore.setVisible(bool(workspace.heads_off))
+        self.compare.setText("Leave comparison" if workspace.comparing else "Compare")
         for entry in (self.save, self.export):
-            entry.setEnabled(session.subject is not None)
+            entry.setEnabled(workspace.subject is not None)
 
     def _round(self, precision: Precision) -> None:
-        self.shared.pick_model(replace(self.shared.worker.options, precision=precision))
+        self.state.workspace.pick_model(replace(self.state.worker.options, precision=precision))
 
     def _use_template(self, template: Template) -> None:
-        self.shared.session.set_template(raw=template == "raw", own_system=template == "system")
+        self.state.workspace.set_template(raw=template == "raw", own_system=template == "system")

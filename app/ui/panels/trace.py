@@ -13,11 +13,11 @@ from app.text.wording import label as as_label
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
-from app.ui.state.shared import Shared
 from app.ui.state.worker import Task
 from app.ui.widgets.controls import Line, boxed, button, column, row
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.widgets.source_view import SourceView
+from app.ui.window_state import WindowState
 
 _TASK = "trace"
 _HINT = "Every step that one new token takes through the model. Click a step to read its kernel."
@@ -25,8 +25,8 @@ _STEP = Qt.ItemDataRole.UserRole
 
 
 class TracePage(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "One token's path")
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "One token's path")
         self.trace: Trace | None = None
         self._traced: object = None  # the model that was last asked
         self.steps = QTreeWidget()
@@ -40,17 +40,17 @@ class TracePage(Panel):
         for index in (3, 4, 5):
             self.steps.headerItem().setTextAlignment(index, Qt.AlignmentFlag.AlignRight)
         self.steps.currentItemChanged.connect(self._open)
-        self.source = SourceView(shared.look)
+        self.source = SourceView(state.look)
         self._summary, self._about = Line(kind="small"), Line(kind="small")
         below = boxed(column(self._about, (self.source, 1)))
-        parts = Splitter(shared.settings, "trace", True, (self.steps, 45), (below, 55))
+        parts = Splitter(state.settings, "trace", True, (self.steps, 45), (below, 55))
         top = row((self._summary, 1), button("Time again", self.measure, "small"))
         self.placeholder = Placeholder(boxed(column(top, (parts, 1))))
         boxed(column(Line(_HINT), (self.placeholder, 1)), self)
-        self.follow(shared.session.main.changed, shared.worker.changed, shared.worker.progressed)
+        self.follow(state.workspace.main.changed, state.worker.changed, state.worker.progressed)
 
     def measure(self) -> None:
-        worker, run = self.shared.worker, self.shared.session.main.ready
+        worker, run = self.state.worker, self.state.workspace.main.ready
         if run is None:
             return
 
@@ -61,14 +61,14 @@ class TracePage(Panel):
         worker.add(Task(_TASK, "Timing one token", work, self._show))
 
     def refresh(self) -> None:
-        slot = self.shared.session.main
-        if slot.ready and slot.ready.model != self._traced and not slot.opened:
+        pane = self.state.workspace.main
+        if pane.ready and pane.ready.model != self._traced and not pane.opened:
             self.trace = None
             self.measure()
         again = Absence("Not timed yet.", ("Time one token", self.measure))
         if self.trace is None:
-            idle = again if slot.ready else Absence("Run a prompt first.")
-            self.placeholder.explain(absences.of_task(self.shared, _TASK, idle))
+            idle = again if pane.ready else Absence("Run a prompt first.")
+            self.placeholder.explain(absences.of_task(self.state, _TASK, idle))
         else:
             self.placeholder.explain(None)
 

@@ -12,8 +12,8 @@ from app.ui.panels.panel import Panel
 from app.ui.panels.reports import DoctorPage, LadderPage, RacePage, TaxPage
 from app.ui.panels.steering import SteeringPage
 from app.ui.panels.trace import TracePage
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import STRETCH, Choice, boxed, column, row, styled, switch
+from app.ui.window_state import WindowState
 
 TABS = ("Heads", "Steering", "Layers", "Engine")
 _WEIGHTS = {
@@ -48,9 +48,9 @@ class Tabs(QStackedWidget):
 
 
 class MapSwitches(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Map switches")
-        pin = shared.selection.pin
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Map switches")
+        pin = state.selection.pin
         self.weights = Choice("Kind of attention", _WEIGHTS, lambda on: pin(by_value=on))
         self.fold = switch(
             "Fold template",
@@ -64,41 +64,41 @@ class MapSwitches(Panel):
             "it out, so that the colours can show the rest. Percentages stay as they are.",
         )
         boxed(row(self.weights, self.fold, self.sinks, spacing=10), self)
-        self.follow(shared.selection.changed)
+        self.follow(state.selection.changed)
 
     def refresh(self) -> None:
-        view = self.shared.selection.pinned
+        view = self.state.selection.pinned
         self.weights.show_value(view.by_value)
         self.fold.setChecked(view.fold)
         self.sinks.setChecked(view.hide_sinks)
 
 
 class EnginePage(QWidget):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, state: WindowState) -> None:
         super().__init__()
         pages: dict[str, Callable[[], QWidget]] = {
-            "One token": lambda: TracePage(shared),
-            "Matmul ladder": lambda: LadderPage(shared),
-            "Four-bit tax": lambda: TaxPage(shared),
-            "Race": lambda: RacePage(shared),
-            "Doctor": lambda: DoctorPage(shared),
+            "One token": lambda: TracePage(state),
+            "Matmul ladder": lambda: LadderPage(state),
+            "Four-bit tax": lambda: TaxPage(state),
+            "Race": lambda: RacePage(state),
+            "Doctor": lambda: DoctorPage(state),
         }
         self.tabs = Tabs("Engine views", pages, "small")
         boxed(column(row(self.tabs.bar, STRETCH), (self.tabs, 1)), self)
 
 
 class ViewsPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Views")
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Views")
         kinds = (HeadsPage, SteeringPage, LayersPage, EnginePage)
         self.tabs = Tabs(
-            "Views", {t: partial(kind, shared) for t, kind in zip(TABS, kinds, strict=True)}
+            "Views", {t: partial(kind, state) for t, kind in zip(TABS, kinds, strict=True)}
         )
-        self.tabs.bar.currentChanged.connect(lambda index: shared.settings.update(tab=index))
-        self.switches = MapSwitches(shared)
+        self.tabs.bar.currentChanged.connect(lambda index: state.settings.update(tab=index))
+        self.switches = MapSwitches(state)
         self.as_card(column(row(self.tabs.bar, STRETCH, self.switches), (self.tabs, 1)))
-        self.follow(shared.settings.changed)
+        self.follow(state.settings.changed)
 
     def refresh(self) -> None:
-        self.tabs.bar.setCurrentIndex(self.shared.settings.values.tab)
+        self.tabs.bar.setCurrentIndex(self.state.settings.values.tab)
         self.switches.setVisible(self.tabs.bar.currentIndex() == 0)

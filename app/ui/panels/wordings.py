@@ -35,35 +35,35 @@ from app.text.conversation import Conversation
 from app.text.wording import shorten
 from app.ui.drops import CardData, can_drop, compare_with, receive
 from app.ui.panels.panel import Panel
-from app.ui.state.shared import Shared
 from app.ui.widgets.controls import Line, column, label, row
 from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.window_state import WindowState
 
 CARD_HEIGHT = 27
 Index = QModelIndex | QPersistentModelIndex
 
 
 class WordingsPanel(Panel):
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(shared, "Wordings panel")
-        self.cards = CardList(shared)
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Wordings panel")
+        self.cards = CardList(state)
         self._placeholder = Placeholder(self.cards)
         hint = Line("drag one onto another to compare", right=True)
         self.as_card(
             column(row(label("WORDINGS", "heading"), (hint, 1)), self._placeholder, spacing=4)
         )
-        self.follow(shared.settings.changed)
+        self.follow(state.settings.changed)
 
     def refresh(self) -> None:
-        self.cards.show_cards(self.shared.session.wordings.cards)
+        self.cards.show_cards(self.state.workspace.cards.all)
         empty = Absence("Each wording that you run is kept here as a card.")
         self._placeholder.explain(None if self.cards.prompts else empty)
 
 
 class CardList(QListView):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, state: WindowState) -> None:
         super().__init__()
-        self.shared = shared
+        self._state = state
         self.prompts: tuple[Conversation, ...] = ()
         self.target = -1  # the card that something is dragged over
         self._pressed: tuple[QPoint, Conversation] | None = None
@@ -88,20 +88,24 @@ class CardList(QListView):
         self.viewport().update()
 
     def paint_card(self, painter: QPainter, box: QRectF, index: int, lifted: bool = False) -> None:
-        theme, prompt, session = self.shared.look.theme, self.prompts[index], self.shared.session
-        slots = [slot for slot in session.active if slot.prompt == prompt]
+        theme, prompt, workspace = (
+            self._state.look.theme,
+            self.prompts[index],
+            self._state.workspace,
+        )
+        panes = [pane for pane in workspace.active if pane.conversation == prompt]
         marked = index == self.target or (self.hasFocus() and index == self.currentIndex().row())
         box = box.adjusted(0.5, 1.5, -0.5, -1.5)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setBrush(QColor(theme.control if slots or lifted else theme.window))
+        painter.setBrush(QColor(theme.control if panes or lifted else theme.window))
         painter.setPen(QColor(theme.muted) if marked or lifted else Qt.PenStyle.NoPen)
         painter.drawRoundedRect(box, 6, 6)
         system = f"system: {shorten(prompt.system or '', 16)}"
         notes = ["raw"] if prompt.raw else [system] * (prompt.system is not None)
         note = "compare with this" if index == self.target else " · ".join(notes)
         inner = box.adjusted(8, 0, -8, 0)
-        if slots and session.comparing:
-            draw_text(painter, inner, slots[0].name, theme.side(slots[0].side), 12, bold=True)
+        if panes and workspace.comparing:
+            draw_text(painter, inner, panes[0].name, theme.side(panes[0].side), 12, bold=True)
         else:
             draw_text(painter, inner, "⠿", theme.muted, 13)
         draw_text(painter, inner, note, theme.muted, 11, RIGHT)
@@ -110,7 +114,7 @@ class CardList(QListView):
             painter,
             words,
             _both_ends(prompt.text, words.width()),
-            theme.text if slots else theme.muted,
+            theme.text if panes else theme.muted,
             13,
         )
 
@@ -135,14 +139,14 @@ class CardList(QListView):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         pressed, self._pressed = self._pressed, None
         if pressed:
-            self.shared.session.use(pressed[1])
+            self._state.workspace.use(pressed[1])
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        index, session = self.currentIndex().row(), self.shared.session
+        index, workspace = self.currentIndex().row(), self._state.workspace
         actions = {
-            Qt.Key.Key_Return.value: session.use,
-            Qt.Key.Key_Enter.value: session.use,
-            Qt.Key.Key_C.value: lambda prompt: compare_with(self.shared, prompt),
+            Qt.Key.Key_Return.value: workspace.use,
+            Qt.Key.Key_Enter.value: workspace.use,
+            Qt.Key.Key_C.value: lambda prompt: compare_with(self._state, prompt),
             Qt.Key.Key_Delete.value: self._remove,
         }
         if index >= 0 and event.key() in actions:
@@ -161,14 +165,14 @@ class CardList(QListView):
         self._aim(-1)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        index, session = self._card_under(event), self.shared.session
+        index, workspace = self._card_under(event), self._state.workspace
         self._aim(-1)
         event.acceptProposedAction()
         if index >= 0:
             target = self.prompts[index]
-            receive(self.shared, event.mimeData(), lambda prompt: session.compare(target, prompt))
+            receive(self._state, event.mimeData(), lambda prompt: workspace.compare(target, prompt))
         else:
-            receive(self.shared, event.mimeData(), session.wordings.add)
+            receive(self._state, event.mimeData(), workspace.cards.add)
 
     def _card_under(self, event: QDropEvent) -> int:
         index, data = self.indexAt(event.position().toPoint()).row(), event.mimeData()
@@ -183,7 +187,7 @@ class CardList(QListView):
         size = QSize(min(self.viewport().width(), 320), CARD_HEIGHT)
         picture = QPixmap(size * ratio)
         picture.setDevicePixelRatio(ratio)
-        picture.fill(QColor(self.shared.look.theme.panel))
+        picture.fill(QColor(self._state.look.theme.panel))
         with QPainter(picture) as painter:
             box = QRectF(0, 0, size.width(), size.height())
             self.paint_card(painter, box, self.prompts.index(prompt), lifted=True)
@@ -194,9 +198,9 @@ class CardList(QListView):
         drag.exec(Qt.DropAction.CopyAction)
 
     def _remove(self, prompt: Conversation) -> None:
-        wordings = self.shared.session.wordings
+        wordings = self._state.workspace.cards
         wordings.remove(prompt)
-        self.shared.messages.notice(
+        self._state.messages.notice(
             "The wording was removed.", ("Undo", lambda: wordings.add(prompt))
         )
 
@@ -204,8 +208,8 @@ class CardList(QListView):
         if (index := self.indexAt(position)).isValid():
             prompt, menu = self.prompts[index.row()], QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            menu.addAction("Use this wording\tEnter", lambda: self.shared.session.use(prompt))
-            menu.addAction("Compare with it\tC", lambda: compare_with(self.shared, prompt))
+            menu.addAction("Use this wording\tEnter", lambda: self._state.workspace.use(prompt))
+            menu.addAction("Compare with it\tC", lambda: compare_with(self._state, prompt))
             menu.addAction("Remove\tDelete", lambda: self._remove(prompt))
             menu.popup(self.viewport().mapToGlobal(position))
 

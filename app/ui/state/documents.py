@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from psygnal import Signal
 
 from app.errors import HeedmapError
 from app.progress import Reporter
@@ -12,7 +12,8 @@ from app.runs.comparison import Comparison
 from app.runs.run import Run
 from app.storage import saved
 from app.text.files import read_prompt_file
-from app.ui.state.lane import Job, Lane, Result
+from app.ui.state.jobs import Job, JobThread, Result
+from app.ui.state.loop import Loop
 from app.ui.state.messages import Messages
 from app.ui.state.settings import Settings
 from app.ui.state.worker import Progress
@@ -20,13 +21,12 @@ from app.ui.state.worker import Progress
 _MOST_RECENT = 8
 
 
-class Documents(QObject):
+class Documents:
     changed = Signal()
 
-    def __init__(self, settings: Settings, messages: Messages) -> None:
-        super().__init__()
+    def __init__(self, loop: Loop, settings: Settings, messages: Messages) -> None:
         self._settings, self._messages = settings, messages
-        self.lane = Lane("files", self)
+        self.thread = JobThread(loop, "files")
         self.progress: Progress | None = None  # None while idle
         self._queue: list[tuple[str, Job[Any]]] = []
 
@@ -67,7 +67,7 @@ class Documents(QObject):
     def cancel(self) -> None:
         if self.progress:
             self._messages.notice(f"Stopped before it was finished: {self.progress.label}.")
-        self.lane.cancel()
+        self.thread.cancel()
         self._advance()
 
     def _advance(self) -> None:
@@ -75,7 +75,7 @@ class Documents(QObject):
         if self._queue:
             label, job = self._queue.pop(0)
             self.progress = Progress(label)
-            self.lane.start(job)
+            self.thread.start(job)
         self.changed.emit()
 
     def _end(self, error: HeedmapError | None) -> None:

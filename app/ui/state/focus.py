@@ -1,6 +1,7 @@
 """What the selection means for one wording: which run and row to read, and the weights there."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from app.attention.maps import Target, of_target, reading
 from app.figures.view import View
 from app.runs.comparison import Comparison
 from app.runs.run import Run
+from app.ui.state.pane import Pane
 from app.ui.state.selection import Selection
-from app.ui.state.session import Session
-from app.ui.state.slot import Slot
+from app.ui.state.workspace import Workspace
 
 _OWN_WORDS_END = 3  # the last tokens before a row are read for their place, whatever they say
 
@@ -26,28 +27,28 @@ class Focus:
 class Focuser:
     """Also keeps the selection meaningful while runs come and go."""
 
-    def __init__(self, session: Session, selection: Selection) -> None:
-        self._session, self._selection = session, selection
-        self._seen: dict[Slot, Run | None] = {}
-        self._weights: dict[Slot, tuple[tuple[object, ...], Floats | None]] = {}
-        self._found: dict[Slot, tuple[tuple[object, ...], Focus | None]] = {}
-        self._comparing = session.comparing
+    def __init__(self, workspace: Workspace, selection: Selection) -> None:
+        self._workspace, self._selection = workspace, selection
+        self._seen: dict[Pane, Run | None] = {}
+        self._weights: dict[Pane, tuple[tuple[object, ...], Floats | None]] = {}
+        self._found: dict[Pane, tuple[tuple[object, ...], Focus | None]] = {}
+        self._comparing = workspace.comparing
         self._model: str | None = None
-        for slot in (session.main, *session.sides):
-            slot.changed.connect(lambda slot=slot: self._follow(slot))
-        session.changed.connect(self._follow_mode)
+        for pane in (workspace.main, *workspace.sides):
+            pane.changed.connect(partial(self._follow, pane))
+        workspace.changed.connect(self._follow_mode)
 
-    def of(self, slot: Slot) -> Focus | None:
+    def of(self, pane: Pane) -> Focus | None:
         """Every panel asks at every change, so the last answer is kept."""
-        asked = (slot.run, self._selection.view, self._session.comparison)
-        if slot not in self._found or self._found[slot][0] != asked:
-            self._found[slot] = asked, self._find(slot, slot.run) if slot.run else None
-        return self._found[slot][1]
+        asked = (pane.run, self._selection.view, self._workspace.comparison)
+        if pane not in self._found or self._found[pane][0] != asked:
+            self._found[pane] = asked, self._find(pane, pane.run) if pane.run else None
+        return self._found[pane][1]
 
-    def _find(self, slot: Slot, run: Run) -> Focus:
+    def _find(self, pane: Pane, run: Run) -> Focus:
         view = self._selection.view
-        if view.side != slot.side:
-            run, view = _across(self._session.comparison, run, view)
+        if view.side != pane.side:
+            run, view = _across(self._workspace.comparison, run, view)
         if not fits(view.target, run):
             view = replace(view, target=Target())
         count = len(run.activations)
@@ -56,33 +57,33 @@ class Focuser:
         if (view.column or 0) >= count:
             view = replace(view, column=None)
         key = (run.identity, run.done, view.row, view.target, view.by_value)
-        if slot not in self._weights or self._weights[slot][0] != key:
-            self._weights[slot] = key, _weights(run, view)
-        return Focus(run, view, self._weights[slot][1])
+        if pane not in self._weights or self._weights[pane][0] != key:
+            self._weights[pane] = key, _weights(run, view)
+        return Focus(run, view, self._weights[pane][1])
 
     def _follow_mode(self) -> None:
-        if self._comparing != self._session.comparing:
-            self._comparing = self._session.comparing
+        if self._comparing != self._workspace.comparing:
+            self._comparing = self._workspace.comparing
             self._selection.release()
         # The other mode's runs may be from a model with more heads.
-        run = self._session.active[0].run
+        run = self._workspace.active[0].run
         if run and not fits(self._selection.pinned.target, run):
             self._selection.pin(target=telling_head(run))
 
-    def _follow(self, slot: Slot) -> None:
-        old, run = self._seen.get(slot), slot.run
-        self._seen[slot] = run
-        self._found.pop(slot, None)
+    def _follow(self, pane: Pane) -> None:
+        old, run = self._seen.get(pane), pane.run
+        self._seen[pane] = run
+        self._found.pop(pane, None)
         if run is None or (old and old.identity is run.identity):
             return
         before = self._selection.pinned
         self._selection.point()
         self._selection.release()
-        if old and old.done and old.base.answer == run.base.answer and before.side == slot.side:
+        if old and old.done and old.base.answer == run.base.answer and before.side == pane.side:
             # The same answer under another prompt: the lights move, and the token stays.
             token = before.answer_token(old)
             row = None if token is None else run.prompt_length + token - 1
-            self._selection.pin(side=slot.side, row=row, chosen=before.chosen)
+            self._selection.pin(side=pane.side, row=row, chosen=before.chosen, versus=before.versus)
         if run.model.name != self._model or not fits(before.target, run):
             self._model = run.model.name
             self._selection.pin(target=telling_head(run))

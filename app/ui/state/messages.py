@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from PySide6.QtCore import QObject, Signal
+from psygnal import Signal
 
 _MOST_SHOWN = 3
 WayOut = tuple[str, Callable[[], object]]
@@ -23,13 +23,13 @@ class Message:
         return None if self.is_error or self.is_tip or self.ways_out else 4 + len(self.text) / 12
 
 
-class Messages(QObject):
+class Messages:
     changed = Signal()
 
     def __init__(self) -> None:
-        super().__init__()
         self.shown: list[Message] = []
         self._said: set[str] = set()
+        self._offered: set[str] = set()
 
     def error(self, text: str, *ways_out: WayOut, of_work: bool = False) -> None:
         self._add(Message(text, True, ways_out, of_work=of_work))
@@ -37,10 +37,12 @@ class Messages(QObject):
     def notice(self, text: str, *ways_out: WayOut) -> None:
         self._add(Message(text, False, ways_out))
 
-    def offer(self, text: str, way_out: WayOut) -> Message:
-        """For a notice that its caller takes back."""
-        self._add(message := Message(text, False, (way_out,)))
-        return message
+    def offer(self, offers: dict[str, WayOut]) -> None:
+        """Show each of these once, and take back the earlier offers that are not among them."""
+        self._drop(lambda message: message.text in self._offered - offers.keys())
+        for text in offers.keys() - self._offered:
+            self.notice(text, offers[text])
+        self._offered = set(offers)
 
     def tip(self, text: str) -> None:
         """What to look for in an example. It stays for as long as the example does."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from psygnal import Signal
 
 from app.arrays import Floats
 from app.attention.aligned_maps import head_changes
@@ -21,8 +21,10 @@ from app.figures.view import View
 from app.progress import Reporter
 from app.runs.comparison import Comparison
 from app.runs.run import Run
-from app.ui.state.lane import Job, Lane
+from app.ui.state.jobs import Job, JobThread
+from app.ui.state.loop import Loop, Timer
 from app.ui.state.messages import Messages
+from app.ui.state.worker import Worker
 
 Picture = TypeVar("Picture")
 _PARTIAL_SECONDS = 0.12  # between the frames of a picture that takes long
@@ -32,23 +34,21 @@ _PARTIAL_SECONDS = 0.12  # between the frames of a picture that takes long
 class _Entry(Generic[Picture]):
     picture: Picture | None = None
     length: int = 0  # of the run that the finished picture covers
-    scratch: dict[str, Any] = field(default_factory=dict)  # the lane's own
+    scratch: dict[str, Any] = field(default_factory=dict)  # the thread's own
 
 
-class _Maker(QObject):
+class _Maker:
     """Makes the picture that was asked for last, and remembers the most recent ones."""
 
     ready = Signal()
 
-    def __init__(self, name: str, kept: int, messages: Messages) -> None:
-        super().__init__()
-        self.lane = Lane(name, self)
+    def __init__(self, loop: Loop, name: str, kept: int, messages: Messages) -> None:
+        self.thread = JobThread(loop, name)
         self._kept, self._messages = kept, messages
         self._owner: Hashable = None
         self._entries: OrderedDict[Hashable, _Entry[Any]] = OrderedDict()
         self._making: Hashable = None
-        self._rest = QTimer(self, singleShot=True)
-        self._rest.timeout.connect(self.ready)
+        self._rest = Timer(loop, self.ready.emit)
 
     def peek(self, key: Hashable) -> Any:
         return self._entries[key].picture if key in self._entries else None
@@ -63,14 +63,14 @@ class _Maker(QObject):
     ) -> Picture | None:
         """`rest` is how long to leave the processor to the model before a growing run's next."""
         if owner != self._owner:
-            self.lane.cancel()
+            self.thread.cancel()
             self._entries.clear()
             self._owner, self._making = owner, None
         entry = self._entries.setdefault(key, _Entry())
         self._entries.move_to_end(key)
         while len(self._entries) > self._kept:
             self._entries.popitem(last=False)
-        resting = rest and entry.picture is not None and self._rest.isActive()
+        resting = rest and entry.picture is not None and self._rest.active
         if entry.length != length and self._making != key and not resting:
             self._start(key, entry, length, make, rest)
         return cast(Picture | None, entry.picture)
@@ -89,25 +89,26 @@ class _Maker(QObject):
 
         def end(error: HeedmapError | None) -> None:
             entry.length, self._making = length, None
-            self._rest.start(round(1000 * rest))
+            self._rest.start(rest)
             if error:
                 self._messages.error(str(error))
 
         self._making = key
-        self.lane.start(Job(lambda reporter: make(entry, reporter), deliver, end))
+        self.thread.start(Job(lambda reporter: make(entry, reporter), deliver, end))
 
 
 class Pictures:
-    def __init__(self, messages: Messages) -> None:
-        self.atlas = _Maker("atlas", 6, messages)
-        self.map = _Maker("map", 24, messages)
+    def __init__(self, loop: Loop, messages: Messages, worker: Worker) -> None:
+        self._worker = worker
+        self.atlas = _Maker(loop, "atlas", 6, messages)
+        self.map = _Maker(loop, "map", 24, messages)
 
     @property
     def idle(self) -> bool:
-        return self.atlas.lane.idle and self.map.lane.idle
+        return self.atlas.thread.idle and self.map.thread.idle
 
     def close(self) -> bool:
-        return self.atlas.lane.close() & self.map.lane.close()
+        return self.atlas.thread.close() & self.map.thread.close()
 
     def thumbnails(self, run: Run, view: View) -> Thumbnails | None:
         options = (view.fold, view.by_value, set_aside(run, view))
@@ -124,7 +125,7 @@ class Pictures:
                 yield builder.snapshot()
 
         length = len(run.activations) + run.done
-        return self.atlas.ask(run.identity, options, length, make, _rest(run))
+        return self.atlas.ask(run.identity, options, length, make, self._rest(run))
 
     def changes(self, comparison: Comparison, view: View) -> Floats | None:
         options = (view.own_answers, view.by_value)
@@ -161,15 +162,12 @@ class Pictures:
 
         size = planes[0].size
         part = None if frame(size, window) == frame(size, None) else frame(size, window)
-        found = self.map.ask(owner, (key, part), size, make, _rest(growing) if growing else 0)
+        found = self.map.ask(owner, (key, part), size, make, self._rest(growing))
         return found or cast(list[Block] | None, self.map.peek((key, None)))
 
-
-def _rest(run: Run) -> float:
-    """Every frame is paid for in tokens, most of all on a CPU."""
-    if run.done:
-        return 0
-    return 0.33 if run.model.backend == "numpy" else 0.1
+    def _rest(self, run: Run | None) -> float:
+        """Every frame is paid for in tokens, most of all on a CPU."""
+        return 0 if run is None or run.done else 0.1 if self._worker.on_gpu else 0.33
 
 
 def _marked_due(items: Iterable[Picture]) -> Iterator[tuple[Picture, bool]]:

@@ -3,20 +3,24 @@
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from psygnal import Signal
 
 from app.figures.view import View
 
-NOTHING: dict[str, Any] = {"row": None, "column": None, "removal": None, "chosen": (), "side": 0}
+NOTHING: dict[str, Any] = dict.fromkeys(("row", "column", "removal", "versus"))
+NOTHING |= {"chosen": (), "side": 0}
 
 
-class Selection(QObject):
+class Selection:
     changed = Signal()
 
     def __init__(self, view: View) -> None:
-        super().__init__()
         self.pinned = self.view = view
         self._pointed: dict[str, Any] = {}
+
+    @property
+    def pointing(self) -> bool:
+        return bool(self._pointed)
 
     def pin(self, **changes: Any) -> None:
         self.pinned = _with(self.pinned, changes)

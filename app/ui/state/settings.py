@@ -3,21 +3,24 @@
 import os
 import shutil
 import time
+from base64 import b64decode, b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import platformdirs
-from PySide6.QtCore import QByteArray, QLockFile, QObject, QTimer, Signal
+from filelock import FileLock
+from psygnal import Signal
 
 from app.errors import HeedmapError
-from app.ui.state.lane import Job, Lane
+from app.ui.state.jobs import Job, JobThread
+from app.ui.state.loop import Loop, Timer
 from app.ui.state.messages import Messages
 from app.ui.state.stored import Stored, read_stored, write_stored
 
-# Shorter than the pause before a rerun, so a draft is on disk before a driver can crash on it.
-_SAVE_AFTER_MS = 150
+Content = TypeVar("Content")
 
 
 def settings_path() -> Path:
@@ -25,62 +28,76 @@ def settings_path() -> Path:
     return Path(folder) / "settings.json"
 
 
-class Settings(QObject):
+class Saver(Generic[Content]):
+    """Writes a file on a thread of its own, soon after each change."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        messages: Messages,
+        delay: float,
+        snapshot: Callable[[], Content],
+        write: Callable[[Content], None],
+    ) -> None:
+        self._messages, self._delay, self._snapshot, self._write = messages, delay, snapshot, write
+        self._thread, self._timer = JobThread(loop, "saving"), Timer(loop, self.now)
+
+    def soon(self) -> None:
+        if not self._timer.active:
+            self._timer.start(self._delay)
+
+    def now(self) -> None:
+        self._timer.stop()
+        content = self._snapshot()
+        job = Job(lambda _: [self._write(content)], lambda _: None, self._end)
+        self._thread.start(job, interrupt=False)
+
+    def close(self) -> None:
+        self._timer.stop()
+        self._thread.close()
+        with suppress(HeedmapError):  # said when an earlier save failed, and too late now
+            self._write(self._snapshot())
+
+    def _end(self, error: HeedmapError | None) -> None:
+        if error:
+            self._messages.notice_once(f"Your work and settings are not being kept. {error}")
+
+
+class Settings:
     changed = Signal()
 
-    def __init__(self, path: Path, messages: Messages) -> None:
-        super().__init__()
-        self._path, self._messages = path, messages
+    def __init__(self, loop: Loop, path: Path, messages: Messages) -> None:
+        self._path = path
         self.values, whole = read_stored(path)
         if not whole:
-            self._keep_a_copy()
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        self._lock = QLockFile(str(path.with_suffix(".lock")))
-        self._lock.setStaleLockTime(0)  # stale only when its process is gone
-        self.crashed_on_gpu = self._lock.tryLock(0) and self.values.gpu_in_use
+            keep_a_copy(path, messages)
+        self._lock = FileLock(path.with_suffix(".lock"))
+        with suppress(OSError):  # another window holds it, or nothing can be written here
+            self._lock.acquire(blocking=False)
+        self.crashed_on_gpu = self._lock.is_locked and self.values.gpu_in_use
         self._seen = set(self.values.wordings)
-        self._lane = Lane("settings", self)
-        self._timer = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
-        self._timer.timeout.connect(self._save)
+        self.saver = Saver(loop, messages, 0.15, lambda: self.values, self._write)
 
     def update(self, **changes: Any) -> None:
         if (values := replace(self.values, **changes)) != self.values:
             self.values = values
-            if not self._timer.isActive():
-                self._timer.start()
+            self.saver.soon()
             self.changed.emit()
 
-    def place(self, name: str) -> QByteArray:
+    def place(self, name: str) -> bytes:
         """What Qt saved of the window's or a splitter's geometry; empty if nothing."""
-        return QByteArray.fromBase64(self._places().get(name, "").encode("ascii", "ignore"))
+        with suppress(KeyError, ValueError):
+            return b64decode(dict(self.values.layout)[name])
+        return b""
 
-    def keep_place(self, name: str, state: QByteArray) -> None:
-        places = self._places() | {name: bytes(state.toBase64().data()).decode()}
+    def keep_place(self, name: str, state: bytes | bytearray | memoryview) -> None:
+        places = dict(self.values.layout) | {name: b64encode(state).decode()}
         self.update(layout=tuple(places.items()))
 
     def close(self) -> None:
-        self._timer.stop()
-        self._lane.close()
-        with suppress(HeedmapError):  # said when an earlier save failed, and too late now
-            self._write(replace(self.values, gpu_in_use=False))
-        self._lock.unlock()
-
-    def _places(self) -> dict[str, str]:
-        return dict(pair for pair in self.values.layout if len(pair) == 2)
-
-    def _save(self) -> None:
-        values = self.values
-
-        def write(_: object) -> tuple[()]:
-            self._write(values)
-            return ()
-
-        def end(error: HeedmapError | None) -> None:
-            if error:
-                self._messages.notice_once(f"The draft and settings are not being kept. {error}")
-
-        self._lane.start(Job(write, lambda _: None, end), interrupt=False)
+        self.values = replace(self.values, gpu_in_use=False)
+        self.saver.close()
+        self._lock.release()
 
     def _write(self, values: Stored) -> None:
         """Wordings that another window has stored meanwhile are kept."""
@@ -88,13 +105,13 @@ class Settings(QObject):
         theirs = tuple(w for w in read_stored(self._path)[0].wordings if w not in self._seen)
         write_stored(replace(values, wordings=values.wordings + theirs), self._path)
 
-    def _keep_a_copy(self) -> None:
-        copy = self._path.with_name(f"settings-{time.strftime('%Y%m%d-%H%M%S')}.json")
-        try:
-            shutil.copyfile(self._path, copy)
-        except OSError as error:
-            self._messages.notice(f"{self._path} cannot be read: {error.strerror}.")
-        else:
-            self._messages.notice(
-                f"Some settings were damaged or from a newer Heedmap. The file is kept as {copy}."
-            )
+
+def keep_a_copy(path: Path, messages: Messages) -> None:
+    """Set aside a file that could not be read whole, before it is written again."""
+    copy = path.with_stem(f"{path.stem}-{time.strftime('%Y%m%d-%H%M%S')}")
+    try:
+        shutil.copyfile(path, copy)
+    except OSError as error:
+        messages.notice(f"{path} cannot be read: {error.strerror}.")
+    else:
+        messages.notice(f"Some settings were damaged or from a newer Heedmap. A copy is at {copy}.")

@@ -1,14 +1,16 @@
 """What the window keeps between starts, and its JSON file. Fields are added, never renamed."""
 
 import json
-import types
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_type_hints
+
+import msgspec
+from msgspec import UNSET, UnsetType
 
 from app.engine.sampling import GREEDY, Sampling
 from app.errors import HeedmapError
-from app.figures.output import Paper
+from app.figures.paper import Paper
 from app.files import atomic_write
 from app.runs.model import ModelOptions
 from app.runs.results import Method, Unit
@@ -16,12 +18,16 @@ from app.runs.run import DEFAULT_MAX_TOKENS
 from app.text.conversation import Conversation
 
 FORMAT = 1
+Mode = Literal["explore", "compare", "try", "train"]
 ThemeChoice = Literal["system", "light", "dark"]
 _DEFAULT_MODEL, _DEFAULT_PAPER = ModelOptions(), Paper()
+_CARD_LISTS = ("compared", "wordings")
+_UNREADABLE = (KeyError, msgspec.ValidationError, HeedmapError)
 
 
 @dataclass(frozen=True)
 class Stored:
+    mode: Mode = "explore"
     draft: Conversation | None = None  # None until the first start has set an example
     held_answer: str | None = None
     compared: tuple[Conversation, ...] = ()  # both wordings, while a comparison is open
@@ -34,72 +40,81 @@ class Stored:
     live: bool = True
     steer: bool = True
     theme: ThemeChoice = "system"
+    text_size: int = 100  # percent
+    colours: Literal["blue", "viridis"] = "blue"
+    toured: bool = False
     fold: bool = True
     hide_sinks: bool = True
     by_value: bool = False
     tab: int = 0
-    layout: tuple[tuple[str, ...], ...] = ()  # pairs of a name and Qt's own bytes, in base64
+    layout: tuple[tuple[str, str], ...] = ()  # pairs of a name and Qt's own bytes, in base64
     paper: Paper = _DEFAULT_PAPER
     recent: tuple[str, ...] = ()
     folder: str = ""  # of the last file opened or written
     gpu_in_use: bool = False  # still set at a start, it tells of a crash
 
 
+class _Card(msgspec.Struct):
+    """A conversation in the file. `whole` is there only if the other fields cannot hold it."""
+
+    text: str
+    raw: bool = False
+    system: str | None = None
+    whole: Conversation | UnsetType = UNSET
+
+
 def read_stored(path: Path) -> tuple[Stored, bool]:
-    """All that can be read, and whether that was the whole file."""
+    """All that can be read, and whether that was all. A fault costs only its field or card."""
     try:
-        found = json.loads(path.read_bytes())
+        # Python's own JSON keeps the lone surrogates that a paste can hold.
+        found = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
     except FileNotFoundError:
         return Stored(), True
-    except (OSError, ValueError, RecursionError):
-        return Stored(), False
-    if not isinstance(found, dict):
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError):
         return Stored(), False
     whole = found.pop("format", None) == FORMAT
-    kinds, values = get_type_hints(Stored), {}
+    kinds = get_type_hints(Stored)
+    values: dict[str, Any] = {}
     for name, value in found.items():
         try:
-            values[name] = _typed(value, kinds[name])
-        except (KeyError, TypeError, HeedmapError):
+            if name in _CARD_LISTS:
+                cards = [_from_card(card) for card in msgspec.convert(value, list[Any])]
+                values[name] = tuple(card for card in cards if card)
+                whole &= all(cards)
+            elif name == "draft" and value is not None:
+                values[name] = _from_card(value)
+                whole &= values[name] is not None
+            else:
+                values[name] = msgspec.convert(value, kinds[name])
+        except _UNREADABLE:
             whole = False
     return Stored(**values), whole
 
 
 def write_stored(stored: Stored, path: Path) -> None:
+    cards = {name: [_to_card(card) for card in getattr(stored, name)] for name in _CARD_LISTS}
+    draft = stored.draft and _to_card(stored.draft)
+    write_json({"format": FORMAT, **vars(stored), **cards, "draft": draft}, path)
+
+
+def write_json(content: object, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise HeedmapError(f"Cannot make {path.parent}: {error.strerror}.") from error
-    written = asdict(stored) | {"draft": stored.draft and _wording(stored.draft)}
-    written |= {
-        name: list(map(_wording, getattr(stored, name))) for name in ("compared", "wordings")
-    }
     with atomic_write(path) as scratch:
-        scratch.write_text(json.dumps({"format": FORMAT, **written}, indent=1), "ascii")
+        scratch.write_text(json.dumps(msgspec.to_builtins(content), indent=1), "ascii")
 
 
-def _wording(conversation: Conversation) -> dict[str, Any]:
-    return {"text": conversation.text, "system": conversation.system, **asdict(conversation)}
+def _from_card(value: object) -> Conversation | None:
+    try:
+        card = msgspec.convert(value, _Card)
+    except _UNREADABLE:
+        return None
+    conversation = card.whole or Conversation.of(card.text, card.raw, card.system)
+    return conversation if conversation.messages else None
 
 
-def _typed(value: Any, kind: Any) -> Any:
-    """A JSON value as this type, or a TypeError."""
-    origin, options = get_origin(kind), get_args(kind)
-    if kind is Conversation and isinstance(value, dict) and "messages" not in value:
-        return Conversation.of(
-            _typed(value.get("text"), str),
-            _typed(value.get("raw", False), bool),
-            _typed(value.get("system"), str | None),
-        )
-    if origin in (Union, types.UnionType):
-        return None if value is None else _typed(value, options[0])
-    if origin is tuple and isinstance(value, list):
-        return tuple(_typed(item, options[0]) for item in value)
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
-        kinds, names = get_type_hints(kind), [field.name for field in fields(kind)]
-        return kind(**{name: _typed(value[name], kinds[name]) for name in names if name in value})
-    if value in options if origin is Literal else type(value) is kind:
-        return value
-    if kind is float and type(value) is int:
-        return float(value)
-    raise TypeError(f"{value!r} is not {kind}")
+def _to_card(conversation: Conversation) -> _Card:
+    plain = conversation.text, conversation.raw, conversation.system
+    return _Card(*plain, UNSET if conversation == Conversation.of(*plain) else conversation)

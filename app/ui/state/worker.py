@@ -1,16 +1,17 @@
-"""The one thread that owns the model and the device, and the queue of tasks that wait for it."""
+"""The one thread that owns the model and the device, and the tasks that wait for it."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
 
-from PySide6.QtCore import QObject, Signal
+from psygnal import Signal
 
 from app.errors import DeviceError, HeedmapError
 from app.progress import Reporter, seconds_left
 from app.runs.model import Model, ModelInfo, ModelOptions, load_model
-from app.ui.state.lane import Job, Lane, Result
+from app.ui.state.jobs import Job, JobThread, Result
+from app.ui.state.loop import Loop
 from app.ui.state.messages import Messages
 
 LOAD = "load"
@@ -21,21 +22,24 @@ _FRAME_SECONDS = 1 / 12
 
 @dataclass(frozen=True, eq=False)
 class Task(Generic[Result]):
-    name: str
+    key: Hashable
     label: str
     work: Callable[[Reporter], Iterable[Result]]
     deliver: Callable[[Result], None]
     then: Callable[[], None] = lambda: None
     failed: Callable[[HeedmapError], None] = lambda error: None
     estimate: Callable[[], float] | None = None
-    held: Callable[[], None] = lambda: None  # the estimate makes it wait for a click
     needs_model: bool = True
     frees_model: bool = False  # for work that loads one of its own
 
 
-class Waiting(NamedTuple):
-    task: Task[Any]
-    seconds: float
+class Status(NamedTuple):
+    """Where a task stands. One that is waiting would take long, and needs a go-ahead."""
+
+    state: Literal["idle", "working", "waiting", "failed"] = "idle"
+    label: str = ""
+    seconds: float = 0
+    error: str = ""
 
 
 class Progress(NamedTuple):
@@ -44,25 +48,27 @@ class Progress(NamedTuple):
     seconds_left: float | None = None
 
 
-class Worker(QObject):
+class Worker:
+    """Runs the tasks that were added one by one, and then those that are scheduled."""
+
     changed = Signal()  # which tasks run, wait or failed
     progressed = Signal()
     loaded = Signal()
     model_wanted = Signal()  # the user asks to choose another
 
-    def __init__(self, options: ModelOptions, messages: Messages) -> None:
-        super().__init__()
-        self.choice = options  # the user's; `options` differs from it after a fall back to NumPy
+    def __init__(self, loop: Loop, options: ModelOptions, messages: Messages) -> None:
+        self.choice = options  # the user's; `options` differs from it after a fall back to the CPU
         self.options = options  # wanted; the next task that needs the model loads it
         self.info: ModelInfo | None = None  # set once `options` is loaded
+        self.on_gpu = False  # the loaded model is
         self.current: Task[Any] | None = None
         self.progress = Progress("")
-        self.waiting: dict[str, Waiting] = {}
-        self.failures: dict[str, str] = {}
-        self.lane = Lane("engine", self)
-        self.lane.interval = _FRAME_SECONDS
+        self.thread = JobThread(loop, "engine", _FRAME_SECONDS)
         self._messages = messages
-        self._queue: list[Task[Any]] = []
+        self._added: list[Task[Any]] = []
+        self._scheduled: list[Task[Any]] = []
+        self.set_aside: dict[Hashable, Status] = {}  # stopped, waiting or failed
+        self._confirmed: set[Hashable] = set()
         self._model: Model | None = None
         self._stage_began = (0.0, 0)
         self._default_name: str | None = None
@@ -78,142 +84,145 @@ class Worker(QObject):
         """None until it is known which default this machine gets."""
         return self.options.name or self._default_name
 
-    def is_busy_with(self, name: str) -> bool:
-        return any(task and task.name == name for task in (self.current, *self._queue))
+    def status(self, key: Hashable) -> Status:
+        for task in (self.current, *self._queue):
+            if task and task.key == key and key not in self.set_aside:
+                return Status("working", task.label)
+        return self.set_aside.get(key, Status())
 
     def choose(self, options: ModelOptions) -> None:
-        present = (self.options, replace(self.options, name=self.model_name))
-        if options not in present:
+        if options not in (self.options, replace(self.options, name=self.model_name)):
             self.choice, self.options, self.info = options, options, None
             self.stop()
+            self.set_aside.clear()
 
     def add(self, task: Task[Any]) -> None:
-        self.waiting.pop(task.name, None)
-        self.failures.pop(task.name, None)
-        self._queue = [*(other for other in self._queue if other.name != task.name), task]
+        self.set_aside.pop(task.key, None)
+        self._added = [*(other for other in self._added if other.key != task.key), task]
+        self._advance()
+
+    def schedule(self, tasks: list[Task[Any]]) -> None:
+        """Replace the scheduled tasks. The one under way goes on only if it still comes first."""
+        gone = {task.key for task in self._scheduled} - {task.key for task in tasks}
+        self.set_aside = {key: was for key, was in self.set_aside.items() if key not in gone}
+        self._confirmed -= gone
+        self._scheduled = tasks
         self._advance()
 
     def load(self) -> None:
         """Load the model now, though nothing needs it yet."""
+        self.set_aside.pop(LOAD, None)
         self.add(Task("ready", "Loading the model", lambda _: (), lambda _: None))
 
-    def confirm(self, name: str) -> None:
-        self.add(replace(self.waiting[name].task, estimate=None))
+    def allow(self, key: Hashable, confirmed: bool = False) -> None:
+        """Let a task that was set aside be scheduled again. Once confirmed, it does not wait."""
+        self.set_aside.pop(LOAD, None)
+        if self.set_aside.pop(key, Status()).state == "waiting" or confirmed:
+            self._confirmed.add(key)
 
-    def drop(self, name: str) -> None:
-        self._queue = [task for task in self._queue if task.name != name]
-        self.waiting.pop(name, None)
-        if self.current and self.current.name == name:
-            self._interrupt()
-        self._advance()
+    def retry(self) -> None:
+        """Let all that was stopped or failed be scheduled again."""
+        self.set_aside = {k: was for k, was in self.set_aside.items() if was.state == "waiting"}
 
-    def drop_all(self) -> None:
-        """A model that is loading goes on: typing must not cost a download."""
-        self._queue.clear()
-        self.waiting.clear()
-        self.failures = {name: why for name, why in self.failures.items() if name == LOAD}
-        if self.current and self.current.name != LOAD:
-            if not self.current.needs_model:
-                self.failures[self.current.name] = "It was stopped, so that the prompt could run."
-            self._interrupt()
-        self.changed.emit()
+    def make_way(self) -> None:
+        """Drop the added tasks, so that a prompt can run. A model that is loading goes on."""
+        for task in self._added:
+            if not task.needs_model:
+                why = "It was stopped, so that the prompt could run."
+                self.set_aside[task.key] = Status("failed", error=why)
+        self._added = []
 
     def stop(self) -> None:
-        self._interrupt()
-        self.failures.clear()
-        self.drop_all()
+        self.set_aside = {task.key: Status() for task in self._scheduled}
+        self._confirmed.clear()
+        self._added = []
+        self.thread.cancel()
+        self.current = None
+        self.changed.emit()
 
     def close(self) -> bool:
-        ended = self.lane.close()
+        ended = self.thread.close()
         if ended:
             self._model = None
         return ended
 
-    def _interrupt(self) -> None:
-        self.lane.cancel()
-        self.current = None
+    @property
+    def _queue(self) -> list[Task[Any]]:
+        tasks = (task for task in self._added + self._scheduled if task.key not in self.set_aside)
+        return [task for task in tasks if not (task.needs_model and LOAD in self.set_aside)]
 
     def _advance(self) -> None:
-        if self.current is None and self._queue:
-            must_load = self._queue[0].needs_model and self.info is None
-            task = self.current = self._load_task() if must_load else self._queue.pop(0)
-            self.progress = Progress(task.label)
-            if task.frees_model:
-                self.info = None
-            self.lane.start(
-                Job(
-                    lambda reporter: self._work(task, reporter),
-                    lambda result: self._deliver(task, result),
-                    lambda error: self._end(task, error),
-                    self._note_progress,
-                    self._messages.notice_once,
-                )
-            )
+        first = next(iter(self._queue), None)
+        if self.current and self.current.key not in (LOAD, first and first.key):
+            self.thread.cancel()
+            self.current = None
+        if first and not self.current:
+            self._start(self._load_task() if first.needs_model and not self.info else first)
         self.changed.emit()
 
-    def _work(self, task: Task[Any], reporter: Reporter) -> Iterable[Any]:
+    def _start(self, task: Task[Any]) -> None:
+        estimate = None if task.key in self._confirmed else task.estimate
+
+        def work(reporter: Reporter) -> Iterable[Any]:
+            if task.frees_model:
+                self._model = None
+            if estimate and (seconds := estimate()) > LONG_SECONDS:
+                return [Status("waiting", task.label, seconds)]
+            return task.work(reporter)
+
+        def deliver(result: object) -> None:
+            if isinstance(result, Status):
+                self.set_aside[task.key] = result
+            else:
+                task.deliver(result)
+
+        self.current, self.progress = task, Progress(task.label)
         if task.frees_model:
-            self._model = None
-        seconds = task.estimate() if task.estimate else 0
-        return [Waiting(task, seconds)] if seconds > LONG_SECONDS else task.work(reporter)
+            self.info = None
+        notice = self._messages.notice_once
+        self.thread.start(Job(work, deliver, self._end, self._note_progress, notice))
 
     def _load_task(self) -> Task[ModelInfo]:
         options = self.options
-        self.failures.pop(LOAD, None)
 
         def load(reporter: Reporter) -> Iterator[ModelInfo]:
             self._model = load_model(options, reporter)
             yield self._model.info
 
         def note(info: ModelInfo) -> None:
-            self.info = info
+            self.info, self.on_gpu = info, self.model.engine.backend.is_gpu
             if options.name is None:
                 self._default_name = info.name
             self.loaded.emit()
 
-        return Task(LOAD, "Loading the model", load, note, needs_model=False, frees_model=True)
+        def failed(error: HeedmapError) -> None:
+            ways_out = ("Try again", self.load), ("Choose a model…", self.model_wanted.emit)
+            self._messages.error(str(error), *ways_out, of_work=True)
 
-    def _deliver(self, task: Task[Any], result: object) -> None:
-        if isinstance(result, Waiting):
-            self.waiting[task.name] = result
-            task.held()
-        else:
-            task.deliver(result)
+        return Task(LOAD, "Loading the model", load, note, failed=failed, frees_model=True)
 
-    def _end(self, task: Task[Any], error: HeedmapError | None) -> None:
-        self.current = None
-        on_gpu = self.info.backend == "wgsl" if self.info else self.options.backend == "auto"
-        if isinstance(error, DeviceError) and on_gpu and (task.needs_model or task.name == LOAD):
-            self._fall_back(task, error)
+    def _end(self, error: HeedmapError | None) -> None:
+        task, self.current = self.current, None
+        assert task
+        on_wgsl = self.info.backend == "wgsl" if self.info else self.options.backend == "auto"
+        if isinstance(error, DeviceError) and on_wgsl and task.needs_model:
+            self._fall_back(error)
         elif error:
-            self._fail(task, error)
-        elif task.name not in self.waiting:
+            self.set_aside[task.key] = Status("failed", error=str(error))
+            self._added = [other for other in self._added if other.key != task.key]
+            task.failed(error)
+        elif task.key not in self.set_aside:
+            self._added = [other for other in self._added if other.key != task.key]
+            self._scheduled = [other for other in self._scheduled if other.key != task.key]
+            self._confirmed.discard(task.key)
             task.then()
         self._advance()
 
-    def _fall_back(self, task: Task[Any], error: DeviceError) -> None:
-        options = replace(self.options, name=self.model_name, backend="numpy")
-        self.options, self.info = options, None
+    def _fall_back(self, error: DeviceError) -> None:
+        self.options, self.info = replace(self.options, name=self.model_name, backend="numpy"), None
         self._messages.notice(
-            f"{error} The model now runs on the CPU with NumPy.",
-            ("Choose a model…", self.model_wanted.emit),
+            f"{error} The model now runs on the CPU.", ("Choose a model…", self.model_wanted.emit)
         )
-        if task.name != LOAD:
-            self._queue.insert(0, task)
-
-    def _fail(self, task: Task[Any], error: HeedmapError) -> None:
-        self.failures[task.name] = str(error)
-        if task.name != LOAD:
-            task.failed(error)
-            return
-        held_up, self._queue = self._queue, []
-
-        def again() -> None:
-            self._queue = self._queue or held_up
-            self.load()
-
-        ways_out = ("Try again", again), ("Choose a model…", self.model_wanted.emit)
-        self._messages.error(str(error), *ways_out, of_work=True)
 
     def _note_progress(self, label: str, done: int, total: int) -> None:
         now = time.perf_counter()

@@ -1,1 +1,1 @@
-"""Parts that draw what they are given, and know nothing of the session."""
+"""Parts that draw what they are given, and know nothing of the workspace."""

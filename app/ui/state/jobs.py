@@ -8,18 +8,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
-
 from app.errors import Cancelled, HeedmapError
 from app.progress import Reporter
+from app.ui.state.loop import Loop, Timer
 
 Result = TypeVar("Result")
-FRAME_SECONDS = 1 / 60
 
 
 @dataclass(eq=False)
 class Job(Generic[Result]):
-    """`work` runs on the lane, and each result it yields replaces the one before.
+    """`work` runs on the thread, and each result it yields replaces the one before.
 
     The other calls come on the UI thread, and never after the job is cancelled.
     """
@@ -36,21 +34,17 @@ class Job(Generic[Result]):
             raise Cancelled
 
 
-class Lane(QObject):
-    _posted = Signal()
-
-    def __init__(self, name: str, parent: QObject | None = None) -> None:
-        super().__init__(parent)
-        self.interval = FRAME_SECONDS  # between deliveries; a job's end never waits
+class JobThread:
+    def __init__(self, loop: Loop, name: str, interval: float = 1 / 60) -> None:
+        self._loop = loop
+        self._interval = interval  # seconds between deliveries; a job's end never waits
         self._lock = threading.Condition()
         self._next: Job[Any] | None = None
         self._running: Job[Any] | None = None
         self._mail: dict[tuple[Job[Any], str], Callable[[], None]] = {}
         self._closed = False
         self._delivered_at = 0.0
-        self._timer = QTimer(self, singleShot=True)
-        self._timer.timeout.connect(self._deliver)
-        self._posted.connect(self._schedule, Qt.ConnectionType.QueuedConnection)
+        self._timer = Timer(loop, self._deliver)
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
 
@@ -119,16 +113,16 @@ class Lane(QObject):
             wake = not self._mail or kind == "end"
             self._mail[job, kind] = lambda: call(*values)
         if wake:
-            self._posted.emit()
+            self._loop.call_soon_threadsafe(self._schedule)
 
     def _schedule(self) -> None:
         with self._lock:
             ended = any(kind == "end" for _, kind in self._mail)
-        wait = self._delivered_at + self.interval - time.perf_counter()
+        wait = self._delivered_at + self._interval - time.perf_counter()
         if ended or wait <= 0:
             self._deliver()
-        elif not self._timer.isActive():
-            self._timer.start(round(1000 * wait))
+        elif not self._timer.active:
+            self._timer.start(wait)
 
     def _deliver(self) -> None:
         self._timer.stop()
@@ -142,7 +136,7 @@ class Lane(QObject):
             if call:
                 call()
         if self._mail:
-            self._posted.emit()
+            self._loop.call_soon_threadsafe(self._schedule)
 
 
 def as_message(error: BaseException) -> HeedmapError:

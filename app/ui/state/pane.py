@@ -1,0 +1,42 @@
+"""A place for one conversation: its text as typed, and the newest run made from it."""
+
+from psygnal import Signal
+
+from app.measurements.ranking import Ranking, rank
+from app.runs.run import Run
+from app.text.conversation import Conversation
+from app.ui.state.plan import Answer, AnswerKey
+
+
+class Pane:
+    changed = Signal()
+    key: AnswerKey  # of the conversation as it is typed, under the present model and options
+
+    def __init__(self, name: str, side: int, conversation: Conversation) -> None:
+        self.name, self.side, self.conversation = name, side, conversation
+        self.submitted: AnswerKey | None = None  # lags behind `key` while the user types
+        self.answer: Answer | None = None
+        self.stale = False  # the run was made for another key
+        self._ranked: tuple[tuple[object, ...], Ranking] | None = None
+
+    @property
+    def run(self) -> Run | None:
+        return self.answer.run if self.answer else None
+
+    @property
+    def opened(self) -> bool:
+        return self.answer is not None and self.answer.opened
+
+    @property
+    def ready(self) -> Run | None:
+        """The run, if more can be measured on it."""
+        return self.run if self.run and self.run.done and not self.stale else None
+
+    def ranking(self, chosen: tuple[int, ...] = ()) -> Ranking:
+        """Cached, since several panels ask at every move of the pointer."""
+        assert self.run
+        chosen = tuple(token for token in chosen if token < len(self.run.predictions))
+        key = (self.run.steering, chosen)
+        if self._ranked is None or self._ranked[0] != key:
+            self._ranked = key, rank(self.run, chosen)
+        return self._ranked[1]

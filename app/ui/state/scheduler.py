@@ -1,0 +1,182 @@
+"""Turns the work still to do into the worker's tasks, and files their results in the panes."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from psygnal import Signal
+
+from app.errors import HeedmapError
+from app.measurements.heads import ROLES
+from app.measurements.steering import Steer
+from app.runs.answering import estimate_reading, stream_answer
+from app.runs.comparison import Comparison, compare, estimate_comparing
+from app.runs.measurement import Measurement
+from app.runs.run import Run
+from app.text.wording import duration
+from app.ui.state.messages import Messages
+from app.ui.state.pane import Pane
+from app.ui.state.plan import Answer, AnswerKey, ComparisonKey, Key, MeasurementKey, work_to_do
+from app.ui.state.worker import Task, Worker
+
+Wishes = dict[Pane, Sequence[Measurement[Any]]]
+"""The panes in view, and what is to be measured for each."""
+
+
+class Scheduler:
+    compared = Signal()
+
+    def __init__(
+        self,
+        worker: Worker,
+        messages: Messages,
+        panes: Sequence[Pane],
+        wishes: Callable[[], Wishes],
+    ) -> None:
+        self._worker, self._messages, self._panes, self._wishes = worker, messages, panes, wishes
+        self.comparison: Comparison | None = None  # of the last two panes' own runs
+        self.steer = Steer()  # of a run's steering results, the one that is shown
+        self._asked: list[MeasurementKey] = []  # newest first
+        worker.changed.connect(self._offer)
+
+    def update(self) -> None:
+        """Give each pane the answer that it asks for, if any pane has it, and plan the rest."""
+        answers, wishes = self._answers(), self._wishes()
+        for pane in self._panes:
+            self._show(pane, answers.get(pane.key, pane.answer))
+        self.show_comparison(self.comparison)
+        current = [pane for pane in wishes if pane.submitted == pane.key]
+        keys = [pane.key for pane in current]
+        self._asked = [key for key in self._asked if key.answer in keys]
+        work = work_to_do(
+            [pane.submitted for pane in wishes if pane.submitted],
+            answers,
+            self._asked,
+            ComparisonKey(*keys) if len(keys) == 2 and not self.comparison else None,
+            [MeasurementKey(pane.key, wish) for pane in current for wish in wishes[pane]],
+        )
+        self._worker.schedule([self._task(key) for key in work])
+
+    def ask(self, key: MeasurementKey) -> None:
+        """Measure this next, in place of an earlier request of its kind for the same answer."""
+        kind = key.answer, type(key.measurement)
+        others = [other for other in self._asked if (other.answer, type(other.measurement)) != kind]
+        self._asked = [key, *others]
+        self._worker.allow(key)
+        self.update()
+
+    def forget(self, key: AnswerKey) -> None:
+        """Drop an answer from every pane, so that it is written again."""
+        for pane in self._panes:
+            if pane.answer and pane.answer.key == key:
+                pane.answer = None
+
+    def go_ahead(self, key: Hashable) -> None:
+        self._worker.allow(key, confirmed=True)
+        self.update()
+
+    def show_comparison(self, comparison: Comparison | None) -> None:
+        """It stands while the sides hold its two answers, in either order."""
+        a, b = (pane.run for pane in self._panes[-2:])
+        found = None
+        if comparison and a and b:
+            for option in (comparison, comparison.swapped()):
+                if not found and (option.a.identity, option.b.identity) == (a.identity, b.identity):
+                    found = option if (option.a, option.b) == (a, b) else replace(option, a=a, b=b)
+        if found is not self.comparison:
+            self.comparison = found
+            self.compared.emit()
+
+    def _answers(self) -> dict[AnswerKey, Answer]:
+        return {pane.answer.key: pane.answer for pane in self._panes if pane.answer}
+
+    def _show(self, pane: Pane, answer: Answer | None) -> None:
+        # No panel ever shows one unit's or method's numbers under another's name.
+        if answer and answer.run.newest(Steer.name) not in (None, self.steer):
+            answer = replace(answer, run=answer.run.showing(self.steer))
+        pane.answer = answer
+        pane.stale = answer is not None and answer.key != pane.key
+        pane.changed.emit()
+
+    def _file(self, key: AnswerKey, answer: Answer | None) -> None:
+        for pane in self._panes:
+            if key in (pane.submitted, pane.answer and pane.answer.key):
+                self._show(pane, answer)
+        self.show_comparison(self.comparison)
+
+    def _task(self, key: Key) -> Task[Any]:
+        if isinstance(key, AnswerKey):
+            return self._answer_task(key)
+        return (
+            self._measure_task(key) if isinstance(key, MeasurementKey) else self._compare_task(key)
+        )
+
+    def _answer_task(self, key: AnswerKey) -> Task[Run]:
+        worker = self._worker
+
+        def show(run: Run) -> None:
+            # The heads' roles belong to the model, so an earlier answer's still hold.
+            for earlier in self._answers().values() if run.done else ():
+                if earlier.run.model == run.model and (roles := earlier.run.result(ROLES)):
+                    run = run.with_result(ROLES, roles)
+            self._file(key, Answer(key, run))
+
+        return Task(
+            key,
+            "Answering" if key.request.answer is None else "Reading the answer",
+            lambda reporter: stream_answer(worker.model, key.request, reporter),
+            show,
+            self.update,
+            lambda _: self._file(key, None),
+            lambda: estimate_reading(worker.model, key.request),
+        )
+
+    def _measure_task(self, key: MeasurementKey) -> Task[Run]:
+        worker, measurement = self._worker, key.measurement
+
+        def newest() -> Answer:
+            # Read when it is needed, so that the task adds to what earlier ones have found.
+            return self._answers()[key.answer]
+
+        def finish() -> None:
+            self._asked = [other for other in self._asked if other != key]
+            self._file(key.answer, replace(newest(), finished=newest().finished | {measurement}))
+            self.update()
+
+        def failed(error: HeedmapError) -> None:
+            self._messages.error(str(error), ("Try again", partial(self.ask, key)), of_work=True)
+
+        return Task(
+            key,
+            measurement.label,
+            lambda reporter: measurement.measure(worker.model, newest().run, reporter),
+            lambda run: self._file(key.answer, replace(newest(), run=run)),
+            finish,
+            failed,
+            lambda: measurement.estimate(worker.model, newest().run),
+        )
+
+    def _compare_task(self, key: ComparisonKey) -> Task[Comparison]:
+        worker, (a, b) = self._worker, (self._answers()[side].run for side in (key.a, key.b))
+        return Task(
+            key,
+            "Comparing",
+            lambda reporter: [compare(worker.model, a, b, reporter)],
+            self.show_comparison,
+            estimate=lambda: estimate_comparing(worker.model, a, b),
+        )
+
+    def _offer(self) -> None:
+        """Long work that was asked for may have no panel to wait in, so a message offers it."""
+        statuses = {key: self._worker.status(key) for key in self._asked}
+        self._messages.offer(
+            {
+                f"{status.label} will take about {duration(status.seconds)}.": (
+                    "Go ahead",
+                    partial(self.go_ahead, key),
+                )
+                for key, status in statuses.items()
+                if status.state == "waiting"
+            }
+        )

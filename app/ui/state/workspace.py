@@ -1,0 +1,385 @@
+"""What each of the user's actions means for the conversations, the settings and the work to do."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from psygnal import Signal
+
+from app.attention.maps import Target
+from app.engine.sampling import Sampling
+from app.measurements.heads import ROLES
+from app.measurements.steering import Steer
+from app.measurements.what_if import AnswerAfresh
+from app.model.config import Head
+from app.model.hub import is_cached
+from app.runs.comparison import Comparison
+from app.runs.measurement import Measurement
+from app.runs.model import ModelInfo, ModelOptions
+from app.runs.results import Method
+from app.runs.run import Request, Run
+from app.text.conversation import Conversation, Message
+from app.text.wording import shorten
+from app.ui.state.cards import Cards, overwrites
+from app.ui.state.loop import Loop, Timer
+from app.ui.state.messages import Messages
+from app.ui.state.pane import Pane
+from app.ui.state.plan import Answer, AnswerKey, MeasurementKey
+from app.ui.state.scheduler import Scheduler, Wishes
+from app.ui.state.settings import Settings
+from app.ui.state.stored import Mode
+from app.ui.state.worker import Status, Worker
+
+PAUSE_SECONDS = 0.35  # in typing, before a rerun
+SETTLE_SECONDS = 4.0  # in typing, before a wording becomes a card
+_BLANK = Conversation.of("")
+
+
+class Workspace:
+    changed = Signal()  # the mode, the comparison, the held answer or the heads that are off
+
+    def __init__(self, loop: Loop, settings: Settings, worker: Worker, messages: Messages) -> None:
+        self._settings, self._worker, self._messages = settings, worker, messages
+        self.mode: Mode = "explore"
+        self.main = Pane("main", 0, settings.values.draft or _BLANK)
+        self.sides = Pane("A", 0, _BLANK), Pane("B", 1, _BLANK)
+        self.cards = Cards(settings)
+        self.heads_off: frozenset[Head] = frozenset()
+        self._held_ids: tuple[int, ...] | None = None  # generated tokens need not re-encode alike
+        self._wanted: dict[str, tuple[Measurement[Any], ...]] = {}
+        self._compared_from: Conversation | None = None  # what Explore held at the time
+        self._picked: ModelOptions | None = None
+        # An opened run's model and options stand in for the user's until another wording is chosen.
+        self._opened_request: Request | None = None
+        self._opened_steer: Steer | None = None
+        self._own_model: ModelOptions | None = None
+        self._pause = Timer(loop, self.catch_up)
+        self._settle = Timer(loop, lambda: self.keep_cards(paused=True))
+        self.scheduler = Scheduler(worker, messages, (self.main, *self.sides), self._wishes)
+        self.scheduler.compared.connect(self.changed.emit)
+        worker.loaded.connect(self._store_model)
+        self._update()
+
+    @property
+    def comparing(self) -> bool:
+        return self.mode == "compare"
+
+    @property
+    def active(self) -> tuple[Pane, ...]:
+        return self.sides if self.comparing else (self.main,)
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.scheduler.comparison if self.comparing else None
+
+    @property
+    def subject(self) -> Run | Comparison | None:
+        return self.comparison if self.comparing else self.main.run
+
+    @property
+    def held(self) -> str | None:
+        return None if self.comparing else self._settings.values.held_answer
+
+    @property
+    def answer_options(self) -> tuple[int, Sampling]:
+        source = self._opened_request or self._settings.values
+        return source.max_tokens, source.sampling
+
+    @property
+    def steer(self) -> Steer:
+        values = self._settings.values
+        return self._opened_steer or Steer(values.unit, values.method)
+
+    @property
+    def pausing(self) -> bool:
+        return self._pause.active
+
+    def status(self, pane: Pane, measurement: Measurement[Any] | None = None) -> Status:
+        """Where a measurement stands or, with none, the answer."""
+        return self._worker.status(
+            MeasurementKey(pane.key, measurement) if measurement else pane.key
+        )
+
+    # Conversations
+
+    def edit(self, pane: Pane, conversation: Conversation) -> None:
+        if overwrites(pane.conversation, conversation):
+            self.cards.add(pane.conversation)
+        pane.conversation = conversation
+        self._messages.dismiss_tip()
+        self._settle.start(SETTLE_SECONDS)
+        self._after_typing(pane)
+
+    def reply(self, text: str) -> None:
+        """Make the answer a turn of the conversation, and go on with this message."""
+        asked, run = self.main.conversation, self.main.run
+        answer = self.held if self.held is not None else run.answer if run else ""
+        turns = Message("assistant", answer), Message("user", text)
+        self._held_ids = None
+        self._settings.update(held_answer=None)
+        self.use(replace(asked, messages=(*asked.messages, *turns)))
+
+    def use(self, conversation: Conversation) -> None:
+        """Explore another wording. The one that it replaces stays as a card."""
+        self._turn_to(conversation)
+        self.catch_up()
+
+    def compare(self, a: Conversation, b: Conversation) -> None:
+        self._turn_to(a, b)
+        self.catch_up()
+
+    def swap_sides(self) -> None:
+        if self.comparing:
+            self.compare(*(pane.conversation for pane in reversed(self.sides)))
+
+    def set_mode(self, mode: Mode) -> None:
+        explored, (a, b) = self.main.conversation, (pane.conversation for pane in self.sides)
+        if mode == "compare" and explored in (a, b, self._compared_from):
+            self.compare(a, b)
+        elif mode == "compare":
+            self.compare(explored, self.cards.other_than(explored) or explored)
+        elif mode == "explore":
+            self.use(a if self.comparing and not explored.text.strip() else explored)
+        else:
+            self.mode = mode
+            self.catch_up()
+
+    def set_template(self, raw: bool, own_system: bool) -> None:
+        """For the wordings in view. Raw keeps a system prompt for later; plain chat drops it."""
+        for pane in self.active:
+            system = pane.conversation.system
+            if system and not (raw or own_system):
+                self.cards.add(pane.conversation)
+            if not raw:
+                system = (system or "") if own_system else None
+            pane.conversation = replace(pane.conversation.with_system(system), raw=raw)
+        self.catch_up()
+
+    def open(self, subject: Run | Comparison, keep_model: bool = False) -> None:
+        runs = (subject,) if isinstance(subject, Run) else (subject.a, subject.b)
+        first = runs[0]
+        self._turn_to(*(run.request.conversation for run in runs))
+        if not keep_model:
+            self._borrow_model(first.model)
+        self._opened_request, self.heads_off = first.request, first.request.heads_off
+        steers = [m for run in reversed(runs) for m in run.results if isinstance(m, Steer)]
+        self._opened_steer = steers[-1] if steers else None
+        if isinstance(subject, Run):
+            given = first.stop == "given"
+            self._set_held(first.answer if given else None, first.base.answer if given else None)
+        self._worker.stop()
+        for pane in self.active:
+            self.scheduler.forget(self._key(pane))
+        for pane, run in zip(self.active, runs, strict=True):
+            pane.answer = Answer(self._key(pane), run, opened=True)
+        if isinstance(subject, Comparison):
+            self.scheduler.show_comparison(subject)
+        self.catch_up()
+
+    def keep_cards(self, paused: bool = False) -> None:
+        for pane in self.active:
+            self.cards.add(pane.conversation, paused)
+
+    # Work
+
+    def catch_up(self, confirmed: bool = False) -> None:
+        """Answer each wording whose run is missing or stale, then measure what is wanted."""
+        self._pause.stop()
+        self._messages.dismiss_errors(of_work=True)
+        self._worker.retry()
+        for pane in self.active:
+            key = self._key(pane)
+            if key != pane.submitted:
+                self._worker.make_way()
+            pane.submitted = key if pane.conversation.text.strip() or confirmed else None
+            if not pane.submitted:
+                pane.answer = None
+            elif confirmed:
+                self._worker.allow(key, confirmed=True)
+        self._store_drafts()
+        self._settings.saver.now()  # before a driver can crash on the draft
+        self._update()
+
+    def run(self) -> None:
+        """What the Run button does: it waits for no second click, however long the prompt."""
+        self.keep_cards()
+        if all(pane.ready for pane in self.active):
+            for pane in self.active:
+                self.scheduler.forget(pane.key)
+        self.catch_up(confirmed=True)
+
+    def stop(self) -> None:
+        self._pause.stop()
+        self._worker.stop()
+
+    def want(self, view: str, *measurements: Measurement[Any]) -> None:
+        """Say what a view of Explore needs while it is open: now, and after every edit."""
+        if self._wanted.get(view, ()) != measurements:
+            self._wanted[view] = measurements
+            self.scheduler.update()
+
+    def ask(self, pane: Pane, measurement: Measurement[Any]) -> None:
+        """Measure what the user has just asked for, ahead of all but the answers."""
+        if not pane.ready:
+            self.catch_up(confirmed=True)
+        pane.submitted = pane.key
+        self.scheduler.ask(MeasurementKey(pane.key, measurement))
+
+    # Options
+
+    def configure(self, **changes: Any) -> None:
+        """Change settings that shape the answer or its steering."""
+        self._opened_request = None
+        if changes.get("unit", self._settings.values.unit) != self._settings.values.unit:
+            self._opened_steer = None
+        self._settings.update(**changes)
+        self.catch_up()
+
+    def set_live(self, on: bool) -> None:
+        self._settings.update(live=on)
+        if on and any(pane.stale for pane in self.active):
+            self.catch_up()
+
+    def set_steering(self, on: bool) -> None:
+        self._settings.update(steer=on)
+        self.scheduler.update()
+
+    def set_method(self, method: Method) -> None:
+        """The answer and the selection stand, and each method keeps its own results."""
+        self._opened_steer = self._opened_steer and replace(self._opened_steer, method=method)
+        self._settings.update(method=method)
+        self._update()
+        for pane in self.active:
+            run = pane.ready if pane.opened and self._settings.values.steer else None
+            if run and not self.steer.is_done(run):
+                self.ask(pane, self.steer)
+
+    def pick_model(self, options: ModelOptions) -> None:
+        """It is remembered once it has loaded, so that a slip does not spoil the next start."""
+        self._own_model = None
+        self._switch_model(options)
+        self._picked = self._worker.options
+        self.catch_up()
+        self._worker.load()
+        self._store_model()
+
+    def knock_out(self, heads: Iterable[Head]) -> None:
+        if (heads := frozenset(heads)) != self.heads_off:
+            self.heads_off = heads
+            self.catch_up()
+
+    def toggle_head(self, target: Target) -> None:
+        if target.layer is not None and target.head is not None:
+            self.knock_out(self.heads_off ^ {(target.layer, target.head)})
+
+    def hold(self, on: bool) -> None:
+        main, run, ready = self.main, self.main.run, self.main.ready
+        if self.comparing or on == (self.held is not None):
+            return
+        if on and run:
+            # An unfinished answer may end inside a character, so only its text is held.
+            self._set_held(run.answer, run.base.answer if run.done else None)
+        else:
+            self._set_held("" if on else None)
+        if main.answer and ready and (on or ready.stop != "given"):
+            main.answer = replace(main.answer, key=self._key(main))  # the same answer stands
+        self.catch_up()
+
+    def write_answer(self, text: str) -> None:
+        self._held_ids = None
+        self._settings.update(held_answer=text)
+        self._after_typing(self.main)
+
+    def start_afresh(self) -> None:
+        """Hold no answer and turn every head on, for a prompt that comes from outside."""
+        self.heads_off = frozenset()
+        self._set_held(None)
+
+    def _key(self, pane: Pane) -> AnswerKey:
+        held = self._settings.values.held_answer if pane is self.main else None
+        given = None if held is None else self._held_ids or held
+        max_tokens, sampling = self.answer_options
+        request = Request(pane.conversation, max_tokens, given, sampling, self.heads_off)
+        return AnswerKey(self._worker.choice, request)
+
+    def _wishes(self) -> Wishes:
+        steering = [self.steer] if self._settings.values.steer else []
+        if self.mode != "explore":
+            return dict.fromkeys(self.sides, steering) if self.comparing else {}
+        run, wishes = self.main.ready, list[Measurement[Any]]()
+        if run and run.request.heads_off and run.stop != "given":
+            wishes.append(AnswerAfresh.with_heads(run, frozenset()))
+        wishes += [wish for wanted in self._wanted.values() for wish in wanted]
+        return {self.main: [*wishes, *steering, ROLES]}
+
+    def _update(self) -> None:
+        for pane in (self.main, *self.sides):
+            pane.key = self._key(pane)
+        self.scheduler.steer = self.steer
+        self.scheduler.update()
+        self.changed.emit()
+
+    def _store_drafts(self) -> None:
+        compared = tuple(pane.conversation for pane in self.sides) if self.comparing else ()
+        self._settings.update(mode=self.mode, draft=self.main.conversation, compared=compared)
+
+    def _after_typing(self, pane: Pane) -> None:
+        if self._settings.values.live:
+            pane.submitted = None
+            self._pause.start(PAUSE_SECONDS)
+        self._store_drafts()
+        self._update()
+
+    def _turn_to(self, *conversations: Conversation) -> None:
+        self.keep_cards()
+        self._messages.dismiss_tip()
+        if not set(conversations) & {pane.conversation for pane in self.active}:
+            self._give_back()
+        self.mode = "compare" if len(conversations) == 2 else "explore"
+        for pane, conversation in zip(self.active, conversations, strict=True):
+            pane.conversation = conversation
+        if self.comparing:
+            self._compared_from = self.main.conversation
+        self.keep_cards()
+
+    def _store_model(self) -> None:
+        if self._worker.info and self._picked == self._worker.options:
+            self._settings.update(model=self._picked)
+
+    def _borrow_model(self, made: ModelInfo) -> None:
+        worker = self._worker
+        if (worker.model_name, worker.options.precision) != (made.name, made.precision):
+            if worker.model_name or not is_cached(made.name):
+                here = "" if is_cached(made.name) else " It is not on this machine yet."
+                self._messages.notice(
+                    f"This run was made by {made.name} ({made.precision}). Editing it or "
+                    f"measuring more uses that model, until you choose another wording.{here}"
+                )
+            self._own_model = self._own_model or worker.options
+            self._switch_model(replace(worker.options, name=made.name, precision=made.precision))
+
+    def _give_back(self) -> None:
+        self._opened_request = self._opened_steer = None
+        if self._own_model:
+            self._switch_model(self._own_model)
+            self._own_model = None
+
+    def _switch_model(self, options: ModelOptions) -> None:
+        if options.name not in (self._worker.options.name, self._worker.model_name):
+            self.heads_off, self._held_ids = frozenset(), None
+        self._worker.choose(options)
+
+    def _set_held(self, text: str | None, ids: tuple[int, ...] | None = None) -> None:
+        written = None if self._held_ids else self._settings.values.held_answer
+        if written and written != text:
+
+            def bring_back() -> None:
+                self._set_held(written)
+                self.use(self.main.conversation)
+
+            self._messages.notice(
+                f"Your own answer was set aside: “{shorten(written, 60)}”",
+                ("Bring it back", bring_back),
+            )
+        self._held_ids = ids
+        self._settings.update(held_answer=text)

@@ -1,0 +1,62 @@
+"""All the state of one window, wired together and run on Qt's event loop."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from app.figures.view import View
+from app.ui.look import Look
+from app.ui.qt_loop import QtLoop
+from app.ui.state.documents import Documents
+from app.ui.state.focus import Focuser
+from app.ui.state.messages import Messages
+from app.ui.state.pictures import Pictures
+from app.ui.state.selection import Selection
+from app.ui.state.settings import Settings
+from app.ui.state.worker import LOAD, Worker
+from app.ui.state.workspace import Workspace
+
+
+class WindowState:
+    def __init__(self, settings_path: Path, **model_overrides: Any) -> None:
+        self.loop = loop = QtLoop()
+        self.messages = Messages()
+        self.settings = Settings(loop, settings_path, self.messages)
+        stored = self.settings.values
+        self.look = Look(stored.theme)
+        self.selection = Selection(
+            View(fold=stored.fold, hide_sinks=stored.hide_sinks, by_value=stored.by_value)
+        )
+        self.worker = Worker(loop, replace(stored.model, **model_overrides), self.messages)
+        self.workspace = Workspace(loop, self.settings, self.worker, self.messages)
+        self.focus = Focuser(self.workspace, self.selection)
+        self.pictures = Pictures(loop, self.messages, self.worker)
+        self.documents = Documents(loop, self.settings, self.messages)
+        self.selection.changed.connect(self._store_view)
+        self.settings.changed.connect(lambda: self.look.choose(self.settings.values.theme))
+        self.worker.changed.connect(self._note_gpu)
+
+    @property
+    def idle(self) -> bool:
+        """Nothing is being worked on, or about to be."""
+        busy = self.worker.current or self.workspace.pausing or self.documents.progress
+        return not busy and self.pictures.idle
+
+    def close(self) -> bool:
+        """Whether every thread has ended."""
+        self.workspace.stop()
+        self.workspace.keep_cards(paused=True)
+        self.settings.close()
+        return self.worker.close() & self.pictures.close() & self.documents.thread.close()
+
+    def _store_view(self) -> None:
+        view = self.selection.pinned
+        self.settings.update(fold=view.fold, hide_sinks=view.hide_sinks, by_value=view.by_value)
+
+    def _note_gpu(self) -> None:
+        worker = self.worker
+        loading = worker.status(LOAD).state == "working" and worker.options.backend in (
+            "auto",
+            "wgsl",
+        )
+        self.settings.update(gpu_in_use=worker.info.backend == "wgsl" if worker.info else loading)

@@ -1,0 +1,212 @@
+"""What each action does to the answers and the measurements."""
+
+import subprocess
+import sys
+
+import pytest
+
+from app.attention.maps import Target
+from app.measurements.deep import SteerDeep
+from app.measurements.heads import HEADS, ROLES
+from app.measurements.lens import LENS
+from app.measurements.steering import Steer, SteerPhrase
+from app.measurements.what_if import WHAT_IFS, AnswerAfresh
+from app.runs.answering import answer, last
+from app.runs.run import Request
+from app.text.conversation import Conversation, Message, Span
+from app.ui.state.plan import AnswerKey, MeasurementKey
+
+BIRD, FISH = Conversation.of("Name a bird."), Conversation.of("Name a fish.")
+
+
+def steered(model, text, steer):
+    return last(steer.measure(model, answer(model, Request(Conversation.of(text), 2))))
+
+
+def measured(desk):
+    return [key.measurement for key in desk.started if isinstance(key, MeasurementKey)]
+
+
+def test_the_workspace_loads_no_qt():
+    code = "import sys, app.ui.state.workspace; sys.exit('PySide6' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_changing_the_unit_keeps_the_answer_and_the_other_results(desk):
+    desk.workspace.want("layers", LENS)
+    before = desk.settle()
+    desk.started.clear()
+    desk.workspace.configure(unit="token")
+    assert desk.main.ready and desk.run.steering is None
+    after = desk.settle()
+    assert desk.started == [MeasurementKey(desk.main.key, Steer("token"))]
+    assert after.identity is before.identity and after.result(LENS) is before.result(LENS)
+    assert after.steering.unit == "token" and after.steering.complete
+    desk.workspace.configure(unit=None)
+    assert desk.run.steering is before.steering and not desk.worker.current
+
+
+def test_each_method_keeps_its_own_results(desk):
+    desk.workspace.ask(desk.main, SteerDeep(desk.workspace.steer))
+    deleted = desk.settle().steering
+    desk.workspace.set_method("hide")
+    hidden = desk.settle().steering
+    for method, wanted in (("delete", deleted), ("hide", hidden)):
+        desk.workspace.set_method(method)
+        assert desk.settle().steering is wanted
+    assert deleted.deep and not hidden.deep and hidden.method == "hide"
+
+
+@pytest.mark.parametrize("methods", [("hide", "delete"), ("hide", "delete", "hide")])
+def test_the_last_of_several_quick_changes_of_method_stands(desk, methods):
+    for method in methods:
+        desk.workspace.set_method(method)
+    steering = desk.settle().steering
+    assert (steering.method, steering.complete) == (methods[-1], True)
+
+
+def test_a_change_that_is_taken_back_costs_nothing(desk):
+    before, typed = desk.run, desk.main.conversation
+    desk.workspace.edit(desk.main, typed.with_text(typed.text + "x"))
+    assert desk.main.stale
+    desk.workspace.edit(desk.main, typed)
+    for _ in range(2):
+        desk.workspace.toggle_head(Target(0, 1))
+    assert desk.settle() is before and desk.main.ready
+
+
+def test_with_live_off_an_edit_waits_for_run(desk):
+    desk.workspace.set_live(False)
+    desk.workspace.edit(desk.main, BIRD)
+    desk.workspace.want("layers", LENS)
+    desk.settle()
+    assert desk.main.stale and not desk.started
+    desk.workspace.run()
+    assert desk.settle().request.conversation == BIRD and desk.run.result(LENS)
+
+
+def test_what_is_asked_interrupts_and_the_rest_resumes(desk):
+    desk.workspace.want("heads", HEADS)
+    desk.workspace.ask(desk.main, LENS)
+    run = desk.settle()
+    assert measured(desk) == [HEADS, LENS, HEADS]
+    assert HEADS.is_done(run) and LENS.is_done(run)
+
+
+def test_the_heads_roles_are_measured_once_for_a_model(desk):
+    roles = desk.run.result(ROLES)
+    assert desk.use("Name a bird.").result(ROLES) is roles and measured(desk) == [Steer()]
+
+
+def test_stopped_work_stays_stopped_until_it_is_asked_for(desk):
+    desk.workspace.want("view", HEADS, LENS)
+    desk.workspace.stop()
+    desk.workspace.ask(desk.main, LENS)
+    run = desk.settle()
+    assert LENS.is_done(run) and not HEADS.is_done(run)
+
+
+def test_a_reply_makes_the_answer_a_turn(desk, tiny):
+    question, said = desk.main.conversation.messages[0], desk.run.answer
+    desk.workspace.reply("And a green one?")
+    turns = Conversation(
+        (question, Message("assistant", said), Message("user", "And a green one?"))
+    )
+    assert desk.settle().answer == answer(tiny, Request(turns, 4)).answer
+    assert {word.message for word in desk.run.steering.words} == {0, 1, 2}
+
+
+def test_comparing_and_swapping_answer_nothing_twice(desk):
+    explored = desk.run
+    desk.workspace.compare(explored.request.conversation, BIRD)
+    desk.settle()
+    first = desk.workspace.comparison
+    desk.workspace.swap_sides()
+    swapped = desk.workspace.comparison
+    assert first.a.identity is explored.identity and swapped.over_b is first.over_a
+    desk.workspace.use(BIRD)
+    assert desk.settle().identity is first.b.identity
+    answered = [key.request.conversation for key in desk.started if isinstance(key, AnswerKey)]
+    assert answered == [BIRD]
+
+
+def test_both_sides_of_a_comparison_follow_the_method(desk):
+    desk.workspace.compare(BIRD, FISH)
+    desk.workspace.set_method("hide")
+    desk.settle()
+    assert desk.workspace.comparison.a.hides_words and desk.workspace.comparison.b.hides_words
+
+
+def test_an_opened_runs_method_stands_in_until_another_wording_is_chosen(desk, tiny):
+    desk.workspace.open(steered(tiny, "Name a fish.", Steer(method="hide")), keep_model=True)
+    assert desk.settle().hides_words and not desk.started
+    desk.workspace.compare(FISH, BIRD)
+    desk.settle()
+    assert desk.workspace.comparison.a.hides_words and desk.workspace.comparison.b.hides_words
+    assert desk.use("Name a tree.").steering.method == "delete"
+
+
+def test_an_opened_run_keeps_its_unit(desk, tiny):
+    desk.workspace.open(steered(tiny, "Go on. Stop.", Steer("sentence")), keep_model=True)
+    desk.workspace.set_method("hide")
+    steering = desk.settle().steering
+    assert (steering.method, steering.unit) == ("hide", "sentence")
+
+
+def test_long_work_is_offered_and_the_newest_request_is_the_one_that_runs(desk, slow):
+    slow()
+    for word in desk.run.steering.words[:2]:
+        desk.workspace.ask(desk.main, AnswerAfresh.without(desk.run, word))
+        desk.settle()
+    (offer,) = desk.said
+    assert offer.startswith("Answering afresh will take about 6") and not desk.run.result(WHAT_IFS)
+    assert [each.change for each in desk.take("Go ahead").result(WHAT_IFS)] == ["Without “the”"]
+    assert not desk.said
+
+
+def test_an_offer_goes_when_its_work_is_stopped_or_its_prompt_is_edited(desk, slow):
+    def offers():
+        desk.workspace.ask(desk.main, AnswerAfresh.without(desk.run, desk.run.steering.words[0]))
+        desk.workspace.ask(desk.main, SteerPhrase(Steer(), (Span(0, 5, 12),)))
+        desk.settle()
+        return len(desk.said)
+
+    slow()
+    assert offers() == 2
+    desk.workspace.stop()
+    assert not desk.said
+    desk.workspace.set_live(False)
+    assert offers() == 2
+    desk.workspace.edit(desk.main, BIRD)
+    assert not desk.said
+
+
+def test_a_failed_measurement_is_said_once_and_the_rest_goes_on(desk, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(type(HEADS), "compute", lambda *_: 1 / 0)
+        desk.workspace.want("view", HEADS, LENS)
+        assert LENS.is_done(desk.settle()) and measured(desk) == [HEADS, LENS]
+    assert desk.workspace.status(desk.main, HEADS).state == "failed"
+    assert HEADS.is_done(desk.take("Try again"))
+
+
+@pytest.mark.parametrize("second", ["Be rude.", "Be kind. Be brief.", "Answer in French, always."])
+def test_a_second_pasted_system_prompt_makes_a_second_card(desk, second):
+    for system in ("Be kind.", second):
+        desk.workspace.edit(desk.main, BIRD.with_system(system))
+        desk.workspace.keep_cards(paused=True)
+    assert [card.system for card in desk.workspace.cards.all[:2]] == [second, "Be kind."]
+
+
+def test_a_wording_that_is_pasted_over_is_kept_at_once(desk):
+    for system in ("Be kind.", "Be rude."):
+        desk.workspace.edit(desk.main, BIRD.with_system(system))
+    assert desk.workspace.cards.all[0].system == "Be kind."
+
+
+def test_a_half_typed_card_gives_way_to_its_sentence(desk):
+    for text in ("Name a", "Name a bird."):
+        desk.workspace.edit(desk.main, Conversation.of(text))
+        desk.workspace.keep_cards(paused=True)
+    texts = [card.text for card in desk.workspace.cards.all]
+    assert texts == ["Name a bird.", "Name the red fruit, please."]
