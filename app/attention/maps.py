@@ -113,7 +113,7 @@ class AttentionPlane:
         return values
 
 
-class Window(NamedTuple):
+class Viewport(NamedTuple):
     """A part of a map, in cells."""
 
     left: float
@@ -138,10 +138,10 @@ class Block:
         return float(np.fmax.reduce(np.abs(self.values), axis=None, initial=0))
 
 
-def frame(size: int, window: Window | None) -> tuple[range, range, int]:
+def frame(size: int, window: Viewport | None) -> tuple[range, range, int]:
     """The rows, columns and pooling of the block that serves this window."""
     if window is None or size <= LARGEST_SIDE:
-        window = Window(0, 0, size, size)
+        window = Viewport(0, 0, size, size)
     span = max(window.right - window.left, window.bottom - window.top)
     pool = 1 << max(0, int(np.ceil(np.log2(span / LARGEST_SIDE))))
     step = 128 * pool  # coarse edges, so that a small pan needs no new block
@@ -154,7 +154,7 @@ def frame(size: int, window: Window | None) -> tuple[range, range, int]:
 
 def render(
     plane: Plane,
-    window: Window | None = None,
+    window: Viewport | None = None,
     earlier: Block | None = None,
     check: Check = never_cancel,
 ) -> Iterator[Block]:

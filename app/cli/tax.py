@@ -19,8 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from app.cli.terminal import print_json, print_tables, terminal_reporter
-    from app.diagnostics.tax.measuring import measure_tax, tax_tables
+    from app.diagnostics.tax.measuring import measure_tax
     from app.diagnostics.tax.results import tax_report
+    from app.diagnostics.tax.tables import tax_tables
 
     if args.max_tokens < 1:
         raise InputError("--max-tokens must be 1 or more.")

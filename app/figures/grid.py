@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from app.arrays import Bytes
-from app.attention.maps import Block, Window
+from app.attention.maps import Block, Viewport
 from app.figures.axis import LABEL_SIZE, LINE, Axis
 from app.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
 from app.figures.raster import density, is_vector, resample, to_image
@@ -31,7 +31,7 @@ class Grid:
     columns: Axis
     block: Block
     scale: Scale
-    window: Window | None = None  # None shows everything
+    window: Viewport | None = None  # None shows everything
     set_aside: tuple[int, ...] = ()  # columns drawn as a plain band, from the diagonal down
     wipe: tuple[Block, float] | None = None  # another block, shown right of this share of the width
     cell_text: Callable[[int, int], str] | None = None
@@ -42,8 +42,8 @@ class Grid:
     colour_bar: bool = True
 
     @cached_property
-    def shown(self) -> Window:
-        return self.window or Window(0, 0, len(self.columns), len(self.rows))
+    def shown(self) -> Viewport:
+        return self.window or Viewport(0, 0, len(self.columns), len(self.rows))
 
     def plot(self, rect: QRectF) -> QRectF:
         """Where the cells go, when the whole figure is given `rect`."""

@@ -44,7 +44,7 @@ def spreads_thin(run: Run) -> bool:
 def token_label(run: Run, index: int) -> str:
     token = run.tokens[index]
     # Each piece of a character shows the whole character, and a mark that it is a piece.
-    return label(token.text) + "·" * token.partial
+    return f"{label(token.text)}·" if token.partial else label(token.text)
 
 
 def places_of(tokens: Ints, wanted: Iterable[int | None]) -> tuple[int, ...]:

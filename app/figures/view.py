@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from app.attention.maps import Target, Window
+from app.attention.maps import Target, Viewport
 from app.runs.results import HeadRole, Removal
 from app.runs.run import Run
 from app.text.conversation import Spans
@@ -26,8 +26,8 @@ class View:
     removal: Spans | None = None
     chosen: tuple[int, ...] = ()  # answer tokens that the words are ranked for
     versus: str | None = None  # their rival
-    window: Window | None = None  # the large map's zoom
-    steering_window: Window | None = None
+    window: Viewport | None = None  # the large map's zoom
+    steering_window: Viewport | None = None
     atlas: AtlasMode = "maps"
     sort: bool = False
     role: HeadRole | None = None

@@ -7,9 +7,9 @@ from app.errors import Check, InputError
 from app.kernels.device import Device
 from app.kernels.plan import Plan
 from app.kernels.resident import Linear, Norm, upload_linear
+from app.kernels.scratch import Scratch
 from app.kernels.state import DeviceState
 from app.kernels.tables import Shape
-from app.kernels.workspace import Workspace
 from app.model.checkpoint import Tensors
 from app.model.config import Config
 from app.model.matrix import Matrix, Precision
@@ -33,7 +33,7 @@ class WgslBackend:
         self.adapter = device.adapter.name
         self.is_gpu = device.adapter.is_hardware
         self.resident_bytes = 0
-        self.space = Workspace(device)
+        self.space = Scratch(device)
         self.state = DeviceState(device, config)
         discrete = device.adapter.kind == "discrete"
         self.batch_rows = 4096 if discrete else 1024

@@ -10,7 +10,7 @@ from app.kernels.device import Device
 from app.kernels.multiply import multiply
 from app.kernels.records import Dispatch
 from app.kernels.resident import upload_linear
-from app.kernels.workspace import Rows, Workspace
+from app.kernels.scratch import Rows, Scratch
 from app.model.matrix import make_matrix
 
 NAIVE = "ladder/naive.wgsl"
@@ -26,7 +26,7 @@ class SquareProduct:
         self.flops = 2 * size**3
         self.left, self.right = np.random.default_rng(0).random((2, size, size), np.float32) - 0.5
         self._device = device
-        self._space = Workspace(device)
+        self._space = Scratch(device)
         self._views = {
             "left": device.upload(self.left),
             "right": device.upload(self.right),

@@ -5,7 +5,7 @@ from typing import Literal
 
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.resident import Linear, Norm, Slab
-from app.kernels.workspace import TILE, Rows, Workspace
+from app.kernels.scratch import TILE, Rows, Scratch
 
 Epilogue = Literal["store", "add", "gelu", "gelu_exact", "swiglu", "geglu"]
 
@@ -17,7 +17,7 @@ _LONG_SPLIT_OCTETS = 128
 
 
 def multiply(
-    space: Workspace,
+    space: Scratch,
     rows: Rows,
     linear: Linear,
     output: Rows,
@@ -42,7 +42,7 @@ def multiply(
 
 
 def normalise(
-    space: Workspace, rows: Rows, norm: Norm, output: Rows, picks: BufferView | None = None
+    space: Scratch, rows: Rows, norm: Norm, output: Rows, picks: BufferView | None = None
 ) -> Dispatch:
     return space.dispatch(
         "norm.wgsl",
@@ -56,7 +56,7 @@ def normalise(
 
 
 def _matvec(
-    space: Workspace,
+    space: Scratch,
     row: Rows,
     linear: Linear,
     slab: Slab,
@@ -85,7 +85,7 @@ def _matvec(
 
 
 def _matmul(
-    space: Workspace,
+    space: Scratch,
     views: dict[str, BufferView],
     count: int,
     linear: Linear,
@@ -123,14 +123,14 @@ def _matmul(
     )
 
 
-def _choose_lanes(space: Workspace, groups: int, octets: int) -> int:
+def _choose_lanes(space: Scratch, groups: int, octets: int) -> int:
     """With few workgroups, more lanes shorten each; with many, they only lengthen the pooling."""
     if groups > 2 * _ENOUGH_WORKGROUPS[space.device.adapter.kind]:
         return 32
     return next((lanes for lanes in (32, 64, 128) if lanes >= octets), 256)
 
 
-def _choose_splits(space: Workspace, tiles: int, octets: int) -> int:
+def _choose_splits(space: Scratch, tiles: int, octets: int) -> int:
     """Into how many parts each sum is split. Every part is written out and read again."""
     enough = _ENOUGH_WORKGROUPS[space.device.adapter.kind]
     to_fill = min(enough // tiles, octets // _SHORT_SPLIT_OCTETS)

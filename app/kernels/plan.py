@@ -10,11 +10,11 @@ from app.errors import Check
 from app.kernels.readback import Pending
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.scoring import unpack_scores
+from app.kernels.scratch import Rows, Scratch
 from app.kernels.stages import Stage, collect, cut_into_stages
 from app.kernels.state import DeviceState
 from app.kernels.tables import Shape
 from app.kernels.wgsl_ops import WgslOps
-from app.kernels.workspace import Rows, Workspace
 from app.ops.batch import Batch, Outputs
 from app.ops.protocol import Point, Program
 
@@ -29,7 +29,7 @@ class Plan:
 
     def __init__(
         self,
-        space: Workspace,
+        space: Scratch,
         state: DeviceState,
         shape: Shape,
         program: Program,

@@ -9,8 +9,8 @@ from app.kernels.device import round_up
 from app.kernels.multiply import multiply, normalise
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.resident import CUT, Linear, Norm
+from app.kernels.scratch import Rows, Scratch
 from app.kernels.tables import Shape
-from app.kernels.workspace import Rows, Workspace
 from app.ops.batch import Batch, Scores
 
 _CHUNK = 1024  # as in score_chunks.wgsl
@@ -23,9 +23,7 @@ _NO_PICK = 0xFFFF_FFFF
 class Scoring:
     """The buffers and dispatches that score the picked rows of one shape of batch."""
 
-    def __init__(
-        self, space: Workspace, shape: Shape, picks: BufferView, choice: BufferView
-    ) -> None:
+    def __init__(self, space: Scratch, shape: Shape, picks: BufferView, choice: BufferView) -> None:
         self._space = space
         self._shape = shape
         self._choice = choice

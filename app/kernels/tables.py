@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from app.arrays import Floats
 from app.kernels.device import round_up
 from app.kernels.records import BufferView
-from app.kernels.workspace import Workspace, pad_rows
+from app.kernels.scratch import Scratch, pad_rows
 from app.model.config import Config
 from app.ops.batch import Batch
 from app.ops.sites import Site
@@ -67,7 +67,7 @@ class Shape:
 class Tables:
     """They all lie in one buffer, so that a pass costs the host a single write."""
 
-    def __init__(self, space: Workspace, shape: Shape, config: Config) -> None:
+    def __init__(self, space: Scratch, shape: Shape, config: Config) -> None:
         self._device = space.device
         self._shape = shape
         self._config = config

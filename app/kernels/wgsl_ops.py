@@ -5,10 +5,10 @@ from app.kernels.multiply import Epilogue, multiply, normalise
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.resident import Linear, Norm
 from app.kernels.scoring import Scoring
+from app.kernels.scratch import Rows, Scratch
 from app.kernels.source import Constants
 from app.kernels.state import DeviceState
 from app.kernels.tables import Shape, Tables, place_number
-from app.kernels.workspace import Rows, Workspace
 from app.model.config import TOKEN_LIMIT
 from app.ops.sites import Site
 
@@ -17,7 +17,7 @@ _KEPT_QKV_BYTES = 32 << 20  # in one buffer
 
 
 class WgslOps:
-    def __init__(self, space: Workspace, state: DeviceState, shape: Shape) -> None:
+    def __init__(self, space: Scratch, state: DeviceState, shape: Shape) -> None:
         config = state.config
         self._space = space
         self._state = state

@@ -51,14 +51,17 @@ def read_text_blocks(
         raise InputError(f"“{encoding}” is not an encoding, such as cp1251 or gbk.") from error
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            block, done = file.read(LARGEST_BYTES), 0
-            codec = encoding or _detect(block)
-            decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(), True)
+            done, decoder = 0, None
+            block = file.read(LARGEST_BYTES)
             while block:
                 following = file.read(LARGEST_BYTES)
                 if done + len(block) + len(following) > largest_bytes:
                     size = f"{Path(path).stat().st_size:,}" if Path(path).is_file() else "too many"
                     raise InputError(f"{name} holds {size} bytes; the limit is {largest_bytes:,}.")
+                if decoder is None:
+                    codec = encoding or _detect(block)
+                    decoding = codecs.getincrementaldecoder(codec)()
+                    decoder = io.IncrementalNewlineDecoder(decoding, translate=True)
                 text = decoder.decode(block, final=not following)
                 if "\0" in text:
                     raise InputError(f"{name} is not a text file: {way_out}")

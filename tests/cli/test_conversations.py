@@ -47,7 +47,7 @@ def test_ids_are_those_of_transformers_and_offsets_point_into_each_message(on_ti
 
 
 def test_the_models_earlier_turn_is_measured_as_transformers_measures_it(smol):
-    from app.measurements.steering import SteerPhrase, Steer
+    from app.measurements.steering import Steer, SteerPhrase
     from app.runs.answering import answer
     from app.runs.removals import Parts
     from app.runs.run import Request

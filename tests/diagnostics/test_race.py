@@ -10,7 +10,7 @@ import pytest
 from app.cli.main import main
 from app.diagnostics.race import OURS, PEER, RaceOptions, peer, race_report, race_tables, run_race
 from app.diagnostics.race.jobs import make_jobs
-from app.diagnostics.race.result import CONTESTS, Figure
+from app.diagnostics.race.result import CONTESTS, Samples
 from app.engine.engine import Engine
 from app.errors import Cancelled, HeedmapError
 from app.progress import Reporter
@@ -55,9 +55,9 @@ def test_a_race_with_a_peer_that_agrees(use_peer, monkeypatch):
     assert len(texts[OURS]) == 32 and texts[OURS] == texts[PEER]
     assert result.agreement.holds
     assert (result.agreement.tokens, result.agreement.same_tokens) == (64, 64)
-    assert result.theirs["steering_each"] == Figure("ms", (mock_peer.EACH_MS,) * 2)
+    assert result.theirs["steering_each"] == Samples("ms", (mock_peer.EACH_MS,) * 2)
 
-    ours = {"decode": Figure("tokens/s", (30, 900, 20)), "steering": Figure("ms", (1, 250, 300))}
+    ours = {"decode": Samples("tokens/s", (30, 900, 20)), "steering": Samples("ms", (1, 250, 300))}
     result = replace(result, ours=result.ours | ours)
     ratios = {contest.key: result.ratio(contest) for contest in CONTESTS}
     assert (ratios["decode"], ratios["steering_each"], ratios["matmul"]) == (3, 8, None)

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from app.diagnostics.tax import measuring as tax_module
-from app.diagnostics.tax.measuring import measure_tax, tax_tables
+from app.diagnostics.tax.measuring import measure_tax
+from app.diagnostics.tax.tables import tax_tables
 from app.engine.backends import load_engine
 from app.errors import Cancelled, never_cancel
 from app.model.checkpoint import Checkpoint

@@ -8,9 +8,9 @@ from app.cpu import numpy_ops
 from app.cpu.numpy_backend import NumpyBackend
 from app.errors import never_cancel
 from app.kernels.backend import WgslBackend
+from app.kernels.scratch import Rows
 from app.kernels.tables import Shape
 from app.kernels.wgsl_ops import WgslOps
-from app.kernels.workspace import Rows
 from app.model.matrix import make_matrix
 from tests.kernels.twins import poison_scratch, random_model, random_rows, read_rows
 

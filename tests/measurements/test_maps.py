@@ -3,7 +3,7 @@ import pytest
 
 from app.attention import maps, thumbnails
 from app.attention.aligned_maps import DifferencePlane, align, head_changes
-from app.attention.maps import GAP, AttentionPlane, Target, Window, render, shown_tokens
+from app.attention.maps import GAP, AttentionPlane, Target, Viewport, render, shown_tokens
 from app.attention.thumbnails import ThumbnailBuilder
 from app.runs.answering import last, stream_answer
 from app.runs.comparison import compare
@@ -70,7 +70,7 @@ def test_a_large_map_is_pooled_until_it_is_zoomed_into(run, monkeypatch):
     *partial, whole = render(plane_of(run))
     assert partial and not any(block.complete for block in partial) and whole.pool == 4
     assert_close(whole.values, pooled(wanted, 4))
-    zoomed = last(render(plane_of(run), Window(130, 260, 170, 300)))
+    zoomed = last(render(plane_of(run), Viewport(130, 260, 170, 300)))
     assert (zoomed.top, zoomed.left, zoomed.pool) == (256, 128, 1)
     assert_close(zoomed.values, wanted[256:, 128:256])
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from app.arrays import Floats
-from app.diagnostics.race.ours import Answer
+from app.diagnostics.race.ours import TimedAnswer
 from app.diagnostics.race.peer import Peer
 from app.diagnostics.race.result import Agreement
 
 
 def compare(
-    peer: Peer, answer: Answer, our_kl: Floats, their_kl: Sequence[float], scratch: Path
+    peer: Peer, answer: TimedAnswer, our_kl: Floats, their_kl: Sequence[float], scratch: Path
 ) -> Agreement:
     """The peer reads our answer, so that a near tie cannot send the two down different paths."""
     base, file = answer.run.base, scratch / "attention"

@@ -32,17 +32,17 @@ LEAD = (
 
 
 @dataclass(frozen=True)
-class Job:
+class RaceJob:
     prompt: Conversation
     ids: tuple[int, ...]
     removals: tuple[tuple[int, ...], ...]  # the ids without each word
     edited: Conversation  # with another word in the middle
 
 
-def make_jobs(tokenizer: Tokenizer, count: int) -> list[Job]:
+def make_jobs(tokenizer: Tokenizer, count: int) -> list[RaceJob]:
     """The same ones on every machine, and no two alike."""
     chooser = random.Random(0)
-    jobs: dict[Conversation, Job] = {}
+    jobs: dict[Conversation, RaceJob] = {}
     while len(jobs) < count:
         job = _job(tokenizer, {slot: chooser.choice(words) for slot, words in _CHOICES.items()})
         jobs[job.prompt] = job
@@ -55,7 +55,7 @@ def every_wording() -> Iterator[str]:
         yield _REQUEST.format(**{slot: words[at % len(words)] for slot, words in _CHOICES.items()})
 
 
-def _job(tokenizer: Tokenizer, chosen: dict[str, str]) -> Job:
+def _job(tokenizer: Tokenizer, chosen: dict[str, str]) -> RaceJob:
     def framed(text: str) -> Conversation:
         return (
             Conversation.of(text)
@@ -67,7 +67,7 @@ def _job(tokenizer: Tokenizer, chosen: dict[str, str]) -> Job:
     shorter = (remove_spans(text, [(word.start, word.end)]) for word in find_words(text, ()))
     colours = _CHOICES["colour"]
     edited = _REQUEST.format(**chosen | {"colour": colours[colours.index(chosen["colour"]) - 1]})
-    return Job(
+    return RaceJob(
         framed(text),
         prompt_ids(tokenizer, framed(text)),
         tuple(prompt_ids(tokenizer, framed(one)) for one in shorter),

@@ -8,7 +8,7 @@ from app.errors import DeviceError
 from app.kernels.device import Device
 from app.kernels.multiply import multiply
 from app.kernels.resident import upload_linear
-from app.kernels.workspace import Rows, Workspace
+from app.kernels.scratch import Rows, Scratch
 from app.model.matrix import make_matrix
 
 SHAPE = ROWS, INPUTS, OUTPUTS = 2048, 896, 9728
@@ -22,7 +22,7 @@ class Matmul:
         generator = np.random.default_rng(0)
         rows = generator.standard_normal((ROWS, INPUTS), dtype=np.float32)
         weights = generator.standard_normal((OUTPUTS, INPUTS), dtype=np.float32)
-        space = Workspace(device)
+        space = Scratch(device)
         output = space.rows("output", ROWS, OUTPUTS)
         linear = upload_linear(device, make_matrix(weights, "full"), None, gated=False)
         resident = Rows.within(device.upload(rows), ROWS, INPUTS)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Floats
-from app.diagnostics.race.jobs import ANSWER_TOKENS, Job
+from app.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
 from app.diagnostics.race.result import Workload
 from app.engine.experiments import Base, score_prompts
 from app.errors import Check
@@ -21,7 +21,7 @@ from app.text.conversation import Conversation
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class TimedAnswer:
     run: Run
     reads: list[Floats]  # for each token, as delivered: [layer, head, key]
     first_token_seconds: float
@@ -33,7 +33,7 @@ def answer(
     prompt: Conversation,
     check: Check,
     on_text: Callable[[str], None] = lambda text: None,
-) -> Answer:
+) -> TimedAnswer:
     """From the prompt's text. Whatever the engine still holds of an earlier one is reused."""
     reads, arrivals = [], []
     started = time.perf_counter()
@@ -43,10 +43,10 @@ def answer(
             reads.append(run.newest_read)
             on_text(run.answer)
     pace = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0])
-    return Answer(run, reads, arrivals[0] - started, pace)
+    return TimedAnswer(run, reads, arrivals[0] - started, pace)
 
 
-def steer(model: Model, run: Run, job: Job, check: Check) -> tuple[float, Floats]:
+def steer(model: Model, run: Run, job: RaceJob, check: Check) -> tuple[float, Floats]:
     """The seconds that the job's removals took, and the KL of each."""
     started = time.perf_counter()
     batches = score_prompts(model.engine, run.base, job.removals, check)
@@ -54,7 +54,7 @@ def steer(model: Model, run: Run, job: Job, check: Check) -> tuple[float, Floats
     return time.perf_counter() - started, totals
 
 
-def edit(model: Model, job: Job, check: Check) -> dict[str, float]:
+def edit(model: Model, job: RaceJob, check: Check) -> dict[str, float]:
     """Seconds for all that the window does when a word changes, with the cache as it was left."""
     started = time.perf_counter()
     edited = answer(model, job.edited, check)
@@ -68,7 +68,7 @@ def edit(model: Model, job: Job, check: Check) -> dict[str, float]:
     }
 
 
-def workload(model: Model, job: Job) -> Workload:
+def workload(model: Model, job: RaceJob) -> Workload:
     """Only multiplications by weights are counted; attention adds little at this length."""
     config = model.engine.config
     head = config.vocabulary * config.width

@@ -31,7 +31,7 @@ class RaceOptions:
 
 
 @dataclass(frozen=True)
-class Figure:
+class Samples:
     """One measure, with a sample from each repetition."""
 
     unit: Unit
@@ -41,11 +41,11 @@ class Figure:
     def median(self) -> float:
         return statistics.median(self.samples)
 
-    def times_faster_than(self, other: "Figure") -> float:
+    def times_faster_than(self, other: "Samples") -> float:
         return other.median / self.median if self.unit == "ms" else self.median / other.median
 
 
-Figures = dict[str, Figure]
+Figures = dict[str, Samples]
 """By the measure's name."""
 
 

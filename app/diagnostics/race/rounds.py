@@ -7,10 +7,10 @@ from typing import Any
 
 from app.diagnostics.race import ours
 from app.diagnostics.race.agreement import compare
-from app.diagnostics.race.jobs import ANSWER_TOKENS, Job
+from app.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
 from app.diagnostics.race.llama_cpp import time_llama_cpp
 from app.diagnostics.race.peer import Peer
-from app.diagnostics.race.result import OURS, PEER, Agreement, Figure, Figures, RaceOptions, Unit
+from app.diagnostics.race.result import OURS, PEER, Agreement, Figures, RaceOptions, Samples, Unit
 from app.errors import Check
 from app.runs.model import Model
 
@@ -24,7 +24,7 @@ class Tally:
 
     def add(self, name: str, unit: Unit, sample: float) -> None:
         earlier = self.figures[name].samples if name in self.figures else ()
-        self.figures[name] = Figure(unit, (*earlier, sample))
+        self.figures[name] = Samples(unit, (*earlier, sample))
 
     def add_seconds(self, name: str, seconds: float) -> None:
         self.add(name, "ms", 1000 * seconds)
@@ -48,7 +48,7 @@ class Rounds:
         self.theirs = Tally()
         self.agreements: list[Agreement] = []
 
-    def show(self, job: Job, on_text: Callable[[str, str], None]) -> None:
+    def show(self, job: RaceJob, on_text: Callable[[str, str], None]) -> None:
         """Both answers as they are written. Untimed, since drawing them takes time too."""
         self._model.engine.forget()
         ours.answer(self._model, job.prompt, self._check, lambda text: on_text(OURS, text))
@@ -61,7 +61,7 @@ class Rounds:
         if self._peer:
             self._peer.call("answer", on_token, prompt=job.ids, tokens=ANSWER_TOKENS, stream=True)
 
-    def run(self, job: Job) -> None:
+    def run(self, job: RaceJob) -> None:
         model, peer, check = self._model, self._peer, self._check
         if peer:
             self._their_answers(peer, job)
@@ -86,7 +86,7 @@ class Rounds:
             their_kl = self._their_steering(peer, job, answer.run.base.answer)
             self.agreements.append(compare(peer, answer, kl, their_kl, self._scratch))
 
-    def _their_answers(self, peer: Peer, job: Job) -> None:
+    def _their_answers(self, peer: Peer, job: RaceJob) -> None:
         self._settle()
         eager = peer.call("answer", prompt=job.ids, tokens=ANSWER_TOKENS)
         self.theirs.add_seconds("first_token", eager["first_token_seconds"])
@@ -95,7 +95,7 @@ class Rounds:
             compiled = peer.call("answer_compiled", prompt=job.ids, tokens=ANSWER_TOKENS)
             self.theirs.add("decode_compiled", "tokens/s", compiled["tokens_per_second"])
 
-    def _their_steering(self, peer: Peer, job: Job, answer: tuple[int, ...]) -> list[float]:
+    def _their_steering(self, peer: Peer, job: RaceJob, answer: tuple[int, ...]) -> list[float]:
         """Returns the KL of each removal in float32."""
 
         def steer(name: str, batched: bool, dtype: str | None) -> Any:

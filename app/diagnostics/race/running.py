@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.diagnostics.race.agreement import worst
-from app.diagnostics.race.jobs import ANSWER_TOKENS, Job, make_jobs
+from app.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob, make_jobs
 from app.diagnostics.race.lengths import measure_length, time_start
 from app.diagnostics.race.ours import workload
 from app.diagnostics.race.peer import HOW_TO_ADD, Peer, start_peer
@@ -18,6 +18,7 @@ from app.engine.backends import open_device, uses_gpu
 from app.errors import InputError
 from app.model.checkpoint import Checkpoint
 from app.model.matrix import Precision
+from app.naming import setting
 from app.progress import SILENT, Reporter
 from app.runs.model import Model, load_model, locate_model
 
@@ -59,7 +60,8 @@ class _Race:
         self._reporter = reporter
         limit = Checkpoint(folder).config.token_limit - ANSWER_TOKENS
         if any(not 2 <= tokens <= limit for tokens in options.lengths):
-            raise InputError(f"For this model, each of --lengths must be from 2 to {limit:,}.")
+            lengths = setting("lengths", "the lengths")
+            raise InputError(f"For this model, each of {lengths} must be from 2 to {limit:,}.")
 
     def head_to_head(self, name: str, on_text: Callable[[str, str], None]) -> RaceResult:
         options, check = self._options, self._reporter.check
@@ -124,7 +126,7 @@ class _Race:
     def _repeat(
         self,
         rounds: Rounds,
-        jobs: Sequence[Job],
+        jobs: Sequence[RaceJob],
         label: str,
         once_warm: Callable[[], None] = lambda: None,
     ) -> None:
@@ -151,10 +153,12 @@ class _Race:
 
 def _check_options(options: RaceOptions) -> None:
     if not 1 <= options.repetitions <= _MOST_REPETITIONS:
-        raise InputError(f"--repetitions must be from 1 to {_MOST_REPETITIONS}.")
+        repetitions = setting("repetitions", "The repetitions")
+        raise InputError(f"{repetitions} must be from 1 to {_MOST_REPETITIONS}.")
     if options.python and not shutil.which(options.python):
         raise InputError(f"There is no Python at {options.python}.")
     if options.gguf and not options.gguf.is_file():
         raise InputError(f"There is no file {options.gguf}.")
     if options.gguf and not shutil.which("llama-bench"):
-        raise InputError("--llama-cpp needs llama.cpp's `llama-bench` on the PATH.")
+        racing = setting("llama-cpp", "Racing llama.cpp")
+        raise InputError(f"{racing} needs llama.cpp's `llama-bench` on the PATH.")

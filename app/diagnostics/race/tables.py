@@ -9,8 +9,8 @@ from app.diagnostics.race.result import (
     PEER,
     Agreement,
     Contest,
-    Figure,
     RaceResult,
+    Samples,
 )
 from app.text.table import Table
 
@@ -74,7 +74,7 @@ def _ceilings(result: RaceResult) -> Table:
 
     def row(label: str, name: str, work: str, limit: float) -> tuple[str, ...]:
         ours = result.ours[name]
-        ceiling = Figure(ours.unit, (limit,))
+        ceiling = Samples(ours.unit, (limit,))
         share = ours.times_faster_than(ceiling)
         return label, work, _figure(ceiling), _figure(ours), f"{share:.0%}"
 
@@ -136,9 +136,10 @@ def _agreement(agreement: Agreement) -> str:
     )
 
 
-def _figure(figure: Figure) -> str:
-    spread = f" ({_number(min(figure.samples))}–{_number(max(figure.samples))})"
-    return f"{_number(figure.median)} {figure.unit}" + spread * (len(figure.samples) > 1)
+def _figure(figure: Samples) -> str:
+    median, samples = f"{_number(figure.median)} {figure.unit}", figure.samples
+    spread = f"{_number(min(samples))}–{_number(max(samples))}"
+    return f"{median} ({spread})" if len(samples) > 1 else median
 
 
 def _number(value: float) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 
 from app.arrays import Floats
 from app.diagnostics.tax.results import Kind, PrecisionTax, PromptTax, Question, Tax
-from app.diagnostics.tax.tables import tax_tables as tax_tables
 from app.engine.engine import common_prefix
 from app.engine.generation import generate
 from app.errors import Check

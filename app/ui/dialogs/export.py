@@ -169,7 +169,7 @@ class ExportDialog(QDialog):
         image, inches = drawn
         self.preview.show_image(image)
         size = (inches * self.dpi.value()).toSize()
-        pixels = f", {size.width():,} × {size.height():,} pixels" * (self.suffix == ".png")
+        pixels = f", {size.width():,} × {size.height():,} pixels" if self.suffix == ".png" else ""
         self.pixels.setText(f"{inches.width():.1f} × {inches.height():.1f} in{pixels}")
 
     def _end(self, error: HeedmapError | None) -> None:

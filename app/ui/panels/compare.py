@@ -21,7 +21,7 @@ from app.ui.widgets.atlas_view import AtlasView
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.controls import (
     STRETCH,
-    Choice,
+    Dropdown,
     Line,
     boxed,
     button,
@@ -138,7 +138,7 @@ class ComparedMaps(Panel):
         for entry in self.modes.values():
             entry.setCheckable(True)
             entry.setAutoExclusive(True)
-        self.answers = Choice(
+        self.answers = Dropdown(
             "Whose answer is read",
             _ANSWERS,
             lambda own: selection.pin(own_answers=own, window=None),

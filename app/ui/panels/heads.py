@@ -19,10 +19,10 @@ from app.ui.panels.reading import ReadingPanel
 from app.ui.panels.splitter import Splitter
 from app.ui.state.worker import LOAD
 from app.ui.widgets.atlas_view import AtlasView
-from app.ui.widgets.controls import Choice, Line, boxed, button, column, row, switch
+from app.ui.widgets.controls import Dropdown, Line, boxed, button, column, row, switch
 from app.ui.widgets.grid_view import GridView
 from app.ui.widgets.placeholder import Absence, Placeholder
-from app.ui.widgets.veil import Veil
+from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.window_state import WindowState
 
 _COLOURINGS: dict[AtlasMode, str] = {
@@ -50,7 +50,7 @@ class HeadsPage(Panel):
             Splitter(state.settings, "heads", True, (self.atlas, 36), (below, 64))
         )
         boxed(column(self.placeholder), self)
-        self.veil = Veil(state.look, self)
+        self.veil = StaleOverlay(state.look, self)
         self.follow(state.workspace.main.changed, state.worker.changed, state.worker.progressed)
 
     def refresh(self) -> None:
@@ -76,9 +76,9 @@ class AtlasPanel(Panel):
         self.view.picked.connect(lambda target: selection.pin(target=target))
         self.hint = Line()
         self.go = button("Measure", lambda: workspace.ask(workspace.main, HEADS), "small")
-        self.colouring = Choice("Colour the heads by", _COLOURINGS, self._colour)
+        self.colouring = Dropdown("Colour the heads by", _COLOURINGS, self._colour)
         self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Strongest heads first")
-        self.role = Choice("Show heads with a role", _ROLES, self._filter)
+        self.role = Dropdown("Show heads with a role", _ROLES, self._filter)
         self.mean = button("Mean of all", lambda: selection.pin(target=Target()), "quiet")
         controls = row(
             (self.hint, 1), self.go, self.sort, self.colouring, self.role, self.mean, spacing=4

@@ -16,7 +16,7 @@ from app.ui.state.pane import Pane
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.controls import (
     STRETCH,
-    Choice,
+    Dropdown,
     Line,
     boxed,
     button,
@@ -84,7 +84,7 @@ class RankingPanel(Panel):
         self.ranking = RankingList(state, workspace.main, "Words by steering")
         self.steer = switch("Measure", workspace.set_steering, PROMISE)
         self.steer.setAccessibleName("Measure steering")
-        self.method = Choice("How a word is taken out", _METHODS, workspace.set_method)
+        self.method = Dropdown("How a word is taken out", _METHODS, workspace.set_method)
         self.chosen = button(
             "Chosen", lambda: state.selection.pin(chosen=()), "quiet", "Rank for the whole answer"
         )

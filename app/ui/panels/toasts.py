@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QWidget
 
 from app.figures.text import drawable
-from app.ui.state.messages import Message, Messages, WayOut
+from app.ui.state.messages import Messages, Notification, WayOut
 from app.ui.widgets.controls import button, column, label, row, styled
 
 
@@ -14,7 +14,7 @@ class Toasts(QWidget):
     def __init__(self, messages: Messages) -> None:
         super().__init__()
         self._messages = messages
-        self._shown: dict[Message, QWidget] = {}
+        self._shown: dict[Notification, QWidget] = {}
         self._stack = column(spacing=4)
         self.setLayout(self._stack)
         messages.changed.connect(self._refresh)
@@ -32,7 +32,7 @@ class Toasts(QWidget):
                 self._stack.addWidget(self._shown[message])
         self._stack.setContentsMargins(0, 7 if self._shown else 0, 0, 0)
 
-    def _toast(self, message: Message) -> QWidget:
+    def _toast(self, message: Notification) -> QWidget:
         dismiss = partial(self._messages.dismiss, message)
 
         def take(way_out: WayOut) -> None:

@@ -8,7 +8,7 @@ from app.runs.model import short_name
 from app.text.wording import head_names, shorten
 from app.ui.commands import Commands
 from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Choice, Line, boxed, button, literal, row
+from app.ui.widgets.controls import Dropdown, Line, boxed, button, literal, row
 from app.ui.window_state import WindowState
 
 Template = Literal["chat", "system", "raw"]
@@ -28,8 +28,8 @@ class TopBar(Panel):
     def __init__(self, state: WindowState, commands: Commands) -> None:
         super().__init__(state, "Top bar")
         self.model = button("Model", commands.choose_model, tip="Choose a model (Ctrl+M)")
-        self.precision = Choice("Precision", _PRECISIONS, self._round, "")
-        self.template = Choice("Template", _TEMPLATES, self._use_template, "")
+        self.precision = Dropdown("Precision", _PRECISIONS, self._round, "")
+        self.template = Dropdown("Template", _TEMPLATES, self._use_template, "")
         options = button("Options…", commands.options, tip="Answer length and sampling")
         self.compare = button(
             "Compare", commands.toggle_comparison, tip="Compare two wordings (Ctrl+D)"

@@ -12,7 +12,7 @@ from app.ui.panels.panel import Panel
 from app.ui.panels.reports import DoctorPage, LadderPage, RacePage, TaxPage
 from app.ui.panels.steering import SteeringPage
 from app.ui.panels.trace import TracePage
-from app.ui.widgets.controls import STRETCH, Choice, boxed, column, row, styled, switch
+from app.ui.widgets.controls import STRETCH, Dropdown, boxed, column, row, styled, switch
 from app.ui.window_state import WindowState
 
 TABS = ("Heads", "Steering", "Layers", "Engine")
@@ -51,7 +51,7 @@ class MapSwitches(Panel):
     def __init__(self, state: WindowState) -> None:
         super().__init__(state, "Map switches")
         pin = state.selection.pin
-        self.weights = Choice("Kind of attention", _WEIGHTS, lambda on: pin(by_value=on))
+        self.weights = Dropdown("Kind of attention", _WEIGHTS, lambda on: pin(by_value=on))
         self.fold = switch(
             "Fold template",
             lambda on: pin(fold=on, window=None),

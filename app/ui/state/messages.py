@@ -10,7 +10,7 @@ WayOut = tuple[str, Callable[[], object]]
 
 
 @dataclass(frozen=True)
-class Message:
+class Notification:
     text: str
     is_error: bool
     ways_out: tuple[WayOut, ...] = ()
@@ -27,15 +27,15 @@ class Messages:
     changed = Signal()
 
     def __init__(self) -> None:
-        self.shown: list[Message] = []
+        self.shown: list[Notification] = []
         self._said: set[str] = set()
         self._offered: set[str] = set()
 
     def error(self, text: str, *ways_out: WayOut, of_work: bool = False) -> None:
-        self._add(Message(text, True, ways_out, of_work=of_work))
+        self._add(Notification(text, True, ways_out, of_work=of_work))
 
     def notice(self, text: str, *ways_out: WayOut) -> None:
-        self._add(Message(text, False, ways_out))
+        self._add(Notification(text, False, ways_out))
 
     def offer(self, offers: dict[str, WayOut]) -> None:
         """Show each of these once, and take back the earlier offers that are not among them."""
@@ -46,7 +46,7 @@ class Messages:
 
     def tip(self, text: str) -> None:
         """What to look for in an example. It stays for as long as the example does."""
-        self._add(Message(text, False, is_tip=True))
+        self._add(Notification(text, False, is_tip=True))
 
     def notice_once(self, text: str) -> None:
         """For what the engine would say again at every edit."""
@@ -54,7 +54,7 @@ class Messages:
             self._said.add(text)
             self.notice(text)
 
-    def dismiss(self, message: Message) -> None:
+    def dismiss(self, message: Notification) -> None:
         self._drop(lambda other: other == message)
 
     def dismiss_tip(self) -> None:
@@ -63,12 +63,12 @@ class Messages:
     def dismiss_errors(self, of_work: bool = False) -> None:
         self._drop(lambda message: message.of_work if of_work else message.is_error)
 
-    def _drop(self, unwanted: Callable[[Message], bool]) -> None:
+    def _drop(self, unwanted: Callable[[Notification], bool]) -> None:
         if any(map(unwanted, self.shown)):
             self.shown = [message for message in self.shown if not unwanted(message)]
             self.changed.emit()
 
-    def _add(self, message: Message) -> None:
+    def _add(self, message: Notification) -> None:
         self.shown = [*(m for m in self.shown if m.text != message.text), message]
         if len(self.shown) > _MOST_SHOWN:
             # What would have gone by itself goes first.

@@ -13,7 +13,7 @@ from psygnal import Signal
 
 from app.arrays import Floats
 from app.attention.aligned_maps import head_changes
-from app.attention.maps import Block, Plane, Window, frame, render
+from app.attention.maps import Block, Plane, Viewport, frame, render
 from app.attention.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
 from app.errors import HeedmapError
 from app.figures.of_attention import set_aside
@@ -142,7 +142,7 @@ class Pictures:
         owner: Hashable,
         key: Hashable,
         planes: Sequence[Plane],
-        window: Window | None,
+        window: Viewport | None,
         growing: Run | None = None,
     ) -> list[Block] | None:
         """One for each plane. Until a zoomed part is ready, the whole map stands in for it."""

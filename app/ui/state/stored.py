@@ -54,7 +54,7 @@ class Stored:
     gpu_in_use: bool = False  # still set at a start, it tells of a crash
 
 
-class _Card(msgspec.Struct):
+class _StoredCard(msgspec.Struct):
     """A conversation in the file. `whole` is there only if the other fields cannot hold it."""
 
     text: str
@@ -108,13 +108,13 @@ def write_json(content: object, path: Path) -> None:
 
 def _from_card(value: object) -> Conversation | None:
     try:
-        card = msgspec.convert(value, _Card)
+        card = msgspec.convert(value, _StoredCard)
     except _UNREADABLE:
         return None
     conversation = card.whole or Conversation.of(card.text, card.raw, card.system)
     return conversation if conversation.messages else None
 
 
-def _to_card(conversation: Conversation) -> _Card:
+def _to_card(conversation: Conversation) -> _StoredCard:
     plain = conversation.text, conversation.raw, conversation.system
-    return _Card(*plain, UNSET if conversation == Conversation.of(*plain) else conversation)
+    return _StoredCard(*plain, UNSET if conversation == Conversation.of(*plain) else conversation)

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPixmap
 
-from app.attention.maps import Target, Window
+from app.attention.maps import Target, Viewport
 from app.figures.atlas import Atlas
 from app.ui.look import Look
 from app.ui.widgets.canvas import Canvas
@@ -72,5 +72,5 @@ class AtlasView(Canvas):
         plot = self.atlas.plot(self.area)
         levels = self.atlas.levels(plot, self.devicePixelRatioF())
         self.place(
-            plot, Window(0, 0, self.atlas.layers, self.atlas.heads), levels, self.atlas.scale
+            plot, Viewport(0, 0, self.atlas.layers, self.atlas.heads), levels, self.atlas.scale
         )

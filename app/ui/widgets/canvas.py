@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QPainter, QResizeEvent
 
 from app.arrays import Bytes
-from app.attention.maps import Window
+from app.attention.maps import Viewport
 from app.figures.scale import Scale
 from app.figures.theme import faded
 from app.ui.look import Look
@@ -55,7 +55,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
     def point_at(self, position: QPointF | None) -> None:
         raise NotImplementedError
 
-    def place(self, plot: QRectF, shown: Window, levels: Bytes, scale: Scale) -> None:
+    def place(self, plot: QRectF, shown: Viewport, levels: Bytes, scale: Scale) -> None:
         """`levels` has one value for each device pixel of `plot`, so pyqtgraph scales nothing."""
         colours = scale.palette(self.look.theme)
         table = (colours[:, None] >> np.array([16, 8, 0, 24], np.uint32)).astype(np.uint8)

@@ -108,7 +108,7 @@ def number_box(
     return box
 
 
-class Choice(QPushButton, Generic[Value]):
+class Dropdown(QPushButton, Generic[Value]):
     """A button that names the present value, and opens a menu of the others."""
 
     def __init__(

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
-from app.attention.maps import Window
+from app.attention.maps import Viewport
 from app.figures.grid import Grid
 from app.ui.look import Look
 from app.ui.widgets.canvas import Canvas
@@ -16,7 +16,7 @@ class GridView(Canvas):
     pointed = Signal(object, object)  # a row and a column; either may be None
     picked = Signal(object, object)
     moved = Signal(object, object)  # by an arrow key
-    zoomed = Signal(object)  # a Window, or None for everything
+    zoomed = Signal(object)  # a Viewport, or None for everything
     wiped = Signal(float)
 
     grid: Grid | None = None
@@ -149,7 +149,7 @@ class GridView(Canvas):
             right - left > len(self.grid.columns) - 0.01
             and bottom - top > len(self.grid.rows) - 0.01
         )
-        self.zoomed.emit(None if whole else Window(left, top, right, bottom))
+        self.zoomed.emit(None if whole else Viewport(left, top, right, bottom))
 
 
 def _cells(grid: Grid) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from app.figures.theme import faded
 from app.ui.look import Look
 
 
-class Veil(QWidget):
+class StaleOverlay(QWidget):
     def __init__(self, look: Look, over: QWidget) -> None:
         super().__init__(over)
         self._look, self.text = look, ""

@@ -48,7 +48,7 @@ class Rows:
         ]
 
 
-class Workspace:
+class Scratch:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.unused = device.allocate(16)  # for a binding that a kernel's variant never reads
