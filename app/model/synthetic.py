@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from safetensors.numpy import save_file
 
 from app.arrays import Floats
-from app.model.families import read_config
+from app.model.families import FAMILIES, read_config
 from app.model.matrix import Matrix
 from app.model.weights import load_weights
 from app.progress import SILENT, Reporter
@@ -75,6 +75,30 @@ SHAPES: dict[str, dict[str, Any]] = {
     "small-qwen2": _SMALL_LLAMA
     | {"model_type": "qwen2", "hidden_size": 168, "num_attention_heads": 14, "rope_theta": 1e6},
     "small-qwen3": _SMALL_LLAMA | {"model_type": "qwen3", "head_dim": 40},
+    "small-mistral": _SMALL_LLAMA | {"model_type": "mistral", "sliding_window": 19},
+    "small-gemma3": _SMALL_LLAMA
+    | {
+        "model_type": "gemma3_text",
+        "num_hidden_layers": 3,
+        "head_dim": 20,
+        "query_pre_attn_scalar": 28,
+        "sliding_window": 11,
+        "sliding_window_pattern": 2,
+        "rope_theta": 2000.0,
+        "rope_local_base_freq": 100.0,
+        "rope_scaling": {"rope_type": "linear", "factor": 4.0},
+    },
+    "small-neox": {
+        "model_type": "gpt_neox",
+        "num_hidden_layers": 2,
+        "hidden_size": 72,
+        "intermediate_size": 200,
+        "num_attention_heads": 3,
+        "vocab_size": 331,
+        "max_position_embeddings": 512,
+        "rotary_pct": 0.25,
+        "rotary_emb_base": 300,
+    },
     "small-gpt2": {
         "model_type": "gpt2",
         "n_layer": 2,
@@ -105,7 +129,7 @@ class RandomTensors:
             # This spread keeps activations near 1 and attention far from uniform.
             values *= 5 / np.float32(np.sqrt(self.config.width))
         elif name.endswith(".weight"):
-            values += 1
+            values += 1 - FAMILIES[self.config.family].names.gain_offset
         return values.astype(self._dtype)
 
     def to_dict(self, reporter: Reporter = SILENT) -> dict[str, NDArray[Any]]:

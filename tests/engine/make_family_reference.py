@@ -21,7 +21,7 @@ def compute(folder):
     assert not any(loading.values()), loading
     with torch.no_grad():
         result = model.eval()(torch.tensor([IDS]), output_attentions=True)
-        hiding = model(torch.tensor([IDS]), attention_mask=hiding_mask())
+        hiding = model(torch.tensor([IDS]), attention_mask=hiding_masks(model.config))
     attention = torch.cat(result.attentions).permute(2, 0, 1, 3)  # [row, layer, head, key]
     return {
         "logits": result.logits[0, REFERENCE_ROWS],
@@ -30,8 +30,18 @@ def compute(folder):
     }
 
 
-def hiding_mask():
+def hiding_masks(config):
+    """A ready-made mask takes the place of transformers' own, so it must hold the window too."""
+    if config.model_type == "gemma3_text":
+        sliding = hiding_mask(config.sliding_window)
+        return {"full_attention": hiding_mask(), "sliding_attention": sliding}
+    return hiding_mask(config.sliding_window if config.model_type == "mistral" else None)
+
+
+def hiding_mask(window=None):
     readable = torch.ones(len(IDS), len(IDS), dtype=torch.bool).tril()
+    if window:
+        readable = readable.triu(1 - window)
     readable[:, HIDDEN] = False
     readable.fill_diagonal_(True)
     return torch.where(readable, 0, -torch.inf)[None, None]

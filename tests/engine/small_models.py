@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
 
-from app.model.synthetic import RandomTensors
+from app.model.synthetic import SHAPES, RandomTensors
 from tests.model.sample_tokenizers import byte_level, install
 
 LLAMA = {
@@ -38,6 +38,10 @@ GPT2 = {
     "vocab_size": 331,
     "n_positions": 128,
 }
+MISTRAL, GEMMA3, NEOX = (
+    SHAPES[f"small-{name}"] | {"max_position_embeddings": 128}
+    for name in ("mistral", "gemma3", "neox")
+)
 
 IDS = [(7 + 31 * at * at) % 331 for at in range(70)]
 REFERENCE_ROWS = [0, 33, 67, 68, 69]  # of IDS, for which transformers' values are stored
@@ -86,6 +90,15 @@ MODELS = {
         QWEN3 | {"rope_parameters": {"rope_type": "default", "rope_theta": 300.0}}, np.float32
     ),
     "gpt2": SmallModel(GPT2, np.float32, dropped_prefix="transformer."),
+    "gpt2-exact-gelu": SmallModel(GPT2 | {"activation_function": "gelu"}),
+    "mistral": SmallModel(MISTRAL),
+    "gemma3": SmallModel(GEMMA3),
+    "neox": SmallModel(NEOX, np.float16),
+    "neox-sequential": SmallModel(
+        NEOX
+        | {"use_parallel_residual": False, "attention_bias": False, "hidden_act": "gelu_fast"}
+        | {"rope_parameters": {"rope_type": "default", "partial_rotary_factor": 0.5}}
+    ),
 }
 
 

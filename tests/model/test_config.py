@@ -6,13 +6,24 @@ from hypothesis import strategies as st
 
 from app.errors import InputError
 from app.model.families import read_config
-from tests.engine.small_models import GPT2, LLAMA, LLAMA3_ROPE, MODELS, QWEN2, QWEN3
+from tests.engine.small_models import (
+    GEMMA3,
+    GPT2,
+    LLAMA,
+    LLAMA3_ROPE,
+    MISTRAL,
+    MODELS,
+    NEOX,
+    QWEN2,
+    QWEN3,
+)
 
 ROTARY = [
     ({"hidden_act": "gelu"}, "hidden_act"),
     ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
     ({"layer_types": ["full_attention", "sliding_attention"]}, "layer_types"),
-    ({"rope_scaling": {"type": "linear", "factor": 2.0}}, 'type to "linear"'),
+    ({"rope_scaling": {"type": "longrope", "factor": 2.0}}, 'type to "longrope"'),
+    ({"rope_scaling": {"type": "linear"}}, "lacks factor"),
     ({"rope_scaling": {"rope_type": "yarn", "factor": 4.0}}, 'rope_type to "yarn"'),
     ({"rope_parameters": {"rope_type": "dynamic"}}, 'rope_type to "dynamic"'),
     ({"rope_parameters": {"partial_rotary_factor": 0.25}}, "partial_rotary_factor"),
@@ -40,16 +51,28 @@ ANY_FAMILY = [
     ({"tie_word_embeddings": "false"}, "tie_word_embeddings"),
 ]
 REFUSED = [
-    *((base, *row) for base in (LLAMA, QWEN2, QWEN3) for row in ROTARY),
-    *((base, *row) for base in (LLAMA, QWEN2, QWEN3, GPT2) for row in ANY_FAMILY),
+    *((base, *row) for base in (LLAMA, QWEN2, QWEN3, MISTRAL) for row in ROTARY),
+    *((base, *row) for base in (LLAMA, QWEN2, QWEN3, GPT2, MISTRAL, NEOX) for row in ANY_FAMILY),
+    *((GEMMA3, *row) for row in ANY_FAMILY if row[1] != "vocab_size"),
     (LLAMA, {"sliding_window": 64}, "sliding_window"),
     (QWEN2, {"use_sliding_window": True}, "use_sliding_window"),
     (QWEN3, {"use_sliding_window": True}, "use_sliding_window"),
-    (GPT2, {"activation_function": "gelu"}, "activation_function"),
+    (GPT2, {"activation_function": "relu"}, "activation_function"),
     (GPT2, {"scale_attn_weights": False}, "scale_attn_weights"),
     (GPT2, {"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
     (GPT2, {"add_cross_attention": True}, "add_cross_attention"),
     (GPT2, {"n_head": 7}, "n_head"),
+    (NEOX, {"hidden_act": "relu"}, "hidden_act"),
+    (NEOX, {"rotary_pct": 0.3}, "must be even"),
+    (NEOX, {"rotary_pct": 2}, "rotary_pct"),
+    (NEOX, {"num_attention_heads": 7}, "num_attention_heads"),
+    (GEMMA3, {"hidden_activation": "silu"}, "hidden_activation"),
+    (GEMMA3, {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
+    (GEMMA3, {"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
+    (GEMMA3, {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
+    (GEMMA3, {"layer_types": ["full_attention"]}, "layer_types"),
+    (GEMMA3, {"rope_parameters": {"rope_theta": 5}}, "rope_theta"),
+    (GEMMA3, {"num_hidden_layers": 10**9}, "num_hidden_layers"),
 ]
 
 
@@ -79,6 +102,24 @@ def test_both_spellings_of_rope_mean_the_same():
     older = read_config(LLAMA | {"rope_theta": 500, "rope_scaling": LLAMA3_ROPE})
     assert older == read_config(LLAMA | {"rope_parameters": LLAMA3_ROPE | {"rope_theta": 500}})
     assert older != read_config(LLAMA | {"rope_theta": 500})
+
+
+def test_both_spellings_of_gemmas_layers_mean_the_same():
+    newer = {name: value for name, value in GEMMA3.items() if not name.startswith("rope")} | {
+        "sliding_window_pattern": None,
+        "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+        "rope_parameters": {
+            "full_attention": {"rope_type": "linear", "factor": 4.0, "rope_theta": 2000},
+            "sliding_attention": {"rope_type": "default", "rope_theta": 100},
+        },
+    }
+    assert read_config(newer) == read_config(GEMMA3)
+
+
+def test_mistral_has_a_window_unless_it_is_null():
+    silent = {name: value for name, value in MISTRAL.items() if name != "sliding_window"}
+    assert read_config(silent).attention[0].window == 4096
+    assert read_config(MISTRAL | {"sliding_window": None}).attention[0].window is None
 
 
 def test_the_limit_is_8192_tokens_or_the_models_own():

@@ -5,11 +5,14 @@ from typing import Any
 
 from app.errors import InputError
 from app.model.config import Config
-from app.model.families import gpt2, llama, qwen2, qwen3
+from app.model.families import gemma3, gpt2, gpt_neox, llama, mistral, qwen2, qwen3
 
 FAMILIES = {
+    "gemma3_text": gemma3.FAMILY,
     "gpt2": gpt2.FAMILY,
+    "gpt_neox": gpt_neox.FAMILY,
     "llama": llama.FAMILY,
+    "mistral": mistral.FAMILY,
     "qwen2": qwen2.FAMILY,
     "qwen3": qwen3.FAMILY,
 }

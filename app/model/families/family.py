@@ -6,8 +6,17 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from app.errors import InputError
 from app.model.config import Config
 from app.model.schema import Count
+
+Gelu = Literal["gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"]
+GELUS: dict[Gelu, Literal["gelu", "gelu_exact"]] = {
+    "gelu": "gelu_exact",
+    "gelu_new": "gelu",
+    "gelu_fast": "gelu",
+    "gelu_pytorch_tanh": "gelu",
+}
 
 
 class CommonSettings(Struct, kw_only=True):
@@ -49,3 +58,10 @@ class TensorNames:
 class Family:
     read_config: Callable[[Mapping[str, Any]], Config]
     names: TensorNames
+
+
+def split_heads(width: int, heads: int, setting: str) -> int:
+    """The size of a head, where the heads share the model's width between them."""
+    if width % heads:
+        raise InputError(f"config.json: the width {width} is no multiple of {setting} ({heads}).")
+    return width // heads

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from app.errors import InputError
 from app.model.config import Config, uniform_attention
-from app.model.families.family import CommonSettings, Family, TensorNames
+from app.model.families.family import GELUS, CommonSettings, Family, Gelu, TensorNames, split_heads
 from app.model.schema import Count, Positive, parse
 
 NAMES = TensorNames(
@@ -33,7 +32,7 @@ class Gpt2Settings(CommonSettings, kw_only=True):
     n_inner: Count | None = None
     layer_norm_epsilon: Positive = 1e-5
     tie_word_embeddings: bool = True
-    activation_function: Literal["gelu_new", "gelu_pytorch_tanh"] = "gelu_new"
+    activation_function: Gelu = "gelu_new"
     scale_attn_weights: Literal[True] = True
     scale_attn_by_inverse_layer_idx: Literal[False] = False
     add_cross_attention: Literal[False] = False
@@ -42,8 +41,7 @@ class Gpt2Settings(CommonSettings, kw_only=True):
 def read_config(fields: Mapping[str, Any]) -> Config:
     settings = parse(fields, Gpt2Settings)
     width, heads = settings.n_embd, settings.n_head
-    if width % heads:
-        raise InputError(f"config.json: n_embd ({width}) is not a multiple of n_head ({heads}).")
+    head_size = split_heads(width, heads, "n_head")
     return Config(
         family="gpt2",
         layers=settings.n_layer,
@@ -51,13 +49,13 @@ def read_config(fields: Mapping[str, Any]) -> Config:
         feed_width=settings.n_inner or 4 * width,
         heads=heads,
         key_heads=heads,
-        head_size=width // heads,
+        head_size=head_size,
         vocabulary=settings.vocab_size,
         positions=settings.n_positions,
         epsilon=settings.layer_norm_epsilon,
         norm="layer",
-        activation="gelu",
-        attention=uniform_attention(settings.n_layer, width // heads, None),
+        activation=GELUS[settings.activation_function],
+        attention=uniform_attention(settings.n_layer, head_size, None),
         tied=settings.tie_word_embeddings,
         biased=frozenset({"qkv", "out", "up", "down"}),
     )

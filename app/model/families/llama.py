@@ -1,13 +1,11 @@
 """Llama, which SmolLM2 also uses: RMSNorm, rotary positions, grouped queries and SwiGLU."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from msgspec import Meta, Struct
-
-from app.errors import InputError
-from app.model.config import Config, Llama3Scaling, Rope, uniform_attention
+from app.model.config import Config, uniform_attention
 from app.model.families.family import CommonSettings, Family, TensorNames
+from app.model.families.rope_settings import RopeSettings, Whole
 from app.model.schema import Count, Positive, parse
 
 NAMES = TensorNames(
@@ -22,30 +20,6 @@ NAMES = TensorNames(
     up=("mlp.gate_proj", "mlp.up_proj"),
     down="mlp.down_proj",
 )
-_One = Annotated[float, Meta(ge=1, le=1)]
-
-
-class RopeSettings(Struct, forbid_unknown_fields=True):
-    rope_type: Literal["default", "llama3"] | None = None
-    type: Literal["default", "llama3"] | None = None
-    rope_theta: Positive | None = None
-    partial_rotary_factor: _One = 1
-    factor: Positive | None = None
-    low_freq_factor: Positive | None = None
-    high_freq_factor: Positive | None = None
-    original_max_position_embeddings: Count | None = None
-
-    def rope(self, theta: float, size: int) -> Rope:
-        scaling = None
-        if (self.rope_type or self.type) == "llama3":
-            names = ("factor", "low_freq_factor", "high_freq_factor")
-            scaling = Llama3Scaling(*map(self._need, (*names, "original_max_position_embeddings")))
-        return Rope(self.rope_theta or theta, size, scaling)
-
-    def _need(self, name: str) -> Any:
-        if getattr(self, name) is None:
-            raise InputError(f"config.json: its rope scaling lacks {name}.")
-        return getattr(self, name)
 
 
 class ShapeSettings(CommonSettings, kw_only=True):
@@ -62,9 +36,8 @@ class ShapeSettings(CommonSettings, kw_only=True):
     tie_word_embeddings: bool = False
     attention_bias: bool = False
     hidden_act: Literal["silu", "swish"] = "silu"
-    layer_types: tuple[Literal["full_attention"], ...] = ()
-    partial_rotary_factor: _One = 1
-    # transformers 4 writes rope_theta and rope_scaling; 5 puts both in rope_parameters.
+    layer_types: tuple[Literal["full_attention"], ...] | None = None
+    partial_rotary_factor: Whole = 1
     rope_theta: Positive = 10_000.0
     rope_scaling: RopeSettings | None = None
     rope_parameters: RopeSettings | None = None

@@ -1,0 +1,50 @@
+"""The settings of rotary positions in a config.json."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from app.errors import InputError
+from app.model.config import LinearScaling, Llama3Scaling, Rope
+from app.model.schema import Count, Positive
+
+Share = Annotated[float, Meta(gt=0, le=1)]
+Whole = Annotated[float, Meta(ge=1, le=1)]
+_Kind = Literal["default", "linear", "llama3"]
+
+
+class RopeSettings(Struct, forbid_unknown_fields=True):
+    """transformers 4 calls this rope_scaling, beside rope_theta; 5 calls it rope_parameters."""
+
+    rope_type: _Kind | None = None
+    type: _Kind | None = None
+    rope_theta: Positive | None = None
+    partial_rotary_factor: Whole | None = None
+    factor: Positive | None = None
+    low_freq_factor: Positive | None = None
+    high_freq_factor: Positive | None = None
+    original_max_position_embeddings: Count | None = None
+
+    def rope(self, usual_theta: float, size: int) -> Rope:
+        theta = self.rope_theta or usual_theta
+        match self.rope_type or self.type:
+            case "linear":
+                return Rope(theta, size, LinearScaling(self._need("factor")))
+            case "llama3":
+                scaling = Llama3Scaling(
+                    factor=self._need("factor"),
+                    low_freq_factor=self._need("low_freq_factor"),
+                    high_freq_factor=self._need("high_freq_factor"),
+                    original_positions=self._need("original_max_position_embeddings"),
+                )
+                return Rope(theta, size, scaling)
+        return Rope(theta, size)
+
+    def _need(self, name: str) -> Any:
+        if getattr(self, name) is None:
+            raise InputError(f"config.json: its rope scaling lacks {name}.")
+        return getattr(self, name)
+
+
+class PartialRopeSettings(RopeSettings):
+    partial_rotary_factor: Share | None = None
