@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Floats
+from app.cpu.numpy_activations import ACTIVATIONS
 from app.cpu.numpy_attention import attend_branch, attend_step
 from app.cpu.numpy_multiply import multiply
 from app.cpu.numpy_scores import score_rows
@@ -78,6 +79,7 @@ class NumpyOps:
     def embed(self, embedding: Affine, positions: Affine | None) -> Floats:
         tokens = self._batch.tokens
         rows = embedding.weight[np.where(tokens == LAST_CHOICE, self._state.last_choice, tokens)]
+        rows *= self._config.embedding_scale
         if positions:
             rows += positions.weight[self._batch.positions]
         self._residual = np.asfortranarray(rows)
@@ -156,10 +158,10 @@ class NumpyOps:
         hidden, up = wide[: self._config.feed_width], wide[self._config.feed_width :]
         step = max(1, _NUMBERS_AT_ONCE // len(residual))
         for start in range(0, len(hidden), step):
-            if self._config.activation == "gelu":
-                _gelu(hidden[start : start + step])
-            else:
-                _swiglu(hidden[start : start + step], up[start : start + step])
+            part = hidden[start : start + step]
+            ACTIVATIONS[self._config.activation](part)
+            if self._config.gated:
+                part *= up[start : start + step]
         return hidden.T
 
     def score(self, residual: Floats, norm: Affine, head: Affine) -> Floats:
@@ -222,25 +224,3 @@ class NumpyOps:
         if linear.bias is not None:
             projected += linear.bias
         return projected
-
-
-def _swiglu(gate: Floats, up: Floats) -> None:
-    """In place: gate becomes gate / (1 + exp(−gate)) · up."""
-    divisor = np.negative(gate)
-    np.exp(divisor, out=divisor)
-    divisor += 1
-    gate /= divisor
-    gate *= up
-
-
-def _gelu(values: Floats) -> None:
-    """In place, in GPT-2's form: x/2 · (1 + tanh(√(2/π) · (x + 0.044715 x³)))."""
-    inner = values * values
-    inner *= 0.044715
-    inner += 1
-    inner *= values
-    inner *= (2 / np.pi) ** 0.5
-    np.tanh(inner, out=inner)
-    inner += 1
-    values *= inner
-    values *= 0.5

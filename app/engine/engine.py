@@ -40,7 +40,7 @@ class Engine:
         self.backend = backend
         self.precision = precision
         self.weights: Weights[Any, Any] = load_weights(tensors, backend, precision, reporter)
-        self.program: Program = partial(forward, self.weights)
+        self.program: Program = partial(forward, self.config, self.weights)
         self.record = Record(self.config, 0)
         self.heads_off: frozenset[Head] = frozenset()
 

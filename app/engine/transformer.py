@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from app.model.config import Config
 from app.model.weights import Linear, Norm, Weights
 from app.ops.batch import Batch
 from app.ops.protocol import Ops, Point, Rows
@@ -9,7 +10,7 @@ from app.ops.sites import Site
 
 
 def forward(
-    weights: Weights[Linear, Norm], ops: Ops[Rows, Linear, Norm], batch: Batch
+    config: Config, weights: Weights[Linear, Norm], ops: Ops[Rows, Linear, Norm], batch: Batch
 ) -> Iterator[Point[Rows]]:
     """Yields after each operation, so that a caller can cancel, time or compare it."""
 
@@ -35,12 +36,21 @@ def forward(
         mixed = ops.attend(qkv, index)  # [row, query_width]
         yield Point(index, "attend", mixed)
         yield from visit("z", index, mixed)
-        residual = ops.project_add(mixed, layer.out, residual)
-        yield Point(index, "project_out", residual)
 
-        hidden = ops.norm_activate(residual, layer.feed_norm, layer.up)  # [row, feed_width]
-        yield Point(index, "feed_up", hidden)
-        if "mlp_out" in batch.sites:
+        if config.parallel_residual:  # The feed-forward block reads the layer's own input.
+            hidden = ops.norm_activate(residual, layer.feed_norm, layer.up)
+            yield Point(index, "feed_up", hidden)
+        if config.post_norms:
+            output = ops.project(mixed, layer.out, layer.attention_post_norm)
+            yield Point(index, "attention_output", output)
+            yield Point(index, "attention_add", ops.add(output, residual))
+        else:
+            yield Point(index, "project_out", ops.project_add(mixed, layer.out, residual))
+        if not config.parallel_residual:
+            hidden = ops.norm_activate(residual, layer.feed_norm, layer.up)  # [row, feed_width]
+            yield Point(index, "feed_up", hidden)
+
+        if config.post_norms or "mlp_out" in batch.sites:
             output = ops.project(hidden, layer.down, layer.feed_post_norm)
             yield Point(index, "feed_output", output)
             yield from visit("mlp_out", index, output)

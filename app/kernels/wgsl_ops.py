@@ -168,12 +168,13 @@ class WgslOps:
         residual = self.residual
         views = {"rows": self.tables.rows, "choice": self._state.choice, "output": residual.view}
         epilogue = "add" if by_position else "store"
+        scale = 1 if by_position else self._config.embedding_scale
         sizes = {"width_quads": table.inputs // 4, "row_octets": table.row_octets}
         self.dispatches += (
             self._space.dispatch(
                 "embed.wgsl",
                 {"format": table.format, "by_position": by_position, "epilogue": epilogue},
-                {**sizes, "first": slab.first, "count": slab.count},
+                {**sizes, "first": slab.first, "count": slab.count, "scale": scale},
                 views | slab.views,
                 (residual.count, 1, 1),
                 f"[{residual.count}, {table.inputs}] of [{slab.count}, {table.inputs}]",

@@ -1,9 +1,12 @@
 """NumPy's shortcuts against the plain formulas in float64."""
 
+import math
+
 import numpy as np
 import pytest
 
 from app.cpu import numpy_multiply
+from app.cpu.numpy_activations import gelu_exact
 from app.cpu.numpy_attention import attend_branch, attend_step
 from app.cpu.numpy_scores import score_rows
 from app.errors import never_cancel
@@ -41,6 +44,13 @@ def test_attention(shared, rows, window):
     mix, last_weights = attend_step(scaled[..., -1], keys, values, window)
     assert_close(mix, expected[..., -1], 1e-5)
     assert_close(last_weights, weights[:, :, -1], 1e-5)
+
+
+def test_exact_gelu():
+    values = np.linspace(-12, 12, 2001, dtype=np.float32)
+    expected = [x * (1 + math.erf(x / 2**0.5)) / 2 for x in values.tolist()]
+    gelu_exact(values)
+    assert_close(values, expected, 5e-7)
 
 
 def test_scores():

@@ -20,6 +20,8 @@ BASE = Base(tuple(IDS[:9]), tuple(IDS[9:12]))
 MODULES = {
     "qwen3": ("model.layers.{}", ".self_attn.o_proj", ".mlp"),
     "gpt2": ("transformer.h.{}", ".attn.c_proj", ".mlp"),
+    "gemma3": ("model.layers.{}", ".self_attn.o_proj", ".post_feedforward_layernorm"),
+    "neox": ("gpt_neox.layers.{}", ".attention.dense", ".mlp"),
 }
 
 

@@ -76,12 +76,11 @@ def test_norm_and_projection(device, shape, rows, size):
 
 
 @pytest.mark.parametrize("rows", [1, 70])
-@pytest.mark.parametrize("shape", ["small-llama", "small-gpt2"], ids=["swiglu", "gelu"])
+@pytest.mark.parametrize("activation", ["swiglu", "geglu", "gelu", "gelu_exact"])
 @pytest.mark.parametrize("bias", [0, 200], ids=["near zero", "past the range of exp"])
-def test_activation(native, shape, rows, bias):
-    bench = bench_for(native, rows, shape=shape, width=36, feed_width=100)
-    gated = shape == "small-llama"
-    norm = bench.norm(36, shifted=not gated)
+def test_activation(native, activation, rows, bias):
+    bench = bench_for(native, rows, activation=activation, width=36, feed_width=100)
+    gated, norm = bench.state.config.gated, bench.norm(36)
     linear = linear_of(bench, 200 if gated else 100, 36, biased=True, gated=gated)
     # The same number for every output, so the order of gate and up rows does not matter.
     for sign in (1, -1):

@@ -68,6 +68,8 @@ def small_subjects(precision: Precision | None = None) -> Iterator[Subject]:
     yield Subject("small Llama, bf16", llama, precision or "full", prompt_length=101)
     yield Subject("small GPT-2, f32", RandomTensors(gpt2, dtype=np.float32), precision or "full")
     yield Subject("small Qwen3, f16", RandomTensors(qwen3, dtype=np.float16), precision or "full")
+    yield Subject("small Gemma 3, bf16", RandomTensors(SHAPES["small-gemma3"]), precision or "full")
+    yield Subject("small Pythia, bf16", RandomTensors(SHAPES["small-neox"]), precision or "full")
     for rounded in (precision,) if precision else ("q8", "q4"):
         yield Subject("small Qwen2, bf16", RandomTensors(qwen2), rounded)
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from app.model.config import Config
 
-# The output head is the one operation whose kernels do different jobs.
+_ACTIVATIONS = {"swiglu": "SwiGLU", "geglu": "GeGLU", "gelu": "GELU", "gelu_exact": "GELU"}
+# For the operations whose kernels do different jobs.
 _KERNEL_DESCRIPTIONS = {
+    "norm.wgsl": "Norm the block's output",
     "score_chunks.wgsl": "Find the likeliest tokens and the softmax's sum in each chunk of logits",
     "score_merge.wgsl": "Merge the chunks into log-probabilities, and choose the next token",
 }
@@ -29,6 +31,9 @@ def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
     norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
     gated = config.gated
     all_heads = config.heads + 2 * config.key_heads
+    add = Operation(
+        "Add the block's output to the residual", "copy.wgsl", f"[1, {width}]", 3 * width
+    )
     return {
         "embed": Operation(
             "Look up the token's embedding"
@@ -56,11 +61,15 @@ def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
             "Project the heads' mixes, and add them to the residual", config.query_width, width
         ),
         "feed_up": _product(
-            f"{norm}, widen, and apply {'SwiGLU' if gated else 'GELU'}",
+            f"{norm}, widen, and apply {_ACTIVATIONS[config.activation]}",
             width,
             config.feed_width * (2 if gated else 1),
         ),
         "feed_down": _product("Narrow again, and add to the residual", config.feed_width, width),
+        "attention_output": _product("Project the heads' mixes", config.query_width, width),
+        "feed_output": _product("Narrow again", config.feed_width, width),
+        "attention_add": add,
+        "feed_add": add,
         "score": _product(
             f"{norm}, then score every token of the vocabulary", width, config.vocabulary
         ),

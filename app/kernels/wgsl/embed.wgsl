@@ -14,6 +14,7 @@ struct Params {
     row_octets: u32,
     first: u32, // a large table comes in slabs, and this one holds `count` rows from `first`
     count: u32,
+    scale: f32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -35,6 +36,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     }
     for (var quad = lane; quad < params.width_quads; quad += LANES) {
         let octet = unpack(fetch((entry - params.first) * params.row_octets + quad / 2u));
-        emit(group.x * params.width_quads + quad, select(octet[0], octet[1], quad % 2u == 1u));
+        let values = select(octet[0], octet[1], quad % 2u == 1u);
+        emit(group.x * params.width_quads + quad, values * params.scale);
     }
 }
