@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from app.arrays import Floats
+from app.cpu.numpy_gradients import NumpyGradientOps, NumpyProducts
 from app.cpu.numpy_ops import Affine, NumpyOps, NumpyState
 from app.cpu.numpy_threads import count_threads, run_together, share_out
 from app.errors import Check, never_cancel
@@ -14,6 +15,7 @@ from app.model.config import Config
 from app.model.matrix import Matrix, Precision
 from app.model.weights import count_weights
 from app.ops.batch import Batch, Outputs
+from app.ops.gradients import GradientJob, GradientProgram, Readings
 from app.ops.protocol import Point, Program
 
 _WEIGHTS_TOGETHER = 1 << 25
@@ -67,6 +69,9 @@ class NumpyBackend:
             if point is None:
                 return
             yield replace(point, rows=point.rows.copy())
+
+    def differentiate(self, program: GradientProgram, job: GradientJob, check: Check) -> Readings:
+        return NumpyGradientOps(self._state.config, NumpyProducts(), job, check).run(program)
 
     def _keep(self, weight: Floats, bias: Floats | None) -> Affine:
         self.resident_bytes += weight.nbytes + (0 if bias is None else bias.nbytes)

@@ -1,0 +1,215 @@
+"""The gradient of a margin at each token and site, from one pass forward and one back."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from app.arrays import Bools, Floats, Ints
+from app.engine import backward
+from app.engine.engine import Engine
+from app.errors import Check, HeedmapError, never_cancel
+from app.model.config import Config, Head
+from app.ops.gradients import NO_RIVAL, GradientJob, Readings, Targets
+
+GradientSite = Literal["resid_pre", "z", "mlp_out", "v"]
+"""The sites of the forward pass, and the values that attention mixes."""
+
+# Room for activations that would otherwise be computed twice.
+_CPU_KEPT_BYTES = 72 << 20
+_GPU_KEPT_BYTES = 512 << 20
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A margin: the sum of log p − log(1 − p) over these tokens of the answer, by their indexes.
+
+    With a rival's id there is one token, and the margin is its logit minus the rival's.
+    """
+
+    tokens: tuple[int, ...]
+    rival: int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.tokens or len(set(self.tokens)) < len(self.tokens):
+            raise ValueError("A margin needs at least one token, and each only once.")
+        if self.rival is not None and len(self.tokens) > 1:
+            raise ValueError("A margin with a rival has one token.")
+
+
+@dataclass(frozen=True, eq=False)
+class Gradients:
+    """Of one margin. Tokens run from the prompt's first to the one before the last chosen."""
+
+    config: Config
+    terms: Floats  # [chosen token]: its share of the margin
+    inputs: Floats  # [token, width]: its row of the embedding
+    embedding: Floats  # [token, width]: the gradient at that row
+    residual: Floats  # [token, width], after the last layer
+    layers: tuple[int, ...]  # those that `values` and `gradients` hold
+    values: dict[GradientSite, Floats]  # [layer, token, column]
+    gradients: dict[GradientSite, Floats]  # likewise; zero at the z of a head that is off
+
+    @property
+    def margin(self) -> float:
+        return float(self.terms.sum(dtype=np.float64))
+
+    def head_effects(self) -> Floats:
+        """[layer, head]: to first order, the margin minus the margin with that head off."""
+        by_head = (len(self.layers), len(self.embedding), self.config.heads, -1)
+        mixed, d_mixed = self.values["z"].reshape(by_head), self.gradients["z"].reshape(by_head)
+        return np.asarray(np.einsum("lthc,lthc->lh", mixed, d_mixed))
+
+    def attention_gradient(self, layer: int, head: int, rows: Ints) -> Floats:
+        """[row, key]: the gradient at a head's weights, for keys up to the last of these rows.
+
+        Needs the sites "z" and "v". Cells that the mask hides have a gradient and no weight.
+        """
+        config, at = self.config, self.layers.index(layer)
+        key_head = head // (config.heads // config.key_heads)
+        d_mixed = self.gradients["z"][at].reshape(-1, config.heads, config.head_size)
+        values = self.values["v"][at].reshape(-1, config.key_heads, config.head_size)
+        return d_mixed[rows, head] @ values[: int(rows.max()) + 1, key_head].T
+
+
+def find_gradients(
+    engine: Engine,
+    prompt_ids: Sequence[int],
+    answer_ids: Sequence[int],
+    margins: Sequence[Objective],
+    *,
+    rules: bool,
+    heads_off: frozenset[Head] = frozenset(),
+    sites: Collection[GradientSite] = (),
+    layers: Sequence[int] | None = None,
+    check: Check = never_cancel,
+) -> list[Gradients]:
+    """One for each margin: true derivatives, or with `rules` those of AttnLRP.
+
+    `sites` are read in `layers`, or in all. The engine's cache is neither read nor changed.
+    """
+    config = engine.config
+    read_layers = tuple(range(config.layers) if layers is None else layers)
+    operations = [_operation(site) for site in sites]
+    reads = frozenset(
+        {(None, "residual"), (None, "d_embed")}
+        | {(at, d + name) for at in read_layers for name in operations for d in ("", "d_")}
+    )
+    lengths = [len(prompt_ids) + max(margin.tokens) for margin in margins]
+    ids = np.array([*prompt_ids, *answer_ids], np.int64)
+    inputs = embedding_rows(engine, ids[: max(lengths, default=0)])
+    room = _GPU_KEPT_BYTES if engine.backend.name == "wgsl" else _CPU_KEPT_BYTES
+    program = partial(backward.forward_and_backward, config, engine.weights)
+
+    found: dict[int, Gradients] = {}
+    for group in _group(lengths, engine.backend.batch_rows):
+        length = lengths[group[-1]]
+        job = GradientJob(
+            ids=ids[None, :length],
+            targets=_targets([margins[at] for at in group], ids, len(prompt_ids), length),
+            copies=len(group),
+            rules=rules,
+            kept_layers=backward.count_kept_layers(config, length, False, room),
+            heads_off=heads_off,
+            reads=reads,
+        )
+        readings = _finite(engine.backend.differentiate(program, job, check), "d_embed")
+        values = {site: _stack(config, readings, "", site, read_layers) for site in sites}
+        gradients = {site: _stack(config, readings, "d_", site, read_layers) for site in sites}
+        ends = np.cumsum([len(margins[at].tokens) for at in group])
+        for copy, (at, terms) in enumerate(
+            zip(group, np.split(readings.values, ends[:-1]), strict=True)
+        ):
+            own, d_own = slice(lengths[at]), slice(copy * length, copy * length + lengths[at])
+            found[at] = Gradients(
+                config=config,
+                terms=terms,
+                inputs=inputs[own],
+                embedding=readings.points[None, "d_embed"][d_own] * config.embedding_scale,
+                residual=readings.points[None, "residual"][own],
+                layers=read_layers,
+                values={site: rows[:, own] for site, rows in values.items()},
+                gradients={site: rows[:, d_own] for site, rows in gradients.items()},
+            )
+    return [found[at] for at in range(len(margins))]
+
+
+def embedding_rows(engine: Engine, ids: Sequence[int] | Ints) -> Floats:
+    """[id, width]: rows of the embedding, as the engine holds them."""
+    if not len(ids):
+        return np.empty((0, engine.config.width), np.float32)
+    job = GradientJob(np.array([ids], np.int64), reads=frozenset({(None, "table_rows")}))
+    program = partial(backward.look_up, engine.weights)
+    return engine.backend.differentiate(program, job, never_cancel).points[None, "table_rows"]
+
+
+def expected_embeddings(
+    engine: Engine, residual: Floats, among: Bools | None = None, check: Check = never_cancel
+) -> Floats:
+    """[row, width]: the embedding's rows, weighted by each token's chance of coming next.
+
+    residual: [row, width] after the last layer. among: [vocabulary], the tokens that may come.
+    """
+    if among is not None and not among.any():
+        raise ValueError("An expectation needs at least one token.")
+    if not len(residual):
+        return residual.copy()
+    rows = np.arange(len(residual))
+    job = GradientJob(
+        ids=np.zeros((1, len(rows)), np.int64),
+        targets=Targets.at("expectation", rows, np.zeros_like(rows), among=among),
+        reads=frozenset({(None, "expected")}),
+        residual=residual,
+    )
+    readings = engine.backend.differentiate(partial(backward.expect, engine.weights), job, check)
+    return _finite(readings, "expected").points[None, "expected"]
+
+
+def _group(lengths: Sequence[int], most_rows: int) -> Iterator[list[int]]:
+    """Indexes of the margins that go back together, the shortest first."""
+    group: list[int] = []
+    for at in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if group and (len(group) + 1) * lengths[at] > most_rows:
+            yield group
+            group = []
+        group.append(at)
+    if group:
+        yield group
+
+
+def _targets(margins: Sequence[Objective], ids: Ints, prompt_length: int, length: int) -> Targets:
+    copies, tokens, rivals = np.array(
+        [
+            (copy, token, NO_RIVAL if margin.rival is None else margin.rival)
+            for copy, margin in enumerate(margins)
+            for token in margin.tokens
+        ]
+    ).T
+    rows = prompt_length + tokens - 1
+    return Targets("margin", rows, ids[rows + 1], rivals, copies * length + rows)
+
+
+def _operation(site: GradientSite) -> str:
+    return "qkv" if site == "v" else site
+
+
+def _stack(
+    config: Config, readings: Readings, prefix: str, site: GradientSite, layers: Sequence[int]
+) -> Floats:
+    """[layer, row, column]. It empties `readings` as it goes, so that nothing is held twice."""
+    columns = slice(-config.key_width if site == "v" else 0, None)
+    name = prefix + _operation(site)
+    return np.stack([readings.points.pop((layer, name))[:, columns] for layer in layers])
+
+
+def _finite(readings: Readings, operation: str) -> Readings:
+    if not (
+        np.isfinite(readings.values).all() and np.isfinite(readings.points[None, operation]).all()
+    ):
+        raise HeedmapError(
+            "The backward pass computed a NaN or an infinity. The model's weights may be damaged: "
+            "fetch it again, or run `heedmap doctor` with this model."
+        )
+    return readings

@@ -1,0 +1,162 @@
+"""What goes into a backward pass, and what a back end must offer for it to run."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeVar
+
+import numpy as np
+
+from app.arrays import Bools, Floats, Ints
+from app.model.config import Head
+from app.ops.protocol import Point, Rows
+
+_Linear = TypeVar("_Linear", contravariant=True)
+_Norm = TypeVar("_Norm", contravariant=True)
+
+Formula = Literal["loss", "margin", "expectation"]
+"""What is computed from a row's logits.
+
+loss: −log p of the target.
+margin: the target's logit minus the rival's, or with no rival log p − log(1 − p).
+expectation: the log of the sum of the exponentials, whose gradient is each token's chance.
+"""
+
+NO_RIVAL = -1
+
+Place = tuple[int | None, str]
+"""The layer and the operation of a `Point`."""
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The rows that are scored. Each array has one entry for each of them."""
+
+    formula: Formula
+    rows: Ints  # the row of the pass that is scored
+    tokens: Ints
+    rivals: Ints  # NO_RIVAL where there is none
+    gradient_rows: Ints  # the row that receives its gradient; no two are the same
+    weight: float = 1.0  # multiplies every gradient
+    among: Bools | None = None  # [vocabulary]: the tokens of an expectation; None for all
+
+    @classmethod
+    def at(cls, formula: Formula, rows: Ints, tokens: Ints, **rest: Any) -> "Targets":
+        """With no rivals, and each gradient sent back to the row that was scored."""
+        return cls(formula, rows, tokens, np.full(len(rows), NO_RIVAL), rows, **rest)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass(frozen=True)
+class GradientJob:
+    """Whole sequences of one length, packed into rows one after the other.
+
+    Training has many sequences, and one gradient for each row. An explanation has one sequence,
+    and `copies` gradients that go back through the same activations, stacked in the same way.
+    """
+
+    ids: Ints  # [sequence, position]
+    targets: Targets | None = None
+    copies: int = 1
+    rules: bool = False  # the relevance rules, in place of the true derivatives
+    learning: bool = False  # also add to each weight's gradient
+    kept_layers: int = 0  # the last layers keep their activations; the rest are computed twice
+    heads_off: frozenset[Head] = frozenset()
+    reads: frozenset[Place] = frozenset()  # the points to bring to the host
+    residual: Floats | None = None  # [row, width], for a program that starts after the layers
+
+    @property
+    def length(self) -> int:
+        return int(self.ids.shape[1])
+
+    @property
+    def rows(self) -> int:
+        return int(self.ids.size)
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What a pass brings to the host."""
+
+    values: Floats  # [target]: the formula at each, without the weight
+    points: dict[Place, Floats] = field(default_factory=dict)  # [row, column], for `reads`
+
+
+class GradientOps(Protocol[Rows, _Linear, _Norm]):
+    """Each operation and its backward, bound to one job. `d` is the gradient of its result.
+
+    A backward returns the gradient of the operation's input. In a learning job it also adds to
+    the gradients of the operation's weights. Nothing changes its arguments unless it says so.
+    """
+
+    def embed(self, embedding: _Linear, positions: _Linear | None, scale: float) -> Rows:
+        """Each token's row times `scale`, plus its position's where those are learned."""
+
+    def embed_backward(
+        self, d: Rows, embedding: _Linear, positions: _Linear | None, scale: float
+    ) -> None:
+        """Only for a learning job."""
+
+    def resume(self) -> Rows:
+        """The job's own residual."""
+
+    def add(self, first: Rows, second: Rows) -> Rows: ...
+
+    def norm(self, rows: Rows, norm: _Norm) -> Rows:
+        """RMSNorm or LayerNorm."""
+
+    def norm_backward(self, d: Rows, rows: Rows, norm: _Norm, plus: Rows | None) -> Rows:
+        """`plus` is added: what reached `rows` by another way. Rule: the divisor is a constant."""
+
+    def linear(self, rows: Rows, linear: _Linear) -> Rows:
+        """rows × weightsᵀ + bias"""
+
+    def linear_backward(self, d: Rows, rows: Rows | None, linear: _Linear) -> Rows:
+        """d × weights. Only a learning job needs `rows`."""
+
+    def norm_heads(self, qkv: Rows, norms: tuple[_Norm, _Norm]) -> Rows:
+        """RMSNorm on each head's query and key. Values pass through."""
+
+    def norm_heads_backward(self, d: Rows, qkv: Rows, norms: tuple[_Norm, _Norm]) -> Rows: ...
+
+    def rotate(self, qkv: Rows, layer: int) -> None:
+        """Turn queries and keys by their positions, in place."""
+
+    def rotate_backward(self, d: Rows, layer: int) -> None:
+        """Turn them back, in place."""
+
+    def attend(self, qkv: Rows, layer: int) -> tuple[Rows, Rows]:
+        """Each head's mix of values [row, query_width], and its softmax's log-sum [row, head]."""
+
+    def attend_backward(self, d: Rows, qkv: Rows, mixed: Rows, log_sums: Rows, layer: int) -> Rows:
+        """Rule: queries and keys get a quarter of their gradient, and values half."""
+
+    def knock_out(self, mixed: Rows, layer: int) -> None:
+        """Zero the heads that are off, in place. It is its own backward."""
+
+    def activate(self, wide: Rows) -> Rows:
+        """f(wide), or f(gate) × up: [row, feed_width]."""
+
+    def activate_backward(self, d: Rows, wide: Rows) -> Rows:
+        """Rules: the slope of f(x) is f(x) / x, and each factor of a product gets half."""
+
+    def pick(self, rows: Rows) -> Rows:
+        """The rows that are scored: [target, width]."""
+
+    def pick_backward(self, d: Rows) -> Rows:
+        """Each at its gradient row, among zeros: [copies × row, width]."""
+
+    def score(self, normed: Rows, head: _Linear) -> None:
+        """Fill `Readings.values`."""
+
+    def score_and_backward(self, normed: Rows, head: _Linear, table: _Linear) -> Rows:
+        """As `score`, and return the logits' gradient × `table`.
+
+        The two are one operation so that logits, a vocabulary for each row, exist only for a few
+        rows at a time. With the head as the table, the result is the gradient of `normed`.
+        """
+
+
+GradientProgram = Callable[[GradientOps[Any, Any, Any], GradientJob], Iterator[Point[Any]]]
+"""A pass with its weights bound."""
