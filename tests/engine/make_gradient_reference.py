@@ -1,0 +1,197 @@
+"""Regenerate gradient_reference.npz with PyTorch's autograd, from the repository's root:
+
+pip install -e '.[race]' && python -m tests.engine.make_gradient_reference
+"""
+
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AttentionInterface, AttentionMaskInterface, AutoModelForCausalLM
+from transformers.masking_utils import eager_mask
+
+from tests.engine import gradient_cases as cases
+from tests.engine.small_models import MODELS
+
+# The endings of transformers' names for the same modules, in the several families.
+OUTPUT_PROJECTIONS = ("o_proj", "attn.c_proj", "attention.dense")
+ACTIVATIONS = ("mlp.act_fn", "mlp.act")
+
+
+def load(folder, attention="eager"):
+    model = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation=attention
+    )
+    return model.eval()  # no dropout
+
+
+def scale_gradient(values, factor):
+    """The same values, whose gradient is multiplied by `factor` on its way back."""
+    return values.detach() + factor * (values - values.detach())
+
+
+def make_attention(rules, seen):
+    def attention(module, query, key, value, mask, scaling=None, **_):
+        if rules:
+            query, key = scale_gradient(query, 1 / 4), scale_gradient(key, 1 / 4)
+            value = scale_gradient(value, 1 / 2)
+        group = query.shape[1] // key.shape[1]
+        key, value = key.repeat_interleave(group, 1), value.repeat_interleave(group, 1)
+        weights = (query @ key.mT * (scaling or query.shape[-1] ** -0.5) + mask).softmax(-1)
+        seen["weights"].append(weights)
+        return (weights @ value).transpose(1, 2).contiguous(), weights
+
+    return attention
+
+
+def apply_other_rules(model):
+    def constant_divisor(module, inputs, output):
+        """A norm is linear once its divisor is fixed. Only this form's gradient is used."""
+        rows = inputs[0]
+        if isinstance(module, torch.nn.LayerNorm):
+            rows = rows - rows.mean(-1, keepdim=True)
+        epsilon = getattr(module, "eps", None) or module.variance_epsilon
+        gain = module.weight + 1 if "Gemma" in type(module).__name__ else module.weight
+        linear = rows / (rows.square().mean(-1, keepdim=True) + epsilon).sqrt().detach() * gain
+        return output.detach() + linear - linear.detach()
+
+    for name, module in model.named_modules():
+        if type(module).__name__.endswith("Norm"):
+            module.register_forward_hook(constant_divisor)
+        elif name.endswith(ACTIVATIONS):
+            module.register_forward_hook(
+                lambda _, inputs, out: inputs[0] * (out / inputs[0]).detach()
+            )
+        elif name.endswith("down_proj"):  # Its input is gate × up.
+            module.register_forward_pre_hook(lambda _, inputs: scale_gradient(inputs[0], 1 / 2))
+
+
+def watch_sites(model, heads_off, seen):
+    def before_output_projection(module, inputs):
+        seen["z"].append(inputs[0])
+        by_head = inputs[0].unflatten(-1, (model.config.num_attention_heads, -1))
+        kept = torch.ones(by_head.shape[-2], 1)
+        kept[[head for layer, head in heads_off if layer == len(seen["z"]) - 1]] = 0
+        seen["z after"].append((by_head * kept).flatten(-2))
+        return seen["z after"][-1]
+
+    layers = next(one for one in model.modules() if isinstance(one, torch.nn.ModuleList))
+    for layer in layers:
+        layer.register_forward_pre_hook(lambda _, inputs: seen["resid_pre"].append(inputs[0]))
+        last = getattr(layer, "post_feedforward_layernorm", layer.mlp)
+        last.register_forward_hook(lambda _, inputs, output: seen["mlp_out"].append(output))
+        for name, module in layer.named_modules():
+            if name.endswith(OUTPUT_PROJECTIONS):
+                module.register_forward_pre_hook(before_output_projection)
+
+
+def explain(folder, rules, heads_off, tokens, rival):
+    seen = defaultdict(list)
+    AttentionInterface.register("watched", make_attention(rules, seen))
+    AttentionMaskInterface.register("watched", eager_mask)
+    model = load(folder, "watched")
+    if rules:
+        apply_other_rules(model)
+    watch_sites(model, heads_off, seen)
+
+    ids = torch.tensor([cases.PROMPT + cases.ANSWER[: max(tokens)]])
+    table = model.get_input_embeddings()
+    rows = table.weight[ids].detach().requires_grad_()
+    scaled = rows * getattr(table, "embed_scale", 1)
+    logits = (
+        model(inputs_embeds=scaled, use_cache=False).logits[0, len(cases.PROMPT) - 1 :].double()
+    )
+    if rival is None:
+        chances = torch.stack([logits[at].softmax(-1)[cases.ANSWER[at]] for at in tokens])
+        terms = chances.log() - (1 - chances).log()
+    else:
+        terms = logits[tokens, cases.ANSWER[tokens[0]]] - logits[tokens, rival]
+
+    def gradient(tensors):
+        return torch.cat(torch.autograd.grad(terms.sum(), tensors, retain_graph=True))
+
+    found = {"embedding": gradient([rows]), "attention": gradient(seen["weights"])[cases.HEAD]}
+    for site in cases.SITES:
+        found[site] = torch.cat(seen["z after" if site == "z" else site]).detach()
+        found[f"d_{site}"] = gradient(seen[site])
+    return {"terms": terms.detach().numpy(), "all": cases.digest_all(found)}
+
+
+def expect(folder):
+    """The expected embedding after each token, among all tokens and among every third."""
+    model = load(folder)
+    with torch.no_grad():
+        logits = model(torch.tensor([cases.PROMPT])).logits[0]
+        table = model.get_input_embeddings().weight
+        found = [logits.softmax(-1) @ table, logits[:, ::3].softmax(-1) @ table[::3]]
+    return np.stack([cases.digest(one) for one in found])
+
+
+def train(folder):
+    model = load(folder)
+    named = {
+        name.replace("lm_head", "embed_out") if model.config.model_type == "gpt_neox" else name: one
+        for name, one in model.named_parameters()
+    }
+    start = {name: one.detach().clone() for name, one in named.items()}
+    settings = cases.OPTIMISER
+    optimiser = torch.optim.AdamW(
+        [
+            {"params": [one for one in named.values() if one.ndim == 2]},
+            {"params": [one for one in named.values() if one.ndim == 1], "weight_decay": 0},
+        ],
+        betas=(settings["beta1"], settings["beta2"]),
+        eps=settings["epsilon"],
+        weight_decay=settings["weight_decay"],
+    )
+    found = defaultdict(list)
+    for step in range(cases.STEPS):
+        losses = [
+            torch.nn.functional.cross_entropy(
+                model(ids).logits[mask], targets[mask], reduction="none"
+            )
+            for ids, targets, mask in (map(torch.tensor, one) for one in cases.batches_at(step))
+        ]
+        loss = torch.cat(losses).mean()
+        optimiser.zero_grad()
+        loss.backward()
+        if not step:
+            found["gradients"] = cases.digest_all({name: one.grad for name, one in named.items()})
+        found["losses"].append(loss.item())
+        found["norms"].append(
+            torch.nn.utils.clip_grad_norm_(named.values(), settings["clip"]).item()
+        )
+        for group in optimiser.param_groups:
+            group["lr"] = cases.rate_at(step)
+        optimiser.step()
+    # The change is stored, since a weight's own size would hide a wrong one.
+    found["changes"] = cases.digest_all(
+        {name: named[name].detach() - start[name] for name in named}
+    )
+    return found
+
+
+def compute(folder):
+    found = {f"training.{kind}": values for kind, values in train(folder).items()}
+    found["expected"] = expect(folder)
+    for margin, (tokens, rival) in cases.MARGINS.items():
+        variants = {
+            "plain": (False, ()),
+            "rules": (True, ()),
+            "heads_off": (False, cases.HEADS_OFF),
+        }
+        for variant, (rules, heads_off) in variants.items():
+            for kind, values in explain(folder, rules, heads_off, tokens, rival).items():
+                found[f"{margin}.{variant}.{kind}"] = values
+    return found
+
+
+if __name__ == "__main__":
+    arrays = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, small in MODELS.items():
+            for kind, values in compute(small.save(Path(scratch, name))).items():
+                arrays[f"{name}.{kind}"] = np.asarray(values, np.float32)
+    np.savez_compressed(cases.STORED, **arrays)
