@@ -1,10 +1,9 @@
 """Training on a CPU: weights, gradients and moments in memory, and AdamW in NumPy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -18,7 +17,7 @@ from app.cpu.numpy_threads import _blas, count_threads
 from app.errors import Check, never_cancel
 from app.model.config import Config
 from app.model.matrix import Matrix
-from app.ops.gradients import GradientJob, GradientProgram, Targets
+from app.ops.gradients import GradientJob, GradientProgram
 from app.ops.learning import CLIP_EPSILON, Kind, Update
 
 _Result = TypeVar("_Result")
@@ -60,6 +59,7 @@ class NumpyLearner:
     name = "numpy"
     adapter = "CPU"
     kept_bytes = 1 << 30
+    most_rows = 4096
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -79,7 +79,7 @@ class NumpyLearner:
         return Trained(self._keep(gain.copy())[:, None], self._keep_column(bias), index)
 
     def run(self, program: GradientProgram, jobs: Sequence[GradientJob], check: Check) -> Floats:
-        sharded = [list(self._cut(job)) for job in jobs]
+        sharded = [list(job.split(self._count_shards(job))) for job in jobs]
         learnt = self._cleared(max(map(len, sharded))) if jobs[0].learning else []
 
         def run_shard(job: GradientJob, shard: int) -> Floats:
@@ -158,20 +158,12 @@ class NumpyLearner:
         self._shards += [ShardGradients(self._weights) for _ in range(len(self._shards), count)]
         return self._shards[:count]
 
-    def _cut(self, job: GradientJob) -> Iterator[GradientJob]:
-        """Shards of whole sequences. One with no target is left out."""
-        targets, sequences = job.targets, len(job.ids)
-        assert targets is not None
-        count = min(_MOST_SHARDS, sequences, job.rows // _LEAST_SHARD_ROWS)
-        count = (
-            1 if self._config.width > _WIDEST_SHARDED or not count else 1 << count.bit_length() - 1
-        )
-        for first, end in pairwise(sequences * at // count for at in range(count + 1)):
-            own = slice(*np.searchsorted(targets.rows, [first * job.length, end * job.length]))
-            rows = targets.rows[own] - first * job.length
-            if len(rows):
-                own_targets = Targets.at("loss", rows, targets.tokens[own], weight=targets.weight)
-                yield replace(job, ids=job.ids[first:end], targets=own_targets)
+    def _count_shards(self, job: GradientJob) -> int:
+        """A power of two, which the cores are likely to share evenly."""
+        most = min(_MOST_SHARDS, len(job.ids), job.rows // _LEAST_SHARD_ROWS)
+        if self._config.width > _WIDEST_SHARDED or not most:
+            return 1
+        return 1 << (most.bit_length() - 1)
 
     def _together(self, tasks: Sequence[Callable[[], _Result]]) -> list[_Result]:
         if len(tasks) == 1 or count_threads() == 1:

@@ -4,9 +4,9 @@
 backward needs is saved. A name that starts with `d_` is the gradient of what follows.
 """
 
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass
-from typing import Generic
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic
 
 from app.model.config import Config
 from app.model.weights import Layer, Linear, Norm, Weights
@@ -32,6 +32,18 @@ class SavedLayer(Generic[Rows]):
     attention_normed: Rows | None
     feed_normed: Rows | None
     hidden: Rows | None
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One of the functions below, with a model bound. A GPU keeps its plans under this key."""
+
+    function: Callable[..., Iterator[Point[Any]]]
+    config: Config = field(compare=False)
+    weights: Weights[Any, Any] = field(compare=False)
+
+    def __call__(self, ops: GradientOps[Any, Any, Any], job: GradientJob) -> Iterator[Point[Any]]:
+        return self.function(self.config, self.weights, ops, job)
 
 
 def forward_and_backward(
@@ -80,14 +92,20 @@ def forward_only(
 
 
 def look_up(
-    weights: Weights[Linear, Norm], ops: GradientOps[Rows, Linear, Norm], job: GradientJob
+    config: Config,
+    weights: Weights[Linear, Norm],
+    ops: GradientOps[Rows, Linear, Norm],
+    job: GradientJob,
 ) -> Iterator[Point[Rows]]:
     """The job's rows of the embedding, as they are stored."""
     yield Point(None, "table_rows", ops.embed(weights.embedding, None, 1.0))
 
 
 def expect(
-    weights: Weights[Linear, Norm], ops: GradientOps[Rows, Linear, Norm], job: GradientJob
+    config: Config,
+    weights: Weights[Linear, Norm],
+    ops: GradientOps[Rows, Linear, Norm],
+    job: GradientJob,
 ) -> Iterator[Point[Rows]]:
     """The embedding's rows, averaged by the chances that the job's residual gives the tokens."""
     normed = ops.norm(ops.pick(ops.resume()), weights.final_norm)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -20,6 +19,8 @@ GradientSite = Literal["resid_pre", "z", "mlp_out", "v"]
 # Room for activations that would otherwise be computed twice.
 _CPU_KEPT_BYTES = 72 << 20
 _GPU_KEPT_BYTES = 512 << 20
+_GPU_LENGTH_STEP = 32
+_MOST_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -100,14 +101,15 @@ def find_gradients(
     lengths = [len(prompt_ids) + max(margin.tokens) for margin in margins]
     ids = np.array([*prompt_ids, *answer_ids], np.int64)
     inputs = embedding_rows(engine, ids[: max(lengths, default=0)])
-    room = _GPU_KEPT_BYTES if engine.backend.name == "wgsl" else _CPU_KEPT_BYTES
-    program = partial(backward.forward_and_backward, config, engine.weights)
+    room = _GPU_KEPT_BYTES if engine.backend.is_gpu else _CPU_KEPT_BYTES
+    program = backward.Pass(backward.forward_and_backward, config, engine.weights)
 
     found: dict[int, Gradients] = {}
     for group in _group(lengths, engine.backend.batch_rows):
-        length = lengths[group[-1]]
+        padded = _pad(engine, ids[: lengths[group[-1]]], config.token_limit)
+        length = len(padded)
         job = GradientJob(
-            ids=ids[None, :length],
+            ids=padded[None],
             targets=_targets([margins[at] for at in group], ids, len(prompt_ids), length),
             copies=len(group),
             rules=rules,
@@ -140,9 +142,20 @@ def embedding_rows(engine: Engine, ids: Sequence[int] | Ints) -> Floats:
     """[id, width]: rows of the embedding, as the engine holds them."""
     if not len(ids):
         return np.empty((0, engine.config.width), np.float32)
-    job = GradientJob(np.array([ids], np.int64), reads=frozenset({(None, "table_rows")}))
-    program = partial(backward.look_up, engine.weights)
-    return engine.backend.differentiate(program, job, never_cancel).points[None, "table_rows"]
+    if len(ids) > _MOST_ROWS:
+        return np.concatenate(
+            [
+                embedding_rows(engine, ids[at : at + _MOST_ROWS])
+                for at in range(0, len(ids), _MOST_ROWS)
+            ]
+        )
+    job = GradientJob(
+        _pad(engine, np.array(ids, np.int64), _MOST_ROWS)[None],
+        reads=frozenset({(None, "table_rows")}),
+    )
+    program = backward.Pass(backward.look_up, engine.config, engine.weights)
+    readings = engine.backend.differentiate(program, job, never_cancel)
+    return readings.points[None, "table_rows"][: len(ids)]
 
 
 def expected_embeddings(
@@ -158,13 +171,23 @@ def expected_embeddings(
         return residual.copy()
     rows = np.arange(len(residual))
     job = GradientJob(
-        ids=np.zeros((1, len(rows)), np.int64),
+        ids=_pad(engine, np.zeros_like(rows), _MOST_ROWS)[None],
         targets=Targets.at("expectation", rows, np.zeros_like(rows), among=among),
         reads=frozenset({(None, "expected")}),
         residual=residual,
     )
-    readings = engine.backend.differentiate(partial(backward.expect, engine.weights), job, check)
-    return _finite(readings, "expected").points[None, "expected"]
+    program = backward.Pass(backward.expect, engine.config, engine.weights)
+    readings = _finite(engine.backend.differentiate(program, job, check), "expected")
+    return readings.points[None, "expected"][: len(rows)]
+
+
+def _pad(engine: Engine, ids: Ints, limit: int) -> Ints:
+    """A GPU records a plan for each length, so there lengths are rounded up.
+
+    No earlier token reads the tokens that are added.
+    """
+    spare = -len(ids) % _GPU_LENGTH_STEP if engine.backend.is_gpu else 0
+    return np.pad(ids, (0, max(0, min(spare, limit - len(ids)))))
 
 
 def _group(lengths: Sequence[int], most_rows: int) -> Iterator[list[int]]:

@@ -1,8 +1,7 @@
 """A model that learns: one training step at a time, and its state under published names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,8 +63,8 @@ class Trainer:
         self.steps = 0
         self._optimiser = optimiser
         weights, self._parameters = load_parameters(tensors, learner, reporter)
-        self._learn = partial(backward.forward_and_backward, self.config, weights)
-        self._score = partial(backward.forward_only, self.config, weights)
+        self._learn = backward.Pass(backward.forward_and_backward, self.config, weights)
+        self._score = backward.Pass(backward.forward_only, self.config, weights)
 
     def step(
         self, batches: Sequence[Examples], rate: float, check: Check = never_cancel
@@ -114,11 +113,14 @@ class Trainer:
             ids = np.asarray(batch.ids, np.int64)
             tokens = np.asarray(batch.targets, np.int64).ravel()[rows]
             self._require_valid(ids, tokens)
-            if len(rows):
-                targets = Targets.at("loss", rows, tokens, weight=1 / total)
+            job = GradientJob(
+                ids, Targets.at("loss", rows, tokens, weight=1 / total), learning=learning
+            )
+            sequences = max(1, self.learner.most_rows // job.length)
+            for part in job.split(-(-len(ids) // sequences)):
                 room = self.learner.kept_bytes
-                kept = backward.count_kept_layers(self.config, ids.size, learning, room)
-                jobs.append(GradientJob(ids, targets, learning=learning, kept_layers=kept))
+                kept = backward.count_kept_layers(self.config, part.rows, learning, room)
+                jobs.append(replace(part, kept_layers=kept))
         return jobs
 
     def _require_valid(self, ids: Ints, targets: Ints) -> None:

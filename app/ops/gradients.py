@@ -1,7 +1,8 @@
 """What goes into a backward pass, and what a back end must offer for it to run."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -74,13 +75,25 @@ class GradientJob:
     def rows(self) -> int:
         return int(self.ids.size)
 
+    def split(self, count: int) -> Iterator["GradientJob"]:
+        """A loss as so many jobs of whole sequences. One with no target is left out."""
+        targets = self.targets
+        assert targets is not None and targets.formula == "loss"
+        for first, end in pairwise(len(self.ids) * at // count for at in range(count + 1)):
+            own = slice(*np.searchsorted(targets.rows, [first * self.length, end * self.length]))
+            rows = targets.rows[own] - first * self.length
+            if len(rows):
+                own_targets = Targets.at("loss", rows, targets.tokens[own], weight=targets.weight)
+                yield replace(self, ids=self.ids[first:end], targets=own_targets)
+
 
 @dataclass(frozen=True)
 class Readings:
     """What a pass brings to the host."""
 
     values: Floats  # [target]: the formula at each, without the weight
-    points: dict[Place, Floats] = field(default_factory=dict)  # [row, column], for `reads`
+    # [row, column] for each of `reads`. One with a row for each target may have padding below.
+    points: dict[Place, Floats] = field(default_factory=dict)
 
 
 class GradientOps(Protocol[Rows, _Linear, _Norm]):
@@ -159,4 +172,4 @@ class GradientOps(Protocol[Rows, _Linear, _Norm]):
 
 
 GradientProgram = Callable[[GradientOps[Any, Any, Any], GradientJob], Iterator[Point[Any]]]
-"""A pass with its weights bound."""
+"""A pass with its weights bound. Its calls depend only on the job's shape."""

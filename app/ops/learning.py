@@ -71,6 +71,7 @@ class Learner(Store[Any, Any], Protocol):
     name: str
     adapter: str
     kept_bytes: int  # room for activations that would otherwise be computed twice
+    most_rows: int  # in one job, unless a single sequence has more
 
     def run(self, program: GradientProgram, jobs: Sequence[GradientJob], check: Check) -> Floats:
         """The values of all the jobs' targets. Learning jobs replace the gradients by their sum."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from app.arrays import Floats
 from app.errors import Check
@@ -11,6 +11,9 @@ from app.model.matrix import Precision
 from app.model.weights import Store
 from app.ops.batch import Batch, Outputs
 from app.ops.sites import Site
+
+if TYPE_CHECKING:
+    from app.ops.gradients import GradientJob, GradientProgram, Readings
 
 Rows = TypeVar("Rows")  # a float32 [row, column] matrix, wherever the back end keeps it
 _Linear = TypeVar("_Linear", contravariant=True)
@@ -93,3 +96,8 @@ class Backend(Store[Any, Any], Protocol):
 
     def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
         """Run a pass slowly, bringing the result of every operation to the host."""
+
+    def differentiate(
+        self, program: "GradientProgram", job: "GradientJob", check: Check
+    ) -> "Readings":
+        """Run a pass of engine/backward.py on the resident weights. It leaves the cache alone."""

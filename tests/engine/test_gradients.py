@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from app.engine.gradients import Objective, embedding_rows, expected_embeddings, find_gradients
+from app.engine.gradients import Objective, expected_embeddings, find_gradients
 from tests.engine import gradient_cases as cases
 from tests.engine.gradient_cases import ANSWER, PROMPT, SITES, digest, digest_all, stored
 
@@ -14,6 +14,11 @@ VARIANTS = {
     "heads_off": {"rules": False, "heads_off": cases.HEADS_OFF},
 }
 TOLERANCE = 1e-4  # of an array's root mean square
+
+
+@pytest.fixture
+def backend():
+    return "numpy"
 
 
 def assert_close(found, expected, tolerance=TOLERANCE):
