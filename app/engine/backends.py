@@ -90,6 +90,11 @@ class _UnsupportedShape(InputError):
 
 @cache
 def _opened_device() -> "Device":
+    return open_own_device()
+
+
+def open_own_device() -> "Device":
+    """The best adapter, opened anew."""
     from app.kernels.device import Device
 
     adapter = _best_adapter()

@@ -8,13 +8,14 @@ import numpy as np
 from app.arrays import Bools, Floats, Ints
 from app.cpu.numpy_learner import NumpyLearner
 from app.engine import backward
-from app.engine.backends import BackendChoice
-from app.errors import Check, never_cancel
+from app.engine.backends import BackendChoice, open_own_device, uses_gpu
+from app.errors import Check, InputError, never_cancel
 from app.model.checkpoint import Tensors
 from app.model.config import Config
 from app.model.parameters import NamedTensors as NamedTensors
 from app.model.parameters import load_parameters
 from app.model.weights import count_weights
+from app.naming import setting
 from app.ops.gradients import GradientJob, Targets
 from app.ops.learning import AdamW as AdamW
 from app.ops.learning import Kind, Learner
@@ -159,7 +160,27 @@ class Trainer:
 def open_trainer(
     tensors: Tensors, choice: BackendChoice, optimiser: AdamW, reporter: Reporter = SILENT
 ) -> Trainer:
+    """With `auto`, on the GPU if there is a sound one that can run this shape."""
+    if choice == "wgsl" or (choice == "auto" and uses_gpu(choice, reporter)):
+        from app.kernels.backend import unsupported
+
+        fault = unsupported(tensors.config)
+        if not fault:
+            return _open_on_wgsl(tensors, optimiser, reporter)
+        if choice == "wgsl":
+            raise InputError(f"{fault} It needs {setting('backend cpu', 'the CPU')}.")
+        reporter.notice(f"{fault} It trains on the CPU.")
     return Trainer(tensors, NumpyLearner(tensors.config), optimiser, reporter)
+
+
+def _open_on_wgsl(tensors: Tensors, optimiser: AdamW, reporter: Reporter) -> Trainer:
+    from app.engine.first_use import require_sound
+    from app.kernels.backward.learner import WgslLearner
+
+    # A device serves one thread, and a model may be running on the shared one.
+    device = open_own_device()
+    require_sound(device, "full", reporter)
+    return Trainer(tensors, WgslLearner(tensors.config, device), optimiser, reporter)
 
 
 def training_bytes(config: Config, batch: int, context: int) -> int:

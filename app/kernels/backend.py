@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 
 from app.arrays import Floats
 from app.errors import Check, InputError
+from app.kernels.backward.plans import Planner
 from app.kernels.device import Device
 from app.kernels.plan import Plan
 from app.kernels.resident import Linear, Norm, upload_linear
+from app.kernels.stages import submit_flops
 from app.kernels.state import DeviceState
 from app.kernels.tables import Shape
 from app.kernels.workspace import Workspace
@@ -16,6 +18,7 @@ from app.model.matrix import Matrix, Precision
 from app.model.weights import packed_bytes
 from app.naming import setting
 from app.ops.batch import Batch, Outputs
+from app.ops.gradients import GradientJob, GradientProgram, Readings
 from app.ops.protocol import Point, Program
 
 _MOST_PLANS = 128
@@ -37,9 +40,8 @@ class WgslBackend:
         self.state = DeviceState(device, config)
         discrete = device.adapter.kind == "discrete"
         self.batch_rows = 4096 if discrete else 1024
-        # Windows resets a GPU that one submit holds for 2 s. These take the weakest adapters of
-        # each kind about half of that.
-        self.submit_flops = 500 * 10**9 if discrete else 80 * 10**9
+        self.submit_flops = submit_flops(device)
+        self.planner = Planner(device, config, self.state.rotations, self.submit_flops)
         self._plans: dict[tuple[Program, Shape], Plan] = {}
 
     @property
@@ -72,6 +74,9 @@ class WgslBackend:
 
     def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
         return self.plan(program, batch).inspect(batch)
+
+    def differentiate(self, program: GradientProgram, job: GradientJob, check: Check) -> Readings:
+        return self.planner.plan(program, job).start(job, check)()
 
     def plan(self, program: Program, batch: Batch) -> Plan:
         """The dispatches of this batch, each labelled with its place in the pass."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Floats
+from app.kernels.device import Device
 from app.kernels.readback import Pending
 from app.kernels.records import Dispatch
 
@@ -24,10 +25,19 @@ class Stage:
     layers: range
 
 
+def submit_flops(device: Device) -> int:
+    """The most work that one submit may hold.
+
+    Windows resets a GPU that one submit holds for 2 s. These take the weakest adapters of each
+    kind about half of that.
+    """
+    return 500 * 10**9 if device.adapter.kind == "discrete" else 80 * 10**9
+
+
 def cut_into_stages(dispatches: Sequence[Dispatch], limit: int, keeps_qkv: bool) -> Iterator[Stage]:
     """A layer's queries and keys are final once it has attended."""
     done = 0
-    for run in _split(dispatches, limit):
+    for run in split_by_flops(dispatches, limit):
         attended = sum(dispatch.operation == "attend" for dispatch in run) if keeps_qkv else 0
         yield Stage(run, range(done, done + attended))
         done += attended
@@ -55,7 +65,7 @@ def collect(
         return data[count:].copy()
 
 
-def _split(dispatches: Sequence[Dispatch], limit: int) -> list[list[Dispatch]]:
+def split_by_flops(dispatches: Sequence[Dispatch], limit: int) -> list[list[Dispatch]]:
     """Runs of at most `limit` operations; a larger dispatch goes alone."""
     runs: list[list[Dispatch]] = [[]]
     flops = 0

@@ -131,6 +131,7 @@ def expect(folder):
 
 def train(folder):
     model = load(folder)
+    model.get_input_embeddings().padding_idx = None  # Here the padding token is one like any other.
     named = {
         name.replace("lm_head", "embed_out") if model.config.model_type == "gpt_neox" else name: one
         for name, one in model.named_parameters()

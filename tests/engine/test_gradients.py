@@ -16,11 +16,6 @@ VARIANTS = {
 TOLERANCE = 1e-4  # of an array's root mean square
 
 
-@pytest.fixture
-def backend():
-    return "numpy"
-
-
 def assert_close(found, expected, tolerance=TOLERANCE):
     """Each row on its own scale."""
     errors = np.abs(found - expected).max(axis=-1) / np.sqrt(np.mean(expected**2, axis=-1))

@@ -1,0 +1,162 @@
+"""Training on a GPU. Weights, gradients and moments stay there; a step reads back a few numbers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from app.arrays import Floats
+from app.errors import Check
+from app.kernels.backward.launches import Launcher
+from app.kernels.backward.memory import Allotment, Pool
+from app.kernels.backward.operations import TrainedLinear, TrainedNorm
+from app.kernels.backward.plans import Planner
+from app.kernels.device import Device
+from app.kernels.records import BufferView, Dispatch
+from app.kernels.resident import Linear, Norm, upload_linear
+from app.kernels.stages import submit_flops
+from app.model.config import Config
+from app.model.matrix import BLOCK, Matrix
+from app.model.rope import rotation_tables
+from app.ops.gradients import GradientJob, GradientProgram
+from app.ops.learning import KINDS, Kind, Update
+
+_MOST_ROWS = 32_768  # in one pass: some kernels launch a workgroup for each
+_QUADS_IN_A_SUM = 8192  # for each workgroup of sum_squares.wgsl
+_KEPT_BYTES = {"discrete": 4 << 30, "integrated": 1 << 30, "other": 1 << 30, "software": 1 << 30}
+
+
+@dataclass(frozen=True)
+class DeviceParameter:
+    """A matrix, a gain or a bias, laid out as resident.py lays out float32 weights."""
+
+    shape: tuple[int, ...]
+    gated: bool
+    views: dict[Kind, list[BufferView]]  # one for each slab
+
+    def from_device(self, values: Floats) -> Floats:
+        rows = values.reshape(self.shape[0], -1)[:, : math.prod(self.shape[1:])]
+        return np.concatenate([rows[0::2], rows[1::2]] if self.gated else [rows]).reshape(
+            self.shape
+        )
+
+    def to_device(self, values: Floats) -> Floats:
+        if self.gated:
+            values = np.stack(np.split(values, 2), axis=1).reshape(self.shape)
+        if values.ndim == 2:
+            values = np.pad(values, ((0, 0), (0, -self.shape[1] % BLOCK)))
+        return values.ravel()
+
+
+class WgslLearner:
+    name = "wgsl"
+
+    def __init__(self, config: Config, device: Device) -> None:
+        self.device = device
+        self.adapter = device.adapter.name
+        self.kept_bytes = _KEPT_BYTES[device.adapter.kind]
+        widest = max(config.width, config.qkv_width)
+        self.most_rows = min(_MOST_ROWS, device.binding_limit // (4 * widest) // 64 * 64)
+        rotations = {rope: device.upload(table) for rope, table in rotation_tables(config).items()}
+        self.planner = Planner(device, config, rotations, submit_flops(device))
+        self._epsilon = config.epsilon
+        self._parameters: list[DeviceParameter] = []
+        self._update = device.allocate(64)
+        self._squares = device.allocate(16)
+
+    def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> TrainedLinear:
+        linear = upload_linear(self.device, matrix, bias, gated)
+        views = [slab.views["weights"] for slab in linear.slabs]
+        gradients = self._keep((matrix.outputs, matrix.inputs), gated, views)
+        slabs = [
+            replace(slab, views={"weights": view})
+            for slab, view in zip(linear.slabs, gradients, strict=True)
+        ]
+        d_bias = linear.bias and self._keep((matrix.outputs,), gated, [linear.bias])[0]
+        gradient: Linear = replace(linear, slabs=tuple(slabs), bias=d_bias)
+        return TrainedLinear(**vars(linear), gradient=gradient)
+
+    def keep_norm(self, gain: Floats, bias: Floats | None) -> TrainedNorm:
+        kept = self.device.upload(gain)
+        (d_gain,) = self._keep(gain.shape, False, [kept])
+        shift = None if bias is None else self.device.upload(bias)
+        d_shift = shift and self._keep(gain.shape, False, [shift])[0]
+        return TrainedNorm(kept, shift, self._epsilon, Norm(d_gain, d_shift, self._epsilon))
+
+    def run(self, program: GradientProgram, jobs: Sequence[GradientJob], check: Check) -> Floats:
+        if jobs[0].learning:
+            self.device.submit(self._clearing)
+        running = []
+        for job in jobs:
+            check()
+            running.append(self.planner.plan(program, job).start(job, check))
+        return np.concatenate([readings().values for readings in running])
+
+    def update(self, update: Update) -> float:
+        self.device.write(self._update, np.array(astuple(update), np.float32))
+        squares = self.device.submit(self._updating, [self._squares])().view(np.float32)
+        with np.errstate(all="ignore"):  # As adamw.wgsl adds them, so that both overflow alike.
+            return float(np.sqrt((squares[0] + squares[1]) + (squares[2] + squares[3])))
+
+    def read(self, kind: Kind, parameters: Sequence[int]) -> list[Floats]:
+        found = []
+        for index in parameters:
+            parameter = self._parameters[index]
+            values = self.device.submit((), parameter.views[kind])().view(np.float32)
+            found.append(parameter.from_device(values))
+        return found
+
+    def write(self, kind: Kind, parameter: int, values: Floats) -> None:
+        flat, start = self._parameters[parameter].to_device(values), 0
+        for view in self._parameters[parameter].views[kind]:
+            self.device.write(view, flat[start : start + view.size // 4])
+            start += view.size // 4
+        # A write keeps a copy in host memory until a submit has carried it over.
+        self.device.wait()
+
+    def _keep(
+        self, shape: tuple[int, ...], gated: bool, weights: list[BufferView]
+    ) -> list[BufferView]:
+        """Returns the views of the gradient."""
+        views = {kind: [self.device.allocate(view.size) for view in weights] for kind in KINDS[1:]}
+        self._parameters.append(DeviceParameter(shape, gated, {"weights": weights, **views}))
+        return views["gradients"]
+
+    @property
+    def _gradients(self) -> list[BufferView]:
+        return [view for parameter in self._parameters for view in parameter.views["gradients"]]
+
+    def _new_launcher(self) -> Launcher:
+        pool = Pool(self.device)
+        return Launcher(pool.space, Allotment(pool), self.planner.submit_flops)
+
+    @cached_property
+    def _clearing(self) -> list[Dispatch]:
+        launcher = self._new_launcher()
+        for view in self._gradients:
+            launcher.sum_rows(self._squares, range(0), view.size // 16, view, adds=False)
+        return launcher.dispatches
+
+    @cached_property
+    def _updating(self) -> list[Dispatch]:
+        launcher = self._new_launcher()
+        counts = [-(-view.size // (16 * _QUADS_IN_A_SUM)) for view in self._gradients]
+        sums = launcher.memory.rows(sum(counts), 4)
+        first = 0
+        for view, count in zip(self._gradients, counts, strict=True):
+            params = {"quads": view.size // 16, "first": first}
+            launcher.launch(
+                "sum_squares", {}, params, {"input": view, "output": sums.view}, (count, 1, 1)
+            )
+            first += count
+        launcher.sum_columns(sums, self._squares, adds=False)
+
+        for parameter in self._parameters:
+            for slab in zip(*parameter.views.values(), strict=True):
+                views = dict(zip(map(str, KINDS), slab, strict=True))
+                views |= {"update": self._update, "squares": self._squares}
+                params = {"quads": slab[0].size // 16, "decays": len(parameter.shape) == 2}
+                launcher.each("adamw", {}, params, views, params["quads"])
+        return launcher.dispatches

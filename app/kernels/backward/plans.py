@@ -1,0 +1,101 @@
+"""Backward passes recorded once for a shape of job, and run for any job of that shape."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from app.errors import Check
+from app.kernels.backward.launches import Launcher
+from app.kernels.backward.memory import Allotment, Pool
+from app.kernels.backward.operations import WgslGradientOps
+from app.kernels.backward.tables import JobShape, JobTables
+from app.kernels.device import Device
+from app.kernels.readback import Pending
+from app.kernels.records import BufferView, Dispatch
+from app.kernels.stages import split_by_flops
+from app.kernels.workspace import Rows
+from app.model.config import Config, Rope
+from app.ops.gradients import GradientJob, GradientProgram, Place, Readings
+
+_MOST_PLANS = 48
+_SPARE_BYTES = 512 << 20  # that the pool may hold for plans other than the newest
+
+
+class GradientPlan:
+    def __init__(self, planner: "Planner", program: GradientProgram, job: GradientJob) -> None:
+        self._device = planner.device
+        shape = JobShape.of(job)
+        memory = Allotment(planner.pool)
+        launcher = Launcher(planner.pool.space, memory, planner.submit_flops)
+        self._tables = JobTables(planner.device, planner.config, shape)
+        ops = WgslGradientOps(planner.config, planner.rotations, shape, self._tables, launcher)
+        self._reads: dict[Place, Rows] = {}
+        self.dispatches: list[Dispatch] = []  # each labelled with the point that it leads to
+        for point in program(ops, job):
+            layer, operation = place = point.layer, point.operation
+            self.dispatches += [
+                replace(one, layer=layer, operation=operation) for one in launcher.dispatches
+            ]
+            launcher.dispatches.clear()
+            if place in job.reads and place not in self._reads:
+                self._reads[place] = ops.copy(point.rows)
+        self.dispatches += launcher.dispatches
+        self.bytes = memory.bytes
+        self._stages = split_by_flops(self.dispatches, planner.submit_flops)
+
+    def start(self, job: GradientJob, check: Check) -> Callable[[], Readings]:
+        """Submit the pass, and return the call that waits for it."""
+        self._tables.write(job)
+        running: list[Pending] = []
+        for stage in self._stages[:-1]:
+            running.append(self._device.submit(stage))
+            # With one stage running and one queued, the GPU never idles and a cancel is quick.
+            if len(running) == 2:
+                running.pop(0)()
+            check()
+        views = [view for rows in self._reads.values() for view in rows.first(rows.count)]
+        values = self._tables.values
+        pending = self._device.submit(self._stages[-1], [values, *views])
+
+        def readings() -> Readings:
+            data = pending().view(np.float32)
+            found = Readings(data[: len(job.targets or ())].copy())
+            start = values.size // 4
+            for place, rows in self._reads.items():
+                found.points[place] = data[start : start + rows.bytes // 4].reshape(rows.count, -1)
+                start += rows.bytes // 4
+            return found
+
+        return readings
+
+
+class Planner:
+    """One model's plans, and the memory that they share.
+
+    `submit_flops` is the most work that one submit may hold.
+    """
+
+    def __init__(
+        self,
+        device: Device,
+        config: Config,
+        rotations: Mapping[Rope, BufferView],
+        submit_flops: int,
+    ) -> None:
+        self.device = device
+        self.config = config
+        self.rotations = rotations
+        self.submit_flops = submit_flops
+        self.pool = Pool(device)
+        self._plans: dict[tuple[GradientProgram, JobShape], GradientPlan] = {}
+
+    def plan(self, program: GradientProgram, job: GradientJob) -> GradientPlan:
+        key = program, JobShape.of(job)
+        if key not in self._plans:
+            largest = max((plan.bytes for plan in self._plans.values()), default=0)
+            if len(self._plans) >= _MOST_PLANS or self.pool.bytes > 2 * largest + _SPARE_BYTES:
+                self._plans.clear()
+                self.pool = Pool(self.device)
+            self._plans[key] = GradientPlan(self, program, job)
+        return self._plans[key]

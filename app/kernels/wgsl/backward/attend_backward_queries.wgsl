@@ -1,0 +1,63 @@
+// Attend, backward, for the queries. With w a pair's weight and d_w = d_mixed · value, its score's
+// gradient is w × (d_w − mean), where the mean is Σ w × d_w over the query's keys, or equally
+// d_mixed · mixed. A query's gradient is its keys, mixed by those.
+//
+// Shapes: qkv, mixed, log_sums [row, …], d_mixed [copy × row, head, head size] → the queries' part
+// of output [copy × row, head, head size], and means [copy × row, head] for the keys' kernel.
+// One workgroup: 32 queries of one head of one sequence, against 32 keys at a time.
+// Why it is fast: weights are computed again and never stored, so memory is linear in the length.
+// Queries and keys have a kernel each, so that every sum has one owner and needs no atomics.
+
+{% include "backward/common/pairs.wgsl" %}
+
+@group(0) @binding(4) var<storage, read> log_sums: array<f32>;
+@group(0) @binding(5) var<storage, read> mixed: array<vec4f>;
+@group(0) @binding(6) var<storage, read_write> means: array<f32>;
+
+fn means_of(sequence: u32, head: u32, queries: vec4u) -> vec4f {
+    let own = per_query(sequence, head, queries) * HEAD_QUADS;
+    let saved = per_query(sequence % params.saved_sequences, head, queries) * HEAD_QUADS;
+    var sums = vec4f();
+    for (var quad = thread.x; quad < HEAD_QUADS; quad += 8u) {
+        {% for line in range(4) %}
+        sums[{{ line }}] += dot(d_mixed[own[{{ line }}] + quad], mixed[saved[{{ line }}] + quad]);
+        {% endfor %}
+    }
+    return pool(sums, false);
+}
+
+@compute @workgroup_size(8, 8)
+fn main(
+    @builtin(workgroup_id) group: vec3u, // x: head, y: sequence, z: tile, from the last
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_id) local: vec3u,
+) {
+    thread = local.xy;
+    let head = params.first_head + group.x;
+    let sequence = group.y;
+    let top = (groups.z - 1u - group.z) * TILE;
+    let queries = top + thread.y + SPREAD;
+
+    let at = per_query(sequence % params.saved_sequences, head, queries);
+    let log_sum = vec4f(log_sums[at.x], log_sums[at.y], log_sums[at.z], log_sums[at.w]);
+    let mean = means_of(sequence, head, queries);
+    if thread.x < 4u && queries[thread.x] < params.length {
+        means[per_query(sequence, head, queries)[thread.x]] = mean[thread.x];
+    }
+
+    var d_queries = Mixes();
+    for (var start = first_keys(top); start <= top; start += TILE) {
+        let scores = dots(queries_of(sequence, head), top, keys_of(sequence, head), start);
+        var d_scores = dots(d_mixes_of(sequence, head), top, values_of(sequence, head), start);
+        {% for line in range(4) %}
+        d_scores[{{ line }}] = select(
+            vec4f(),
+            exp(scores[{{ line }}] * params.scale - log_sum) * (d_scores[{{ line }}] - mean),
+            reads(queries, vec4u(start + thread.x + SPREAD[{{ line }}])),
+        );
+        {% endfor %}
+        mix_in(&d_queries, d_scores, keys_of(sequence, head), start);
+    }
+    let start = sequence * params.length * QKV_QUADS + head * HEAD_QUADS;
+    write_mixes(&d_queries, vec4f(params.scale * params.score_share), queries, start, QKV_QUADS);
+}

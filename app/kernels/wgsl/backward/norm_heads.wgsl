@@ -1,0 +1,63 @@
+// Norm heads: RMSNorm of each head's query and key, or its backward. Values pass through.
+//
+// Shapes: qkv [row, head, head size] → output of that shape. Backward: d [copy × row, head, head
+// size] → output of that shape, and when learning, terms whose rows sum to each gain's gradient.
+// One workgroup: 64 neighbouring heads, a head for each lane.
+// Why it is fast: a head is short, so one lane sums it alone and no lane waits for another.
+
+struct Params {
+    count: u32, // of heads, in all rows
+    saved_count: u32,
+    epsilon: f32,
+    rules: u32,
+}
+
+{% include "common/heads.wgsl" %}
+
+{% include "backward/common/elements.wgsl" %}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage, read> qkv: array<vec4f>;
+@group(0) @binding(2) var<storage, read> d: array<vec4f>; // forward, this is qkv again
+@group(0) @binding(3) var<storage, read_write> output: array<vec4f>;
+@group(0) @binding(4) var<storage, read> query_gain: array<vec4f>;
+@group(0) @binding(5) var<storage, read> key_gain: array<vec4f>;
+{% if learning %}
+@group(0) @binding(6) var<storage, read_write> terms: array<vec4f>; // [row, head, head size]
+{% endif %}
+
+const BACKWARD = {{ backward }};
+
+fn gain(head: u32, quad: u32) -> vec4f {
+    return select(key_gain[quad], query_gain[quad], head < HEADS);
+}
+
+@compute @workgroup_size(LANES)
+fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    let index = element(id, groups);
+    if index >= params.count {
+        return;
+    }
+    let head = index % (HEADS + 2u * KEY_HEADS);
+    let own = index * HEAD_QUADS;
+    let saved = index % params.saved_count * HEAD_QUADS;
+
+    var squares = 0.0;
+    var products = 0.0;
+    for (var quad = 0u; quad < HEAD_QUADS; quad++) {
+        squares += dot(qkv[saved + quad], qkv[saved + quad]);
+        products += dot(qkv[saved + quad], d[own + quad] * gain(head, quad));
+    }
+    let scale = inverseSqrt(squares / f32(HEAD_SIZE) + params.epsilon);
+    // The divisor takes back what lies along the head, unless the relevance rule holds it fixed.
+    let along = select(0.0, products * scale / f32(HEAD_SIZE), BACKWARD && params.rules == 0u);
+
+    for (var quad = 0u; quad < HEAD_QUADS; quad++) {
+        let standard = qkv[saved + quad] * scale;
+        let result = (d[own + quad] * gain(head, quad) - along * standard) * scale;
+        output[own + quad] = select(d[own + quad], result, head < HEADS + KEY_HEADS);
+        {% if learning %}
+        terms[own + quad] = d[own + quad] * standard;
+        {% endif %}
+    }
+}
