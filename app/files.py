@@ -1,13 +1,27 @@
 """Where bundled files lie, and how a file is written without risking the one it replaces."""
 
 import os
+import re
 import secrets
 import shutil
+import socket
+import tempfile
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import platformdirs
+
 from app.errors import HeedmapError, InputError
+
+ABANDONED_SECONDS = 3600
+"""A partial file that has not grown for this long has no writer."""
+
+_MACHINE = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+_SCRATCH = re.compile(r"\.heedmap-[0-9a-f]{8}(?:-([0-9a-f]{8})-([0-9]{1,9}))?(?:\..*)?")
+_being_written: list[tuple[Path, str]] = []
 
 
 def resource(name: str) -> Path:
@@ -17,25 +31,61 @@ def resource(name: str) -> Path:
     return (inside if inside.is_dir() else package.parent / "resources") / name
 
 
+def cache_folder() -> Path:
+    """For what can always be made again."""
+    folder = os.environ.get("HEEDMAP_CACHE_DIR") or platformdirs.user_cache_dir("heedmap", False)
+    return Path(folder)
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a scratch file that replaces `path` only if the block finishes."""
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    scratch = path.with_name(f".heedmap-{secrets.token_hex(4)}{path.suffix}")
+    """Yield a scratch file that replaces `path` only if the block finishes.
+
+    The file keeps its mode and owner. A symbolic link stays, and its target is replaced.
+    """
     try:
-        scratch.touch(exist_ok=False)
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
+        is_stream = path.exists() and not (path.is_file() or path.is_dir())  # a pipe or a device
+        target = Path(os.path.realpath(path)) if path.is_symlink() else path
+        folder = Path(tempfile.gettempdir()) if is_stream else target.parent
+        if not folder.is_dir():
+            raise InputError(f"Cannot write {path}: the folder {folder} does not exist.")
+        _clear_abandoned(folder)
+        stem = f".heedmap-{secrets.token_hex(4)}-{_MACHINE}-{os.getpid()}"
+        scratch = folder / f"{stem}{path.suffix}"
+        with partial_files(folder, f"{stem}*"):
+            try:
+                scratch.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+                yield scratch
+                if is_stream:
+                    with scratch.open("rb") as written, path.open("wb") as stream:
+                        shutil.copyfileobj(written, stream)
+                else:
+                    _replace(target, scratch)
+            finally:
+                with suppress(OSError):
+                    scratch.unlink()
     except OSError as error:
         raise HeedmapError(
             f"Cannot write {path}: {error.strerror or error}. Choose another place."
         ) from error
+
+
+@contextmanager
+def partial_files(folder: Path, pattern: str) -> Iterator[None]:
+    """Within the block, files that match are unfinished, and `remove_partial_files` takes them."""
+    _being_written.append((folder, pattern))
+    try:
+        yield
     finally:
-        with suppress(OSError):
-            scratch.unlink()
+        _being_written.remove((folder, pattern))
+
+
+def remove_partial_files() -> None:
+    """For an exit that cannot wait for the threads that are writing."""
+    for folder, pattern in _being_written.copy():
+        for path in folder.glob(pattern):
+            with suppress(OSError):
+                path.unlink()
 
 
 def require_space(path: Path, size: int) -> None:
@@ -46,3 +96,36 @@ def require_space(path: Path, size: int) -> None:
             f"Cannot write {path}: it needs {size / 1e6:,.1f} MB, and the disk has "
             f"{free / 1e6:,.1f} MB free. Choose another place."
         )
+
+
+def _replace(target: Path, scratch: Path) -> None:
+    with scratch.open("rb+") as written:
+        os.fsync(written.fileno())
+    with suppress(OSError):  # It is new, or its file system has no modes.
+        before = target.stat()
+        shutil.copymode(target, scratch)
+        if hasattr(os, "chown"):
+            os.chown(scratch, -1, before.st_gid)
+            os.chown(scratch, before.st_uid, -1)
+    scratch.replace(target)
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Remove the scratch files that killed processes left in `folder`."""
+    for path in folder.glob(".heedmap-*"):
+        with suppress(OSError):
+            if not (found := _SCRATCH.fullmatch(path.name)):
+                continue
+            ended = found[1] == _MACHINE and _has_ended(int(found[2]))
+            if ended or time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                path.unlink()
+
+
+def _has_ended(process: int) -> bool:
+    if os.name != "posix":
+        return False  # On Windows, the same call would end it.
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
