@@ -14,6 +14,7 @@ from app.naming import naming_settings
 
 # Each is a module here with add_arguments(parser) and main(args).
 COMMANDS = {
+    "why": "find the words of a prompt that caused its answer",
     "run": "answer a prompt, with attention and steering, in the terminal",
     "compare": "compare two wordings",
     "export": "draw a saved run, or write its data",

@@ -63,7 +63,11 @@ def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
     for path in args.export:
         check_export(path, args)
         suffix = path.suffix.lower()
-        if args.no_steer and (suffix == ".csv" or (suffix in _IMAGES and view == "steering")):
+        draws_steering = suffix in _IMAGES and view == "steering"
+        if "no_steer" not in args:
+            if draws_steering:
+                raise InputError(f"{path} would show steering, which `heedmap run` measures.")
+        elif args.no_steer and (suffix == ".csv" or draws_steering):
             raise InputError(f"{path} would hold the steering, so it cannot go with --no-steer.")
 
 

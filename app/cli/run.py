@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from app.runs.run import Request, Run
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, command: str = "run") -> None:
     prompts.add_options(parser)
     options.add_model_options(parser)
     options.add_request_options(parser)
-    measuring.add_options(parser, "run")
+    measuring.add_options(parser, command)
     outputs.add_output_options(parser)
 
 
@@ -34,15 +34,14 @@ def main(args: argparse.Namespace) -> int:
 
         def work(model: Model, request: Request, args: argparse.Namespace) -> Run:
             run = answer_aloud(model, request, reporter, aloud=not args.json)
-            outputs.chosen_tokens(args, run)  # a slip is refused before the long part
+            args.chosen = outputs.chosen_tokens(args, run)  # a slip is refused before the long part
             return measuring.measure_asked(model, run, args, reporter)
 
         def show(run: Run, args: argparse.Namespace) -> None:
-            chosen = outputs.chosen_tokens(args, run)
             if args.json:
-                print_json(run_report(run, chosen))
+                print_json(run_report(run, args.chosen))
             else:
-                tables.print_run(run, chosen)
+                tables.print_run(run, args.chosen)
                 reporter.notice(tables.speed_line(run))
             outputs.write_outputs(run, args, reporter)
 

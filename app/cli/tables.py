@@ -45,7 +45,7 @@ def print_comparison(comparison: Comparison, chosen: Sequence[int] = ()) -> None
 def _tables(run: Run, chosen: Sequence[int]) -> Iterator[Table]:
     for measurement, result in shown_results(run):
         yield from measurement.tables(run, result, chosen)
-    if run.sinks and run.answer_read is not None:
+    if run.sinks and run.answer_read is not None and not run.newest("why"):
         read = run.answer_read.mean(axis=(0, 1))
         shares = (f"“{label(run.tokens[at].text)}” {percent(read[at])}" for at in run.sinks)
         yield Table("", notes=(f"Attention sinks: {', '.join(shares)}.",))

@@ -103,7 +103,7 @@ def rerun(
         residual = np.concatenate([start[1][branch.shared :] for branch in group])
         return replace(batch, layers=range(start[0], engine.config.layers), residual=residual)
 
-    batches = map(batch_of, _pack(branches, engine.backend.batch_rows))
+    batches = map(batch_of, pack(branches, engine.backend.batch_rows))
     for outputs in engine.run_all(base.inputs, base.heads_off, batches, check):
         assert outputs.scores is not None
         yield outputs.scores
@@ -157,7 +157,7 @@ def _residuals(engine: Engine, base: Base, check: Check) -> Iterator[Floats]:
         yield residual
 
 
-def _pack(branches: Sequence[Branch], limit: int) -> Iterator[tuple[Branch, ...]]:
+def pack(branches: Sequence[Branch], limit: int) -> Iterator[tuple[Branch, ...]]:
     """Groups of at most `limit` rows; a longer branch goes alone."""
     group: list[Branch] = []
     rows = 0

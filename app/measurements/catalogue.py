@@ -43,9 +43,16 @@ _AFRESH = {
     "without": _repeated("answer afresh without it"),
     "swap": _repeated("answer afresh with NEW in place of OLD", "OLD", "NEW"),
 }
+_WHY: dict[str, str | dict[str, Any]] = {
+    "versus": {"metavar": "TEXT", "help": "the answer's rival: why the answer, rather than this?"},
+    "check": {"metavar": "N|all", "help": "words to rerun, the most relevant first (default: 10)"},
+}
+_INSTRUCTIONS = {"no-instructions": "skip the report on the system prompt's sentences"}
 _IN = "app.measurements."
 
 CATALOGUE = [
+    Listing(_IN + "why.question:WhyQuestion", _WHY, ("why",)),
+    Listing(_IN + "instructions:InstructionsQuestion", _INSTRUCTIONS, ("why",)),
     Listing(_IN + "steering:Steer", _STEERING),
     Listing(_IN + "deep:SteerDeep", {"deep": "add a regression over subsets"}),
     Listing(_IN + "steering:SteerPhrase", {"phrase": _repeated("also remove it")}, ("run",)),

@@ -5,13 +5,16 @@ from app.text.conversation import Conversation
 from app.text.tokenizer import Tokenizer
 
 
-def control_edits(tokenizer: Tokenizer, prompt: Conversation) -> dict[str, Conversation]:
-    """The cosmetic edits of the last message that change its tokens.
+def control_edits(
+    tokenizer: Tokenizer, prompt: Conversation, message: int = -1
+) -> dict[str, Conversation]:
+    """The cosmetic edits of one message that change its tokens.
 
     One that a template trims away would score zero, and pull the noise floor down.
     """
     unchanged = prompt_ids(tokenizer, prompt)
-    edits = {name: prompt.with_text(text) for name, text in cosmetic_edits(prompt).items()}
+    texts = cosmetic_edits(Conversation.of(prompt.messages[message].content, prompt.raw))
+    edits = {name: prompt.with_content(message, text) for name, text in texts.items()}
     return {name: edit for name, edit in edits.items() if prompt_ids(tokenizer, edit) != unchanged}
 
 

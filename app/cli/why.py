@@ -1,0 +1,11 @@
+"""`heedmap why`: `run`, with the causes of the answer in place of steering."""
+
+import argparse
+
+from app.cli import run
+
+main = run.main
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    run.add_arguments(parser, "why")

@@ -1,0 +1,76 @@
+"""The answer as whole words, and which of them are worth asking about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import regex
+
+from app.runs.run import Run
+from app.text.wording import label
+from app.text.words import find_words
+
+# English words that a sentence's grammar supplies. Negations, numbers, "yes", "he" and "she"
+# are left out on purpose: a prompt does decide those.
+_GRAMMAR_WORDS = """
+    a an the this that these those some any each such
+    i i'm i'd i'll i've me my we we're we'll us our you you're you'd you'll you've your
+    it it's its they they're them their there there's here here's that's let's
+    am is are was were be been being has have had having do does did
+    can could will would shall should may might must
+    of in on at to for from by with as into onto about than through
+    and or but so if then because while also too very just
+    what which who whom whose when where how why
+"""
+_GRAMMAR = frozenset(_GRAMMAR_WORDS.split())
+_SPACED_LETTER = regex.compile(r"[\p{WB=ALetter}\p{WB=Hebrew_Letter}]")
+_MEANINGFUL = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}]")
+
+
+@dataclass(frozen=True)
+class AnswerWord:
+    text: str
+    start: int  # code points in the answer
+    end: int
+    tokens: tuple[int, ...]
+    is_content: bool  # a whole word that is neither punctuation nor mere grammar
+
+
+def is_grammar(word: str) -> bool:
+    return word.casefold().replace("’", "'") in _GRAMMAR or not _MEANINGFUL.search(word)
+
+
+def answer_words(run: Run, cut_off: str = "") -> tuple[AnswerWord, ...]:
+    """`cut_off` finishes the last word, if the answer stops inside it."""
+    tokens = run.answer_tokens
+    token_at: dict[int, list[int]] = {}
+    for index, token in enumerate(tokens):
+        for offset in range(token.start, token.end):
+            token_at.setdefault(offset, []).append(index)
+    prompt_end = run.tokens[run.prompt_length - 1]
+    joins_prompt = prompt_end.role == "prompt" and _SPACED_LETTER.match(prompt_end.text[-1:])
+    words = []
+    for span in find_words(run.answer, [(token.start, token.end) for token in tokens]):
+        held = {index for offset in range(span.start, span.end) for index in token_at[offset]}
+        rest = cut_off if span.end == len(run.answer) else ""
+        is_piece = bool(rest or (span.start == 0 and joins_prompt))
+        is_content = not is_piece and not is_grammar(span.text)
+        words.append(
+            AnswerWord(span.text + rest, span.start, span.end, tuple(sorted(held)), is_content)
+        )
+    return tuple(words)
+
+
+def subjects_of(run: Run, words: Sequence[AnswerWord], chosen: Sequence[int]) -> list[AnswerWord]:
+    """What a sentence about these tokens can name: their content words, or failing that any."""
+    wanted = set(chosen)
+    touched = [
+        AnswerWord(word.text, word.start, word.end, own, word.is_content)
+        for word in words
+        if (own := tuple(token for token in word.tokens if token in wanted))
+    ]
+    tokens = ((index, run.answer_tokens[index]) for index in chosen)
+    return (
+        [word for word in touched if word.is_content]
+        or touched
+        or [AnswerWord(label(t.text), t.start, t.end, (index,), False) for index, t in tokens]
+    )

@@ -1,0 +1,93 @@
+"""The margin: one number for how firmly the model chose some answer tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.arrays import Floats
+from app.engine.engine import common_prefix
+from app.engine.experiments import Base
+from app.errors import InputError
+from app.ops.batch import Scores
+from app.runs.run import Run
+from app.text.tokenizer import Tokenizer
+from app.text.wording import label, shorten
+
+EMPTY_RIVAL = "The rival is empty. Give the text that the model could have written."
+
+
+@dataclass(frozen=True)
+class Margin:
+    """The summed log-odds of `tokens` or, with a `rival`, one token's logit minus the rival's.
+
+    If a rival only carries on where a given answer stops, the answer has no token to set against
+    it. The margin is then that of not carrying on: minus the log-odds of the rival's next token.
+    """
+
+    tokens: tuple[int, ...]  # indexes into the answer
+    rival: int | None = None  # a token id
+    sequel: int | None = None  # the rival's next token, where the answer has none
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.sequel is None else -1
+
+    def base(self, run: Run) -> Base:
+        """The sequence to score."""
+        base = run.base
+        return base if self.sequel is None else replace(base, answer=(*base.answer, self.sequel))
+
+    def rivals(self, base: Base) -> tuple[int, ...]:
+        """As a batch takes them: one for each answer token."""
+        return () if self.rival is None else (self.rival,) * len(base.answer)
+
+    def read(self, scores: Scores) -> Floats:
+        """[branch]"""
+        terms = scores.log_odds if self.rival is None else scores.logprob - scores.rival_logprob
+        return np.asarray(self.sign * terms[:, list(self.tokens)].sum(axis=1), np.float32)
+
+
+def find_margin(
+    tokenizer: Tokenizer, run: Run, chosen: Sequence[int] = (), versus: str | None = None
+) -> Margin:
+    """For the chosen answer tokens, or all. `versus` stands in from the first of them on."""
+    answer = run.base.answer
+    tokens = tuple(chosen) or tuple(range(len(answer)))
+    if not 0 <= min(tokens) <= max(tokens) < len(answer):
+        raise InputError(f"The answer's tokens are numbered 0 to {len(answer) - 1}.")
+    if versus is None:
+        return Margin(tokens)
+    rival = tokenizer.encode_answer(versus)
+    if not rival:
+        raise InputError(EMPTY_RIVAL)
+    shared = common_prefix(answer[tokens[0] :], rival)
+    at = tokens[0] + shared
+    if shared < len(rival):
+        return (
+            Margin((at,), rival[shared]) if at < len(answer) else Margin((at,), None, rival[shared])
+        )
+    if at < len(answer) and run.answer_tokens[at].text[:1].isalnum():
+        return Margin((at,))  # The rival is the start of the answer's word, which carries on.
+    raise InputError(
+        f"The answer already says “{shorten(label(versus))}” there. Give a rival that differs."
+    )
+
+
+def as_rival(run: Run, token: int, word: str) -> str:
+    """A typed word with the space that the answer has in that place."""
+    spaced = run.answer_tokens[token].text.startswith(" ") and not word.startswith(" ")
+    return f" {word}" if spaced else word
+
+
+def spacing_notice(run: Run, chosen: Sequence[int], versus: str | None) -> str | None:
+    """To a model, "John" and " John" are different words, and people seldom mean the first."""
+    if versus is None or not versus[:1].isalnum():
+        return None
+    meant = as_rival(run, min(chosen, default=0), versus)
+    if meant == versus:
+        return None
+    return (
+        f"The answer has a space there, and the rival “{shorten(label(versus))}” has none, which "
+        f"makes it another token. You may mean “ {shorten(label(versus))}”, with its space."
+    )

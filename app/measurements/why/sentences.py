@@ -1,0 +1,173 @@
+"""A finding in plain words, the same in the terminal, the window and exported figures."""
+
+from app.measurements.why.finding import Finding, Outcome, WordFinding
+from app.measurements.why.result import PromptWord
+from app.runs.run import Run
+from app.text.wording import chance, label, shorten
+from app.text.words import find_sentences
+
+END_OF_ANSWER = ""
+"""As a replacement or a runner-up: the model would stop there."""
+
+_LONGEST_QUOTE = 90
+
+
+def quoted(text: str) -> str:
+    return f"“{shorten(label(text))}”"
+
+
+def title(finding: Finding) -> str:
+    subject, versus = finding.subject, finding.why.versus
+    asked = f"Why {quoted(subject.text)}" if subject else "Why this answer"
+    return f"{asked}, rather than {quoted(versus)}?" if versus else f"{asked}?"
+
+
+def headline(finding: Finding) -> str:
+    """One sentence: about the word that was asked about, or else the answer's first decision."""
+    if not finding.words:
+        return "The prompt has no words to take away."
+    if not finding.checked:
+        return _unchecked(finding)
+    if lead := lead_cause(finding):
+        return _because(finding, *lead)
+    subject = quoted(finding.subject.text) if finding.subject else "this answer"
+    if not finding.why.complete:
+        return f"No word checked so far decides {subject}."
+    scope = "word of the prompt" if finding.checked == len(finding.words) else "word checked"
+    moved = [found for found in finding.ranked if found.outcome and found.verdict != "unclear"]
+    if moved or finding.subject is None:
+        return f"No single {scope} decides {subject}."
+    return f"No single {scope} decides {subject}: taking any one away changes little."
+
+
+def lead_cause(finding: Finding) -> tuple[PromptWord, Outcome] | None:
+    """The word and the rerun that the headline is about."""
+    if finding.subject is None:
+        wanted = set(finding.tokens)
+        links = (d.causes[0] for d in finding.decisions if wanted & set(d.word.tokens))
+        link = next(links, None)
+        return link and (finding.why.words[link.cause], finding.outcome(link))
+    helping = [
+        (found.word, found.outcome)
+        for found in finding.ranked
+        if found.outcome and found.outcome.after < found.outcome.before
+        if found.verdict != "unclear" or found.outcome.tips_near_tie
+    ]
+    return min(helping, key=lambda pair: pair[1].verdict != "strong", default=None)
+
+
+def explanation(finding: Finding, found: WordFinding) -> str:
+    """What one word does. An estimate never reads as a rerun."""
+    name, outcome = quoted(found.word.text), found.outcome
+    if outcome is None:
+        side = "for" if found.word.relevance >= 0 else "against"
+        subject = quoted(finding.subject.text) if finding.subject else "the answer"
+        return f"Not rerun. The estimate is that {name} pushes {side} {subject}."
+    without = f"Without any {name}" if len(outcome.edit.words) > 1 else f"Without {name}"
+    sentence = f"{without}, {_what_happens(finding, outcome, quoted(outcome.subject.text))}."
+    if outcome.tips_near_tie:
+        return f"{sentence} That only tips a near tie."
+    if outcome.verdict == "unclear" and chance(outcome.before) != chance(outcome.after):
+        return f"{sentence} That is too little to tell from a cosmetic edit."
+    if holds_first_token(finding.run, found.word):
+        return f"{sentence} It is the first token, which a model leans on whatever it says."
+    return sentence
+
+
+def chances(outcome: Outcome) -> str:
+    """As in "78% → 1%"."""
+    return " → ".join(chance(p).replace("under ", "<") for p in (outcome.before, outcome.after))
+
+
+def chances_heading(finding: Finding) -> str:
+    subject, versus = finding.subject, finding.why.versus
+    if subject is None:
+        return "chance without it"
+    against = f" against {quoted(versus)}" if versus else ""
+    return f"chance of {quoted(subject.text)}{against} without it"
+
+
+def speaker(run: Run, message: int) -> str:
+    """Whose message it is, in a word."""
+    conversation = run.request.conversation
+    names = {"system": "instructions", "user": "you", "assistant": "model"}
+    return "prompt" if conversation.raw else names[conversation.messages[message].role]
+
+
+def progress(finding: Finding) -> str:
+    total = len(finding.words)
+    if finding.checked == total:
+        return "The one word is checked" if total == 1 else f"All {total:,} words checked"
+    return f"{finding.checked:,} of {total:,} words checked"
+
+
+def holds_first_token(run: Run, word: PromptWord) -> bool:
+    first = run.tokens[0]
+    return first.message == word.message and first.start < word.end and word.start < first.end
+
+
+def _unchecked(finding: Finding) -> str:
+    strongest = max(finding.words, key=lambda found: found.score)
+    then = "No word was rerun" if finding.why.complete else "Reruns are checking that"
+    return f"The estimate points to {quoted(strongest.word.text)}. {then}."
+
+
+def _because(finding: Finding, cause: PromptWord, outcome: Outcome) -> str:
+    run, subject = finding.run, quoted(outcome.subject.text)
+    several = len(outcome.edit.words) > 1
+    change = _what_happens(finding, outcome, None)
+    if outcome.tips_near_tie:
+        return (
+            f"{subject} won a near tie, which {quoted(cause.text)} only tips: without it, {change}."
+        )
+    if cause.text.casefold() == outcome.subject.text.casefold():
+        source = f"is copied from {_sentence_around(run, cause)}"
+        return f"{subject} {source}: without {'any mention' if several else 'it there'}, {change}."
+    verb = "comes from" if outcome.verdict == "strong" else "owes a little to"
+    place = f"{quoted(cause.text)} in {_message_name(run, cause.message)}"
+    return (
+        f"{subject} {verb} {place}: without {'any mention' if several else 'that word'}, {change}."
+    )
+
+
+def _what_happens(finding: Finding, outcome: Outcome, subject: str | None) -> str:
+    versus = finding.why.versus
+    whose = f"the chance of {subject}" if subject else "its chance"
+    against = f" against {quoted(versus)}" if versus else ""
+    old, new = chance(outcome.before), chance(outcome.after)
+    if old == new:
+        change = f"stays near {old}" if old[0].isdigit() else f"stays {old}"
+    else:
+        change = f"{'falls' if outcome.after < outcome.before else 'rises'} from {old} to {new}"
+    if outcome.replacement is None:
+        return f"{whose}{against} {change}"
+    return f"{whose}{against} {change}, and the model would {in_its_place(outcome.replacement)}"
+
+
+def in_its_place(replacement: str) -> str:
+    if replacement == END_OF_ANSWER:
+        return "stop there"
+    return (
+        "start a new line"
+        if replacement.strip(" ").startswith("\n")
+        else f"write {quoted(replacement)}"
+    )
+
+
+def _message_name(run: Run, message: int) -> str:
+    conversation = run.request.conversation
+    role, is_last = conversation.messages[message].role, message == len(conversation.messages) - 1
+    if conversation.raw:
+        return "the prompt"
+    if role == "user":
+        return "your message" if is_last else "an earlier message of yours"
+    return "your instructions" if role == "system" else "the model's earlier answer"
+
+
+def _sentence_around(run: Run, word: PromptWord) -> str:
+    message = run.request.conversation.messages[word.message]
+    around = next(s for s in find_sentences(message.content) if s.start <= word.start < s.end)
+    if len(around.text) > _LONGEST_QUOTE or around.text == word.text:
+        return _message_name(run, word.message)
+    kind = "your instruction " if message.role == "system" else ""
+    return f"{kind}“{label(around.text.removesuffix('.'))}”"
