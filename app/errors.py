@@ -12,7 +12,11 @@ class InputError(HeedmapError):
 
 
 class DeviceError(HeedmapError):
-    """The GPU is missing, lost, out of memory or wrong. NumPy is the way out."""
+    """The GPU is missing, lost, out of memory or wrong. The CPU is the way out."""
+
+
+class CannotCompile(HeedmapError):
+    """This machine cannot run the compiled CPU kernels. NumPy is the way out."""
 
 
 class Cancelled(Exception):

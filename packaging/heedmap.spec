@@ -18,7 +18,9 @@ analysis = Analysis(
         (str(checkout / "app" / "diagnostics" / "race" / "*.py"), "app/diagnostics/race"),
         *copy_metadata("heedmap", recursive=True),  # the doctor lists versions
     ],
-    hiddenimports=collect_submodules("app.cli"),  # commands are imported by name
+    # Commands and CPU kernels are imported by name.
+    hiddenimports=[*collect_submodules("app.cli"), *collect_submodules("app.cpu.compiled")],
+    module_collection_mode={"app.cpu.compiled": "pyz+py"},  # their text names their compiled code
     excludes=["torch", "transformers", "tkinter", "PIL", "pytest", "mypy", "hypothesis"],
 )
 if sys.platform == "linux":

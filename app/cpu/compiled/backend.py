@@ -1,0 +1,101 @@
+"""The back end of machines without a GPU: packed weights, and kernels compiled for this CPU."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from app.arrays import Floats
+from app.cpu.compiled.library import Library
+from app.cpu.compiled.memory import Slabs
+from app.cpu.compiled.ops import CompiledOps
+from app.cpu.compiled.products import CompiledProducts
+from app.cpu.compiled.state import CompiledState
+from app.cpu.compiled.threads import Threads, count_threads
+from app.cpu.compiled.weights import NormVectors, Panels, pack
+from app.cpu.numpy_gradients import NumpyGradientOps
+from app.errors import Check, never_cancel
+from app.model.checkpoint import Tensors
+from app.model.config import Config
+from app.model.matrix import Matrix, Precision
+from app.model.weights import packed_bytes
+from app.ops.batch import Batch, Outputs
+from app.ops.gradients import GradientJob, GradientProgram, Readings
+from app.ops.protocol import Point, Program
+
+
+class CompiledBackend:
+    name = "cpu"
+    adapter = "CPU"
+    is_gpu = False
+
+    def __init__(self, config: Config, library: Library, threads: int | None = None) -> None:
+        self._state = CompiledState(config, Threads(library, threads or count_threads()))
+        self.batch_rows = min(384 * self._state.threads.count, 1536)
+        self.resident_bytes = 0
+        self._slabs = Slabs()
+        self._last_step: tuple[Hashable, CompiledOps] | None = None
+
+    @staticmethod
+    def bytes_for(tensors: Tensors, precision: Precision) -> int:
+        return packed_bytes(tensors, precision)
+
+    def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Panels:
+        panels = pack(matrix, bias, gated, self._slabs)
+        self.resident_bytes += panels.nbytes
+        return panels
+
+    def keep_norm(self, gain: Floats, bias: Floats | None) -> NormVectors:
+        self.resident_bytes += 2 * gain.nbytes
+        return NormVectors(gain, np.zeros_like(gain) if bias is None else bias)
+
+    def reserve(self, positions: int) -> None:
+        """A pass grows the cache as it needs, so that only what is used takes memory."""
+
+    def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
+        return partial(self._run, program, batch, check)
+
+    def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
+        self._make_room(batch)
+        ops = CompiledOps(self._state, batch)
+        for point in program(ops, batch):
+            ops.plan.run(never_cancel)
+            ops.plan.clear()
+            yield replace(point, rows=point.rows.copy())
+
+    def differentiate(self, program: GradientProgram, job: GradientJob, check: Check) -> Readings:
+        config = self._state.config
+        products = CompiledProducts(config, self._state.threads)
+        return NumpyGradientOps(config, products, job, check).run(program)
+
+    def _run(self, program: Program, batch: Batch, check: Check) -> Outputs:
+        self._make_room(batch)
+        shape = self._step_shape(program, batch)
+        if self._last_step and self._last_step[0] == shape:
+            ops = self._last_step[1]
+            ops.take(batch)
+        else:
+            ops = CompiledOps(self._state, batch)
+            for _ in program(ops, batch):
+                pass
+            if shape:
+                self._last_step = shape, ops
+        ops.plan.run(check)
+        return ops.outputs()
+
+    def _make_room(self, batch: Batch) -> None:
+        shared = max(branch.shared for branch in batch.branches)
+        if shared + batch.rows * batch.store > self._state.room:
+            self._last_step = None  # Its plan points into the smaller cache.
+            self._state.reserve(shared + batch.rows * batch.store)
+
+    @staticmethod
+    def _step_shape(program: Program, batch: Batch) -> Hashable | None:
+        """Decoding steps of one shape share a plan, so a token costs Python one call."""
+        given = (batch.layers, batch.residual, batch.reference)
+        if not batch.is_step or batch.reads or any(one is not None for one in given):
+            return None
+        branch = batch.branches[0]
+        scoring = batch.targets, batch.rivals, batch.top, batch.keep_logits
+        return program, branch.writes, branch.hidden, scoring

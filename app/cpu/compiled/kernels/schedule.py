@@ -1,0 +1,68 @@
+"""How threads share a plan: each takes the next free task, until a step has none left.
+
+No task belongs to a thread, and a step is over when its tasks are, whoever did them. So a thread
+that is late, or has lost its core to another program, holds nobody up unless it is inside a task.
+Helpers offer their core between steps, which makes it unlikely that they lose it inside one.
+"""
+
+from llvmlite import ir
+
+from app.cpu.compiled.kernels.language import Builder, Pointer, inline, instruction
+from app.cpu.compiled.layout import COUNTER_WORDS, STEP_WORDS
+
+_PATIENCE = 200_000  # looks at a counter, about a tenth of a millisecond
+
+
+@instruction
+def _count_up(builder: Builder, counter: Pointer[int]) -> int:
+    """Atomically. Returns the count before; what this thread wrote is visible to who reads it."""
+    return builder.atomic_rmw("add", counter, ir.IntType(64)(1), "acq_rel")
+
+
+@instruction
+def _look_at(builder: Builder, counter: Pointer[int]) -> int:
+    return builder.load_atomic(counter, "acquire", 8, typ=ir.IntType(64))
+
+
+@instruction
+def _call_kernel(
+    builder: Builder, address: int, task: int, scratch: Pointer[float], arguments: Pointer[int]
+) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [task.type, scratch.type, arguments.type])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), [task, scratch, arguments])
+
+
+@instruction
+def _call(builder: Builder, address: int) -> None:
+    builder.call(builder.inttoptr(address, ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
+
+
+@inline
+def work(
+    steps: Pointer[int],  # [step, STEP_WORDS]
+    counters: Pointer[int],  # whether to stop; then for each step its tasks taken, and done
+    first: int,
+    end: int,
+    scratch: Pointer[float],
+    helping: bool,
+    offer_core: int,  # the address of the system's call for that
+) -> None:
+    for index in range(first, end):
+        step = steps + index * STEP_WORDS
+        taken = counters + (index + 1) * COUNTER_WORDS
+        done, tasks = taken + 1, step[1]
+        if helping and _look_at(done) < tasks:
+            _call(offer_core)
+        while not _look_at(counters):
+            task = _count_up(taken)
+            if task >= tasks:
+                break
+            _call_kernel(step[0], task, scratch, step + 2)
+            _count_up(done)
+        looks = 0
+        while _look_at(done) < tasks:
+            if _look_at(counters):
+                return
+            looks += 1
+            if looks > _PATIENCE:
+                _call(offer_core)
