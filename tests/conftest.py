@@ -5,9 +5,12 @@ import os
 from functools import cache
 from pathlib import Path
 
+import platformdirs
 import pytest
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# Compiling takes ten seconds, so all runs of the tests share the result. Its name is its digest.
+os.environ.setdefault("HEEDMAP_COMPILED_DIR", platformdirs.user_cache_dir("heedmap-tests", False))
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"

@@ -1,4 +1,4 @@
-"""Doing a command's work on a model, and doing it again on NumPy if the GPU fails."""
+"""Doing a command's work on a model, and doing it again on the CPU if the GPU fails."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -24,10 +24,10 @@ def with_model(
         model = load_model(options, reporter, prompts)
         return work(model)
     except DeviceError as error:
-        if options.backend != "auto" or (model and model.info.backend == "numpy"):
+        if options.backend != "auto" or (model and model.info.backend != "wgsl"):
             raise
-        reporter.notice(f"{error}\nStarting again on the CPU with NumPy.")
+        reporter.notice(f"{error}\nStarting again on the CPU.")
     # The default model depends on the back end, so one that has begun to answer is named.
-    options = replace(options, name=model.info.name if model else options.name, backend="numpy")
+    options = replace(options, name=model.info.name if model else options.name, backend="cpu")
     del model
     return work(load_model(options, reporter, prompts))

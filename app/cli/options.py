@@ -22,8 +22,8 @@ def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -
     )
     group.add_argument(
         "--backend",
-        choices=("auto", "wgsl", "numpy"),
-        help="auto, the default, takes WGSL on a hardware adapter and NumPy otherwise",
+        choices=("auto", "wgsl", "cpu", "numpy"),
+        help="auto, the default, takes wgsl on a GPU and cpu otherwise; numpy is the reference",
     )
     if precision:
         group.add_argument(

@@ -9,27 +9,29 @@ import numpy as np
 
 from app.cpu.numpy_backend import NumpyBackend
 from app.engine.engine import Engine
-from app.errors import DeviceError, HeedmapError, InputError
+from app.errors import CannotCompile, DeviceError, HeedmapError, InputError
 from app.model.checkpoint import Tensors
+from app.model.config import Config
 from app.model.hub import CPU_DEFAULT
 from app.model.matrix import Precision
 from app.naming import setting
+from app.ops.protocol import Backend
 from app.progress import SILENT, Reporter
 
 if TYPE_CHECKING:
     from app.kernels.adapters import Adapter
     from app.kernels.device import Device
 
-BackendChoice = Literal["auto", "wgsl", "numpy"]
+BackendChoice = Literal["auto", "wgsl", "cpu", "numpy"]
 
 _LOWER_PRECISIONS = {"full": "q8 or q4", "q8": "q4"}
 
-# app.kernels is imported inside functions: loading wgpu takes time that NumPy need not pay.
+# Back ends are imported inside functions, so that none pays for loading another's libraries.
 
 
 def uses_gpu(choice: BackendChoice, reporter: Reporter = SILENT) -> bool:
     """Whether this choice leads to a sound hardware adapter, which decides the default model."""
-    if choice == "numpy" or not _has_gpu():
+    if choice in ("cpu", "numpy") or not _has_gpu():
         return False
     try:
         _sound_device("full", reporter)
@@ -44,20 +46,33 @@ def load_engine(
     precision: Precision = "full",
     reporter: Reporter = SILENT,
 ) -> Engine:
-    """With `auto`, whatever is wrong with the GPU ends in a notice and NumPy."""
+    """With `auto`, whatever is wrong with the GPU ends in a notice and the CPU."""
     if choice == "wgsl":
         return _load_on_wgsl(tensors, precision, reporter)
     if choice == "auto":
-        notice = "No GPU was found, so the model runs on the CPU with NumPy."
+        notice = "No GPU was found, so the model runs on the CPU."
         if _has_gpu():
             try:
                 return _load_on_wgsl(tensors, precision, reporter)
             except (DeviceError, _UnsupportedShape) as error:
-                # NumPy loads after this block, whose traceback still holds the GPU's buffers.
-                notice = f"{error} For now, the model runs on the CPU with NumPy."
+                # The CPU loads after this block, whose traceback still holds the GPU's buffers.
+                notice = f"{error} For now, the model runs on the CPU."
         reporter.notice(notice)
-    require_memory(NumpyBackend.bytes_for(tensors, precision))
-    return Engine(tensors, NumpyBackend(tensors.config), precision, reporter)
+    config = tensors.config
+    backend = NumpyBackend(config) if choice == "numpy" else _best_cpu_backend(config, reporter)
+    require_memory(backend.bytes_for(tensors, precision))
+    return Engine(tensors, backend, precision, reporter)
+
+
+def open_compiled(config: Config, reporter: Reporter = SILENT) -> Backend:
+    """The compiled CPU back end, or `CannotCompile` with the reason."""
+    try:
+        from app.cpu.compiled.backend import CompiledBackend
+        from app.cpu.compiled.library import load_library
+
+        return CompiledBackend(config, load_library(reporter))
+    except (ImportError, OSError) as error:
+        raise CannotCompile(f"numba cannot load ({error}).") from error
 
 
 def open_device() -> "Device":
@@ -79,13 +94,21 @@ def require_memory(needed: int) -> None:
     installed = _installed_memory()
     if installed and needed > installed:
         raise HeedmapError(
-            f"On the CPU this model needs {needed / 1e9:,.1f} GB at any precision, and this "
+            f"On the CPU this model needs {needed / 1e9:,.1f} GB, and this "
             f"machine has {installed / 1e9:,.1f} GB. Choose a smaller model, such as {CPU_DEFAULT}."
         )
 
 
 class _UnsupportedShape(InputError):
     """The model is fine, but the kernels cannot run it."""
+
+
+def _best_cpu_backend(config: Config, reporter: Reporter) -> Backend:
+    try:
+        return open_compiled(config, reporter)
+    except CannotCompile as error:
+        reporter.notice(f"The model runs with NumPy, which is slower: {error}")
+        return NumpyBackend(config)
 
 
 @cache
@@ -101,7 +124,7 @@ def open_own_device() -> "Device":
     if adapter is None:
         raise DeviceError(
             "No graphics adapter was found. Install a driver for Vulkan, Metal or Direct3D 12, "
-            f"or use {setting('backend numpy', 'the CPU')}."
+            f"or use {setting('backend cpu', 'the CPU')}."
         )
     return Device(adapter, portable=os.environ.get("HEEDMAP_PORTABLE") == "1")
 
@@ -119,7 +142,7 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
     from app.kernels.device import OutOfMemoryError
 
     if fault := unsupported(tensors.config):
-        raise _UnsupportedShape(f"{fault} It needs {setting('backend numpy', 'the CPU')}.")
+        raise _UnsupportedShape(f"{fault} It needs {setting('backend cpu', 'the CPU')}.")
     device = _sound_device(precision, reporter)
     with suppress(OutOfMemoryError):
         return Engine(tensors, WgslBackend(tensors.config, device), precision, reporter)
@@ -128,7 +151,7 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
     # Raised out here, the error holds none of the weights that did fit.
     raise OutOfMemoryError(
         f"The model does not fit on {device.adapter.name} at {precision} precision. Choose a "
-        f"smaller model{rounding} or {setting('backend numpy', 'the CPU')}."
+        f"smaller model{rounding} or {setting('backend cpu', 'the CPU')}."
     )
 
 

@@ -118,7 +118,7 @@ class Engine:
                 )
         raise DeviceError(
             "A pass gave a NaN that did not come back when it was repeated. "
-            f"Run `heedmap doctor`, or use {setting('backend numpy', 'the CPU')}."
+            f"Run `heedmap doctor`, or use {setting('backend cpu', 'the CPU')}."
         )
 
 

@@ -1,15 +1,13 @@
 """The twin's quick form, run once for an adapter, so that a bad driver draws no wrong pictures."""
 
 import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
-
-import platformdirs
 
 from app import __version__
 from app.engine.twin import Twin
 from app.errors import DeviceError
+from app.files import cache_folder
 from app.kernels.device import Device
 from app.kernels.source import WGSL_FOLDER
 from app.model.matrix import Precision
@@ -23,8 +21,7 @@ _PROMPT_LENGTH = 37
 
 def checks_folder() -> Path:
     """It holds an empty file for each check that passed."""
-    cache = os.environ.get("HEEDMAP_CACHE_DIR") or platformdirs.user_cache_dir("heedmap", False)
-    return Path(cache) / "checked"
+    return cache_folder() / "checked"
 
 
 def require_sound(device: Device, precision: Precision, reporter: Reporter = SILENT) -> None:
@@ -41,7 +38,7 @@ def require_sound(device: Device, precision: Precision, reporter: Reporter = SIL
     if not last.agrees:
         raise DeviceError(
             f"{device.adapter.name} computes wrong results, first in {last}. "
-            f"Update its driver, or use {setting('backend numpy', 'the CPU')}; `heedmap doctor` "
+            f"Update its driver, or use {setting('backend cpu', 'the CPU')}; `heedmap doctor` "
             "checks every kernel."
         )
     # Where the cache cannot be written, the check simply runs at every start.

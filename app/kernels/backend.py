@@ -31,7 +31,7 @@ class WgslBackend:
 
     def __init__(self, config: Config, device: Device) -> None:
         if fault := unsupported(config):
-            raise InputError(f"{fault} Use {setting('backend numpy', 'the CPU')}.")
+            raise InputError(f"{fault} Use {setting('backend cpu', 'the CPU')}.")
         self.device = device
         self.adapter = device.adapter.name
         self.is_gpu = device.adapter.is_hardware

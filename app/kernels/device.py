@@ -91,7 +91,7 @@ class Device:
             raise OutOfMemoryError(
                 f"{self.adapter.name} cannot hold {size >> 20} MiB in one buffer. "
                 "Shorten the text, choose a smaller model, or use "
-                f"{setting('backend numpy', 'the CPU')}."
+                f"{setting('backend cpu', 'the CPU')}."
             )
         size = round_up(max(size, 1), 16)
         with self._guard("allocating memory"):

@@ -22,10 +22,10 @@ def explained(adapter: str, doing: str) -> Iterator[None]:
             raise OutOfMemoryError(
                 f"{adapter} ran out of memory. Shorten the text, choose a smaller "
                 f"model or {setting('precision q8 or q4', 'a lower precision')}, or use "
-                f"{setting('backend numpy', 'the CPU')}."
+                f"{setting('backend cpu', 'the CPU')}."
             ) from error
         raise DeviceError(
             f"{adapter} failed while {doing}. Run `heedmap doctor`, or use "
-            f"{setting('backend numpy', 'the CPU')}. "
+            f"{setting('backend cpu', 'the CPU')}. "
             f"It reported: {' '.join(str(error).split())}"
         ) from error

@@ -82,7 +82,7 @@ def begin(window: Window, asked: Launch) -> None:
     """Open what was asked for or, with nothing asked, what was open last time."""
     state = window.state
     workspace, stored = state.workspace, state.settings.values
-    if state.settings.crashed_on_gpu and state.worker.options.backend != "numpy":
+    if state.settings.crashed_on_gpu and state.worker.options.backend not in ("cpu", "numpy"):
         _avoid_the_gpu(state)
     if asked.run:
         named = bool({"name", "precision"} & asked.model.keys())
@@ -105,7 +105,7 @@ def begin(window: Window, asked: Launch) -> None:
 def _avoid_the_gpu(state: WindowState) -> None:
     """The same draft on the same driver could crash at every start, so this one is on the CPU."""
     options = state.worker.options
-    state.worker.choose(replace(options, backend="numpy"))
+    state.worker.choose(replace(options, backend="cpu"))
     state.messages.notice(
         _CRASHED, ("Use the GPU again", lambda: state.workspace.pick_model(options))
     )

@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         help="the prompts: docs/faithfulness.md describes each set",
     )
     parser.add_argument("--model", default=CPU_DEFAULT, metavar="ID_OR_FOLDER")
-    parser.add_argument("--backend", choices=("auto", "wgsl", "numpy"), default="auto")
+    parser.add_argument("--backend", choices=("auto", "wgsl", "cpu", "numpy"), default="auto")
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="keep each prompt's JSON, and resume from it"
     )

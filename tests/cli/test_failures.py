@@ -94,13 +94,13 @@ def test_a_gpu_that_fails_in_mid_command_gives_way_to_numpy(on_tiny, lose_the_gp
     wanted = on_tiny(*wordings, "--raw")
     lose_the_gpu(3)
     status, out, err = on_tiny(*wordings, "--raw", "--backend", "auto")
-    assert status == 0 and "The GPU was lost.\nStarting again on the CPU with NumPy." in err
-    assert f"\n{out}".endswith(f"\n{wanted.out}") and "· numpy ·" in err
+    assert status == 0 and "The GPU was lost.\nStarting again on the CPU." in err
+    assert f"\n{out}".endswith(f"\n{wanted.out}") and "· cpu ·" in err
 
 
 def test_json_stays_alone_when_the_gpu_fails(on_tiny, lose_the_gpu):
     lose_the_gpu(3)
-    assert on_tiny("run", "Hi", "--raw", "--backend", "auto", "--json").json["backend"] == "numpy"
+    assert on_tiny("run", "Hi", "--raw", "--backend", "auto", "--json").json["backend"] == "cpu"
 
 
 def test_a_back_end_that_was_named_is_not_replaced(on_tiny, lose_the_gpu):
@@ -111,7 +111,7 @@ def test_a_back_end_that_was_named_is_not_replaced(on_tiny, lose_the_gpu):
 def test_with_no_gpu_it_runs_on_numpy_and_says_so(on_tiny, monkeypatch):
     monkeypatch.setattr("app.kernels.adapters.list_adapters", list)
     result = on_tiny("run", "Hi", "--backend", "auto", "--json")
-    assert result.json["backend"] == "numpy" and "No GPU was found" in result.err
+    assert result.json["backend"] == "cpu" and "No GPU was found" in result.err
 
 
 @pytest.fixture

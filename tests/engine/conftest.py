@@ -7,7 +7,7 @@ from app.model.checkpoint import Checkpoint
 from tests.engine.small_models import MODELS
 
 
-@pytest.fixture(params=["numpy", "wgsl"])
+@pytest.fixture(params=["numpy", "cpu", "wgsl"])
 def backend(request):
     """With no adapter, a WGSL test fails; it does not skip."""
     return request.param

@@ -55,10 +55,10 @@ def checks(monkeypatch, first_start):
 
 
 @pytest.mark.parametrize("software", [False, True])
-def test_without_a_gpu_auto_takes_numpy_and_says_so(monkeypatch, software):
+def test_without_a_gpu_auto_takes_the_cpu_and_says_so(monkeypatch, software):
     use_adapters(monkeypatch, *[replace(list_adapters()[0], kind="software")] * software)
     engine, notice = load()
-    assert engine.backend.name == "numpy" and "No GPU" in notice
+    assert engine.backend.name == "cpu" and "No GPU" in notice
     assert not uses_gpu("auto")
 
 
@@ -101,23 +101,23 @@ def test_a_cache_that_cannot_be_written_is_no_obstacle(sound_gpu, first_start, t
         ("no compile", "full", "compiling"),
     ],
 )
-def test_a_bad_driver_leads_to_numpy_and_a_notice(
+def test_a_bad_driver_leads_to_the_cpu_and_a_notice(
     monkeypatch, first_start, fault, precision, cause
 ):
     use_gpu(monkeypatch, fault)
     engine, notice = load("auto", precision)
-    assert engine.backend.name == "numpy"
-    assert cause in notice and "NumPy" in notice
+    assert engine.backend.name == "cpu"
+    assert cause in notice and "runs on the CPU" in notice
     with pytest.raises(DeviceError, match=cause):
         load("wgsl", precision)
     if precision == "full":
         assert not uses_gpu("auto")
 
 
-def test_a_shape_that_the_kernels_lack_runs_on_numpy(sound_gpu):
+def test_a_shape_that_the_kernels_lack_runs_on_the_cpu(sound_gpu):
     odd = RandomTensors(LLAMA | {"intermediate_size": 201})
     engine, notice = load(tensors=odd)
-    assert engine.backend.name == "numpy" and "intermediate_size" in notice
+    assert engine.backend.name == "cpu" and "intermediate_size" in notice
     with pytest.raises(InputError, match="intermediate_size"):
         load("wgsl", tensors=odd)
 
@@ -142,7 +142,7 @@ def test_a_model_too_large_for_the_gpu_is_offered_less(sound_gpu, monkeypatch):
     with pytest.raises(DeviceError, match=r"does not fit.*smaller model, q8 or q4 precision"):
         load("wgsl", tensors=wide)
     engine, notice = load(tensors=wide)
-    assert engine.backend.name == "numpy" and "does not fit" in notice
+    assert engine.backend.name == "cpu" and "does not fit" in notice
     assert load("wgsl", "q4", wide)[0].backend.name == "wgsl"
 
 
@@ -159,7 +159,10 @@ def test_dropping_a_model_frees_its_weights_at_once_while_its_run_lives_on(tmp_p
         model = load_model(ModelOptions(save_with_tokenizer(tmp_path), backend))
         run = answer(model, Request(Conversation.of("Hi there", raw=True), max_tokens=2))
         kept = model.engine.weights.embedding
-        memory = kept.weight if backend == "numpy" else kept.slabs[0].views["weights"].buffer
+        if backend == "wgsl":
+            memory = kept.slabs[0].views["weights"].buffer
+        else:
+            memory = kept.weight if backend == "numpy" else kept.values.base
         watched = list(map(weakref.ref, (model, model.engine.backend, memory)))
         del model, kept, memory
         assert [reference() for reference in watched] == [None, None, None]

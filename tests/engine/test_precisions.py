@@ -1,4 +1,4 @@
-"""q8 and q4 run the weights that the definitions give, on both back ends."""
+"""q8 and q4 run the weights that the definitions give, on every back ends."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ def test_a_rounded_model_equals_its_rounded_checkpoint(small_engine, tmp_path, n
     expected = all_logits(plain, prompt)
     assert np.abs(expected - all_logits(small_engine(name, "numpy"), prompt)).max() > 0.01
 
-    for backend in ("numpy", "wgsl"):
+    for backend in ("numpy", "cpu", "wgsl"):
         engine = small_engine(name, backend, precision)
         assert_allclose(all_logits(engine, prompt), expected, atol=2e-4)
         choices = [step.choice for step in generate(engine, prompt, 3)]

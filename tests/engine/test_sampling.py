@@ -88,7 +88,7 @@ def test_a_seed_fixes_the_answer_and_probabilities_stay_the_models_own(small_eng
     assert answer != next(sample("numpy", seed=2))
     expected = answer_logprobs(small_engine("qwen2", "numpy"), IDS[:9], answer)
     assert answer != tuple(expected.argmax(axis=1))
-    for backend in ("numpy", "wgsl"):
+    for backend in ("numpy", "cpu", "wgsl"):
         again, logprobs = sample(backend, seed=1)
         assert again == answer
         assert_allclose(logprobs, expected[range(8), answer], atol=2e-4)

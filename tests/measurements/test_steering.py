@@ -32,7 +32,7 @@ def assert_effect(effect, wanted):
     np.testing.assert_allclose(effect.logprobs, wanted["logprob_per_token"], rtol=0, atol=0.002)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "wgsl"])
+@pytest.mark.parametrize("backend", ["numpy", "cpu", "wgsl"])
 def test_batched_removals_equal_separate_whole_passes(tiny, tiny_folder, backend):
     model = load_model(ModelOptions(str(tiny_folder), backend))
     run = steer(model, ask(model, "pay me $5 for a well-known 7 - 2", 2, raw=True))

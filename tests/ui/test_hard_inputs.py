@@ -146,7 +146,7 @@ def test_a_lost_device_ends_in_a_working_numpy_engine(start, monkeypatch):
     assert app.state.worker.info.backend == "wgsl"
     monkeypatch.setattr(Engine, "submit", lost)
     run = app.ask("Name a bird.")
-    assert run.model.backend == "numpy" and run.steering.complete
+    assert run.model.backend == "cpu" and run.steering.complete
     assert "The GPU was lost" in app.notices[0]
 
 

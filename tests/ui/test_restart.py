@@ -81,7 +81,7 @@ def test_a_prompt_on_the_command_line_keeps_the_old_draft_as_a_card(start):
 def test_after_a_crash_on_the_gpu_the_draft_runs_on_the_cpu(start):
     app = start(backend="wgsl", draft={"text": "My draft"}, gpu_in_use=True)
     app.settle()
-    assert (app.run.request.conversation.text, app.run.model.backend) == ("My draft", "numpy")
+    assert (app.run.request.conversation.text, app.run.model.backend) == ("My draft", "cpu")
     assert "ended suddenly" in app.notices[0]
 
 

@@ -22,7 +22,8 @@ from app.ui.window_state import WindowState
 _BACKENDS: dict[BackendChoice, str] = {
     "auto": "GPU if there is one",
     "wgsl": "WGSL, on any adapter",
-    "numpy": "CPU, with NumPy",
+    "cpu": "CPU",
+    "numpy": "CPU, with NumPy (the slower reference)",
 }
 _PRIVACY = (
     "A model is downloaded once, into the Hugging Face cache. Prompts never leave this machine."

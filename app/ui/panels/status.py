@@ -8,7 +8,7 @@ from app.ui.widgets.controls import Line, button, label, row
 from app.ui.widgets.placeholder import progress_bar, show_share
 from app.ui.window_state import WindowState
 
-_BACKENDS = {"wgsl": "WGSL", "numpy": "NumPy"}
+_BACKENDS = {"wgsl": "WGSL", "cpu": "Compiled", "numpy": "NumPy"}
 _ROUNDED = {
     "q8": "q8: rounded to 8 bits",
     "q4": "q4: rounded to 4 bits, so not the published model",

@@ -219,7 +219,7 @@ class Worker:
         self._advance()
 
     def _fall_back(self, error: DeviceError) -> None:
-        self.options, self.info = replace(self.options, name=self.model_name, backend="numpy"), None
+        self.options, self.info = replace(self.options, name=self.model_name, backend="cpu"), None
         self._messages.notice(
             f"{error} The model now runs on the CPU.", ("Choose a model…", self.model_wanted.emit)
         )
