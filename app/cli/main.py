@@ -17,6 +17,7 @@ COMMANDS = {
     "why": "find the words of a prompt that caused its answer",
     "run": "answer a prompt, with attention and steering, in the terminal",
     "compare": "compare two wordings",
+    "try": "try each wording on each of many inputs",
     "export": "draw a saved run, or write its data",
     "tax": "show what q8 and q4 change",
     "race": "measure speed beside transformers",

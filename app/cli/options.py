@@ -74,11 +74,13 @@ def conversation_for(messages: tuple[Message, ...], args: argparse.Namespace) ->
     return conversation if args.system is None else conversation.with_system(args.system)
 
 
-def add_request_options(parser: argparse.ArgumentParser) -> None:
+def add_request_options(parser: argparse.ArgumentParser, takes_answer: bool = True) -> None:
     group = parser.add_argument_group("answer")
     add_template_options(group)
     group.add_argument("--max-tokens", type=int, default=48, metavar="N", help="default: 48")
-    group.add_argument("--answer", metavar="TEXT", help="explain this text, and generate nothing")
+    parser.set_defaults(answer=None)
+    if takes_answer:
+        group.add_argument("--answer", metavar="TEXT", help="explain this text; generate nothing")
     group.add_argument("--knock-out", metavar="L.H,…", help="run with these heads off, as 9.6,9.9")
     group = parser.add_argument_group("sampling", "By default the likeliest token is taken.")
     group.add_argument("--temperature", type=float, metavar="T", help="1 with --top-k or --top-p")

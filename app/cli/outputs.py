@@ -59,7 +59,7 @@ def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
     """Refuse a bad path or view before the work is done, not after."""
     view, _ = drawing.parse_view(args.view, comparison)
     if args.save:
-        _check_place(args.save)
+        check_place(args.save)
     for path in args.export:
         check_export(path, args)
         suffix = path.suffix.lower()
@@ -74,7 +74,7 @@ def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
 def check_export(path: Path, args: argparse.Namespace) -> None:
     if path.suffix.lower() not in (*_IMAGES, *_DATA):
         raise InputError(f"Cannot export {path}: the name must end in {SUFFIXES}.")
-    _check_place(path)
+    check_place(path)
     if path.suffix.lower() in _IMAGES:
         drawing.paper(args)
 
@@ -112,7 +112,7 @@ def export(
     reporter.notice(f"Wrote {path}")
 
 
-def _check_place(path: Path) -> None:
+def check_place(path: Path) -> None:
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if path.is_dir():

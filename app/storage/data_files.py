@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -60,17 +60,21 @@ def write_steering(subject: Run | Comparison, path: Path, chosen: Sequence[int] 
     if any(run.request.conversation.has_turns for run in sides.values()):
         extra.append("message")
     header += [*_COLUMNS, *extra, *(f"kl_token_{at}" for at in range(longest))]
+    rows = [
+        [side, *row] if side else row
+        for side, run in sides.items()
+        for row in _rows(run, chosen, extra)
+    ]
+    write_csv([header, *(row + [None] * (len(header) - len(row)) for row in rows)], path)
+
+
+def write_csv(rows: Iterable[Iterable[object]], path: Path) -> None:
     # Without the byte-order mark, Excel reads UTF-8 as a legacy code page.
     with (
         atomic_write(path) as scratch,
         scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
-        writer = csv.writer(file)
-        writer.writerow(header)
-        for side, run in sides.items():
-            for row in _rows(run, chosen, extra):
-                cells = [side, *row] if side else row
-                writer.writerow(map(_cell, cells + [None] * (len(header) - len(cells))))
+        csv.writer(file).writerows(map(_cell, row) for row in rows)
 
 
 def write_json(subject: Run | Comparison, path: Path, chosen: Sequence[int] = ()) -> None:

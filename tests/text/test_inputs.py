@@ -1,0 +1,142 @@
+"""The inputs of `heedmap try`, as spreadsheets save and copy them and as people type them."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.errors import InputError
+from app.progress import Reporter
+from app.text.inputs import Input, pasted_inputs, read_inputs
+
+BOTH = (Input("Good, truly.", "yes"), Input("Café; bad", "no"))
+cells = st.text('ab é猫🦙,;|"\t\n{}=', max_size=12).map(str.strip)
+tables = st.lists(st.builds(Input, cells.filter(bool), cells), min_size=1, max_size=5)
+quickly = settings(max_examples=60, deadline=None)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+
+    def from_file(text, name="in.csv", encoding="utf-8", said=None):
+        (folder / name).write_bytes(text.encode(encoding))
+        return read_inputs(folder / name, Reporter(notice=([] if said is None else said).append))
+
+    return from_file
+
+
+def saved(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@quickly
+@given(
+    tables,
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8-sig", "utf-16"]),
+    st.permutations(["Input", "expect", "note"]),
+)
+def test_any_saved_table_reads_back(read, inputs, delimiter, quoting, encoding, names):
+    rows = [{"Input": each.text, "expect": each.expect, "note": "n"} for each in inputs]
+    table = [names, *([row[name] for name in names] for row in rows)]
+    text = saved(table, delimiter=delimiter, quoting=quoting)
+    assert read(text, encoding=encoding) == tuple(inputs)
+
+
+@quickly
+@given(tables, st.sampled_from(",;"))
+def test_a_single_column_is_never_split(read, inputs, delimiter):
+    text = saved([["input"], *([each.text] for each in inputs)], delimiter=delimiter)
+    assert read(text) == tuple(Input(each.text) for each in inputs)
+
+
+@quickly
+@given(tables, st.booleans())
+def test_any_copied_cells_paste_back(inputs, headed):
+    rows = [["input", "expect"]] * headed + [[each.text, each.expect] for each in inputs]
+    assert pasted_inputs(saved(rows, delimiter="\t")) == tuple(inputs)
+
+
+@quickly
+@given(st.lists(cells.filter(lambda text: text and "\n" not in text), min_size=1))
+def test_lines_are_taken_as_they_are(read, lines):
+    assert read("\r\n\r\n".join(lines), "in.txt", "utf-8-sig") == tuple(map(Input, lines))
+
+
+@quickly
+@given(st.lists(st.sampled_from(["input", "expect", *'a,;\t\n\r" ']), max_size=14).map("".join))
+def test_any_text_gives_inputs_or_a_message(read, text):
+    for reader in (read, pasted_inputs):
+        try:
+            assert all(each.text.strip() for each in reader(text))
+        except InputError as error:
+            assert "in.csv" in str(error) or "pasted" in str(error)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'sep=,\ninput,expect\n"Good, truly.",yes\nCafé; bad,no\n',
+        'Reviews;\n;\nINPUT;Expected\nGood, truly.;yes\n;\n"Café; bad";no',
+        ',input, expect,\n,"Good, truly.", yes,\n,input,expect,\n,Café; bad , no,,\n',
+        '```csv\ninput,expect\n"Good, truly.",yes\nCafé; bad,no\n```\n',
+    ],
+)
+@pytest.mark.parametrize("name", ["in.csv", "in.txt"])
+def test_titles_gaps_and_padding_change_nothing(read, text, name):
+    assert read(text, name) == BOTH
+
+
+def test_a_line_that_says_input_is_no_heading(read):
+    assert read("output\ninput\nbuffer", "in.txt") == tuple(
+        map(Input, ["output", "input", "buffer"])
+    )
+
+
+def test_what_is_left_out_is_said(read):
+    said = []
+    assert read("Title\ninput,answer\na,b\n,c\n", said=said) == (Input("a"),)
+    assert [
+        word in text for word, text in zip(["“answer”", "“Title”", "Line 4"], said, strict=True)
+    ] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "cause"),
+    [
+        ("input,expect\nfine,yes\nGood, truly.,yes\n", "in.csv", "line 3: there are more cells"),
+        ('input,expect\n"open,yes\nnext,no\n', "in.csv", "line 2: a double quote"),
+        ("question,expect\na,b\n", "in.csv", "no column `input`"),
+        ("input,Input\na,b\n", "in.csv", "two columns"),
+        ("input,expect\n", "in.csv", "no inputs"),
+        ("\n \n", "in.txt", "no inputs"),
+        ("PK", "in.xlsx", "as CSV"),
+    ],
+)
+def test_a_fault_is_named(read, text, name, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, name)
+
+
+def test_pasted_prose_keeps_its_quotes():
+    assert pasted_inputs('"Hi", she said.\n"Bye"\n') == (Input('"Hi", she said.'), Input('"Bye"'))
+
+
+@pytest.mark.parametrize(
+    ("expect", "answer", "passed"),
+    [
+        ("PARIS", "It is Paris.", True),
+        ("straße", "STRASSE", True),
+        ("cafe\u0301", "Café", True),
+        ("New\u00a0York", "new york", True),
+        ("a.c", "abc", False),
+        (" ", "anything", None),
+    ],
+)
+def test_passing(expect, answer, passed):
+    assert Input("x", expect).passes(answer) is passed
