@@ -80,5 +80,7 @@ def read_text_blocks(
 
 
 def _detect(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:
+        return "utf-8"  # chardet would name Windows-1252, and the user be told of a guess
     found = chardet.detect(data, include_encodings=_DETECTED, max_bytes=LARGEST_BYTES)
     return found["encoding"] or "utf-8"
