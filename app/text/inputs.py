@@ -73,13 +73,17 @@ def pasted_inputs(text: str, reporter: Reporter = SILENT) -> tuple[Input, ...]:
     name, lines = "The pasted text", _lines(text)
     if header := _find_header(lines, is_table=False):
         return _under(header, lines, name, reporter)
-    with suppress(InputError):  # prose may open with a quote
+    try:
         rows = list(_rows(lines, 0, "\t", name))
-        if any("\n" in row.cells[0] or len(row.cells) > 1 for row in rows):
-            if any(cell for row in rows for cell in row.cells[2:]):
-                reporter.notice("Only two columns were taken: the inputs, and what to expect.")
-            return _kept(((row.line, Input(*row.cells[:2])) for row in rows), reporter)
-    return tuple(Input(*map(_trimmed, line.split("\t")[:2])) for line in lines if _trimmed(line))
+    except InputError:
+        rows = []
+    if not any("\n" in row.cells[0] or len(row.cells) > 1 for row in rows):
+        # No spreadsheet wrote this, so its quotes are part of the text.
+        filled = ((number, line) for number, line in enumerate(lines, 1) if _trimmed(line))
+        rows = [_Row(number, list(map(_trimmed, line.split("\t")))) for number, line in filled]
+    if any(cell for row in rows for cell in row.cells[2:]):
+        reporter.notice("Only two columns were taken: the inputs, and what to expect.")
+    return _kept(((row.line, Input(*row.cells[:2])) for row in rows), reporter)
 
 
 def _lines(text: str) -> list[str]:

@@ -101,9 +101,8 @@ def test_a_line_that_says_input_is_no_heading(read):
 def test_what_is_left_out_is_said(read):
     said = []
     assert read("Title\ninput,answer\na,b\n,c\n", said=said) == (Input("a"),)
-    assert [
-        word in text for word, text in zip(["“answer”", "“Title”", "Line 4"], said, strict=True)
-    ] == [True] * 3
+    columns, title, row = said
+    assert "“answer”" in columns and "“Title”" in title and "Line 4" in row
 
 
 @pytest.mark.parametrize(
