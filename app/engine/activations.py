@@ -80,7 +80,7 @@ class Activations:
 
 
 class Record:
-    """The host's copy of the base sequence. It only grows, so earlier views never change."""
+    """The host's copy of the base sequence. No view that it has given ever changes."""
 
     def __init__(self, config: Config, capacity: int) -> None:
         self.ids: list[int] = []
@@ -106,6 +106,10 @@ class Record:
         assert outputs.residual is not None
         self._residual[len(self.ids) : len(self.ids) + len(tokens)] = outputs.residual
         self.ids.extend(tokens)
+
+    def drop_last(self, count: int) -> None:
+        """Take back tokens that were appended after the last view was given."""
+        del self.ids[len(self.ids) - count :]
 
     def fork(self, kept: int, capacity: int) -> "Record":
         """A new record that starts with this one's first `kept` tokens."""

@@ -1,14 +1,16 @@
 """A loaded model: its back end, and the base sequence that its cache holds."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, NoReturn
 
 import numpy as np
 
 from app.engine.activations import Record
+from app.engine.pace import Pace
 from app.engine.transformer import forward
 from app.errors import Check, DeviceError, HeedmapError
 from app.model.checkpoint import Tensors
@@ -20,6 +22,9 @@ from app.ops.batch import Batch, Branch, Outputs
 from app.ops.protocol import Backend, Program
 from app.ops.sites import knock_outs
 from app.progress import SILENT, Reporter
+
+OnReading = Callable[[int, int], None]
+"""Told the work done and the work in all, while a sequence of several batches is read."""
 
 
 class Engine:
@@ -43,6 +48,7 @@ class Engine:
         self.program: Program = partial(forward, self.config, self.weights)
         self.record = Record(self.config, 0)
         self.heads_off: frozenset[Head] = frozenset()
+        self.pace = Pace(self.config, backend)
 
     def rewind(self, ids: Sequence[int], capacity: int, heads_off: frozenset[Head]) -> None:
         """Start a new base sequence, keeping as much of the cached one as `ids` begins with."""
@@ -55,15 +61,27 @@ class Engine:
         """Drop the cached sequence, so that the next job reuses nothing."""
         self.record = Record(self.config, 0)
 
-    def extend(self, ids: Sequence[int], check: Check, **last_batch: Any) -> Outputs:
+    def extend(
+        self,
+        ids: Sequence[int],
+        check: Check,
+        on_reading: OnReading | None = None,
+        **last_batch: Any,
+    ) -> Outputs:
         """Compute the rest of `ids` into the cache. `last_batch` says how to score its end."""
-        step = self.backend.batch_rows
+        scored = max(1, len(last_batch.get("targets", ())))  # These rows stay in one batch.
+        starts = range(len(self.record.ids), len(ids) - scored + 1, self.backend.batch_rows)
+        parts = [Branch(tuple(ids[a:b]), a) for a, b in pairwise([*starts, len(ids)])]
+        work = [0, *accumulate(map(self.pace.work, parts))]
         outputs = Outputs()
-        for start in range(len(self.record.ids), len(ids), step):
-            tokens = tuple(ids[start : start + step])
-            options = last_batch if start + step >= len(ids) else {}
-            outputs = self.run(self.storing_batch(tokens, start, **options), check)
-            self.record.append(tokens, outputs)
+        for done, part in enumerate(parts, 1):
+            if on_reading and len(parts) > 1:
+                on_reading(work[done - 1], work[-1])
+            options = last_batch if done == len(parts) else {}
+            outputs = self.run(self.storing_batch(part.tokens, part.shared, **options), check)
+            self.record.append(part.tokens, outputs)
+        if on_reading and len(parts) > 1:
+            on_reading(work[-1], work[-1])
         return outputs
 
     def storing_batch(self, tokens: tuple[int, ...], position: int, **scoring: Any) -> Batch:
@@ -72,15 +90,31 @@ class Engine:
         take_qkv = partial(self.record.keep_qkv, position)
         return Batch((branch,), store=True, take_qkv=take_qkv, **scoring)
 
-    def hold(self, ids: Sequence[int], heads_off: frozenset[Head], check: Check) -> None:
+    def hold(
+        self,
+        ids: Sequence[int],
+        heads_off: frozenset[Head],
+        check: Check,
+        on_reading: OnReading | None = None,
+    ) -> None:
         """Make sure that the base sequence begins with `ids`."""
         if heads_off != self.heads_off or common_prefix(self.record.ids, ids) < len(ids):
             self.rewind(ids, len(ids), heads_off)
-            self.extend(ids, check)
+            self.extend(ids, check, on_reading)
 
     def submit(self, batch: Batch, check: Check) -> Callable[[], Outputs]:
         check()
-        return self.backend.submit(self.program, batch, check)
+        started = time.perf_counter()
+        awaited = self.backend.submit(self.program, batch, check)
+        submitting = time.perf_counter() - started
+
+        def timed() -> Outputs:
+            started = time.perf_counter()
+            outputs = awaited()
+            self.pace.note(batch, submitting + time.perf_counter() - started)
+            return outputs
+
+        return timed
 
     def run(self, batch: Batch, check: Check) -> Outputs:
         return self.verify(batch, self.submit(batch, check)())

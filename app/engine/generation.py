@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from app.arrays import Floats
 from app.engine.activations import Activations
-from app.engine.engine import Engine
+from app.engine.engine import Engine, OnReading, common_prefix
 from app.engine.sampling import GREEDY, Sampler, Sampling
 from app.errors import Check, never_cancel
 from app.model.config import Head
 from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs, Scores
 
 TOP_CHOICES = 5
+# With the token before them they fill a tile of 64 rows, which costs about five decoding steps.
+_DRAFT_AT_ONCE = 63
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,16 @@ class Choice:
 @dataclass(frozen=True, eq=False)
 class Step:
     choice: Choice
-    read: Floats  # [layer, head, key]: the attention row that produced it
     activations: Activations  # of every token before it
+    attention: Floats | None = None  # `read`, if the pass handed it back
+    next_is_ready: bool = False  # the same pass gave the next step too
+
+    @property
+    def read(self) -> Floats:
+        """[layer, head, key]: the attention row that produced it."""
+        if self.attention is None:
+            return self.activations.row(len(self.activations) - 1)
+        return self.attention
 
 
 def generate(
@@ -42,42 +53,59 @@ def generate(
     sampling: Sampling = GREEDY,
     heads_off: frozenset[Head] = frozenset(),
     check: Check = never_cancel,
+    draft: Sequence[int] = (),
+    on_reading: OnReading | None = None,
 ) -> Iterator[Step]:
-    """Once exhausted, the engine's record holds every token, the answer's last included."""
+    """Once exhausted, the engine's record holds every token, the answer's last included.
+
+    `draft` is a guess at the answer, which changes only the speed. It is checked many tokens to a
+    pass, and decoding starts where it stops being the greedy choice.
+    """
     end = min(len(prompt) + max_tokens, engine.config.token_limit)
+    if end <= len(prompt):
+        return
     sampler = None if sampling.is_greedy else Sampler(sampling)
-    # The target is a placeholder: the token is not known until its row is scored.
-    scoring: dict[str, Any] = {
-        "targets": (0,),
-        "top": TOP_CHOICES,
-        "keep_logits": sampler is not None,
-    }
+    # The answer's last token is always chosen and never guessed, so that it ends the loop below.
+    known = range(engine.config.vocabulary)
+    draft = () if sampler else draft[: end - len(prompt) - 1]
+    draft = tuple(takewhile(lambda token: token in known and token not in end_ids, draft))
+
+    def scoring(rows: int) -> dict[str, Any]:
+        """The targets are placeholders: a token is not known until its row is scored."""
+        return {"targets": (0,) * rows, "top": TOP_CHOICES, "keep_logits": sampler is not None}
 
     def step_batch(token: int, position: int) -> Batch:
-        return engine.storing_batch((token,), position, **scoring)
+        return engine.storing_batch((token,), position, **scoring(1))
 
+    guess = draft[:_DRAFT_AT_ONCE]
     engine.rewind(prompt[:-1], end, heads_off)
-    outputs = engine.extend(prompt, check, **scoring)
+    outputs = engine.extend([*prompt, *guess], check, on_reading, **scoring(len(guess) + 1))
     record = engine.record
     running: Callable[[], Outputs] | None = None
-    for position in range(len(prompt), end):
-        choice = _choose(outputs, sampler, record.ids)
-        last = choice.id in end_ids or position + 1 == end
-        activations = record.activations()
-        read = activations.row(position - 1) if outputs.attention is None else outputs.attention
-        yield Step(choice, read, activations)
+    while True:
+        choices = _agreed(outputs, guess) if guess else [_choose(outputs, sampler, record.ids)]
+        record.drop_last(len(guess) + 1 - len(choices))
+        position, token, activations = len(record.ids), choices[-1].id, record.activations()
+        for at, choice in enumerate(choices, position + 1 - len(choices)):
+            yield Step(choice, activations.first(at), outputs.attention, at < position)
 
         if engine.record is not record:  # Another job has had the cache meanwhile.
             engine.rewind(record.ids, end, heads_off)
             engine.extend(record.ids, check)
             record, running = engine.record, None
-        batch = step_batch(choice.id, position)
+        draft = draft[len(choices) :] if draft[len(choices) - 1 :][:1] == (token,) else ()
+        if guess := draft[:_DRAFT_AT_ONCE]:
+            outputs = engine.extend([*record.ids, token, *guess], check, **scoring(len(guess) + 1))
+            continue
+
+        last = token in end_ids or position + 1 == end
+        batch = step_batch(token, position)
         awaited = running or engine.submit(batch, check)
         # A greedy choice stays on the device, so the next pass can queue behind this one.
         ahead = sampler is None and not last
         running = engine.submit(step_batch(LAST_CHOICE, position + 1), check) if ahead else None
         outputs = engine.verify(batch, awaited())
-        record.append((choice.id,), outputs)
+        record.append((token,), outputs)
         if last:
             return
 
@@ -88,10 +116,11 @@ def read_answer(
     answer: Sequence[int],
     heads_off: frozenset[Head] = frozenset(),
     check: Check = never_cancel,
+    on_reading: OnReading | None = None,
 ) -> list[Choice]:
     """Score exactly these answer tokens, in one pass."""
     ids = [*prompt, *answer]
-    engine.hold(ids, heads_off, check)
+    engine.hold(ids, heads_off, check, on_reading)
     rows = engine.record.residual(len(prompt) - 1, len(ids) - 1)
     return score_residual(engine, rows, answer, check)
 
@@ -108,6 +137,15 @@ def score_residual(
         _choice(scores, index, token, scores.logprob[0, index])
         for index, token in enumerate(targets)
     ]
+
+
+def _agreed(outputs: Outputs, guess: tuple[int, ...]) -> list[Choice]:
+    """The greedy choices for as long as they are the guess, and the one after that."""
+    scores = outputs.scores
+    assert scores is not None
+    likeliest = scores.top_ids[0, :, 0].tolist()
+    rows = range(common_prefix(likeliest, guess) + 1)
+    return [_choice(scores, row, likeliest[row], scores.top_logprobs[0, row, 0]) for row in rows]
 
 
 def _choose(outputs: Outputs, sampler: Sampler | None, earlier: Sequence[int]) -> Choice:

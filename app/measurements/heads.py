@@ -75,7 +75,9 @@ class KnockOutHeads(Measurement[HeadEffects]):
 
     def estimate(self, model: Model, run: Run) -> float:
         heads = run.activations.layers * run.activations.heads
-        return heads * 0.6 * model.estimate_seconds([Branch(run.base.inputs)])
+        # On average a knock-out skips half the layers, but never the output head.
+        twice = model.estimate_seconds([Branch(run.base.inputs)], 2 * len(run.predictions))
+        return heads * twice / 2
 
     def is_done(self, run: Run) -> bool:
         effects = run.result(self)

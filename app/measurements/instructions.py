@@ -1,6 +1,5 @@
 """Which sentences of a system prompt work, and which change nothing."""
 
-import math
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -122,7 +121,7 @@ class InstructionsQuestion(Measurement[Instructions]):
     def estimate(self, model: Model, run: Run) -> float:
         """About half of the fresh answers differ, and those are read again and written."""
         count = len(find_instructions(run.request.conversation))
-        writing = len(run.predictions) / (run.timing.tokens_per_second or math.inf)
+        writing = model.engine.pace.decoding_seconds(len(run.predictions))
         return estimate_reruns(model, run, count * 3 // 2 + _CONTROLS, 0.3) + writing * count / 2
 
     def is_done(self, run: Run) -> bool:

@@ -33,9 +33,8 @@ class ReadLayers(Measurement[PredictionTable]):
         yield PredictionTable.of(layers)
 
     def estimate(self, model: Model, run: Run) -> float:
-        # One pass, and the output head (about a quarter of one) for the answer at every layer.
-        scoring = [Branch(run.base.answer)] * (model.engine.config.layers // 4)
-        return model.estimate_seconds([Branch(run.base.inputs), *scoring])
+        scoring = run.activations.layers * model.engine.pace.scoring_seconds(len(run.predictions))
+        return model.estimate_seconds([Branch(run.base.inputs)]) + scoring
 
     @classmethod
     def asked(cls, options: Namespace, run: Run) -> list[Self]:

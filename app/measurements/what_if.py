@@ -1,6 +1,5 @@
 """Letting the model answer afresh after a change, and finding where the answers part."""
 
-import math
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -108,7 +107,7 @@ class AnswerAfresh(Measurement[tuple[WhatIf, ...]]):
     def estimate(self, model: Model, run: Run) -> float:
         """Reading the changed prompt, then an answer as long and as slow as this one."""
         self._conversation()
-        writing = len(run.predictions) / (run.timing.tokens_per_second or math.inf)
+        writing = model.engine.pace.decoding_seconds(len(run.predictions))
         return estimate_reading(model, self.request) + writing
 
     def is_done(self, run: Run) -> bool:

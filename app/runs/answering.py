@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -25,10 +26,16 @@ from app.text.tokenizer import Token
 
 _Item = TypeVar("_Item")
 _ROWS_AT_ONCE = 64
+_READING = "Reading the prompt"
 
 
-def stream_answer(model: Model, request: Request, reporter: Reporter = SILENT) -> Iterator[Run]:
-    """A Run for each new token, and last the finished one."""
+def stream_answer(
+    model: Model, request: Request, reporter: Reporter = SILENT, draft: Sequence[int] = ()
+) -> Iterator[Run]:
+    """A Run for each pass that gives new tokens, and last the finished one.
+
+    `draft` is an answer's ids from before an edit. It changes the speed, and not the result.
+    """
     request = _checked(model, request, reporter)
     limit = model.engine.config.token_limit
     prompt = encode_prompt(model.tokenizer, request.conversation, limit)
@@ -38,9 +45,9 @@ def stream_answer(model: Model, request: Request, reporter: Reporter = SILENT) -
             "Shorten it."
         )
     if request.answer is None:
-        yield from _generate(model, request, prompt, reporter)
+        yield from _generate(model, request, prompt, reporter, draft)
     else:
-        yield _read(model, request, prompt, reporter.check)
+        yield _read(model, request, prompt, reporter)
 
 
 def answer(model: Model, request: Request, reporter: Reporter = SILENT) -> Run:
@@ -52,7 +59,7 @@ def estimate_reading(model: Model, request: Request) -> float:
     tokens = encode_prompt(model.tokenizer, request.conversation, model.engine.config.token_limit)
     ids = tuple(token.id for token in tokens)
     shared = min(common_prefix(model.engine.record.ids, ids), len(ids) - 1)
-    return model.estimate_seconds([Branch(ids[shared:], shared)])
+    return model.estimate_seconds([Branch(ids[shared:], shared)], scored=1)
 
 
 def last(items: Iterator[_Item]) -> _Item:
@@ -100,7 +107,11 @@ def _as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversat
 
 
 def _generate(
-    model: Model, request: Request, prompt: tuple[Token, ...], reporter: Reporter
+    model: Model,
+    request: Request,
+    prompt: tuple[Token, ...],
+    reporter: Reporter,
+    draft: Sequence[int],
 ) -> Iterator[Run]:
     engine, tokenizer = model.engine, model.tokenizer
     steps = generate(
@@ -111,18 +122,21 @@ def _generate(
         request.sampling,
         request.heads_off,
         reporter.check,
+        draft,
+        partial(reporter.progress, _READING),
     )
     started = time.perf_counter()
     ids: list[int] = []
     for step in steps:
         if not ids:
             sinks = guess_sinks(step.activations, step.read)
-            first_token_at = time.perf_counter()
-            timing = Timing(first_token_at - started)
+            timing = Timing(time.perf_counter() - started)
             run = Run(model.info, request, prompt, "", (), step.activations, timing, sinks)
+        if not ids or step.attention is None:  # A draft's tokens say nothing of decoding's speed.
+            decoding_since, undecoded = time.perf_counter(), len(ids)
         else:
-            writing = time.perf_counter() - first_token_at
-            timing = replace(timing, tokens_per_second=len(ids) / writing)
+            writing = time.perf_counter() - decoding_since
+            timing = replace(timing, tokens_per_second=(len(ids) - undecoded) / writing)
         ids.append(step.choice.id)
         text, tokens = tokenizer.decode_answer(ids, final=False)
         run = replace(
@@ -131,10 +145,11 @@ def _generate(
             answer=text,
             predictions=(*run.predictions, spell_out(model, step.choice)),
             activations=step.activations,
-            newest_read=step.read,
+            newest_read=None if step.next_is_ready else step.read,
             timing=timing,
         )
-        yield run
+        if not step.next_is_ready:
+            yield run
 
     stop: Stop = "end" if ids[-1] in tokenizer.end_ids else "max_tokens"
     if stop != "end" and len(ids) < request.max_tokens:
@@ -145,7 +160,7 @@ def _generate(
     yield _finished(run, stop, reporter.check)
 
 
-def _read(model: Model, request: Request, prompt: tuple[Token, ...], check: Check) -> Run:
+def _read(model: Model, request: Request, prompt: tuple[Token, ...], reporter: Reporter) -> Run:
     given, limit = request.answer or (), model.engine.config.token_limit
     ids: Sequence[int] = model.tokenizer.encode_answer(given) if isinstance(given, str) else given
     if not ids:
@@ -160,7 +175,8 @@ def _read(model: Model, request: Request, prompt: tuple[Token, ...], check: Chec
             f"is {limit:,}. Shorten one."
         )
     started = time.perf_counter()
-    choices = read_answer(model.engine, [t.id for t in prompt], ids, request.heads_off, check)
+    read, on_reading = [token.id for token in prompt], partial(reporter.progress, _READING)
+    choices = read_answer(model.engine, read, ids, request.heads_off, reporter.check, on_reading)
     timing = Timing(time.perf_counter() - started)
     text, tokens = model.tokenizer.decode_answer(ids, final=True)
     predictions = tuple(spell_out(model, choice) for choice in choices)
@@ -170,7 +186,7 @@ def _read(model: Model, request: Request, prompt: tuple[Token, ...], check: Chec
     run = Run(
         model.info, request, prompt + tokens, text, predictions, activations, timing, sinks=()
     )
-    return _finished(run, "given", check)
+    return _finished(run, "given", reporter.check)
 
 
 def _finished(run: Run, stop: Stop, check: Check) -> Run:

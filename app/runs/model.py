@@ -1,4 +1,4 @@
-"""A model ready to run: its tokenizer, its engine, and how fast that has proved to be."""
+"""A model ready to run: its tokenizer and its engine."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from app.model.checkpoint import Checkpoint
 from app.model.families import read_config
 from app.model.matrix import Precision
 from app.model.text_files import read_settings
-from app.model.weights import count_weights
 from app.ops.batch import Branch
 from app.progress import SILENT, Reporter
 from app.text.chat import encode_prompt
@@ -53,26 +52,10 @@ class Model:
         self.info = ModelInfo(name, revision, backend.name, backend.adapter, engine.precision)
         self.tokenizer = tokenizer
         self.engine = engine
-        # A modest guess, until a batch has been timed.
-        self._operations_per_second = 1e12 if backend.is_gpu else 1e11
 
-    def estimate_seconds(self, branches: Iterable[Branch]) -> float:
-        return self._operations(branches) / self._operations_per_second
-
-    def note_pace(self, branches: Iterable[Branch], seconds: float) -> None:
-        operations = self._operations(branches)
-        # Small jobs are mostly overhead, and say little about large ones.
-        if seconds > 0.05 and operations:
-            self._operations_per_second = operations / seconds
-
-    def _operations(self, branches: Iterable[Branch]) -> float:
-        config = self.engine.config
-        per_row = 2 * count_weights(config)
-        per_key = 8 * config.layers * config.query_width  # twice its arithmetic: it runs slower
-        return sum(
-            len(branch.tokens) * (per_row + per_key * (branch.shared + len(branch.tokens) / 2))
-            for branch in branches
-        )
+    def estimate_seconds(self, branches: Iterable[Branch], scored: int = 0) -> float:
+        """For running these branches, with this many rows of each scored."""
+        return self.engine.pace.seconds(branches, scored)
 
 
 def load_model(

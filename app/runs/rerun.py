@@ -1,8 +1,8 @@
 """Reading a run's answer again, after other prompts or with parts of its own hidden."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from app.engine.experiments import Base, Effect, score_branches
 from app.ops.batch import Branch
@@ -45,17 +45,17 @@ def rerun(
     distinct = list(indexes)
     if not distinct:
         return
-    reporter.progress(label, 0, len(distinct))
+    # A word near the start costs more than one near the end, so progress is counted in work.
+    work = list(accumulate(model.engine.pace.work(one, len(base.answer)) for one in distinct))
+    reporter.progress(label, 0, work[-1])
     batches = score_branches(model.engine, base, distinct, reporter.check)
-    started = time.perf_counter()
     done = 0
     for effects in batches:
         scored = distinct[done : done + len(effects)]
         done += len(effects)
-        reporter.progress(label, done, len(distinct))
+        reporter.progress(label, work[done - 1], work[-1])
         pairs = zip(scored, effects, strict=True)
         yield {index: effect for branch, effect in pairs for index in indexes[branch]}
-    model.note_pace(distinct, time.perf_counter() - started)
 
 
 def rerun_all(
@@ -71,7 +71,8 @@ def estimate_reruns(model: Model, run: Run, count: int, shared_share: float) -> 
     """Seconds for reruns that each share this much of the typed tokens with the run."""
     typed = [index for index, token in enumerate(run.tokens) if token.role == "prompt"] or [0]
     shared = typed[int(shared_share * (len(typed) - 1))]
-    return count * model.estimate_seconds([Branch(run.base.inputs[shared:], shared)])
+    branch = Branch(run.base.inputs[shared:], shared)
+    return count * model.estimate_seconds([branch], len(run.predictions))
 
 
 def _branch(model: Model, run: Run, base: Base, edit: Edit) -> Branch | None:

@@ -206,7 +206,9 @@ def test_results_arrive_in_steps_with_progress(tiny, monkeypatch):
     counts = [len(rank(run).measured) for run in runs]
     assert counts == sorted(counts) and counts[0] == 0 and len(set(counts)) > 2
     assert [run.steering.complete for run in runs] == [False] * (len(runs) - 1) + [True]
-    assert progress[-1] == ("Removing words", 15, 15)
+    labels, done, totals = zip(*progress, strict=True)
+    assert set(labels) == {"Removing words"} and set(totals) == {done[-1]}
+    assert done[0] == 0 and list(done) == sorted(set(done)) and len(done) > 2
 
 
 def test_a_cancel_stops_the_work_and_spoils_nothing(tiny, monkeypatch):

@@ -109,7 +109,7 @@ def test_a_system_prompt_is_tinted_too(app):
 
 
 def test_long_work_waits_for_a_click(app, monkeypatch):
-    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
+    monkeypatch.setattr(Model, "estimate_seconds", lambda *_, **__: 60.0)
     app.type("Name a bird.")
     app.settle()
     assert "will take about 60 s" in app.answer.placeholder.absence.text

@@ -29,7 +29,7 @@ def test_an_opened_run_shows_its_own_method_until_another_is_asked_for(app, tiny
 
 
 def test_a_long_change_of_method_says_that_it_waits(app, monkeypatch):
-    monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
+    monkeypatch.setattr(Model, "estimate_seconds", lambda *_, **__: 60.0)
     app.workspace.set_method("hide")
     app.settle()
     placeholder = app.window.ranking.ranking.placeholder

@@ -1,6 +1,5 @@
 """Reading the answer again without a word: the check on its estimated relevance."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -61,7 +60,8 @@ class Editor:
         return base.branch(ids) if fits else None
 
     def seconds(self, edits: Sequence[Ablation]) -> float:
-        return self._model.estimate_seconds(filter(None, map(self.branch, edits)))
+        branches = filter(None, map(self.branch, edits))
+        return self._model.estimate_seconds(branches, len(self._base.answer))
 
     def unchanged(self, check: Check) -> Reruns:
         """The answer as it is. The engine holds its last residual, so no layer runs again."""
@@ -76,12 +76,10 @@ class Editor:
         """In order, a batch at a time."""
         branches = list(filter(None, map(self.branch, edits)))
         rivals, done = self._margin.rivals(self._base), 0
-        started = time.perf_counter()
         for scores in rerun(self._model.engine, self._base, branches, check, rivals, TOP_CHOICES):
             batch = slice(done, done + len(scores.logprob))
-            self._model.note_pace(branches[batch], time.perf_counter() - started)
             yield self._kept(edits[batch], scores)
-            done, started = batch.stop, time.perf_counter()
+            done = batch.stop
 
     def borrow(self, other: Reruns) -> Reruns:
         """The reruns that were made for another margin, and show this one too."""

@@ -85,4 +85,4 @@ def desk(open_desk):
 @pytest.fixture
 def slow(monkeypatch):
     """Call it to make every estimate a minute or more."""
-    return lambda: monkeypatch.setattr(Model, "estimate_seconds", lambda self, branches: 60.0)
+    return lambda: monkeypatch.setattr(Model, "estimate_seconds", lambda *_, **__: 60.0)
