@@ -21,9 +21,10 @@ def font(size: int, bold: bool = False, mono: bool = False) -> QFont:
 
 def _font(size: int, bold: bool, mono: bool) -> QFont:
     _load_bundled_fonts()
-    result = QFont("DejaVu Sans Mono" if mono else "DejaVu Sans")
+    result = QFont(["DejaVu Sans Mono"] if mono else ["Inter", "DejaVu Sans"])
     result.setPixelSize(size)
-    result.setBold(bold)
+    result.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    result.setFeature(QFont.Tag("calt"), 0)  # or Inter would draw a typed -> as an arrow
     # Without hinting, text has the same width on screen and in an export of any size.
     result.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     return result
@@ -105,5 +106,5 @@ def _glyph_or_code(character: str) -> str:
 
 @cache
 def _load_bundled_fonts() -> None:
-    for path in resource("fonts").glob("*.ttf"):
+    for path in resource("fonts").glob("*.?tf"):
         QFontDatabase.addApplicationFont(str(path))

@@ -12,10 +12,13 @@ class Theme:
     window: str
     panel: str
     control: str
+    chip: str  # a quieter control, on a panel
     line: str
     text: str
     muted: str
-    steering: str
+    steering: str  # what pushes for the answer
+    against: str  # what pushes against it
+    steering_text: str  # the same orange, dark enough to read as small text
     attention: str
     side_a: str
     side_b: str
@@ -30,10 +33,13 @@ DARK = Theme(
     window="#101318",
     panel="#191d25",
     control="#2a303c",
+    chip="#242933",
     line="#394150",
     text="#e7eaf0",
     muted="#98a1b2",
     steering="#ff9f43",
+    against="#a394ff",
+    steering_text="#ffab5c",
     attention="#4cc2ff",
     side_a="#e08bf0",
     side_b="#62d98b",
@@ -41,13 +47,16 @@ DARK = Theme(
 )
 LIGHT = Theme(
     dark=False,
-    window="#eceef2",
+    window="#eef0f4",
     panel="#ffffff",
-    control="#e3e6ec",
-    line="#c9ced8",
+    control="#e1e4eb",
+    chip="#f1f2f6",
+    line="#d0d5de",
     text="#1b202a",
     muted="#5d6676",
-    steering="#ee7d14",
+    steering="#f07f13",
+    against="#6e5bd8",
+    steering_text="#b85a00",
     attention="#0b76c2",
     side_a="#8e2fa8",
     side_b="#14773c",

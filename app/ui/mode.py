@@ -1,0 +1,40 @@
+"""What the window asks of the page of a mode: Explore, Compare, Try inputs or Train."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtCore import QMimeData, QPoint, Signal
+from PySide6.QtWidgets import QWidget
+
+
+@dataclass(frozen=True)
+class Drop:
+    """What letting go here would do."""
+
+    hint: str  # such as "Drop to use this wording"
+    area: QWidget  # the hint covers it
+    take: Callable[[], object]
+
+
+class ModePage(QWidget):
+    """Fills the window between its two bars. Every method has a default that does nothing."""
+
+    status = Signal(str)  # for the right end of the status bar, while this page is shown
+
+    def focus_first(self) -> None:
+        """Put the caret where the user will type."""
+
+    def exports(self) -> dict[str, Callable[[], object]]:
+        """The entries of the Export menu. Ctrl+E takes the first."""
+        return {}
+
+    def drop_at(self, data: QMimeData, position: QPoint) -> Drop | None:
+        """None leaves it to the window, which opens saved runs and models in any mode."""
+        return None
+
+    def escape(self) -> bool:
+        """Whether Esc stopped or closed something of the page's own."""
+        return False
+
+    def shut_down(self) -> None:
+        """The window is closing."""

@@ -1,0 +1,16 @@
+"""The rounded panel that every page is made of."""
+
+from PySide6.QtCore import QMargins
+from PySide6.QtWidgets import QFrame, QLayout
+
+from app.ui.widgets.controls import styled
+
+CARD_MARGINS = QMargins(20, 14, 20, 14)
+CARD_GAP = 8  # between two cards
+
+
+def card(layout: QLayout, frame: QFrame | None = None) -> QFrame:
+    frame = styled(frame or QFrame(), "card")
+    layout.setContentsMargins(CARD_MARGINS)
+    frame.setLayout(layout)
+    return frame
