@@ -19,7 +19,7 @@ from app.figures.theme import Theme, faded
 from app.model.config import Head
 from app.runs.results import HeadRole
 
-THUMBNAIL_SCALE = Scale("of each head's peak", "viridis", 1, root=True)
+THUMBNAIL_SCALE = Scale("of each head's peak", "attention", 1, root=True)
 """On a linear scale, a tile this small would show little but its brightest cell."""
 
 _ROOTS = THUMBNAIL_SCALE.levels(np.array([np.nan, *np.linspace(0, 1, 255)], np.float32))

@@ -75,7 +75,7 @@ def head_map(
         rows=rows,
         columns=rows.changed(name=READ, favoured=brightest_columns(block)),
         block=block,
-        scale=Scale(attention_name(view), "viridis", block.peak, root=spreads_thin(run)),
+        scale=Scale(attention_name(view), "attention", block.peak, root=spreads_thin(run)),
         set_aside=places_of(plane.tokens, plane.set_aside),
     )
     return with_selection(grid, run, view, plane.tokens)

@@ -41,7 +41,7 @@ def planes_of(aligned: Aligned, view: View) -> list[Plane]:
 def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list[Grid]:
     """One grid or, side by side, two. A and B always share one colour scale."""
     peak = max(block.peak for block in blocks)
-    scale = Scale(attention_name(view), "viridis", peak, root=spreads_thin(aligned.runs[0]))
+    scale = Scale(attention_name(view), "attention", peak, root=spreads_thin(aligned.runs[0]))
 
     def grid(name: str, block: Block, sides: tuple[int, ...] = (0, 1)) -> Grid:
         rows = _axis(aligned, sides)

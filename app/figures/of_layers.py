@@ -13,7 +13,7 @@ from app.measurements.lens import LENS, by_layer
 from app.runs.run import Run
 from app.text.wording import label, shorten
 
-_CHANCE = Scale("chance", "viridis", 1)
+_CHANCE = Scale("chance", "attention", 1)
 _RANKS = ("first", "second", "third")
 
 

@@ -14,7 +14,7 @@ from app.arrays import Bytes, Floats
 from app.figures.theme import Theme
 from app.text.wording import nats
 
-Ramp = Literal["viridis", "steering", "attention", "difference"]
+Ramp = Literal["steering", "attention", "difference", "signed"]
 Pixels = NDArray[np.uint32]  # 0xAARRGGBB
 
 # Oklab, in which equal steps look equal: linear sRGB to cone responses, whose cube roots it mixes.
@@ -44,6 +44,10 @@ class Scale:
     text: Callable[[float], str] = share
     root: bool = False  # where one large value would hide all the others
 
+    @property
+    def diverges(self) -> bool:
+        return self.ramp in ("difference", "signed")
+
     def levels(self, values: Floats) -> Bytes:
         # In place, since this runs on the UI thread for every new map.
         levels = np.abs(values)
@@ -51,7 +55,7 @@ class Scale:
         np.minimum(levels, 1, out=levels)
         if self.root:
             np.sqrt(levels, out=levels)
-        if self.ramp == "difference":
+        if self.diverges:
             levels = 1 + 2 * np.rint(levels * 126) + (values < 0)
         else:
             levels *= 254
@@ -67,7 +71,7 @@ class Scale:
 
     def values_along(self, steps: int) -> Floats:
         """Evenly spaced along the colour bar, from its top down."""
-        places = np.linspace(1, -1 if self.ramp == "difference" else 0, steps, dtype=np.float32)
+        places = np.linspace(1, -1 if self.diverges else 0, steps, dtype=np.float32)
         return np.asarray(self.top * places * (np.abs(places) if self.root else 1), np.float32)
 
 
@@ -85,13 +89,20 @@ def ink_on(colour: QColor) -> QColor:
 def _palette(ramp: Ramp, theme: Theme) -> Pixels:
     ground = "#232833" if theme.dark else "#f1f2f5"
     colours = np.zeros((255, 3))
-    if ramp == "viridis":
+    if ramp == "attention" and theme.viridis:
         colours[:] = colormap.get("viridis").getLookupTable(nPts=255, alpha=False)
-    elif ramp == "difference":
-        colours[0:254:2] = _blend(ground, theme.side_b, 127)
-        colours[1:254:2] = _blend(ground, theme.side_a, 127)
+    elif ramp == "attention":
+        # It goes on past the theme's blue, which leaves more steps for the eye to tell apart.
+        faintest, fullest = ("#1f2836", "#f0faff") if theme.dark else ("#ebf1f9", "#08214f")
+        blue = "#2d9fe6" if theme.dark else "#1c7ccb"
+        colours[:150] = _blend(faintest, blue, 150)
+        colours[149:] = _blend(blue, fullest, 106)
+    elif ramp == "steering":
+        colours[:] = _blend(ground, theme.steering, 255)
     else:
-        colours[:] = _blend(ground, getattr(theme, ramp), 255)
+        sides = ramp == "difference"
+        colours[0:254:2] = _blend(ground, theme.side_b if sides else theme.steering, 127)
+        colours[1:254:2] = _blend(ground, theme.side_a if sides else theme.against, 127)
     red, green, blue = colours.round().astype(np.uint32).T
     return np.concatenate([[0], 0xFF000000 | red << 16 | green << 8 | blue]).astype(np.uint32)
 

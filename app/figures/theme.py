@@ -23,6 +23,7 @@ class Theme:
     side_a: str
     side_b: str
     error: str
+    viridis: bool = False  # in place of blue, for the attention maps
 
     def side(self, index: int) -> str:
         return (self.side_a, self.side_b)[index]

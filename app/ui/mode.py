@@ -32,6 +32,9 @@ class ModePage(QWidget):
         """None leaves it to the window, which opens saved runs and models in any mode."""
         return None
 
+    def remove_phrase(self) -> None:
+        """Measure the answer without the text that is selected."""
+
     def escape(self) -> bool:
         """Whether Esc stopped or closed something of the page's own."""
         return False

@@ -33,8 +33,8 @@ class AtlasView(Canvas):
     def redraw(self) -> None:
         if self.atlas is None:
             return
-        ratio = self.devicePixelRatioF()
-        self._lettering = QPixmap(self.size() * ratio)
+        ratio = self.density
+        self._lettering = QPixmap((self.area.size() * ratio).toSize())
         self._lettering.setDevicePixelRatio(ratio)
         self._lettering.fill(Qt.GlobalColor.transparent)
         with QPainter(self._lettering) as painter:
@@ -51,10 +51,10 @@ class AtlasView(Canvas):
         self.pointed.emit(None if position is None else self._target_at(position))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.point_at(event.position())
+        self.point_at(self.spot(event))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (target := self._target_at(event.position())) is not None:
+        if (target := self._target_at(self.spot(event))) is not None:
             self.picked.emit(target)
 
     def step(self, rows: int, columns: int, shift: bool) -> None:
@@ -70,7 +70,7 @@ class AtlasView(Canvas):
     def _draw_tiles(self) -> None:
         assert self.atlas
         plot = self.atlas.plot(self.area)
-        levels = self.atlas.levels(plot, self.devicePixelRatioF())
+        levels = self.atlas.levels(plot, self.density)
         self.place(
             plot, Viewport(0, 0, self.atlas.layers, self.atlas.heads), levels, self.atlas.scale
         )

@@ -6,6 +6,7 @@ from PySide6.QtCore import (
     QEvent,
     QModelIndex,
     QPersistentModelIndex,
+    QRect,
     QRectF,
     QSize,
     QStringListModel,
@@ -16,6 +17,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResize
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.figures.bars import HEADER_HEIGHT, ROW_HEIGHT, Bars
+from app.figures.causes import CauseBars
 from app.ui.look import Look
 
 Index = QModelIndex | QPersistentModelIndex
@@ -28,7 +30,7 @@ class BarList(QListView):
     def __init__(self, look: Look, name: str) -> None:
         super().__init__()
         self.look = look
-        self.bars = Bars(())
+        self.bars: Bars | CauseBars = Bars(())
         self._texts = QStringListModel(self)
         self._header = _Header(self)
         self._header.hide()
@@ -40,17 +42,22 @@ class BarList(QListView):
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setVerticalScrollMode(self.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        look.changed.connect(self._place_header)
+        look.changed.connect(self.doItemsLayout)
 
-    def show_bars(self, bars: Bars) -> None:
+    @property
+    def rows_that_fit(self) -> int:
+        return self.viewport().height() // self.look.pixels(ROW_HEIGHT)
+
+    def show_bars(self, bars: Bars | CauseBars) -> None:
         old, self.bars = self.bars, bars
         if bars.bars is not old.bars:
             # With as many rows as before, a reset would only lay them out and paint them twice.
             self._texts.blockSignals(len(bars.bars) == len(old.bars))
             self._texts.setStringList([str(bar) for bar in bars.bars])
             self._texts.blockSignals(False)
-        if bars.headings != old.headings:
-            self.setViewportMargins(0, HEADER_HEIGHT if bars.headings else 0, 0, 0)
-            self._header.setVisible(bool(bars.headings))
+        if bool(bars.headings) != bool(old.headings):
+            self._place_header()
         self._header.update()
         self.viewport().update()
 
@@ -61,11 +68,11 @@ class BarList(QListView):
             self.scrollTo(self._texts.index(row))
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(150, HEADER_HEIGHT + ROW_HEIGHT)
+        return QSize(150, self.look.pixels(HEADER_HEIGHT + ROW_HEIGHT))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self._header.setGeometry(0, 0, self.viewport().width(), HEADER_HEIGHT)
+        self._header.setGeometry(0, 0, self.viewport().width(), self.look.pixels(HEADER_HEIGHT))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.pointed.emit(self.indexAt(event.position().toPoint()).row())
@@ -85,6 +92,17 @@ class BarList(QListView):
             self.setCurrentIndex(self._texts.index(row))
             self.picked.emit(row)
 
+    def enlarged(self, painter: QPainter, rect: QRect) -> QRectF:
+        """Set the painter to the text's size, and give the rectangle in its new units."""
+        painter.translate(rect.topLeft())
+        painter.scale(self.look.scale, self.look.scale)
+        return QRectF(0, 0, rect.width() / self.look.scale, rect.height() / self.look.scale)
+
+    def _place_header(self) -> None:
+        height = self.look.pixels(HEADER_HEIGHT) if self.bars.headings else 0
+        self.setViewportMargins(0, height, 0, 0)
+        self._header.setVisible(height > 0)
+
 
 class _Row(QStyledItemDelegate):
     def __init__(self, owner: BarList) -> None:
@@ -92,13 +110,16 @@ class _Row(QStyledItemDelegate):
         self._owner = owner
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(100, ROW_HEIGHT)
+        return QSize(100, self._owner.look.pixels(ROW_HEIGHT))
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        owner = self._owner
+        painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        self._owner.bars.paint_row(
-            painter, QRectF(option.rect), index.row(), self._owner.look.theme
+        owner.bars.paint_row(
+            painter, owner.enlarged(painter, option.rect), index.row(), owner.look.theme
         )
+        painter.restore()
 
 
 class _Header(QWidget):
@@ -108,4 +129,5 @@ class _Header(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            self._owner.bars.paint_header(painter, QRectF(self.rect()), self._owner.look.theme)
+            box = self._owner.enlarged(painter, self.rect())
+            self._owner.bars.paint_header(painter, box, self._owner.look.theme)

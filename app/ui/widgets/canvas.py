@@ -3,7 +3,7 @@
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QPainter, QResizeEvent
+from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
 from app.arrays import Bytes
 from app.attention.maps import Viewport
@@ -20,7 +20,7 @@ ARROWS = {
 
 
 class Canvas(pg.GraphicsView):  # type: ignore[misc]
-    """Its scene is in the widget's own pixels."""
+    """Its scene is in the widget's own pixels, enlarged with the window's text."""
 
     def __init__(self, look: Look, name: str) -> None:
         super().__init__(background=None)
@@ -38,11 +38,20 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.setViewportUpdateMode(self.ViewportUpdateMode.NoViewportUpdate)
         self.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._by_keyboard = False
-        look.changed.connect(self.redraw)
+        look.changed.connect(self._fit)
 
     @property
     def area(self) -> QRectF:
-        return QRectF(0, 0, self.width(), self.height())
+        return QRectF(0, 0, self.width() / self.look.scale, self.height() / self.look.scale)
+
+    @property
+    def density(self) -> float:
+        """Device pixels to one of the scene's."""
+        return float(self.devicePixelRatioF() * self.look.scale)
+
+    def spot(self, event: QMouseEvent) -> QPointF:
+        """Where in the scene the pointer is."""
+        return event.position() / self.look.scale
 
     def redraw(self) -> None:
         """Make the image anew, for another size or theme."""
@@ -88,9 +97,8 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
-        super().resizeEvent(event)
         if event is not None and hasattr(self, "image"):
-            self.redraw()
+            self._fit()
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.DevicePixelRatioChange:
@@ -107,3 +115,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
             )
         else:
             event.ignore()
+
+    def _fit(self) -> None:
+        self.setRange(self.area, padding=0)
+        self.redraw()

@@ -38,7 +38,7 @@ class GridView(Canvas):
 
     def redraw(self) -> None:
         if grid := self.grid:
-            self.plot, ratio = grid.plot(self.area), self.devicePixelRatioF()
+            self.plot, ratio = grid.plot(self.area), self.density
             rows, columns = len(grid.rows), len(grid.columns)
             self.box.setLimits(
                 xMin=0,
@@ -78,13 +78,13 @@ class GridView(Canvas):
         self.pointed.emit(*self._cell_at(position))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._wiping = self._on_divider(event.position())
-        self._pressed_at = event.position()
+        self._wiping = self._on_divider(self.spot(event))
+        self._pressed_at = self.spot(event)
         if not self._wiping:
             super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        position = event.position()
+        position = self.spot(event)
         if self._wiping:
             self._wipe((position.x() - self.plot.left()) / self.plot.width())
         elif event.buttons():
@@ -102,8 +102,8 @@ class GridView(Canvas):
             self._wiping = False
             return
         super().mouseReleaseEvent(event)
-        if pressed_at and (event.position() - pressed_at).manhattanLength() < 4:
-            self.picked.emit(*self._cell_at(event.position()))
+        if pressed_at and (self.spot(event) - pressed_at).manhattanLength() < 4:
+            self.picked.emit(*self._cell_at(self.spot(event)))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.zoom(None)
