@@ -72,9 +72,13 @@ def repaint(model: str) -> None:
     """From an event until every panel has been painted."""
     with Stage(name=model, backend="numpy") as stage:
         stage.ask(long_prompt(470), steer=False)
-        run, page = stage.workspace.main.run, stage.window.views.tabs.page("Heads")
+        run, page = stage.workspace.main.run, stage.window.page("explore").views.tabs.page("Heads")
         assert run and isinstance(page, HeadsPage)
-        view, atlas, answer = page.map.view, page.atlas.view, stage.window.answer.answer
+        view, atlas, answer = (
+            page.map.view,
+            page.atlas.view,
+            stage.window.page("explore").answer.answer,
+        )
         layers, heads = run.activations.layers, run.activations.heads
         print(f"{len(run.tokens)} tokens, {layers * heads} heads; median and 95th percentile:")
         paints = Paints(view)

@@ -37,11 +37,11 @@ def documentation(stage: Stage) -> None:
     for prompt in compared.prompts:
         stage.workspace.cards.add(prompt)
     stage.ask(explained.prompts[0].text, max_tokens=24, theme="dark")
-    stage.window.answer.answer.pin_token(7)
+    stage.window.page("explore").answer.answer.pin_token(7)
     stage.selection.pin(target=Target(15, 5))
     shoot("window")
     stage.window.open_tab(TABS.index("Steering"))
-    stage.window.ranking.without.click()
+    stage.window.page("explore").ranking.without.click()
     stage.state.settings.update(theme="light")
     shoot("window-steering")
     stage.state.settings.update(theme="dark")
@@ -92,7 +92,7 @@ def review(stage: Stage, folder: Path) -> None:
 
 def _every_view(stage: Stage, text: str, by_sentence: bool) -> Iterator[str]:
     stage.ask(text, unit="sentence" if by_sentence else None)
-    stage.window.answer.answer.pin_token(4)
+    stage.window.page("explore").answer.answer.pin_token(4)
     for index, tab in enumerate(TABS):
         stage.window.open_tab(index)
         yield tab.lower()

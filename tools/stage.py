@@ -36,8 +36,7 @@ class Stage:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.window.hide()
-        self.state.close()
+        self.window.shut_down()
         self._folder.cleanup()
 
     def wait(self, milliseconds: float) -> None:

@@ -38,6 +38,7 @@ def add_figure_options(parser: argparse.ArgumentParser) -> None:
     add("--height", type=float, metavar="INCHES", help="default: as the figure needs")
     add("--dpi", type=int, default=200, metavar="N", help="of a PNG (default: 200)")
     add("--ground", choices=("light", "dark", "transparent"), default="light")
+    add("--colours", choices=("viridis", "blue"), default="viridis", help="of attention")
 
 
 def parse_view(text: str | None, comparison: bool) -> tuple["PageName", list[int | None]]:
@@ -55,7 +56,7 @@ def paper(args: argparse.Namespace) -> "Paper":
     require_drawing()
     from app.figures.paper import Paper
 
-    return Paper(args.width, args.height, args.dpi, args.ground)
+    return Paper(args.width, args.height, args.dpi, args.ground, args.colours)
 
 
 def draw(

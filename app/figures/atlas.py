@@ -39,10 +39,11 @@ class Atlas:
     off: frozenset[Head] = frozenset()
     badges: Mapping[Head, Sequence[HeadRole]] = field(default_factory=dict)
     dimmed: Bools | None = None  # [layer, head]
+    colour_bar: bool = True
 
     def plot(self, rect: QRectF) -> QRectF:
         """Where the tiles go. Each has a whole number of pixels, its gap included."""
-        width = (rect.width() - _LEFT - COLOUR_BAR_WIDTH) // self.layers
+        width = self._widest_tile(rect.width())
         height = min((rect.height() - _TOP - 2) // self.heads, width * 5 // 4)
         width = min(width, height * _WIDEST_TILE)
         size = max(width, 3) * self.layers, max(height, 3) * self.heads
@@ -58,7 +59,7 @@ class Atlas:
         )
 
     def natural_height(self, width: float) -> float:
-        tile = min((width - _LEFT - COLOUR_BAR_WIDTH) // self.layers, 96)
+        tile = min(self._widest_tile(width), 96)
         return _TOP + 2 + self.heads * tile
 
     def place(self, head: Head) -> tuple[int, int]:
@@ -118,7 +119,8 @@ class Atlas:
 
     def paint_frame(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
         plot = self.plot(rect)
-        paint_colour_bar(painter, plot, self.scale, theme)
+        if self.colour_bar:
+            paint_colour_bar(painter, plot, self.scale, theme)
         above = QRectF(plot.left(), plot.top() - _TOP, plot.width(), _TOP - 3)
         if self.order is not None:
             draw_text(painter, above, "layer.head, strongest first →", theme.muted, 10)
@@ -171,9 +173,12 @@ class Atlas:
         if layer is not None and (index is not None or self.order is None):
             top, bottom = (0, self.heads - 1) if index is None else (index, index)
             outline = self.tile(plot, (layer, top)).united(self.tile(plot, (layer, bottom)))
-            painter.setPen(QPen(QColor(theme.text), 1.6))
+            painter.setPen(QPen(QColor(theme.steering), 1.8))
             painter.drawRoundedRect(outline.adjusted(-1.2, -1.2, 1.2, 1.2), 2.5, 2.5)
         painter.restore()
+
+    def _widest_tile(self, width: float) -> float:
+        return (width - _LEFT - (COLOUR_BAR_WIDTH if self.colour_bar else 2)) // self.layers
 
 
 def _gap(tile: float) -> int:

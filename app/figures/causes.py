@@ -40,10 +40,14 @@ class CauseBars:
         return HEADER_HEIGHT + len(self.bars) * ROW_HEIGHT
 
     def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
-        self.paint_header(painter, QRectF(rect.left(), rect.top(), rect.width(), HEADER_HEIGHT), theme)
+        self.paint_header(
+            painter, QRectF(rect.left(), rect.top(), rect.width(), HEADER_HEIGHT), theme
+        )
         for index in range(len(self.bars)):
             top = rect.top() + HEADER_HEIGHT + index * ROW_HEIGHT
-            self.paint_row(painter, QRectF(rect.left(), top, rect.width(), ROW_HEIGHT), index, theme)
+            self.paint_row(
+                painter, QRectF(rect.left(), top, rect.width(), ROW_HEIGHT), index, theme
+            )
 
     def paint_header(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
         name, _, track, cells = self._boxes(rect)

@@ -156,6 +156,7 @@ def _paint(page: Page, paper: Paper, device: QPaintDevice, device_width: float) 
         painter.scale(device_width / size.width(), device_width / size.width())
         if paper.ground != "transparent":
             painter.fillRect(QRectF(0, 0, size.width(), size.height() + 1), _ground(paper))
-        page.paint(painter, size, DARK if paper.ground == "dark" else LIGHT)
+        theme = DARK if paper.ground == "dark" else LIGHT
+        page.paint(painter, size, replace(theme, viridis=paper.colours == "viridis"))
     finally:
         painter.end()

@@ -6,6 +6,7 @@ from typing import Literal
 from app.errors import InputError
 
 Ground = Literal["light", "dark", "transparent"]
+Colours = Literal["viridis", "blue"]  # of attention
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Paper:
     height: float | None = None  # None: as tall as the figure needs
     dpi: int = 200
     ground: Ground = "light"
+    colours: Colours = "viridis"
 
     def __post_init__(self) -> None:
         if not all(1 <= side <= 100 for side in (self.width, self.height or 1)) or self.height == 0:

@@ -14,11 +14,14 @@ from PySide6.QtWidgets import QApplication
 
 from app.text.conversation import Conversation
 from app.ui.examples import examples
+from app.ui.modes import MODES
 from app.ui.state.jobs import as_message
 from app.ui.state.settings import settings_path
+from app.ui.state.stored import Stored
 from app.ui.window import Window
 from app.ui.window_state import WindowState
 
+_ENGINE_TAB = 3  # in the settings of versions where Engine was a tab
 _CRASHED = (
     "Heedmap ended suddenly while it was using the GPU. Your draft is restored, and the model "
     "runs on the CPU for now."
@@ -64,8 +67,7 @@ def launch(asked: Launch) -> int:
     QTimer.singleShot(0, lambda: begin(window, asked))
     status = application.exec()
     collector.timer.stop()
-    window.hide()
-    if not state.close():
+    if not window.shut_down():
         os._exit(status)  # a thread is stuck in a download or a driver; all that matters is saved
     return status
 
@@ -99,7 +101,16 @@ def begin(window: Window, asked: Launch) -> None:
         workspace.compare(*stored.compared)
     else:
         workspace.catch_up()
+        _return_to_mode(state, stored)
     state.worker.load()
+
+
+def _return_to_mode(state: WindowState, stored: Stored) -> None:
+    if stored.tab == _ENGINE_TAB:
+        state.settings.update(tab=0)
+        state.workspace.set_mode("engine")
+    elif stored.mode in MODES and stored.mode not in ("explore", "compare"):
+        state.workspace.set_mode(stored.mode)
 
 
 def _avoid_the_gpu(state: WindowState) -> None:

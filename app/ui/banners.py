@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from app.figures.text import drawable
 from app.ui.look import Look
-from app.ui.state.messages import Message, Messages, WayOut
+from app.ui.state.messages import Messages, Notification, WayOut
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, row, styled
 
 _WIDTH, _INSET = 460, 12
@@ -17,7 +17,7 @@ class Banners(QWidget):
     def __init__(self, messages: Messages, look: Look, over: QWidget) -> None:
         super().__init__(over.window())
         self._messages, self._look, self._over = messages, look, over
-        self._shown: dict[Message, QWidget] = {}
+        self._shown: dict[Notification, QWidget] = {}
         self._stack = column(spacing=6)
         boxed(self._stack, self)
         over.installEventFilter(self)
@@ -51,7 +51,7 @@ class Banners(QWidget):
         self.setGeometry(corner.x() - _INSET - width, corner.y() - _INSET - height, width, height)
         self.raise_()
 
-    def _banner(self, message: Message) -> QWidget:
+    def _banner(self, message: Notification) -> QWidget:
         dismiss = partial(self._messages.dismiss, message)
 
         def take(way_out: WayOut) -> None:

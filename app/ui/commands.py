@@ -1,5 +1,7 @@
 """What the menus and the top bar ask for that involves a dialog, a file or the view on screen."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -37,9 +39,21 @@ class Commands:
     def help(self) -> None:
         _open(HelpDialog(self._window))
 
-    def toggle_comparison(self) -> None:
-        workspace = self._state.workspace
-        workspace.set_mode("explore" if workspace.comparing else "compare")
+    def exports(self) -> dict[str, Callable[[], object]]:
+        """The Export menu of a page that shows a run or a comparison."""
+        return {
+            "Figure…": self.export_image,
+            "Copy the figure": self.copy_image,
+            "Save the run, to open it again…": self.save,
+            **self.data_exports(),
+        }
+
+    def data_exports(self) -> dict[str, Callable[[], object]]:
+        return {
+            "Attention as .npy…": partial(self.export_data, "attention.npy", "attention array"),
+            "Steering as .csv…": partial(self.export_data, "steering.csv", "steering table"),
+            "The run as .json…": partial(self.export_data, "run.json", "run as JSON"),
+        }
 
     def escape(self) -> None:
         """Stops work if there is any, and otherwise lets go of what is pinned."""
@@ -71,7 +85,8 @@ class Commands:
 
     def copy_image(self) -> None:
         if figure := self.figure():
-            copy_figure(self._state, figure, self._state.settings.values.paper)
+            stored = self._state.settings.values
+            copy_figure(self._state, figure, replace(stored.paper, colours=stored.colours))
 
     def export_data(self, name: str, kind: str) -> None:
         if not (subject := self._finished()):

@@ -1,14 +1,17 @@
 """What can be dropped on the window: a card, text, a text file or a saved run."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData
+from PySide6.QtWidgets import QWidget
 
 from app.runs.comparison import Comparison
 from app.runs.run import Run
 from app.storage import saved
 from app.text.conversation import Conversation
+from app.ui.mode import Drop
 from app.ui.widgets.marked_text import LONGEST, too_long
 from app.ui.window_state import WindowState
 
@@ -36,6 +39,22 @@ def dropped_file(data: QMimeData) -> Path | None:
 
 def is_saved_run(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() == saved.SUFFIX
+
+
+def anywhere(state: WindowState, data: QMimeData, area: QWidget) -> Drop:
+    """What a drop does where the page has no use of its own for it."""
+    hint = (
+        "Drop to open this run" if is_saved_run(dropped_file(data)) else "Drop to use this wording"
+    )
+    return Drop(hint, area, partial(receive, state, data, state.workspace.use, open_runs=True))
+
+
+def to_compare(state: WindowState, data: QMimeData, area: QWidget) -> Drop | None:
+    """None while there is no wording to compare with."""
+    if not state.workspace.active[0].conversation.text.strip():
+        return None
+    take = partial(receive, state, data, partial(compare_with, state))
+    return Drop("Drop to compare with the present wording", area, take)
 
 
 def compare_with(state: WindowState, other: Conversation) -> None:

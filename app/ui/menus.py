@@ -1,26 +1,39 @@
-"""The menu bar and its shortcuts."""
+"""The menus and their shortcuts. They open from the top bar, and on macOS from its menu bar too."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Literal
 
-from PySide6.QtGui import QKeySequence
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QMenu
 
+from app.model.matrix import Precision
 from app.ui.examples import examples
+from app.ui.modes import MODES
 from app.ui.panels.views import TABS
-from app.ui.state.stored import ThemeChoice
+from app.ui.view_menu import add_look_entries, add_map_entries
 from app.ui.widgets.controls import literal
+from app.ui.widgets.menu import add_action, add_choices, add_toggle
 
 if TYPE_CHECKING:
     from app.ui.window import Window
 
 Key = QKeySequence.StandardKey
-Keys = Key | str
+Framing = Literal["chat", "raw"]
+_FRAMINGS: dict[Framing, str] = {
+    "chat": "&Chat: the model answers",
+    "raw": "Plain te&xt: the model continues it",
+}
+_PRECISIONS: dict[Precision, str] = {
+    "full": "&Full precision: the model as it was published",
+    "q8": "q&8: weights rounded to 8 bits",
+    "q4": "q&4: weights rounded to 4 bits, which changes answers",
+}
 
 
-def add_menus(window: "Window") -> None:
+def add_menus(window: "Window") -> dict[str, QMenu]:
+    """Each by its title. "All" holds all the others."""
     builders = {
         "&File": _file,
         "&Edit": _edit,
@@ -30,39 +43,52 @@ def add_menus(window: "Window") -> None:
         "E&xamples": _examples,
         "&Help": _help,
     }
+    bar, menus = window.menuBar(), {"All": QMenu(window), "Export": QMenu(window)}
     for title, build in builders.items():
-        build(window.menuBar().addMenu(title), window)
+        menus[title.replace("&", "")] = menu = bar.addMenu(title)
+        build(menu, window)
+        menus["All"].addMenu(menu)
+    bar.setVisible(bar.isNativeMenuBar())
+    window.addActions(bar.actions())  # or a hidden bar's shortcuts would be dead
+    menus["Export"].aboutToShow.connect(partial(_list_exports, menus["Export"], window))
+    QShortcut(QKeySequence("F10"), window).activated.connect(lambda: window.top_bar.menu.showMenu())
+    return menus
+
+
+def _list_exports(menu: QMenu, window: "Window") -> None:
+    menu.clear()
+    for text, export in window.current_page.exports().items():
+        add_action(menu, literal(text), export)
+    if menu.isEmpty():
+        menu.addAction("Nothing to export yet").setEnabled(False)
 
 
 def _file(menu: QMenu, window: "Window") -> None:
     commands, settings = window.commands, window.state.settings
-    _add(menu, "&Open…", commands.open, Key.Open)
-    recent = menu.addMenu("Open &recent")
 
     def list_recent() -> None:
         recent.clear()
         for name in settings.values.recent:
-            _add(recent, literal(name), partial(commands.open_path, Path(name)))
+            add_action(recent, literal(name), partial(commands.open_path, Path(name)))
         if recent.isEmpty():
             recent.addAction("Nothing yet").setEnabled(False)
 
+    def export_first() -> None:
+        nothing = partial(window.state.messages.notice, "There is nothing to export here yet.")
+        next(iter(window.current_page.exports().values()), nothing)()
+
+    add_action(menu, "&Open…", commands.open, Key.Open)
+    recent = menu.addMenu("Open &recent")
     recent.aboutToShow.connect(list_recent)
-    _add(menu, "&Save run…", commands.save, Key.Save)
+    add_action(menu, "&Save run…", commands.save, Key.Save)
     menu.addSeparator()
-    _add(menu, "&Export image…", commands.export_image, "Ctrl+E")
-    _add(menu, "&Copy image", commands.copy_image, "Ctrl+Shift+C")
+    add_action(menu, "&Export…", export_first, "Ctrl+E")
+    add_action(menu, "&Copy image", commands.copy_image, "Ctrl+Shift+C")
     data = menu.addMenu("Export &data")
-    _add(
-        data,
-        "&Attention as .npy…",
-        partial(commands.export_data, "attention.npy", "attention array"),
-    )
-    _add(
-        data, "&Steering as .csv…", partial(commands.export_data, "steering.csv", "steering table")
-    )
-    _add(data, "The &run as .json…", partial(commands.export_data, "run.json", "run as JSON"))
+    for text, export in commands.data_exports().items():
+        add_action(data, text, export)
     menu.addSeparator()
-    _add(menu, "&Quit", window.close, "Ctrl+Q")
+    add_action(menu, "&Quit", window.close, "Ctrl+Q")
 
 
 def _edit(menu: QMenu, window: "Window") -> None:
@@ -77,114 +103,111 @@ def _edit(menu: QMenu, window: "Window") -> None:
         ("&Paste", "paste", Key.Paste),
         ("Select &all", "selectAll", Key.SelectAll),
     ):
-        _add(menu, text, partial(forward, method), key)
+        add_action(menu, text, partial(forward, method), key)
     menu.addSeparator()
-    _add(menu, "&Go to the prompt", window.focus_prompt, "Ctrl+L")
+    add_action(menu, "&Go to the prompt", lambda: window.current_page.focus_first(), "Ctrl+L")
 
 
 def _run(menu: QMenu, window: "Window") -> None:
-    commands, workspace, settings = window.commands, window.state.workspace, window.state.settings
-    _add(menu, "&Run", workspace.run, "Ctrl+Return")
-    _add(menu, "&Stop, or let go of the selection", commands.escape, "Esc")
-    menu.addSeparator()
-    _toggle(menu, "&Live", lambda: settings.values.live, workspace.set_live)
-    _toggle(menu, "Measure s&teering", lambda: settings.values.steer, workspace.set_steering)
-    _toggle(
-        menu,
-        "H&ide words in place of deleting them",
-        lambda: workspace.steer.method == "hide",
-        lambda on: workspace.set_method("hide" if on else "delete"),
+    state = window.state
+    commands, workspace, settings = window.commands, state.workspace, state.settings
+
+    def framing() -> Framing:
+        return "raw" if workspace.active[0].conversation.raw else "chat"
+
+    def frame(chosen: Framing) -> None:
+        instructed = any(pane.conversation.system is not None for pane in workspace.active)
+        workspace.set_template(raw=chosen == "raw", own_system=instructed)
+
+    add_action(menu, "&Run", workspace.run, "Ctrl+Return")
+    add_action(menu, "&Stop, or let go of the selection", window.escape, "Esc")
+    add_toggle(
+        menu, "&Live: rerun after each edit", lambda: settings.values.live, workspace.set_live
     )
-    _toggle(
+    hold = add_toggle(
         menu,
         "&Hold this answer",
         lambda: workspace.held is not None,
         workspace.hold,
         "Ctrl+Shift+H",
     )
-    hold = menu.actions()[-1]
-    workspace.changed.connect(lambda: hold.setEnabled(not workspace.comparing))
+    workspace.changed.connect(lambda: hold.setEnabled(workspace.mode == "explore"))
     menu.addSeparator()
-    _add(menu, "Remove the selected &phrase", window.remove_phrase, "Ctrl+R")
-    _add(
+    add_choices(menu, _FRAMINGS, framing, frame)
+    menu.addSeparator()
+    _measuring(menu.addMenu("Measurin&g"), window)
+    add_choices(
+        menu.addMenu("&Precision"),
+        _PRECISIONS,
+        lambda: state.worker.options.precision,
+        lambda precision: workspace.pick_model(replace(state.worker.options, precision=precision)),
+    )
+    add_action(menu, "Choose a &model…", commands.choose_model, "Ctrl+M")
+    add_action(menu, "&Answer length and sampling…", commands.options, "Ctrl+,")
+
+
+def _measuring(menu: QMenu, window: "Window") -> None:
+    workspace, settings = window.state.workspace, window.state.settings
+    add_toggle(
+        menu,
+        "&Check the words of each prompt",
+        lambda: settings.values.steer,
+        workspace.set_steering,
+    )
+    add_toggle(
+        menu,
+        "Steering &hides words in place of deleting them",
+        lambda: workspace.steer.method == "hide",
+        lambda on: workspace.set_method("hide" if on else "delete"),
+    )
+    menu.addSeparator()
+    add_action(menu, "Remove the selected &phrase", window.remove_phrase, "Ctrl+R")
+    add_action(
         menu,
         "&Knock the chosen head out, or back in",
         lambda: workspace.toggle_head(window.state.selection.view.target),
         "Ctrl+K",
     )
-    _add(menu, "Turn &every head on", lambda: workspace.knock_out(()))
-    menu.addSeparator()
-    _add(menu, "Choose a &model…", commands.choose_model, "Ctrl+M")
-    _add(menu, "&Options…", commands.options, "Ctrl+,")
+    add_action(menu, "Turn &every head on", lambda: workspace.knock_out(()))
 
 
 def _view(menu: QMenu, window: "Window") -> None:
-    commands, settings, selection = window.commands, window.state.settings, window.state.selection
+    commands, workspace = window.commands, window.state.workspace
+    for number, (mode, entry) in enumerate(MODES.items(), 1):
+        add_action(menu, entry.title, partial(workspace.set_mode, mode), f"Alt+{number}")
+    menu.actions()[-1].setShortcuts([menu.actions()[-1].shortcut(), QKeySequence("Ctrl+4")])
+    menu.addSeparator()
     for index, tab in enumerate(TABS):
-        _add(menu, tab, partial(window.open_tab, index), f"Ctrl+{index + 1}")
+        add_action(menu, tab, partial(window.open_tab, index), f"Ctrl+{index + 1}")
     menu.addSeparator()
-    pin = selection.pin
-    _toggle(
-        menu, "&Fold template", lambda: selection.pinned.fold, lambda on: pin(fold=on, window=None)
-    )
-    _toggle(
-        menu, "Set &sinks aside", lambda: selection.pinned.hide_sinks, lambda on: pin(hide_sinks=on)
-    )
-    _toggle(menu, "&Value-weighted", lambda: selection.pinned.by_value, lambda on: pin(by_value=on))
+    add_map_entries(menu, window.state)
     menu.addSeparator()
-    _add(menu, "Zoom &in", partial(commands.zoom, 1.5), Key.ZoomIn, "Ctrl+=")
-    _add(menu, "Zoom &out", partial(commands.zoom, 1 / 1.5), Key.ZoomOut)
-    _add(menu, "Show the &whole map", partial(commands.zoom, None), "Ctrl+0")
+    add_action(menu, "Zoom &in", partial(commands.zoom, 1.5), Key.ZoomIn, "Ctrl+=")
+    add_action(menu, "Zoom &out", partial(commands.zoom, 1 / 1.5), Key.ZoomOut)
+    add_action(menu, "Show the &whole map", partial(commands.zoom, None), "Ctrl+0")
     menu.addSeparator()
-    themes = menu.addMenu("&Theme")
-
-    def offer(theme: ThemeChoice) -> None:
-        text = f"&{theme.title()}"
-        _toggle(
-            themes,
-            text,
-            lambda: settings.values.theme == theme,
-            lambda _: settings.update(theme=theme),
-        )
-
-    for theme in get_args(ThemeChoice):
-        offer(theme)
-    _add(menu, "&Reset the layout", window.reset_layout)
+    add_toggle(menu, "&Present on the full screen", window.isFullScreen, window.present, "F11")
+    add_look_entries(menu, window.state)
+    add_action(menu, "&Reset the layout", window.reset_layout)
 
 
 def _compare(menu: QMenu, window: "Window") -> None:
     workspace = window.state.workspace
-    _toggle(
+    add_toggle(
         menu,
         "&Compare two wordings",
         lambda: workspace.comparing,
-        lambda _: window.commands.toggle_comparison(),
+        lambda on: workspace.set_mode("compare" if on else "explore"),
         "Ctrl+D",
     )
-    _add(menu, "&Swap sides", workspace.swap_sides, "Ctrl+Shift+D")
-    _add(menu, "Go to the &wordings", window.wordings.cards.setFocus, "Ctrl+Shift+L")
+    add_action(menu, "&Swap sides", workspace.swap_sides, "Ctrl+Shift+D")
+    add_action(menu, "Go to the &wordings", window.focus_cards, "Ctrl+Shift+L")
 
 
 def _examples(menu: QMenu, window: "Window") -> None:
     for example in examples():
-        _add(menu, literal(example.title), partial(example.show, window.state))
+        add_action(menu, literal(example.title), partial(example.show, window.state))
 
 
 def _help(menu: QMenu, window: "Window") -> None:
-    _add(menu, "&How to read Heedmap", window.commands.help, "F1")
-
-
-def _add(menu: QMenu, text: str, action: Callable[[], object], *keys: Keys) -> None:
-    entry = menu.addAction(text)
-    entry.setShortcuts([QKeySequence(key) for key in keys])
-    entry.triggered.connect(lambda: action())
-
-
-def _toggle(
-    menu: QMenu, text: str, is_on: Callable[[], bool], turn: Callable[[bool], object], *keys: Keys
-) -> None:
-    """The state is read when it is needed, so a panel's switch and this can never disagree."""
-    _add(menu, text, lambda: turn(not is_on()), *keys)
-    entry = menu.actions()[-1]
-    entry.setCheckable(True)
-    menu.aboutToShow.connect(lambda: entry.setChecked(is_on()))
+    add_action(menu, "&How to read Heedmap", window.commands.help, "F1")

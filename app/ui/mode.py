@@ -1,4 +1,4 @@
-"""What the window asks of the page of a mode: Explore, Compare, Try inputs or Train."""
+"""What the window asks of the page of a mode: Explore, Compare, Try inputs, Train or Engine."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,6 +24,9 @@ class ModePage(QWidget):
     def focus_first(self) -> None:
         """Put the caret where the user will type."""
 
+    def focus_cards(self) -> None:
+        """Give the keyboard to the cards of earlier wordings."""
+
     def exports(self) -> dict[str, Callable[[], object]]:
         """The entries of the Export menu. Ctrl+E takes the first."""
         return {}
@@ -32,8 +35,9 @@ class ModePage(QWidget):
         """None leaves it to the window, which opens saved runs and models in any mode."""
         return None
 
-    def remove_phrase(self) -> None:
-        """Measure the answer without the text that is selected."""
+    def remove_phrase(self) -> bool:
+        """Measure the answer without the text that is selected. Says whether there was any."""
+        return False
 
     def escape(self) -> bool:
         """Whether Esc stopped or closed something of the page's own."""

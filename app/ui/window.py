@@ -1,6 +1,4 @@
-"""The main window: it lays the panels out, takes drops, and keeps its layout between starts."""
-
-from functools import partial
+"""The main window: the page of the present mode between two bars, and what is dropped on it."""
 
 from PySide6.QtCore import QPoint, QRect, QSize, Qt, QTimer
 from PySide6.QtGui import (
@@ -13,26 +11,26 @@ from PySide6.QtGui import (
     QMoveEvent,
     QResizeEvent,
 )
-from PySide6.QtWidgets import QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QMainWindow, QSizePolicy, QStackedWidget
 
 from app.files import resource
 from app.ui import drops
+from app.ui.banners import Banners
 from app.ui.commands import Commands
 from app.ui.menus import add_menus
+from app.ui.mode import Drop, ModePage
+from app.ui.modes import MODES
 from app.ui.overrides import guard_overrides
-from app.ui.panels.answer import AnswerPanel
-from app.ui.panels.compare import ComparePanel
-from app.ui.panels.prompt import PromptPanel
-from app.ui.panels.ranking import RankingPanel
-from app.ui.panels.sides import SidePanel
 from app.ui.panels.splitter import Splitter
 from app.ui.panels.status import StatusPanel
-from app.ui.panels.toasts import Toasts
 from app.ui.panels.top_bar import TopBar
-from app.ui.panels.views import ViewsPanel
-from app.ui.panels.wordings import WordingsPanel
+from app.ui.state.stored import Mode
 from app.ui.widgets.controls import boxed, column, label
 from app.ui.window_state import WindowState
+
+_SMALLEST, _FIRST_SIZE = QSize(900, 560), QSize(1440, 900)
+_FRAME = QSize(16, 48)  # room for any window manager's borders and title
+_PRESENTING_TEXT_SIZE = 130
 
 
 class Window(QMainWindow):
@@ -40,67 +38,84 @@ class Window(QMainWindow):
         guard_overrides()
         super().__init__()
         self.state = state
-        self.commands = commands = Commands(state, self)
+        self.commands = Commands(state, self)
         self.setWindowTitle("Heedmap")
         self.setWindowIcon(QIcon(str(resource("icon.png"))))
         self.setAcceptDrops(True)
 
-        self.top_bar = TopBar(state, commands)
-        self.prompt, self.answer = PromptPanel(state), AnswerPanel(state)
-        self.ranking, self.wordings = RankingPanel(state), WordingsPanel(state)
-        self.sides = [SidePanel(state, pane) for pane in state.workspace.sides]
-        self.views, self.compare = ViewsPanel(state), ComparePanel(state)
-        self.toasts, self.status = Toasts(state.messages), StatusPanel(state)
-
-        self._left, self._right = QStackedWidget(), QStackedWidget()
-        explore = (self.prompt, 22), (self.answer, 30), (self.ranking, 48)
-        # In a low window the panels are squeezed, and the window never grows past its screen.
-        self._left.setMinimumHeight(360)
-        self._left.addWidget(Splitter(state.settings, "explore", True, *explore))
-        self._left.addWidget(
-            Splitter(state.settings, "sides", True, *((side, 50) for side in self.sides))
-        )
-        self._right.addWidget(self.views)
-        self._right.addWidget(self.compare)
-        left = Splitter(state.settings, "left", True, (self._left, 86), (self.wordings, 14))
-        body = Splitter(state.settings, "columns", False, (left, 37), (self._right, 63))
-        layout = column(self.top_bar, (body, 1), self.toasts, self.status, spacing=0)
-        layout.insertSpacing(1, 7)
+        self._pages: dict[Mode, ModePage] = {}
+        self._page_status: dict[Mode, str] = {}
+        self._stack = QStackedWidget()
+        # A page is squeezed before the window would grow past its screen.
+        self._stack.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setMinimumSize(_SMALLEST)
+        self.menus = add_menus(self)
+        self.top_bar = TopBar(state, self.menus, self.commands.choose_model)
+        self.status = StatusPanel(state)
+        layout = column(self.top_bar, (self._stack, 1), self.status, spacing=0)
+        layout.insertSpacing(1, 9)
         self.setCentralWidget(boxed(layout))
-        layout.setContentsMargins(12, 3, 12, 1)
+        layout.setContentsMargins(12, 9, 12, 1)
+        self.banners = Banners(state.messages, state.look, self._stack)
         self._drop_hint = label(kind="drop")
         self._drop_hint.setParent(self)
         self._drop_hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._drop_hint.hide()
-        add_menus(self)
 
         state.workspace.changed.connect(self._show_mode)
-        state.worker.model_wanted.connect(commands.choose_model)
-        if not self.restoreGeometry(state.settings.place("window")):
-            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
-        self.focus_prompt()
+        state.worker.model_wanted.connect(self.commands.choose_model)
+        self.current_page.focus_first()
+        self._take_first_size()
 
-    def focus_prompt(self) -> None:
-        panel = self.sides[1] if self.state.workspace.comparing else self.prompt
-        panel.wording.prompt.editor.setFocus()
+    @property
+    def current_page(self) -> ModePage:
+        return self.page(self.state.workspace.mode)
+
+    def page(self, mode: Mode) -> ModePage:
+        """It is made when first needed, which keeps the start short."""
+        if mode not in self._pages:
+            self._pages[mode] = page = MODES[mode].make(self.state)
+            page.status.connect(lambda text: self._note_status(mode, text))
+            self._stack.addWidget(page)
+        return self._pages[mode]
 
     def open_tab(self, index: int) -> None:
-        if self.state.workspace.comparing:
-            self.commands.toggle_comparison()
+        if self.state.workspace.mode != "explore":
+            self.state.workspace.set_mode("explore")
         self.state.settings.update(tab=index)
 
+    def focus_cards(self) -> None:
+        if not self.state.workspace.comparing:
+            self.state.workspace.set_mode("compare")
+        self.current_page.focus_cards()
+
     def remove_phrase(self) -> None:
-        panels = self.sides if self.state.workspace.comparing else [self.prompt]
-        if text := next(filter(None, (panel.wording.with_phrase for panel in panels)), None):
-            text.remove_phrase()
-        else:
+        if not self.current_page.remove_phrase():
             self.state.messages.notice("Select some words of an answered prompt first.")
+
+    def escape(self) -> None:
+        """Stops or closes the nearest thing: the page's own, the work, or what is pinned."""
+        if not self.current_page.escape():
+            self.commands.escape()
+
+    def present(self, on: bool) -> None:
+        """Fill the screen, with text that reads on a projector."""
+        full, state = Qt.WindowState.WindowFullScreen, self.windowState()
+        self.setWindowState(state | full if on else state & ~full)
+        self.state.look.enlarge_to(_PRESENTING_TEXT_SIZE if on else 100)
 
     def reset_layout(self) -> None:
         for part in self.findChildren(Splitter):
             part.reset()
         self.state.settings.update(layout=())
         self._keep_geometry()
+
+    def shut_down(self) -> bool:
+        """End all work, and keep the user's. Says whether every thread has ended."""
+        self.hide()
+        for page in self._pages.values():
+            page.shut_down()
+        return self.state.close()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._keep_geometry()
@@ -118,12 +133,9 @@ class Window(QMainWindow):
         event.setAccepted(drops.can_drop(event.mimeData()))
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
-        compares = self._drop_compares(event)
-        area = self._right if compares else self._left
-        saved = drops.is_saved_run(drops.dropped_file(event.mimeData()))
-        use = "Drop to open this run" if saved else "Drop to use this wording"
-        self._drop_hint.setText("Drop to compare with the present wording" if compares else use)
-        self._drop_hint.setGeometry(QRect(area.mapTo(self, QPoint()), area.size()))
+        drop = self._drop_at(event)
+        self._drop_hint.setText(drop.hint)
+        self._drop_hint.setGeometry(QRect(drop.area.mapTo(self, QPoint()), drop.area.size()))
         self._drop_hint.show()
         self._drop_hint.raise_()
         event.accept()
@@ -134,22 +146,30 @@ class Window(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         self._drop_hint.hide()
         event.acceptProposedAction()
-        if self._drop_compares(event):
-            drops.receive(self.state, event.mimeData(), partial(drops.compare_with, self.state))
-        else:
-            drops.receive(self.state, event.mimeData(), self.state.workspace.use, open_runs=True)
+        self._drop_at(event).take()
 
-    def _drop_compares(self, event: QDropEvent) -> bool:
-        on_view = self._right.rect().contains(self._right.mapFrom(self, event.position().toPoint()))
-        return on_view and bool(self.state.workspace.active[0].conversation.text.strip())
+    def _drop_at(self, event: QDropEvent) -> Drop:
+        page, data = self.current_page, event.mimeData()
+        own = page.drop_at(data, page.mapFrom(self, event.position().toPoint()))
+        return own or drops.anywhere(self.state, data, page)
 
     def _show_mode(self) -> None:
-        comparing = self.state.workspace.comparing
-        if self._left.currentIndex() != comparing:
-            self._left.setCurrentIndex(comparing)
-            self._right.setCurrentIndex(comparing)
-            self.focus_prompt()
+        shown, page = self._stack.currentWidget(), self.current_page
+        if page is not shown:
+            self._stack.setCurrentWidget(page)
+            page.focus_first()
+            self.status.show_page_status(self._page_status.get(self.state.workspace.mode, ""))
+
+    def _note_status(self, mode: Mode, text: str) -> None:
+        self._page_status[mode] = text
+        if mode == self.state.workspace.mode:
+            self.status.show_page_status(text)
+
+    def _take_first_size(self) -> None:
+        restored = self.restoreGeometry(self.state.settings.place("window"))
+        room = self.screen().availableSize() - _FRAME
+        self.resize((self.size() if restored else _FIRST_SIZE).boundedTo(room))
 
     def _keep_geometry(self) -> None:
-        if self.isVisible():
+        if self.isVisible() and not self.isFullScreen():
             self.state.settings.keep_place("window", self.saveGeometry().data())

@@ -24,6 +24,7 @@ class WindowState:
         self.settings = Settings(loop, settings_path, self.messages)
         stored = self.settings.values
         self.look = Look(stored.theme)
+        self._choose_look()
         self.selection = Selection(
             View(fold=stored.fold, hide_sinks=stored.hide_sinks, by_value=stored.by_value)
         )
@@ -33,7 +34,7 @@ class WindowState:
         self.pictures = Pictures(loop, self.messages, self.worker)
         self.documents = Documents(loop, self.settings, self.messages)
         self.selection.changed.connect(self._store_view)
-        self.settings.changed.connect(lambda: self.look.choose(self.settings.values.theme))
+        self.settings.changed.connect(self._choose_look)
         self.worker.changed.connect(self._note_gpu)
 
     @property
@@ -48,6 +49,10 @@ class WindowState:
         self.workspace.keep_cards(paused=True)
         self.settings.close()
         return self.worker.close() & self.pictures.close() & self.documents.thread.close()
+
+    def _choose_look(self) -> None:
+        stored = self.settings.values
+        self.look.choose(stored.theme, stored.text_size, stored.colours == "viridis")
 
     def _store_view(self) -> None:
         view = self.selection.pinned

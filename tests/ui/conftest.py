@@ -10,8 +10,13 @@ class Driver:
     def __init__(self, qtbot, window):
         self.qtbot, self.window, self.state = qtbot, window, window.state
         self.workspace, self.selection = self.state.workspace, self.state.selection
-        self.editor = window.prompt.wording.prompt.editor
-        self.answer = window.answer.answer
+        self.explore = window.page("explore")
+        self.editor = window.page("explore").prompt.wording.prompt.editor
+        self.answer = window.page("explore").answer.answer
+
+    @property
+    def comparing(self):
+        return self.window.page("compare")
 
     @property
     def run(self):
@@ -53,8 +58,15 @@ class Driver:
         self.settle()
         return self.run
 
+    def mode(self, mode):
+        self.click(self.window.top_bar.modes.buttons[mode])
+        self.settle()
+        return self.window.current_page
+
     def tab(self, title):
-        tabs = self.window.views.tabs
+        if self.workspace.mode != "explore":
+            self.mode("explore")
+        tabs = self.window.page("explore").views.tabs
         self.click(tabs.bar, tabs.bar.tabRect(self.titles(tabs).index(title)).center())
         self.settle()
         return tabs.page(title)
@@ -145,7 +157,7 @@ class Driver:
 
     def close(self):
         self.window.close()
-        assert self.state.close()
+        assert self.window.shut_down()
 
 
 def _surface(widget):

@@ -13,18 +13,25 @@ from app.ui.window import Window
 
 def report():
     for window in (w for w in QApplication.topLevelWidgets() if isinstance(w, Window)):
-        cards, view = window.wordings.cards, window.compare.maps.views[0]
+        cards, view = (
+            window.page("compare").wordings.cards,
+            window.page("compare").compare.maps.views[0],
+        )
         corners = (view.plot.topLeft().toPoint(), view.plot.bottomRight().toPoint())
         state = {
             "idle": window.state.idle,
-            "editor": window.prompt.wording.prompt.editor.mapToGlobal(QPoint(300, 20)).toTuple(),
+            "editor": window.page("explore")
+            .prompt.wording.prompt.editor.mapToGlobal(QPoint(300, 20))
+            .toTuple(),
             "cards": {
                 card.text: cards.mapToGlobal(
                     cards.visualRect(cards.model().index(at)).center()
                 ).toTuple()
-                for at, card in enumerate(cards.prompts)
+                for at, card in enumerate(window.state.workspace.cards.all)
             },
-            "compared": [s.prompt.text for s in window.state.workspace.sides if view.isVisible()],
+            "compared": [
+                s.conversation.text for s in window.state.workspace.sides if view.isVisible()
+            ],
             "plot": [view.mapToGlobal(corner).toTuple() for corner in corners],
             "wipe": view.grid and view.grid.wipe[1],
         }

@@ -14,8 +14,8 @@ FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."
 
 
 def wordings(app):
-    assert app.window.compare.isVisible() and app.workspace.comparison
-    return [side.wording.prompt.editor.text() for side in app.window.sides]
+    assert app.comparing.compare.isVisible() and app.workspace.comparison
+    return [side.wording.prompt.editor.text() for side in app.comparing.sides]
 
 
 def text_data(text):
@@ -31,7 +31,7 @@ def file_data(path):
 
 
 def on_view(app):
-    return app.window.views.mapTo(app.window, QPoint(300, 300))
+    return app.explore.views.mapTo(app.window, QPoint(300, 300))
 
 
 @pytest.fixture
@@ -43,15 +43,15 @@ def compared(app):
 
 def test_a_card_dropped_on_a_card_or_by_button_or_by_key(app):
     app.ask(SECOND)
-    cards = app.window.wordings.cards
+    cards = app.mode("compare").wordings.cards
     app.drop(cards, QPoint(80, 40), CardData(Conversation.of(SECOND)))
     assert wordings(app) == [FIRST, SECOND]
-    app.click(app.window.top_bar.compare)
-    assert app.window.views.isVisible()
-    app.click(app.window.top_bar.compare)
+    app.menu("Compare", "Compare two")
+    assert app.explore.views.isVisible()
+    app.menu("Compare", "Compare two")
     app.settle()
     assert wordings(app) == [FIRST, SECOND]
-    app.click(app.window.top_bar.compare)
+    app.workspace.compare(Conversation.of(SECOND), Conversation.of(SECOND))
     cards.setCurrentIndex(cards.model().index(1))
     app.qtbot.keyClick(cards, Qt.Key.Key_C)
     app.settle()
@@ -68,15 +68,15 @@ def test_a_text_file_or_a_saved_run_can_be_dropped(app, tiny, tmp_path):
 
 
 def test_an_inserted_word_is_marked_and_leaves_a_gap(compared):
-    a, b = compared.window.sides
+    a, b = compared.comparing.sides
     assert ((9, 12), "side_b") in b.wording.prompt.editor.marks.outlines
     assert not a.wording.prompt.editor.marks.outlines
     assert len(a.ranking.list.bars.bars) == 5 and len(b.ranking.list.bars.bars) == 6
     assert a.answer.text.marks.tints and "part at token" in a.hint.text()
-    shifts = [bar.text for bar in compared.window.compare.shifts.bars.bars]
+    shifts = [bar.text for bar in compared.comparing.compare.shifts.bars.bars]
     assert len(shifts) == 3 and shifts[1] == "A has none"
 
-    grid = compared.window.compare.maps.views[0].grid
+    grid = compared.comparing.compare.maps.views[0].grid
     gap = grid.rows.labels.index("big")
     in_a, in_b = grid.block.values, grid.wipe[0].values
     assert np.isnan(in_a[gap]).all() and np.isnan(in_a[:, gap]).all()
@@ -86,7 +86,7 @@ def test_an_inserted_word_is_marked_and_leaves_a_gap(compared):
 
 
 def test_wipe_side_by_side_and_difference(compared):
-    maps = compared.window.compare.maps
+    maps = compared.comparing.compare.maps
     view = maps.views[0]
     in_a, in_b = view.grid.block.values, view.grid.wipe[0].values
     assert view.grid.wipe[1] == view.grid.columns.labels.index("big") / len(in_a)
@@ -113,29 +113,29 @@ def test_wipe_side_by_side_and_difference(compared):
 def test_answers_can_be_swapped_or_each_its_own(compared):
     def last_label():
         compared.settle()
-        return compared.window.compare.maps.views[0].grid.rows.labels[-1]
+        return compared.comparing.compare.maps.views[0].grid.rows.labels[-1]
 
     a, b = (pane.run.tokens[-1].text.strip() for pane in compared.workspace.sides)
     assert a != b and last_label() == a
-    compared.click(compared.window.compare.swap)
+    compared.click(compared.comparing.compare.swap)
     assert last_label() == b and wordings(compared) == [SECOND, FIRST]
-    compared.window.compare.maps.answers.entries[True].trigger()
+    compared.comparing.compare.maps.answers.entries[True].trigger()
     assert last_label() == f"{b} | {a}"
 
 
 def test_one_side_reruns_when_it_is_edited(compared):
     kept = compared.workspace.sides[0].run
-    compared.type("Name the blue fruit, please.", compared.window.sides[1].wording.prompt.editor)
+    compared.type("Name the blue fruit, please.", compared.comparing.sides[1].wording.prompt.editor)
     compared.settle()
     comparison = compared.workspace.comparison
     assert comparison.a.identity is kept.identity
     assert comparison.b.request.conversation.text == "Name the blue fruit, please."
-    shifts = {bar.name: bar.value for bar in compared.window.compare.shifts.bars.bars}
+    shifts = {bar.name: bar.value for bar in compared.comparing.compare.shifts.bars.bars}
     assert shifts["Changed words deleted"] == pytest.approx(kept.steering.words[2].kl, rel=1e-3)
 
 
 def test_a_token_of_one_answer_lights_both_prompts(compared):
-    a, b = compared.window.sides
+    a, b = compared.comparing.sides
     before = b.wording.prompt.editor.marks.lights
     a.answer.pin_token(3)
     compared.settle()

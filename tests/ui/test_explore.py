@@ -31,6 +31,7 @@ def token_named(run, text):
 
 def test_pointing_at_an_answer_token_lights_what_it_read(app):
     run, page = app.run, app.tab("Heads")
+    app.click(page.details)
     app.selection.pin(target=Target(1, 4))
     app.point(app.answer.text, centre(app.answer.text, app.answer.spans[run.prompt_length + 2]))
 
@@ -50,12 +51,12 @@ def test_pointing_at_an_answer_token_lights_what_it_read(app):
         if t.role != "template" and at not in run.sinks
     )
     assert page.reading.list.bars.bars[0].text == percent(best)
-    assert f"“{run.predictions[2].top_texts[1].strip()}”" in app.window.answer.odds.text()
-    assert app.window.answer.slider.value() == 2
+    assert f"“{run.predictions[2].top_texts[1].strip()}”" in app.explore.answer.odds.text()
+    assert app.explore.answer.slider.value() == 2
 
 
 def test_a_word_links_the_prompt_the_ranking_and_the_map(app):
-    page, ranking = app.tab("Heads"), app.window.ranking
+    page, ranking = app.tab("Heads"), app.explore.ranking
     app.click(app.editor, centre(app.editor, (9, 12)))
     app.settle()
     bars = ranking.ranking.list.bars
@@ -76,7 +77,9 @@ def test_a_cell_shows_its_exact_share(app):
     view, labels = page.map.view, page.map.view.grid.rows.labels
     app.point(view, view.grid.cell(view.plot, labels.index("please"), labels.index("red")).center())
     share = attention(app.run, 0, 3, token_named(app.run, " please"))[token_named(app.run, " red")]
-    assert page.reading.cell.text() == f"{percent(share)} to “red”"
+    assert (
+        page.sentence.text() == f"At “please”, it gives {percent(share)} of its attention to “red”."
+    )
 
 
 def test_the_large_map_shows_a_layer_or_all_heads(app):
@@ -88,7 +91,7 @@ def test_the_large_map_shows_a_layer_or_all_heads(app):
     app.settle()
     mean = np.mean([attention(run, 1, head, row) for head in range(6)], axis=0)
     np.testing.assert_allclose(page.map.view.grid.block.values[row], mean, atol=1e-5)
-    app.click(page.atlas.mean)
+    app.click(page.mean)
     app.settle()
     mean = np.mean([attention(run, *head, row) for head in np.ndindex(2, 6)], axis=0)
     np.testing.assert_allclose(page.map.view.grid.block.values[row], mean, atol=1e-5)
@@ -97,7 +100,7 @@ def test_the_large_map_shows_a_layer_or_all_heads(app):
 def test_folding_never_rescales_a_share(app):
     page = app.tab("Heads")
     folded = page.map.view.grid
-    app.click(app.window.views.switches.fold)
+    app.menu("View", "Fold")
     app.settle()
     whole = page.map.view.grid
     assert len(whole.rows) == len(app.run.tokens) > len(folded.rows)
@@ -105,7 +108,7 @@ def test_folding_never_rescales_a_share(app):
     cells = [g.block.values[-1, g.columns.labels.index("fruit")] for g in (folded, whole)]
     assert cells[0] == pytest.approx(cells[1], abs=1e-6)
 
-    app.window.views.switches.weights.entries[True].trigger()
+    app.menu("View", "Value-weighted")
     app.settle()
     row, (layer, head) = len(app.run.tokens) - 1, app.selection.view.target
     weighted = (
@@ -161,9 +164,9 @@ def test_arrow_keys_move_over_heads_and_tokens(app):
 def test_the_slider_replays_the_answer(app):
     seen = []
     app.selection.changed.connect(lambda: seen.append(app.selection.view.answer_token(app.run)))
-    app.window.answer.slider.setValue(3)
-    app.click(app.window.answer.play)
-    app.until(lambda: app.window.answer.play.text() == "▶")
+    app.explore.answer.slider.setValue(3)
+    app.click(app.explore.answer.play)
+    app.until(lambda: app.explore.answer.play.text() == "▶")
     assert seen == [3, 4, 5]
 
 
@@ -172,16 +175,16 @@ def test_an_edit_reruns_only_while_live(app):
     assert not app.editor.marks.tints
     app.settle()
     assert app.run.request.conversation.text == "Name a bird."
-    app.click(app.window.prompt.live)
-    app.click(app.window.ranking.steer)
+    app.click(app.explore.prompt.live)
+    app.click(app.explore.ranking.steer)
     app.type("Name a fish.")
     app.settle()
     assert app.run.request.conversation.text == "Name a bird."
-    assert "out of date" in app.window.answer.hint.text() and not app.editor.marks.tints
-    app.click(app.window.prompt.run)
+    assert "out of date" in app.explore.answer.hint.text() and not app.editor.marks.tints
+    app.click(app.explore.prompt.run)
     app.settle()
     assert app.run.request.conversation.text == "Name a fish." and app.run.steering is None
-    app.click(app.window.ranking.ranking.placeholder.button)
+    app.click(app.explore.ranking.ranking.placeholder.button)
     app.settle()
     assert len(app.editor.marks.tints) == 3
 
@@ -189,12 +192,10 @@ def test_an_edit_reruns_only_while_live(app):
 def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
     app.type("Name a")
     app.settle()
-    assert [card.text for card in app.window.wordings.cards.prompts] == [
-        "Name the red fruit, please."
-    ]
+    assert [card.text for card in app.workspace.cards.all] == ["Name the red fruit, please."]
     app.workspace.keep_cards(paused=True)
     app.ask("Name a bird.")
-    cards = app.window.wordings.cards
+    cards = app.mode("compare").wordings.cards
     assert [card.text for card in cards.prompts] == ["Name a bird.", "Name the red fruit, please."]
     app.click(cards, QPoint(60, 40))
     app.settle()
@@ -202,8 +203,8 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
 
 
 def test_the_template_opens_and_lights_up(app):
-    app.click(app.window.prompt.disclosure)
-    text = app.window.prompt._template
+    app.click(app.explore.prompt.disclosure)
+    text = app.explore.prompt._template
     assert text.isVisible() and "<|im_start|>" in text.text() and "[your text]" in text.text()
     assert text.marks.lights
 
@@ -225,11 +226,11 @@ def test_themes_switch_and_follow_the_system(app, monkeypatch):
 
 def test_everything_fits_1280_by_720_and_has_a_name(start):
     app = start(size=(1280, 720))
-    app.window.top_bar.template.entries["system"].trigger()
+    app.workspace.set_template(raw=False, own_system=True)
     app.ask("Name the red fruit, please. " * 8)
-    app.click(app.window.prompt.disclosure)
-    app.click(app.window.ranking.without)
-    for title in app.titles(app.window.views.tabs):
+    app.click(app.explore.prompt.disclosure)
+    app.click(app.explore.ranking.without)
+    for title in app.titles(app.explore.views.tabs):
         app.tab(title)
     app.menu("Compare", "Compare two")
     app.settle()

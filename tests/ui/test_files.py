@@ -9,7 +9,7 @@ from PIL import Image
 from PySide6.QtCore import QMimeData, QPoint, QUrl
 from PySide6.QtGui import QGuiApplication
 
-from app.attention.maps import Target, Window
+from app.attention.maps import Target, Viewport
 from app.measurements.lens import LENS
 from app.ui.application import Launch
 from app.ui.dialogs.export import ExportDialog
@@ -23,7 +23,7 @@ def save(app, path):
 
 
 def shown(app):
-    bars = [str(bar) for bar in app.window.ranking.ranking.list.bars.bars]
+    bars = [str(bar) for bar in app.explore.ranking.ranking.list.bars.bars]
     return app.editor.text(), app.answer.text.text(), bars
 
 
@@ -41,7 +41,7 @@ def test_a_saved_run_opens_without_its_model(start, tiny_folder, tmp_path):
     assert shown(app) == expected and app.tab("Heads").map.view.grid
     layers = app.tab("Layers")
     assert app.state.worker.info is None and not app.errors
-    assert "Something else." in [card.text for card in app.window.wordings.cards.prompts]
+    assert "Something else." in [card.text for card in app.workspace.cards.all]
 
     app.click(layers.placeholder.button)
     app.settle()
@@ -76,21 +76,24 @@ def test_a_saved_comparison_opens_as_one(app, tmp_path):
     app.menu("Examples", "Simply")
     app.settle()
     path, shift = save(app, tmp_path / "c.heed"), app.workspace.comparison.over_a.shift.total
-    app.click(app.window.top_bar.compare)
+    app.menu("Compare", "Compare two")
     app.window.commands.open_path(path)
     app.settle()
-    assert app.window.compare.isVisible() and app.window.compare.shifts.bars.bars[0].value == shift
+    assert (
+        app.comparing.compare.isVisible()
+        and app.comparing.compare.shifts.bars.bars[0].value == shift
+    )
 
 
 def open_export(app):
-    app.click(app.window.top_bar.export)
+    app.menu("File", "Export…")
     dialog = app.dialog(ExportDialog)
     app.until(lambda: dialog.preview_thread.idle)
     return dialog
 
 
 def test_the_export_is_what_is_on_screen(app, tmp_path):
-    app.selection.pin(target=Target(1, 3), window=Window(2, 2, 6, 6))
+    app.selection.pin(target=Target(1, 3), window=Viewport(2, 2, 6, 6))
     dialog = open_export(app)
     dialog.format.setCurrentText("SVG")
     app.click(dialog.save)
@@ -139,7 +142,7 @@ def test_all_heads_go_into_a_folder_and_can_be_cancelled(app, tmp_path):
 
 
 def test_data_exports_and_a_failed_write(app, tmp_path):
-    for entry, name in (("Attention", "a.npy"), ("Steering", "s.csv"), ("The run", "r.json")):
+    for entry, name in (("Attention", "a.npy"), ("Words", "s.csv"), ("The run", "r.json")):
         app.menu("File", "Export data", entry)
         app.choose_file(tmp_path / name)
     count = len(app.run.tokens)

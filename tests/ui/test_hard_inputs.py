@@ -29,7 +29,7 @@ def test_tints_land_on_the_right_words_after_an_emoji(app):
         app.editor.cursorRect(cursor).left(), abs=1
     )
     app.point(app.editor, app.editor.boxes((8, 12))[0].center())
-    assert app.window.ranking.sentence.text().startswith("Without “Seán”")
+    assert app.explore.ranking.sentence.text().startswith("Without “Seán”")
     labels = "".join(app.tab("Heads").map.view.grid.rows.labels[:12])
     assert "🦙" in labels and "Ġ" not in labels and "\ufffd" not in labels
 
@@ -49,7 +49,7 @@ def test_text_reaches_the_model_and_every_view_as_typed(app, text):
     run = app.ask(text)
     assert run.request.conversation.text == text and not app.errors
     assert all(app.editor.boxes(tint[:2]) for tint in app.editor.marks.tints)
-    for title in ("Steering", "Layers", "Heads"):
+    for title in ("Words", "Layers", "Heads"):
         app.tab(title)
     labels = app.window.findChildren(QLabel)
     assert all(label.textFormat() == Qt.TextFormat.PlainText for label in labels)
@@ -77,20 +77,20 @@ def test_a_huge_paste_is_refused_whole(app):
 
 
 def test_a_raw_prompt_of_one_word(app):
-    app.window.top_bar.template.entries["raw"].trigger()
+    app.menu("Run", "Plain text")
     app.ask("Hello")
-    assert "nothing is left to read" in app.window.ranking.sentence.text()
-    app.click(app.window.ranking.without)
+    assert "nothing is left to read" in app.explore.ranking.sentence.text()
+    app.click(app.explore.ranking.without)
     app.settle()
     assert "empty" in app.errors[0]
-    assert app.tab("Steering").placeholder.absence
+    assert app.tab("Words").placeholder.absence
 
 
 def test_an_answer_that_reaches_the_limit_says_why(start):
     app = start(max_tokens=20, steer=False)
-    app.window.top_bar.template.entries["raw"].trigger()
+    app.menu("Run", "Plain text")
     app.ask(" a" * 2045)
-    assert app.run.stop == "limit" and "2,048" in app.window.answer.odds.text()
+    assert app.run.stop == "limit" and "2,048" in app.explore.answer.odds.text()
 
 
 def test_a_bad_model_has_a_way_out(app, tmp_path, tiny_folder):
@@ -104,7 +104,7 @@ def test_a_bad_model_has_a_way_out(app, tmp_path, tiny_folder):
     pick(tmp_path)
     assert "config.json" in app.errors[0] and app.editor.text() == "Name the red fruit, please."
     assert app.state.settings.values.model.name is None
-    buttons = app.window.toasts.findChildren(QPushButton)
+    buttons = app.window.banners.findChildren(QPushButton)
     app.click(next(button for button in buttons if button.text() == "Choose a model…"))
     pick(tiny_folder)
     assert app.workspace.main.ready and not app.errors
@@ -185,7 +185,7 @@ def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monk
 
 
 def test_a_fault_inside_a_qt_override_is_an_error_and_no_crash(app, monkeypatch):
-    panel = app.window.ranking
+    panel = app.explore.ranking
     panel.hide()
     with monkeypatch.context() as patch, pytest.raises(IndexError):
         patch.setattr(panel, "refresh", lambda: app.errors[0])

@@ -48,7 +48,7 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference):
     expected = {(w["start"], w["end"]): (w["kl"] / strongest) ** 0.75 for w in case["words"]}
     assert tints == pytest.approx(expected, abs=0.02)
     ranked = [word["text"] for word in sorted(case["words"], key=lambda word: -word["kl"])]
-    assert [bar.name for bar in app.window.ranking.ranking.list.bars.bars] == ranked
+    assert [bar.name for bar in app.explore.ranking.ranking.list.bars.bars] == ranked
 
     rows = [*case["attention_rows"], json.loads(LAST_HEAD.read_text())]
     assert {(0, 0), (29, 8)} <= {(row["layer"], row["head"]) for row in rows}
@@ -57,7 +57,7 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference):
         head, weights = (row["layer"], row["head"]), np.array(row["weights"])
         app.click(atlas, atlas.atlas.tile(atlas.atlas.plot(atlas.area), head).center())
         app.settle()
-        assert view.grid.title == str(Target(*head))
+        assert page.title.text() == str(Target(*head))
         np.testing.assert_allclose(
             view.grid.block.values[row["row"], : len(weights)], weights, atol=1e-3
         )

@@ -19,11 +19,11 @@ from app.ui.dialogs.options import OptionsDialog
 
 
 def names(app):
-    return [bar.name for bar in app.window.ranking.ranking.list.bars.bars]
+    return [bar.name for bar in app.explore.ranking.ranking.list.bars.bars]
 
 
 def test_choosing_answer_tokens_ranks_for_those_alone(app):
-    page = app.tab("Steering")
+    page = app.tab("Words")
     view, words = page.view, app.run.steering.words
     np.testing.assert_array_equal(view.grid.block.values, [word.effect.kl for word in words])
     app.point(view, view.grid.cell(view.plot, 2, 3).center())
@@ -34,7 +34,7 @@ def test_choosing_answer_tokens_ranks_for_those_alone(app):
         )
     expected = sorted(words, key=lambda word: -word.effect.kl[[1, 4]].sum())
     assert names(app) == [word.text for word in expected]
-    app.click(app.window.ranking.chosen)
+    app.click(app.explore.ranking.chosen)
     assert app.selection.view.chosen == ()
 
     first, last = (
@@ -52,19 +52,19 @@ def test_groups_phrases_and_the_regression_join_the_ranking(app):
     cursor.setPosition(9, QTextCursor.MoveMode.KeepAnchor)
     app.editor.setTextCursor(cursor)
     app.settle()
-    app.click(app.window.prompt.remove)
+    app.click(app.explore.prompt.remove)
     app.settle()
     assert "“red fox”" in names(app)
-    assert app.window.ranking.sentence.text().startswith("Without “red fox”")
-    page = app.tab("Steering")
+    assert app.explore.ranking.sentence.text().startswith("Without “red fox”")
+    page = app.tab("Words")
     app.click(page.deep)
     app.settle()
     assert "R²" in page.fit.text()
-    assert sum(bool(bar.deep) for bar in app.window.ranking.ranking.list.bars.bars) == 7
+    assert sum(bool(bar.deep) for bar in app.explore.ranking.ranking.list.bars.bars) == 7
 
 
 def test_answers_without_a_word_and_with_another(app, tiny):
-    ranking, what_if = app.window.ranking, app.window.answer.what_if
+    ranking, what_if = app.explore.ranking, app.explore.answer.what_if
     app.selection.pin(removal=(Span(0, 9, 12),))
     app.click(ranking.without)
     app.settle()
@@ -87,22 +87,22 @@ def test_answers_without_a_word_and_with_another(app, tiny):
 def test_a_held_answer_stays_while_the_lights_move(app):
     ids = app.run.base.answer
     app.answer.pin_token(2)
-    app.click(app.window.answer.hold)
+    app.click(app.explore.answer.hold)
     app.ask("Now name two other kinds of fruit.")
     assert (app.run.base.answer, app.run.stop) == (ids, "given")
     assert app.selection.view.answer_token(app.run) == 2
     app.type("Pears and plums", app.answer.text)
     app.settle()
     assert app.run.answer == "Pears and plums" and app.run.steering.complete
-    app.click(app.window.answer.hold)
+    app.click(app.explore.answer.hold)
     app.settle()
     assert app.run.stop == "max_tokens" and app.answer.text.isReadOnly()
 
 
 def test_a_system_prompt_is_tinted_too(app):
-    app.window.top_bar.template.entries["system"].trigger()
+    app.workspace.set_template(raw=False, own_system=True)
     app.settle()
-    editor = app.window.prompt.wording.system.editor
+    editor = app.explore.prompt.wording.system.editor
     app.type("Be brief.", editor)
     app.settle()
     assert editor.isVisible() and {tint[:2] for tint in editor.marks.tints} == {(0, 2), (3, 8)}
@@ -115,7 +115,7 @@ def test_long_work_waits_for_a_click(app, monkeypatch):
     assert "will take about 60 s" in app.answer.placeholder.absence.text
     app.click(app.answer.placeholder.button)
     app.settle()
-    placeholder = app.window.ranking.ranking.placeholder
+    placeholder = app.explore.ranking.ranking.placeholder
     assert app.run.done and app.run.steering is None
     assert "Measuring steering will take about" in placeholder.absence.text
     app.click(placeholder.button)
@@ -126,7 +126,7 @@ def test_long_work_waits_for_a_click(app, monkeypatch):
 def test_a_long_prompt_goes_by_sentence_and_says_what_was_left(start):
     app = start(max_tokens=2)
     app.ask(" ".join(f"Line {n} tells of a {n + 20} foot wall near town." for n in range(11)))
-    ranking = app.window.ranking
+    ranking = app.explore.ranking
     bars = ranking.ranking.list.bars.bars
     assert bars[-1].text == "not measured alone"
     app.selection.pin(removal=ranking.ranking.ranking.rows[-1].removal.spans)
@@ -141,24 +141,26 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
     page = app.tab("Heads")
     app.selection.pin(target=Target(0, 2))
     before = app.run
+    app.click(page.details)
     app.click(page.reading.knock)
     app.settle()
     off = answer(tiny, replace(before.request, heads_off=frozenset({(0, 2)})))
     assert app.run.answer == off.answer and page.atlas.view.atlas.off == {(0, 2)}
-    assert app.window.answer.what_if.text.text() == before.answer
-    app.click(app.window.top_bar.restore)
+    assert app.explore.answer.what_if.text.text() == before.answer
+    app.click(app.window.status.restore)
 
-    page.atlas.colouring.entries["effect"].trigger()
+    app.click(page.atlas.colouring.buttons["effect"])
     app.settle()
     app.click(page.atlas.sort)
     atlas, effects = page.atlas.view.atlas, app.run.result(HEADS).kl
     assert atlas.head_in(0, 0) == np.unravel_index(effects.argmax(), effects.shape)
 
-    page.atlas.colouring.entries["word"].trigger()
+    app.click(page.atlas.colouring.buttons["word"])
     app.selection.pin(removal=(Span(0, 9, 12),))
     app.settle()
     assert page.atlas.view.atlas.values.mean() == pytest.approx(app.run.steering.words[2].attention)
 
+    app.click(page.atlas.colouring.buttons["roles"])
     page.atlas.role.entries["induction"].trigger()
     app.settle()
     assert page.atlas.view.atlas.dimmed.all()  # random weights have no induction head
@@ -177,7 +179,7 @@ def test_the_last_layer_of_the_lens_is_the_model(app):
 
 def test_sampling_options_are_seeded(app, tiny):
     greedy = app.run.answer
-    app.menu("Run", "Options")
+    app.menu("Run", "Answer length")
     dialog = app.dialog(OptionsDialog)
     for field, value in {"temperature": 1.5, "top_k": 50, "seed": 7, "max_tokens": 9}.items():
         dialog.numbers[field].setValue(value)
@@ -196,7 +198,7 @@ def test_sampling_options_are_seeded(app, tiny):
 
 
 def test_the_engine_view_times_steps_and_opens_their_source(app):
-    tabs = app.tab("Engine").tabs
+    tabs = app.mode("engine").tabs
     page = tabs.page("One token")
     app.until(lambda: page.trace)
     app.settle()
@@ -223,7 +225,7 @@ def test_the_engine_view_times_steps_and_opens_their_source(app):
 
 def test_the_race_streams_and_says_how_to_add_transformers(app, monkeypatch):
     monkeypatch.delenv("HEEDMAP_RACE_PYTHON", raising=False)
-    tabs = app.tab("Engine").tabs
+    tabs = app.mode("engine").tabs
     tabs.bar.setCurrentIndex(app.titles(tabs).index("Race"))
     app.settle()
     race = tabs.page("Race")
@@ -234,6 +236,6 @@ def test_the_race_streams_and_says_how_to_add_transformers(app, monkeypatch):
 
 
 def test_q4_is_announced(app):
-    app.window.top_bar.precision.entries["q4"].trigger()
+    app.menu("Run", "Precision", "q4")
     app.settle()
     assert app.run.model.precision == "q4" and "4 bits" in app.window.status.rounded.text()

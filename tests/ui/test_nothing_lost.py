@@ -13,19 +13,19 @@ from app.ui.dialogs.export import ExportDialog
 
 
 def way_out(app, text):
-    return next(b for b in app.window.toasts.findChildren(QPushButton) if b.text() == text)
+    return next(b for b in app.window.banners.findChildren(QPushButton) if b.text() == text)
 
 
 def test_holding_before_a_new_answer_comes_holds_the_one_on_screen(app):
     ids = app.run.base.answer
     app.type("Name a bird.", enter=True)
-    app.window.answer.hold.click()
+    app.explore.answer.hold.click()
     app.settle()
     assert (app.run.request.conversation.text, app.run.base.answer) == ("Name a bird.", ids)
 
 
 def test_a_written_answer_can_be_brought_back(app):
-    app.click(app.window.answer.hold)
+    app.click(app.explore.answer.hold)
     app.type("Pears and plums", app.answer.text)
     app.menu("Examples", "A lookup")
     app.settle()
@@ -37,11 +37,11 @@ def test_a_written_answer_can_be_brought_back(app):
 
 def test_old_maps_are_veiled_and_live_catches_up(app):
     page = app.tab("Heads")
-    app.click(app.window.prompt.live)
+    app.click(app.explore.prompt.live)
     app.type("Name a bird.")
     app.settle()
     assert page.veil.isVisible() and "Press Run" in page.veil.text
-    app.click(app.window.prompt.live)
+    app.click(app.explore.prompt.live)
     app.settle()
     assert not page.veil.isVisible() and app.run.request.conversation.text == "Name a bird."
 
@@ -53,11 +53,11 @@ def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):
         Conversation.of("Hi there", system="Be rude."),
     )
     for template in ("raw", "system"):
-        app.window.top_bar.template.entries[template].trigger()
+        app.workspace.set_template(raw=template == "raw", own_system=template == "system")
     app.settle()
-    assert "1.2" in app.window.top_bar.knocked.text()
-    assert app.window.compare.atlas.atlas.off == {(1, 2)}
-    editor = app.window.sides[1].wording.system.editor
+    assert "1.2" in app.window.status.knocked.text()
+    assert app.comparing.compare.atlas.atlas.off == {(1, 2)}
+    editor = app.comparing.sides[1].wording.system.editor
     assert [editor.text()[slice(*span)] for span, _ in editor.marks.outlines] == ["rude"]
 
 
@@ -83,7 +83,7 @@ def test_a_failed_save_is_still_shown_after_typing(app, tmp_path):
 
 def test_exported_heads_overwrite_nothing(app, tmp_path):
     (tmp_path / "layer00-head00.png").write_bytes(b"earlier")
-    app.click(app.window.top_bar.export)
+    app.menu("File", "Export…")
     dialog = app.dialog(ExportDialog)
     dialog.dpi.setValue(30)
     dialog.export_all(tmp_path)
@@ -93,7 +93,7 @@ def test_exported_heads_overwrite_nothing(app, tmp_path):
 
 
 def test_the_keyboard_moves_over_the_steering_grid_and_chooses(app):
-    view = app.tab("Steering").view
+    view = app.tab("Words").view
     for key in (Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Space):
         app.qtbot.keyClick(view, key)
         app.settle()

@@ -80,11 +80,13 @@ def test_drag_a_card_onto_another_and_then_the_divider(desktop):
     desktop.launch("--prompt", first)
     desktop.retype(desktop.until(lambda state: state["cards"] and state["idle"]), second)
     desktop.xdotool("key", "Return")
-    cards = desktop.until(lambda state: second in state["cards"] and state["idle"])["cards"]
+    desktop.until(lambda state: second in state["cards"] and state["idle"])
+    desktop.xdotool("key", "ctrl+d")
+    cards = desktop.until(lambda state: state["wipe"] and state["idle"])["cards"]
 
     desktop.drag(cards[second], cards[first])
-    state = desktop.until(lambda state: state["wipe"] and state["idle"])
-    assert state["compared"] == [first, second] and state["wipe"] < 0.5
+    state = desktop.until(lambda state: state["compared"] == [first, second] and state["idle"])
+    assert state["wipe"] < 0.5
 
     (left, top), (right, bottom) = state["plot"]
     middle = (top + bottom) // 2

@@ -19,27 +19,27 @@ def test_the_first_start_runs_an_example(start):
 def test_draft_wordings_switches_and_layout_come_back(start):
     first = start()
     first.ask("Name a bird.")
-    first.click(first.window.prompt.live)
-    first.click(first.window.views.switches.fold)
+    first.click(first.explore.prompt.live)
+    first.menu("View", "Fold")
     first.type("Half a thou")
-    columns = first.window.findChild(QSplitter, "columns")
+    columns = first.window.findChild(QSplitter, "explore columns")
     columns.moveSplitter(620, 1)
     sizes = columns.sizes()
-    first.tab("Steering")
+    first.tab("Words")
     first.close()
 
     app = start()
     app.settle()
-    assert app.editor.text() == "Half a thou" and not app.window.prompt.live.isChecked()
-    assert "Name a bird." in [card.text for card in app.window.wordings.cards.prompts]
-    assert not app.selection.view.fold and app.window.views.tabs.bar.currentIndex() == 1
-    assert app.window.findChild(QSplitter, "columns").sizes() == sizes
+    assert app.editor.text() == "Half a thou" and not app.explore.prompt.live.isChecked()
+    assert "Name a bird." in [card.text for card in app.workspace.cards.all]
+    assert not app.selection.view.fold and app.explore.views.tabs.bar.currentIndex() == 1
+    assert app.window.findChild(QSplitter, "explore columns").sizes() == sizes
 
 
 def test_a_page_made_late_keeps_its_splitter_until_the_layout_is_reset(start):
     def engine_splitter(app):
         app.ask("Name a bird.")
-        app.tab("Engine")
+        app.mode("engine")
         app.settle()
         return app.window.findChild(QSplitter, "trace")
 
@@ -75,7 +75,10 @@ def test_an_open_comparison_comes_back(start):
 def test_a_prompt_on_the_command_line_keeps_the_old_draft_as_a_card(start):
     app = start(asked=Launch(prompt="Name a fish."), draft={"text": "My draft"})
     app.settle()
-    assert [card.text for card in app.window.wordings.cards.prompts] == ["Name a fish.", "My draft"]
+    assert [card.text for card in app.workspace.cards.all] == [
+        "Name a fish.",
+        "My draft",
+    ]
 
 
 def test_after_a_crash_on_the_gpu_the_draft_runs_on_the_cpu(start):

@@ -117,7 +117,8 @@ class ExportDialog(QDialog):
     def paper(self) -> Paper:
         height = None if self.fit.isChecked() else self.tall.value()
         ground = get_args(Ground)[self.ground.currentIndex()]
-        return Paper(self.wide.value(), height, round(self.dpi.value()), ground)
+        colours = self._state.settings.values.colours
+        return Paper(self.wide.value(), height, round(self.dpi.value()), ground, colours)
 
     @property
     def suffix(self) -> str:

@@ -15,8 +15,8 @@ from app.text.wording import percent
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
-from app.ui.panels.views import MapSwitches
 from app.ui.state.plan import ComparisonKey
+from app.ui.view_menu import view_button
 from app.ui.widgets.atlas_view import AtlasView
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.controls import (
@@ -74,7 +74,7 @@ class ComparePanel(Panel):
         )
         self.placeholder = Placeholder(parts)
         heading = row(
-            label("Comparison", "title"), self.swap, STRETCH, MapSwitches(state), spacing=12
+            label("Comparison", "title"), self.swap, STRETCH, view_button(state), spacing=12
         )
         self.as_card(column(heading, (self.placeholder, 1)))
         self._shown: object = None

@@ -1,13 +1,14 @@
 """The Heads view: the atlas of every head, and under it one map enlarged."""
 
 from dataclasses import replace
-from typing import get_args
+from typing import Literal, get_args
 
 from app.attention.maps import AttentionPlane, Target
 from app.figures import of_attention
 from app.figures.atlas import Atlas
 from app.figures.axis import Axis
 from app.figures.grid import Grid
+from app.figures.text import drawable
 from app.figures.view import AtlasMode, View
 from app.measurements.heads import HEADS, ROLES
 from app.runs.results import HeadRole
@@ -15,20 +16,23 @@ from app.runs.run import Run
 from app.text.wording import duration
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
-from app.ui.panels.reading import ReadingPanel
+from app.ui.panels.reading import ReadingPanel, reading_sentence
 from app.ui.panels.splitter import Splitter
 from app.ui.state.worker import LOAD
 from app.ui.widgets.atlas_view import AtlasView
+from app.ui.widgets.chips import Chips
 from app.ui.widgets.controls import Dropdown, Line, boxed, button, column, row, switch
 from app.ui.widgets.grid_view import GridView
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.window_state import WindowState
 
-_COLOURINGS: dict[AtlasMode, str] = {
-    "maps": "Maps: each head's own attention",
-    "effect": "Effect: how far the answer moves without the head",
-    "word": "Word: attention to the chosen word",
+Colouring = AtlasMode | Literal["roles"]
+_COLOURINGS: dict[Colouring, str] = {
+    "maps": "Attention\tEach head's own map. Click a tile to enlarge it.",
+    "effect": "Effect\tHow far the answer moves without each head",
+    "word": "Reads a word\tEach head's attention to the word that you click",
+    "roles": "Roles\tHeads with a known job",
 }
 _ROLES: dict[HeadRole | None, str] = {None: "All roles"} | {
     role: f"{role.capitalize()} heads: marked {role[0].upper()}" for role in get_args(HeadRole)
@@ -45,13 +49,21 @@ class HeadsPage(Panel):
         self.atlas = AtlasPanel(state)
         self.map = MapPanel(state)
         self.reading = ReadingPanel(state)
-        below = boxed(row((self.map, 1), self.reading))
+        self.reading.hide()
+        self.title, self.sentence = Line(kind="title"), Line(kind="muted")
+        self.mean = button("Mean of all", lambda: state.selection.pin(target=Target()), "quiet")
+        self.details = button("Details", self._show_details, "quiet", "What it read, in numbers")
+        self.details.setCheckable(True)
+        heading = row((self.title, 1), self.mean, self.details, spacing=2)
+        maps = row((self.map, 1), self.reading)
+        below = boxed(column(heading, self.sentence, (maps, 1), spacing=3))
         self.placeholder = Placeholder(
-            Splitter(state.settings, "heads", True, (self.atlas, 36), (below, 64))
+            Splitter(state.settings, "atlas and head", True, (self.atlas, 33), (below, 67))
         )
         boxed(column(self.placeholder), self)
         self.veil = StaleOverlay(state.look, self)
         self.follow(state.workspace.main.changed, state.worker.changed, state.worker.progressed)
+        self.follow(state.selection.changed)
 
     def refresh(self) -> None:
         pane, worker = self.state.workspace.main, self.state.worker
@@ -64,6 +76,12 @@ class HeadsPage(Panel):
         coming = worker.current or self.state.workspace.pausing
         text = "" if coming else "These maps are from before your latest change. Press Run."
         self.veil.cover(text if pane.stale and not self.placeholder.absence else None)
+        if focus := self.state.focus.of(pane):
+            self.title.say(str(focus.view.target))
+            self.sentence.say(drawable(reading_sentence(focus)))
+
+    def _show_details(self) -> None:
+        self.reading.setVisible(self.details.isChecked())
 
 
 class AtlasPanel(Panel):
@@ -76,14 +94,12 @@ class AtlasPanel(Panel):
         self.view.picked.connect(lambda target: selection.pin(target=target))
         self.hint = Line()
         self.go = button("Measure", lambda: workspace.ask(workspace.main, HEADS), "small")
-        self.colouring = Dropdown("Colour the heads by", _COLOURINGS, self._colour)
+        self.colouring = Chips("Colour the heads by", _COLOURINGS, self._colour)
+        self.colouring.show_value(selection.pinned.atlas)
         self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Strongest heads first")
         self.role = Dropdown("Show heads with a role", _ROLES, self._filter)
-        self.mean = button("Mean of all", lambda: selection.pin(target=Target()), "quiet")
-        controls = row(
-            (self.hint, 1), self.go, self.sort, self.colouring, self.role, self.mean, spacing=4
-        )
-        boxed(column(controls, (self.view, 1), spacing=2), self)
+        controls = row((self.colouring, 1), self.go, self.sort, self.role, spacing=4)
+        boxed(column(controls, self.hint, (self.view, 1), spacing=4), self)
         self.follow(workspace.main.changed, selection.changed, state.pictures.atlas.ready)
         self.follow(state.worker.changed)
 
@@ -104,7 +120,12 @@ class AtlasPanel(Panel):
         )
         if self._made is None or self._made[0] != key:
             self._made = key, of_attention.atlas(run, view, None)
-        atlas = replace(self._made[1], selected=view.target)
+        with_roles = self.colouring.value == "roles"
+        atlas = self._made[1]
+        badges = atlas.badges if with_roles else {}
+        atlas = replace(
+            atlas, selected=view.target, badges=badges, colour_bar=atlas.values is not None
+        )
         if atlas.values is None:
             atlas = replace(atlas, thumbnails=self.state.pictures.thumbnails(run, view))
         # Until the first tiles of a new run come, the last ones stay: a blank frame would flicker.
@@ -115,7 +136,7 @@ class AtlasPanel(Panel):
             or not (shown and shown.layers == atlas.layers)
         ):
             self.view.show_atlas(atlas)
-        self.colouring.show_value(view.atlas)
+        self.role.setVisible(with_roles)
         self.role.show_value(view.role)
         self.sort.setChecked(view.sort)
         self.sort.setVisible(view.atlas != "maps")
@@ -133,14 +154,15 @@ class AtlasPanel(Panel):
             text = "Click a word of the prompt to see which heads read it."
         elif atlas.thumbnails and not atlas.thumbnails.exact and run.done:
             text = "Drawn from a sample of rows so far; the rest is filling in."
+        elif self.colouring.value == "roles":
+            text = "Letters mark the heads that have a known job."
         else:
-            text = (
-                "One tile for each head. Click one to enlarge it, or a layer's number for its mean."
-            )
+            text = "Each tile is a head: one of the ways in which the model looks back at the text."
         self.hint.say(text)
 
-    def _colour(self, mode: AtlasMode) -> None:
-        self.state.selection.pin(atlas=mode)
+    def _colour(self, mode: Colouring) -> None:
+        self.state.selection.pin(atlas="maps" if mode == "roles" else mode, role=None)
+        self.refresh_soon()
         self.state.workspace.want("heads", *([HEADS] if mode == "effect" else []))
 
     def _filter(self, role: HeadRole | None) -> None:
@@ -189,7 +211,7 @@ class MapPanel(Panel):
                     of_attention.token_axis(run, drawn.tokens),
                 )
             grid = of_attention.head_map(run, view, drawn, block, self._axis[1])
-            self._labelled = (block, run.done), grid
+            self._labelled = (block, run.done), replace(grid, title="")
         elif not run.done and self._selected == self.state.selection.view:
             return
         self._selected = self.state.selection.view

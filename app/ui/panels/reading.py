@@ -10,7 +10,8 @@ from app.figures.of_attention import token_label
 from app.figures.text import drawable
 from app.measurements.heads import HEADS, ROLES, badges
 from app.model.config import Head
-from app.text.wording import nats, percent
+from app.text.wording import label as as_label
+from app.text.wording import nats, percent, shorten
 from app.ui.panels.panel import Panel
 from app.ui.state.focus import Focus
 from app.ui.widgets.bar_list import BarList
@@ -39,7 +40,7 @@ class ReadingPanel(Panel):
         self.about = label(kind="hint", wrap=True)
         self.about.setFixedHeight(42)
         self.knock = button("Knock this head out", self.toggle_head, "small")
-        self.setFixedWidth(236)
+        self.setFixedWidth(210)
         parts = self.title, (self.list, 1), self.cell, self.about, row(self.knock, STRETCH)
         boxed(column(*parts, spacing=3), styled(self, "inset"), 8)
         self.follow(state.workspace.main.changed, state.selection.changed, state.workspace.changed)
@@ -79,6 +80,25 @@ class ReadingPanel(Panel):
         return {"column": self._tokens[index]} if 0 <= index < len(self._tokens) else {}
 
 
+def reading_sentence(focus: Focus) -> str:
+    """Where most of one row's attention goes, among the tokens that the map shows."""
+    run, view, weights = focus.run, focus.view, focus.weights
+    strongest = of_attention.most_read(run, view, weights, 1) if weights is not None else []
+    if weights is None or not strongest:
+        return ""
+    read = of_attention.marked_columns(run, view) or strongest
+    share = percent(float(weights[[at for at in read if at < len(weights)]].sum()))
+    word = shorten(as_label("".join(dict.fromkeys(run.tokens[at].text for at in read))), 20)
+    if view.row is None:
+        when = "Over the answer"
+    elif view.answer_token(run) is None or view.row + 1 >= len(run.tokens):
+        when = f"At “{shorten(token_label(run, view.row), 16)}”"
+    else:
+        when = f"To write “{shorten(token_label(run, view.row + 1), 16)}”"
+    gives = "they give {} of their" if view.target.head is None else "it gives {} of its"
+    return f"{when}, {gives.format(share)} attention to “{word}”."
+
+
 def _about(focus: Focus, head: Head | None) -> str:
     run = focus.run
     roles, effects = run.result(ROLES), run.result(HEADS)
@@ -86,5 +106,5 @@ def _about(focus: Focus, head: Head | None) -> str:
     if effects and head and not math.isnan(kl := float(effects.kl[head])):
         facts.append(f"Without it the answer shifts by {nats(kl)} nats.")
     return " ".join(facts) or (
-        "Each row of the map is a token, and its bright cells are the earlier tokens that it read."
+        "Each row of the map is a token, and its strong cells are the earlier tokens that it read."
     )

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from app.ui.state.settings import Settings
+from app.ui.widgets.card import CARD_GAP
 
 
 class Splitter(QSplitter):
@@ -17,7 +18,7 @@ class Splitter(QSplitter):
         self._first_sizes = [100 * size for _, size in parts]
         self.setObjectName(name)
         self.setChildrenCollapsible(False)
-        self.setHandleWidth(7)
+        self.setHandleWidth(CARD_GAP)
         for index, (part, _) in enumerate(parts):
             self.addWidget(part)
             self.setStretchFactor(index, 1)

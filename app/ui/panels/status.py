@@ -1,7 +1,7 @@
 """The status bar: what runs where, what is under way, and how fast it was."""
 
 from app.runs.run import Run
-from app.text.wording import speed
+from app.text.wording import head_names, shorten, speed
 from app.ui.panels.absences import progress_text
 from app.ui.panels.panel import Panel
 from app.ui.widgets.controls import Line, button, label, row
@@ -22,15 +22,24 @@ class StatusPanel(Panel):
         self.work, self.speed = Line(right=True), label(kind="hint")
         self._bar = progress_bar("Progress of the work under way", 110)
         self.stop = button("Stop", self.stop_work, "quiet", "Stop the work under way")
-        layout = row(
-            self.engine, self.rounded, (self.work, 1), self._bar, self.stop, self.speed, spacing=10
+        self.knocked, self._page_status = label(kind="warning"), ""
+        self.restore = button(
+            "Turn on again", lambda: state.workspace.knock_out(()), "link", "Turn every head on"
         )
+        left = self.engine, self.rounded, self.knocked, self.restore
+        layout = row(*left, (self.work, 1), self._bar, self.stop, self.speed, spacing=10)
         layout.setContentsMargins(6, 0, 6, 0)
         self.setLayout(layout)
-        self.setFixedHeight(24)
         workspace, worker = state.workspace, state.worker
         self.follow(worker.changed, worker.progressed, state.documents.changed, workspace.changed)
-        self.follow(*(pane.changed for pane in (workspace.main, *workspace.sides)))
+        self.follow(
+            state.look.changed, *(pane.changed for pane in (workspace.main, *workspace.sides))
+        )
+
+    def show_page_status(self, text: str) -> None:
+        """What the page has to say while the model is idle."""
+        self._page_status = text
+        self.refresh_soon()
 
     def stop_work(self) -> None:
         if self.state.documents.progress:
@@ -49,11 +58,16 @@ class StatusPanel(Panel):
         else:
             self.engine.setText("No model is loaded")
         self.rounded.setText(_ROUNDED.get(info.precision, "") if info else "")
+        off = self.state.workspace.heads_off
+        self.knocked.setText(shorten(f"knocked out: {head_names(off)}", 50) if off else "")
+        self.restore.setVisible(bool(off))
+        self.setFixedHeight(self.state.look.pixels(26))
         progress = self.state.documents.progress or (worker.progress if worker.current else None)
-        self.work.say(progress_text(progress) if progress else "")
+        self.work.say(progress_text(progress) if progress else self._page_status)
         show_share(self._bar, progress.share if progress else None)
         self.stop.setVisible(progress is not None)
-        self.speed.setText(_figures(run) if run else "")
+        answering = self.state.workspace.mode not in ("try", "train")
+        self.speed.setText(_figures(run) if run and answering else "")
 
 
 def _figures(run: Run) -> str:

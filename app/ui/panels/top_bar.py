@@ -1,76 +1,53 @@
-"""The row above the panels: the model, its precision, the template, and the main actions."""
+"""The row above the page: the model and its options, the modes, and the menus."""
 
-from dataclasses import replace
-from typing import Literal
+from collections.abc import Callable, Mapping
 
-from app.model.matrix import Precision
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QMenu, QSizePolicy
+
 from app.runs.model import short_name
-from app.text.wording import head_names, shorten
-from app.ui.commands import Commands
+from app.text.wording import shorten
+from app.ui.modes import MODES
 from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Dropdown, Line, boxed, button, literal, row
+from app.ui.widgets.chips import Chips
+from app.ui.widgets.controls import STRETCH, boxed, button, literal, row
+from app.ui.widgets.menu import menu_button
 from app.ui.window_state import WindowState
 
-Template = Literal["chat", "system", "raw"]
-_PRECISIONS: dict[Precision, str] = {
-    "full": "Full precision: the model as it was published",
-    "q8": "q8: weights rounded to 8 bits",
-    "q4": "q4: weights rounded to 4 bits, which changes answers",
-}
-_TEMPLATES: dict[Template, str] = {
-    "chat": "Chat: the model's own template",
-    "system": "Own system prompt: chat, with a system prompt that you write",
-    "raw": "Raw: plain completion, with no template",
-}
+_GAP = 6
 
 
 class TopBar(Panel):
-    def __init__(self, state: WindowState, commands: Commands) -> None:
+    def __init__(
+        self, state: WindowState, menus: Mapping[str, QMenu], choose_model: Callable[[], object]
+    ) -> None:
         super().__init__(state, "Top bar")
-        self.model = button("Model", commands.choose_model, tip="Choose a model (Ctrl+M)")
-        self.precision = Dropdown("Precision", _PRECISIONS, self._round, "")
-        self.template = Dropdown("Template", _TEMPLATES, self._use_template, "")
-        options = button("Options…", commands.options, tip="Answer length and sampling")
-        self.compare = button(
-            "Compare", commands.toggle_comparison, tip="Compare two wordings (Ctrl+D)"
-        )
-        self.save = button("Save run", commands.save)
-        self.export = button("Export image…", commands.export_image)
-        self.knocked = Line(kind="warning", right=True)
-        self.restore = button(
-            "Restore", lambda: state.workspace.knock_out(()), "small", "Turn every head on"
-        )
-        left = self.model, self.precision, self.template, options
-        boxed(
-            row(*left, (self.knocked, 1), self.restore, self.compare, self.save, self.export), self
-        )
-        workspace = state.workspace
-        self.follow(
-            state.worker.changed, state.settings.changed, workspace.changed, workspace.main.changed
-        )
+        self.model = button("Model", choose_model, tip="Choose a model (Ctrl+M)")
+        self.options = menu_button("Options ▾", menus["Run"], tip="How the model answers")
+        titles = {mode: f"{entry.title}\t{entry.tip}" for mode, entry in MODES.items()}
+        self.modes = Chips("Mode", titles, state.workspace.set_mode, "mode")
+        self.modes.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.examples = menu_button("Examples ▾", menus["Examples"])
+        self.export = menu_button("Export ▾", menus["Export"])
+        self.menu = menu_button("☰", menus["All"], tip="Menu (F10)")
+        left = boxed(row(self.model, self.options, STRETCH, spacing=_GAP))
+        right = boxed(row(STRETCH, self.examples, self.export, self.menu, spacing=_GAP))
+        for side in (left, right):  # equally wide, so that the modes never move
+            side.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        boxed(row((left, 1), self.modes, (right, 1), spacing=_GAP), self)
+        self.follow(state.worker.changed, state.workspace.changed, state.look.changed)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh_soon()
 
     def refresh(self) -> None:
-        workspace, worker = self.state.workspace, self.state.worker
-        short = short_name(worker.model_name or "Default model")
-        self.model.setText(f"{literal(shorten(short, 34))} ▾")
-        self.precision.show_value(worker.options.precision)
-        prompt = workspace.active[0].conversation
-        self.template.show_value(
-            "raw" if prompt.raw else "chat" if prompt.system is None else "system"
-        )
-        run = None if workspace.active[0].stale else workspace.active[0].run
-        if run and run.request.conversation.raw and not prompt.raw:
-            self.template.setText("Raw (no template) ▾")
-        self.knocked.say(
-            f"knocked out: {head_names(workspace.heads_off)}" * bool(workspace.heads_off)
-        )
-        self.restore.setVisible(bool(workspace.heads_off))
-        self.compare.setText("Leave comparison" if workspace.comparing else "Compare")
-        for entry in (self.save, self.export):
-            entry.setEnabled(workspace.subject is not None)
-
-    def _round(self, precision: Precision) -> None:
-        self.state.workspace.pick_model(replace(self.state.worker.options, precision=precision))
-
-    def _use_template(self, template: Template) -> None:
-        self.state.workspace.set_template(raw=template == "raw", own_system=template == "system")
+        self.modes.show_value(self.state.workspace.mode)
+        room = (self.width() - self.modes.sizeHint().width()) // 2 - _GAP
+        name = short_name(self.state.worker.model_name or "Default model")
+        for length in (34, 24, 16, 10):
+            self.model.setText(f"{literal(shorten(name, length))} ▾")
+            if self.model.sizeHint().width() <= room:
+                break
+        # What does not fit is still in the menu.
+        for spare, *kept in ((self.options, self.model), (self.examples, self.export, self.menu)):
+            spare.setVisible(sum(b.sizeHint().width() + _GAP for b in (spare, *kept)) <= room)

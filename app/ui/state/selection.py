@@ -22,6 +22,11 @@ class Selection:
     def pointing(self) -> bool:
         return bool(self._pointed)
 
+    @property
+    def pointed(self) -> frozenset[str]:
+        """The fields of the view that the pointer has set."""
+        return frozenset(self._pointed)
+
     def pin(self, **changes: Any) -> None:
         self.pinned = _with(self.pinned, changes)
         self._pointed = {key: value for key, value in self._pointed.items() if key not in changes}

@@ -10,7 +10,7 @@ from msgspec import UNSET, UnsetType
 
 from app.engine.sampling import GREEDY, Sampling
 from app.errors import HeedmapError
-from app.figures.paper import Paper
+from app.figures.paper import Colours, Paper
 from app.files import atomic_write
 from app.runs.model import ModelOptions
 from app.runs.results import Method, Unit
@@ -18,7 +18,7 @@ from app.runs.run import DEFAULT_MAX_TOKENS
 from app.text.conversation import Conversation
 
 FORMAT = 1
-Mode = Literal["explore", "compare", "try", "train"]
+Mode = Literal["explore", "compare", "try", "train", "engine"]
 ThemeChoice = Literal["system", "light", "dark"]
 _DEFAULT_MODEL, _DEFAULT_PAPER = ModelOptions(), Paper()
 _CARD_LISTS = ("compared", "wordings")
@@ -41,7 +41,7 @@ class Stored:
     steer: bool = True
     theme: ThemeChoice = "system"
     text_size: int = 100  # percent
-    colours: Literal["blue", "viridis"] = "blue"
+    colours: Colours = "blue"
     toured: bool = False
     fold: bool = True
     hide_sinks: bool = True

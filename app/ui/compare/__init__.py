@@ -1,0 +1,1 @@
+"""Compare: two wordings side by side."""

@@ -1,0 +1,1 @@
+"""Engine: the kernels at work, and how right and how fast they are."""

@@ -1,0 +1,29 @@
+"""The Engine page: one token's path through the kernels, and the engine's reports."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from app.ui.mode import ModePage
+from app.ui.panels.reports import DoctorPage, LadderPage, RacePage, TaxPage
+from app.ui.panels.trace import TracePage
+from app.ui.widgets.card import card
+from app.ui.widgets.controls import STRETCH, boxed, column, row
+from app.ui.widgets.tabs import Tabs
+from app.ui.window_state import WindowState
+
+_VIEWS: dict[str, Callable[[WindowState], QWidget]] = {
+    "One token": TracePage,
+    "Matmul ladder": LadderPage,
+    "Four-bit tax": TaxPage,
+    "Race": RacePage,
+    "Doctor": DoctorPage,
+}
+
+
+class EnginePage(ModePage):
+    def __init__(self, state: WindowState) -> None:
+        super().__init__()
+        self.tabs = Tabs("Engine views", {t: partial(view, state) for t, view in _VIEWS.items()})
+        boxed(column(card(column(row(self.tabs.bar, STRETCH), (self.tabs, 1), spacing=10))), self)

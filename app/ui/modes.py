@@ -1,0 +1,24 @@
+"""The window's modes, in the order of their buttons."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from app.ui.compare.page import ComparePage
+from app.ui.engine.page import EnginePage
+from app.ui.explore.page import ExplorePage
+from app.ui.mode import ModePage
+from app.ui.state.stored import Mode
+from app.ui.window_state import WindowState
+
+
+class ModeEntry(NamedTuple):
+    title: str
+    tip: str
+    make: Callable[[WindowState], ModePage]
+
+
+MODES: dict[Mode, ModeEntry] = {
+    "explore": ModeEntry("Explore", "See why the model wrote what it wrote", ExplorePage),
+    "compare": ModeEntry("Compare", "See what changes between two wordings", ComparePage),
+    "engine": ModeEntry("Engine", "Watch the kernels that run the model", EnginePage),
+}
