@@ -12,6 +12,8 @@ import numpy as np
 from app.errors import InputError
 from app.files import atomic_write, require_space
 from app.measurements.ranking import explain, rank
+from app.measurements.why.finding import Finding
+from app.measurements.why.report import word_json
 from app.progress import SILENT, Reporter
 from app.runs.comparison import Comparison
 from app.runs.run import Run, require_done
@@ -66,6 +68,17 @@ def write_steering(subject: Run | Comparison, path: Path, chosen: Sequence[int] 
         for row in _rows(run, chosen, extra)
     ]
     write_csv([header, *(row + [None] * (len(header) - len(row)) for row in rows)], path)
+
+
+def write_causes(run: Run, path: Path) -> None:
+    """The words of the newest `why`, strongest first, with the fields that they have in JSON."""
+    question = run.newest("why")
+    why = question and run.result(question)
+    if not why or not why.words:
+        raise InputError("No word of this prompt has been weighed, so there is no table to write.")
+    finding = Finding(run, why)
+    words = [word_json(finding, found) for found in finding.ranked]
+    write_csv([words[0].keys(), *(word.values() for word in words)], path)
 
 
 def write_csv(rows: Iterable[Iterable[object]], path: Path) -> None:

@@ -105,5 +105,11 @@ class Editor:
 
     def _kept(self, edits: Sequence[Ablation], scores: Scores) -> Reruns:
         answer = slice(len(self._run.predictions))
-        arrays = scores.logprob, scores.log_odds, scores.kl, scores.top_ids, scores.top_logprobs
-        return Reruns(tuple(edits), self._margin.read(scores), *(a[:, answer] for a in arrays))
+        return Reruns(
+            tuple(edits),
+            self._margin.read(scores),
+            scores.logprob[:, answer],
+            scores.log_odds[:, answer],
+            scores.top_ids[:, answer],
+            scores.top_logprobs[:, answer],
+        )

@@ -40,7 +40,6 @@ class Reruns:
     margins: Floats  # [edit]
     logprobs: Floats  # [edit, answer token]
     log_odds: Floats  # [edit, answer token]
-    kl: Floats  # [edit, answer token]
     top_ids: Ints  # [edit, answer token, guess]
     top_logprobs: Floats  # [edit, answer token, guess]
 

@@ -46,7 +46,7 @@ def lead_cause(finding: Finding) -> tuple[PromptWord, Outcome] | None:
         wanted = set(finding.tokens)
         links = (d.causes[0] for d in finding.decisions if wanted & set(d.word.tokens))
         link = next(links, None)
-        return link and (finding.why.words[link.cause], finding.outcome(link))
+        return (finding.why.words[link.cause], finding.outcome(link)) if link else None
     helping = [
         (found.word, found.outcome)
         for found in finding.ranked

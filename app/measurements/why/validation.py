@@ -19,7 +19,7 @@ def validate_why(run: Run, why: Why) -> None:
     for edit in reruns.edits:
         require(not edit.words or _within(edit.words, len(why.words)), "an edit names no word")
     require_arrays([edits], margins=reruns.margins)
-    require_arrays([edits, answer], logprobs=reruns.logprobs, odds=reruns.log_odds, kl=reruns.kl)
+    require_arrays([edits, answer], logprobs=reruns.logprobs, odds=reruns.log_odds)
     guesses = [edits, answer, len(run.predictions[0].choice.top_ids)]
     require_arrays(guesses, top_ids=reruns.top_ids, top_logprobs=reruns.top_logprobs)
     winners = reruns.top_ids[:, :, 0].ravel().tolist()
