@@ -59,6 +59,15 @@ def paper(args: argparse.Namespace) -> "Paper":
     return Paper(args.width, args.height, args.dpi, args.ground, args.colours)
 
 
+def check_choices(args: argparse.Namespace, run: "Run") -> None:
+    from app.attention.maps import Target
+    from app.figures.pages import require_target
+
+    require_target(run, Target(*parse_view(args.view, comparison=True)[1]))
+    if args.token is not None and not 0 <= args.token < len(run.predictions):
+        raise InputError(f"--token takes an answer token from 0 to {len(run.predictions) - 1}.")
+
+
 def draw(
     subject: "Run | Comparison", path: Path, args: argparse.Namespace, chosen: tuple[int, ...]
 ) -> None:
@@ -85,9 +94,8 @@ def draw(
     run = figure.run
     if args.by_effect and not run.result(HEADS):
         raise InputError("--by-effect needs a run that was made with --heads.")
+    check_choices(args, run)
     if args.token is not None:
-        if not 0 <= args.token < len(run.predictions):
-            raise InputError(f"--token takes an answer token from 0 to {len(run.predictions) - 1}.")
         figure = replace(figure, view=replace(view, row=run.prompt_length + args.token - 1))
     start_offscreen()
     write_image(build_page(figure), path, paper(args))

@@ -5,12 +5,16 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from app import __version__
+from app.cli.destinations import check_destinations, destinations
+from app.cli.streams import outliving_readers
 from app.errors import HeedmapError, InputError
 from app.naming import naming_settings
+from app.text.wording import printable
 
 # Each is a module here with add_arguments(parser) and main(args).
 COMMANDS = {
@@ -25,7 +29,25 @@ COMMANDS = {
 }
 
 
+class _StoreLast(argparse.Action):
+    """As argparse's own, but a value that is overridden gets a notice."""
+
+    _given = False
+
+    def __call__(
+        self, parser: object, args: argparse.Namespace, value: object, flag: str | None = None
+    ) -> None:
+        if flag and self._given:
+            _say(f"{flag} is given more than once. The last one counts: {value}")
+        self._given = True
+        setattr(args, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, **settings: Any) -> None:
+        super().__init__(prog, **settings)
+        self.register("action", None, _StoreLast)
+
     def error(self, message: str) -> NoReturn:
         """One line, where argparse would first print a screen of usage."""
         raise InputError(f"{message}. See `{self.prog} --help`.")
@@ -63,8 +85,11 @@ def _dispatch(arguments: list[str]) -> int | None:
     # Intermixed parsing lets options stand between two prompts, but forgets what -- means.
     parse = parser.parse_args if "--" in arguments else parser.parse_intermixed_args
     flags = {flag.lstrip("-"): flag for action in parser._actions for flag in action.option_strings}
-    with naming_settings({} if name == "window" else flags):
-        status: int | None = command.main(parse(arguments))
+    args = parse(arguments)
+    check_destinations(args)
+    streams = outliving_readers() if destinations(args) else nullcontext()
+    with naming_settings({} if name == "window" else flags), streams:
+        status: int | None = command.main(args)
     return status
 
 
@@ -87,5 +112,9 @@ def _window_parser() -> argparse.ArgumentParser:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"heedmap: {message}", file=sys.stderr)
+    _say(f"heedmap: {message}")
     return status
+
+
+def _say(message: str) -> None:
+    print(printable(message), file=sys.stderr)

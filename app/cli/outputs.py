@@ -63,12 +63,22 @@ def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
     for path in args.export:
         check_export(path, args)
         suffix = path.suffix.lower()
+        if suffix in _IMAGES and args.by_effect and not getattr(args, "heads", False):
+            raise InputError("--by-effect colours the heads by their effect, so it needs --heads.")
+        if suffix in _IMAGES and view == "layers" and not getattr(args, "layers", False):
+            raise InputError("--view layers draws what --layers reads, so it needs that too.")
         draws_steering = suffix in _IMAGES and view == "steering"
         if "no_steer" not in args:
             if draws_steering:
                 raise InputError(f"{path} would show steering, which `heedmap run` measures.")
         elif args.no_steer and (suffix == ".csv" or draws_steering):
             raise InputError(f"{path} would hold the steering, so it cannot go with --no-steer.")
+
+
+def check_against_run(args: argparse.Namespace, run: "Run") -> None:
+    """Refuse a token or a head that is not there as soon as the answer is, before the long part."""
+    if any(path.suffix.lower() in _IMAGES for path in args.export):
+        drawing.check_choices(args, run)
 
 
 def check_export(path: Path, args: argparse.Namespace) -> None:
@@ -103,6 +113,8 @@ def export(
     match path.suffix.lower():
         case ".npy":
             data_files.write_attention(run, path, reporter)
+        case ".csv" if isinstance(subject, Run) and run.newest("why") and not run.steering:
+            data_files.write_causes(run, path)
         case ".csv":
             data_files.write_steering(subject, path, chosen)
         case ".json":

@@ -14,6 +14,7 @@ from app.cli import options
 from app.errors import InputError
 from app.progress import Reporter
 from app.text.conversation import Message
+from app.text.wording import printable
 
 if TYPE_CHECKING:
     from app.runs.model import Model
@@ -87,7 +88,7 @@ def _answer_lines(
     check: Callable[[Request, argparse.Namespace], None],
 ) -> int:
     from app.cli.fallback import with_model
-    from app.cli.terminal import print_json, printable
+    from app.cli.terminal import print_json
     from app.text.files import read_text_file
 
     if args.save or args.export:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from app.cli import measuring, options, outputs, prompts
 from app.progress import Reporter
+from app.text.wording import printable
 
 if TYPE_CHECKING:
     from app.runs.model import Model
@@ -34,6 +35,7 @@ def main(args: argparse.Namespace) -> int:
 
         def work(model: Model, request: Request, args: argparse.Namespace) -> Run:
             run = answer_aloud(model, request, reporter, aloud=not args.json)
+            outputs.check_against_run(args, run)
             args.chosen = outputs.chosen_tokens(args, run)  # a slip is refused before the long part
             return measuring.measure_asked(model, run, args, reporter)
 
@@ -49,7 +51,6 @@ def main(args: argparse.Namespace) -> int:
 
 
 def answer_aloud(model: Model, request: Request, reporter: Reporter, aloud: bool) -> Run:
-    from app.cli.terminal import printable
     from app.runs.answering import stream_answer
 
     printed = 0

@@ -14,16 +14,11 @@ from rich.text import Text
 
 from app.progress import Reporter, seconds_left
 from app.text.table import BarCell, Table
-from app.text.wording import visible
+from app.text.wording import printable, visible
 
 _QUIET_SECONDS = 0.4  # work that ends sooner shows no bar
 _LOG_SECONDS = 5.0  # between progress lines, where there is no terminal to redraw
 _BAR_CELLS = 20
-
-
-def printable(text: str) -> str:
-    """A model's escape codes must not reach the terminal."""
-    return "".join(c if c in "\n\t" else visible(c) for c in text)
 
 
 def print_tables(tables: Iterable[Table]) -> None:
@@ -105,7 +100,7 @@ class _ProgressDisplay:
         self.clear()
         if message not in self._said:
             self._said.add(message)
-            print(message, file=sys.stderr)
+            print(printable(message), file=sys.stderr)
 
     def clear(self) -> None:
         if self._bar:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from app.attention.aligned_maps import align, head_changes
-from app.attention.maps import reading, render
+from app.attention.maps import Target, reading, render
 from app.attention.thumbnails import ThumbnailBuilder, Thumbnails
 from app.errors import Check, InputError, never_cancel
 from app.figures import of_attention, of_comparison, of_layers, of_steering
@@ -41,7 +41,7 @@ class Figure:
 
 def build_page(figure: Figure, check: Check = never_cancel) -> Page:
     run, view = figure.run, figure.view
-    _require_target(run, view)
+    require_target(run, view.target)
     match figure.name:
         case "heads":
             return _heads(run, view, figure.thumbnails, check)
@@ -57,9 +57,9 @@ def build_page(figure: Figure, check: Check = never_cancel) -> Page:
             return _compare(figure.subject, view, check)
 
 
-def _require_target(run: Run, view: View) -> None:
+def require_target(run: Run, target: Target) -> None:
     layers, heads = run.activations.layers, run.activations.heads
-    if (view.target.layer or 0) >= layers or (view.target.head or 0) >= heads:
+    if (target.layer or 0) >= layers or (target.head or 0) >= heads:
         raise InputError(
             f"There is no such head: this model has layers 0 to {layers - 1}, each with heads "
             f"0 to {heads - 1}."

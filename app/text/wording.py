@@ -49,6 +49,11 @@ def visible(text: str) -> str:
     return "".join(map(_visible_character, text))
 
 
+def printable(text: str) -> str:
+    """With its lines, and with no escape code for a terminal to obey."""
+    return "".join(c if c in "\n\t" else _visible_character(c) for c in text)
+
+
 @lru_cache(maxsize=1 << 14)
 def label(text: str) -> str:
     """A token on an axis or in a sentence: without its spaces, unless that is all it is."""

@@ -32,5 +32,10 @@ def heedmap(capsys, monkeypatch):
 @pytest.fixture
 def on_tiny(heedmap, tiny_folder):
     """A command on the tiny model, with three answer tokens unless it says otherwise."""
-    usual = ("--model", tiny_folder, "--backend", "numpy", "--max-tokens", 3)
-    return lambda command, *arguments: heedmap(command, *usual, *arguments)
+    usual = {"--model": tiny_folder, "--backend": "numpy", "--max-tokens": 3}
+
+    def call(command, *arguments):
+        unsaid = (part for pair in usual.items() if pair[0] not in arguments for part in pair)
+        return heedmap(command, *unsaid, *arguments)
+
+    return call

@@ -1,0 +1,49 @@
+"""The files that a command will write: each must be possible, and none may be one that it reads."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from app.errors import InputError
+from app.text.wording import shorten
+
+_WRITTEN = ("save", "export", "out")
+_READ = ("prompt_file", "messages", "prompts", "inputs", "wording_file", "run", "model")
+_MODEL_FILES = ("*config.json", "tokenizer.json", "vocab.json", "*.safetensors", "*.index.json")
+
+
+def destinations(args: Namespace) -> list[Path]:
+    return list(_paths(args, _WRITTEN))
+
+
+def check_destinations(args: Namespace) -> None:
+    sources = list(_sources(args))
+    seen: set[str] = set()
+    for path in destinations(args):
+        try:
+            found = path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            found = None
+        except OSError as error:
+            raise InputError(f"Cannot write {shorten(str(path))}: {error.strerror}.") from error
+        if found and path.is_file() and any(os.path.samestat(found, each) for each in sources):
+            raise InputError(f"{path} is also an input, and would be lost. Choose another name.")
+        if (real := os.path.realpath(path)) in seen:
+            raise InputError(f"{path} would be written twice. Give each output a name of its own.")
+        seen.add(real)
+
+
+def _sources(args: Namespace) -> Iterator[os.stat_result]:
+    """By identity, so that a link or another spelling of the path is no disguise."""
+    for path in _paths(args, _READ):
+        with suppress(OSError):  # Whoever reads it says what is wrong.
+            yield os.fstat(0) if str(path) == "-" else path.stat()
+            yield from (file.stat() for names in _MODEL_FILES for file in path.glob(names))
+
+
+def _paths(args: Namespace, names: tuple[str, ...]) -> Iterator[Path]:
+    for name in names:
+        value = getattr(args, name, None) or []
+        yield from map(Path, value if isinstance(value, list) else [value])
