@@ -31,6 +31,8 @@ class WindowState:
         self.worker = Worker(loop, replace(stored.model, **model_overrides), self.messages)
         self.workspace = Workspace(loop, self.settings, self.worker, self.messages)
         self.focus = Focuser(self.workspace, self.selection)
+        for mode in ("explore", "compare"):
+            self.workspace.show_steering(mode, True)
         self.pictures = Pictures(loop, self.messages, self.worker)
         self.documents = Documents(loop, self.settings, self.messages)
         self.selection.changed.connect(self._store_view)

@@ -151,7 +151,7 @@ def test_a_lost_device_ends_in_a_working_numpy_engine(start, monkeypatch):
 
 
 def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monkeypatch):
-    monkeypatch.setattr("app.ui.state.workspace.PAUSE_SECONDS", 0.005)
+    monkeypatch.setattr("app.ui.state.pane.Pane.typing_pause", 0.005)
     app, chance = start(), random.Random(0)
     pane, worker = app.workspace.main, app.state.worker
     runs, models, stale, memory = weakref.WeakSet(), weakref.WeakSet(), [], []

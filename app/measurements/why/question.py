@@ -72,7 +72,8 @@ class WhyQuestion(Measurement[Why]):
         why = run.result(self)
         if why is None or not why.complete:
             return False
-        return Finding(run, why).checked >= min(self.check or 0, len(why.words) - 1)
+        every = len(why.words) if len(why.words) > 1 else 0  # a lone word may not be removable
+        return Finding(run, why).checked >= min(every if self.check is None else self.check, every)
 
     @classmethod
     def check_options(cls, options: Namespace, conversation: Conversation) -> None:

@@ -74,7 +74,10 @@ class Focuser:
         old, run = self._seen.get(pane), pane.run
         self._seen[pane] = run
         self._found.pop(pane, None)
-        if run is None or (old and old.identity is run.identity):
+        self._follow_mode()
+        if run is None or pane not in self._workspace.active:
+            return
+        if old and old.identity is run.identity:
             return
         before = self._selection.pinned
         self._selection.point()

@@ -1,11 +1,15 @@
 """A place for one conversation: its text as typed, and the newest run made from it."""
 
+import math
+
 from psygnal import Signal
 
 from app.measurements.ranking import Ranking, rank
 from app.runs.run import Run
 from app.text.conversation import Conversation
 from app.ui.state.plan import Answer, AnswerKey
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.06, 0.35
 
 
 class Pane:
@@ -31,6 +35,15 @@ class Pane:
     def ready(self) -> Run | None:
         """The run, if more can be measured on it."""
         return self.run if self.run and self.run.done and not self.stale else None
+
+    @property
+    def typing_pause(self) -> float:
+        """Seconds without a key before a rerun. Where answers come quickly, little is wasted."""
+        if not (self.run and self.run.done):
+            return _LONGEST_PAUSE
+        timing = self.run.timing
+        writing = len(self.run.predictions) / (timing.tokens_per_second or math.inf)
+        return min(max((timing.first_token_seconds + writing) / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     def ranking(self, chosen: tuple[int, ...] = ()) -> Ranking:
         """Cached, since several panels ask at every move of the pointer."""

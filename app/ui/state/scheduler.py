@@ -42,10 +42,14 @@ class Scheduler:
 
     def update(self) -> None:
         """Give each pane the answer that it asks for, if any pane has it, and plan the rest."""
-        answers, wishes = self._answers(), self._wishes()
+        earlier = self._answers()
         for pane in self._panes:
-            self._show(pane, answers.get(pane.key, pane.answer))
+            self._place(pane, earlier.get(pane.key, pane.answer))
+        for pane in self._panes:
+            pane.changed.emit()
         self.show_comparison(self.comparison)
+        # Read last, since those who hear of a change may wish for something else.
+        answers, wishes = self._answers(), self._wishes()
         current = [pane for pane in wishes if pane.submitted == pane.key]
         keys = [pane.key for pane in current]
         self._asked = [key for key in self._asked if key.answer in keys]
@@ -91,18 +95,19 @@ class Scheduler:
     def _answers(self) -> dict[AnswerKey, Answer]:
         return {pane.answer.key: pane.answer for pane in self._panes if pane.answer}
 
-    def _show(self, pane: Pane, answer: Answer | None) -> None:
+    def _place(self, pane: Pane, answer: Answer | None) -> None:
         # No panel ever shows one unit's or method's numbers under another's name.
         if answer and answer.run.newest(Steer.name) not in (None, self.steer):
             answer = replace(answer, run=answer.run.showing(self.steer))
         pane.answer = answer
         pane.stale = answer is not None and answer.key != pane.key
-        pane.changed.emit()
 
     def _file(self, key: AnswerKey, answer: Answer | None) -> None:
-        for pane in self._panes:
-            if key in (pane.submitted, pane.answer and pane.answer.key):
-                self._show(pane, answer)
+        panes = [p for p in self._panes if key in (p.submitted, p.answer and p.answer.key)]
+        for pane in panes:
+            self._place(pane, answer)
+        for pane in panes:
+            pane.changed.emit()
         self.show_comparison(self.comparison)
 
     def _task(self, key: Key) -> Task[Any]:

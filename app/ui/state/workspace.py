@@ -30,8 +30,8 @@ from app.ui.state.settings import Settings
 from app.ui.state.stored import Mode
 from app.ui.state.worker import Status, Worker
 
-PAUSE_SECONDS = 0.35  # in typing, before a rerun
 SETTLE_SECONDS = 4.0  # in typing, before a wording becomes a card
+FINDING = "finding"  # the view that is always open in Explore
 _BLANK = Conversation.of("")
 
 
@@ -47,6 +47,7 @@ class Workspace:
         self.heads_off: frozenset[Head] = frozenset()
         self._held_ids: tuple[int, ...] | None = None  # generated tokens need not re-encode alike
         self._wanted: dict[str, tuple[Measurement[Any], ...]] = {}
+        self._steering_shown: set[Mode] = set()
         self._compared_from: Conversation | None = None  # what Explore held at the time
         self._picked: ModelOptions | None = None
         # An opened run's model and options stand in for the user's until another wording is chosen.
@@ -218,6 +219,12 @@ class Workspace:
             self._wanted[view] = measurements
             self.scheduler.update()
 
+    def show_steering(self, mode: Mode, shown: bool) -> None:
+        """Steering is measured only while a view of it is open, in the present unit and method."""
+        if shown != (mode in self._steering_shown):
+            self._steering_shown ^= {mode}
+            self.scheduler.update()
+
     def ask(self, pane: Pane, measurement: Measurement[Any]) -> None:
         """Measure what the user has just asked for, ahead of all but the answers."""
         if not pane.ready:
@@ -303,14 +310,16 @@ class Workspace:
         return AnswerKey(self._worker.choice, request)
 
     def _wishes(self) -> Wishes:
-        steering = [self.steer] if self._settings.values.steer else []
+        shown = self._settings.values.steer and self.mode in self._steering_shown
+        steering = [self.steer] if shown else []
         if self.mode != "explore":
             return dict.fromkeys(self.sides, steering) if self.comparing else {}
         run, wishes = self.main.ready, list[Measurement[Any]]()
         if run and run.request.heads_off and run.stop != "given":
             wishes.append(AnswerAfresh.with_heads(run, frozenset()))
-        wishes += [wish for wanted in self._wanted.values() for wish in wanted]
-        return {self.main: [*wishes, *steering, ROLES]}
+        # A view that the user has opened comes before the finding, which is always wanted.
+        wishes += [w for view, wanted in self._wanted.items() if view != FINDING for w in wanted]
+        return {self.main: [*wishes, *steering, *self._wanted.get(FINDING, ()), ROLES]}
 
     def _update(self) -> None:
         for pane in (self.main, *self.sides):
@@ -326,7 +335,7 @@ class Workspace:
     def _after_typing(self, pane: Pane) -> None:
         if self._settings.values.live:
             pane.submitted = None
-            self._pause.start(PAUSE_SECONDS)
+            self._pause.start(pane.typing_pause)
         self._store_drafts()
         self._update()
 

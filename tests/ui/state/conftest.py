@@ -14,12 +14,14 @@ from app.ui.state.workspace import Workspace
 
 
 class Desk:
-    def __init__(self, path, model):
+    def __init__(self, path, model, steering):
         self.loop, self.messages = asyncio.new_event_loop(), Messages()
         self.settings = Settings(self.loop, path, self.messages)
         self.settings.update(max_tokens=4)
         self.worker = Worker(self.loop, ModelOptions(model, "numpy"), self.messages)
         self.workspace = Workspace(self.loop, self.settings, self.worker, self.messages)
+        for mode in ("explore", "compare"):
+            self.workspace.show_steering(mode, steering)
         self.main = self.workspace.main
         self.started = []  # the key of each task, as it begins
         self.worker.changed.connect(self._note_task)
@@ -65,8 +67,8 @@ class Desk:
 def open_desk(tmp_path, tiny_folder):
     desks = []
 
-    def open_one(model=str(tiny_folder)):
-        desks.append(Desk(tmp_path / "settings.json", model))
+    def open_one(model=str(tiny_folder), steering=True):
+        desks.append(Desk(tmp_path / "settings.json", model, steering))
         return desks[-1]
 
     yield open_one
