@@ -23,6 +23,7 @@ COMMANDS = {
     "compare": "compare two wordings",
     "try": "try each wording on each of many inputs",
     "export": "draw a saved run, or write its data",
+    "train": "train a small model, or fine-tune one",
     "tax": "show what q8 and q4 change",
     "race": "measure speed beside transformers",
     "doctor": "check adapters, libraries, the cache and every kernel",

@@ -20,15 +20,19 @@ def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -
         metavar="ID_OR_FOLDER",
         help="a hub name or a folder (default: Qwen2.5-0.5B on a GPU, SmolLM2-135M on a CPU)",
     )
+    add_backend_option(group)
+    if precision:
+        group.add_argument(
+            "--precision", choices=("full", "q8", "q4"), help="how weights are kept (default: full)"
+        )
+
+
+def add_backend_option(group: "argparse._ActionsContainer") -> None:
     group.add_argument(
         "--backend",
         choices=("auto", "wgsl", "cpu", "numpy"),
         help="auto, the default, takes wgsl on a GPU and cpu otherwise; numpy is the reference",
     )
-    if precision:
-        group.add_argument(
-            "--precision", choices=("full", "q8", "q4"), help="how weights are kept (default: full)"
-        )
 
 
 def model_options(args: argparse.Namespace) -> "ModelOptions":

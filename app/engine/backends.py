@@ -91,7 +91,7 @@ def open_device() -> "Device":
 
 def require_memory(needed: int) -> None:
     """Linux grants any allocation, and kills the process later without a word."""
-    installed = _installed_memory()
+    installed = installed_memory()
     if installed and needed > installed:
         raise HeedmapError(
             f"On the CPU this model needs {needed / 1e9:,.1f} GB, and this "
@@ -155,7 +155,7 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
     )
 
 
-def _installed_memory() -> int | None:
+def installed_memory() -> int | None:
     """None on Windows, which refuses the allocation itself."""
     if not hasattr(os, "sysconf"):
         return None

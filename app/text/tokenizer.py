@@ -78,7 +78,7 @@ class Tokenizer:
         self._bytes = cache(self._find_bytes)
         self._whole_text = cache(self._find_whole_text)
         self._spell_run = lru_cache(maxsize=1024)(self.spell)
-        self._can_read = cache(self._survives_encoding)
+        self.can_read = cache(self._survives_encoding)
 
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
@@ -158,7 +158,7 @@ class Tokenizer:
 
     def require_readable(self, text: str, what: str) -> None:
         """Refuse a character that the model would never see; tokenizers drop some silently."""
-        unreadable = [character for character in set(text) if not self._can_read(character)]
+        unreadable = [character for character in set(text) if not self.can_read(character)]
         if not unreadable:
             return
         position = min(text.index(character) for character in unreadable)

@@ -1,0 +1,169 @@
+"""`heedmap train`: train a new model, or fine-tune one."""
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from app.cli import options
+from app.errors import Cancelled, InputError
+
+if TYPE_CHECKING:
+    from app.progress import Reporter
+    from app.training.loop import Training
+
+_NUMBERS = {
+    "layers": "default: 4",
+    "width": "of the residual stream (default: 128)",
+    "heads": "in each layer (default: 4)",
+    "context": "tokens in a sequence (default: 64; 256 for conversations and with --from)",
+    "batch": "sequences in a pass (default: 12; 4 with --from)",
+    "accumulate": "passes in a step (default: 1)",
+    "steps": "default: 2000; 200 with --from",
+    "seed": "default: 0",
+    "save_every": "steps between checkpoints (default: 200; 50 with --from)",
+    "snapshots": "also keep the model at the start and at N even steps, in DIR/snapshots",
+}
+_RECIPE_OPTIONS = ("texts", "lesson", "mix", "encoding", "base", "tokenizer", "rate", *_NUMBERS)
+_CURVE_SUFFIXES = (".png", ".svg", ".pdf", ".csv")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Try: heedmap train --lesson induction --out induction"
+    group = parser.add_argument_group("data")
+    group.add_argument(
+        "texts", nargs="*", metavar="TEXT", help="files or folders of text; .jsonl of messages"
+    )
+    group.add_argument(
+        "--lesson", choices=("induction", "stories"), help="built-in data and settings"
+    )
+    group.add_argument(
+        "--mix", type=_weights, metavar="W,…", help="a weight for each TEXT (default: its size)"
+    )
+    options.add_encoding_option(parser)
+    group = parser.add_argument_group("folder")
+    folder = group.add_mutually_exclusive_group(required=True)
+    folder.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder")
+    folder.add_argument("--resume", type=Path, metavar="DIR", help="go on from its last checkpoint")
+    group = parser.add_argument_group("recipe", "A lesson has defaults of its own.")
+    group.add_argument("--from", dest="base", metavar="MODEL", help="fine-tune this model")
+    group.add_argument(
+        "--tokenizer",
+        metavar="chars|bytes|bpe:N",
+        help="default: chars; bpe:1024 for conversations",
+    )
+    for name, text in _NUMBERS.items():
+        group.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N", help=text)
+    group.add_argument("--rate", type=float, metavar="R", help="the peak (default: by the width)")
+    options.add_backend_option(parser)
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "--export",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="OUT",
+        help="the curves, as .png, .svg, .pdf or .csv; may repeat",
+    )
+    group.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def main(args: argparse.Namespace) -> int:
+    from contextlib import closing
+    from dataclasses import replace
+
+    from app.cli.terminal import print_json, terminal_reporter
+    from app.cli.train_progress import follow, stop_on_signals, summary
+
+    folder = args.out or args.resume
+    for path in args.export:
+        _check_export(path, folder)
+    with terminal_reporter() as plain, stop_on_signals() as check:
+        reporter = replace(plain, check=check)
+        training = None
+        try:
+            training = _open(args, reporter)
+            with closing(training):
+                follow(training, reporter)
+        except Cancelled:
+            saved = f"Saved at step {training.saved_step:,}" if training else "Interrupted"
+            resumable = (folder / "training/recipe.json").exists()
+            way = f" Go on with: heedmap train --resume {shlex.quote(str(folder))}"
+            reporter.notice(f"{saved}.{way if resumable else ''}")
+            return 130
+    for path in args.export:
+        _export(training, path)
+    if args.json:
+        print_json(_report(training))
+    else:
+        print(summary(training))
+    return 0
+
+
+def _open(args: argparse.Namespace, reporter: "Reporter") -> "Training":
+    from app.training.loop import Training
+    from app.training.recipe import absolute, make_recipe, named
+    from app.training.run_folder import RunFolder
+
+    values = {name: getattr(args, name) for name in _RECIPE_OPTIONS}
+    given = {name: value for name, value in values.items() if value not in (None, [])}
+    backend = args.backend or "auto"
+    if args.out:
+        return Training.start(args.out, make_recipe(given, reporter), backend, reporter)
+    recipe = RunFolder(args.resume).read_recipe()
+    for name, value in given.items():
+        same = [value]
+        if name in ("texts", "base"):
+            same.append(absolute(value) if name == "texts" else absolute([value])[0])
+        if getattr(recipe, name) not in same:
+            raise InputError(
+                f"{'TEXT' if name == 'texts' else named(name)} is not what this run began with, "
+                f"and --resume changes nothing. Leave it out, or start a new run with "
+                f"--from {args.resume}."
+            )
+    return Training.resume(args.resume, backend, reporter)
+
+
+def _weights(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError as error:
+        raise argparse.ArgumentTypeError("it takes numbers, such as 3,1") from error
+
+
+def _check_export(path: Path, folder: Path) -> None:
+    """Before the run, which may take hours."""
+    if path.suffix.lower() not in _CURVE_SUFFIXES:
+        raise InputError(f"Cannot write {path}: the curves' name ends in .png, .svg, .pdf or .csv.")
+    if not path.parent.is_dir() and path.parent.resolve() != folder.resolve():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+
+
+def _export(training: "Training", path: Path) -> None:
+    from app.training.history import history_of, write_csv
+
+    if path.suffix.lower() == ".csv":
+        write_csv(history_of(training), path)
+        return
+    from app.figures.of_training import curves_page
+    from app.figures.output import Paper, start_offscreen, write_image
+
+    start_offscreen()
+    write_image(curves_page(history_of(training)), path, Paper(width=8))
+
+
+def _report(training: "Training") -> dict[str, Any]:
+    standing = training.standing
+    return {
+        "format": 1,
+        "folder": str(training.folder.path),
+        "steps": standing.step,
+        "tokens": standing.tokens,
+        "loss": standing.loss,
+        "validation_loss": standing.validation_loss,
+        "tokens_per_second": standing.tokens_per_second,
+        "induction_score": standing.induction_score,
+        "weights": training.weight_count,
+        "backend": training.trainer.backend,
+        "adapter": training.trainer.adapter,
+    }

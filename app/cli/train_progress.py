@@ -1,0 +1,81 @@
+"""A training run in the terminal: its progress, Ctrl-C, and what is said at its end."""
+
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from app.errors import Cancelled, Check
+from app.progress import Reporter
+from app.training.loop import Training
+from app.training.wording import describe_model, describe_scores, describe_standing
+
+_LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
+
+
+@contextmanager
+def stop_on_signals() -> Iterator[Check]:
+    """The first signal asks for a stop at a safe place. A second one acts as it always does."""
+    names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    before = {number: signal.getsignal(number) for number in map(signal.Signals.__getitem__, names)}
+    asked = False
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def ask(*_: object) -> None:
+        nonlocal asked
+        asked = True
+        restore()
+
+    def check() -> None:
+        if asked:
+            raise Cancelled
+
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, ask)
+    try:
+        yield check
+    finally:
+        restore()
+
+
+def follow(training: Training, reporter: Reporter) -> None:
+    """Run it to its end, with the loss, the speed and the time left on standard error."""
+    if training.finished:
+        reporter.notice("This run has already finished.")
+        return
+    step = training.position.step
+    reporter.notice(describe_model(training) + (f" Resuming at step {step:,}." if step else ""))
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    columns = BarColumn(12), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("", total=training.recipe.steps, completed=step)
+    logged = time.monotonic()
+    with bar:
+        for standing in training.run(reporter):
+            line = describe_standing(standing)
+            bar.update(task, completed=standing.step, description=line)
+            if console.is_terminal:
+                if any(at == standing.step for at, _ in training.position.validation_losses[-1:]):
+                    console.print(f"step {standing.step:,} · {describe_scores(standing)}")
+            elif time.monotonic() - logged >= _LOG_SECONDS:
+                logged = time.monotonic()
+                print(line, file=sys.stderr)
+
+
+def summary(training: Training) -> str:
+    standing = training.standing
+    speed = f" at {standing.tokens_per_second:,.0f} a second" if standing.tokens_per_second else ""
+    return (
+        f"Trained to step {standing.step:,} on {standing.tokens:,} tokens{speed}.\n"
+        f"{describe_scores(standing).capitalize()}\n"
+        f"Look inside it: heedmap --model {shlex.quote(str(training.folder.path))}"
+    )

@@ -1,0 +1,1 @@
+"""Training a model: data, the loop, its schedule, checkpoints and lessons."""

@@ -1,0 +1,165 @@
+"""Sources as tokens on disk: written once, then memory-mapped, with a part held out."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from app.arrays import Ints
+from app.errors import InputError
+from app.files import atomic_write
+from app.naming import setting
+from app.progress import Reporter
+from app.text.tokenizer import Tokenizer
+from app.text.wording import shorten, visible
+from app.training.chat_examples import chat_sequences, end_of_turn
+from app.training.sources import NEXT_FILE, Kind, Source
+
+HELD_OUT = 10  # one part in so many
+_MOST_HELD_TOKENS = 2**20
+
+
+class StoredSource(msgspec.Struct, frozen=True):
+    """A source's entry in data.json. Its files have its index for a name."""
+
+    name: str
+    kind: Kind
+    weight: float
+    number_type: Literal["<i2", "<i4"]
+
+
+def store_source(
+    source: Source, stem: Path, tokenizer: Tokenizer, context: int, reporter: Reporter
+) -> StoredSource:
+    """Write STEM.tokens and, for examples, STEM.ends, which says where each one stops."""
+    number_type: Literal["<i2", "<i4"] = "<i2" if tokenizer.size <= 2**15 else "<i4"
+    is_text = source.kind == "text"
+    if is_text:
+        runs = _text(source, tokenizer, reporter)
+    else:
+        runs = _examples(source, tokenizer, context, reporter)
+    tokens = count = 0
+    with (
+        atomic_write(stem.with_suffix(".tokens")) as tokens_path,
+        atomic_write(stem.with_suffix(".ends")) as ends_path,
+        tokens_path.open("wb") as tokens_file,
+        ends_path.open("wb") as ends_file,
+    ):
+        for run in runs:
+            reporter.check()
+            tokens_file.write(np.array(run, number_type).tobytes())
+            tokens, count = tokens + len(run), count + 1
+            if not is_text:
+                ends_file.write(tokens.to_bytes(8, "little"))
+    if is_text and tokens - _held_tokens(tokens) <= context:
+        raise InputError(
+            f"{source.name} has only {tokens:,} tokens, and a tenth is held out, which leaves too "
+            f"few for a context of {context:,}. Give more text, or lower "
+            f"{setting('context', 'the context')}."
+        )
+    rows = tokens / context if is_text else count
+    return StoredSource(source.name, source.kind, source.weight or rows, number_type)
+
+
+class Windows:
+    """A text cut into windows that overlap by one token. Its last tenth is held out."""
+
+    def __init__(self, stem: Path, stored: StoredSource, context: int) -> None:
+        self.tokens = np.memmap(stem.with_suffix(".tokens"), stored.number_type, "r")
+        self._context = context
+        held = _held_tokens(len(self.tokens))
+        self._split = len(self.tokens) - held
+        # One window fewer than would fit leaves room to cut each epoch at other places.
+        self.count = max(1, (self._split - 1) // context - 1)
+        self.held_count = -(-(held - 1) // context)
+        self._slack = self._split - 1 - self.count * context
+
+    def row(self, index: int, shift: int) -> Ints:
+        start = index * self._context + shift % (self._slack + 1)
+        return np.array(self.tokens[start : start + self._context + 1], np.int64)
+
+    def held_row(self, index: int) -> Ints:
+        start = self._split + index * self._context
+        return np.array(self.tokens[start : start + self._context + 1], np.int64)
+
+
+class Sequences:
+    """Examples of any length. Every tenth is held out, so a sorted file is no trouble."""
+
+    def __init__(self, stem: Path, stored: StoredSource) -> None:
+        self.tokens = np.memmap(stem.with_suffix(".tokens"), stored.number_type, "r")
+        self._ends = np.memmap(stem.with_suffix(".ends"), "<i8", "r")
+        self.held_count = len(self._ends) // HELD_OUT
+        self.count = len(self._ends) - self.held_count
+
+    def row(self, index: int, shift: int) -> Ints:
+        return self._sequence(index + index // (HELD_OUT - 1))
+
+    def held_row(self, index: int) -> Ints:
+        return self._sequence((index + 1) * HELD_OUT - 1)
+
+    def _sequence(self, index: int) -> Ints:
+        start = self._ends[index - 1] if index else 0
+        return np.array(self.tokens[start : self._ends[index]], np.int64)
+
+
+Corpus = Windows | Sequences
+
+
+def open_corpus(stem: Path, stored: StoredSource, context: int) -> Corpus:
+    return Windows(stem, stored, context) if stored.kind == "text" else Sequences(stem, stored)
+
+
+def _held_tokens(tokens: int) -> int:
+    return min(max(tokens // HELD_OUT, 2), _MOST_HELD_TOKENS)
+
+
+def _text(source: Source, tokenizer: Tokenizer, reporter: Reporter) -> Iterator[list[int]]:
+    between, characters = sorted(tokenizer.end_ids)[:1], set[str]()
+    for piece in source.read():
+        assert isinstance(piece, str)
+        characters.update(piece)
+        yield between if piece == NEXT_FILE else list(tokenizer.encode(piece))
+    if dropped := "".join(sorted(one for one in characters if not tokenizer.can_read(one))):
+        reporter.notice(
+            f"The model's tokenizer lacks {len(dropped):,} of the characters in {source.name}, "
+            f"which are left out: {visible(shorten(dropped, 30))}"
+        )
+
+
+def _examples(
+    source: Source, tokenizer: Tokenizer, context: int, reporter: Reporter
+) -> Iterator[list[int]]:
+    end = cache(partial(end_of_turn, tokenizer))
+    total = cut = unused = 0
+    for total, item in enumerate(source.read(), 1):
+        try:
+            if isinstance(item, str):
+                whole = [[*tokenizer.encode(item), *sorted(tokenizer.end_ids)[:1]]]
+            else:
+                whole = list(chat_sequences(tokenizer, item, end()))
+        except InputError as error:
+            raise InputError(f"{source.name}, conversation {total:,}: {error}") from error
+        kept = [run[: context + 1] for run in whole if max(run[1 : context + 1], default=-1) >= 0]
+        unused += not kept
+        cut += bool(kept) and any(len(run) > context + 1 for run in whole)
+        yield from kept
+    longer = f"Raise {setting('context', 'the context')}"
+    if unused == total:
+        raise InputError(
+            f"No conversation in {source.name} has an answer by the assistant within its first "
+            f"{context:,} tokens. {longer}, or add answers."
+        )
+    if unused:
+        reporter.notice(
+            f"Left out of {source.name}, with no answer by the assistant in the first {context:,} "
+            f"tokens: {unused:,} of {total:,} conversations."
+        )
+    if cut and source.has_conversations:
+        reporter.notice(
+            f"Cut off after {context:,} tokens: {cut:,} of the {total:,} conversations in "
+            f"{source.name}. {longer} to keep them whole."
+        )

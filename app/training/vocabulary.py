@@ -1,0 +1,84 @@
+"""Making a new model's tokenizer: characters, bytes, or a byte-level BPE."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from app.errors import Check
+from app.training.sources import Source
+
+END = "<|end|>"
+ROLE_TOKENS = ("<|system|>", "<|user|>", "<|assistant|>")
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<|{{ message['role'] }}|>{{ message['content'] }}<|end|>"
+    "{% endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"
+)
+PLAIN_CHAT_TEMPLATE = (
+    "{% for message in messages %}{{ message['role'] | capitalize + ':\\n' + message['content'] }}"
+    "{{ eos_token if message['role'] == 'assistant' else '\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ 'Assistant:\\n' }}{% endif %}"
+)
+"""For a finished model with no template, whose vocabulary has no tokens for the roles."""
+
+_BPE_SAMPLE = 2**25  # characters of each source; the trainer keeps every distinct word in memory
+
+
+def make_tokenizer(kind: str, sources: Sequence[Source], check: Check) -> Tokenizer:
+    """Characters of plain text come with no special token, so the vocabulary is the text's own."""
+    chats = any(source.has_conversations for source in sources)
+    special = [END, *ROLE_TOKENS] if chats else [] if kind == "chars" else [END]
+    if kind == "chars":
+        seen: set[str] = set()
+        for text in _texts(sources, sys.maxsize, check):
+            seen.update(text)
+        tokenizer = _without_merges([*special, *sorted(seen)])
+        tokenizer.decoder = decoders.Fuse()
+    else:
+        alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+        tokenizer = _without_merges([*special, *alphabet])
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        tokenizer.decoder = decoders.ByteLevel()
+        if kind != "bytes":
+            trainer = trainers.BpeTrainer(
+                vocab_size=int(kind.removeprefix("bpe:")),
+                special_tokens=special,
+                initial_alphabet=alphabet,
+                max_token_length=32,
+                show_progress=False,
+            )
+            tokenizer.train_from_iterator(_texts(sources, _BPE_SAMPLE, check), trainer)
+    tokenizer.add_special_tokens(special)
+    return tokenizer
+
+
+def tokenizer_settings(tokenizer: Tokenizer, context: int) -> dict[str, Any]:
+    """The tokenizer_config.json that makes transformers read tokenizer.json as it is."""
+    settings: dict[str, Any] = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": ["input_ids", "attention_mask"],
+        "model_max_length": context,
+        "clean_up_tokenization_spaces": False,
+    }
+    if tokenizer.token_to_id(END) is not None:
+        settings["eos_token"] = END
+    if tokenizer.token_to_id(ROLE_TOKENS[0]) is not None:
+        settings["chat_template"] = CHAT_TEMPLATE
+    return settings
+
+
+def _without_merges(tokens: Sequence[str]) -> Tokenizer:
+    return Tokenizer(models.BPE({token: index for index, token in enumerate(tokens)}, []))
+
+
+def _texts(sources: Sequence[Source], most: int, check: Check) -> Iterator[str]:
+    for source in sources:
+        left = most
+        for item in source.read():
+            check()
+            texts = [item] if isinstance(item, str) else [message.content for message in item]
+            yield from texts
+            left -= sum(map(len, texts))
+            if left <= 0:
+                break
