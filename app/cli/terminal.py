@@ -18,6 +18,7 @@ from app.text.wording import printable, visible
 
 _QUIET_SECONDS = 0.4  # work that ends sooner shows no bar
 _LOG_SECONDS = 5.0  # between progress lines, where there is no terminal to redraw
+_FIRST_LOG_SECONDS = 1.0
 _BAR_CELLS = 20
 
 
@@ -78,19 +79,19 @@ class _ProgressDisplay:
         self._bar: Progress | None = None
         self._label = ""
         self._said: set[str] = set()
-        self._started = self._logged = 0.0
+        self._started = self._next_line = 0.0
 
     def update(self, label: str, done: int, total: int) -> None:
         now = time.monotonic()
         if label != self._label or done >= total:
             self.clear()
-            self._label, self._started, self._logged = label, now, now
+            self._label, self._started, self._next_line = label, now, now + _FIRST_LOG_SECONDS
         if now - self._started < _QUIET_SECONDS:
             return
         if self._console.is_terminal:
             self._draw(label, done, total)
-        elif now - self._logged >= _LOG_SECONDS:
-            self._logged = now
+        elif now >= self._next_line:
+            self._next_line = now + _LOG_SECONDS
             left = seconds_left(now - self._started, done, total)
             estimate = "" if left is None else f", about {left:.0f} s left"
             print(f"{label}: {done / total:.0%}{estimate}", file=sys.stderr)
