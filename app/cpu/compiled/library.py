@@ -74,7 +74,9 @@ def machine_code(reporter: Reporter) -> MachineCode:
         return code
     reporter.notice(f"{_COMPILING} for this machine. Later starts are quicker.")
     with _turn_to_compile(path, reporter):
-        return _read(path) or _compile_and_keep(path, reporter)
+        if not (code := _read(path)):
+            _keep(code := _compile(reporter), path, reporter)
+    return code
 
 
 def cached_code_path() -> Path:
@@ -110,7 +112,7 @@ def _turn_to_compile(path: Path, reporter: Reporter) -> Iterator[None]:
         lock.release()
 
 
-def _compile_and_keep(path: Path, reporter: Reporter) -> MachineCode:
+def _compile(reporter: Reporter) -> MachineCode:
     def on_progress(done: int, total: int) -> None:
         reporter.check()
         reporter.progress(_COMPILING, done, total)
@@ -121,14 +123,17 @@ def _compile_and_keep(path: Path, reporter: Reporter) -> MachineCode:
     target = host_target()
     code = MachineCode(target.machine().emit_object(optimise(module, target)), parameters)
     reporter.progress(_COMPILING, 1, 1)
+    return code
+
+
+def _keep(code: MachineCode, path: Path, reporter: Reporter) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w") as file:
             file.writestr("kernels.o", code.object_file)
-            file.writestr("parameters.json", json.dumps(parameters))
+            file.writestr("parameters.json", json.dumps(code.parameters))
     except (OSError, HeedmapError):
         reporter.notice(
             f"{path.parent} cannot be written, so the CPU kernels are compiled at every start. "
             "Set HEEDMAP_CACHE_DIR to a folder that can."
         )
-    return code

@@ -1,0 +1,120 @@
+"""Compiling the CPU kernels once, keeping their code, and compiling them for other processors."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from app.cpu.compiled import library
+from app.cpu.compiled.library import MachineCode, cached_code_path, machine_code
+from app.cpu.compiled.target import Target
+from app.errors import Cancelled, CannotCompile
+from app.progress import Reporter
+
+CODE = MachineCode(b"machine code " * 20, {"kernel": {"rows": "int"}})
+
+# It prints the doctor's verdict on the AVX2 kernels, and keeps Arm's assembly.
+OTHER_PROCESSORS = """
+import pathlib, sys
+from app.cli.main import main
+from app.cpu.compiled import compiler
+from app.cpu.compiled.target import Target
+
+def also_for_arm(module, target, optimise=compiler.optimise):
+    arm = Target("aarch64-unknown-linux-gnu", "generic", "+neon")
+    for name, one in (("arm.s", arm), ("avx2.s", target)):
+        optimised = optimise(module, one)
+        pathlib.Path(sys.argv[1], name).write_text(one.machine().emit_assembly(optimised.clone()))
+    return optimised
+
+compiler.optimise = also_for_arm
+sys.exit(main(["doctor", "--backend", "cpu", "--json"]))
+"""
+
+
+@pytest.fixture
+def compilations(monkeypatch, tmp_path):
+    """An empty cache, and a quick stand-in for the compiler that counts its calls."""
+    calls = []
+    monkeypatch.setenv("HEEDMAP_COMPILED_DIR", str(tmp_path / "compiled"))
+    monkeypatch.setattr(library, "_compile", lambda reporter: calls.append(1) or CODE)
+    return calls
+
+
+def start():
+    notices = []
+    assert machine_code(Reporter(notice=notices.append)) == CODE
+    return " ".join(notices)
+
+
+def test_only_the_first_start_compiles_and_it_says_so(compilations):
+    assert "Compiling the CPU kernels" in start()
+    assert (start(), len(compilations)) == ("", 1)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:100], lambda data: data.replace(b"ine", b"one")]
+)
+def test_damaged_code_is_never_run(compilations, damage):
+    start()
+    cached_code_path().write_bytes(damage(cached_code_path().read_bytes()))
+    assert "Compiling" in start()
+    assert (start(), len(compilations)) == ("", 2)
+
+
+def test_a_cache_that_cannot_be_written_is_named(compilations, tmp_path):
+    (tmp_path / "compiled").write_text("a file in the folder's place")
+    assert f"{tmp_path / 'compiled'} cannot be written" in start()
+
+
+def test_a_second_start_waits_for_the_first_and_can_be_cancelled(compilations):
+    waiting, found = threading.Event(), []
+
+    def cancel():
+        raise Cancelled
+
+    second = threading.Thread(
+        target=lambda: found.append(machine_code(Reporter(check=waiting.set)))
+    )
+    with library._turn_to_compile(cached_code_path(), Reporter()):
+        with pytest.raises(Cancelled):
+            machine_code(Reporter(check=cancel))
+        second.start()
+        assert waiting.wait(30)
+        library._keep(CODE, cached_code_path(), Reporter())
+    second.join()
+    assert (found, compilations) == ([CODE], [])
+
+
+def test_an_edited_kernel_or_another_processor_has_code_of_its_own(monkeypatch, tmp_path):
+    names = {cached_code_path()}
+    monkeypatch.setattr(library, "_HERE", shutil.copytree(library._HERE, tmp_path / "copy"))
+    assert cached_code_path() in names
+    (tmp_path / "copy/kernels/functions.py").write_text("# edited")
+    names.add(cached_code_path())
+    monkeypatch.setattr(library, "host_target", lambda: Target("aarch64", "generic"))
+    assert len(names | {cached_code_path()}) == 3
+
+
+def test_a_processor_without_vectors_is_refused(monkeypatch):
+    monkeypatch.setattr(library, "_loaded", [])
+    monkeypatch.setattr(library, "host_target", lambda: Target("x86_64", "nehalem", "+sse4.2"))
+    with pytest.raises(CannotCompile, match="AVX2"):
+        library.load_library()
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it runs AVX2 code")
+def test_the_kernels_run_with_avx2_and_compile_for_arm(tmp_path):
+    environment = os.environ | {"HEEDMAP_PORTABLE": "1", "HEEDMAP_COMPILED_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", OTHER_PROCESSORS, str(tmp_path)]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert {twin["ok"] for twin in json.loads(result.stdout)["cpu_twin"]} == {True}
+    avx2, arm = ((tmp_path / name).read_text() for name in ("avx2.s", "arm.s"))
+    assert "vfmadd" in avx2 and "ymm" in avx2 and "zmm" not in avx2
+    assert "fmla" in arm and ".4s" in arm
