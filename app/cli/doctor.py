@@ -6,7 +6,7 @@ from app.errors import HeedmapError, InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It exits 1 if a check fails. A machine with no adapter passes: it uses NumPy."
+    parser.epilog = "It exits 1 if a check fails. A machine with no adapter passes: it has a CPU."
     parser.add_argument(
         "--model", metavar="ID_OR_FOLDER", help="check real weights (default: small random models)"
     )
@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--backend",
-        choices=("auto", "wgsl", "numpy"),
+        choices=("auto", "wgsl", "cpu", "numpy"),
         default="auto",
-        help="wgsl fails if there is no adapter; numpy runs no kernel",
+        help="wgsl or cpu checks only those kernels, and fails if they cannot run; numpy none",
     )
     parser.add_argument("--ladder", action="store_true", help="also time three matmul kernels")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
@@ -34,6 +34,8 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(
             "--model and --ladder run kernels, so they cannot go with --backend numpy."
         )
+    if args.backend == "cpu" and args.ladder:
+        raise InputError("--ladder times WGSL kernels, so it cannot go with --backend cpu.")
     with terminal_reporter() as reporter:
         diagnosis = diagnose(
             reporter,

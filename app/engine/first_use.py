@@ -8,6 +8,7 @@ from app import __version__
 from app.engine.twin import Twin
 from app.errors import DeviceError
 from app.files import cache_folder
+from app.kernels.backend import WgslBackend
 from app.kernels.device import Device
 from app.kernels.source import WGSL_FOLDER
 from app.model.matrix import Precision
@@ -32,7 +33,10 @@ def require_sound(device: Device, precision: Precision, reporter: Reporter = SIL
             return
     label = f"Checking {device.adapter.name}"
     reporter.progress(label, 0, 1)
-    twin = Twin(RandomTensors(_SHAPE), device, precision, Reporter(check=reporter.check))
+    tensors = RandomTensors(_SHAPE)
+    twin = Twin(
+        tensors, WgslBackend(tensors.config, device), precision, Reporter(check=reporter.check)
+    )
     last = twin.compare(_PROMPT_LENGTH)[-1]
     reporter.progress(label, 1, 1)
     if not last.agrees:

@@ -1,4 +1,4 @@
-"""The twin: one model on WGSL and on NumPy, compared operation by operation."""
+"""The twin: one model on our kernels and on NumPy, compared operation by operation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,11 +11,10 @@ from app.cpu.numpy_backend import NumpyBackend
 from app.engine.engine import Engine
 from app.engine.generation import TOP_CHOICES
 from app.kernels.backend import WgslBackend
-from app.kernels.device import Device
 from app.model.checkpoint import Tensors
 from app.model.matrix import Precision
 from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
-from app.ops.protocol import Ops, Point
+from app.ops.protocol import Backend, Ops, Point
 from app.ops.sites import Site, Write, knock_outs
 from app.progress import SILENT, Reporter
 
@@ -40,7 +39,7 @@ class OperationCheck:
     files: tuple[str, ...]
     row: int
     column: int
-    wgsl: float
+    found: float
     numpy: float
     error: float  # as TOLERANCE is measured; infinite if either side is not finite
 
@@ -53,16 +52,15 @@ class OperationCheck:
         files = f" ({', '.join(self.files)})" if self.files else ""
         return (
             f"{layer}{self.operation}{files} of the {self.job}, at row {self.row}, column "
-            f"{self.column}: WGSL gave {self.wgsl:.6g} and NumPy {self.numpy:.6g}"
+            f"{self.column}: the kernel gave {self.found:.6g} and NumPy {self.numpy:.6g}"
         )
 
 
 class Twin:
     def __init__(
-        self, tensors: Tensors, device: Device, precision: Precision, reporter: Reporter = SILENT
+        self, tensors: Tensors, backend: Backend, precision: Precision, reporter: Reporter = SILENT
     ) -> None:
-        self._backend = WgslBackend(tensors.config, device)
-        self._wgsl = Engine(tensors, self._backend, precision, reporter)
+        self._checked = Engine(tensors, backend, precision, reporter)
         self._numpy = Engine(tensors, NumpyBackend(tensors.config), precision, reporter)
         self._check = reporter.check
 
@@ -116,24 +114,27 @@ class Twin:
         yield from _compare_outputs(job, *whole)
 
     def _run_whole(self, batch: Batch) -> tuple[Outputs, Outputs]:
-        found = self._wgsl.submit(batch, self._check)()
+        found = self._checked.submit(batch, self._check)()
         return found, self._numpy.submit(replace(batch, keep_logits=True), self._check)()
 
     def _compare_operations(self, job: str, batch: Batch) -> Iterator[OperationCheck]:
         def following(ops: Ops[Floats, Any, Any], batch: Batch) -> Iterator[Point[Floats]]:
-            """NumPy goes on from WGSL's result, so that no operation inherits an earlier error."""
+            """NumPy goes on from our result, so that no operation inherits an earlier error."""
             for point in self._numpy.program(ops, batch):
                 yield point
                 point.rows[:] = found.rows
 
-        plan = self._backend.plan(self._wgsl.program, batch)
+        backend, program = self._checked.backend, self._checked.program
+        dispatches = (
+            backend.plan(program, batch).dispatches if isinstance(backend, WgslBackend) else ()
+        )
         expected = self._numpy.backend.inspect(following, batch)
-        points = plan.inspect(batch)
+        points = backend.inspect(program, batch)
         for wanted in expected:
             self._check()
             found = next(points)
             place = (wanted.layer, wanted.operation)
-            here = (one for one in plan.dispatches if (one.layer, one.operation) == place)
+            here = (one for one in dispatches if (one.layer, one.operation) == place)
             files = tuple(dict.fromkeys(dispatch.kernel.file for dispatch in here))
             yield _compare(job, wanted, found.rows, files)
 
@@ -156,10 +157,10 @@ def _compare_outputs(job: str, found: Outputs, expected: Outputs) -> Iterator[Op
         "KL": (found.scores.kl, expected.scores.kl),
         "likeliest tokens": (logits_of(found.scores.top_ids), logits_of(expected.scores.top_ids)),
     } | {site: (found.sites[site], values) for site, values in expected.sites.items()}
-    for name, (wgsl, numpy) in pairs.items():
-        if wgsl is not None and numpy is not None and numpy.size:
+    for name, (ours, numpy) in pairs.items():
+        if ours is not None and numpy is not None and numpy.size:
             wanted = Point(None, f"the returned {name}", numpy.reshape(-1, numpy.shape[-1]))
-            yield _compare(job, wanted, wgsl.reshape(wanted.rows.shape), ())
+            yield _compare(job, wanted, ours.reshape(wanted.rows.shape), ())
 
 
 def _compare(

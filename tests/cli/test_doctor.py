@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from app.cli.main import main
+from app.cpu.compiled import layout, ops
 from app.diagnostics import ladder
 from app.kernels.source import WGSL_FOLDER
-from tests.engine.machines import use_adapters, use_gpu
+from tests.engine.machines import use_adapters, use_gpu, use_no_numba
 from tests.engine.small_models import MODELS, save_with_tokenizer
 
 
@@ -50,6 +51,26 @@ def test_a_broken_kernel_is_found_at_its_operation_and_element(capsys, monkeypat
     assert "layer 0, feed_up" in printed and "row 2, column 114" in printed
 
 
+def test_a_broken_cpu_kernel_is_found_at_its_operation(capsys, monkeypatch):
+    assert [twin["ok"] for twin in report(capsys, "--backend", "cpu")["cpu_twin"]].count(True) > 4
+    monkeypatch.setitem(ops._ENDINGS, "swiglu", layout.GEGLU)
+    found = report(capsys, "--backend", "cpu")
+    mismatch = found["cpu_twin"][0]["mismatch"]
+    assert not found["ok"] and not found["twin"]
+    assert (mismatch["layer"], mismatch["operation"]) == (0, "feed_up")
+    assert mismatch["cpu"] != mismatch["numpy"]
+    assert "Use --backend numpy" in " ".join(doctor(capsys, "--backend", "cpu")[1].split())
+
+
+def test_a_machine_without_numba_is_healthy_until_it_is_asked_for(capsys, monkeypatch, tmp_path):
+    use_adapters(monkeypatch)
+    use_no_numba(monkeypatch, tmp_path)
+    status, printed = doctor(capsys)
+    assert status == 0 and "NumPy stands in" in printed
+    found = report(capsys, "--backend", "cpu")
+    assert not found["ok"] and "numba cannot load" in found["cpu_problem"]
+
+
 def test_a_kernel_that_does_not_compile_is_named(capsys, monkeypatch, tmp_path):
     use_gpu(monkeypatch, "no compile")
     found = report(capsys, "--model", save_with_tokenizer(tmp_path))
@@ -69,7 +90,7 @@ def test_damaged_weights_are_not_blamed_on_the_driver(capsys, tmp_path):
 def test_a_machine_with_no_adapter_is_healthy_until_one_is_asked_for(capsys, monkeypatch):
     use_adapters(monkeypatch)
     status, printed = doctor(capsys)
-    assert status == 0 and "models run on NumPy" in printed and "not checked" in printed
+    assert status == 0 and "models run on the CPU" in printed and "not checked" in printed
     for asking in (["--backend", "wgsl"], ["--ladder"]):
         found = report(capsys, *asking)
         assert not found["ok"] and "No graphics adapter" in found["failure"]

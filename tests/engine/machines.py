@@ -1,8 +1,10 @@
 """Other machines than this one, for the length of a test."""
 
+import sys
 from dataclasses import replace
 from functools import cache
 
+from app.cpu.compiled import library
 from app.engine import backends
 from app.kernels import adapters, source
 
@@ -28,6 +30,13 @@ def faulty_source(fault):
 def use_adapters(monkeypatch, *listed):
     monkeypatch.setattr(adapters, "list_adapters", lambda: listed)
     monkeypatch.setattr(backends, "_opened_device", cache(backends._opened_device.__wrapped__))
+
+
+def use_no_numba(monkeypatch, empty_folder):
+    monkeypatch.setenv("HEEDMAP_COMPILED_DIR", str(empty_folder))
+    monkeypatch.setattr(library, "_loaded", [])
+    monkeypatch.delitem(sys.modules, "app.cpu.compiled.compiler", raising=False)
+    monkeypatch.setitem(sys.modules, "numba", None)
 
 
 def use_gpu(monkeypatch, fault=None, **changes):

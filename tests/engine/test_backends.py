@@ -18,7 +18,7 @@ from app.runs.answering import answer
 from app.runs.model import ModelOptions, load_model
 from app.runs.run import Request
 from app.text.conversation import Conversation
-from tests.engine.machines import use_adapters, use_gpu
+from tests.engine.machines import use_adapters, use_gpu, use_no_numba
 from tests.engine.small_models import LLAMA, save_with_tokenizer
 
 TENSORS = RandomTensors(LLAMA)
@@ -60,6 +60,12 @@ def test_without_a_gpu_auto_takes_the_cpu_and_says_so(monkeypatch, software):
     engine, notice = load()
     assert engine.backend.name == "cpu" and "No GPU" in notice
     assert not uses_gpu("auto")
+
+
+def test_without_numba_the_cpu_runs_on_numpy_and_says_so(monkeypatch, tmp_path):
+    use_no_numba(monkeypatch, tmp_path)
+    engine, notice = load("cpu")
+    assert engine.backend.name == "numpy" and "numba cannot load" in notice
 
 
 def test_without_an_adapter_wgsl_fails(monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 
 from app.engine.twin import Twin
 from app.kernels.adapters import list_adapters
+from app.kernels.backend import WgslBackend
 from app.kernels.device import Device
 from app.model.synthetic import RandomTensors
 from tests.engine.machines import faulty_source
@@ -21,7 +22,8 @@ from tests.engine.small_models import LLAMA
 )
 def test_a_fault_that_a_prompt_never_meets_is_found(fault, job, layer, operation):
     device = Device(list_adapters()[0], replacements=faulty_source(fault))
-    *earlier, last = Twin(RandomTensors(LLAMA), device, "full").compare(37)
+    tensors = RandomTensors(LLAMA)
+    *earlier, last = Twin(tensors, WgslBackend(tensors.config, device), "full").compare(37)
     assert all(one.agrees for one in earlier)
     assert (last.agrees, last.job, last.layer, last.operation) == (False, job, layer, operation)
     if fault == "head off":

@@ -1,21 +1,24 @@
 """The doctor: what this machine has, and whether the kernels are right on it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from app.cpu.numpy_backend import NumpyBackend
 from app.diagnostics.doctor.facts import fact_tables, gather_facts
 from app.diagnostics.doctor.twin import Subject, TwinResult, run_twin, small_subjects, twin_table
 from app.diagnostics.ladder import Rung, climb_ladder, ladder_table
-from app.engine.backends import BackendChoice, open_device, require_memory
-from app.errors import DeviceError
+from app.engine.backends import BackendChoice, open_compiled, open_device, require_memory
+from app.errors import CannotCompile, DeviceError
 from app.model import hub
 from app.model.checkpoint import Checkpoint, read_folder_config
+from app.model.config import Config
 from app.model.matrix import Precision
+from app.naming import setting
+from app.ops.protocol import Backend
 from app.progress import SILENT, Reporter
 from app.text.table import Table
-
-_LABEL = "Comparing WGSL with NumPy"
 
 
 @dataclass(frozen=True)
@@ -24,22 +27,36 @@ class Diagnosis:
     twins: tuple[TwinResult, ...] = ()
     rungs: tuple[Rung, ...] = ()
     failure: str | None = None  # the adapter could not be opened, or was lost
+    cpu_twins: tuple[TwinResult, ...] = ()
+    cpu_problem: str | None = None  # why NumPy stands in for the compiled kernels
+    cpu_needed: bool = False  # whether that fails the check
 
     @property
     def ok(self) -> bool:
-        """A machine with no adapter is healthy: it runs on NumPy."""
-        verdicts = [*(twin.ok for twin in self.twins), *(rung.correct for rung in self.rungs)]
-        return self.failure is None and all(verdicts)
+        """A machine with no adapter is healthy: it runs on the CPU."""
+        agree = all(twin.ok for twin in (*self.twins, *self.cpu_twins))
+        ran = not (self.failure or (self.cpu_problem and self.cpu_needed))
+        return ran and agree and all(rung.correct for rung in self.rungs)
 
     @property
     def tables(self) -> list[Table]:
         tables = fact_tables(self.facts)
+        if self.cpu_twins:
+            advice = f"Use {setting('backend numpy', 'the CPU with NumPy')}."
+            tables.append(twin_table(self.cpu_twins, "The compiled CPU kernels", advice))
+        else:
+            verdict = self.cpu_problem or "They were not checked."
+            tables.append(Table("The compiled CPU kernels", (), (), (verdict,)))
         if self.twins:
-            tables.append(twin_table(self.twins, self.facts["adapters"][0]["name"]))
+            kernels = f"WGSL on {self.facts['adapters'][0]['name']}"
+            advice = f"Update the driver, or use {setting('backend cpu', 'the CPU')}."
+            tables.append(twin_table(self.twins, kernels, advice))
         if self.rungs:
             tables.append(ladder_table(list(self.rungs)))
         if self.failure or not self.twins:
-            tables.append(Table("The kernels", (), (), (self.failure or "They were not checked.",)))
+            tables.append(
+                Table("The WGSL kernels", (), (), (self.failure or "They were not checked.",))
+            )
         return tables
 
     def report(self) -> dict[str, Any]:
@@ -47,7 +64,9 @@ class Diagnosis:
             "format": 1,
             "ok": self.ok,
             **self.facts,
-            "twin": [twin.report() for twin in self.twins],
+            "twin": [twin.report("wgsl") for twin in self.twins],
+            "cpu_twin": [twin.report("cpu") for twin in self.cpu_twins],
+            "cpu_problem": self.cpu_problem,
             "ladder": [asdict(rung) for rung in self.rungs],
             "failure": self.failure,
         }
@@ -66,22 +85,42 @@ def diagnose(
         subjects = list(small_subjects(precision))
     else:
         subjects = [_real_subject(model, precision or "full", reporter)]
-    facts = gather_facts()
-    wanted = backend == "wgsl" or ladder or model is not None
-    if backend == "numpy" or not (facts["adapters"] or wanted):
-        return Diagnosis(facts)
+    found = Diagnosis(gather_facts(), cpu_needed=backend == "cpu")
+    if backend in ("auto", "cpu"):
+        try:
+            on_cpu = partial(open_compiled, reporter=reporter)
+            found = replace(found, cpu_twins=tuple(_twins(subjects, "the CPU", on_cpu, reporter)))
+        except CannotCompile as error:
+            found = replace(found, cpu_problem=f"NumPy stands in for them: {error}")
+    if backend == "wgsl" or (backend == "auto" and (ladder or found.facts["adapters"])):
+        return _with_wgsl(found, subjects, ladder, reporter)
+    return found
 
-    quiet = replace(reporter, progress=SILENT.progress)
-    twins: list[TwinResult] = []
+
+def _with_wgsl(
+    found: Diagnosis, subjects: list[Subject], ladder: bool, reporter: Reporter
+) -> Diagnosis:
+    from app.kernels.backend import WgslBackend  # Late, so that importing this loads no wgpu.
+
     try:
-        for subject in subjects:
-            reporter.progress(_LABEL, len(twins), len(subjects))
-            twins.append(run_twin(subject, open_device(), quiet))
-        reporter.progress(_LABEL, len(subjects), len(subjects))
-        rungs = climb_ladder(reporter) if ladder else []
+        for twin in _twins(subjects, "WGSL", partial(WgslBackend, device=open_device()), reporter):
+            found = replace(found, twins=(*found.twins, twin))
+        return replace(found, rungs=tuple(climb_ladder(reporter) if ladder else ()))
     except DeviceError as error:
-        return Diagnosis(facts, tuple(twins), failure=str(error))
-    return Diagnosis(facts, tuple(twins), tuple(rungs))
+        return replace(found, failure=str(error))
+
+
+def _twins(
+    subjects: list[Subject],
+    name: str,
+    open_backend: Callable[[Config], Backend],
+    reporter: Reporter,
+) -> Iterator[TwinResult]:
+    label, quiet = f"Comparing {name} with NumPy", replace(reporter, progress=SILENT.progress)
+    for done, subject in enumerate(subjects):
+        reporter.progress(label, done, len(subjects))
+        yield run_twin(subject, open_backend, quiet)
+    reporter.progress(label, len(subjects), len(subjects))
 
 
 def _real_subject(model: str, precision: Precision, reporter: Reporter) -> Subject:

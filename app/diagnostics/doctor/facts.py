@@ -11,7 +11,15 @@ from app.model.cache import cache_folder, cached_models
 from app.naming import setting
 from app.text.table import Table
 
-_LIBRARIES = ("wgpu", "numpy", "PySide6-Essentials", "pyqtgraph", "tokenizers", "safetensors")
+_LIBRARIES = (
+    "wgpu",
+    "numpy",
+    "numba",
+    "PySide6-Essentials",
+    "pyqtgraph",
+    "tokenizers",
+    "safetensors",
+)
 
 
 def gather_facts() -> dict[str, Any]:
@@ -49,10 +57,10 @@ def fact_tables(facts: dict[str, Any]) -> list[Table]:
 
 def _choice(adapters: list[dict[str, str]]) -> str:
     if not adapters:
-        return "There is none, so models run on NumPy. A GPU needs a Vulkan, Metal or D3D12 driver."
+        return "There is none, so models run on the CPU. A GPU needs Vulkan, Metal or D3D12."
     if adapters[0]["kind"] == "software":
         wgsl = setting("backend wgsl", "The WGSL back end")
-        return f"There is no GPU, so models run on NumPy. {wgsl} takes the first adapter."
+        return f"There is no GPU, so models run on the CPU. {wgsl} takes the first adapter."
     return "Models run on the first."
 
 

@@ -1,7 +1,7 @@
-"""The models that the doctor runs on both back ends, and what came of each."""
+"""The models that the doctor runs on our kernels and on NumPy, and what came of each."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,15 +9,15 @@ import numpy as np
 
 from app.errors import DeviceError
 from app.model.checkpoint import Tensors
+from app.model.config import Config
 from app.model.matrix import Precision
 from app.model.synthetic import SHAPES, RandomTensors
-from app.naming import setting
+from app.ops.protocol import Backend
 from app.progress import Reporter
 from app.text.table import Table
 
 if TYPE_CHECKING:
     from app.engine.twin import OperationCheck
-    from app.kernels.device import Device
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,11 @@ class TwinResult:
     def largest_error(self) -> float:
         return max((one.error for one in self.comparisons), default=math.nan)
 
-    def report(self) -> dict[str, Any]:
-        mismatch = self.mismatch and {k: _for_json(v) for k, v in asdict(self.mismatch).items()}
+    def report(self, backend: str) -> dict[str, Any]:
+        mismatch = self.mismatch and {
+            backend if name == "found" else name: _for_json(value)
+            for name, value in asdict(self.mismatch).items()
+        }
         return {
             "model": self.model,
             "precision": self.precision,
@@ -74,18 +77,22 @@ def small_subjects(precision: Precision | None = None) -> Iterator[Subject]:
         yield Subject("small Qwen2, bf16", RandomTensors(qwen2), rounded)
 
 
-def run_twin(subject: Subject, device: "Device", reporter: Reporter) -> TwinResult:
+def run_twin(
+    subject: Subject, open_backend: Callable[[Config], Backend], reporter: Reporter
+) -> TwinResult:
     from app.engine.twin import Twin  # Late, so that importing this loads no wgpu.
 
     try:
-        twin = Twin(subject.tensors, device, subject.precision, reporter)
+        backend = open_backend(subject.tensors.config)
+        twin = Twin(subject.tensors, backend, subject.precision, reporter)
         comparisons = twin.compare(subject.prompt_length)
     except DeviceError as error:
         return TwinResult(subject.name, subject.precision, failure=str(error))
     return TwinResult(subject.name, subject.precision, tuple(comparisons))
 
 
-def twin_table(results: tuple[TwinResult, ...], adapter: str) -> Table:
+def twin_table(results: tuple[TwinResult, ...], kernels: str, advice: str) -> Table:
+    """`advice` says what to do if these kernels are wrong."""
     rows = tuple(
         (
             one.model,
@@ -96,9 +103,9 @@ def twin_table(results: tuple[TwinResult, ...], adapter: str) -> Table:
         )
         for one in results
     )
-    faults = tuple(f"{one.model}: {_explain(one)}" for one in results if not one.ok)
+    faults = tuple(f"{one.model}: {_explain(one, advice)}" for one in results if not one.ok)
     return Table(
-        f"WGSL on {adapter} against NumPy",
+        f"{kernels} against NumPy",
         ("model", "precision", "results compared", "largest error", "verdict"),
         rows,
         faults
@@ -106,14 +113,13 @@ def twin_table(results: tuple[TwinResult, ...], adapter: str) -> Table:
     )
 
 
-def _explain(result: TwinResult) -> str:
+def _explain(result: TwinResult, advice: str) -> str:
     mismatch = result.mismatch
     if mismatch is None:
         return str(result.failure)
     if not math.isfinite(mismatch.numpy):
         return f"a NaN or an infinity arises in {mismatch}. The weights may be damaged."
-    cpu = setting("backend numpy", "the CPU")
-    return f"the first difference is in {mismatch}. Update the driver, or use {cpu}."
+    return f"the first difference is in {mismatch}. {advice}"
 
 
 def _for_json(value: Any) -> Any:
