@@ -1,0 +1,32 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from app.measurements.why.question import WhyQuestion
+from app.runs.answering import answer
+from app.runs.run import Request
+from app.text.conversation import Conversation, Message
+from tests.measurements.samples import ask
+
+
+@pytest.fixture(scope="session")
+def peer():
+    """What make_reference.py computed with transformers."""
+    return json.loads(Path(__file__).with_name("reference.json").read_bytes())
+
+
+@pytest.fixture(scope="session")
+def shop(smol, peer):
+    """“A repair takes three days.”, with every word rerun."""
+    run = ask(smol, peer["shop"]["prompt"], 8, system=peer["shop"]["system"])
+    assert run.answer == peer["shop"]["answer"]
+    return WhyQuestion(check=99).finish(smol, run)
+
+
+@pytest.fixture(scope="session")
+def store(gpt2, peer):
+    """Mary rather than John, with every word rerun."""
+    prompt = Conversation((Message("user", peer["store"]["prompt"]),), raw=True, start_token=True)
+    run = answer(gpt2, Request(prompt, answer=" Mary"))
+    return WhyQuestion(versus=" John", check=99).finish(gpt2, run)

@@ -1,0 +1,10 @@
+from app.measurements.why.finding import Finding
+from app.measurements.why.question import WhyQuestion
+
+
+def finding_of(run):
+    return Finding(run, run.result(run.newest("why")))
+
+
+def find(model, run, tokens=(), versus=None, check=99):
+    return finding_of(WhyQuestion(tuple(tokens), versus, check).finish(model, run))
