@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from app.attention.aligned_maps import head_changes
 from app.cli.terminal import print_tables
 from app.measurements.catalogue import shown_results
+from app.measurements.comparison_verdict import ComparisonVerdict
 from app.measurements.heads import top_shares
 from app.runs.alignment import parted
 from app.runs.comparison import Comparison, shifts
@@ -39,7 +40,8 @@ def print_comparison(comparison: Comparison, chosen: Sequence[int] = ()) -> None
     title = "The answers are the same." if at is None else f"The answers part (‖) at token {at}."
     moved = top_shares(head_changes(comparison, own_answers=False, by_value=False))
     text = f"Heads whose attention moved most: {moved}"
-    print_tables([*tables, Table(title, ("over A's answer", "shift (nats)"), rows, text=text)])
+    tables.append(Table(title, ("over A's answer", "shift (nats)"), rows, text=text))
+    print_tables([ComparisonVerdict(comparison).table(), *tables])
 
 
 def _tables(run: Run, chosen: Sequence[int]) -> Iterator[Table]:

@@ -8,6 +8,7 @@ from app.progress import SILENT, Reporter
 from app.runs.alignment import common_subsequence, parting
 from app.runs.answering import answer
 from app.runs.controls import control_edits
+from app.runs.differences import Difference, differences, framing_differences
 from app.runs.fit import require_fit
 from app.runs.model import Model
 from app.runs.removals import Parts
@@ -15,6 +16,17 @@ from app.runs.rerun import estimate_reruns, rerun_all
 from app.runs.results import Control, noise_floor
 from app.runs.run import Run
 from app.text.conversation import Spans
+
+_USUAL_CONTROLS = 4
+_MOST_TRIED = 12  # with more differences than this, a wording was rewritten and not edited
+
+
+@dataclass(frozen=True, eq=False)
+class TriedDifference:
+    """What one of several differences does to the answer by itself."""
+
+    difference: Difference
+    effect: Effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +37,8 @@ class CrossReading:
     shift: Effect  # KL(own wording ‖ other wording)
     deletion: Effect | None  # of plainly deleting the changed words; None if there are none
     noise_floor: float
+    controls: tuple[Control, ...] = ()
+    tried: tuple[TriedDifference, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +83,9 @@ def shifts(comparison: Comparison) -> dict[str, float]:
 
 
 def estimate_comparing(model: Model, a: Run, b: Run) -> float:
-    """Each wording is read over the other's answer, then rerun for the shift and the deletion."""
-    return sum(estimate_reruns(model, run, 3, 0.2) for run in (a, b))
+    """Each wording is read over the other's answer, and rerun for the shift and each yardstick."""
+    count = 3 + _USUAL_CONTROLS + len(_to_try(a, b))
+    return sum(estimate_reruns(model, run, count, 0.5) for run in (a, b))
 
 
 def changed_words(a: Run, b: Run) -> tuple[Spans, Spans]:
@@ -97,9 +112,20 @@ def _cross(model: Model, own: Run, other: Run, changed: Spans, reporter: Reporte
     prompt = own.request.conversation
     controls = own.steering.controls if own.steering else ()
     edits = {} if controls else control_edits(model.tokenizer, prompt)
+    singly = _to_try(own, other)
     prompts = [other.request.conversation, prompt.without(changed), *edits.values()]
-    shift, deletion, *noise = rerun_all(model, own, prompts, "Comparing", reporter)
+    prompts += [difference.applied_to(prompt) for difference in singly]
+    shift, deletion, *rest = rerun_all(model, own, prompts, "Comparing", reporter)
     assert shift, "the other wording was just read with this answer, so it fits"
-    controls += tuple(Control(n, effect) for n, effect in zip(edits, noise, strict=True) if effect)
+    noise, alone = zip(edits, rest, strict=False), zip(singly, rest[len(edits) :], strict=True)
+    controls += tuple(Control(name, effect) for name, effect in noise if effect)
     floor = noise_floor(controls, list(range(len(own.predictions))))
-    return CrossReading(crossed, shift, deletion if changed else None, floor)
+    tried = tuple(TriedDifference(difference, effect) for difference, effect in alone if effect)
+    return CrossReading(crossed, shift, deletion if changed else None, floor, controls, tried)
+
+
+def _to_try(own: Run, other: Run) -> tuple[Difference, ...]:
+    """A lone difference needs no rerun of its own: it is the whole shift."""
+    wordings = own.request.conversation, other.request.conversation
+    found = differences(*wordings)
+    return found if 1 < len(found) <= _MOST_TRIED and not framing_differences(*wordings) else ()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from app.measurements.catalogue import shown_results
+from app.measurements.comparison_verdict import ComparisonVerdict
 from app.measurements.steering_report import effect_json
 from app.runs.answering import mean_answer_row
 from app.runs.comparison import Comparison
@@ -66,4 +67,5 @@ def comparison_report(comparison: Comparison, chosen: Sequence[int] = ()) -> Jso
         "shift": effect_json(comparison.a, over_a.shift),
         "deletion": over_a.deletion and effect_json(comparison.a, over_a.deletion),
         "noise_floor": over_a.noise_floor,
+        "verdict": ComparisonVerdict(comparison).report(),
     }

@@ -38,9 +38,12 @@ def decode(found: object, tensors: Tensors, reporter: Reporter) -> Run | Compari
         assert saved
         joins = (run.base.prompt, run.base.answer) == (other.base.prompt, own.base.answer)
         require(joins, "it must join one wording's prompt to the other's answer")
-        for effect in filter(None, (saved.shift, saved.deletion)):
+        parts = (*(each.effect for each in saved.controls), *(each.effect for each in saved.tried))
+        for effect in filter(None, (saved.shift, saved.deletion, *parts)):
             require_arrays((len(own.predictions),), **vars(effect))
-        return CrossReading(run, saved.shift, saved.deletion, saved.noise_floor)
+        return CrossReading(
+            run, saved.shift, saved.deletion, saved.noise_floor, saved.controls, saved.tried
+        )
 
     a, b = run_at(document.a), run_at(document.b)
     return Comparison(a, b, reading(document.over_a, a, b), reading(document.over_b, b, a))

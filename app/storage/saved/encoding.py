@@ -16,8 +16,7 @@ def encode(subject: Run | Comparison) -> tuple[schema.Document, int]:
     readings = subject.over_a, subject.over_b
     runs = list(dict.fromkeys((subject.a, subject.b, *(over.run for over in readings))))
     over_a, over_b = (
-        schema.SavedCrossReading(runs.index(over.run), over.shift, over.noise_floor, over.deletion)
-        for over in readings
+        schema.SavedCrossReading(**vars(over) | {"run": runs.index(over.run)}) for over in readings
     )
     a, b = runs.index(subject.a), runs.index(subject.b)
     document = schema.Document("comparison", list(map(_run, runs)), a, b, over_a, over_b)

@@ -11,8 +11,10 @@ from msgspec import Meta, Struct, field
 from app.arrays import Floats
 from app.engine.experiments import Effect
 from app.model.config import LayerAttention
+from app.runs.comparison import TriedDifference
 from app.runs.model import ModelInfo
 from app.runs.prediction_table import PredictionTable
+from app.runs.results import Control
 from app.runs.run import Stop
 from app.text.conversation import Message
 from app.text.tokenizer import Token
@@ -75,6 +77,8 @@ class SavedCrossReading(Struct):
     shift: Effect
     noise_floor: float
     deletion: Effect | None = None
+    controls: tuple[Control, ...] = ()
+    tried: tuple[TriedDifference, ...] = ()
 
 
 class Document(Struct, omit_defaults=True):

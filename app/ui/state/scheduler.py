@@ -118,7 +118,7 @@ class Scheduler:
         )
 
     def _answer_task(self, key: AnswerKey) -> Task[Run]:
-        worker = self._worker
+        worker, draft = self._worker, self._draft(key)
 
         def show(run: Run) -> None:
             # The heads' roles belong to the model, so an earlier answer's still hold.
@@ -130,12 +130,19 @@ class Scheduler:
         return Task(
             key,
             "Answering" if key.request.answer is None else "Reading the answer",
-            lambda reporter: stream_answer(worker.model, key.request, reporter),
+            lambda reporter: stream_answer(worker.model, key.request, reporter, draft),
             show,
             self.update,
             lambda _: self._file(key, None),
             lambda: estimate_reading(worker.model, key.request),
         )
+
+    def _draft(self, key: AnswerKey) -> tuple[int, ...]:
+        """The answer from before the edit, or else another pane's: most of it tends to stand."""
+        panes = sorted(self._panes, key=lambda pane: pane.submitted != key)
+        earlier = (pane.answer for pane in panes if pane.answer)
+        same_model = (each.run for each in earlier if each.key.model == key.model)
+        return next((run.base.answer for run in same_model), ())
 
     def _measure_task(self, key: MeasurementKey) -> Task[Run]:
         worker, measurement = self._worker, key.measurement
