@@ -1,6 +1,7 @@
 """The maps of two wordings on shared axes, and their difference."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from app.arrays import Bools, Floats, Ints
 from app.attention.maps import GAP, AttentionPlane, Target, shown_tokens
 from app.errors import Check, never_cancel
-from app.runs.alignment import merge
 from app.runs.comparison import Comparison
 from app.runs.run import Run
 
@@ -23,6 +23,16 @@ class Aligned:
     tokens: tuple[Ints, Ints]
     comparable: Bools  # both have a token here, and their answers have not parted
 
+    @cached_property
+    def swapped(self) -> Bools:
+        """Where B's prompt has another token in the place of A's."""
+        a, b = (
+            np.array([token.id for token in run.tokens])[places]
+            for run, places in zip(self.runs, self.tokens, strict=True)
+        )
+        differ: Bools = self.comparable & (a != b)
+        return differ
+
     def set_aside(self, side: int) -> tuple[int, ...]:
         """A token that is a sink in either wording is set aside in both."""
         a, b = (np.isin(t, run.sinks) for run, t in zip(self.runs, self.tokens, strict=True))
@@ -36,7 +46,7 @@ class Aligned:
 
 def align(comparison: Comparison, fold: bool = False, own_answers: bool = False) -> Aligned:
     a, b = comparison.a, comparison.b if own_answers else comparison.over_a.run
-    slots = merge(comparison.alignment, a.prompt_length, b.prompt_length)
+    slots = list(comparison.places)
     parts_at = comparison.parts_at if own_answers else None
     same_until = len(slots) + (len(a.predictions) if parts_at is None else parts_at)
     slots += zip_longest(
@@ -74,11 +84,12 @@ class DifferencePlane:
 def head_changes(
     comparison: Comparison, own_answers: bool, by_value: bool, check: Check = never_cancel
 ) -> Floats:
-    """[layer, head]: the share of attention that moved, in the rows after the first change."""
+    """[layer, head]: the share of attention that moved, in the rows from the first change on."""
     aligned = align(comparison, own_answers=own_answers)
     first = aligned.runs[0].activations
     changes = np.zeros((first.layers, first.heads), np.float32)
-    places = np.flatnonzero(aligned.comparable & np.logical_or.accumulate(~aligned.comparable))
+    changed = aligned.swapped | ~aligned.comparable
+    places = np.flatnonzero(aligned.comparable & np.logical_or.accumulate(changed))
     if not len(places):
         # The prompts match token for token; other settings may still have moved something.
         places = np.flatnonzero(aligned.comparable)

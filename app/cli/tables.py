@@ -41,7 +41,7 @@ def print_comparison(comparison: Comparison, chosen: Sequence[int] = ()) -> None
     moved = top_shares(head_changes(comparison, own_answers=False, by_value=False))
     text = f"Heads whose attention moved most: {moved}"
     tables.append(Table(title, ("over A's answer", "shift (nats)"), rows, text=text))
-    print_tables([ComparisonVerdict(comparison).table(), *tables])
+    print_tables([*tables, ComparisonVerdict(comparison).table()])
 
 
 def _tables(run: Run, chosen: Sequence[int]) -> Iterator[Table]:

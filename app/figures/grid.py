@@ -261,8 +261,10 @@ def _draw_label(
 
 def _paint_divider(painter: QPainter, plot: QRectF, share: float, theme: Theme) -> None:
     x = plot.left() + share * plot.width()
-    painter.setPen(QPen(QColor(theme.text), 2))
-    painter.drawLine(QPointF(x, plot.top()), QPointF(x, plot.bottom()))
+    # Cased in the ground's colour, so that it shows on any cell.
+    for colour, width in ((theme.panel, 5), (theme.text, 2)):
+        painter.setPen(QPen(QColor(colour), width, c=Qt.PenCapStyle.FlatCap))
+        painter.drawLine(QPointF(x, plot.top()), QPointF(x, plot.bottom()))
     handle = QRectF(x - 29, plot.top(), 58, 20)
     handle.moveLeft(min(max(handle.left(), plot.left()), plot.right() - handle.width()))
     painter.setPen(QPen(QColor(theme.text), 1))

@@ -51,7 +51,7 @@ def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list
             for place in places_of(aligned.tokens[side], aligned.set_aside(side))
         }
         title = f"{view.target} · {name}"
-        columns = replace(rows, name=READ, favoured=brightest_columns(blocks[0]))
+        columns = replace(rows, name=READ, favoured=rows.favoured + brightest_columns(blocks[0]))
         return Grid(title, rows, columns, block, scale, set_aside=tuple(bands))
 
     if view.compare == "difference":
@@ -134,7 +134,8 @@ def _divider(aligned: Aligned, view: View) -> float:
     if view.wipe is not None:
         return view.wipe
     in_a, in_b = aligned.tokens
-    places = [*np.flatnonzero(in_a == GAP), *np.flatnonzero(in_b == GAP) + 1]
+    halves = np.flatnonzero(aligned.swapped) + 0.5
+    places = [*halves, *np.flatnonzero(in_a == GAP), *np.flatnonzero(in_b == GAP) + 1]
     return float(places[0] / len(in_a)) if places and view.window is None else 0.5
 
 
@@ -143,9 +144,10 @@ def _axis(aligned: Aligned, sides: tuple[int, ...]) -> Axis:
     for place, pair in enumerate(zip(*(t.tolist() for t in aligned.tokens), strict=True)):
         present = [side for side in sides if pair[side] != GAP]
         names = dict.fromkeys(token_label(aligned.runs[side], pair[side]) for side in present)
-        labels.append(" | ".join(names))
-        if GAP in pair and present:
+        labels.append((" → " if aligned.swapped[place] else " | ").join(names))
+        if len(present) == 1 and (GAP in pair or aligned.swapped[place]):
             only_in[place] = present[0]
         if all(aligned.runs[side].tokens[pair[side]].role != "prompt" for side in present):
             faint.add(place)
-    return Axis(READER, labels, frozenset(faint), only_in)
+    swapped = tuple(np.flatnonzero(aligned.swapped).tolist())
+    return Axis(READER, labels, frozenset(faint), only_in, favoured=swapped)

@@ -56,7 +56,14 @@ class ComparisonVerdict:
 
     @property
     def text(self) -> str:
-        return " ".join(filter(None, (self.headline, self.cause, self.firmness)))
+        return f"{self.headline} {self.reasons}".strip()
+
+    @property
+    def reasons(self) -> str:
+        """A cause that is about other words than the headline's follows their mention."""
+        parts = [self.cause, self.firmness]
+        elsewhere = self.culprits and (self._at is None or self.near_tie)
+        return " ".join(filter(None, reversed(parts) if elsewhere else parts))
 
     @cached_property
     def headline(self) -> str:
@@ -70,12 +77,10 @@ class ComparisonVerdict:
 
     @cached_property
     def near_tie(self) -> bool:
-        """Whether the answers part at a choice that was close under both wordings."""
+        """Whether they part at a choice that was close, or that a cosmetic edit moves as much."""
         if self._at is None or len(self._partings) < 2:
             return False
-        under_a, under_b = (sorted(pair, reverse=True) for pair in self._rivals)
-        close = is_close_call(tuple(under_a)) and is_close_call(tuple(under_b))
-        return close or all(swing.verdict == "unclear" for swing in self._first_tokens)
+        return self._close or all(swing.verdict == "unclear" for swing in self._first_tokens)
 
     @cached_property
     def swing(self) -> Swing | None:
@@ -124,16 +129,13 @@ class ComparisonVerdict:
         if not count:
             return ""
         if count == 1:
-            named = self._named(self.differences[0])
-            did_it = self._at is not None and self.swing
-            return (
-                f"{named[0].upper()}{named[1:]} did it."
-                if did_it
-                else f"The one change is {named}."
-            )
+            (only,) = self.differences
+            if self._at is None or self.swing is None:
+                return f"B only {_named(only, ('changes', 'adds', 'removes'))}."
+            return f"{_named(only, ('Changing', 'Adding', 'Removing'))} did it."
         if not self.culprits:
             return f"The wordings differ in {count:,} places."
-        leaders = [self._named(c.difference) for c in self.culprits if c.share >= _MOST_OF_IT]
+        leaders = [_named(c.difference) for c in self.culprits if c.share >= _MOST_OF_IT]
         if len(leaders) == 1:
             return f"Of the {count} changes, {leaders[0]} does most of it."
         if leaders:
@@ -158,7 +160,8 @@ class ComparisonVerdict:
             return "That may be the luck of the draw: the chances hardly move."
         names = " and ".join(quoted(self._first_word(side)) for side in (0, 1))
         under_a, under_b = (" and ".join(map(chance, np.exp(pair))) for pair in self._rivals)
-        return f"That only tips a near tie: A gives {names} {under_a}, and B {under_b}."
+        how = "That only tips a near tie" if self._close else "A cosmetic edit could do as much"
+        return f"{how}: {names} get {under_a} from A, and {under_b} from B."
 
     def report(self) -> Json:
         swing = self.swing
@@ -199,6 +202,10 @@ class ComparisonVerdict:
         return [self._swings(side, [token])[0] for side in (0, 1)]
 
     @property
+    def _close(self) -> bool:
+        return all(is_close_call((max(pair), min(pair))) for pair in self._rivals)
+
+    @property
     def _rivals(self) -> list[tuple[float, ...]]:
         """Under each wording, the log-probabilities of A's token and B's where they part."""
         chances = zip(*(swing.chances for swing in self._first_tokens), strict=True)
@@ -227,14 +234,17 @@ class ComparisonVerdict:
         text = self._partings[side].words.text
         return text if text == _END else next(iter(text.split()), text)
 
-    def _named(self, difference: Difference) -> str:
-        old, new = difference.quotes(_LONGEST_QUOTE)
-        instructions = difference.turn is None
-        if old and new:
-            return f"changing {old} to {new}{' in the instructions' if instructions else ''}"
-        if new:
-            return f"adding {new}{' to the instructions' if instructions else ''}"
-        return f"removing {old}{' from the instructions' if instructions else ''}"
+
+def _named(
+    difference: Difference, verbs: tuple[str, ...] = ("changing", "adding", "removing")
+) -> str:
+    old, new = difference.quotes(_LONGEST_QUOTE)
+    changing, adding, removing = verbs
+    if old and new:
+        change, where = f"{changing} {old} to {new}", "in"
+    else:
+        change, where = (f"{adding} {new}", "to") if new else (f"{removing} {old}", "from")
+    return f"{change} {where} the instructions" if difference.turn is None else change
 
 
 def _moves(swing: Swing) -> str:

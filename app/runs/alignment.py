@@ -1,6 +1,7 @@
 """Pairing the tokens or words of two wordings."""
 
 from collections.abc import Hashable, Sequence
+from itertools import zip_longest
 
 from app.engine.engine import common_prefix
 from app.text.tokenizer import Token
@@ -42,13 +43,15 @@ def common_subsequence(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tup
 
 
 def merge(pairs: Sequence[tuple[int, int]], a_length: int, b_length: int) -> list[MergedPlace]:
-    """Every index of both sides, in order. What only one side has leaves a gap in the other."""
+    """Every index of both sides, in order. A swapped token shares a place with its stand-in.
+
+    Changed stretches are paired from their ends, and what is left over faces a gap.
+    """
     places: list[MergedPlace] = []
     i = j = 0
     for a, b in [*pairs, (a_length, b_length)]:
-        places += [(at, None) for at in range(i, a)]
-        places += [(None, at) for at in range(j, b)]
-        places.append((a, b))
+        from_the_end = zip_longest(range(a, i - 1, -1), range(b, j - 1, -1))
+        places += reversed(list(from_the_end))
         i, j = a + 1, b + 1
     return places[:-1]
 

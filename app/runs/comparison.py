@@ -5,7 +5,7 @@ from functools import cached_property
 
 from app.engine.experiments import Effect
 from app.progress import SILENT, Reporter
-from app.runs.alignment import common_subsequence, parting
+from app.runs.alignment import MergedPlace, common_subsequence, merge, parting
 from app.runs.answering import answer
 from app.runs.controls import control_edits
 from app.runs.differences import Difference, differences, framing_differences
@@ -55,6 +55,11 @@ class Comparison:
     def alignment(self) -> list[tuple[int, int]]:
         """The indexes of matching template and prompt tokens."""
         return common_subsequence(self.a.base.prompt, self.b.base.prompt)
+
+    @cached_property
+    def places(self) -> list[MergedPlace]:
+        """Both prompts' tokens on one axis."""
+        return merge(self.alignment, self.a.prompt_length, self.b.prompt_length)
 
     @cached_property
     def changed(self) -> tuple[Spans, Spans]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import regex
@@ -77,7 +76,7 @@ def framing_differences(a: Conversation, b: Conversation) -> list[str]:
     turns = f"{abs(more)} {'more' if more > 0 else 'fewer'} message{'s' if abs(more) > 1 else ''}"
     found = {
         turns: more != 0,
-        "plain completion" if b.raw else "the chat template": a.raw != b.raw,
+        f"{'no' if b.raw else 'the'} chat template": a.raw != b.raw,
         f"{'a' if b.start_token else 'no'} start token": a.start_token != b.start_token,
         f"{'' if b.special_tokens else 'no '}special tokens": a.special_tokens != b.special_tokens,
     }
@@ -156,5 +155,10 @@ def _trimmed(a: str, b: str, gap: _Gap) -> _Gap:
 
 
 def _shared_space(a: str, b: str) -> int:
-    shared = commonprefix([a, b])
-    return len(shared) - len(shared.lstrip())
+    return len(
+        list(
+            takewhile(
+                lambda pair: pair[0] == pair[1] and pair[0].isspace(), zip(a, b, strict=False)
+            )
+        )
+    )

@@ -12,7 +12,7 @@ def test_json_holds_the_shift_that_transformers_gives(heedmap):
     report = heedmap("compare", *wordings, *options).json
     assert report.keys() == {
         *("format", "a", "b", "alignment", "shift"),
-        *("changed", "changed_spans", "parts_at", "deletion", "noise_floor"),
+        *("changed", "changed_spans", "parts_at", "deletion", "noise_floor", "verdict"),
     }
     kl = expected["effects"][wordings[1]]["kl_per_token"][:6]
     assert report["shift"]["kl_per_token"] == pytest.approx(kl, abs=0.002)
@@ -35,6 +35,7 @@ def test_the_table_marks_the_change_and_where_the_answers_part(on_tiny):
     )
     assert status == 0 and [part for part in parts if part not in out] == []
     assert out.count("shift when removed") == 2
+    assert "“blue” to “cat”" in out.splitlines()[-1] and "A writes" in out.splitlines()[-1]
 
 
 def test_a_held_answer_is_the_same_on_both_sides(on_tiny):

@@ -31,7 +31,9 @@ def test_alignment_is_a_longest_common_subsequence(a, b):
     slots = merge(pairs, len(a), len(b))
     assert [i for i, _ in slots if i is not None] == list(range(len(a)))
     assert [j for _, j in slots if j is not None] == list(range(len(b)))
-    assert [slot for slot in slots if None not in slot] == pairs
+    assert set(pairs) <= set(slots)
+    lone = ["a" if j is None else "b" if i is None else "=" for i, j in slots]
+    assert "ab" not in "".join(lone) and "ba" not in "".join(lone)
 
 
 def test_the_shift_beside_deleting_and_the_floor(smol, gravity, expected):

@@ -132,7 +132,17 @@ def test_a_shared_prefix_has_no_difference(tiny):
     values = difference(align(compared(tiny, "red green blue", "red green cat")))
     assert_close(values[:2, :2], [[0, np.nan], [0, 0]])
     assert np.isnan(values[np.triu_indices(len(values), 1)]).all()
-    assert np.isnan(values[2:4]).all() and np.nanmax(np.abs(values[4:])) > 0.01
+    assert np.nanmax(np.abs(values[2:])) > 0.01
+
+
+def test_a_swapped_word_shares_its_row_and_column(tiny):
+    comparison = compared(tiny, "red green blue", "red cat blue")
+    aligned = align(comparison)
+    assert aligned.swapped.tolist() == [False, True, False, False, False, False]
+    moved = plain_attention(comparison.over_a.run) - plain_attention(comparison.a)
+    assert_close(difference(aligned), causal(moved[1, 4]))
+    shares = np.abs(moved[:, :, 1:]).sum(axis=-1).mean(axis=-1) / 2
+    assert_close(head_changes(comparison, own_answers=False, by_value=False), shares)
 
 
 def test_an_inserted_word_leaves_a_gap_and_shifts_nothing(tiny):

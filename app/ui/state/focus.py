@@ -123,7 +123,7 @@ def _across(comparison: Comparison | None, run: Run, view: View) -> tuple[Run, V
     shared = comparison.parts_at if view.own_answers else None
     if not view.own_answers and view.answer_token(pointed) is not None:
         run = (comparison.over_a, comparison.over_b)[view.side].run
-    pairs = {pair[view.side]: pair[1 - view.side] for pair in comparison.alignment}
+    pairs = {pair[view.side]: pair[1 - view.side] for pair in comparison.places}
 
     def match(token: int | None) -> int | None:
         if token is None or token < pointed.prompt_length:
