@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from app.arrays import Floats
-from app.cpu.numpy_gradients import NumpyGradientOps, NumpyProducts
+from app.cpu.numpy_gradients import NumpyGradientOps
 from app.cpu.numpy_ops import Affine, NumpyOps, NumpyState
 from app.cpu.numpy_threads import count_threads, run_together, share_out
 from app.errors import Check, never_cancel
@@ -71,7 +71,7 @@ class NumpyBackend:
             yield replace(point, rows=point.rows.copy())
 
     def differentiate(self, program: GradientProgram, job: GradientJob, check: Check) -> Readings:
-        return NumpyGradientOps(self._state.config, NumpyProducts(), job, check).run(program)
+        return NumpyGradientOps(self._state.config, job, check).run(program)
 
     def _keep(self, weight: Floats, bias: Floats | None) -> Affine:
         self.resident_bytes += weight.nbytes + (0 if bias is None else bias.nbytes)

@@ -22,8 +22,6 @@ _GELU_CUBE = 0.044715
 
 
 class Derivatives:
-    """The reference. The compiled back end replaces these methods one by one."""
-
     def __init__(self, config: Config) -> None:
         self.config = config
 

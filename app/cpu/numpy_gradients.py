@@ -1,86 +1,35 @@
-"""The operations of a backward pass on the host, whatever form its weights are kept in."""
+"""The operations of a backward pass in NumPy: the twin that every backward kernel is held to."""
 
-from typing import Any, Generic, Protocol, TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats, Ints
+from app.arrays import Floats
 from app.cpu.numpy_derivatives import Derivatives
 from app.cpu.numpy_multiply import multiply
 from app.cpu.numpy_ops import Affine
 from app.errors import Check
 from app.model.config import Config, Rope
 from app.model.rope import rotation_table
-from app.model.weights import Linear, Norm
-from app.ops.gradients import GradientJob, GradientProgram, Readings, Targets
-
-_Linear = TypeVar("_Linear", contravariant=True)
-_Norm = TypeVar("_Norm", contravariant=True)
+from app.ops.gradients import GradientJob, GradientProgram, Readings, Targets, normed_columns
 
 _LOGITS_AT_ONCE = 1 << 23
+_PRODUCT_AT_ONCE = 1 << 22
 
 
-class Products(Protocol[_Linear, _Norm]):
-    """All that the backward pass asks of resident weights. Matrices are [row, column]."""
+@dataclass(frozen=True)
+class TrainedAffine(Affine):
+    """A matrix or a norm that learns. Its gradient has the same shapes."""
 
-    def multiply(self, rows: Floats, linear: _Linear, check: Check) -> Floats:
-        """rows × weightsᵀ + bias. A gated matrix gives all its gates, then all its ups."""
-
-    def multiply_transposed(self, rows: Floats, linear: _Linear, check: Check) -> Floats:
-        """rows × weights"""
-
-    def look_up(self, linear: _Linear, ids: Ints) -> Floats:
-        """These rows of the weights."""
-
-    def vectors(self, norm: _Norm) -> tuple[Floats, Floats | None]:
-        """The gain and the bias."""
+    gradient: Affine
 
 
-class WeightGradients(Protocol):
-    """Where a learning job adds its gradients."""
-
-    def of(self, holder: Any) -> tuple[Floats, Floats | None]:
-        """For a matrix or a norm: the gradient of its weights, and of its bias."""
-
-    def add_product(self, linear: Any, d: Floats, rows: Floats, check: Check) -> None:
-        """Add dᵀ × rows to the gradient of this matrix."""
-
-
-class NumpyProducts:
-    """For weights that are kept as float32."""
-
-    def multiply(self, rows: Floats, linear: Affine, check: Check) -> Floats:
-        product = multiply(rows, linear.weight.T, check)
-        if linear.bias is not None:
-            product += linear.bias.T
-        return product
-
-    def multiply_transposed(self, rows: Floats, linear: Affine, check: Check) -> Floats:
-        return multiply(rows, linear.weight, check)
-
-    def look_up(self, linear: Affine, ids: Ints) -> Floats:
-        return linear.weight[ids]
-
-    def vectors(self, norm: Affine) -> tuple[Floats, Floats | None]:
-        return norm.weight[:, 0], None if norm.bias is None else norm.bias[:, 0]
-
-
-class NumpyGradientOps(Generic[Linear, Norm]):
-    def __init__(
-        self,
-        config: Config,
-        products: Products[Linear, Norm],
-        job: GradientJob,
-        check: Check,
-        derivatives: Derivatives | None = None,
-        learnt: WeightGradients | None = None,
-    ) -> None:
+class NumpyGradientOps:
+    def __init__(self, config: Config, job: GradientJob, check: Check) -> None:
         self._config = config
-        self._products = products
         self._job = job
         self._check = check
-        self._derivatives = derivatives or Derivatives(config)
-        self._learnt = learnt
+        self._derivatives = Derivatives(config)
         self._angles: dict[Rope, Floats] = {}
         self._values = np.empty(len(job.targets or ()), np.float32)
 
@@ -94,24 +43,24 @@ class NumpyGradientOps(Generic[Linear, Norm]):
                     readings.points[point.layer, point.operation] = point.rows.copy()
         return readings
 
-    def embed(self, embedding: Linear, positions: Linear | None, scale: float) -> Floats:
-        rows = self._products.look_up(embedding, self._job.ids.ravel())
+    def embed(self, embedding: Affine, positions: Affine | None, scale: float) -> Floats:
+        rows = embedding.weight[self._job.ids.ravel()]
         rows *= scale
         if positions:
             by_sequence = rows.reshape(*self._job.ids.shape, -1)
-            by_sequence += self._products.look_up(positions, np.arange(self._job.length))
+            by_sequence += positions.weight[: self._job.length]
         return rows
 
     def embed_backward(
-        self, d: Floats, embedding: Linear, positions: Linear | None, scale: float
+        self, d: Floats, embedding: Affine, positions: Affine | None, scale: float
     ) -> None:
-        assert self._learnt
+        assert isinstance(embedding, TrainedAffine) and isinstance(positions, TrainedAffine | None)
         ids = self._job.ids
         order = np.argsort(ids.ravel(), kind="stable")
         tokens, starts = np.unique(ids.ravel()[order], return_index=True)
-        self._learnt.of(embedding)[0][tokens] += np.add.reduceat(d[order], starts) * scale
+        embedding.gradient.weight[tokens] += np.add.reduceat(d[order], starts) * scale
         if positions:
-            self._learnt.of(positions)[0][: ids.shape[1]] += d.reshape(*ids.shape, -1).sum(axis=0)
+            positions.gradient.weight[: ids.shape[1]] += d.reshape(*ids.shape, -1).sum(axis=0)
 
     def resume(self) -> Floats:
         assert self._job.residual is not None
@@ -120,41 +69,48 @@ class NumpyGradientOps(Generic[Linear, Norm]):
     def add(self, first: Floats, second: Floats) -> Floats:
         return first + second
 
-    def norm(self, rows: Floats, norm: Norm) -> Floats:
-        return self._derivatives.norm(rows, *self._products.vectors(norm))
+    def norm(self, rows: Floats, norm: Affine) -> Floats:
+        bias = None if norm.bias is None else norm.bias[:, 0]
+        return self._derivatives.norm(rows, norm.weight[:, 0], bias)
 
-    def norm_backward(self, d: Floats, rows: Floats, norm: Norm, plus: Floats | None) -> Floats:
-        gain, bias = self._products.vectors(norm)
-        d_gain, d_bias = self._learnt.of(norm) if self._learnt else (None, None)
-        if d_bias is not None:
-            d_bias += d.sum(axis=0)
-        centred = bias is not None
+    def norm_backward(self, d: Floats, rows: Floats, norm: Affine, plus: Floats | None) -> Floats:
+        gradient = self._gradient_of(norm)
+        if gradient and gradient.bias is not None:
+            gradient.bias[:, 0] += d.sum(axis=0)
+        gain, d_gain = norm.weight[:, 0], gradient.weight[:, 0] if gradient else None
+        centred = norm.bias is not None
         d_rows = self._derivatives.norm_backward(d, rows, gain, centred, self._job.rules, d_gain)
         if plus is not None:
             d_rows += plus
         return d_rows
 
-    def linear(self, rows: Floats, linear: Linear) -> Floats:
-        return self._products.multiply(rows, linear, self._check)
+    def linear(self, rows: Floats, linear: Affine) -> Floats:
+        product = multiply(rows, linear.weight.T, self._check)
+        if linear.bias is not None:
+            product += linear.bias.T
+        return product
 
-    def linear_backward(self, d: Floats, rows: Floats | None, linear: Linear) -> Floats:
-        if self._learnt:
+    def linear_backward(self, d: Floats, rows: Floats | None, linear: Affine) -> Floats:
+        if gradient := self._gradient_of(linear):
             assert rows is not None
-            self._learnt.add_product(linear, d, rows, self._check)
-            if (d_bias := self._learnt.of(linear)[1]) is not None:
-                d_bias += d.sum(axis=0)
-        return self._products.multiply_transposed(d, linear, self._check)
+            step = max(1, _PRODUCT_AT_ONCE // rows.shape[1])
+            for start in range(0, d.shape[1], step):
+                part = slice(start, start + step)
+                gradient.weight[part] += multiply(d.T[part], rows, self._check)
+            if gradient.bias is not None:
+                gradient.bias[:, 0] += d.sum(axis=0)
+        return multiply(d, linear.weight, self._check)
 
-    def norm_heads(self, qkv: Floats, norms: tuple[Norm, Norm]) -> Floats:
+    def norm_heads(self, qkv: Floats, norms: tuple[Affine, Affine]) -> Floats:
         normed = qkv.copy()
-        for columns, norm in zip(self._normed_columns(), norms, strict=True):
+        for columns, norm in zip(normed_columns(self._config), norms, strict=True):
             heads = self.norm(self._head_rows(qkv[:, columns]), norm)
             normed[:, columns] = heads.reshape(len(qkv), -1)
         return normed
 
-    def norm_heads_backward(self, d: Floats, qkv: Floats, norms: tuple[Norm, Norm]) -> Floats:
+    def norm_heads_backward(self, d: Floats, qkv: Floats, norms: tuple[Affine, Affine]) -> Floats:
         d_qkv = d.copy()
-        for columns, norm in zip(self._normed_columns(), norms, strict=True):
+        for columns, norm in zip(normed_columns(self._config), norms, strict=True):
             d_heads, heads = self._head_rows(d[:, columns]), self._head_rows(qkv[:, columns])
             d_qkv[:, columns] = self.norm_backward(d_heads, heads, norm, None).reshape(len(d), -1)
         return d_qkv
@@ -196,11 +152,11 @@ class NumpyGradientOps(Generic[Linear, Norm]):
         d_rows[self._targets.gradient_rows] = d
         return d_rows
 
-    def score(self, normed: Floats, head: Linear) -> None:
+    def score(self, normed: Floats, head: Affine) -> None:
         for part in self._target_parts():
             self._score_part(normed, head, part)
 
-    def score_and_backward(self, normed: Floats, head: Linear, table: Linear) -> Floats:
+    def score_and_backward(self, normed: Floats, head: Affine, table: Affine) -> Floats:
         d_normed = np.empty_like(normed)
         for part in self._target_parts():
             d_logits = self._score_part(normed, head, part)
@@ -212,11 +168,14 @@ class NumpyGradientOps(Generic[Linear, Norm]):
         assert self._job.targets is not None
         return self._job.targets
 
+    def _gradient_of(self, weights: Affine) -> Affine | None:
+        return weights.gradient if isinstance(weights, TrainedAffine) else None
+
     def _target_parts(self) -> list[slice]:
         step = max(1, _LOGITS_AT_ONCE // self._config.vocabulary)
         return [slice(start, start + step) for start in range(0, len(self._targets), step)]
 
-    def _score_part(self, normed: Floats, head: Linear, part: slice) -> Floats:
+    def _score_part(self, normed: Floats, head: Affine, part: slice) -> Floats:
         self._check()
         logits = self.linear(normed[part], head)
         self._values[part] = self._derivatives.score(logits, self._targets, part)
@@ -228,10 +187,6 @@ class NumpyGradientOps(Generic[Linear, Norm]):
         if rope not in self._angles:
             self._angles[rope] = rotation_table(rope, self._job.length)
         return self._angles[rope]
-
-    def _normed_columns(self) -> tuple[slice, slice]:
-        config = self._config
-        return slice(config.query_width), slice(config.query_width, -config.key_width)
 
     def _head_rows(self, columns: Floats) -> Floats:
         """A row for each head of each token."""

@@ -1,7 +1,8 @@
 """Choosing a back end, and loading a model onto it."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
@@ -66,11 +67,18 @@ def load_engine(
 
 def open_compiled(config: Config, reporter: Reporter = SILENT) -> Backend:
     """The compiled CPU back end, or `CannotCompile` with the reason."""
-    try:
+    with compiling():
         from app.cpu.compiled.backend import CompiledBackend
         from app.cpu.compiled.library import load_library
 
         return CompiledBackend(config, load_library(reporter))
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """For a block that loads the compiled kernels: any fault in that is a `CannotCompile`."""
+    try:
+        yield
     except (ImportError, OSError) as error:
         raise CannotCompile(f"numba cannot load ({error}).") from error
 

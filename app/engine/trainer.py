@@ -8,8 +8,8 @@ import numpy as np
 from app.arrays import Bools, Floats, Ints
 from app.cpu.numpy_learner import NumpyLearner
 from app.engine import backward
-from app.engine.backends import BackendChoice, open_own_device, uses_gpu
-from app.errors import Check, InputError, never_cancel
+from app.engine.backends import BackendChoice, compiling, open_own_device, uses_gpu
+from app.errors import CannotCompile, Check, InputError, never_cancel
 from app.model.checkpoint import Tensors
 from app.model.config import Config
 from app.model.parameters import NamedTensors as NamedTensors
@@ -170,7 +170,21 @@ def open_trainer(
         if choice == "wgsl":
             raise InputError(f"{fault} It needs {setting('backend cpu', 'the CPU')}.")
         reporter.notice(f"{fault} It trains on the CPU.")
-    return Trainer(tensors, NumpyLearner(tensors.config), optimiser, reporter)
+    config = tensors.config
+    learner = NumpyLearner(config) if choice == "numpy" else _best_cpu_learner(config, reporter)
+    return Trainer(tensors, learner, optimiser, reporter)
+
+
+def _best_cpu_learner(config: Config, reporter: Reporter) -> Learner:
+    try:
+        with compiling():
+            from app.cpu.compiled.backward.learner import CompiledLearner
+            from app.cpu.compiled.library import load_library
+
+            return CompiledLearner(config, load_library(reporter))
+    except CannotCompile as error:
+        reporter.notice(f"The model trains with NumPy, which is slower: {error}")
+        return NumpyLearner(config)
 
 
 def _open_on_wgsl(tensors: Tensors, optimiser: AdamW, reporter: Reporter) -> Trainer:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypeVar
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
-from app.model.config import Head
+from app.model.config import Config, Head
 from app.ops.protocol import Point, Rows
 
 _Linear = TypeVar("_Linear", contravariant=True)
@@ -94,6 +94,11 @@ class Readings:
     values: Floats  # [target]: the formula at each, without the weight
     # [row, column] for each of `reads`. One with a row for each target may have padding below.
     points: dict[Place, Floats] = field(default_factory=dict)
+
+
+def normed_columns(config: Config) -> tuple[slice, slice]:
+    """Where the queries and the keys lie in a row of queries, keys and values."""
+    return slice(config.query_width), slice(config.query_width, -config.key_width)
 
 
 class GradientOps(Protocol[Rows, _Linear, _Norm]):

@@ -13,7 +13,6 @@ Kind = Literal["weights", "gradients", "first_moments", "second_moments"]
 """The four numbers that training keeps for each weight."""
 
 KINDS: tuple[Kind, ...] = ("weights", "gradients", "first_moments", "second_moments")
-CLIP_EPSILON = 1e-6
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,10 @@ class Update:
     decay: float
     step_size: float
     correction: float
+
+    def shortening(self, norm: float) -> float:
+        """The factor that clips a gradient of this norm."""
+        return min(1, self.clip / (norm + 1e-6))
 
 
 class Learner(Store[Any, Any], Protocol):

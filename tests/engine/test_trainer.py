@@ -10,12 +10,6 @@ from tests.engine.gradient_cases import digest_all, stored
 from tests.engine.small_models import MODELS
 
 
-@pytest.fixture(params=["numpy", "wgsl"])
-def backend(request):
-    """Every CPU trains on float32 weights in NumPy."""
-    return request.param
-
-
 def start(name, backend, **optimiser):
     tensors = RandomTensors(MODELS[name].fields, dtype=MODELS[name].dtype)
     trainer = open_trainer(tensors, backend, AdamW(**cases.OPTIMISER | optimiser))

@@ -1,5 +1,6 @@
 """The back end of machines without a GPU: packed weights, and kernels compiled for this CPU."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,14 +8,13 @@ from functools import partial
 import numpy as np
 
 from app.arrays import Floats
+from app.cpu.compiled.backward.plans import CompiledGradientPlan
 from app.cpu.compiled.library import Library
 from app.cpu.compiled.memory import Slabs
 from app.cpu.compiled.ops import CompiledOps
-from app.cpu.compiled.products import CompiledProducts
 from app.cpu.compiled.state import CompiledState
 from app.cpu.compiled.threads import Threads, count_threads
 from app.cpu.compiled.weights import NormVectors, Panels, pack
-from app.cpu.numpy_gradients import NumpyGradientOps
 from app.errors import Check, never_cancel
 from app.model.checkpoint import Tensors
 from app.model.config import Config
@@ -22,6 +22,7 @@ from app.model.matrix import Matrix, Precision
 from app.model.weights import packed_bytes
 from app.ops.batch import Batch, Outputs
 from app.ops.gradients import GradientJob, GradientProgram, Readings
+from app.ops.job_shape import JobShape
 from app.ops.protocol import Point, Program
 
 
@@ -65,9 +66,9 @@ class CompiledBackend:
             yield replace(point, rows=point.rows.copy())
 
     def differentiate(self, program: GradientProgram, job: GradientJob, check: Check) -> Readings:
-        config = self._state.config
-        products = CompiledProducts(config, self._state.threads)
-        return NumpyGradientOps(config, products, job, check).run(program)
+        shape = JobShape.of(job, len(job.targets or ()))
+        plan = CompiledGradientPlan(self._state, defaultdict(list), program, job, shape)
+        return plan.run(job, check)
 
     def _run(self, program: Program, batch: Batch, check: Check) -> Outputs:
         self._make_room(batch)

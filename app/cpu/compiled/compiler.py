@@ -17,7 +17,7 @@ from app.cpu.compiled.target import Target
 # Each imports only from those before it, so progress can be shown file by file.
 _FILES = (
     *("functions", "panel", "multiply", "project", "rows", "rotate", "attend", "score"),
-    "schedule",
+    *("rows_backward", "attend_backward", "learn", "schedule"),
 )
 _KINDS = {
     types.boolean: "int",

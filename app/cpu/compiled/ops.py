@@ -15,12 +15,6 @@ from app.cpu.compiled.weights import NormVectors, Panels
 from app.ops.batch import LAST_CHOICE, Batch, Outputs
 from app.ops.sites import Site, overwrite
 
-_ENDINGS = {
-    "swiglu": layout.SWIGLU,
-    "geglu": layout.GEGLU,
-    "gelu": layout.GELU,
-    "gelu_exact": layout.GELU_EXACT,
-}
 _UNUSED = np.zeros(1, np.float32)
 
 
@@ -165,7 +159,8 @@ class CompiledOps:
             self.plan.add_host_work(_copying(rows, self._sites[site]))
 
     def norm_activate(self, residual: Floats, norm: NormVectors, linear: Panels) -> Floats:
-        normed, ending = self._norm(residual, norm, self._normed), _ENDINGS[self._config.activation]
+        normed = self._norm(residual, norm, self._normed)
+        ending = layout.ACTIVATIONS[self._config.activation]
         return steps.project(self.plan, normed, linear, self._feed, ending)
 
     def score(self, residual: Floats, norm: NormVectors, head: Panels) -> Floats:

@@ -13,7 +13,7 @@ def project(
     """A gated ending takes both halves of the matrix; any other takes this one."""
     rows, panels = len(source), _parts(linear.outputs, LANES)
     assert source.shape[1] == linear.inputs and result.shape == (rows, linear.outputs)
-    block_rows = _block_rows(rows, panels, plan.threads.count)
+    block_rows = rows_in_a_block(rows, panels, plan.threads.count)
     plan.add(
         "project",
         panels * _parts(rows, block_rows),
@@ -32,10 +32,10 @@ def project(
 
 
 def project_back(plan: Plan, source: Floats, linear: Panels, result: Floats, half: int) -> None:
-    """result += source × the matrix, from its outputs to its inputs."""
+    """source × the matrix, from its outputs to its inputs. A second half adds to the first."""
     rows, strips = len(source), _parts(linear.inputs, LANES)
     assert source.shape[1] == linear.outputs and result.shape == (rows, linear.inputs)
-    block_rows = _block_rows(rows, strips, plan.threads.count)
+    block_rows = rows_in_a_block(rows, strips, plan.threads.count)
     plan.add(
         "project_back",
         strips * _parts(rows, block_rows),
@@ -46,6 +46,7 @@ def project_back(plan: Plan, source: Floats, linear: Panels, result: Floats, hal
         block_rows=block_rows,
         **linear.arguments(half),
         outputs=linear.outputs,
+        adds=half > 0,
         result=result,
     )
 
@@ -87,7 +88,7 @@ def row_tasks(rows: int) -> int:
     return _parts(rows, TASK_ROWS)
 
 
-def _block_rows(rows: int, panels: int, threads: int) -> int:
+def rows_in_a_block(rows: int, panels: int, threads: int) -> int:
     """Even blocks of whole tiles: as few as give each thread a few tasks."""
     blocks = max(_parts(rows, BLOCK_ROWS), min(_parts(3 * threads, panels), rows // 48))
     return TILE_ROWS * _parts(rows, TILE_ROWS * blocks)

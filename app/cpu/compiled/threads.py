@@ -33,6 +33,10 @@ class Threads:
         self._scratch = [floats(SCRATCH_FLOATS) for _ in range(count)]
         self._helpers = ThreadPoolExecutor(max(1, count - 1), "heedmap-cpu")
 
+    def reserve(self, scratch_floats: int) -> None:
+        if scratch_floats > len(self._scratch[0]):
+            self._scratch = [floats(scratch_floats) for _ in range(self.count)]
+
     def run(self, steps: Ints, check: Check, stride: int, helped: bool) -> None:
         """Calls `check` after every `stride` steps, while the helpers go on."""
         counters = np.zeros((len(steps) + 1, COUNTER_WORDS), np.int64)

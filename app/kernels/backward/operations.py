@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from app.kernels.backward.launches import LANES, Launcher
 from app.kernels.backward.memory import rows_within
-from app.kernels.backward.tables import JobShape, JobTables
+from app.kernels.backward.tables import JobTables
 from app.kernels.device import round_up
 from app.kernels.multiply import normalise
 from app.kernels.records import BufferView
 from app.kernels.resident import Linear, Norm
 from app.kernels.scratch import Rows
 from app.model.config import Config, Rope
+from app.ops.job_shape import JobShape
 
 _ATTENTION_TILE = 32  # as in common/pairs.wgsl
 _LOGIT_BYTES = 512 << 20

@@ -9,7 +9,7 @@ from app.errors import Check
 from app.kernels.backward.launches import Launcher
 from app.kernels.backward.memory import Allotment, Pool
 from app.kernels.backward.operations import WgslGradientOps
-from app.kernels.backward.tables import JobShape, JobTables
+from app.kernels.backward.tables import JobTables, shape_of
 from app.kernels.device import Device
 from app.kernels.readback import Pending
 from app.kernels.records import BufferView, Dispatch
@@ -17,6 +17,7 @@ from app.kernels.scratch import Rows
 from app.kernels.stages import split_by_flops
 from app.model.config import Config, Rope
 from app.ops.gradients import GradientJob, GradientProgram, Place, Readings
+from app.ops.job_shape import JobShape
 
 _MOST_PLANS = 48
 _SPARE_BYTES = 512 << 20  # that the pool may hold for plans other than the newest
@@ -25,7 +26,7 @@ _SPARE_BYTES = 512 << 20  # that the pool may hold for plans other than the newe
 class GradientPlan:
     def __init__(self, planner: "Planner", program: GradientProgram, job: GradientJob) -> None:
         self._device = planner.device
-        shape = JobShape.of(job)
+        shape = shape_of(job)
         memory = Allotment(planner.pool)
         launcher = Launcher(planner.pool.space, memory, planner.submit_flops)
         self._tables = JobTables(planner.device, planner.config, shape)
@@ -91,7 +92,7 @@ class Planner:
         self._plans: dict[tuple[GradientProgram, JobShape], GradientPlan] = {}
 
     def plan(self, program: GradientProgram, job: GradientJob) -> GradientPlan:
-        key = program, JobShape.of(job)
+        key = program, shape_of(job)
         if key not in self._plans:
             largest = max((plan.bytes for plan in self._plans.values()), default=0)
             if len(self._plans) >= _MOST_PLANS or self.pool.bytes > 2 * largest + _SPARE_BYTES:

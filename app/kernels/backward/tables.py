@@ -1,52 +1,28 @@
 """What the host tells a recorded backward pass about each job."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from app.arrays import Ints
 from app.kernels.device import Device, round_up
 from app.kernels.scratch import TILE, Rows
-from app.model.config import Config, Head
-from app.ops.gradients import NO_RIVAL, Formula, GradientJob, Place
+from app.model.config import Config
+from app.ops.gradients import GradientJob
+from app.ops.job_shape import JobShape, TargetTables
 
 _TARGET = np.dtype([("token", "u4"), ("rival", "i4"), ("weight", "f4")])  # as in score.wgsl
 
 
-@dataclass(frozen=True)
-class JobShape:
-    """All that a job's dispatches depend on. Jobs of one shape share a plan."""
-
-    sequences: int
-    length: int
-    copies: int
-    formula: Formula | None
-    targets: int  # with padding
-    rules: bool
-    learning: bool
-    kept_layers: int
-    heads_off: frozenset[Head]
-    reads: frozenset[Place]
-    resumes: bool
-
-    @classmethod
-    def of(cls, job: GradientJob) -> "JobShape":
-        formula = None if job.targets is None else job.targets.formula
-        # A loss mask differs from batch to batch, and so there is room for every row.
-        targets = job.rows if formula == "loss" else round_up(len(job.targets or ()), TILE)
-        switches = job.rules, job.learning, job.kept_layers, job.heads_off, job.reads
-        resumes = job.residual is not None
-        return cls(len(job.ids), job.length, job.copies, formula, targets, *switches, resumes)
-
-    @property
-    def rows(self) -> int:
-        return self.sequences * self.length
+def shape_of(job: GradientJob) -> JobShape:
+    """A loss mask differs from batch to batch, and so there is room for every row."""
+    if job.targets is not None and job.targets.formula == "loss":
+        return JobShape.of(job, job.rows)
+    return JobShape.of(job, round_up(len(job.targets or ()), TILE))
 
 
 class JobTables:
     def __init__(self, device: Device, config: Config, shape: JobShape) -> None:
         self._device = device
-        self._shape = shape
+        self._padded = TargetTables(shape)
         self._vocabulary = config.vocabulary
         self.token_uses = device.allocate(8 * shape.rows)
         self.position_uses = device.upload(_uses(np.arange(shape.rows) % shape.length))
@@ -59,27 +35,19 @@ class JobTables:
         self.residual = Rows.within(residual, shape.rows, config.width)
 
     def write(self, job: GradientJob) -> None:
-        write, shape, targets = self._device.write, self._shape, job.targets
+        write, targets = self._device.write, job.targets
         write(self.token_uses, _uses(job.ids.ravel()))
         if job.residual is not None:
             write(self.residual.view, job.residual)
         if targets is None:
             return
-        picks = np.full(shape.targets, -1, np.int32)
-        picks[: len(targets)] = targets.rows
-        write(self.picks, picks)
-        sources = np.full(shape.copies * shape.rows, -1, np.int32)
-        sources[targets.gradient_rows] = np.arange(len(targets))
-        write(self.gradient_sources, sources)
-        table = np.zeros(shape.targets, _TARGET)
-        table["rival"] = NO_RIVAL
-        real = table[: len(targets)]
-        real["token"], real["rival"], real["weight"] = (
-            targets.tokens,
-            targets.rivals,
-            targets.weight,
+        padded = self._padded
+        padded.fill(targets)
+        write(self.picks, padded.picks.astype(np.int32))
+        write(self.gradient_sources, padded.gradient_sources.astype(np.int32))
+        write(
+            self.targets, np.rec.fromarrays([padded.tokens, padded.rivals, padded.weights], _TARGET)
         )
-        write(self.targets, table)
         if targets.formula == "expectation":
             among = np.ones(self._vocabulary, bool) if targets.among is None else targets.among
             write(self.among, among.astype(np.uint32))

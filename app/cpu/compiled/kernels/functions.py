@@ -36,9 +36,17 @@ def normal_share(x: Vector) -> Vector:
 
 
 @function
-def activate(x: Vector, activation: int) -> Vector:
-    """SiLU, the exact GELU, or GPT-2's GELU, whose ½ (1 + tanh u) is the sigmoid of 2u."""
+def share_of(x: Vector, activation: int) -> Vector:
+    """f(x) / x for SiLU, the exact GELU, or GPT-2's, whose ½ (1 + tanh u) is the sigmoid of 2u."""
     if activation == GELU_EXACT:
-        return x * normal_share(x)
+        return normal_share(x)
     logit = x if activation == SWIGLU else x * (x * x * 0.044715 + 1) * 1.5957691216
-    return x / (exp(logit * -1) + 1)
+    return broadcast(1) / (exp(logit * -1) + 1)
+
+
+@inline
+def slope_of_share(x: Vector, share: Vector, activation: int) -> Vector:
+    if activation == GELU_EXACT:
+        return exp(x * x * -0.5) * 0.3989422804
+    slope = share - share * share
+    return slope if activation == SWIGLU else slope * (x * x * 0.134145 + 1) * 1.5957691216

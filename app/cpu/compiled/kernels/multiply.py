@@ -16,6 +16,50 @@ def clear(sums: Pointer[float], count: int) -> None:
         store(sums + at, 0)
 
 
+@inline
+def _multiply_add(
+    left: Pointer[float],
+    left_stride: int,
+    left_step: int,  # between the terms of one row
+    rows: int,
+    right: Pointer[float],
+    right_stride: int,
+    depth: int,
+    sums: Pointer[float],
+    sums_stride: int,
+) -> None:
+    while rows >= TILE_ROWS:
+        s0 = s1 = s2 = s3 = s4 = s5 = broadcast(0)
+        for k in range(depth):
+            columns, terms = load(right + k * right_stride), left + k * left_step
+            s0 += columns * terms[0]
+            s1 += columns * terms[left_stride]
+            s2 += columns * terms[2 * left_stride]
+            s3 += columns * terms[3 * left_stride]
+            s4 += columns * terms[4 * left_stride]
+            s5 += columns * terms[5 * left_stride]
+        for total in (s0, s1, s2, s3, s4, s5):
+            store(sums, load(sums) + total)
+            sums += sums_stride
+        left += TILE_ROWS * left_stride
+        rows -= TILE_ROWS
+
+    # What is left goes two rows at a time. A last odd one is paired with itself.
+    while rows > 0:
+        second = left_stride if rows > 1 else 0
+        s0 = s1 = broadcast(0)
+        for k in range(depth):
+            columns, terms = load(right + k * right_stride), left + k * left_step
+            s0 += columns * terms[0]
+            s1 += columns * terms[second]
+        store(sums, load(sums) + s0)
+        if rows > 1:
+            store(sums + sums_stride, load(sums + sums_stride) + s1)
+        left += 2 * left_stride
+        sums += 2 * sums_stride
+        rows -= 2
+
+
 @function
 def multiply_add(
     left: Pointer[float],
@@ -28,33 +72,17 @@ def multiply_add(
     sums_stride: int,
 ) -> None:
     """sums[rows, LANES] += left[rows, depth] × right[depth, LANES]. Strides are between rows."""
-    while rows >= TILE_ROWS:
-        s0 = s1 = s2 = s3 = s4 = s5 = broadcast(0)
-        for k in range(depth):
-            columns = load(right + k * right_stride)
-            s0 += columns * left[k]
-            s1 += columns * left[k + left_stride]
-            s2 += columns * left[k + 2 * left_stride]
-            s3 += columns * left[k + 3 * left_stride]
-            s4 += columns * left[k + 4 * left_stride]
-            s5 += columns * left[k + 5 * left_stride]
-        for total in (s0, s1, s2, s3, s4, s5):
-            store(sums, load(sums) + total)
-            sums += sums_stride
-        left += TILE_ROWS * left_stride
-        rows -= TILE_ROWS
+    _multiply_add(left, left_stride, 1, rows, right, right_stride, depth, sums, sums_stride)
 
-    # What is left goes two rows at a time. A last odd one is paired with itself.
-    while rows > 0:
-        second = left_stride if rows > 1 else 0
-        s0 = s1 = broadcast(0)
-        for k in range(depth):
-            columns = load(right + k * right_stride)
-            s0 += columns * left[k]
-            s1 += columns * left[k + second]
-        store(sums, load(sums) + s0)
-        if rows > 1:
-            store(sums + sums_stride, load(sums + sums_stride) + s1)
-        left += 2 * left_stride
-        sums += 2 * sums_stride
-        rows -= 2
+
+@function
+def multiply_add_transposed(
+    left: Pointer[float],
+    left_stride: int,
+    rows: int,
+    right: Pointer[float],
+    depth: int,
+    sums: Pointer[float],
+) -> None:
+    """sums[rows, LANES] += left[depth, rows]ᵀ × right[depth, LANES]"""
+    _multiply_add(left, 1, left_stride, rows, right, LANES, depth, sums, LANES)

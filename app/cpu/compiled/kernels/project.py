@@ -5,7 +5,7 @@ the packed weights directly. More rows are bound by arithmetic, so the task unpa
 its panel once, and every row reads that from the processor's cache.
 """
 
-from app.cpu.compiled.kernels.functions import activate
+from app.cpu.compiled.kernels.functions import share_of
 from app.cpu.compiled.kernels.language import Pointer, kernel
 from app.cpu.compiled.kernels.multiply import clear, multiply_add
 from app.cpu.compiled.kernels.panel import dot, unpack
@@ -34,7 +34,7 @@ def project(
 ) -> None:
     panels = (outputs + LANES - 1) // LANES
     panel, first_row = task % panels, task // panels * block_rows
-    rows = min(block_rows, rows - first_row)
+    alone, rows = rows == 1, min(block_rows, rows - first_row)
     source += first_row * inputs
     gated = SWIGLU <= ending <= GEGLU
     ups, unpacked = scratch + BLOCK_ROWS * LANES, scratch + 2 * BLOCK_ROWS * LANES
@@ -44,7 +44,7 @@ def project(
         own_values, own_scales = values + index * values_stride, scales + index * scales_stride
         for row in range(rows):
             store(sums + row * LANES, load(bias + index * LANES))
-        if rows == 1:
+        if alone:
             store(sums, load(sums) + dot(format, own_values, own_scales, source, inputs))
             continue
         for first in range(0, inputs, BLOCK_INPUTS):
@@ -59,7 +59,7 @@ def project(
         if ending == ADD:
             total += load_some(place, count, 0)
         elif ending > ADD:
-            total = activate(total, ending)
+            total *= share_of(total, ending)
         if gated:
             total *= load(ups + row * LANES)
         store_some(place, count, total)
@@ -80,7 +80,8 @@ def project_back(
     scales_stride: int,
     inputs: int,
     outputs: int,
-    result: Pointer[float],  # [rows, inputs], which is added to
+    adds: bool,  # to what the result holds
+    result: Pointer[float],  # [rows, inputs]
 ) -> None:
     """The backward pass's product. A task takes LANES inputs from every panel, and turns them."""
     strips = (inputs + LANES - 1) // LANES
@@ -105,4 +106,6 @@ def project_back(
 
     for row in range(rows):
         place = result + (first_row + row) * inputs + first_input
-        store_some(place, count, load_some(place, count, 0) + load(sums + row * LANES))
+        store_some(
+            place, count, load_some(place, count if adds else 0, 0) + load(sums + row * LANES)
+        )

@@ -139,6 +139,11 @@ def nearest_whole(builder: Builder, vector: Vector) -> Vector:
 
 
 @instruction
+def square_root(builder: Builder, vector: Vector) -> Vector:
+    return call_llvm(builder, f"sqrt.v{LANES}f32", FLOATS, vector)
+
+
+@instruction
 def power_of_two(builder: Builder, whole: Vector) -> Vector:
     """2ⁿ for whole n from −126 to 127. Adding 2²³ moves n + 127 into the lowest bits."""
     bits = builder.bitcast(builder.fadd(whole, FLOATS([2.0**23 + 127] * LANES)), _INTS)

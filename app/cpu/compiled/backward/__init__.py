@@ -1,0 +1,1 @@
+"""The backward pass and training, as plans of compiled kernels."""

@@ -1,0 +1,57 @@
+"""What a back end needs to record a backward pass once, and run it for many jobs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.model.config import Head
+from app.ops.gradients import NO_RIVAL, Formula, GradientJob, Place, Targets
+
+
+@dataclass(frozen=True)
+class JobShape:
+    """All that a job's calls depend on. Jobs of one shape share a plan."""
+
+    sequences: int
+    length: int
+    copies: int
+    formula: Formula | None
+    targets: int  # with padding
+    rules: bool
+    learning: bool
+    kept_layers: int
+    heads_off: frozenset[Head]
+    reads: frozenset[Place]
+    resumes: bool
+
+    @classmethod
+    def of(cls, job: GradientJob, targets: int) -> "JobShape":
+        """With room for so many targets."""
+        formula = None if job.targets is None else job.targets.formula
+        switches = job.rules, job.learning, job.kept_layers, job.heads_off, job.reads
+        resumes = job.residual is not None
+        return cls(len(job.ids), job.length, job.copies, formula, targets, *switches, resumes)
+
+    @property
+    def rows(self) -> int:
+        return self.sequences * self.length
+
+
+class TargetTables:
+    """A job's targets, padded to its shape. A target that only pads has no row and no weight."""
+
+    def __init__(self, shape: JobShape) -> None:
+        self.picks = np.empty(shape.targets, np.int64)  # the row of each target, or −1
+        self.gradient_sources = np.empty(shape.copies * shape.rows, np.int64)  # the reverse
+        self.tokens = np.empty(shape.targets, np.int64)
+        self.rivals = np.empty(shape.targets, np.int64)
+        self.weights = np.empty(shape.targets, np.float32)
+
+    def fill(self, targets: Targets) -> None:
+        count = len(targets)
+        self.picks[:count], self.picks[count:] = targets.rows, -1
+        self.tokens[:count], self.tokens[count:] = targets.tokens, 0
+        self.rivals[:count], self.rivals[count:] = targets.rivals, NO_RIVAL
+        self.weights[:count], self.weights[count:] = targets.weight, 0
+        self.gradient_sources[:] = -1
+        self.gradient_sources[targets.gradient_rows] = np.arange(count)
