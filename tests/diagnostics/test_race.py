@@ -95,6 +95,8 @@ def test_without_transformers_our_figures_come_with_a_note(use_peer, capsys):
     assert (report["peer"], report["ratios"], report["agreement"]) == (None, {}, None)
     assert "pip install torch transformers" in report["notes"][0]
     assert {"decode", "first_token", "steering", "edit", "start"} <= set(report["ours"])
+    stages = [report["ours"][f"edit_{name}"]["median"] for name in ("answer", "ranking", "checked")]
+    assert stages == sorted(set(stages))  # each includes the one before
     assert set(report["rounded"]) == {"q8", "q4"}
     # 70 + 32 tokens, 2 layers, 6 queries and 2 keys of 12, and 2 value norms.
     assert report["lengths"][0]["kept_bytes"] == 102 * 2 * (8 * 12 + 2) * 4

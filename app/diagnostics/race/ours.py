@@ -12,9 +12,11 @@ from app.diagnostics.race.result import Workload
 from app.engine.experiments import Base, score_prompts
 from app.errors import Check
 from app.measurements.steering import Steer
+from app.measurements.why.finding import Finding
+from app.measurements.why.question import USUAL_CHECKS, WhyQuestion
 from app.model.weights import count_weights
 from app.progress import Reporter
-from app.runs.answering import stream_answer
+from app.runs.answering import last, stream_answer
 from app.runs.model import Model
 from app.runs.run import Request, Run
 from app.text.conversation import Conversation
@@ -55,7 +57,7 @@ def steer(model: Model, run: Run, job: RaceJob, check: Check) -> tuple[float, Fl
 
 
 def edit(model: Model, job: RaceJob, check: Check) -> dict[str, float]:
-    """Seconds for all that the window does when a word changes, with the cache as it was left."""
+    """Seconds from a changed word to every word's steering, with the cache as it was left."""
     started = time.perf_counter()
     edited = answer(model, job.edited, check)
     answered = time.perf_counter()
@@ -66,6 +68,23 @@ def edit(model: Model, job: RaceJob, check: Check) -> dict[str, float]:
         "edit_steering": finished - answered,
         "edit": finished - started,
     }
+
+
+def explain(model: Model, job: RaceJob, before: Run, check: Check) -> dict[str, float]:
+    """Seconds from a changed word to its causes, with the answer from `before` as a draft."""
+    reporter, seconds = Reporter(check=check), dict[str, float]()
+    started = time.perf_counter()
+    run = last(
+        stream_answer(model, Request(job.edited, ANSWER_TOKENS), reporter, before.base.answer)
+    )
+    seconds["edit_answer"] = time.perf_counter() - started
+    for why in WhyQuestion(check=USUAL_CHECKS).compute(model, run, reporter):
+        finding = Finding(run, why)
+        ranked = finding.ranked
+        seconds.setdefault("edit_ranking", time.perf_counter() - started)
+        if finding.checked >= min(USUAL_CHECKS, len(ranked)):
+            break
+    return seconds | {"edit_checked": time.perf_counter() - started}
 
 
 def workload(model: Model, job: RaceJob) -> Workload:

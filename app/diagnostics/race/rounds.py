@@ -79,7 +79,9 @@ class Rounds:
         seconds, kl = ours.steer(model, answer.run, job, check)
         self.ours.add_seconds("steering", seconds)
         if self._options.edits:
-            for name, seconds in ours.edit(model, job, check).items():
+            waits = ours.explain(model, job, answer.run, check)
+            model.engine.hold(answer.run.base.inputs, frozenset(), check)
+            for name, seconds in (waits | ours.edit(model, job, check)).items():
                 self.ours.add_seconds(name, seconds)
 
         if peer:

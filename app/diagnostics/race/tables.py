@@ -16,6 +16,9 @@ from app.text.table import Table
 
 _ON_OUR_OWN = {
     "edit_first_token": "Edit to first token, reusing the cache",
+    "edit_answer": "Edit to the whole answer, with the last as a draft",
+    "edit_ranking": "Edit to the first ranking of words",
+    "edit_checked": "Edit to ten words checked",
     "edit_steering": "Steering with controls and groups",
     "edit": "Edit to finished steering",
     "start": "Command to first token",
