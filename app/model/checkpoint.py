@@ -1,7 +1,8 @@
 """Reading config.json and the tensors of one or several safetensors files."""
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,12 +15,14 @@ from safetensors import SafetensorError, safe_open
 from app.errors import InputError
 from app.model.config import Config
 from app.model.families import FAMILIES, read_config
-from app.model.folder import file_names, require_checkpoint_files, weight_files
+from app.model.families.family import TensorNames
+from app.model.folder import ADAPTER_WEIGHTS, file_names, require_checkpoint_files, weight_files
 from app.model.text_files import read_settings, refuse_lfs_pointer
 
 _LARGEST_HEADER = 16 << 20
 _NUMBERS_AT_ONCE = 1 << 23
-_ROWS_COMPARED = 256
+# What torch.compile, peft and data-parallel training add to the names of a model that they wrap.
+_WRAPPERS = re.compile(r"_orig_mod\.|^(?:_orig_mod\.|module\.|base_model\.model\.)+")
 
 
 class Tensors(Protocol):
@@ -34,79 +37,111 @@ def read_folder_config(folder: Path) -> Config:
     return read_config(read_settings(folder / "config.json"))
 
 
-class Checkpoint:
+class SafetensorsFiles:
+    """Tensors by the names that their family publishes, however they were saved."""
+
+    def __init__(self, paths: Iterable[Path], names: TensorNames) -> None:
+        self._places: dict[str, tuple[Path, str]] = {}
+        for path in paths:
+            self._path = path
+            with _open(path) as file:
+                stored = file.keys()
+            self._places |= {_published_name(name, names): (path, name) for name in stored}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
+    @property
+    def stored_names(self) -> list[str]:
+        return list(self._places)
+
+    def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+        parts = self.read_parts(name, shape)
+        top = next(parts)
+        if len(top) == shape[0]:
+            return top
+        tensor = np.empty(shape, top.dtype)
+        tensor[: len(top)] = top
+        for index, part in enumerate(parts, 1):
+            tensor[index * len(top) :][: len(part)] = part
+        return tensor
+
+    def read_parts(self, name: str, shape: tuple[int, ...]) -> Iterator[NDArray[Any]]:
+        """Some rows at a time. Opening the file for each part unmaps its pages again."""
+        if name not in self:
+            raise InputError(
+                f"The weights in {self._path.parent} lack the tensor {name}. "
+                "Download the model again."
+            )
+        path, stored = self._places[name]
+        step = max(1, _NUMBERS_AT_ONCE // math.prod(shape[1:]))
+        for start in range(0, shape[0], step):
+            with _open(path) as file:
+                header = file.get_slice(stored)
+                if header.get_dtype() not in ("F32", "F16", "BF16"):
+                    raise InputError(
+                        f"{path.name}: {stored} is {header.get_dtype()}; "
+                        "Heedmap reads bf16, f16 and f32 weights."
+                    )
+                if tuple(header.get_shape()) != shape:
+                    raise InputError(
+                        f"{path.name}: {stored} has the shape {header.get_shape()}, "
+                        f"but the model's settings imply {list(shape)}."
+                    )
+                part = header[start : min(start + step, shape[0])]
+            yield part
+
+
+class Checkpoint(SafetensorsFiles):
     def __init__(self, folder: Path) -> None:
         require_checkpoint_files(str(folder), file_names(folder))
         self._folder = folder
         self.config = read_folder_config(folder)
-        self._files: dict[str, Path] = {}
-        for path in weight_files(folder):
-            with _open(path) as file:
-                self._files |= dict.fromkeys(file.keys(), path)
-        self._refuse_unread_layers()
-        self._refuse_false_tie()
+        self.names = FAMILIES[self.config.family].names
+        own = [path for path in weight_files(folder) if path.name != ADAPTER_WEIGHTS]
+        super().__init__(own, self.names)
+        self._refuse_unread()
+        if self.config.tied:
+            self._tie()
 
-    def read(self, name: str, shape: tuple[int, ...], rows: int | None = None) -> NDArray[Any]:
-        """With `rows`, only that many from the top."""
-        stored = self._stored_name(name)
-        if stored is None:
-            raise InputError(
-                f"The weights in {self._folder} lack the tensor {name}. Download the model again."
-            )
-        path = self._files[stored]
-        # Opening the file for each tensor, and for each part of a large one, unmaps its pages
-        # again, which keeps peak memory low.
-        with _open(path) as file:
-            header = file.get_slice(stored)
-            if header.get_dtype() not in ("F32", "F16", "BF16"):
-                raise InputError(
-                    f"{path.name}: {stored} is {header.get_dtype()}; "
-                    "Heedmap reads bf16, f16 and f32 weights."
-                )
-            if tuple(header.get_shape()) != shape:
-                raise InputError(
-                    f"{path.name}: {stored} has the shape {header.get_shape()}, "
-                    f"but config.json implies {list(shape)}."
-                )
-            count = shape[0] if rows is None else min(rows, shape[0])
-            step = max(1, _NUMBERS_AT_ONCE // math.prod(shape[1:]))
-            top: NDArray[Any] = header[: min(step, count)]
-        if count <= step:
-            return top
-        tensor = np.empty((count, *shape[1:]), top.dtype)
-        tensor[:step] = top
-        for start in range(step, count, step):
-            part = slice(start, min(start + step, count))
-            with _open(path) as file:
-                tensor[part] = file.get_slice(stored)[part]
-        return tensor
-
-    def _stored_name(self, name: str) -> str | None:
-        # A checkpoint of the bare model, without its output head, has no prefix on its names.
-        return next((one for one in (name, name.partition(".")[2]) if one in self._files), None)
-
-    def _refuse_unread_layers(self) -> None:
-        names, layers = FAMILIES[self.config.family].names, self.config.layers
+    def _refuse_unread(self) -> None:
+        names, layers = self.names, self.config.layers
         above = f"{names.prefix}{names.layer.format(layers)}{names.attention_norm}.weight"
-        if stored := self._stored_name(above):
+        if above in self:
             raise InputError(
-                f"The weights in {self._folder} have {stored}, but config.json ends at layer "
+                f"The weights in {self._folder} have {above}, but config.json ends at layer "
                 f"{layers - 1}. They belong to different models."
             )
+        if any(".lora_" in name for name in self._places):
+            raise InputError(
+                f"The weights in {self._folder} have LoRA tensors among them. Save the adapter "
+                "with peft's save_pretrained, or merge it first with merge_and_unload."
+            )
 
-    def _refuse_false_tie(self) -> None:
-        """Some tied checkpoints store the head as well. If it differs, only one can be right."""
-        config, names = self.config, FAMILIES[self.config.family].names
-        head, shape = f"{names.head}.weight", (config.vocabulary, config.width)
-        if not config.tied or head not in self._files:
+    def _tie(self) -> None:
+        """A tied tensor may be stored under either name, or both. Then they must be equal."""
+        head, shape = f"{self.names.head}.weight", (self.config.vocabulary, self.config.width)
+        embedding = f"{self.names.prefix}{self.names.embedding}.weight"
+        if head not in self:
             return
-        rows = min(config.vocabulary, _ROWS_COMPARED)
-        embedding = self.read(f"{names.prefix}{names.embedding}.weight", shape, rows)
-        if (self.read(head, shape, rows) != embedding).any():
+        if embedding not in self:
+            self._places[embedding] = self._places[head]
+            return
+        pairs = zip(self.read_parts(head, shape), self.read_parts(embedding, shape), strict=True)
+        if any((one.astype(np.float32) != other.astype(np.float32)).any() for one, other in pairs):
             raise InputError(
                 f"config.json ties the output head to the embedding, but {head} differs from it. "
                 "Set tie_word_embeddings to false there."
             )
+
+
+def _published_name(stored: str, names: TensorNames) -> str:
+    name = _WRAPPERS.sub("", stored)
+    module, _, rest = name.partition(".")
+    if module in (names.head, "lm_head"):  # transformers 5 calls every head lm_head.
+        return f"{names.head}.{rest}"
+    # A checkpoint of the bare model, without its output head, has no prefix on its names.
+    return names.prefix + name.removeprefix(names.prefix)
 
 
 @contextmanager

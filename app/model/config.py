@@ -29,13 +29,17 @@ class LinearScaling(Struct, frozen=True, tag="linear"):
     factor: float
 
 
+class PairScaling(Struct, frozen=True, tag="pairs"):
+    factors: tuple[float, ...]  # by which each pair turns more slowly
+
+
 @dataclass(frozen=True)
 class Rope:
     """Rotary positions. Of a head's first `size` dimensions, i turns with i + size / 2."""
 
     theta: float
     size: int
-    scaling: Llama3Scaling | LinearScaling | None = None
+    scaling: Llama3Scaling | LinearScaling | PairScaling | None = None
 
     def __post_init__(self) -> None:
         if self.size % 2 or not self.size:

@@ -1,20 +1,30 @@
-"""From a model's name, or a folder, to its files on this machine."""
+"""From a model's name, or its path, to its files on this machine."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from app.errors import InputError
-from app.model.cache import find_snapshot
-from app.model.folder import fingerprint
+from app.files import resource
+from app.model import folder, other_programs
+from app.model.cache import find_snapshot, may_lack_files
+from app.model.revision import Stamp, fingerprint, stamp
 from app.model.unavailable import ModelUnavailable as ModelUnavailable
 from app.progress import SILENT, Reporter
 
 GPU_DEFAULT = "Qwen/Qwen2.5-0.5B-Instruct"
 CPU_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BUILT_IN = "tiny"
 
 _HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
+_HUB_URL = re.compile(
+    r"(?:(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/|hf://(?:models/)?)"
+    r"(?P<name>[^/?#]+(?:/(?!(?:tree|blob|resolve)/)[^/?#]+)?)"
+    r"(?:/(?:tree|blob|resolve)/(?P<branch>[^/?#]+))?.*",
+    re.IGNORECASE,
+)
+Vet = Callable[[Path], object]
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Suggestion:
     name: str
     megabytes: int
     note: str
+    chats: bool = True
 
 
 SUGGESTED = (
@@ -29,53 +40,168 @@ SUGGESTED = (
     Suggestion("HuggingFaceTB/SmolLM2-360M-Instruct", 730, "Better answers, still fine on a CPU"),
     Suggestion(GPU_DEFAULT, 1000, "Many languages; the default on a GPU"),
     Suggestion("Qwen/Qwen3-0.6B", 1520, "A newer Qwen, run with thinking off"),
-    Suggestion("openai-community/gpt2", 550, "Completion only; the model most papers study"),
+    Suggestion("openai-community/gpt2", 550, "Completion only; the model most papers study", False),
+    Suggestion("EleutherAI/pythia-70m", 170, "Completion only; made for research", False),
 )
 
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """`revision` is the hub's commit or, for a folder, a fingerprint of its contents."""
+    """`revision` is the hub's commit or, for files on this machine, a digest of them."""
 
     name: str
     folder: Path
     revision: str
+    adapter: Path | None = None  # the folder of a LoRA adapter for the weights in `folder`
+    gguf: Path | None = None  # the one file in `folder` that holds the whole model
+    watched: tuple[Path, ...] = field(default=(), compare=False)
+    seen: Stamp = field(default=(), compare=False)
+
+    def changed(self) -> bool:
+        """Whether a file was written, added or removed since they were found. It reads none."""
+        return stamp(self.watched) != self.seen
 
 
-def locate(
-    name_or_folder: str,
-    reporter: Reporter = SILENT,
-    vet: Callable[[Path], object] = lambda folder: None,
-) -> ModelFiles:
-    """Find a model, and download it only if it is not here.
+def locate(name: str, reporter: Reporter = SILENT, vet: Vet = lambda folder: None) -> ModelFiles:
+    """Find a model by its path, its hub name or its page there. Download it if it is not here.
 
     A download first fetches the small files and calls `vet` with their folder, so that a model
     which cannot run is refused before its weights are fetched.
     """
-    if path := _existing_path(name_or_folder):
-        if not path.is_dir():
-            raise InputError(f"{name_or_folder} is a file. Give the folder that holds the model.")
-        return ModelFiles(str(path), path, fingerprint(path))
-    if not _HUB_NAME.fullmatch(name_or_folder):
-        raise InputError(
-            f"There is no folder “{name_or_folder}”, and it is not a hub name like {CPU_DEFAULT}."
-        )
-    snapshot = find_snapshot(name_or_folder)
-    if snapshot is None:
-        from app.model.download import download  # Slow to import, and seldom needed.
-
-        snapshot = download(name_or_folder, reporter, vet)
-    return ModelFiles(name_or_folder, snapshot, snapshot.name)
+    files = _locate_own_files(name, reporter, vet)
+    if files.adapter is None or folder.has_weights(folder.file_names(files.folder)):
+        return files
+    base = _locate_base(files, reporter, vet)
+    return replace(
+        files,
+        folder=base.folder,
+        revision=f"{files.revision[:16]}+{base.revision[:16]}",
+        watched=files.watched + base.watched,
+        seen=files.seen + base.seen,
+    )
 
 
 def is_cached(name: str) -> bool:
-    """Whether `locate` would do without the network."""
-    return bool(_existing_path(name) or (_HUB_NAME.fullmatch(name) and find_snapshot(name)))
+    """Whether the model's own files are on this machine."""
+    if _existing_path(name) or _built_in(name) or other_programs.ollama_file(name):
+        return True
+    try:
+        return find_snapshot(_hub_name(name)) is not None
+    except InputError:
+        return False
+
+
+def is_model(path: Path) -> bool:
+    """Whether `path` is meant as a model: its folder, one of its files, or a GGUF file."""
+    try:
+        if not path.is_dir():
+            return folder.is_gguf(path) or folder.is_model_file(path.name)
+        return any(folder.is_model_file(name) for name in folder.file_names(path))
+    except (InputError, OSError):
+        return False
+
+
+def _locate_own_files(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
+    if path := _existing_path(name):
+        files = _local_files(path, reporter)
+        return replace(files, name=other_programs.ollama_name(path) or files.name)
+    if path := _built_in(name) or other_programs.ollama_file(name):
+        return replace(_local_files(path, reporter), name=name)
+    name = _hub_name(name)
+    snapshot = find_snapshot(name)
+    only_continues = any(one.name == name and not one.chats for one in SUGGESTED)
+    if snapshot is None or (not only_continues and may_lack_files(snapshot)):
+        from app.model import download  # Slow to import, and seldom needed.
+
+        if snapshot is None:
+            snapshot = download.download(name, reporter, vet)
+        else:
+            download.complete(name, snapshot, reporter)
+    adapter = snapshot if (snapshot / folder.ADAPTER_CONFIG).exists() else None
+    return ModelFiles(name, snapshot, snapshot.name, adapter)
+
+
+def _local_files(path: Path, reporter: Reporter) -> ModelFiles:
+    gguf = folder.find_gguf(path)
+    if gguf:
+        seen, revision = stamp([gguf]), fingerprint([], [gguf], reporter)
+        return ModelFiles(str(gguf), gguf.parent, revision, None, gguf, (gguf,), seen)
+    given = path
+    if not path.is_dir():
+        if not folder.is_model_file(path.name):
+            raise InputError(f"{path} is a file. Give a GGUF file, or a model's folder.")
+        path = path.parent
+    names = folder.file_names(path)
+    folder.require_model_files(str(path), names)
+    small, weights = folder.small_names(names), folder.weight_files(path)
+    if given.suffix == ".safetensors" and given not in (path, *weights):
+        raise InputError(
+            f"The model in {path} has its weights in {weights[0].name}, and not in {given.name}. "
+            f"Put that file in a copy of the folder, as {folder.WEIGHTS}."
+        )
+    possible = (*folder.SMALL_FILES, folder.WEIGHTS, folder.SHARD_INDEX)
+    watched = (*(path / name for name in possible), *weights)
+    seen = stamp(watched)
+    revision = fingerprint([path / name for name in small], weights, reporter)
+    adapter = path if folder.ADAPTER_CONFIG in names else None
+    return ModelFiles(str(path), path, revision, adapter, None, watched, seen)
+
+
+def _locate_base(adapter: ModelFiles, reporter: Reporter, vet: Vet) -> ModelFiles:
+    from app.model.adapter import read_adapter_settings
+
+    named = read_adapter_settings(adapter.folder).base_model_name_or_path
+    advice = (
+        f"The base is named by base_model_name_or_path in {adapter.folder / folder.ADAPTER_CONFIG}."
+    )
+    if not named:
+        raise InputError(f"{adapter.name} is a LoRA adapter that names no base model. {advice}")
+    # A relative path was written from where training ran, which is often the folder above.
+    places = (Path(), adapter.folder, adapter.folder.parent)
+    near = (_existing_path(str(place / named)) for place in places)
+    try:
+        found = next((path for path in near if path not in (None, adapter.folder)), named)
+        base = _locate_own_files(str(found), reporter, vet)
+        if base.adapter or base.gguf:
+            raise InputError("It is not a folder of plain safetensors weights.")
+    except InputError as error:
+        raise InputError(
+            f"{adapter.name} is a LoRA adapter for {named[:200]}. {error} {advice}"
+        ) from error
+    return base
+
+
+def _hub_name(given: str) -> str:
+    name = given
+    if url := _HUB_URL.fullmatch(given.strip()):
+        name = url["name"].removesuffix(".git")
+        if url["branch"] not in (None, "main"):
+            raise InputError(
+                f"Heedmap downloads only a model's main branch. Fetch this one with `hf download "
+                f"{name} --revision {url['branch']}`, and give the folder that it prints."
+            )
+    if other_programs.OLLAMA_NAME.fullmatch(name):
+        raise InputError(
+            f"There is no folder “{given}”, and Ollama has no such model on this machine. "
+            "`ollama list` shows the names of those that it has."
+        )
+    if not _HUB_NAME.fullmatch(name):
+        raise InputError(
+            f"There is no folder “{given}”, and it is not a hub name like {CPU_DEFAULT}."
+        )
+    return name
+
+
+def _built_in(name: str) -> Path | None:
+    return _existing_path(str(resource("models") / name)) if name == BUILT_IN else None
 
 
 def _existing_path(name: str) -> Path | None:
     try:
         path = Path(name).expanduser()
-        return path.resolve() if name and path.exists() else None
-    except (OSError, RuntimeError):  # An overlong name, or the home of an unknown user.
+        if not (name and path.exists()):
+            return None
+        # A file in the hub's cache is a link, whose target has neither its name nor its siblings.
+        return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    except (OSError, RuntimeError, ValueError):  # An overlong name, or an unknown user's home.
         return None

@@ -76,6 +76,25 @@ def make_matrix(values: NDArray[Any], precision: Precision) -> Matrix:
     return Matrix(precision, inputs, levels, scales)
 
 
+def round_matrix(matrix: Matrix, precision: Precision) -> Matrix:
+    """One that is already as coarse as `precision` stays as it is."""
+    if precision in ("full", matrix.format) or matrix.format == "q4":
+        return matrix
+    return make_matrix(matrix.values if matrix.scales is None else matrix.to_float32(), precision)
+
+
+def join_matrices(parts: list[Matrix]) -> Matrix:
+    """Their rows in turn. Parts of different formats meet in float32."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if any(part.format != first.format for part in parts):
+        return make_matrix(np.concatenate([part.to_float32() for part in parts]), "full")
+    scales = [part.scales for part in parts if part.scales is not None]
+    values = np.concatenate([part.values for part in parts])
+    return Matrix(first.format, first.inputs, values, np.concatenate(scales) if scales else None)
+
+
 def _round_q8(blocks: Floats) -> tuple[NDArray[Any], Floats]:
     """llama.cpp's Q8_0: the largest magnitude becomes ±127, and halves round away from zero."""
     scales: Floats = np.abs(_extremes(blocks) / np.float32(127))

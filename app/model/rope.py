@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.arrays import Floats
-from app.model.config import Config, LinearScaling, Llama3Scaling, Rope
+from app.model.config import Config, LinearScaling, Llama3Scaling, PairScaling, Rope
 
 
 def rotation_tables(config: Config) -> dict[Rope, Floats]:
@@ -20,6 +20,8 @@ def rotation_table(rope: Rope, positions: int) -> Floats:
     frequencies = (rope.theta ** -(np.arange(0, rope.size, 2) / rope.size)).astype(np.float32)
     if isinstance(rope.scaling, LinearScaling):
         frequencies /= np.float32(rope.scaling.factor)
+    elif isinstance(rope.scaling, PairScaling):
+        frequencies /= np.array(rope.scaling.factors, np.float32)
     elif rope.scaling:
         frequencies = _stretch(frequencies, rope.scaling)
     # The product is rounded to float32, as it was when the model was trained.

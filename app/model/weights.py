@@ -1,16 +1,15 @@
 """A model's weights, handed to a back end one matrix at a time."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.model.checkpoint import Tensors
 from app.model.config import Config
 from app.model.families import FAMILIES
-from app.model.matrix import BLOCK, Matrix, Precision, make_matrix
+from app.model.matrix import BLOCK, Matrix, Precision, join_matrices, make_matrix, round_matrix
 from app.progress import SILENT, Reporter
 
 # Each back end keeps a linear map (a matrix and its bias) and a norm in a type of its own.
@@ -18,6 +17,22 @@ Linear = TypeVar("Linear")
 Norm = TypeVar("Norm")
 _Linear_co = TypeVar("_Linear_co", covariant=True)
 _Norm_co = TypeVar("_Norm_co", covariant=True)
+
+
+@runtime_checkable
+class StoredMatrices(Protocol):
+    """Tensors whose file keeps each matrix as the pass needs it, and perhaps rounded."""
+
+    rounding: str | None  # the file's own name for its rounding, such as Q4_K
+
+    def read_matrix(self, name: str, outputs: int, inputs: int) -> Matrix: ...
+
+
+@runtime_checkable
+class MixedFormats(Protocol):
+    """Tensors whose matrices are not all in the format of their norms."""
+
+    def matrix_bytes(self) -> int: ...
 
 
 class Store(Protocol[_Linear_co, _Norm_co]):
@@ -62,27 +77,33 @@ def load_weights(
         bias = vector(f"{name}.bias", size) if config.norm == "layer" else None
         return store.keep_norm(vector(f"{name}.weight", size) + names.gain_offset, bias)
 
-    def table(name: str, rows: int) -> Linear:
-        values = tensors.read(f"{name}.weight", (rows, config.width))
-        return store.keep_linear(make_matrix(values, precision), None, gated=False)
+    def matrix(name: str, outputs: int, inputs: int, transposed: bool = False) -> Matrix:
+        if isinstance(tensors, StoredMatrices):
+            return tensors.read_matrix(f"{name}.weight", outputs, inputs)
+        if transposed:
+            values = np.ascontiguousarray(tensors.read(f"{name}.weight", (inputs, outputs)).T)
+        else:
+            values = tensors.read(f"{name}.weight", (outputs, inputs))
+        by_head = names.qkv_by_head and name.endswith(names.qkv)
+        return make_matrix(values[rows_by_role(config)] if by_head else values, "full")
 
-    def matrix(name: str, outputs: int, inputs: int) -> NDArray[Any]:
-        if names.transposed:
-            return np.ascontiguousarray(tensors.read(f"{name}.weight", (inputs, outputs)).T)
-        return tensors.read(f"{name}.weight", (outputs, inputs))
+    def table(name: str, rows: int) -> Linear:
+        kept = round_matrix(matrix(name, rows, config.width), precision)
+        return store.keep_linear(kept, None, gated=False)
 
     def joined(at: str, kind: str, parts: tuple[str, ...], sizes: list[int], inputs: int) -> Linear:
         """Projections that read the same input become one matrix, and so one multiply."""
         pieces = list(zip(parts, sizes if len(parts) > 1 else [sum(sizes)], strict=True))
-        values = _join([matrix(at + part, size, inputs) for part, size in pieces])
+        whole = join_matrices(
+            [matrix(at + part, size, inputs, names.transposed) for part, size in pieces]
+        )
         bias = None
         if kind in config.biased:
-            bias = _join([vector(f"{at}{part}.bias", size) for part, size in pieces])
-        if kind == "qkv" and names.qkv_by_head:
-            order = np.arange(len(values)).reshape(config.heads, 3, -1).swapaxes(0, 1).ravel()
-            values, bias = values[order], None if bias is None else bias[order]
+            bias = np.concatenate([vector(f"{at}{part}.bias", size) for part, size in pieces])
+            if kind == "qkv" and names.qkv_by_head:
+                bias = bias[rows_by_role(config)]
         gated = kind == "up" and config.gated
-        return store.keep_linear(make_matrix(values, precision), bias, gated)
+        return store.keep_linear(round_matrix(whole, precision), bias, gated)
 
     def layer(index: int) -> Layer[Linear, Norm]:
         reporter.check()
@@ -137,12 +158,13 @@ def packed_bytes(tensors: Tensors, precision: Precision) -> int:
     if precision != "full":
         levels = BLOCK if precision == "q8" else BLOCK // 2
         return count_weights(config) * (levels + 2) // BLOCK
+    if isinstance(tensors, MixedFormats):
+        return tensors.matrix_bytes()
     names = FAMILIES[config.family].names
     gain = tensors.read(f"{names.prefix}{names.final_norm}.weight", (config.width,))
     return count_weights(config) * gain.itemsize
 
 
-def _join(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    if len({part.dtype for part in parts}) > 1:
-        parts = [part.astype(np.float32) for part in parts]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+def rows_by_role(config: Config) -> Ints:
+    """The rows of a qkv tensor that is stored head by head: queries, then keys, then values."""
+    return np.arange(config.qkv_width).reshape(config.heads, 3, -1).swapaxes(0, 1).ravel()

@@ -1,26 +1,29 @@
 """A model ready to run: its tokenizer and its engine."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from app.engine.backends import BackendChoice, load_engine, uses_gpu
 from app.engine.engine import Engine
-from app.errors import HeedmapError, InputError
+from app.errors import HeedmapError
 from app.model import hub
-from app.model.checkpoint import Checkpoint
-from app.model.families import read_config
+from app.model.checkpoint import read_folder_config
 from app.model.matrix import Precision
-from app.model.text_files import read_settings
+from app.model.revision import same_revision
+from app.model.weights import StoredMatrices
 from app.ops.batch import Branch
 from app.progress import SILENT, Reporter
+from app.runs.opening import open_files
 from app.text.chat import encode_prompt
 from app.text.conversation import Conversation
 from app.text.tokenizer import Tokenizer
 
 
 def short_name(name: str) -> str:
-    """The last part of a hub name or a folder's path."""
-    return name.replace("\\", "/").rstrip("/").rpartition("/")[2] or name
+    """The last part of a hub name or a path. Ollama names a file by a digest, which is cut."""
+    last = name.replace("\\", "/").rstrip("/").rpartition("/")[2] or name
+    return last[:19] if re.fullmatch(r"sha256-[0-9a-f]{64}", last) else last
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,37 @@ class ModelInfo:
     backend: str
     adapter: str
     precision: Precision
+    rounding: str | None = None  # the file's own, such as Q4_K; `precision` may round further
+
+    @property
+    def rounded_to(self) -> str | None:
+        """None if the weights are the published ones."""
+        asked = None if self.precision == "full" else self.precision
+        return ", then ".join(filter(None, (self.rounding, asked))) or None
+
+    @property
+    def precision_note(self) -> str:
+        if self.rounding:
+            return f"rounded model: {self.rounded_to}"
+        return f"weights rounded to {self.rounded_to}" if self.rounded_to else "full precision"
 
     @property
     def short_name(self) -> str:
         return short_name(self.name)
 
     def same_weights(self, other: "ModelInfo") -> bool:
-        return (self.revision, self.precision) == (other.revision, other.precision)
+        return same_revision(self.revision, other.revision) and self.precision == other.precision
 
 
 class Model:
-    def __init__(self, name: str, revision: str, tokenizer: Tokenizer, engine: Engine) -> None:
+    def __init__(
+        self, files: hub.ModelFiles, tokenizer: Tokenizer, engine: Engine, rounding: str | None
+    ) -> None:
         backend = engine.backend
-        self.info = ModelInfo(name, revision, backend.name, backend.adapter, engine.precision)
+        self.info = ModelInfo(
+            files.name, files.revision, backend.name, backend.adapter, engine.precision, rounding
+        )
+        self.files = files
         self.tokenizer = tokenizer
         self.engine = engine
 
@@ -61,36 +82,38 @@ class Model:
 def load_model(
     options: ModelOptions, reporter: Reporter = SILENT, prompts: Iterable[Conversation] = ()
 ) -> Model:
+    return load_files(locate_model(options, reporter), options, reporter, prompts)
+
+
+def load_files(
+    files: hub.ModelFiles,
+    options: ModelOptions,
+    reporter: Reporter = SILENT,
+    prompts: Iterable[Conversation] = (),
+) -> Model:
     """If the model could not read one of `prompts`, that is said before its weights are loaded."""
-    files = locate_model(options, reporter)
-    checkpoint = Checkpoint(files.folder)
-    tokenizer = Tokenizer.from_folder(files.folder)
-    if tokenizer.size > checkpoint.config.vocabulary:
-        raise InputError(
-            f"tokenizer.json has {tokenizer.size:,} tokens, but config.json's vocab_size is "
-            f"{checkpoint.config.vocabulary:,}. They belong to different models."
-        )
+    tensors, parts = open_files(files)
+    tokenizer = Tokenizer(parts)
     for prompt in prompts:
-        encode_prompt(tokenizer, prompt, checkpoint.config.token_limit)
+        encode_prompt(tokenizer, prompt, tensors.config.token_limit)
     try:
-        engine = load_engine(checkpoint, options.backend, options.precision, reporter)
+        engine = load_engine(tensors, options.backend, options.precision, reporter)
     except MemoryError as error:
         raise HeedmapError(
             f"{files.name} does not fit in this machine's memory. "
             f"Choose a smaller model, such as {hub.CPU_DEFAULT}."
         ) from error
-    return Model(files.name, files.revision, tokenizer, engine)
+    rounding = tensors.rounding if isinstance(tensors, StoredMatrices) else None
+    return Model(files, tokenizer, engine, rounding)
 
 
 def locate_model(options: ModelOptions, reporter: Reporter = SILENT) -> hub.ModelFiles:
     """Only a default is ever replaced by another model."""
     if options.name is not None:
-        return hub.locate(
-            options.name, reporter, lambda at: read_config(read_settings(at / "config.json"))
-        )
+        return hub.locate(options.name, reporter, read_folder_config)
     if uses_gpu(options.backend, reporter):
         try:
             return hub.locate(hub.GPU_DEFAULT, reporter)
-        except hub.ModelUnavailable:
-            reporter.notice(f"{hub.GPU_DEFAULT} cannot be fetched, so {hub.CPU_DEFAULT} runs.")
+        except hub.ModelUnavailable as error:
+            reporter.notice(f"{error} For now, {hub.CPU_DEFAULT} runs in its place.")
     return hub.locate(hub.CPU_DEFAULT, reporter)

@@ -2,9 +2,12 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
+
+from tokenizers import Tokenizer, models
 
 SENTENCEPIECE_SPACE = "▁"
 _BYTE_FALLBACK = re.compile(r"<0x([0-9A-F]{2})>")
@@ -19,6 +22,27 @@ class Piece(NamedTuple):
     partial: bool
 
 
+class EntrySpelling(NamedTuple):
+    """How a vocabulary writes its entries."""
+
+    to_bytes: Callable[[str], bytes]
+    byte_level: bool = False
+    by_words: bool = False  # the spaces between words are in no entry
+
+
+def entry_spelling(backend: Tokenizer) -> EntrySpelling:
+    if "ByteLevel" in f"{backend.pre_tokenizer!r}{backend.decoder!r}":
+        return EntrySpelling(_byte_level_bytes, byte_level=True)
+    model, splitter = backend.model, backend.pre_tokenizer
+    if suffix := getattr(model, "end_of_word_suffix", None):
+        return EntrySpelling(lambda entry: entry.replace(suffix, " ").encode(), by_words=True)
+    prefix = getattr(model, "continuing_subword_prefix", None)
+    words = [word for word, _ in splitter.pre_tokenize_str("a b")] if splitter else []
+    if prefix or (isinstance(model, models.WordLevel) and words == ["a", "b"]):
+        return EntrySpelling(partial(_word_piece_bytes, prefix), by_words=True)
+    return EntrySpelling(_sentencepiece_bytes)
+
+
 def _byte_level_alphabet() -> dict[str, bytes]:
     """Byte-level BPE writes a visible Latin-1 byte as itself, and numbers the rest from U+0100."""
     hidden = [byte for byte in range(256) if byte == 0x20 or not chr(byte).isprintable()]
@@ -29,11 +53,17 @@ def _byte_level_alphabet() -> dict[str, bytes]:
 _BYTE_LEVEL = _byte_level_alphabet()
 
 
-def byte_level_bytes(entry: str) -> bytes:
+def _byte_level_bytes(entry: str) -> bytes:
     return b"".join(_BYTE_LEVEL.get(letter) or letter.encode() for letter in entry)
 
 
-def sentencepiece_bytes(entry: str) -> bytes:
+def _word_piece_bytes(prefix: str | None, entry: str) -> bytes:
+    if prefix and entry.startswith(prefix) and entry != prefix:
+        return entry.removeprefix(prefix).encode()
+    return (entry if entry in (".", ",", "?", "!") else f" {entry}").encode()
+
+
+def _sentencepiece_bytes(entry: str) -> bytes:
     if fallback := _BYTE_FALLBACK.fullmatch(entry):
         return bytes.fromhex(fallback[1])
     return entry.replace(SENTENCEPIECE_SPACE, " ").encode()
@@ -69,6 +99,5 @@ def spell(chunks: Sequence[bytes], final: bool = True) -> tuple[str, list[Piece]
         position += len(chunk)
         stop = owners[position - 1] + 1 if chunk else first
         text = "".join(labels[first:stop])
-        partial = text.encode() != chunk
-        pieces.append(Piece(text, offsets[first], offsets[stop], partial))
+        pieces.append(Piece(text, offsets[first], offsets[stop], text.encode() != chunk))
     return "".join(labels[: len(settled)]), pieces

@@ -9,7 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jinja2 import Template, TemplateError
+from jinja2 import Template, TemplateError, nodes
+from jinja2.ext import Extension, LoopControlExtension
+from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from app.errors import InputError
@@ -38,6 +40,16 @@ class MessagePlace:
 
 
 Layout = tuple[str | MessagePlace, ...]
+
+
+class _GenerationTag(Extension):
+    """{% generation %} marks the assistant's text for training, and writes nothing itself."""
+
+    tags = {"generation"}  # noqa: RUF012 (Jinja declares it so)
+
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
 class ChatTemplate:
@@ -92,7 +104,7 @@ class ChatTemplate:
     @cached_property
     def _compiled(self) -> Template:
         environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+            trim_blocks=True, lstrip_blocks=True, extensions=[LoopControlExtension, _GenerationTag]
         )
         environment.filters["tojson"] = _plain_json
         helpers = {"raise_exception": _refuse, "strftime_now": self._loaded_at.strftime}

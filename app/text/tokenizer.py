@@ -1,26 +1,20 @@
-"""Text to ids and back, as the model's tokenizer.json defines it."""
+"""Text to ids and back, as the model's tokenizer defines it."""
 
 import re
 import secrets
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import tokenizers
 
 from app.errors import InputError
-from app.model.text_files import read_settings, read_text
-from app.text.spelling import (
-    SENTENCEPIECE_SPACE,
-    Piece,
-    byte_level_bytes,
-    sentencepiece_bytes,
-    spell,
-)
-from app.text.template import ChatTemplate, find_template_source
+from app.text.spelling import SENTENCEPIECE_SPACE, Piece, entry_spelling, spell
+from app.text.template import ChatTemplate
+from app.text.tokenizer_files import TokenizerParts, read_tokenizer_folder
 
 LONGEST_TEXT = 2**18
 """Characters. No context holds this many, and tokenising many more would take seconds."""
@@ -42,30 +36,23 @@ class Token:
     partial: bool = False
 
 
-# Streaming asks for the same tokens again after every step.
-@lru_cache(maxsize=2**14)
-def _answer_token(token_id: int, text: str, start: int, end: int, partial: bool) -> Token:
-    return Token(token_id, text, "answer", start, end, partial=partial)
-
-
 class Tokenizer:
     """Reads all text as plain text: a special token counts only where `protect` marked it."""
 
-    def __init__(
-        self,
-        backend: tokenizers.Tokenizer,
-        end_ids: frozenset[int] = frozenset(),
-        template: ChatTemplate | None = None,
-        start_id: int | None = None,
-    ) -> None:
+    def __init__(self, parts: TokenizerParts) -> None:
+        self._backend = backend = parts.backend
         self.size: int = backend.get_vocab_size()
-        self.end_ids = end_ids
-        self.template = template
-        self.start_id = start_id
-        self._backend = backend
+        self.end_ids = parts.end_ids
+        self.template = ChatTemplate(parts.template, parts.named) if parts.template else None
+        self.start_id = parts.start_id
+        self._vocabulary = parts.vocabulary
         self._added = backend.get_added_tokens_decoder()
         self.special_ids = {t.content: key for key, t in self._added.items() if t.special}
-        self._byte_level = "ByteLevel" in f"{backend.pre_tokenizer!r}{backend.decoder!r}"
+        # Such as Qwen3's </think>. They are not special, so they count wherever they are typed.
+        self.markers = [
+            t.content for t in self._added.values() if not t.special and t.content[:1] in "<["
+        ]
+        self._spelling = entry_spelling(backend)
         backend.no_truncation()
         backend.no_padding()
         backend.encode_special_tokens = True
@@ -77,33 +64,22 @@ class Tokenizer:
         self.protect = cache(self._protect)
         self._bytes = cache(self._find_bytes)
         self._whole_text = cache(self._find_whole_text)
-        self._spell_run = lru_cache(maxsize=1024)(self.spell)
         self.can_read = cache(self._survives_encoding)
 
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
-        backend = _load_backend(folder / "tokenizer.json")
-        settings = read_settings(folder / "tokenizer_config.json")
-        named = _named_tokens(read_settings(folder / "special_tokens_map.json"))
-        named |= _named_tokens(settings)
-        end_ids = [backend.token_to_id(named["eos_token"])] if "eos_token" in named else []
-        for name in ("generation_config.json", "config.json"):
-            listed = read_settings(folder / name).get("eos_token_id")
-            end_ids += listed if isinstance(listed, list) else [listed]
-        start_id = read_settings(folder / "config.json").get("bos_token_id")
-        if "bos_token" in named:
-            start_id = backend.token_to_id(named["bos_token"])
-        source = find_template_source(folder, settings)
-        return cls(
-            backend,
-            frozenset(end_id for end_id in end_ids if isinstance(end_id, int) and end_id >= 0),
-            ChatTemplate(source, named) if source else None,
-            start_id if start_id in range(backend.get_vocab_size()) else None,
-        )
+        return cls(read_tokenizer_folder(folder))
 
     @property
     def has_template(self) -> bool:
         return self.template is not None
+
+    @cached_property
+    def joins_spaces(self) -> bool:
+        """Whether a space is usually part of the next word's token, as it is not for characters."""
+        ids = self._backend.encode("a b c the cold").ids
+        words = (entry for entry in map(self._bytes, ids) if entry.strip())
+        return not self._spelling.by_words and any(word.startswith(b" ") for word in words)
 
     def encode(self, text: str, special: bool = False) -> tuple[int, ...]:
         """The ids of `text` alone, unchecked. With `special`, typed special tokens count."""
@@ -127,27 +103,37 @@ class Tokenizer:
         continued = self.encode("\n" + text)[len(self.encode("\n")) :]
         return continued if self._joined_bytes(continued) == text.encode() else ids
 
-    def decode_answer(self, ids: Sequence[int], final: bool) -> tuple[str, tuple[Token, ...]]:
-        """The answer so far, and one token for each id. End tokens are not part of the text."""
+    def decode_answer(
+        self, ids: Sequence[int], final: bool, offset: int = 0
+    ) -> tuple[str, tuple[Token, ...]]:
+        """The answer so far, and one token for each id. End tokens are not part of the text.
+
+        `offset` is the length of the text before these ids.
+        """
         answer = ""
         tokens: list[Token] = []
         while (index := len(tokens)) < len(ids):
-            token_id, start = ids[index], len(answer)
+            token_id, start = ids[index], offset + len(answer)
             text = self._whole_text(token_id)
             if text is not None:
                 if token_id not in self.end_ids:
                     answer += text
-                tokens.append(_answer_token(token_id, text, start, len(answer), False))
+                tokens.append(Token(token_id, text, "answer", start, offset + len(answer)))
                 continue
             stop = index + 1
             while stop < len(ids) and self._whole_text(ids[stop]) is None:
                 stop += 1
-            run = tuple(ids[index:stop])
-            text, pieces = self._spell_run(run, final or stop < len(ids))
+            run = ids[index:stop]
+            text, pieces = self.spell(run, final or stop < len(ids))
             answer += text
             for token_id, (text, first, last, partial) in zip(run, pieces, strict=True):
-                tokens.append(_answer_token(token_id, text, start + first, start + last, partial))
+                span = start + first, start + last
+                tokens.append(Token(token_id, text, "answer", *span, partial=partial))
         return answer, tuple(tokens)
+
+    def starts_character(self, token_id: int) -> bool:
+        """Whether it cannot go on with a character that the token before it began."""
+        return not b"\x80" <= self._bytes(token_id)[:1] <= b"\xbf"
 
     def token_text(self, token_id: int) -> str:
         """One token out of context; the bytes of an incomplete character read like `<0xF0>`."""
@@ -160,6 +146,7 @@ class Tokenizer:
         """Refuse a character that the model would never see; tokenizers drop some silently."""
         unreadable = [character for character in set(text) if not self.can_read(character)]
         if not unreadable:
+            self._require_known_words(text, what)
             return
         position = min(text.index(character) for character in unreadable)
         character = text[position]
@@ -173,6 +160,18 @@ class Tokenizer:
             f"Character {position + 1:,} of the {what} is U+{ord(character):04X}, {cause}. "
             "Remove it."
         )
+
+    def _require_known_words(self, text: str, what: str) -> None:
+        """A vocabulary of words may have each letter of a word, and yet no way to spell it."""
+        if not self._spelling.by_words:
+            return
+        unknown = self._backend.token_to_id(getattr(self._backend.model, "unk_token", None) or "")
+        for token_id, (start, end) in zip(*self.encode_with_offsets(text), strict=True):
+            if token_id == unknown:
+                raise InputError(
+                    f"“{text[start:end][:40]}”, at character {start + 1:,} of the {what}, is not "
+                    "in this model's vocabulary. Reword it."
+                )
 
     def _protect(self, template_text: str) -> str:
         """Replace each special token with a secret alias that `encode` turns into its id.
@@ -200,7 +199,14 @@ class Tokenizer:
         return self._backend.encode(text)
 
     def _real_ids(self, ids: Sequence[int]) -> tuple[int, ...]:
-        return tuple(map(self._alias_targets.get, ids, ids))
+        real = tuple(map(self._alias_targets.get, ids, ids))
+        if self._vocabulary and (highest := max(real, default=0)) >= self._vocabulary:
+            raise InputError(
+                f"The text uses {self.token_text(highest)}, which was added to the tokenizer as "
+                f"id {highest:,}, but the model's embedding has only {self._vocabulary:,} rows. "
+                "Remove it, or resize the embedding."
+            )
+        return real
 
     def _find_raw_frame(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The ids that tokenizer.json adds before and after a text, such as a start token."""
@@ -217,7 +223,7 @@ class Tokenizer:
         entry = self._backend.id_to_token(token_id) if known else None
         if entry is None:
             return f"<id {token_id}>".encode()
-        return byte_level_bytes(entry) if self._byte_level else sentencepiece_bytes(entry)
+        return self._spelling.to_bytes(entry)
 
     def _joined_bytes(self, ids: Sequence[int]) -> bytes:
         return b"".join(map(self._bytes, ids))
@@ -235,28 +241,8 @@ class Tokenizer:
         wanted: str = normalizer.normalize_str(character) if normalizer else character
         if not wanted:
             return character.isspace()
-        if not self._byte_level:
+        if self._spelling.by_words:
+            return True  # `_require_known_words` decides
+        if not self._spelling.byte_level:
             wanted = wanted.replace(SENTENCEPIECE_SPACE, " ")
         return wanted.strip(" ").encode() in self._joined_bytes(self.encode(character))
-
-
-def _load_backend(path: Path) -> tokenizers.Tokenizer:
-    if not path.exists():
-        raise InputError(f"{path.parent} has no tokenizer.json. Choose a model that has one.")
-    text = read_text(path)
-    try:
-        return tokenizers.Tokenizer.from_str(text)
-    except Exception as error:  # The library raises nothing narrower.
-        raise InputError(
-            f"{path} is cut off or damaged ({error}). Download the model again."
-        ) from error
-
-
-def _named_tokens(settings: Mapping[str, Any]) -> dict[str, str]:
-    """`bos_token` and its kin, which older files write as objects."""
-    contents = {
-        name: value.get("content") if isinstance(value, dict) else value
-        for name, value in settings.items()
-        if name.endswith("_token")
-    }
-    return {name: content for name, content in contents.items() if isinstance(content, str)}

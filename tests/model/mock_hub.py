@@ -2,6 +2,10 @@
 
 import hashlib
 import json
+import socket
+import struct
+import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 NAME = "someone/tiny"
@@ -13,6 +17,13 @@ class MockHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.files = dict(files)
         self.cuts: dict[str, int] = {}  # how many more times a file's transfer breaks off
+        self.resets: dict[str, int] = {}  # how many more times it is reset, at 90%
+        self.stalls: set[str] = set()  # files whose transfer stops halfway, until the hub closes
+        self.waits: list[int] = []  # the seconds that each next request is told to wait
+        self.bad_token: str | None = None
+        self.starts: list[tuple[str, int]] = []  # the first byte of each transfer
+        self.proxied = 0  # connections that came as to a SOCKS5 proxy, which the hub plays too
+        self.closed = threading.Event()
         self.refusal: tuple[int, str] | None = None  # a status and the hub's error code
         self.requests: list[tuple[str, str]] = []
         self.user_agents: set[str] = set()
@@ -23,12 +34,25 @@ class MockHub(ThreadingHTTPServer):
         paths = [path for method, path in self.requests if method == "GET"]
         return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
 
+    def server_close(self) -> None:
+        self.closed.set()
+        super().server_close()
+
     def handle_error(self, request, client_address) -> None:
         """A cancelled download hangs up, which is no fault."""
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: MockHub
+
+    def handle(self) -> None:
+        if self.rfile.peek(1)[:1] == b"\x05":
+            self.server.proxied += 1
+            self.rfile.read(self.rfile.read(2)[1])
+            self.wfile.write(b"\x05\x00")
+            self.rfile.read(10)  # a request for this same address
+            self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
+        super().handle()
 
     def do_GET(self) -> None:
         hub = self.server
@@ -37,6 +61,12 @@ class _Handler(BaseHTTPRequestHandler):
         file = self.path.removeprefix(f"/{NAME}/resolve/main/")
         if hub.refusal:
             self._reply(hub.refusal[0], b"", {"X-Error-Code": hub.refusal[1]})
+        elif hub.waits:
+            self._reply(429, b"", {"Retry-After": str(hub.waits.pop(0))})
+        elif self.headers["Authorization"] == f"Bearer {hub.bad_token}":
+            self._reply(
+                401, b"", {"X-Error-Message": "Invalid credentials in Authorization header"}
+            )
         elif self.path == f"/api/models/{NAME}":
             siblings = [{"rfilename": name} for name in hub.files]
             self._reply(200, json.dumps({"id": NAME, "siblings": siblings}).encode(), {})
@@ -56,18 +86,37 @@ class _Handler(BaseHTTPRequestHandler):
         start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
         if start:
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
-        cut = self.command == "GET" and self.server.cuts.get(file, 0) > 0
-        if cut:
-            self.server.cuts[file] -= 1
-        self._reply(206 if start else 200, data[start:], headers, cut)
+        self._reply(
+            206 if start else 200, None, headers | {"Content-Length": str(len(data) - start)}
+        )
+        if self.command == "GET":
+            self.server.starts.append((file, start))
+            self._transfer(file, data[start:])
 
-    def _reply(self, status: int, body: bytes, headers: dict[str, str], cut: bool = False) -> None:
+    def _transfer(self, file: str, body: bytes) -> None:
+        hub = self.server
+        if file in hub.stalls:
+            self.wfile.write(body[: len(body) // 2])
+            hub.closed.wait()
+        elif hub.cuts.get(file):
+            hub.cuts[file] -= 1
+            self.wfile.write(body[: len(body) // 2])
+        elif hub.resets.get(file):
+            hub.resets[file] -= 1
+            self.wfile.write(body[: len(body) * 9 // 10])
+            time.sleep(0.3)  # A reset drops what the client has not read yet.
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            socket.close(self.connection.detach())
+        else:
+            self.wfile.write(body)
+
+    def _reply(self, status: int, body: bytes | None, headers: dict[str, str]) -> None:
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": str(len(body))}).items():
+        for name, value in ({"Content-Length": str(len(body or b""))} | headers).items():
             self.send_header(name, value)
         self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body[: len(body) // 2] if cut else body)
+        if body and self.command == "GET":
+            self.wfile.write(body)
 
     def log_message(self, *_arguments: object) -> None:
         """Keep the tests' output clean."""

@@ -89,9 +89,26 @@ def test_a_head_that_is_called_tied_must_equal_the_embedding(tmp_path):
     tensors = MODELS["llama"].tensors()
     tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"].copy()
     load(save_with_tokenizer(tmp_path / "equal", tensors=tensors))
-    tensors["lm_head.weight"] *= 2
+    tensors["lm_head.weight"][-1, -1] *= 2
     with pytest.raises(InputError, match="tie_word_embeddings"):
         load(save_with_tokenizer(tmp_path / "different", tensors=tensors))
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [
+        lambda name: name.replace("model.embed_tokens", "lm_head"),
+        lambda name: f"_orig_mod.{name}",
+        lambda name: f"base_model.model.{name}",
+        lambda name: f"module._orig_mod.{name}",
+        lambda name: name.replace(".mlp.", "._orig_mod.mlp."),
+    ],
+    ids=["only the head", "compiled", "peft", "parallel and compiled", "compiled by layer"],
+)
+def test_tensors_are_found_under_the_names_that_training_leaves(tmp_path, whole, rename):
+    tensors = {rename(name): values for name, values in MODELS["llama"].tensors().items()}
+    engine = load(save_with_tokenizer(tmp_path, tensors=tensors)).engine
+    assert (all_logits(engine, [1, 2, 3]) == whole[2]).all()
 
 
 def test_pickled_weights_are_never_opened(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import subprocess
 import sys
@@ -13,7 +14,9 @@ from huggingface_hub import constants, file_download
 
 from app.errors import Cancelled, InputError
 from app.model.hub import ModelUnavailable, is_cached, locate
+from app.model.revision import same_revision
 from app.progress import Reporter
+from app.runs import model as loading
 from tests.model.mock_hub import COMMIT, NAME, MockHub
 
 WEIGHTS = "model.safetensors"
@@ -100,17 +103,57 @@ print(locate({NAME!r}).revision, "huggingface_hub" in sys.modules)
 
 
 def test_a_file_that_the_hub_lacks_is_not_asked_for_again(hub):
-    del hub.files["tokenizer_config.json"]
+    del hub.files["tokenizer_config.json"], hub.files["chat_template.jinja"]
     locate(NAME)
     hub.requests.clear()
     assert locate(NAME).revision == COMMIT
     assert hub.requests == []
 
 
-def test_a_cache_that_another_program_half_filled_is_completed(hub):
-    (locate(NAME).folder / "tokenizer_config.json").unlink()
-    assert not is_cached(NAME)
+@pytest.mark.parametrize("file", ["tokenizer_config.json", "chat_template.jinja", "tokenizer.json"])
+def test_a_cache_that_another_program_half_filled_is_completed(hub, file):
+    (locate(NAME).folder / file).unlink()
     assert contents(locate(NAME).folder) == NEEDED
+    assert hub.downloads.count(WEIGHTS) == 1
+
+
+def test_offline_a_template_that_may_be_missing_gets_a_notice(hub, monkeypatch):
+    (locate(NAME).folder / "chat_template.jinja").unlink()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    notices = []
+    assert locate(NAME, Reporter(notice=notices.append)).revision == COMMIT
+    assert len(notices) == 1 and "no chat template" in notices[0]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://huggingface.co/{}",
+        "https://huggingface.co/{}/tree/main",
+        "https://huggingface.co/{}/blob/main/config.json",
+        "huggingface.co/{}/?library=transformers",
+        "hf.co/{}",
+        " https://huggingface.co/{}.git\n",
+    ],
+)
+def test_the_address_of_its_page_names_a_model(hub, address):
+    assert locate(address.format(NAME)).name == NAME and is_cached(address.format(NAME))
+
+
+def test_another_branch_is_not_taken_for_main(hub):
+    with pytest.raises(InputError, match=f"hf download {NAME} --revision step1000"):
+        locate(f"https://huggingface.co/{NAME}/tree/step1000")
+
+
+def test_an_adapter_on_the_hub_comes_with_its_base(hub, tmp_path):
+    (tmp_path / "base").mkdir()
+    for name, data in NEEDED.items():
+        (tmp_path / "base" / name).write_bytes(data)
+    settings = {"peft_type": "LORA", "base_model_name_or_path": str(tmp_path / "base")}
+    hub.files = {"adapter_config.json": json.dumps(settings).encode()}
+    hub.files["adapter_model.safetensors"] = b"weights"
+    files = locate(NAME)
+    assert files.folder == tmp_path / "base" and contents(files.adapter) == hub.files
 
 
 def test_shards_are_fetched_as_the_index_lists_them(hub):
@@ -126,6 +169,83 @@ def test_shards_are_fetched_as_the_index_lists_them(hub):
 def test_a_brief_break_is_resumed(hub):
     hub.cuts[WEIGHTS] = 1
     assert contents(locate(NAME).folder) == NEEDED
+
+
+def test_a_download_that_is_reset_goes_on_where_it_was(hub):
+    hub.resets[WEIGHTS] = 1
+    assert contents(locate(NAME).folder) == NEEDED
+    first, second = (start for file, start in hub.starts if file == WEIGHTS)
+    assert first == 0 and second > 2_000_000
+
+
+def test_what_a_killed_download_left_is_cleared(hub, tmp_path):
+    blobs = tmp_path / "cache/models--someone--other/blobs"
+    blobs.mkdir(parents=True)
+    for name in ("old.0123abcd.incomplete", "growing.0123abcd.incomplete"):
+        (blobs / name).touch()
+    os.utime(blobs / "old.0123abcd.incomplete", (0, 0))
+    locate(NAME)
+    assert [path.name for path in blobs.iterdir()] == ["growing.0123abcd.incomplete"]
+
+
+def test_a_wait_that_the_hub_asks_for_is_shown_and_can_be_cancelled(hub):
+    hub.waits, notices, totals = [0, 3000], [], []
+
+    def check():
+        if 3000 in totals:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        locate(NAME, Reporter(lambda _, done, total: totals.append(total), notices.append, check))
+    assert "3,000 seconds" in notices[-1]
+    hub.waits = [0]
+    assert contents(locate(NAME).folder) == NEEDED
+
+
+def test_an_expired_token_is_named_and_a_public_model_comes_anyway(hub, monkeypatch):
+    hub.bad_token, notices = "hf_expired", []
+    monkeypatch.setenv("HF_TOKEN", hub.bad_token)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    assert contents(locate(NAME, Reporter(notice=notices.append)).folder) == NEEDED
+    assert len(notices) == 1 and "HF_TOKEN" in notices[0]
+    hub.refusal = (401, "GatedRepo")
+    with pytest.raises(ModelUnavailable, match=r"token was refused.*HF_TOKEN"):
+        locate("someone/gated")
+
+
+@pytest.fixture
+def use_proxy(hub, monkeypatch):
+    def use(scheme):
+        for name in list(os.environ):
+            if name.lower().endswith("_proxy"):
+                monkeypatch.delenv(name)
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{hub.server_port}")
+        huggingface_hub.close_session()
+
+    yield use
+    huggingface_hub.close_session()
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
+def test_a_socks_proxy_is_used(hub, use_proxy, scheme):
+    use_proxy(scheme)
+    assert contents(locate(NAME).folder) == NEEDED
+    assert hub.proxied == len(hub.requests)
+
+
+def test_a_proxy_of_another_kind_is_named(hub, use_proxy):
+    use_proxy("socks4")
+    with pytest.raises(ModelUnavailable, match="ALL_PROXY"):
+        locate(NAME)
+
+
+def test_when_the_default_of_a_gpu_cannot_be_fetched_the_notice_says_why(hub, monkeypatch):
+    locate(NAME)
+    hub.refusal, notices = (503, ""), []
+    monkeypatch.setattr("app.model.hub.CPU_DEFAULT", NAME)
+    monkeypatch.setattr(loading, "uses_gpu", lambda *_: True)
+    files = loading.locate_model(loading.ModelOptions(), Reporter(notice=notices.append))
+    assert files.name == NAME and "HTTP 503" in notices[0]
 
 
 def test_after_a_download_is_cut_off_a_later_try_succeeds(hub):
@@ -217,15 +337,34 @@ def test_a_folder_is_known_by_its_contents(folder):
     (folder / WEIGHTS).write_bytes(NEEDED[WEIGHTS])
     (folder / "notes.txt").write_text("not part of the model")
     assert locate(str(folder)).revision == before.revision
-    (folder / WEIGHTS).write_bytes(NEEDED[WEIGHTS][:2_000_000] + bytes(1_000_000))
-    assert locate(str(folder)).revision != before.revision
+    unchanged = locate(str(folder))
+    assert not unchanged.changed()
+    # Between the blocks that the released version sampled.
+    (folder / WEIGHTS).write_bytes(NEEDED[WEIGHTS][:20_000] + b"?" + NEEDED[WEIGHTS][20_001:])
+    os.utime(folder / WEIGHTS, (0, 0))
+    assert unchanged.changed() and not same_revision(locate(str(folder)).revision, before.revision)
+
+
+def test_a_revision_that_the_released_version_saved_still_names_its_folder(folder):
+    assert same_revision(locate(str(folder)).revision, "fa72b3877aeceff5")
+
+
+def test_a_large_file_is_read_once_until_it_changes(folder, monkeypatch):
+    monkeypatch.setattr("app.model.revision._REMEMBERED_FROM", 2**20)
+    labels = []
+    reporter = Reporter(progress=lambda label, done, total: labels.append(label))
+    first = locate(str(folder), reporter)
+    assert locate(str(folder), reporter) == first and labels == [f"Reading {WEIGHTS}"]
+    (folder / WEIGHTS).write_bytes(NEEDED[WEIGHTS] + b"?")
+    assert locate(str(folder), reporter) != first
 
 
 @pytest.mark.parametrize(
     ("removed", "added", "cause"),
     [
         ("config.json", {}, "no config.json"),
-        ("tokenizer.json", {}, "no tokenizer.json"),
+        ("tokenizer.json", {"optimizer.pt": b""}, "no tokenizer.json. Copy it .* trained from"),
+        ("tokenizer.json", {"tokenizer.model": b""}, r"only tokenizer.model.*save_pretrained"),
         (WEIGHTS, {}, "no model.safetensors"),
         (WEIGHTS, {"pytorch_model.bin": b""}, "only pytorch_model.bin"),
         (WEIGHTS, {WEIGHTS: b"version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
@@ -241,6 +380,11 @@ def test_what_a_folder_lacks_is_named(folder, removed, added, cause):
         locate(str(folder))
 
 
-def test_a_file_in_place_of_its_folder(folder):
-    with pytest.raises(InputError, match="is a file"):
-        locate(str(folder / WEIGHTS))
+def test_a_file_of_the_model_stands_for_its_folder_and_another_file_does_not(folder):
+    assert (
+        locate(str(folder / WEIGHTS)) == locate(str(folder / "config.json")) == locate(str(folder))
+    )
+    for name, cause in [("notes.txt", "is a file"), ("tuned.safetensors", "not in tuned")]:
+        (folder / name).touch()
+        with pytest.raises(InputError, match=cause):
+            locate(str(folder / name))

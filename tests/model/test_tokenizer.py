@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import InputError
+from app.text.answer_text import AnswerText
 from app.text.tokenizer import Token, Tokenizer
 from tests.model.sample_tokenizers import (
     GPT2,
@@ -133,3 +134,27 @@ def test_a_streamed_answer_only_grows(ids):
     assert all(whole.startswith(decode(ids[:count], False)[0]) for count in range(len(ids) + 1))
     assert [token.id for token in tokens] == ids
     assert all(t.text == whole[t.start : t.end] for t in tokens if t.id != 50256)
+
+
+@SEEDED
+@given(st.lists(st.integers(94, 255) | st.sampled_from([*LLAMA_IN_GPT2, 32, 50256]), max_size=12))
+def test_spelling_ids_as_they_arrive_equals_spelling_them_all_again(ids):
+    tokenizer = published(GPT2)
+    written = AnswerText(tokenizer)
+    for count, token_id in enumerate(ids, 1):
+        assert written.add(token_id) == tokenizer.decode_answer(ids[:count], False)
+
+
+@pytest.mark.parametrize("ids", [[32], LLAMA_IN_GPT2, LLAMA_IN_GPT2[:1], LLAMA_IN_GPT2[1:]])
+def test_a_long_answer_is_not_spelt_again_at_each_token(monkeypatch, ids):
+    tokenizer, lengths = published(GPT2), []
+    decode = tokenizer.decode_answer
+    monkeypatch.setattr(
+        tokenizer,
+        "decode_answer",
+        lambda ids, *rest: lengths.append(len(ids)) or decode(ids, *rest),
+    )
+    written = AnswerText(tokenizer)
+    for token_id in ids * 100:
+        written.add(token_id)
+    assert max(lengths) <= 3

@@ -12,12 +12,13 @@ from app.diagnostics.ladder import Rung, climb_ladder, ladder_table
 from app.engine.backends import BackendChoice, open_compiled, open_device, require_memory
 from app.errors import CannotCompile, DeviceError
 from app.model import hub
-from app.model.checkpoint import Checkpoint, read_folder_config
+from app.model.checkpoint import read_folder_config
 from app.model.config import Config
 from app.model.matrix import Precision
 from app.naming import setting
 from app.ops.protocol import Backend
 from app.progress import SILENT, Reporter
+from app.runs.opening import open_files
 from app.text.table import Table
 
 
@@ -125,6 +126,6 @@ def _twins(
 
 def _real_subject(model: str, precision: Precision, reporter: Reporter) -> Subject:
     files = hub.locate(model, reporter, read_folder_config)
-    checkpoint = Checkpoint(files.folder)
-    require_memory(NumpyBackend.bytes_for(checkpoint, precision))
-    return Subject(files.name, checkpoint, precision)
+    tensors = open_files(files)[0]
+    require_memory(NumpyBackend.bytes_for(tensors, precision))
+    return Subject(files.name, tensors, precision)

@@ -39,6 +39,11 @@ def run_race(
             write_stand_in(options.synthetic, folder, reporter)
         else:
             files = locate_model(options.model, reporter)
+            if files.gguf or files.adapter:
+                raise InputError(
+                    f"Both sides of a race load one folder of safetensors, and {files.name} is "
+                    f"{'a GGUF file' if files.gguf else 'an adapter'}. Race the model it came from."
+                )
             name, folder = files.name, files.folder
         race = _Race(options, folder, Path(scratch), reporter)
         result = race.head_to_head(name, on_text)

@@ -1,0 +1,128 @@
+"""The header of a GGUF file, read with the gguf package, and the bytes of its tensors."""
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gguf import GGMLQuantizationType, GGUFReader, GGUFValueType, ReaderField
+from numpy.typing import NDArray
+
+from app.errors import InputError
+
+MOST_SETTINGS = 1 << 12
+MOST_TENSORS = 1 << 14
+MOST_ITEMS = 1 << 21  # in all lists together: tokens, their scores and types, and merges
+LARGEST_HEADER = 64 << 20
+
+
+@dataclass(frozen=True)
+class StoredTensor:
+    type: GGMLQuantizationType
+    shape: tuple[int, ...]  # [outputs, inputs], as NumPy orders it
+    offset: int
+    size: int
+
+
+class GgufFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            with np.errstate(over="raise"):
+                reader = _BoundedReader(path)
+            self.settings: dict[str, Any] = {
+                name: reader.value(field) for name, field in reader.fields.items()
+            }
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+        except (ValueError, LookupError, ArithmeticError, struct.error) as error:
+            raise self.damaged(str(error)) from error
+        if reader.byte_order != "I":
+            raise InputError(f"{path} was written for a machine of the other byte order.")
+        self.tensors = {
+            one.name: StoredTensor(
+                one.tensor_type, tuple(one.shape.tolist()[::-1]), one.data_offset, one.n_bytes
+            )
+            for one in reader.tensors
+        }
+
+    def read_rows(self, tensor: StoredTensor) -> NDArray[np.uint8]:
+        """[row, byte]. Reading, and not mapping, keeps the file's pages out of our memory."""
+        try:
+            data = np.fromfile(self.path, np.uint8, tensor.size, offset=tensor.offset)
+        except OSError as error:
+            raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from error
+        if len(data) < tensor.size:
+            raise self.damaged("it ends within a tensor")
+        return data.reshape(*tensor.shape[:-1], -1)
+
+    def damaged(self, cause: str) -> InputError:
+        return InputError(f"{self.path} is cut off or damaged ({cause[:200]}). Download it again.")
+
+
+class _BoundedReader(GGUFReader):
+    """The library's reader, held to limits, and reading each list in one go.
+
+    By itself it believes every count, and makes two arrays for each token of the vocabulary,
+    which takes seconds.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lists: dict[int, list[Any]] = {}  # by the identity of the part that stands for each
+        self._items = 0
+        super().__init__(path)
+
+    def value(self, field: ReaderField) -> Any:
+        is_list = field.types[0] == GGUFValueType.ARRAY
+        return self._lists[id(field.parts[-1])] if is_list else field.contents()
+
+    def _get(self, offset: int, dtype: Any, count: int = 1, override_order: Any = None) -> Any:
+        if offset + int(count) * np.dtype(dtype).itemsize > len(self.data):
+            raise ValueError("it ends too early")
+        return super()._get(offset, dtype, count, override_order)
+
+    def _get_str(self, offset: int) -> Any:
+        length, text = super()._get_str(offset)
+        self._require(offset + len(text), LARGEST_HEADER, "bytes of header")
+        return length, text
+
+    def _build_fields(self, offs: int, count: int) -> int:
+        self._require(count, MOST_SETTINGS, "settings")
+        return super()._build_fields(offs, count)
+
+    def _build_tensor_info(self, offs: int, count: int) -> tuple[int, list[ReaderField]]:
+        self._require(count, MOST_TENSORS, "tensors")
+        return super()._build_tensor_info(offs, count)
+
+    def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:
+        if raw_type != GGUFValueType.ARRAY:
+            return super()._get_field_parts(orig_offs, raw_type)
+        kind = GGUFValueType(self._get(orig_offs, np.uint32)[0])
+        length = self._get(orig_offs + 4, np.uint64)
+        count, start = int(length[0]), orig_offs + 12
+        self._items += count
+        self._require(self._items, MOST_ITEMS, "items in its lists")
+        if kind == GGUFValueType.STRING:
+            self._lists[id(length)], end = self._read_strings(start, count)
+        else:
+            numbers = self._get(start, self.gguf_scalar_to_np[kind], count)
+            self._lists[id(length)], end = numbers.tolist(), start + numbers.nbytes
+        return end - orig_offs, [length], [], [GGUFValueType.ARRAY, kind]
+
+    def _read_strings(self, at: int, count: int) -> tuple[list[str], int]:
+        header, strings = self.data[:LARGEST_HEADER].data, []
+        length_at = struct.Struct("<Q" if self.byte_order == "I" else ">Q").unpack_from
+        for _ in range(count):
+            start = at + 8
+            at = start + length_at(header, at)[0]
+            strings.append(str(header[start:at], "utf-8"))
+        return strings, at
+
+    def _require(self, count: int, limit: int, what: str) -> None:
+        if count > limit:
+            raise InputError(
+                f"{self._path} declares {count:,} {what}, and the limit is {limit:,}. It is "
+                "damaged, or is no model that Heedmap reads."
+            )

@@ -1,0 +1,179 @@
+"""The tensors of a GGUF file, under the names and in the order that their family publishes."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from gguf import GGMLQuantizationType as Type
+from gguf import dequantize
+from numpy.typing import NDArray
+
+from app.errors import InputError
+from app.model.config import Config, PairScaling
+from app.model.families import FAMILIES
+from app.model.gguf.config import read_gguf_config
+from app.model.gguf.file import GgufFile, StoredTensor
+from app.model.matrix import BLOCK, Matrix, make_matrix
+from app.model.weights import rows_by_role
+
+_FLOATS = {Type.F32: np.float32, Type.F16: np.float16, Type.BF16: ml_dtypes.bfloat16}
+_PACKED = (Type.Q8_0, Type.Q4_0)
+_ROPE_FACTORS = "rope_freqs.weight"
+_WEIGHTS_AT_ONCE = 1 << 20
+
+
+class GgufTensors:
+    """Q8_0 and Q4_0 are Heedmap's own q8 and q4, and stay packed. Other types become float32."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = GgufFile(path)
+        self.config = read_gguf_config(self.file)
+        self._names = FAMILIES[self.config.family].names
+        self._stored_names = _stored_names(self.config)
+        self._refuse_unread()
+        if _ROPE_FACTORS in self.file.tensors:
+            self._scale_rope()
+        weights: Counter[Type] = Counter()
+        for name, tensor in self.file.tensors.items():
+            if tensor.type not in _FLOATS:
+                # The embedding is often kept finer than the layers, which name the file's type.
+                weights[tensor.type] += math.prod(tensor.shape) if name.startswith("blk.") else 1
+        self.rounding = weights.most_common(1)[0][0].name if weights else None
+
+    def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+        stem = name.rpartition(".")[0]
+        if len(shape) == 1:
+            values: NDArray[Any] = self._unpack(*self._find(name, shape))
+            if "norm" in self._stored_names[stem] and name.endswith(".weight"):
+                return np.asarray(values - self._names.gain_offset)  # The file has added it.
+            values = values[self._row_order(name, len(values))]
+        elif self._names.transposed and self._stored_names[stem].startswith("blk."):
+            return self.read_matrix(name, shape[1], shape[0]).to_float32().T
+        else:
+            matrix = self.read_matrix(name, *shape)
+            values = matrix.values if matrix.scales is None else matrix.to_float32()
+        if self._names.qkv_by_head and stem.endswith(self._names.qkv):
+            return values[np.argsort(rows_by_role(self.config))]
+        return values
+
+    def read_matrix(self, name: str, outputs: int, inputs: int) -> Matrix:
+        tensor, rows = self._find(name, (outputs, inputs))
+        rows = rows[self._row_order(name, outputs)]
+        if tensor.type not in _PACKED:
+            return make_matrix(self._unpack(tensor, rows), "full")
+        blocks = rows.reshape(outputs, inputs // BLOCK, -1)
+        scales, levels = blocks[..., :2].copy().view(np.float16)[..., 0], blocks[..., 2:]
+        if tensor.type == Type.Q8_0:
+            return Matrix("q8", inputs, levels.copy().view(np.int8).reshape(outputs, -1), scales)
+        # A byte of the file holds inputs i and i + 16, and one of ours two neighbours.
+        even, odd = levels[..., 0::2], levels[..., 1::2]
+        pairs = np.concatenate([even & 15 | odd << 4, even >> 4 | odd & 240], axis=-1)
+        return Matrix("q4", inputs, pairs.reshape(outputs, -1), scales)
+
+    def matrix_bytes(self) -> int:
+        return sum(
+            one.size if one.type in (*_FLOATS, *_PACKED) else 4 * math.prod(one.shape)
+            for name, one in self.file.tensors.items()
+            if name.rpartition(".")[0] in self._stored_names.values()
+        )
+
+    def _find(self, name: str, shape: tuple[int, ...]) -> tuple[StoredTensor, NDArray[np.uint8]]:
+        stem, _, kind = name.rpartition(".")
+        stored = f"{self._stored_names[stem]}.{kind}"
+        tensor = self.file.tensors.get(stored)
+        if tensor is None:
+            raise self.file.damaged(f"it lacks the tensor {stored}")
+        if tensor.shape != shape:
+            raise self.file.damaged(f"{stored} has the shape {tensor.shape}, and not {shape}")
+        return tensor, self.file.read_rows(tensor)
+
+    def _unpack(self, tensor: StoredTensor, rows: NDArray[np.uint8]) -> NDArray[Any]:
+        if tensor.type in _FLOATS:
+            return np.asarray(rows.view(_FLOATS[tensor.type]))
+        rows = np.atleast_2d(rows)
+        values = np.empty((len(rows), tensor.shape[-1]), np.float32)
+        step = max(1, _WEIGHTS_AT_ONCE // tensor.shape[-1])
+        try:
+            with np.errstate(invalid="ignore", over="ignore"):  # The pass reports a NaN.
+                for start in range(0, len(rows), step):
+                    values[start : start + step] = dequantize(
+                        rows[start : start + step], tensor.type
+                    )
+        except NotImplementedError as error:
+            raise InputError(
+                f"{self.file.path} holds {tensor.type.name} weights, which Heedmap cannot unpack. "
+                "Choose a Q8_0 or Q4_0 file."
+            ) from error
+        return values.reshape(tensor.shape)
+
+    def _row_order(self, name: str, count: int) -> NDArray[Any] | slice:
+        """In a llama file, the two dimensions that rotate together are neighbours."""
+        is_llama = self.file.settings["general.architecture"] == "llama"
+        if not is_llama or not name.rpartition(".")[0].endswith(self._names.qkv[:2]):
+            return slice(None)
+        return np.arange(count).reshape(-1, self.config.head_size // 2, 2).swapaxes(1, 2).ravel()
+
+    def _refuse_unread(self) -> None:
+        """A tensor that we passed over would change the result, unless it is for images."""
+        config = self.config
+        roles = {"attn_output": "out", "ffn_gate": "up", "ffn_up": "up", "ffn_down": "down"}
+        known = {_ROPE_FACTORS}
+        for stem in self._stored_names.values():
+            role = roles.get(stem.rpartition(".")[2], "qkv" if "attn_" in stem else None)
+            biased = config.norm == "layer" if "norm" in stem else role in config.biased
+            known |= {f"{stem}.weight", f"{stem}.bias"} if biased else {f"{stem}.weight"}
+        for name in self.file.tensors:
+            if name not in known and not name.startswith(("v.", "mm.")):
+                raise InputError(
+                    f"{self.file.path} holds the tensor {name[:80]}, which Heedmap does not "
+                    "implement. Choose another model."
+                )
+
+    def _scale_rope(self) -> None:
+        """Llama 3's scaling is stored as its result: a factor for each pair."""
+        tensor, rope = self.file.tensors[_ROPE_FACTORS], self.config.attention[0].rope
+        if rope is None or rope.scaling or tensor.shape != (rope.size // 2,):
+            raise self.file.damaged(f"{_ROPE_FACTORS} does not fit the model")
+        factors = self._unpack(tensor, self.file.read_rows(tensor)).astype(np.float32)
+        if not (factors > 0).all():
+            raise self.file.damaged(f"{_ROPE_FACTORS} must be above 0")
+        rope = replace(rope, scaling=PairScaling(tuple(factors.tolist())))
+        attention = tuple(replace(layer, rope=rope) for layer in self.config.attention)
+        self.config = replace(self.config, attention=attention)
+
+
+def _stored_names(config: Config) -> dict[str, str]:
+    """llama.cpp's name for each of the family's, both without ".weight" or ".bias"."""
+    names = FAMILIES[config.family].names
+    qkv = ("attn_qkv",) if len(names.qkv) == 1 else ("attn_q", "attn_k", "attn_v")
+    in_layer = {
+        names.attention_norm: "attn_norm",
+        names.query_norm: "attn_q_norm",
+        names.key_norm: "attn_k_norm",
+        names.out: "attn_output",
+        names.attention_post_norm: "post_attention_norm",
+        names.feed_norm: "ffn_norm",
+        names.down: "ffn_down",
+        names.feed_post_norm: "post_ffw_norm",
+        **dict(zip(names.qkv, qkv, strict=True)),
+        **dict(zip(names.up[::-1], ("ffn_up", "ffn_gate"), strict=False)),
+    }
+    outside = {
+        names.embedding: "token_embd",
+        names.positions: "position_embd",
+        names.final_norm: "output_norm",
+    }
+    return {
+        names.head: "output",
+        **{names.prefix + ours: theirs for ours, theirs in outside.items() if ours},
+        **{
+            f"{names.prefix}{names.layer.format(layer)}{ours}": f"blk.{layer}.{theirs}"
+            for layer in range(config.layers)
+            for ours, theirs in in_layer.items()
+            if ours
+        },
+    }

@@ -1,0 +1,75 @@
+"""Opening a model's tensors and tokenizer, whichever way its files keep them."""
+
+import json
+
+from app.errors import InputError
+from app.model.checkpoint import Checkpoint, Tensors
+from app.model.config import PairScaling
+from app.model.folder import file_names, small_names
+from app.model.hub import ModelFiles
+from app.model.text_files import read_settings, read_text
+from app.text.tokenizer_files import TokenizerParts, read_tokenizer_folder
+
+
+def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
+    """Reads no weights yet. The imports are late, since most models need none of them."""
+    tensors: Tensors
+    if files.gguf:
+        from app.model.gguf.tensors import GgufTensors
+        from app.text.tokenizer_gguf import read_gguf_tokenizer
+
+        tensors = stored = GgufTensors(files.gguf)
+        parts = read_gguf_tokenizer(stored.file, stored.config.vocabulary)
+    else:
+        tensors = base = Checkpoint(files.folder)
+        if files.adapter:
+            from app.model.adapter import MergedTensors
+
+            tensors = MergedTensors(base, files.adapter)
+        parts = read_tokenizer_folder(files.folder, files.adapter)
+    # Added tokens may lie past the embedding. Only a prompt that uses one is refused.
+    size = parts.backend.get_vocab_size(with_added_tokens=False)
+    if size > tensors.config.vocabulary:
+        raise InputError(
+            f"The tokenizer of {files.name} has {size:,} tokens, but the model's vocab_size is "
+            f"{tensors.config.vocabulary:,}. They belong to different models."
+        )
+    return tensors, parts
+
+
+def folder_files(files: ModelFiles) -> dict[str, str]:
+    """By name, the text of what a plain transformers folder holds beside this model's weights."""
+    names = small_names(file_names(files.folder))
+    if not (files.gguf or files.adapter) and "tokenizer.json" in names:
+        return {name: read_text(files.folder / name) for name in names}
+    tensors, parts = open_files(files)
+    config = tensors.config
+    if any(one.rope and isinstance(one.rope.scaling, PairScaling) for one in config.attention):
+        raise InputError(
+            f"{files.name} holds its rope scaling in a form that no config.json can. "
+            "Start from the model's safetensors."
+        )
+    if files.gguf:
+        from app.model.gguf.config import config_fields
+        from app.model.gguf.file import GgufFile
+
+        fields = config_fields(GgufFile(files.gguf))
+    else:
+        fields = read_settings(files.folder / "config.json")
+    settings = {
+        "config.json": fields | {"tie_word_embeddings": config.tied},
+        "generation_config.json": {
+            "bos_token_id": parts.start_id,
+            "eos_token_id": sorted(parts.end_ids) or None,
+        },
+        "tokenizer_config.json": {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "model_input_names": ["input_ids", "attention_mask"],
+            "model_max_length": config.positions,
+            "clean_up_tokenization_spaces": False,
+            **parts.named,
+        },
+    }
+    texts = {name: json.dumps(value, indent=2) for name, value in settings.items()}
+    texts["tokenizer.json"] = parts.backend.to_str()
+    return texts | ({"chat_template.jinja": parts.template} if parts.template else {})

@@ -1,0 +1,196 @@
+"""GGUF files against llama.cpp, whose values make_gguf_reference.py stores, and safetensors."""
+
+import json
+from pathlib import Path
+
+import gguf
+import numpy as np
+import pytest
+from gguf import GGMLQuantizationType as Type
+from numpy.testing import assert_allclose, assert_array_equal
+
+from app.engine.backends import load_engine
+from app.engine.gradients import Objective, find_gradients
+from app.errors import InputError
+from app.figures.caption import caption
+from app.model import hub, other_programs
+from app.model.checkpoint import Checkpoint
+from app.model.gguf.file import GgufFile
+from app.model.gguf.tensors import GgufTensors
+from app.runs.answering import answer
+from app.runs.model import ModelOptions, load_model
+from app.runs.opening import folder_files
+from app.runs.run import Request
+from app.storage import saved
+from app.storage.report import run_report
+from app.text.chat import prompt_ids
+from app.text.conversation import Conversation
+from app.text.tokenizer import Tokenizer
+from app.text.tokenizer_gguf import read_gguf_tokenizer
+from tests.engine.passes import all_logits
+from tests.engine.small_models import save_with_tokenizer
+from tests.model.gguf_files import PROMPT, SMALL, TEXTS, VOCABULARIES, write_gguf, write_vocabulary
+
+LLAMA_CPP = json.loads(Path(__file__).with_name("gguf_reference.json").read_bytes())
+IDS = list(range(3, 240, 7))
+
+
+@pytest.fixture
+def written(tmp_path):
+    """Writes one of SMALL as a folder, and returns the GGUF file made from that."""
+
+    def write(name="llama", kind=Type.F32, file="model.gguf", **options):
+        save_with_tokenizer(tmp_path / name, SMALL[name])
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        return write_gguf(tmp_path / name, tmp_path / file, kind, **options)
+
+    return write
+
+
+def load(path, backend="numpy", precision="full"):
+    return load_model(ModelOptions(str(path), backend, precision))
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_each_family_matches_llama_cpp_and_its_safetensors(written, tmp_path, name):
+    model = load(written(name))
+    ids = prompt_ids(model.tokenizer, Conversation.of(PROMPT))
+    logits = all_logits(model.engine, ids)
+    # llama.cpp looks GELU up in a table of 16-bit numbers, and has no exact form of it here.
+    tolerance = 2e-4 if model.engine.config.activation == "swiglu" else 0.01
+    assert_allclose(logits[-1, ::8], LLAMA_CPP["logits"][name], atol=tolerance)
+    assert_allclose(logits, all_logits(load(tmp_path / name).engine, ids), atol=1e-4)
+    assert model.info.rounded_to is None
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_tensors_come_out_as_they_were_published(written, name):
+    tensors = GgufTensors(written(name))
+    for published, values in SMALL[name].tensors().items():
+        assert_allclose(tensors.read(published, values.shape), values, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["gemma3", "neox", "gpt2"])
+def test_a_plain_folder_can_be_made_of_it(written, tmp_path, name):
+    path, plain = written(name), SMALL[name].save(tmp_path / "plain")
+    for file, text in folder_files(hub.locate(str(path))).items():
+        (plain / file).write_text(text, encoding="utf-8")
+    ours, made = load(path), load(plain)
+    assert made.engine.config == ours.engine.config
+    assert made.tokenizer.encode(TEXTS[1]) == ours.tokenizer.encode(TEXTS[1])
+    assert made.tokenizer.end_ids == ours.tokenizer.end_ids
+
+
+@pytest.mark.parametrize("name", VOCABULARIES)
+def test_each_tokenizer_gives_the_ids_of_llama_cpp(tmp_path, name):
+    file = GgufFile(write_vocabulary(tmp_path / "vocabulary", name))
+    tokenizer = Tokenizer(read_gguf_tokenizer(file, 20_000))
+    ids = [list(prompt_ids(tokenizer, Conversation.of(text))) for text in TEXTS]
+    assert ids == LLAMA_CPP["ids"][name]
+    assert tokenizer.decode_answer(tokenizer.encode_answer(TEXTS[1]), True)[0] == TEXTS[1]
+
+
+@pytest.mark.parametrize("backend", ["numpy", "cpu", "wgsl"])
+@pytest.mark.parametrize(("kind", "precision"), [(Type.Q8_0, "q8"), (Type.Q4_0, "q4")])
+def test_q8_0_and_q4_0_stay_packed_and_equal_our_own(written, tmp_path, kind, precision, backend):
+    stored = load_engine(GgufTensors(written("llama", kind)), backend)
+    rounded = load_engine(Checkpoint(tmp_path / "llama"), backend, precision)
+    assert stored.backend.resident_bytes == rounded.backend.resident_bytes
+    assert_array_equal(all_logits(stored, IDS), all_logits(rounded, IDS))
+
+
+def test_the_backward_pass_reads_a_packed_file(written, tmp_path):
+    stored = load_engine(GgufTensors(written("gemma3", Type.Q4_0)), "cpu")
+    rounded = load_engine(Checkpoint(tmp_path / "gemma3"), "numpy", "q4")
+    (ours,), (theirs,) = (
+        find_gradients(engine, IDS, [5], [Objective((0,))], rules=True)
+        for engine in (stored, rounded)
+    )
+    assert_allclose(ours.embedding, theirs.embedding, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [Type.Q4_0, Type.Q5_1, Type.BF16, Type.F16])
+def test_any_type_has_the_values_that_the_library_unpacks(written, kind):
+    name = "model.layers.1.mlp.down_proj.weight"
+    expected = gguf.dequantize(gguf.quantize(SMALL["llama"].tensors()[name], kind), kind)
+    matrix = GgufTensors(written("llama", kind)).read_matrix(name, *expected.shape)
+    assert_array_equal(matrix.to_float32(), expected)
+
+
+def test_a_run_its_file_and_its_exports_say_that_the_model_is_rounded(written, tmp_path):
+    run = answer(load(written("llama", Type.Q5_1)), Request(Conversation.of("Hi"), 2))
+    saved.save(run, tmp_path / "run.heed")
+    opened = saved.load(tmp_path / "run.heed")
+    assert "rounded model: Q5_1" in caption(opened) and "full" not in caption(opened)
+    assert run_report(opened)["rounded"] == "Q5_1"
+    assert b'"heedmap.format":"2"' in (tmp_path / "run.heed").read_bytes().replace(b" ", b"")
+
+
+@pytest.mark.parametrize(("kind", "precision"), [(Type.F16, "full"), (Type.Q8_0, "q8")])
+def test_smollm2_answers_as_from_safetensors(tmp_path, reference, kind, precision):
+    path = write_gguf(hub.locate(hub.CPU_DEFAULT).folder, tmp_path / "smol.gguf", kind, "smollm")
+    case, theirs = reference[0], LLAMA_CPP["smol"][kind.name]
+    request = Request(Conversation.of(case["prompt"]), case["max_tokens"])
+    stored = answer(load(path, "cpu"), request)
+    path.unlink()
+    published = answer(load(hub.CPU_DEFAULT, "cpu", precision), request)
+    assert list(stored.base.prompt) == case["prompt_ids"] == theirs["prompt_ids"]
+    assert stored.tokens == published.tokens and stored.answer == theirs["answer"]
+    assert_allclose(stored.logprobs, published.logprobs, atol=1e-4)
+
+
+def test_ollama_keeps_a_blob_with_no_suffix_under_a_name(written, tmp_path, monkeypatch):
+    digest = "ab" * 32
+    blob = written(file=f"store/blobs/sha256-{digest}")
+    assert load(blob).info.short_name == "sha256-abababababab"
+    manifests = tmp_path / "store/manifests/registry.ollama.ai/library/small"
+    manifests.mkdir(parents=True)
+    layer = {"mediaType": "application/vnd.ollama.image.model", "digest": f"sha256:{digest}"}
+    adapter = layer | {"mediaType": "application/vnd.ollama.image.adapter"}
+    (manifests / "1b").write_text(json.dumps({"layers": [layer]}))
+    (manifests / "tuned").write_text(json.dumps({"layers": [layer, adapter]}))
+    (manifests / "damaged").write_text('{"layers": 3}')
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "store"))
+    assert other_programs.ollama_models() == {"small:1b": blob}
+    assert load(blob).info == load("small:1b").info and load(blob).info.name == "small:1b"
+    with pytest.raises(InputError, match="ollama list"):
+        load("small:2b")
+
+
+def test_lm_studio_keeps_a_folder_with_the_part_for_images(written, tmp_path, monkeypatch):
+    path = written(file=".lmstudio/models/someone/small-GGUF/small-F32.gguf")
+    path.with_name("mmproj-small.gguf").write_bytes(b"GGUF")
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    assert other_programs.lm_studio_models() == [path]
+    assert load(path.parent).info.name == str(path)
+    path.with_name("small-Q8_0.gguf").write_bytes(b"GGUF")
+    with pytest.raises(InputError, match=r"such as small-F32\.gguf"):
+        load(path.parent)
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda w: w.add_expert_count(8), "llama.expert_count to 8"),
+        (lambda w: w.add_final_logit_softcapping(30.0), "final_logit_softcapping"),
+        (lambda w: w.add_causal_attention(False), "attention.causal"),
+        (lambda w: w.add_rope_dimension_count(8), "rope.dimension_count to 8"),
+        (lambda w: w.add_string("general.architecture", "mamba"), "holds a mamba model"),
+        (lambda w: w.add_type("adapter"), "holds a llama adapter"),
+        (lambda w: w.add_uint16("split.count", 3), "one part of a model"),
+        (lambda w: w.add_tokenizer_pre("falcon"), "tokenizer.ggml.pre to falcon"),
+        (lambda w: w.add_tokenizer_model("bert"), 'sets model to "bert"'),
+        (lambda w: w.add_tensor("blk.0.attn_sinks.weight", np.ones(4, "f4")), "attn_sinks"),
+        (lambda w: w.tensors[0].pop("blk.1.ffn_up.weight"), "lacks the tensor blk.1.ffn_up"),
+        (
+            lambda w: (
+                w.add_string("llama.rope.scaling.type", "yarn"),
+                w.add_rope_scaling_factor(4),
+            ),
+            "yarn",
+        ),
+    ],
+)
+def test_what_is_not_implemented_is_refused_by_name(written, edit, cause):
+    with pytest.raises(InputError, match=f"model.gguf.*{cause}"):
+        load(written(edit=edit))
