@@ -8,7 +8,7 @@ from app.errors import HeedmapError
 from app.model.hub import CPU_DEFAULT, is_cached, locate
 from app.progress import Reporter
 
-TEST_MODELS = (CPU_DEFAULT, "openai-community/gpt2")
+TEST_MODELS = (CPU_DEFAULT, "openai-community/gpt2", "EleutherAI/pythia-70m")
 
 
 def fetch(name: str) -> None:
