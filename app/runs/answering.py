@@ -17,11 +17,12 @@ from app.naming import setting
 from app.ops.batch import Branch
 from app.progress import SILENT, Reporter
 from app.runs.model import Model
+from app.runs.notices import as_read, notice_answer
 from app.runs.results import Prediction
 from app.runs.run import Request, Run, Stop, Timing
 from app.runs.sinks import find_sinks, guess_sinks
+from app.text.answer_text import AnswerText
 from app.text.chat import encode_prompt
-from app.text.conversation import Conversation
 from app.text.tokenizer import Token
 
 _Item = TypeVar("_Item")
@@ -81,29 +82,10 @@ def _checked(model: Model, request: Request, reporter: Reporter) -> Request:
                 f"There is no head {layer}.{head}: this model has layers 0 to "
                 f"{config.layers - 1}, each with heads 0 to {config.heads - 1}."
             )
-    return replace(request, conversation=_as_read(model, request.conversation, reporter))
-
-
-def _as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversation:
-    """The conversation as this model will read it, with a notice for each difference."""
-    special = setting("special-tokens", "the setting for special tokens")
-    if not given.raw and model.tokenizer.has_template:
-        if given.start_token or given.special_tokens:
-            reporter.notice(
-                "The chat template writes its own start and special tokens. Yours count only "
-                f"with {setting('raw', 'plain completion')}."
-            )
-        return Conversation(given.messages)
-    if given.has_turns:
-        return given  # it is refused when it is encoded
-    if not given.raw:
-        reporter.notice(f"{model.info.short_name} has no chat template, so it continues the text.")
-    if given.system is not None:
-        reporter.notice("A plain completion has no system prompt, so yours is left out.")
-    typed = next((token for token in model.tokenizer.special_ids if token in given.text), None)
-    if typed and not given.special_tokens:
-        reporter.notice(f"{typed} is spelt out as text. To read it as one token, use {special}.")
-    return replace(given.with_system(None), raw=True)
+    conversation = as_read(model, request.conversation, reporter)
+    if isinstance(request.answer, str):
+        notice_answer(model.tokenizer, conversation, request.answer, reporter)
+    return replace(request, conversation=conversation)
 
 
 def _generate(
@@ -127,6 +109,7 @@ def _generate(
     )
     started = time.perf_counter()
     ids: list[int] = []
+    written = AnswerText(tokenizer)
     for step in steps:
         if not ids:
             sinks = guess_sinks(step.activations, step.read)
@@ -138,7 +121,7 @@ def _generate(
             writing = time.perf_counter() - decoding_since
             timing = replace(timing, tokens_per_second=(len(ids) - undecoded) / writing)
         ids.append(step.choice.id)
-        text, tokens = tokenizer.decode_answer(ids, final=False)
+        text, tokens = written.add(step.choice.id)
         run = replace(
             run,
             tokens=prompt + tokens,
