@@ -17,7 +17,8 @@ from app.text.wording import label, nats, percent, speed
 
 def speed_line(run: Run) -> str:
     model = run.model
-    names = (model.short_name, model.backend, model.adapter, model.precision)
+    precision = model.precision_note if model.rounding else model.precision
+    names = (model.short_name, model.backend, model.adapter, precision)
     return " · ".join((*names, speed(run.timing.first_token_seconds, run.timing.tokens_per_second)))
 
 

@@ -10,10 +10,9 @@ from app.text.wording import head_names, percent
 
 def caption(run: Run, *notes: str) -> str:
     info, request = run.model, run.request
-    rounded = f"weights rounded to {info.precision}"
     facts = [
         info.short_name,
-        "full precision" if info.precision == "full" else rounded,
+        info.precision_note,
         f"knocked out: {head_names(request.heads_off)}" if request.heads_off else "",
         "the answer was given, not generated" if run.stop == "given" else "",
         f"sampled with seed {request.sampling.seed}" if request.sampling.temperature else "",

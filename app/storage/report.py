@@ -32,6 +32,7 @@ def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
         "backend": run.model.backend,
         "adapter": run.model.adapter,
         "precision": run.model.precision,
+        "rounded": run.model.rounded_to,
         "prompt": conversation.text,
         "system": conversation.system,
         **as_json(conversation),

@@ -44,7 +44,17 @@ def test_the_names_in_json(on_tiny):
     options = ("--system", "Be brief.", "--for-tokens", "0,1-2", "--json")
     report = on_tiny("run", "A dog, a cat", *extra, *options).json
     assert report.keys() == {
-        *("format", "model", "revision", "backend", "adapter", "precision", "prompt", "system"),
+        *(
+            "format",
+            "model",
+            "revision",
+            "backend",
+            "adapter",
+            "precision",
+            "rounded",
+            "prompt",
+            "system",
+        ),
         *("raw", "sampling", "knocked_out", "answer", "stop", "timing", "tokens", "sinks"),
         *("messages", "start_token", "special_tokens"),
         *("steering", "heads", "roles", "layers", "what_ifs"),

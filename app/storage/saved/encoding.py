@@ -26,7 +26,7 @@ def encode(subject: Run | Comparison) -> tuple[schema.Document, int]:
 def _version(run: Run) -> int:
     scale, layers = run.activations.keys.shape[-1] ** -0.5, run.activations.attention
     usual = all(layer.window is None and isclose(layer.scale, scale) for layer in layers)
-    return 1 if usual and not run.request.conversation.has_turns else 2
+    return 1 if usual and not (run.request.conversation.has_turns or run.model.rounding) else 2
 
 
 def _run(run: Run) -> schema.SavedRun:
