@@ -77,7 +77,7 @@ def repaint(model: str) -> None:
         view, atlas, answer = (
             page.map.view,
             page.atlas.view,
-            stage.window.page("explore").answer.answer,
+            stage.window.explore.conversation,
         )
         layers, heads = run.activations.layers, run.activations.heads
         print(f"{len(run.tokens)} tokens, {layers * heads} heads; median and 95th percentile:")

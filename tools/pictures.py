@@ -23,7 +23,7 @@ from app.measurements.heads import HEADS
 from app.model.hub import CPU_DEFAULT
 from app.text.conversation import Conversation
 from app.ui.examples import examples
-from app.ui.panels.views import TABS
+from app.ui.explore.views import TABS
 from tools.stage import Stage, long_prompt
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
@@ -37,7 +37,7 @@ def documentation(stage: Stage) -> None:
     for prompt in compared.prompts:
         stage.workspace.cards.add(prompt)
     stage.ask(explained.prompts[0].text, max_tokens=24, theme="dark")
-    stage.window.page("explore").answer.answer.pin_token(7)
+    stage.window.explore.conversation.pin_token(7)
     stage.selection.pin(target=Target(15, 5))
     shoot("window")
     stage.window.open_tab(TABS.index("Steering"))
@@ -92,7 +92,7 @@ def review(stage: Stage, folder: Path) -> None:
 
 def _every_view(stage: Stage, text: str, by_sentence: bool) -> Iterator[str]:
     stage.ask(text, unit="sentence" if by_sentence else None)
-    stage.window.page("explore").answer.answer.pin_token(4)
+    stage.window.explore.conversation.pin_token(4)
     for index, tab in enumerate(TABS):
         stage.window.open_tab(index)
         yield tab.lower()

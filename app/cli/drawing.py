@@ -16,16 +16,21 @@ if TYPE_CHECKING:
     from app.runs.run import Run
 
 _VIEWS = (
-    "heads, head:L.H, head:L (a layer's mean), head:all, steering, layers, compare, compare:L.H"
+    "why, heads, head:L.H, head:L (a layer's mean), head:all, steering, layers, compare, "
+    "compare:L.H"
 )
 _VIEW = re.compile(
-    r"(heads|steering|layers|compare)|(head|compare):(?:all|(\d{1,6})(?:\.(\d{1,6}))?)"
+    r"(why|heads|steering|layers|compare)|(head|compare):(?:all|(\d{1,6})(?:\.(\d{1,6}))?)"
 )
 
 
 def add_figure_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("figures").add_argument
-    add("--view", metavar="V", help=f"{_VIEWS} (default: heads, or compare for two wordings)")
+    add(
+        "--view",
+        metavar="V",
+        help=f"{_VIEWS} (default: why after `why`, compare for two wordings, or heads)",
+    )
     add("--token", type=int, metavar="K", help="mark this answer token, from 0")
     add("--unfold", action="store_true", help="draw the chat template's tokens too")
     add("--keep-sinks", action="store_true", help="leave sinks in the colour scale")
@@ -76,9 +81,12 @@ def draw(
     from app.figures.pages import Figure, build_page
     from app.figures.view import View
     from app.measurements.heads import HEADS
+    from app.measurements.why.question import WhyQuestion
     from app.runs.run import Run
 
     name, target = parse_view(args.view, comparison=not isinstance(subject, Run))
+    if args.view is None and isinstance(subject, Run) and subject.newest(WhyQuestion.name):
+        name = "heads" if args.by_effect else "why"
     view = View(
         Target(*target),
         fold=not args.unfold,

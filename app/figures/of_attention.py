@@ -55,8 +55,7 @@ def places_of(tokens: Ints, wanted: Iterable[int | None]) -> tuple[int, ...]:
 def marked_columns(run: Run, view: View) -> list[int]:
     if view.column is not None:
         return [view.column]
-    removal = view.find_removal(run)
-    return tokens_of(run, removal.spans) if removal else []
+    return tokens_of(run, view.removal) if view.removal else []
 
 
 def token_axis(run: Run, tokens: Ints) -> Axis:

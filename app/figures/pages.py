@@ -9,6 +9,7 @@ from app.attention.thumbnails import ThumbnailBuilder, Thumbnails
 from app.errors import Check, InputError, never_cancel
 from app.figures import of_attention, of_comparison, of_layers, of_steering
 from app.figures.caption import attention_notes, caption
+from app.figures.of_conversation import conversation_page
 from app.figures.page import Band, Page, text_band
 from app.figures.prose import Prose, Tint
 from app.figures.view import PageName, View
@@ -43,6 +44,8 @@ def build_page(figure: Figure, check: Check = never_cancel) -> Page:
     run, view = figure.run, figure.view
     require_target(run, view.target)
     match figure.name:
+        case "why":
+            return conversation_page(run, view)
         case "heads":
             return _heads(run, view, figure.thumbnails, check)
         case "head":

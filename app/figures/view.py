@@ -8,7 +8,7 @@ from app.runs.results import HeadRole, Removal
 from app.runs.run import Run
 from app.text.conversation import Spans
 
-PageName = Literal["heads", "head", "steering", "layers", "compare"]
+PageName = Literal["why", "heads", "head", "steering", "layers", "compare"]
 AtlasMode = Literal["maps", "effect", "word"]
 CompareMode = Literal["wipe", "side", "difference"]
 _ALL_HEADS = Target()
@@ -34,6 +34,7 @@ class View:
     compare: CompareMode = "wipe"
     wipe: float | None = None  # the divider's share of the width, once it has been moved
     own_answers: bool = False
+    replaying: bool = False  # the answer is hidden after the token that `row` writes
 
     def answer_token(self, run: Run) -> int | None:
         """The index in the answer of the token that `row` writes."""

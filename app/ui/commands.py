@@ -23,7 +23,7 @@ from app.ui.dialogs.options import OptionsDialog
 from app.ui.widgets.grid_view import GridView
 from app.ui.window_state import WindowState
 
-_PAGE_OF_TAB: dict[int, PageName] = {1: "steering", 2: "layers"}
+_WORDS_TAB, _LAYERS_TAB = 1, 2
 
 
 class Commands:
@@ -51,7 +51,7 @@ class Commands:
     def data_exports(self) -> dict[str, Callable[[], object]]:
         return {
             "Attention as .npy…": partial(self.export_data, "attention.npy", "attention array"),
-            "Steering as .csv…": partial(self.export_data, "steering.csv", "steering table"),
+            "Words as .csv…": partial(self.export_data, "words.csv", "table of words"),
             "The run as .json…": partial(self.export_data, "run.json", "run as JSON"),
         }
 
@@ -115,10 +115,19 @@ class Commands:
             return Figure(subject, "compare", of_comparison.on_maps(subject, view))
         if subject is None:
             return None
-        name = _PAGE_OF_TAB.get(state.settings.values.tab, "head")
+        name = self._page_in_view(subject)
         thumbnails = state.pictures.thumbnails(subject, view)
         whole = thumbnails and thumbnails.tokens == len(shown_tokens(subject, view.fold))
         return Figure(subject, name, view, thumbnails if whole and state.pictures.idle else None)
+
+    def _page_in_view(self, run: Run) -> PageName:
+        tab = self._state.settings.values.tab
+        if tab == _LAYERS_TAB:
+            return "layers"
+        if tab == _WORDS_TAB and run.steering:
+            return "steering"
+        zoomed = self._state.selection.pinned.window is not None
+        return "why" if self._state.findings.chosen and not zoomed else "head"
 
     def _finished(self) -> Run | Comparison | None:
         subject = self._state.workspace.subject

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QApplication, QMenu
 
 from app.model.matrix import Precision
 from app.ui.examples import examples
+from app.ui.explore.views import TABS
 from app.ui.modes import MODES
-from app.ui.panels.views import TABS
 from app.ui.view_menu import add_look_entries, add_map_entries
 from app.ui.widgets.controls import literal
 from app.ui.widgets.menu import add_action, add_choices, add_toggle
@@ -180,6 +180,7 @@ def _view(menu: QMenu, window: "Window") -> None:
     for index, tab in enumerate(TABS):
         add_action(menu, tab, partial(window.open_tab, index), f"Ctrl+{index + 1}")
     menu.addSeparator()
+    window.explore.add_text_entries(menu)
     add_map_entries(menu, window.state)
     menu.addSeparator()
     add_action(menu, "Zoom &in", partial(commands.zoom, 1.5), Key.ZoomIn, "Ctrl+=")

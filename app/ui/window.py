@@ -1,5 +1,7 @@
 """The main window: the page of the present mode between two bars, and what is dropped on it."""
 
+from typing import cast
+
 from PySide6.QtCore import QPoint, QRect, QSize, Qt, QTimer
 from PySide6.QtGui import (
     QCloseEvent,
@@ -17,6 +19,7 @@ from app.files import resource
 from app.ui import drops
 from app.ui.banners import Banners
 from app.ui.commands import Commands
+from app.ui.explore.page import ExplorePage
 from app.ui.menus import add_menus
 from app.ui.mode import Drop, ModePage
 from app.ui.modes import MODES
@@ -49,6 +52,7 @@ class Window(QMainWindow):
         # A page is squeezed before the window would grow past its screen.
         self._stack.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setMinimumSize(_SMALLEST)
+        self.explore = cast(ExplorePage, self.page("explore"))
         self.menus = add_menus(self)
         self.top_bar = TopBar(state, self.menus, self.commands.choose_model)
         self.status = StatusPanel(state)

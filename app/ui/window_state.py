@@ -8,6 +8,7 @@ from app.figures.view import View
 from app.ui.look import Look
 from app.ui.qt_loop import QtLoop
 from app.ui.state.documents import Documents
+from app.ui.state.findings import Findings
 from app.ui.state.focus import Focuser
 from app.ui.state.messages import Messages
 from app.ui.state.pictures import Pictures
@@ -31,8 +32,8 @@ class WindowState:
         self.worker = Worker(loop, replace(stored.model, **model_overrides), self.messages)
         self.workspace = Workspace(loop, self.settings, self.worker, self.messages)
         self.focus = Focuser(self.workspace, self.selection)
-        for mode in ("explore", "compare"):
-            self.workspace.show_steering(mode, True)
+        self.findings = Findings(self.workspace, self.selection, self.settings)
+        self.workspace.show_steering("compare", True)
         self.pictures = Pictures(loop, self.messages, self.worker)
         self.documents = Documents(loop, self.settings, self.messages)
         self.selection.changed.connect(self._store_view)

@@ -10,9 +10,16 @@ class Driver:
     def __init__(self, qtbot, window):
         self.qtbot, self.window, self.state = qtbot, window, window.state
         self.workspace, self.selection = self.state.workspace, self.state.selection
-        self.explore = window.page("explore")
-        self.editor = window.page("explore").prompt.wording.prompt.editor
-        self.answer = window.page("explore").answer.answer
+        self.explore, self.finding = window.explore, window.explore.finding
+        self.conversation = window.explore.conversation
+        self.answer = self.conversation.answer
+
+    @property
+    def editor(self):
+        return self.conversation.editor
+
+    def message(self, index):
+        return self.conversation.messages.sections[index].text
 
     @property
     def comparing(self):
@@ -70,6 +77,13 @@ class Driver:
         self.click(tabs.bar, tabs.bar.tabRect(self.titles(tabs).index(title)).center())
         self.settle()
         return tabs.page(title)
+
+    def words(self, title):
+        """Opens one of the Words tab's views."""
+        page = self.tab("Words")
+        self.click(page.chips.buttons[title])
+        self.settle()
+        return page.page(title)
 
     def titles(self, tabs):
         return [tabs.bar.tabText(index) for index in range(tabs.bar.count())]

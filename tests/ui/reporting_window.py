@@ -21,7 +21,7 @@ def report():
         state = {
             "idle": window.state.idle,
             "editor": window.page("explore")
-            .prompt.wording.prompt.editor.mapToGlobal(QPoint(300, 20))
+            .prompt.conversation.editor.mapToGlobal(QPoint(300, 20))
             .toTuple(),
             "cards": {
                 card.text: cards.mapToGlobal(

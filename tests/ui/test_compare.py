@@ -15,7 +15,7 @@ FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."
 
 def wordings(app):
     assert app.comparing.compare.isVisible() and app.workspace.comparison
-    return [side.wording.prompt.editor.text() for side in app.comparing.sides]
+    return [side.conversation.editor.text() for side in app.comparing.sides]
 
 
 def text_data(text):
@@ -69,10 +69,10 @@ def test_a_text_file_or_a_saved_run_can_be_dropped(app, tiny, tmp_path):
 
 def test_an_inserted_word_is_marked_and_leaves_a_gap(compared):
     a, b = compared.comparing.sides
-    assert ((9, 12), "side_b") in b.wording.prompt.editor.marks.outlines
-    assert not a.wording.prompt.editor.marks.outlines
+    assert ((9, 12), "side_b") in b.conversation.editor.marks.outlines
+    assert not a.conversation.editor.marks.outlines
     assert len(a.ranking.list.bars.bars) == 5 and len(b.ranking.list.bars.bars) == 6
-    assert a.answer.text.marks.tints and "part at token" in a.hint.text()
+    assert a.conversation.answer.marks.tints and "part at token" in a.hint.text()
     shifts = [bar.text for bar in compared.comparing.compare.shifts.bars.bars]
     assert len(shifts) == 3 and shifts[1] == "A has none"
 
@@ -125,23 +125,28 @@ def test_answers_can_be_swapped_or_each_its_own(compared):
 
 def test_one_side_reruns_when_it_is_edited(compared):
     kept = compared.workspace.sides[0].run
-    compared.type("Name the blue fruit, please.", compared.comparing.sides[1].wording.prompt.editor)
+    compared.type("Name the blue fruit, please.", compared.comparing.sides[1].conversation.editor)
     compared.settle()
     comparison = compared.workspace.comparison
     assert comparison.a.identity is kept.identity
     assert comparison.b.request.conversation.text == "Name the blue fruit, please."
     shifts = {bar.name: bar.value for bar in compared.comparing.compare.shifts.bars.bars}
-    assert shifts["Changed words deleted"] == pytest.approx(kept.steering.words[2].kl, rel=1e-3)
+    assert shifts["Changed words deleted"] == pytest.approx(
+        compared.workspace.sides[0].run.steering.words[2].kl, rel=1e-3
+    )
 
 
 def test_a_token_of_one_answer_lights_both_prompts(compared):
     a, b = compared.comparing.sides
-    before = b.wording.prompt.editor.marks.lights
-    a.answer.pin_token(3)
+    for side in (a, b):
+        side.conversation.show_extras(attention=True)
     compared.settle()
-    assert b.wording.prompt.editor.marks.lights not in ([], before)
+    before = b.conversation.editor.marks.shares
+    a.conversation.pin_token(3)
+    compared.settle()
+    assert b.conversation.editor.marks.shares not in ([], before)
     for side in (a, b):
         for token in range(6):
-            side.answer.pin_token(token)
+            side.conversation.pin_token(token)
             compared.settle()
-            assert side.answer.text.marks.outlines
+            assert side.conversation.answer.marks.outlines

@@ -33,16 +33,17 @@ def test_pointing_at_an_answer_token_lights_what_it_read(app):
     run, page = app.run, app.tab("Heads")
     app.click(page.details)
     app.selection.pin(target=Target(1, 4))
-    app.point(app.answer.text, centre(app.answer.text, app.answer.spans[run.prompt_length + 2]))
+    app.point(app.answer, centre(app.answer, app.answer.tokens[run.prompt_length + 2]))
 
     row = run.prompt_length + 1
     expected = attention(run, 1, 4, row)
-    lights = {app.editor.text()[x.start : x.end]: x.share for x in app.editor.marks.lights}
+    shares = {app.editor.text()[x.start : x.end]: x.text for x in app.editor.marks.shares if x.text}
     typed = {t.text.strip(): expected[at] for at, t in enumerate(run.tokens) if t.role == "prompt"}
-    assert lights == pytest.approx({text: w for text, w in typed.items() if w >= 0.0005}, abs=1e-5)
-    assert {light[:2] for light in app.answer.text.marks.lights} <= {
-        app.answer.spans[run.prompt_length + at] for at in (0, 1)
+    assert shares and shares.items() <= {(text, percent(w)) for text, w in typed.items()}
+    assert {share[:2] for share in app.answer.marks.shares} <= {
+        app.answer.tokens[run.prompt_length + at] for at in (0, 1)
     }
+    assert "attention of layer 1 · head 4, to write" in app.conversation.legend.text()
     grid = page.map.view.grid
     assert grid.rows.labels[grid.rows.marked[0]] == run.tokens[row].text.strip()
     best = max(
@@ -51,23 +52,24 @@ def test_pointing_at_an_answer_token_lights_what_it_read(app):
         if t.role != "template" and at not in run.sinks
     )
     assert page.reading.list.bars.bars[0].text == percent(best)
-    assert f"“{run.predictions[2].top_texts[1].strip()}”" in app.explore.answer.odds.text()
-    assert app.explore.answer.slider.value() == 2
+    app.point(app.answer, QPoint(500, 60))
+    assert not app.editor.marks.shares
 
 
-def test_a_word_links_the_prompt_the_ranking_and_the_map(app):
-    page, ranking = app.tab("Heads"), app.explore.ranking
+def test_a_word_links_the_prompt_the_bars_and_the_map(app):
+    page = app.tab("Heads")
     app.click(app.editor, centre(app.editor, (9, 12)))
     app.settle()
-    bars = ranking.ranking.list.bars
+    bars = app.finding.causes.bars
     assert bars.bars[bars.selected].name == "red"
-    assert ranking.sentence.text().startswith("Without “red”, the chance of")
+    assert app.finding.without.text() == "Answer without “red”"
     columns = page.map.view.grid.columns
     assert [columns.labels[at] for at in columns.marked] == ["red"]
 
     row = [bar.name for bar in bars.bars].index("fruit")
-    app.point(ranking.ranking.list, QPoint(30, 24 * row + 12))
+    app.point(app.finding.causes, QPoint(30, 24 * row + 12))
     assert app.editor.marks.outlines == [((13, 18), "text")]
+    assert app.finding.sentence.text().startswith("Without “fruit”, the chance of")
 
 
 def test_a_cell_shows_its_exact_share(app):
@@ -154,20 +156,13 @@ def test_arrow_keys_move_over_heads_and_tokens(app):
         app.settle()
         app.qtbot.keyClick(atlas, key)
     assert app.selection.view.target == Target(1, 2)
+    app.state.findings.choose(())
     for key in (Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Left):
-        app.qtbot.keyClick(app.answer.text, key)
+        app.qtbot.keyClick(app.answer, key)
     assert app.selection.view.answer_token(app.run) == 1
+    app.settle()
     app.menu("Run", "Stop")
     assert app.selection.view.row is None
-
-
-def test_the_slider_replays_the_answer(app):
-    seen = []
-    app.selection.changed.connect(lambda: seen.append(app.selection.view.answer_token(app.run)))
-    app.explore.answer.slider.setValue(3)
-    app.click(app.explore.answer.play)
-    app.until(lambda: app.explore.answer.play.text() == "▶")
-    assert seen == [3, 4, 5]
 
 
 def test_an_edit_reruns_only_while_live(app):
@@ -175,18 +170,18 @@ def test_an_edit_reruns_only_while_live(app):
     assert not app.editor.marks.tints
     app.settle()
     assert app.run.request.conversation.text == "Name a bird."
-    app.click(app.explore.prompt.live)
-    app.click(app.explore.ranking.steer)
+    app.menu("Run", "Live")
+    app.menu("Run", "Measuring", "Check the words")
     app.type("Name a fish.")
     app.settle()
     assert app.run.request.conversation.text == "Name a bird."
-    assert "out of date" in app.explore.answer.hint.text() and not app.editor.marks.tints
-    app.click(app.explore.prompt.run)
+    assert "out of date" in app.conversation.legend.text() and not app.editor.marks.tints
+    app.click(app.explore.card.run)
     app.settle()
-    assert app.run.request.conversation.text == "Name a fish." and app.run.steering is None
-    app.click(app.explore.ranking.ranking.placeholder.button)
+    assert app.run.request.conversation.text == "Name a fish." and app.state.findings.chosen is None
+    app.click(app.finding.placeholder.button)
     app.settle()
-    assert len(app.editor.marks.tints) == 3
+    assert app.state.findings.chosen.checked == 3 and app.editor.marks.tints
 
 
 def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
@@ -203,10 +198,11 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
 
 
 def test_the_template_opens_and_lights_up(app):
-    app.click(app.explore.prompt.disclosure)
-    text = app.explore.prompt._template
-    assert text.isVisible() and "<|im_start|>" in text.text() and "[your text]" in text.text()
-    assert text.marks.lights
+    app.menu("View", "Show the chat template")
+    text = app.conversation.template.text
+    assert text.isVisible() and "<|im_start|>" in text.text() and "[your message]" in text.text()
+    app.menu("View", "Keep attention")
+    assert text.marks.shares
 
 
 def test_themes_switch_and_follow_the_system(app, monkeypatch):
@@ -228,8 +224,8 @@ def test_everything_fits_1280_by_720_and_has_a_name(start):
     app = start(size=(1280, 720))
     app.workspace.set_template(raw=False, own_system=True)
     app.ask("Name the red fruit, please. " * 8)
-    app.click(app.explore.prompt.disclosure)
-    app.click(app.explore.ranking.without)
+    app.menu("View", "Show the chat template")
+    app.click(app.finding.without)
     for title in app.titles(app.explore.views.tabs):
         app.tab(title)
     app.menu("Compare", "Compare two")

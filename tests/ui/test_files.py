@@ -23,8 +23,8 @@ def save(app, path):
 
 
 def shown(app):
-    bars = [str(bar) for bar in app.explore.ranking.ranking.list.bars.bars]
-    return app.editor.text(), app.answer.text.text(), bars
+    bars = [str(bar) for bar in app.finding.causes.bars.bars]
+    return app.editor.text(), app.answer.text(), bars
 
 
 def test_a_saved_run_opens_without_its_model(start, tiny_folder, tmp_path):
@@ -142,6 +142,7 @@ def test_all_heads_go_into_a_folder_and_can_be_cancelled(app, tmp_path):
 
 
 def test_data_exports_and_a_failed_write(app, tmp_path):
+    app.words("Steering")
     for entry, name in (("Attention", "a.npy"), ("Words", "s.csv"), ("The run", "r.json")):
         app.menu("File", "Export data", entry)
         app.choose_file(tmp_path / name)

@@ -22,6 +22,7 @@ def tinted(app):
 
 def test_tints_land_on_the_right_words_after_an_emoji(app):
     app.ask("A 🦙 met Seán. 然后")
+    ranking = app.words("Steering")
     assert {"A", "🦙", "met", "Seán"} <= set(tinted(app))
     cursor = app.editor.document().find("met")
     cursor.setPosition(cursor.selectionStart())
@@ -29,7 +30,7 @@ def test_tints_land_on_the_right_words_after_an_emoji(app):
         app.editor.cursorRect(cursor).left(), abs=1
     )
     app.point(app.editor, app.editor.boxes((8, 12))[0].center())
-    assert app.explore.ranking.sentence.text().startswith("Without “Seán”")
+    assert ranking.sentence.text().startswith("Without “Seán”")
     labels = "".join(app.tab("Heads").map.view.grid.rows.labels[:12])
     assert "🦙" in labels and "Ġ" not in labels and "\ufffd" not in labels
 
@@ -63,7 +64,7 @@ def test_text_reaches_the_model_and_every_view_as_typed(app, text):
 )
 def test_a_refused_prompt_names_the_cause_and_stays(app, text, cause):
     app.ask(text)
-    assert cause in app.answer.placeholder.absence.text
+    assert cause in app.conversation.placeholder.absence.text
     assert app.editor.text() == text and app.run is None
     assert app.ask("Name a bird.").done
 
@@ -79,18 +80,18 @@ def test_a_huge_paste_is_refused_whole(app):
 def test_a_raw_prompt_of_one_word(app):
     app.menu("Run", "Plain text")
     app.ask("Hello")
-    assert "nothing is left to read" in app.explore.ranking.sentence.text()
-    app.click(app.explore.ranking.without)
+    assert "nothing is left to read" in app.words("Steering").sentence.text()
+    app.click(app.words("Steering").without)
     app.settle()
     assert "empty" in app.errors[0]
-    assert app.tab("Words").placeholder.absence
+    assert app.words("Word by token").placeholder.absence
 
 
 def test_an_answer_that_reaches_the_limit_says_why(start):
     app = start(max_tokens=20, steer=False)
     app.menu("Run", "Plain text")
     app.ask(" a" * 2045)
-    assert app.run.stop == "limit" and "2,048" in app.explore.answer.odds.text()
+    assert app.run.stop == "limit" and "2,048" in app.conversation.legend.text()
 
 
 def test_a_bad_model_has_a_way_out(app, tmp_path, tiny_folder):
@@ -121,7 +122,7 @@ def test_loading_shows_progress_and_can_be_cancelled(start, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("app.ui.state.worker.load_model", endless)
         app = start(draft={"text": "Name a bird."})
-        placeholder = app.answer.placeholder
+        placeholder = app.conversation.placeholder
         app.until(lambda: placeholder.absence and placeholder.absence.share == 0.25)
         app.type("Name a fish.")
         app.until(lambda: not app.workspace.pausing and placeholder.absence.busy)
@@ -185,7 +186,7 @@ def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monk
 
 
 def test_a_fault_inside_a_qt_override_is_an_error_and_no_crash(app, monkeypatch):
-    panel = app.explore.ranking
+    panel = app.finding
     panel.hide()
     with monkeypatch.context() as patch, pytest.raises(IndexError):
         patch.setattr(panel, "refresh", lambda: app.errors[0])

@@ -24,7 +24,7 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference):
             frames.append(atlas.thumbnails.tokens)
 
     page.atlas.view.image.sigImageChanged.connect(note_frame)
-    app.workspace.main.changed.connect(lambda: lit.add(tuple(app.editor.marks.lights)))
+    app.workspace.main.changed.connect(lambda: lit.add(tuple(app.editor.marks.shares)))
     # However fast the machine, the model waits for each of its first frames to be drawn.
     tokenizer = app.state.worker._model.tokenizer
     decode = tokenizer.decode_answer
@@ -39,17 +39,21 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference):
     app.type(case["prompt"])
     app.settle()
 
-    assert app.answer.text.text() == case["answer"]
+    assert app.answer.text().removesuffix(" ∎") == case["answer"]
     assert frames == sorted(frames) and len(set(frames)) >= 3
     assert len(lit) >= 4
 
+    ranking = app.words("Steering").ranking
+    app.state.findings.choose(())
+    app.settle()
     strongest = max(word["kl"] for word in case["words"])
     tints = {(tint.start, tint.end): tint.strength for tint in app.editor.marks.tints}
     expected = {(w["start"], w["end"]): (w["kl"] / strongest) ** 0.75 for w in case["words"]}
     assert tints == pytest.approx(expected, abs=0.02)
     ranked = [word["text"] for word in sorted(case["words"], key=lambda word: -word["kl"])]
-    assert [bar.name for bar in app.explore.ranking.ranking.list.bars.bars] == ranked
+    assert [bar.name for bar in ranking.list.bars.bars] == ranked
 
+    app.tab("Heads")
     rows = [*case["attention_rows"], json.loads(LAST_HEAD.read_text())]
     assert {(0, 0), (29, 8)} <= {(row["layer"], row["head"]) for row in rows}
     for row in rows:
@@ -70,6 +74,11 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference):
         np.testing.assert_allclose((tile - 1) / 254, weights, atol=1e-3 + 0.5 / 254)
 
     status = app.window.status
+    assert (status.engine.text(), status.work.text()) == (
+        "CPU · full precision",
+        "All 3 words checked",
+    )
+    app.mode("engine")
     assert status.engine.text() == "NumPy · CPU · full precision"
     assert "first token" in status.speed.text() and "tokens/s" in status.speed.text()
     assert "3 of 3 words" in status.speed.text()

@@ -19,11 +19,13 @@ from app.ui.dialogs.options import OptionsDialog
 
 
 def names(app):
-    return [bar.name for bar in app.explore.ranking.ranking.list.bars.bars]
+    return [bar.name for bar in app.words("Steering").ranking.list.bars.bars]
 
 
 def test_choosing_answer_tokens_ranks_for_those_alone(app):
-    page = app.tab("Words")
+    page = app.words("Word by token")
+    app.state.findings.choose(())
+    app.settle()
     view, words = page.view, app.run.steering.words
     np.testing.assert_array_equal(view.grid.block.values, [word.effect.kl for word in words])
     app.point(view, view.grid.cell(view.plot, 2, 3).center())
@@ -34,13 +36,13 @@ def test_choosing_answer_tokens_ranks_for_those_alone(app):
         )
     expected = sorted(words, key=lambda word: -word.effect.kl[[1, 4]].sum())
     assert names(app) == [word.text for word in expected]
-    app.click(app.explore.ranking.chosen)
+    app.click(app.words("Steering").chosen)
     assert app.selection.view.chosen == ()
 
     first, last = (
-        app.answer.text.boxes(app.answer.spans[app.run.prompt_length + k])[0] for k in (1, 2)
+        app.answer.boxes(app.answer.tokens[app.run.prompt_length + k])[0] for k in (1, 2)
     )
-    app.drag(app.answer.text, first.center(), last.center())
+    app.drag(app.answer, first.center(), last.center())
     assert app.selection.view.chosen == (1, 2)
 
 
@@ -52,19 +54,19 @@ def test_groups_phrases_and_the_regression_join_the_ranking(app):
     cursor.setPosition(9, QTextCursor.MoveMode.KeepAnchor)
     app.editor.setTextCursor(cursor)
     app.settle()
-    app.click(app.explore.prompt.remove)
+    app.menu("Run", "Measuring", "Remove the selected")
     app.settle()
     assert "“red fox”" in names(app)
-    assert app.explore.ranking.sentence.text().startswith("Without “red fox”")
-    page = app.tab("Words")
+    assert app.words("Steering").sentence.text().startswith("Without “red fox”")
+    page = app.words("Word by token")
     app.click(page.deep)
     app.settle()
     assert "R²" in page.fit.text()
-    assert sum(bool(bar.deep) for bar in app.explore.ranking.ranking.list.bars.bars) == 7
+    assert sum(bool(bar.deep) for bar in app.words("Steering").ranking.list.bars.bars) == 7
 
 
 def test_answers_without_a_word_and_with_another(app, tiny):
-    ranking, what_if = app.explore.ranking, app.explore.answer.what_if
+    ranking, what_if = app.finding, app.explore.card.what_if
     app.selection.pin(removal=(Span(0, 9, 12),))
     app.click(ranking.without)
     app.settle()
@@ -72,7 +74,7 @@ def test_answers_without_a_word_and_with_another(app, tiny):
         what_if.text.text()
         == answer(tiny, Request(Conversation.of("Name the fruit, please."), 6)).answer
     )
-    assert what_if.title.text().startswith("Without “red”, it parts at token")
+    assert what_if.title.text().startswith("Without “red”, the model answers")
     assert what_if.text.marks.tints
     app.qtbot.keyClicks(ranking.other, "blue")
     app.qtbot.keyClick(ranking.other, Qt.Key.Key_Return)
@@ -84,25 +86,25 @@ def test_answers_without_a_word_and_with_another(app, tiny):
     assert app.editor.text() == "Name the red fruit, please."
 
 
-def test_a_held_answer_stays_while_the_lights_move(app):
+def test_a_held_answer_stays_while_the_prompt_changes(app):
     ids = app.run.base.answer
-    app.answer.pin_token(2)
-    app.click(app.explore.answer.hold)
+    app.conversation.pin_token(2)
+    app.menu("Run", "Hold")
     app.ask("Now name two other kinds of fruit.")
     assert (app.run.base.answer, app.run.stop) == (ids, "given")
     assert app.selection.view.answer_token(app.run) == 2
-    app.type("Pears and plums", app.answer.text)
+    app.type("Pears and plums", app.answer)
     app.settle()
-    assert app.run.answer == "Pears and plums" and app.run.steering.complete
-    app.click(app.explore.answer.hold)
+    assert app.run.answer == "Pears and plums" and app.state.findings.fullest.why.complete
+    app.menu("Run", "Hold")
     app.settle()
-    assert app.run.stop == "max_tokens" and app.answer.text.isReadOnly()
+    assert app.run.stop == "max_tokens"
 
 
 def test_a_system_prompt_is_tinted_too(app):
-    app.workspace.set_template(raw=False, own_system=True)
-    app.settle()
-    editor = app.explore.prompt.wording.system.editor
+    app.words("Steering")
+    app.click(app.conversation.messages.sections[0].add)
+    editor = app.message(0)
     app.type("Be brief.", editor)
     app.settle()
     assert editor.isVisible() and {tint[:2] for tint in editor.marks.tints} == {(0, 2), (3, 8)}
@@ -112,10 +114,10 @@ def test_long_work_waits_for_a_click(app, monkeypatch):
     monkeypatch.setattr(Model, "estimate_seconds", lambda *_, **__: 60.0)
     app.type("Name a bird.")
     app.settle()
-    assert "will take about 60 s" in app.answer.placeholder.absence.text
-    app.click(app.answer.placeholder.button)
+    assert "will take about 60 s" in app.conversation.placeholder.absence.text
+    app.click(app.conversation.placeholder.button)
     app.settle()
-    placeholder = app.explore.ranking.ranking.placeholder
+    placeholder = app.words("Steering").ranking.placeholder
     assert app.run.done and app.run.steering is None
     assert "Measuring steering will take about" in placeholder.absence.text
     app.click(placeholder.button)
@@ -126,7 +128,7 @@ def test_long_work_waits_for_a_click(app, monkeypatch):
 def test_a_long_prompt_goes_by_sentence_and_says_what_was_left(start):
     app = start(max_tokens=2)
     app.ask(" ".join(f"Line {n} tells of a {n + 20} foot wall near town." for n in range(11)))
-    ranking = app.explore.ranking
+    ranking = app.words("Steering")
     bars = ranking.ranking.list.bars.bars
     assert bars[-1].text == "not measured alone"
     app.selection.pin(removal=ranking.ranking.ranking.rows[-1].removal.spans)
@@ -146,7 +148,7 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
     app.settle()
     off = answer(tiny, replace(before.request, heads_off=frozenset({(0, 2)})))
     assert app.run.answer == off.answer and page.atlas.view.atlas.off == {(0, 2)}
-    assert app.explore.answer.what_if.text.text() == before.answer
+    assert app.explore.card.what_if.text.text() == before.answer
     app.click(app.window.status.restore)
 
     app.click(page.atlas.colouring.buttons["effect"])
@@ -156,9 +158,12 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
     assert atlas.head_in(0, 0) == np.unravel_index(effects.argmax(), effects.shape)
 
     app.click(page.atlas.colouring.buttons["word"])
-    app.selection.pin(removal=(Span(0, 9, 12),))
+    app.click(app.editor, app.editor.boxes((9, 12))[0].center())
     app.settle()
-    assert page.atlas.view.atlas.values.mean() == pytest.approx(app.run.steering.words[2].attention)
+    read = page.atlas.view.atlas.values.mean()
+    app.words("Steering")
+    assert read == pytest.approx(app.run.steering.words[2].attention)
+    app.tab("Heads")
 
     app.click(page.atlas.colouring.buttons["roles"])
     page.atlas.role.entries["induction"].trigger()
@@ -192,8 +197,8 @@ def test_sampling_options_are_seeded(app, tiny):
     tied = [
         at for at, g in enumerate(sampled.predictions) if -np.diff(g.choice.top_logprobs)[0] < 0.15
     ]
-    assert tied and app.answer.text.marks.dotted == [
-        app.answer.spans[sampled.prompt_length + at] for at in tied
+    assert tied and app.answer.marks.dotted == [
+        app.answer.tokens[sampled.prompt_length + at] for at in tied
     ]
 
 

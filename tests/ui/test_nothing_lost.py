@@ -19,29 +19,29 @@ def way_out(app, text):
 def test_holding_before_a_new_answer_comes_holds_the_one_on_screen(app):
     ids = app.run.base.answer
     app.type("Name a bird.", enter=True)
-    app.explore.answer.hold.click()
+    app.workspace.hold(True)
     app.settle()
     assert (app.run.request.conversation.text, app.run.base.answer) == ("Name a bird.", ids)
 
 
 def test_a_written_answer_can_be_brought_back(app):
-    app.click(app.explore.answer.hold)
-    app.type("Pears and plums", app.answer.text)
+    app.menu("Run", "Hold")
+    app.type("Pears and plums", app.answer)
     app.menu("Examples", "A lookup")
     app.settle()
     assert app.run.stop != "given"
     app.click(way_out(app, "Bring it back"))
     app.settle()
-    assert app.run.answer == app.answer.text.text() == "Pears and plums"
+    assert app.run.answer == app.answer.text() == "Pears and plums"
 
 
 def test_old_maps_are_veiled_and_live_catches_up(app):
     page = app.tab("Heads")
-    app.click(app.explore.prompt.live)
+    app.menu("Run", "Live")
     app.type("Name a bird.")
     app.settle()
     assert page.veil.isVisible() and "Press Run" in page.veil.text
-    app.click(app.explore.prompt.live)
+    app.menu("Run", "Live")
     app.settle()
     assert not page.veil.isVisible() and app.run.request.conversation.text == "Name a bird."
 
@@ -57,7 +57,7 @@ def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):
     app.settle()
     assert "1.2" in app.window.status.knocked.text()
     assert app.comparing.compare.atlas.atlas.off == {(1, 2)}
-    editor = app.comparing.sides[1].wording.system.editor
+    editor = app.comparing.sides[1].conversation.messages.sections[0].text
     assert [editor.text()[slice(*span)] for span, _ in editor.marks.outlines] == ["rude"]
 
 
@@ -93,10 +93,11 @@ def test_exported_heads_overwrite_nothing(app, tmp_path):
 
 
 def test_the_keyboard_moves_over_the_steering_grid_and_chooses(app):
-    view = app.tab("Words").view
+    view = app.words("Word by token").view
+    app.state.findings.choose(())
     for key in (Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Space):
         app.qtbot.keyClick(view, key)
         app.settle()
     assert app.selection.view.chosen == (2,)
-    app.qtbot.keyClick(app.answer.text, Qt.Key.Key_Right, Qt.KeyboardModifier.ShiftModifier)
+    app.qtbot.keyClick(app.answer, Qt.Key.Key_Right, Qt.KeyboardModifier.ShiftModifier)
     assert app.selection.view.chosen == (2, 3)

@@ -12,14 +12,15 @@ from app.ui.state.stored import read_stored
 def test_the_first_start_runs_an_example(start):
     app = start(draft=None)
     app.settle()
-    assert app.run.request.conversation == examples()[0].prompts[0] and app.run.steering.complete
+    assert app.run.request.conversation == examples()[0].prompts[0]
+    assert app.state.findings.chosen.why.complete
     assert examples()[0].look_for in app.notices
 
 
 def test_draft_wordings_switches_and_layout_come_back(start):
     first = start()
     first.ask("Name a bird.")
-    first.click(first.explore.prompt.live)
+    first.menu("Run", "Live")
     first.menu("View", "Fold")
     first.type("Half a thou")
     columns = first.window.findChild(QSplitter, "explore columns")
@@ -30,7 +31,7 @@ def test_draft_wordings_switches_and_layout_come_back(start):
 
     app = start()
     app.settle()
-    assert app.editor.text() == "Half a thou" and not app.explore.prompt.live.isChecked()
+    assert app.editor.text() == "Half a thou" and not app.state.settings.values.live
     assert "Name a bird." in [card.text for card in app.workspace.cards.all]
     assert not app.selection.view.fold and app.explore.views.tabs.bar.currentIndex() == 1
     assert app.window.findChild(QSplitter, "explore columns").sizes() == sizes

@@ -7,7 +7,7 @@ from tests.measurements.samples import ask, steer
 
 
 def test_hiding_keeps_the_answer_and_the_chosen_tokens(app, tiny):
-    panel, before = app.explore.ranking, app.run
+    panel, before = app.words("Steering"), app.run
     app.selection.pin(chosen=(1,))
     panel.method.entries["hide"].trigger()
     app.settle()
@@ -22,17 +22,18 @@ def test_hiding_keeps_the_answer_and_the_chosen_tokens(app, tiny):
 def test_an_opened_run_shows_its_own_method_until_another_is_asked_for(app, tiny):
     app.workspace.open(steer(tiny, ask(tiny, "Name a fish.", 2), method="hide"), keep_model=True)
     app.settle()
-    assert app.run.hides_words and app.explore.ranking.method.text() == "Hiding ▾"
+    assert app.run.hides_words and app.words("Steering").method.text() == "Hiding ▾"
     app.menu("Run", "Measuring", "Steering hides")
     app.settle()
-    assert not app.run.hides_words and app.explore.ranking.method.text() == "Deleting ▾"
+    assert not app.run.hides_words and app.words("Steering").method.text() == "Deleting ▾"
 
 
 def test_a_long_change_of_method_says_that_it_waits(app, monkeypatch):
+    app.words("Steering")
     monkeypatch.setattr(Model, "estimate_seconds", lambda *_, **__: 60.0)
     app.workspace.set_method("hide")
     app.settle()
-    placeholder = app.explore.ranking.ranking.placeholder
+    placeholder = app.words("Steering").ranking.placeholder
     assert app.run.steering is None and "will take about" in placeholder.absence.text
     app.click(placeholder.button)
     app.settle()

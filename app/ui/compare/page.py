@@ -28,7 +28,7 @@ class ComparePage(ModePage):
         boxed(column(body), self)
 
     def focus_first(self) -> None:
-        self.sides[1].wording.prompt.editor.setFocus()
+        self.sides[1].conversation.editor.setFocus()
 
     def focus_cards(self) -> None:
         self.wordings.cards.setFocus()
@@ -41,7 +41,4 @@ class ComparePage(ModePage):
         return drops.to_compare(self._state, data, self.compare) if on_view else None
 
     def remove_phrase(self) -> bool:
-        text = next(filter(None, (side.wording.with_phrase for side in self.sides)), None)
-        if text:
-            text.remove_phrase()
-        return text is not None
+        return any(side.conversation.messages.measure_phrase() for side in self.sides)

@@ -32,6 +32,7 @@ from app.ui.window_state import WindowState
 
 _PAGES: dict[PageName, str] = {
     "compare": "The comparison",
+    "why": "The conversation and its finding",
     "head": "The large map",
     "heads": "The atlas",
     "steering": "Steering",
@@ -55,7 +56,8 @@ class ExportDialog(QDialog):
         self._pages: dict[PageName, Page] = {}  # the thread's own
         self.preview_thread = JobThread(state.loop, "preview")
         self.setWindowTitle("Export image")
-        paper, self._names = state.settings.values.paper, list(_PAGES)[figure.name != "compare" :]
+        paper, self._names = state.settings.values.paper, list(_PAGES)
+        self._names.remove("why" if figure.name == "compare" else "compare")
         self.view = self._combo("View", [_PAGES[name] for name in self._names], _PAGES[figure.name])
         self.format = self._combo(
             "Format", [suffix[1:].upper() for suffix in IMAGE_SUFFIXES], "PNG"

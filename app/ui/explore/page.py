@@ -1,46 +1,91 @@
 """The Explore page: the conversation and its finding, beside a look inside the model."""
 
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QMimeData, QPoint
+from PySide6.QtWidgets import QMenu
 
+from app.measurements.why import sentences
 from app.ui import drops
 from app.ui.commands import Commands
+from app.ui.explore.conversation_card import ConversationCard
+from app.ui.explore.finding_card import FindingCard
+from app.ui.explore.views import ViewsPanel
+from app.ui.explore.words import CAUSES, INSTRUCTIONS, OF_STEERING
 from app.ui.mode import Drop, ModePage
-from app.ui.panels.answer import AnswerPanel
-from app.ui.panels.prompt import PromptPanel
-from app.ui.panels.ranking import RankingPanel
 from app.ui.panels.splitter import Splitter
-from app.ui.panels.views import ViewsPanel
+from app.ui.state import findings
 from app.ui.widgets.controls import boxed, column
+from app.ui.widgets.menu import add_toggle
 from app.ui.window_state import WindowState
+
+_EXTRAS = {
+    "tokens": "Show to&kens",
+    "template": "Show the &chat template",
+    "attention": "Keep &attention on the text",
+}
 
 
 class ExplorePage(ModePage):
     def __init__(self, state: WindowState) -> None:
         super().__init__()
         self._state, self._commands = state, Commands(state, self)
-        self.prompt, self.answer = PromptPanel(state), AnswerPanel(state)
-        self.ranking, self.views = RankingPanel(state), ViewsPanel(state)
-        parts = (self.prompt, 26), (self.answer, 30), (self.ranking, 44)
-        left = Splitter(state.settings, "explore", True, *parts)
-        # In a low window the cards are squeezed, and the window never grows past its screen.
-        left.setMinimumHeight(360)
+        self.card, self.finding = ConversationCard(state), FindingCard(state)
+        self.conversation, self.views = self.card.view, ViewsPanel(state)
+        parts = (self.card, 59), (self.finding, 41)
+        left = Splitter(state.settings, "conversation and finding", True, *parts)
         body = Splitter(state.settings, "explore columns", False, (left, 56), (self.views, 44))
         boxed(column(body), self)
 
+        self.add_text_entries(self.views.menu)
+        self.card.report_wanted.connect(partial(self.views.open_words, INSTRUCTIONS))
+        self.finding.details_wanted.connect(partial(self.views.open_words, CAUSES))
+        self.conversation.messages.phrase_measured.connect(
+            partial(self.views.open_words, OF_STEERING[0])
+        )
+        self.views.words.instruction_picked.connect(self.conversation.select)
+        self.views.words.changed.connect(self._follow_words)
+        state.workspace.main.changed.connect(self._report)
+        state.selection.changed.connect(self._report)
+
+    def add_text_entries(self, menu: QMenu) -> None:
+        """The View menu's switches for what is drawn on the conversation."""
+
+        def is_on(name: str) -> bool:
+            return bool(getattr(self.conversation.extras, name))
+
+        def turn(name: str, on: bool) -> None:
+            self.conversation.show_extras(**{name: on})
+
+        for name, text in _EXTRAS.items():
+            add_toggle(menu, text, partial(is_on, name), partial(turn, name))
+
     def focus_first(self) -> None:
-        self.prompt.wording.prompt.editor.setFocus()
+        self.conversation.editor.setFocus()
 
     def exports(self) -> dict[str, Callable[[], object]]:
         return self._commands.exports()
 
     def drop_at(self, data: QMimeData, position: QPoint) -> Drop | None:
-        on_views = self.views.rect().contains(self.views.mapFrom(self, position))
-        return drops.to_compare(self._state, data, self.views) if on_views else None
+        if self.views.rect().contains(self.views.mapFrom(self, position)):
+            return drops.to_compare(self._state, data, self.views)
+        return drops.anywhere(self._state, data, self.card)
 
     def remove_phrase(self) -> bool:
-        text = self.prompt.wording.with_phrase
-        if text:
-            text.remove_phrase()
-        return text is not None
+        return self.conversation.messages.measure_phrase()
+
+    def escape(self) -> bool:
+        return self.card.end_replay()
+
+    def _follow_words(self) -> None:
+        """The view that is open is measured first, and tints the conversation in its own way."""
+        shown, state = self.views.words.shown, self._state
+        steering, instructions = shown in OF_STEERING, shown == INSTRUCTIONS
+        self.conversation.show_extras(steering=steering, instructions=instructions)
+        state.workspace.show_steering("explore", steering)
+        state.findings.put_first(findings.INSTRUCTIONS if instructions else None)
+
+    def _report(self) -> None:
+        finding = self._state.findings.chosen
+        self.status.emit(sentences.progress(finding) if finding and finding.words else "")

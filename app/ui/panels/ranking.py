@@ -104,14 +104,14 @@ class RankingPanel(Panel):
         )
         self.resume = button("Measure all", self._measure_all, "small")
         heading = row(
-            label("WHAT STEERS IT", "heading"),
+            label("What steers it", "title"),
             self.chosen,
             STRETCH,
             self.resume,
             self.method,
             self.steer,
         )
-        self.as_card(column(heading, (self.ranking, 1), self._detail, spacing=4))
+        boxed(column(heading, (self.ranking, 1), self._detail, spacing=4), self)
         self.follow(workspace.main.changed, state.selection.changed, state.settings.changed)
         self.follow(state.worker.changed)
 

@@ -1,8 +1,7 @@
 """The card of one side of a comparison: its wording, its own answer and its ranking."""
 
-from app.ui.panels.answer_text import AnswerText
+from app.ui.explore.conversation import ConversationView
 from app.ui.panels.panel import Panel
-from app.ui.panels.prompt_text import WordingEditor
 from app.ui.panels.ranking import RankingList
 from app.ui.state.pane import Pane
 from app.ui.widgets.controls import Line, button, column, label, row
@@ -14,8 +13,7 @@ class SidePanel(Panel):
         name = f"Wording {pane.name}"
         super().__init__(state, f"{name} panel")
         self._pane = pane
-        self.wording = WordingEditor(state, pane, name, 16)
-        self.answer = AnswerText(state, pane, f"Answer {pane.name}", 13)
+        self.conversation = ConversationView(state, pane)
         self.ranking = RankingList(state, pane, f"Words of {pane.name} by steering")
         self.hint = Line(right=True)
         explore = button(
@@ -25,9 +23,7 @@ class SidePanel(Panel):
             "Open this wording alone",
         )
         heading = row(label(name.upper(), pane.name), (self.hint, 1), explore)
-        self.as_card(
-            column(heading, (self.wording, 2), (self.answer, 4), (self.ranking, 5), spacing=2)
-        )
+        self.as_card(column(heading, (self.conversation, 6), (self.ranking, 5), spacing=2))
         self.follow(pane.changed, state.workspace.changed)
 
     def refresh(self) -> None:

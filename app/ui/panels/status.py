@@ -4,7 +4,7 @@ from app.runs.run import Run
 from app.text.wording import head_names, shorten, speed
 from app.ui.panels.absences import progress_text
 from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Line, button, label, row
+from app.ui.widgets.controls import Line, button, label, row, set_tip
 from app.ui.widgets.placeholder import progress_bar, show_share
 from app.ui.window_state import WindowState
 
@@ -50,11 +50,14 @@ class StatusPanel(Panel):
     def refresh(self) -> None:
         worker, pane = self.state.worker, self.state.workspace.active[0]
         run = None if pane.stale else pane.run
+        detailed = self.state.workspace.mode == "engine"
         if info := run.model if run else worker.info:
             origin = "Saved run, made with " * pane.opened
             precision = " · full precision" * (info.precision == "full")
             backend = _BACKENDS.get(info.backend, info.backend)
-            self.engine.setText(f"{origin}{backend} · {info.adapter}{precision}")
+            where = f"{backend} · {info.adapter}" if detailed else info.adapter
+            self.engine.setText(f"{origin}{where}{precision}")
+            set_tip(self.engine, " · ".join(filter(None, (backend, run and _figures(run)))))
         else:
             self.engine.setText("No model is loaded")
         self.rounded.setText(_ROUNDED.get(info.precision, "") if info else "")
@@ -66,8 +69,7 @@ class StatusPanel(Panel):
         self.work.say(progress_text(progress) if progress else self._page_status)
         show_share(self._bar, progress.share if progress else None)
         self.stop.setVisible(progress is not None)
-        answering = self.state.workspace.mode not in ("try", "train")
-        self.speed.setText(_figures(run) if run and answering else "")
+        self.speed.setText(_figures(run) if run and detailed else "")
 
 
 def _figures(run: Run) -> str:

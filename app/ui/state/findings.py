@@ -109,6 +109,7 @@ class Findings:
     def _choose_first(self, run: Run) -> None:
         """Once for each answer, as soon as enough is known, and never over the user's choice."""
         pinned, last, finding = self._selection.pinned, self._last, self.fullest
+        unasked = self._settings.values.steer and not self._pane.opened
         saved = [each for each in run.results if isinstance(each, WhyQuestion)]
         if pinned.chosen or pinned.row is not None:
             self._started = run.identity
@@ -116,7 +117,7 @@ class Findings:
             self.choose(saved[-1].tokens, saved[-1].versus)
         elif last and not self._pane.opened and _opens_with(run, last.opening):
             self.choose(last.question.tokens, last.question.versus)
-        elif finding and not self._pane.opened and (word := _first_word(finding)):
+        elif finding and unasked and (word := _first_word(finding)):
             self.choose(word.tokens)
 
 

@@ -83,7 +83,7 @@ class Focuser:
         self._selection.point()
         self._selection.release()
         if old and old.done and old.base.answer == run.base.answer and before.side == pane.side:
-            # The same answer under another prompt: the lights move, and the token stays.
+            # The same answer under another prompt: the token stays.
             token = before.answer_token(old)
             row = None if token is None else run.prompt_length + token - 1
             self._selection.pin(side=pane.side, row=row, chosen=before.chosen, versus=before.versus)

@@ -9,16 +9,18 @@ from PySide6.QtGui import (
     QResizeEvent,
     QTextBlockFormat,
     QTextCursor,
+    QTextOption,
 )
 from PySide6.QtWidgets import QTextEdit
 
+from app.figures.text_lines import has_endless_word
 from app.model.config import TOKEN_LIMIT
 from app.ui.look import Look
 from app.ui.widgets.marks import Marks
-from app.ui.widgets.text_places import UNDER, Span, TextPlaces
+from app.ui.widgets.text_places import Stretch, TextPlaces
 
 LONGEST = 100_000  # characters; Qt would take seconds to lay out many more
-_LONG_TEXT = 200
+_TAG_SIZE = 9
 
 
 class MarkedText(QTextEdit):
@@ -27,15 +29,13 @@ class MarkedText(QTextEdit):
     pointed = Signal(int)  # a code point, or -1
     picked = Signal(int)
     selected = Signal(int, int)
-    stepped = Signal(int, bool)  # an arrow key in read-only text, and whether with Shift
     refused = Signal(str)
 
-    def __init__(self, look: Look, name: str, sizes: tuple[int, int], spaced: bool = True) -> None:
-        """`sizes` are the font's, for a short text and for a long one."""
+    def __init__(self, look: Look, name: str, size: int, spaced: bool = True) -> None:
+        """A `spaced` text has room between its lines for attention's percentages."""
         super().__init__()
-        self.marks = Marks()
-        self.grows_to = 0.0  # the share of the window's spare height that its text may take
-        self._look, self._sizes, self._under_lines = look, sizes, UNDER if spaced else 2
+        self.marks, self.look = Marks(), look
+        self._size, self._spaced = size, spaced
         self._text = ""
         self._places = TextPlaces(self, self._text)
         self._setting = False
@@ -46,11 +46,10 @@ class MarkedText(QTextEdit):
         self.setTabChangesFocus(True)
         self.setTabStopDistance(28)
         self.setMouseTracking(True)
-        self._size_font()
-        self._space_lines()
-        self.document().clearUndoRedoStacks()
+        self._restyle()
         self.textChanged.connect(self._note_change)
         self.document().documentLayout().documentSizeChanged.connect(self._note_layout)
+        look.changed.connect(self._restyle)
 
     def text(self) -> str:
         return self._text
@@ -62,6 +61,7 @@ class MarkedText(QTextEdit):
         kept = len(self._text) if text.startswith(self._text) else 0
         # Qt would merge CR with LF, and so shift every later mark.
         added = text[kept:LONGEST].replace("\r", "␍").encode("utf-8", "replace").decode()
+        self._prepare_for(text)
         cursor, self._setting = QTextCursor(self.document()), True
         cursor.movePosition(
             QTextCursor.MoveOperation.End,
@@ -74,49 +74,54 @@ class MarkedText(QTextEdit):
         if not kept:
             self.verticalScrollBar().setValue(0)
 
+    def set_size(self, size: int) -> None:
+        if size != self._size:
+            self._size = size
+            self._restyle()
+
     def show_marks(self, marks: Marks) -> None:
         if marks != self.marks:
             self.marks = marks
             self.viewport().update()
 
-    def reveal(self, span: Span) -> None:
+    def reveal(self, stretch: Stretch) -> None:
         bar = self.verticalScrollBar()
-        for box in self.boxes(span)[:1]:
-            lowest = round(box.bottom()) + UNDER - self.viewport().height()
-            bar.setValue(min(max(bar.value(), lowest), round(box.top()) - 2))
+        for box in self.boxes(stretch)[:1]:
+            lowest = round(box.bottom()) + self._leading - self.viewport().height()
+            bar.setValue(min(max(bar.value(), lowest), round(box.top()) - self._leading))
 
-    def selection(self) -> Span:
+    def selection(self) -> Stretch:
+        cursor, point = self.textCursor(), self._places.point
+        return point(cursor.selectionStart()), point(cursor.selectionEnd())
+
+    def select(self, start: int, end: int) -> None:
         cursor = self.textCursor()
-        return self._places.point(cursor.selectionStart()), self._places.point(
-            cursor.selectionEnd()
-        )
+        cursor.setPosition(self._places.unit(start))
+        cursor.setPosition(self._places.unit(end), QTextCursor.MoveMode.KeepAnchor)
+        self.setTextCursor(cursor)
 
-    def boxes(self, span: Span) -> list[QRectF]:
-        return self._places.boxes(span)
+    def boxes(self, stretch: Stretch) -> list[QRectF]:
+        return self._places.boxes(stretch)
 
     def minimumSizeHint(self) -> QSize:
-        needed = round(self.document().size().height())
-        return QSize(
-            60, max(42, min(needed, round(self.grows_to * (self.window().height() - 350))))
-        )
+        return QSize(60, 42)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self.viewport()) as painter:
-            painter.translate(0, -self.verticalScrollBar().value())
-            self.marks.paint(painter, self._places, self._look.theme)
+        theme, shown = self.look.theme, self._places.within(event.rect())
+        with self._painter() as painter:
+            self.marks.paint_behind(painter, self._places, shown, theme)
         super().paintEvent(event)
+        if self.marks.shares:
+            with self._painter() as painter:
+                self.marks.paint_over(painter, self._places, theme, self.look.pixels(_TAG_SIZE))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._places.forget()
         super().resizeEvent(event)
 
-    def scrollContentsBy(self, dx: int, dy: int) -> None:
-        self._places.forget()
-        super().scrollContentsBy(dx, dy)
-
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        self.pointed.emit(self._places.under(event.position()))
+        self.pointed.emit(self._places.under(event.position(), self._leading))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
@@ -125,19 +130,15 @@ class MarkedText(QTextEdit):
             if start < end:
                 self.selected.emit(start, end)
             else:
-                self.picked.emit(self._places.under(event.position()))
+                self.picked.emit(self._places.under(event.position(), self._leading))
 
     def leaveEvent(self, event: QEvent) -> None:
         self.pointed.emit(-1)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        steps = {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}
-        shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
-        if self.isReadOnly() and event.key() in steps:
-            self.stepped.emit(steps[event.key()], shifted)
-        elif self.isReadOnly() or event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if self.isReadOnly() or event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             super().keyPressEvent(event)
-        elif shifted:
+        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             self.textCursor().insertText("\n")
             self.ensureCursorVisible()
         else:
@@ -148,8 +149,20 @@ class MarkedText(QTextEdit):
         if len(text) + len(self._text) - len(self.textCursor().selectedText()) > LONGEST:
             self.refused.emit(too_long(text))
         else:
+            self._prepare_for(self._text + text)
             self.textCursor().insertText(text.removeprefix("\ufeff"))
             self.ensureCursorVisible()
+
+    @property
+    def _leading(self) -> int:
+        """The room between two lines."""
+        return self.look.pixels(self._size - 8) if self._spaced else 2
+
+    def _painter(self) -> QPainter:
+        painter = QPainter(self.viewport())
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.translate(0, -self.verticalScrollBar().value())
+        return painter
 
     def _note_change(self) -> None:
         if self._setting:
@@ -162,25 +175,33 @@ class MarkedText(QTextEdit):
 
     def _note_layout(self) -> None:
         self._places.forget()
-        self.updateGeometry()
+
+    def _prepare_for(self, text: str) -> None:
+        modes = QTextOption.WrapMode
+        endless = has_endless_word(text)
+        self.setWordWrapMode(modes.WrapAnywhere if endless else modes.WrapAtWordBoundaryOrAnywhere)
 
     def _adopt(self, text: str) -> None:
         self._text, self.marks = text, Marks()
         self._places = TextPlaces(self, text)
-        self._size_font()
-        if self.document().firstBlock().blockFormat().lineHeight() != self._under_lines:
+        self._prepare_for(text)
+        if self.document().firstBlock().blockFormat().lineHeight() != self._leading:
             self._space_lines()
 
-    def _size_font(self) -> None:
+    def _restyle(self) -> None:
         # As a style, since a change of theme undoes setFont.
-        style = f"QTextEdit {{ font-size: {self._sizes[len(self._text) > _LONG_TEXT]}px; }}"
+        style = f"QTextEdit {{ font-size: {self.look.pixels(self._size)}px; }}"
         if style != self.styleSheet():
+            untouched = not (self.document().isUndoAvailable() or self.document().isRedoAvailable())
             self.setStyleSheet(style)
+            self._space_lines()
+            if untouched:
+                self.document().clearUndoRedoStacks()
 
     def _space_lines(self) -> None:
         spacing = QTextBlockFormat()
         spacing.setLineHeight(
-            self._under_lines, QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value
+            self._leading, QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value
         )
         cursor = QTextCursor(self.document())
         cursor.select(QTextCursor.SelectionType.Document)
@@ -188,7 +209,7 @@ class MarkedText(QTextEdit):
         cursor.mergeBlockFormat(spacing)
         frame = self.document().rootFrame()
         margins = frame.frameFormat()
-        margins.setTopMargin(min(6, self._under_lines))
+        margins.setTopMargin(self.look.pixels(_TAG_SIZE + 1) if self._spaced else 2)
         margins.setBottomMargin(0)
         frame.setFrameFormat(margins)
         cursor.endEditBlock()

@@ -1,4 +1,4 @@
-"""What is drawn on a text: tints behind it, and attention lights and percentages under it."""
+"""What is drawn on a text: tints behind it, lines under it, and attention's shares over it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,17 +7,19 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.figures.prose import Tint, paint_tint
-from app.figures.text import draw_text, text_width
+from app.figures.prose import Tint, paint_outline, paint_tint, paint_underline
+from app.figures.text import CENTRE, draw_text, text_width
 from app.figures.theme import Theme, faded
-from app.text.wording import percent
-from app.ui.widgets.text_places import Span, TextPlaces
+from app.ui.widgets.text_places import Stretch, TextPlaces
 
 
-class Light(NamedTuple):
+class Share(NamedTuple):
+    """A token's part of one head's attention."""
+
     start: int
     end: int
-    share: float
+    strength: float  # 0 to 1
+    text: str = ""  # the percentage, for the few that are large enough to be named
 
 
 @dataclass(frozen=True)
@@ -25,43 +27,45 @@ class Marks:
     """All offsets are code points."""
 
     tints: Sequence[Tint] = ()
-    lights: Sequence[Light] = ()  # strongest first
-    peak: float = 1.0  # the share that is drawn at full strength
-    outlines: Sequence[tuple[Span, str]] = ()  # each with a colour of the theme
-    dotted: Sequence[Span] = ()
+    shares: Sequence[Share] = ()  # strongest first
+    outlines: Sequence[tuple[Stretch, str]] = ()  # each with a colour of the theme
+    underlined: Sequence[Stretch] = ()
+    dotted: Sequence[Stretch] = ()
 
-    def paint(self, painter: QPainter, places: TextPlaces, theme: Theme) -> None:
-        first, last = places.visible()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for tint in self.tints:
-            if tint.start <= last and first <= tint.end:
-                for box in places.boxes((max(tint.start, first), min(tint.end, last))):
-                    paint_tint(painter, box, tint, theme)
-        self._paint_lights(
-            painter, places, theme, [x for x in self.lights if first <= x.start <= last]
-        )
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.setPen(QPen(QColor(theme.muted), 1.2, Qt.PenStyle.DotLine))
-        for box in (box for span in self.dotted for box in places.boxes(span)):
-            painter.drawLine(box.bottomLeft() - QPointF(0, 1), box.bottomRight() - QPointF(0, 1))
-        for span, colour in self.outlines:
-            painter.setPen(QPen(QColor(getattr(theme, colour)), 1.3))
-            for box in places.boxes(span):
-                painter.drawRoundedRect(box.adjusted(-2, -0.5, 2, 0.5), 4, 4)
-
-    def _paint_lights(
-        self, painter: QPainter, places: TextPlaces, theme: Theme, lights: Sequence[Light]
+    def paint_behind(
+        self, painter: QPainter, places: TextPlaces, shown: Stretch, theme: Theme
     ) -> None:
-        colour = theme.attention
-        written: list[QRectF] = []
-        for light in lights:
-            strength = min(1.0, light.share / self.peak) ** 0.6
-            for box in places.boxes((light.start, light.end))[:1]:
-                bar = QRectF(box.left(), box.bottom() + 1, box.width(), 2.5)
-                painter.fillRect(bar, faded(colour, 0.08 + 0.92 * strength))
-                text = percent(light.share)
-                area = QRectF(box.left(), box.bottom() + 3.5, text_width(text, 9) + 3, 10)
-                area.moveRight(min(area.right(), places.editor.viewport().width()))
-                if not any(map(area.intersects, written)):
-                    written.append(area)
-                    draw_text(painter, area, text, faded(colour, 0.75 + 0.25 * strength), 9)
+        def boxes(start: int, end: int) -> list[QRectF]:
+            inside = start <= shown[1] and shown[0] <= end
+            return places.boxes((max(start, shown[0]), min(end, shown[1]))) if inside else []
+
+        for tint in self.tints:
+            for box in boxes(tint.start, tint.end):
+                paint_tint(painter, box, tint, theme)
+        painter.setPen(QPen(faded(theme.muted, 0.8), 1.2, Qt.PenStyle.DotLine))
+        for box in (box for stretch in self.dotted for box in boxes(*stretch)):
+            painter.drawLine(box.bottomLeft() - QPointF(0, 1), box.bottomRight() - QPointF(0, 1))
+        for box in (box for stretch in self.underlined for box in boxes(*stretch)):
+            paint_underline(painter, box, theme)
+        for share in self.shares:
+            for box in boxes(share.start, share.end)[:1]:
+                line = QRectF(box.left(), box.top() - 2, box.width(), 2)
+                painter.fillRect(line, faded(theme.attention, 0.1 + 0.9 * share.strength))
+        for stretch, colour in self.outlines:
+            for box in boxes(*stretch):
+                paint_outline(painter, box, getattr(theme, colour))
+
+    def paint_over(self, painter: QPainter, places: TextPlaces, theme: Theme, size: int) -> None:
+        """The percentages, each on a small tag that stands on its token."""
+        tags: list[QRectF] = []
+        for share in (share for share in self.shares if share.text):
+            for box in places.boxes((share.start, share.end))[:1]:
+                tag = QRectF(0, 0, text_width(share.text, size) + 7, size + 2)
+                tag.moveBottomLeft(box.topLeft() + QPointF(0, 1))
+                tag.moveRight(min(tag.right(), places.editor.viewport().width()))
+                if not any(map(tag.intersects, tags)):
+                    tags.append(tag)
+                    painter.setPen(Qt.PenStyle.NoPen)
+                    painter.setBrush(QColor(theme.attention))
+                    painter.drawRoundedRect(tag, 3, 3)
+                    draw_text(painter, tag, share.text, theme.panel, size, CENTRE)

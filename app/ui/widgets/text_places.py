@@ -2,61 +2,54 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import accumulate
-from typing import cast
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRect, QRectF
 from PySide6.QtWidgets import QTextEdit
 
-UNDER = 15  # the room under each line
-Span = tuple[int, int]
+from app.figures.text_lines import has_right_to_left, line_boxes, utf16_offsets
+
+Stretch = tuple[int, int]  # code points
 
 
 class TextPlaces:
     def __init__(self, editor: QTextEdit, text: str) -> None:
         self.editor, self._text = editor, text
-        wide = not text.isascii() and max(text) > "\uffff"
-        self._units = [0, *accumulate(1 + (c > "\uffff") for c in text)] if wide else None
-        self._boxes: dict[Span, list[QRectF]] = {}
-        self._in_view: Span | None = None
+        self._units, self._bidirectional = utf16_offsets(text), has_right_to_left(text)
+        self._boxes: dict[Stretch, list[QRectF]] = {}
 
     def forget(self) -> None:
-        """The text has been laid out anew, or scrolled."""
+        """The text has been laid out anew."""
         self._boxes.clear()
-        self._in_view = None
 
-    def boxes(self, span: Span) -> list[QRectF]:
-        """One for each line that the span touches, in the document's coordinates."""
-        if span not in self._boxes:
-            self._boxes[span] = list(self._measure(*map(self._unit, span)))
-        return self._boxes[span]
+    def boxes(self, stretch: Stretch) -> list[QRectF]:
+        """One for each line that it touches, in the document's coordinates."""
+        if stretch not in self._boxes:
+            self._boxes[stretch] = list(self._measure(*map(self.unit, stretch)))
+        return self._boxes[stretch]
 
-    def visible(self) -> Span:
-        if not self.editor.verticalScrollBar().maximum():
+    def within(self, area: QRect) -> Stretch:
+        """The text in this part of the viewport, and some more."""
+        if len(self._text) < 1000:
             return 0, len(self._text)
-        if self._in_view is None:
-            # A line more on each side: in right-to-left text, the corners are not the ends.
-            view = self.editor.viewport().rect().adjusted(0, -40, 0, 40)
-            corners = (
-                self.editor.cursorForPosition(at) for at in (view.topLeft(), view.bottomRight())
-            )
-            first, last = (self.point(cursor.position()) for cursor in corners)
-            self._in_view = (
-                first if view.top() + self.editor.verticalScrollBar().value() > 0 else 0,
-                last,
-            )
-        return self._in_view
+        # Two lines more on each side: in right-to-left text, the corners are not the ends.
+        area = area.adjusted(0, -80, 0, 80)
+        corners = (self.editor.cursorForPosition(at) for at in (area.topLeft(), area.bottomRight()))
+        first, last = (self.point(cursor.position()) for cursor in corners)
+        top = area.top() + self.editor.verticalScrollBar().value()
+        at_end = top + area.height() > self.editor.document().size().height()
+        return first if top > 0 else 0, len(self._text) if at_end else last
 
-    def under(self, position: QPointF) -> int:
+    def under(self, position: QPointF, leading: float) -> int:
+        """The code point there, or -1. `leading` is the room between two lines."""
         nearest = self.point(self.editor.cursorForPosition(position.toPoint()).position())
         spot = position + QPointF(0, self.editor.verticalScrollBar().value())
         for at in (nearest, nearest - 1, nearest - 2):
             boxes = self.boxes((at, max(at + 1, nearest))) if 0 <= at < len(self._text) else ()
-            if any(box.adjusted(0, -2, 0, UNDER - 2).contains(spot) for box in boxes):
+            if any(box.adjusted(0, -2, 0, leading - 2).contains(spot) for box in boxes):
                 return at
         return -1
 
-    def _unit(self, point: int) -> int:
+    def unit(self, point: int) -> int:
         point = min(point, len(self._text))
         return self._units[point] if self._units else point
 
@@ -65,17 +58,11 @@ class TextPlaces:
 
     def _measure(self, start: int, end: int) -> Iterator[QRectF]:
         document = self.editor.document()
-        while start < end and (block := document.findBlock(start)).isValid():
+        block = document.findBlock(start)
+        while block.isValid() and block.position() < end:
             document.documentLayout().blockBoundingRect(block)  # lays it out
             layout, offset = block.layout(), block.position()
-            line = layout.lineForTextPosition(start - offset)
-            if not line.isValid():
-                return
-            stop = min(end, offset + line.textStart() + line.textLength())
-            left, right = sorted(
-                cast(tuple[float, int], line.cursorToX(at - offset))[0] for at in (start, stop)
-            )
-            box = QRectF(left, line.y(), max(right - left, 4), line.height())
-            if stop > start or end == start + 1:
+            inside = max(start - offset, 0), min(end - offset, block.length())
+            for box in line_boxes(layout, *inside, self._bidirectional):
                 yield box.translated(layout.position())
-            start = max(stop, start + 1)
+            block = block.next()

@@ -1,0 +1,125 @@
+"""The conversation as a page: its tints and ribbons, and under them the finding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QPainter
+
+from app.errors import InputError
+from app.figures.caption import caption
+from app.figures.of_finding import Pulls, cause_bars, pulls_along, pulls_of
+from app.figures.page import Band, Page, text_band
+from app.figures.prose import Prose, paint_outline, paint_underline
+from app.figures.ribbons import Ribbon, paint_ribbons
+from app.figures.text import draw_text
+from app.figures.theme import Theme
+from app.figures.view import View
+from app.measurements.why import sentences
+from app.measurements.why.finding import Finding
+from app.measurements.why.question import WhyQuestion
+from app.measurements.why.result import Why
+from app.runs.run import Run
+from app.text.conversation import Conversation
+
+_HEADING, _GAP = 18, 20
+_MOST_BARS = 6
+_ROLES = {"system": "INSTRUCTIONS", "user": "YOU", "assistant": "MODEL"}
+
+
+def message_heading(conversation: Conversation, message: int) -> str:
+    return "TEXT" if conversation.raw else _ROLES[conversation.messages[message].role]
+
+
+def answer_heading(conversation: Conversation, given: bool) -> str:
+    return "HELD ANSWER" if given else "THE MODEL GOES ON" if conversation.raw else "MODEL"
+
+
+def text_size(conversation: Conversation) -> int:
+    length = sum(len(message.content) + 40 for message in conversation.messages)
+    return 19 if length <= 300 else 16 if length <= 800 else 14
+
+
+@dataclass(frozen=True, eq=False)
+class Transcript:
+    finding: Finding
+    pulls: Pulls
+
+    def height(self, width: float) -> float:
+        return max(box.bottom() for *_, box in self._texts(QRectF(0, 0, width, 0)))
+
+    def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
+        texts = list(self._texts(rect))
+        places = {message: (prose, box) for message, _, prose, box in texts}
+
+        def boxes(message: int | None, start: int, end: int) -> list[QRectF]:
+            prose, box = places[message]
+            return prose.boxes(box, [(start, end)])[0]
+
+        ribbons = [
+            Ribbon(source, target, strength)
+            for cause, effect, strength in self.pulls.ribbons
+            for source in boxes(*cause)[-1:]
+            for target in boxes(None, *effect)[:1]
+        ]
+        paint_ribbons(painter, ribbons, theme)
+        for _, heading, prose, box in texts:
+            above = QRectF(box.left(), box.top() - _HEADING, box.width(), _HEADING)
+            draw_text(painter, above, heading, theme.muted, 10, bold=True)
+            prose.paint(painter, box, theme)
+        subject = self.finding.subject
+        for word in (decision.word for decision in self.finding.decisions):
+            if subject is None or word.start != subject.start:
+                for box in boxes(None, word.start, word.end):
+                    paint_underline(painter, box, theme)
+        for box in boxes(None, subject.start, subject.end) if subject else ():
+            paint_outline(painter, box, theme.text)
+
+    def _texts(self, rect: QRectF) -> Iterator[tuple[int | None, str, Prose, QRectF]]:
+        """Each message with its index, and then the answer."""
+        run = self.finding.run
+        conversation, top = run.request.conversation, rect.top()
+        size = min(text_size(conversation) - 2, 16)
+        texts: list[tuple[int | None, str, Prose]] = [
+            (at, message_heading(conversation, at), Prose(text, self.pulls.tints(at), size=size))
+            for at, message in enumerate(conversation.messages)
+            if (text := message.content) and not (conversation.raw and message.role == "system")
+        ]
+        heading = answer_heading(conversation, run.stop == "given")
+        for message, name, prose in (*texts, (None, heading, Prose(run.answer, size=size))):
+            box = QRectF(rect.left(), top + _HEADING, rect.width(), prose.height(rect.width()))
+            yield message, name, prose, box
+            top = box.bottom() + _GAP
+
+
+def conversation_page(run: Run, view: View) -> Page:
+    why = _asked_why(run, view)
+    finding = Finding(run, why)
+    pulls = pulls_of(finding)
+    if finding.subject is None and finding.decisions:
+        pulls = pulls_along(finding, [link for d in finding.decisions[:3] for link in d.causes])
+    transcript = Transcript(finding, pulls)
+    bars = cause_bars(finding, finding.ranked[:_MOST_BARS])
+    bands = [
+        Band([(transcript, 1)], lambda width: transcript.height(width) + _GAP / 2),
+        text_band(Prose(sentences.headline(finding), size=13)),
+        Band([(bars, 1)], lambda _: bars.height),
+    ]
+    notes = "underlined: decided by the prompt" if finding.decisions else ""
+    return Page(
+        sentences.title(finding),
+        bands,
+        caption(run, notes, sentences.progress(finding).lower()),
+        narrowest=520,
+    )
+
+
+def _asked_why(run: Run, view: View) -> Why:
+    """The view's own question or, failing that, the latest about the same tokens."""
+    asked = [question for question in reversed(run.results) if isinstance(question, WhyQuestion)]
+    fitting = [question for question in asked if view.chosen in ((), question.tokens)]
+    for question in (WhyQuestion(view.chosen, view.versus), *fitting):
+        if why := run.result(question):
+            return why
+    about = "those tokens" if asked else "its answer"
+    raise InputError(f"This run holds no finding about {about}. Ask why, and save it again.")

@@ -1,0 +1,120 @@
+"""How a finding is drawn: tints on the conversation, ribbons to the answer, and signed bars."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from app.figures.causes import CauseBar, CauseBars
+from app.figures.prose import Tint
+from app.measurements.why import sentences
+from app.measurements.why.answer_words import AnswerWord
+from app.measurements.why.decisions import MOST_CAUSES, Link
+from app.measurements.why.finding import Finding, WordFinding
+from app.measurements.why.result import PromptWord
+from app.text.conversation import Span
+from app.text.wording import label
+
+_FAINTEST_TINT = 0.08
+_THINNEST_RIBBON = 0.15
+# An estimate is paler than a rerun, and a change that a cosmetic edit could match is paler still.
+_CONFIDENCE = {"strong": 1.0, "weak": 0.7, "unclear": 0.2, None: 0.5}
+
+
+class Pull(NamedTuple):
+    """How hard a word of the prompt pulls for, or against, a word of the answer."""
+
+    cause: Span
+    strength: float  # -1 to 1
+    effect: AnswerWord | None = None  # a ribbon runs to it; without one, the cause is only tinted
+
+
+@dataclass(frozen=True)
+class Pulls:
+    all: Sequence[Pull] = ()
+
+    def tints(self, message: int) -> list[Tint]:
+        strengths = {pull.cause: pull.strength for pull in reversed(self.all)}
+        return [
+            Tint(span.start, span.end, abs(strength), "steering" if strength > 0 else "against")
+            for span, strength in strengths.items()
+            if span.message == message and abs(strength) >= _FAINTEST_TINT
+        ]
+
+    @property
+    def ribbons(self) -> list[tuple[Span, tuple[int, int], float]]:
+        return [
+            (cause, (effect.start, effect.end), strength)
+            for cause, strength, effect in self.all
+            if effect
+        ]
+
+
+def span_of(word: PromptWord) -> Span:
+    return Span(word.message, word.start, word.end)
+
+
+def pulls_of(finding: Finding) -> Pulls:
+    """Every word is tinted. Only a rerun earns a ribbon."""
+    pulls, ribbons = [], 0
+    for found in finding.ranked:
+        strength = found.strength * _CONFIDENCE[found.verdict]
+        tied = found.verdict in ("strong", "weak") and abs(strength) >= _THINNEST_RIBBON
+        tied = tied and ribbons < MOST_CAUSES
+        ribbons += tied
+        pulls.append(Pull(span_of(found.word), strength, finding.subject if tied else None))
+    return Pulls(pulls)
+
+
+def pulls_along(finding: Finding, links: Sequence[Link]) -> Pulls:
+    return Pulls(
+        [
+            Pull(
+                span_of(finding.why.words[link.cause]),
+                link.size * _CONFIDENCE[link.verdict],
+                link.effect_on,
+            )
+            for link in links
+        ]
+    )
+
+
+def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = False) -> CauseBars:
+    several_speakers = len({found.word.message for found in finding.words}) > 1
+    bars = [
+        CauseBar(
+            _name(found),
+            sentences.speaker(finding.run, found.word.message) if several_speakers else "",
+            found.strength,
+            found.outcome is not None,
+            (_chances(finding, found), *(_details(found) if detailed else [_basis(found)])),
+            faint=found.verdict == "unclear",
+        )
+        for found in words
+    ]
+    others = ("verdict", "effect", "estimate") if detailed else ("",)
+    return CauseBars(bars, (sentences.chances_heading(finding), *others))
+
+
+def _name(found: WordFinding) -> str:
+    mentions = len(found.outcome.edit.words) if found.outcome else 1
+    return label(found.word.text) + (f" ×{mentions}" if mentions > 1 else "")
+
+
+def _chances(finding: Finding, found: WordFinding) -> str:
+    if found.outcome is None:
+        return ""
+    whose = "" if finding.subject else f"{sentences.quoted(found.outcome.subject.text)}  "
+    return whose + sentences.chances(found.outcome)
+
+
+def _basis(found: WordFinding) -> str:
+    return "✓ rerun" if found.outcome else "estimate"
+
+
+def _details(found: WordFinding) -> tuple[str, str, str]:
+    effect = "" if found.effect is None else _signed(found.effect)
+    return found.verdict or "not rerun", effect, _signed(found.word.relevance)
+
+
+def _signed(value: float) -> str:
+    return f"{value:+.2f}".replace("-", "−")

@@ -1,0 +1,226 @@
+"""One pane's conversation as a document to read, edit and point at."""
+
+from dataclasses import replace
+from typing import Any
+
+from PySide6.QtGui import QTextCursor
+
+from app.figures.of_conversation import answer_heading, text_size
+from app.figures.text import drawable
+from app.measurements.why.answer_words import answer_words
+from app.runs.run import Run
+from app.text.conversation import Span
+from app.ui.explore.answer_text import AnswerText
+from app.ui.explore.document import Document, MessageText, Section, Tie
+from app.ui.explore.marking import Extras, Marking
+from app.ui.explore.messages import MessageEditors
+from app.ui.explore.shares import token_at
+from app.ui.explore.template import template_text
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.state.pane import Pane
+from app.ui.widgets.controls import Line, boxed, column, styled
+from app.ui.widgets.marks import Marks
+from app.ui.widgets.placeholder import Placeholder
+from app.ui.widgets.text_places import Stretch
+from app.ui.window_state import WindowState
+
+_COMPACT_SIZE = 14
+
+
+class ConversationView(Panel):
+    """A side of a comparison is smaller, and is tinted by steering."""
+
+    def __init__(self, state: WindowState, pane: Pane) -> None:
+        findings = state.findings if pane is state.workspace.main else None
+        name = "Conversation" if findings else f"Wording {pane.name}"
+        super().__init__(state, name)
+        self._pane, self._findings = pane, findings
+        self.extras = Extras()
+        self._template_tokens: dict[int, Stretch] = {}
+        self._revealed: object = None
+        self._seen: object = None  # the pinned words that were last brought into view
+
+        self.answer = AnswerText(state.look, f"{name}: answer", 16)
+        self.answer.setReadOnly(findings is None)
+        self.placeholder = Placeholder(self.answer)
+        self.answer_section = Section("", self.answer, self.placeholder)
+        self.legend = Line(right=True)
+        self.answer_section.bar.addWidget(self.legend, 1)
+        self.document = Document(state.look, self.answer_section)
+        self.template = Section("CHAT TEMPLATE", MessageText(state.look, "Chat template", 13))
+        self.template.text.setReadOnly(True)
+        self.document.add(self.template)
+        self.template.hide()
+        self.messages = MessageEditors(state, pane, self.document, name)
+        boxed(column(self.document), self)
+
+        selection, workspace = state.selection, state.workspace
+        self.messages.pointed.connect(lambda *at: selection.point(**self._in_message(*at)))
+        self.messages.picked.connect(self._pick_in_message)
+        self.messages.walked_off.connect(self.answer.setFocus)
+        self.template.text.pointed.connect(self._point_at_template)
+        self.answer.pointed.connect(self._point_at_answer)
+        self.answer.picked.connect(self._pick_in_answer)
+        self.answer.selected.connect(self._choose_stretch)
+        self.answer.stepped.connect(self.step)
+        self.answer.written.connect(workspace.write_answer)
+        self.answer.entered.connect(workspace.run)
+        self.answer.refused.connect(state.messages.error)
+        self.follow(pane.changed, selection.changed, workspace.changed, state.look.changed)
+        self.follow(state.worker.changed, state.worker.progressed)
+
+    @property
+    def editor(self) -> MessageText:
+        """That of the last message."""
+        return self.messages.sections[-1].text
+
+    def show_extras(self, **changes: bool) -> None:
+        self.extras = replace(self.extras, **changes)
+        self.refresh_soon()
+
+    def select(self, span: Span) -> None:
+        """Ready to be typed over."""
+        text = self.messages.sections[span.message].text
+        text.setFocus()
+        text.select(span.start, span.end)
+
+    def pin_token(self, index: int) -> None:
+        if run := self._pane.run:
+            row = run.prompt_length + min(max(index, 0), len(run.predictions) - 1) - 1
+            self.state.selection.pin(side=self._pane.side, row=row)
+
+    def step(self, tokens: int, extending: bool = False) -> None:
+        selection, run = self.state.selection, self._pane.ready
+        if run is None:
+            return
+        at = (
+            selection.pinned.answer_token(run) if selection.pinned.side == self._pane.side else None
+        )
+        to = 0 if at is None else min(max(at + tokens, 0), len(run.predictions) - 1)
+        passed = {to, to if at is None else at, *selection.pinned.chosen}
+        self._choose(tuple(sorted(passed)) if extending else _word_around(run, to), to)
+        end = self.answer.tokens[run.prompt_length + to][1]
+        self.answer.select(end, end)
+
+    def refresh(self) -> None:
+        pane, state = self._pane, self.state
+        held = state.workspace.held if self._findings else None
+        waiting = state.workspace.status(pane).state == "waiting"
+        absent = (pane.run is None and held is None) or waiting
+        self.placeholder.explain(absences.of_answer(state, pane) if absent else None)
+        self.answer.show_answer(pane.run, held)
+        self.answer_section.heading.setText(answer_heading(pane.conversation, held is not None))
+        size = text_size(pane.conversation) if self._findings else _COMPACT_SIZE
+        for text in (self.answer, *(section.text for section in self.messages.sections)):
+            text.set_size(size)
+        focus = None if pane.stale else state.focus.of(pane)
+        self._show_template(pane.run if focus else None)
+        if focus and pane.run:
+            self._show_marks(pane.run, Marking(state, pane, focus, self._findings, self.extras))
+        else:
+            self._clear_marks(stale=pane.run is not None and held is None)
+
+    def _show_template(self, run: Run | None) -> None:
+        if run and self.extras.template:
+            text, self._template_tokens = template_text(run)
+            self.template.text.set_text(text or "This prompt has none.")
+        if self.template.isHidden() == self.extras.template:
+            self.template.setVisible(self.extras.template)
+            self.document.arrange()
+
+    def _show_marks(self, run: Run, marking: Marking) -> None:
+        answer, sections = self.answer, self.messages.sections
+        for message, tokens in enumerate(self.messages.tokens(run)):
+            sections[message].text.show_marks(marking.of_message(message, tokens))
+        self.template.text.show_marks(marking.of_template(self._template_tokens))
+        answer.show_marks(marking.of_answer(answer))
+        answer.grey(False, marking.unwritten_from(answer))
+        self.document.show_ties(
+            [
+                Tie(sections[cause.message].text, cause[1:], answer.place(*effect), strength)
+                for cause, effect, strength in marking.pulls.ribbons
+            ]
+        )
+        legend, kind = marking.legend()
+        styled(self.legend, kind).say(drawable(legend))
+        self._reveal(marking)
+
+    def _clear_marks(self, stale: bool) -> None:
+        for section in (*self.document.sections, self.answer_section):
+            section.text.show_marks(Marks())
+        self.answer.grey(stale)
+        self.document.show_ties(())
+        live = self.state.settings.values.live
+        styled(self.legend, "hint").say("out of date: press Run" if stale and not live else "")
+
+    def _reveal(self, marking: Marking) -> None:
+        """Scroll only when something else is to be seen, and never from under the user's hands."""
+        in_answer = marking.place_to_see(self.answer)
+        if in_answer and in_answer != self._revealed and not self.answer.underMouse():
+            self.answer.reveal(in_answer)
+        self._revealed = in_answer
+        answer_in_use = self.state.workspace.held is not None or self.answer.underMouse()
+        if self.answer.textCursor().hasSelection() and not (marking.view.chosen or answer_in_use):
+            self.answer.moveCursor(QTextCursor.MoveOperation.Left)
+        span, sections = marking.span_to_see(), self.messages.sections
+        typing = self.messages.typed_in and not self.state.selection.pinned.removal
+        if span and span != self._seen and not (typing or self.document.scroller.underMouse()):
+            self.document.reveal(sections[span.message].text, span[1:])
+        self._seen = span or self._seen
+
+    def _in_message(self, message: int, point: int) -> dict[str, Any]:
+        """The word there or, where there is none, the token."""
+        run = None if self._pane.stale else self._pane.run
+        token = token_at(self.messages.tokens(run)[message], point) if run else None
+        if run is None or token is None:
+            return {}
+        finding = self._findings.fullest if self._findings else None
+        words = [Span(w.message, w.start, w.end) for w in finding.why.words] if finding else []
+        words += [word.spans[0] for word in run.steering.words] if run.steering else []
+        word = next((w for w in words if w.message == message and w.start <= point < w.end), None)
+        choice = (
+            {"removal": (word,), "column": None} if word else {"removal": None, "column": token}
+        )
+        return {"side": self._pane.side, **choice}
+
+    def _pick_in_message(self, message: int, point: int) -> None:
+        nothing = {"removal": None, "column": None}
+        self.state.selection.pin(**self._in_message(message, point) or nothing)
+
+    def _point_at_template(self, point: int) -> None:
+        token = None if self._pane.stale else token_at(self._template_tokens, point)
+        self.state.selection.point(**{} if token is None else {"column": token})
+
+    def _point_at_answer(self, point: int) -> None:
+        token = None if self._pane.stale else token_at(self.answer.tokens, point)
+        choice = {} if token is None else {"side": self._pane.side, "row": token - 1}
+        self.state.selection.point(**choice)
+
+    def _pick_in_answer(self, point: int) -> None:
+        if run := self._pane.ready:
+            token = token_at(self.answer.tokens, point)
+            if token is None:
+                self._choose((), None)
+            else:
+                at = token - run.prompt_length
+                self._choose(_word_around(run, at), at)
+
+    def _choose_stretch(self, start: int, end: int) -> None:
+        if run := self._pane.ready:
+            inside = (at for at, (a, b) in self.answer.tokens.items() if a < end and start < b)
+            chosen = tuple(at - run.prompt_length for at in inside)
+            self._choose(chosen, chosen[0] if chosen else None)
+
+    def _choose(self, chosen: tuple[int, ...], token: int | None) -> None:
+        assert self._pane.run
+        if self._findings:
+            self._findings.choose(chosen)
+        row = None if token is None else self._pane.run.prompt_length + token - 1
+        self.state.selection.pin(
+            side=self._pane.side, chosen=chosen, row=row, removal=None, column=None
+        )
+
+
+def _word_around(run: Run, token: int) -> tuple[int, ...]:
+    return next((word.tokens for word in answer_words(run) if token in word.tokens), (token,))

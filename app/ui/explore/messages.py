@@ -1,0 +1,172 @@
+"""The editors of a conversation's messages, kept in step with its pane."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QObject, QPoint, Qt, Signal
+from PySide6.QtGui import QTextCursor
+
+from app.figures.of_conversation import message_heading
+from app.measurements.steering import SteerPhrase
+from app.runs.run import Run
+from app.text.conversation import Conversation, Span
+from app.text.wording import label, shorten
+from app.ui.explore.document import Document, MessageText, Section
+from app.ui.explore.shares import trimmed
+from app.ui.state.pane import Pane
+from app.ui.widgets.controls import button, literal
+from app.ui.widgets.text_places import Stretch
+from app.ui.window_state import WindowState
+
+_PLACEHOLDERS = {
+    "system": "Tell the model how to behave. Each sentence is checked.",
+    "user": "Type a prompt, and press Enter.",
+    "assistant": "What the model answered.",
+}
+
+
+class MessageSection(Section):
+    def __init__(self, text: MessageText) -> None:
+        super().__init__("", text)
+        self.bar.addStretch(1)
+        self.link = button("", lambda: None, "steering link", "Which instructions work")
+        self.add = button("+ Instructions", lambda: None, "quiet", "Write a system prompt")
+        self.remove = button("✕", lambda: None, "quiet", "Remove")
+        for control in (self.link, self.add, self.remove):
+            self.bar.addWidget(control)
+            control.hide()
+
+
+class MessageEditors(QObject):
+    pointed = Signal(int, int)  # a message, and a code point in it or -1
+    picked = Signal(int, int)
+    walked_off = Signal()  # the caret left the last message by its bottom
+    report_wanted = Signal()
+    phrase_measured = Signal()
+
+    def __init__(self, state: WindowState, pane: Pane, document: Document, name: str) -> None:
+        super().__init__(document)
+        self._state, self._pane, self._document, self._name = state, pane, document, name
+        self.sections: list[MessageSection] = []  # one for each message
+        self._tokens: tuple[object, list[dict[int, Stretch]]] = None, []
+        self._shown: Conversation | None = None
+        self._typed: Conversation | None = None
+        # At once, not soon: a keystroke that came in between would be overwritten.
+        pane.changed.connect(self.show_texts)
+        self.show_texts()
+
+    @property
+    def typed_in(self) -> bool:
+        """Whether the user is at work on these texts. Then the caret decides what is in view."""
+        return self._typed == self._shown and any(s.text.hasFocus() for s in self.sections)
+
+    @property
+    def phrase(self) -> Span | None:
+        """The selected text, if it can be measured."""
+        newest_first = sorted(enumerate(self.sections), key=lambda at: not at[1].text.hasFocus())
+        for message, section in newest_first if self._pane.ready else ():
+            start, end = section.text.selection()
+            if words := section.text.text()[start:end].strip():
+                start = section.text.text().index(words, start)
+                return Span(message, start, start + len(words))
+        return None
+
+    def measure_phrase(self) -> bool:
+        """Says whether any words were selected."""
+        workspace = self._state.workspace
+        if span := self.phrase:
+            workspace.ask(self._pane, SteerPhrase(workspace.steer, (span,)))
+            self._state.selection.pin(side=self._pane.side, column=None, removal=(span,))
+            self.phrase_measured.emit()
+        return span is not None
+
+    def tokens(self, run: Run) -> list[dict[int, Stretch]]:
+        """For each message, where its tokens lie, by their index in the run."""
+        if self._tokens[0] is not run.identity:
+            messages = run.request.conversation.messages
+            places: list[dict[int, Stretch]] = [{} for _ in messages]
+            for at, token in enumerate(run.tokens[: run.prompt_length]):
+                if token.message is not None:
+                    text = messages[token.message].content
+                    places[token.message][at] = trimmed(text, token.start, token.end)
+            self._tokens = run.identity, places
+        return self._tokens[1]
+
+    def show_texts(self) -> None:
+        conversation = self._pane.conversation
+        if conversation == self._shown:
+            return
+        self._shown = conversation
+        while len(self.sections) > len(conversation.messages):
+            self._document.remove(self.sections.pop())
+        while len(self.sections) < len(conversation.messages):
+            self._add_section()
+        for at, (role, content) in enumerate((m.role, m.content) for m in conversation.messages):
+            section = self.sections[at]
+            section.heading.setText(message_heading(conversation, at))
+            section.text.setAccessibleName(f"{self._name}: {conversation.source(at)}")
+            section.text.setPlaceholderText(_PLACEHOLDERS[role])
+            section.text.set_text(content)
+            section.setVisible(not (conversation.raw and role == "system"))
+            section.add.setVisible(at == 0 and role != "system" and not conversation.raw)
+            section.remove.setVisible(
+                role == "system" or (role == "user" and conversation.has_turns)
+            )
+        self._document.arrange()
+
+    def _add_section(self) -> None:
+        at, state = len(self.sections), self._state
+        text = MessageText(state.look, self._name, 16)
+        text.edited.connect(partial(self._edit, at))
+        text.entered.connect(state.workspace.run)
+        text.refused.connect(state.messages.error)
+        text.pointed.connect(partial(self.pointed.emit, at))
+        text.picked.connect(partial(self.picked.emit, at))
+        text.walked_off.connect(partial(self._walk, at))
+        text.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        text.customContextMenuRequested.connect(partial(self._open_menu, text))
+        section = MessageSection(text)
+        section.link.clicked.connect(self.report_wanted)
+        section.add.clicked.connect(self._add_instructions)
+        section.remove.clicked.connect(lambda: self._remove(at))
+        self.sections.append(section)
+        self._document.add(section)
+
+    def _edit(self, message: int) -> None:
+        text = self.sections[message].text.text()
+        self._typed = self._pane.conversation.with_content(message, text)
+        self._state.workspace.edit(self._pane, self._typed)
+
+    def _walk(self, message: int, step: int) -> None:
+        if message + step == len(self.sections):
+            self.walked_off.emit()
+        elif message + step >= 0 and (text := self.sections[message + step].text).isVisible():
+            moves = QTextCursor.MoveOperation
+            text.setFocus()
+            text.moveCursor(moves.Start if step > 0 else moves.End)
+
+    def _add_instructions(self) -> None:
+        self._state.workspace.edit(self._pane, self._pane.conversation.with_system(""))
+        self.sections[0].text.setFocus()
+
+    def _remove(self, message: int) -> None:
+        """The instructions, or a message with the answer to it. The last takes the one before."""
+        workspace, before = self._state.workspace, self._pane.conversation
+        first = message - 1 if message == before.last else message
+        count = 1 if before.messages[message].role == "system" else 2
+        kept = before.messages[:first] + before.messages[first + count :]
+        workspace.cards.add(before)
+        workspace.edit(self._pane, replace(before, messages=kept or before.messages[-1:]))
+        if before.messages[message].content:
+            undo = "Undo", partial(workspace.edit, self._pane, before)
+            what = "The instructions were" if count == 1 else "That turn was"
+            self._state.messages.notice(f"{what} removed.", undo)
+
+    def _open_menu(self, text: MessageText, position: QPoint) -> None:
+        menu = text.createStandardContextMenu()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if span := self.phrase:
+            menu.addSeparator()
+            words = shorten(label(self._pane.conversation.quote(span)), 30)
+            menu.addAction(literal(f"Measure without “{words}”"), self.measure_phrase)
+        menu.popup(text.viewport().mapToGlobal(position))

@@ -1,0 +1,70 @@
+"""From one row of attention to the shares that are shown on a text."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from app.figures.of_attention import token_label
+from app.text.wording import percent, shorten
+from app.ui.state.focus import Focus
+from app.ui.widgets.marks import Share
+from app.ui.widgets.text_places import Stretch
+
+_MOST_SHOWN, _MOST_NAMED = 16, 5
+_LEAST_NAMED = 0.01
+
+
+def trimmed(text: str, start: int, end: int) -> Stretch:
+    """Without the spaces around it, unless that is all it is."""
+    piece = text[start:end]
+    core = piece.strip(" ")
+    first = start + piece.index(core) if core else start
+    return (first, first + len(core)) if core else (start, end)
+
+
+def token_at(places: Mapping[int, Stretch], point: int) -> int | None:
+    """Over a space, the token that follows it."""
+    found = (token for token, (start, end) in places.items() if start - 1 <= point < end)
+    return next(found, None) if point >= 0 else None
+
+
+def most_read(focus: Focus, with_template: bool) -> dict[int, float]:
+    """The tokens that are worth a mark, strongest first, each with its share."""
+    if focus.weights is None:
+        return {}
+    weights, run = focus.weights.copy(), focus.run
+    if focus.view.hide_sinks:
+        weights[[sink for sink in run.sinks if sink < len(weights)]] = 0
+    if not with_template:
+        weights[[token.role == "template" for token in run.tokens[: len(weights)]]] = 0
+    strongest = np.argsort(-weights)[:_MOST_SHOWN].tolist()
+    return {token: float(weights[token]) for token in strongest if weights[token] >= 0.001}
+
+
+def shares_on(places: Mapping[int, Stretch], read: Mapping[int, float]) -> list[Share]:
+    """`places` are one text's tokens. The pieces of one character count together."""
+    peak, named = max([0.01, *read.values()]), list(read)[:_MOST_NAMED]
+    totals: dict[Stretch, float] = {}
+    for token in (token for token in read if token in places):
+        totals[places[token]] = totals.get(places[token], 0) + read[token]
+    tagged = {places[token] for token in named if token in places}
+    return [
+        Share(
+            *place,
+            min(1, share / peak) ** 0.6,
+            percent(share) if place in tagged and share >= _LEAST_NAMED else "",
+        )
+        for place, share in totals.items()
+    ]
+
+
+def whose_shares(focus: Focus) -> str:
+    run, view = focus.run, focus.view
+    who = str(view.target).lower()
+    if view.row is None:
+        return f"blue: attention of {who}, over the answer"
+    if view.row + 1 < run.prompt_length:
+        return f"blue: attention of {who}, at “{shorten(token_label(run, view.row), 16)}”"
+    if view.row + 1 >= len(run.tokens) or not run.done:
+        return f"blue: attention of {who}, as it writes"
+    return f"blue: attention of {who}, to write “{shorten(token_label(run, view.row + 1), 16)}”"

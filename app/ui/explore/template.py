@@ -1,0 +1,21 @@
+"""What the model reads besides the messages: its chat template, token by token."""
+
+from app.figures.text import drawable
+from app.runs.run import Run
+from app.ui.widgets.text_places import Stretch
+
+_STAND_INS = {"system": "instructions", "user": "message", "assistant": "earlier answer"}
+
+
+def template_text(run: Run) -> tuple[str, dict[int, Stretch]]:
+    """The template with a stand-in for each message, and where each of its tokens lies."""
+    text, places = "", {}
+    for index, token in enumerate(run.tokens[: run.prompt_length]):
+        if token.role == "template":
+            piece = drawable(token.text)
+            spaces = len(piece) - len(piece.lstrip(" ") or piece)
+            places[index] = len(text) + spaces, len(text + piece)
+            text += piece + "\u200b"  # lets a line break after any token
+        elif token.message is not None and (index == 0 or run.tokens[index - 1].role == "template"):
+            text += f" [your {_STAND_INS[run.request.conversation.messages[token.message].role]}] "
+    return text, places

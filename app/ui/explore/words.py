@@ -1,0 +1,71 @@
+"""The Words tab: all that is known about the prompt's words, with its numbers."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from app.figures.text import drawable
+from app.measurements.why import sentences
+from app.ui.explore.cause_list import CauseList
+from app.ui.explore.finding_card import PROMISE
+from app.ui.explore.instructions import InstructionsReport
+from app.ui.panels import absences
+from app.ui.panels.panel import Panel
+from app.ui.panels.ranking import RankingPanel
+from app.ui.panels.steering import SteeringPage
+from app.ui.widgets.controls import Line, boxed, column, label
+from app.ui.widgets.placeholder import Placeholder
+from app.ui.widgets.tabs import ChipPages
+from app.ui.window_state import WindowState
+
+CAUSES, INSTRUCTIONS, STEERING, GRID = "Causes", "Instructions", "Steering", "Word by token"
+OF_STEERING = (STEERING, GRID)
+_KEY = (
+    "Effect is how far the log-odds fall in a real rerun without the word. Estimate is what one "
+    "backward pass expected. A hollow bar has not been rerun."
+)
+
+
+class WordsPage(ChipPages):
+    instruction_picked = Signal(object)  # a Span
+
+    def __init__(self, state: WindowState) -> None:
+        def report() -> QWidget:
+            page = InstructionsReport(state)
+            page.picked.connect(self.instruction_picked)
+            return page
+
+        pages: dict[str, Callable[[], QWidget]] = {
+            f"{CAUSES}\tEvery word's part in what is chosen": partial(AllCauses, state),
+            f"{INSTRUCTIONS}\tWhich sentences of the instructions work": report,
+            f"{STEERING}\tHow far all predictions move without each word": partial(
+                RankingPanel, state
+            ),
+            f"{GRID}\tWhich word moved which token of the answer": partial(SteeringPage, state),
+        }
+        super().__init__("Views of the words", pages)
+
+
+class AllCauses(Panel):
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Causes")
+        self._findings = state.findings
+        self.title = Line(kind="title")
+        self.causes = CauseList(state, "Every cause", detailed=True)
+        body = column(self.title, (self.causes, 1), label(_KEY, "hint", wrap=True))
+        self.placeholder = Placeholder(boxed(body))
+        boxed(column(self.placeholder), self)
+        self.follow(state.workspace.main.changed, state.selection.changed)
+        self.follow(state.worker.changed, state.worker.progressed)
+
+    def refresh(self) -> None:
+        if finding := self._findings.chosen:
+            self.placeholder.explain(None)
+            self.title.say(drawable(sentences.title(finding)))
+            self.causes.show_finding(finding)
+        else:
+            pane, question = self.state.workspace.main, self._findings.question
+            self.causes.let_go()
+            self.placeholder.explain(absences.of_measurement(self.state, pane, question, PROMISE))
