@@ -19,7 +19,9 @@ GradientSite = Literal["resid_pre", "z", "mlp_out", "v"]
 # Room for activations that would otherwise be computed twice.
 _CPU_KEPT_BYTES = 72 << 20
 _GPU_KEPT_BYTES = 512 << 20
-_GPU_LENGTH_STEP = 32
+# Of the widest gradient, when several margins go back together. Any GPU can bind that much.
+_MOST_COPY_BYTES = 96 << 20
+_LEAST_LENGTH_STEP = 64
 _MOST_ROWS = 8192
 
 
@@ -105,8 +107,9 @@ def find_gradients(
     program = backward.Pass(backward.forward_and_backward, config, engine.weights)
 
     found: dict[int, Gradients] = {}
-    for group in _group(lengths, engine.backend.batch_rows):
-        padded = _pad(engine, ids[: lengths[group[-1]]], config.token_limit)
+    most_rows = min(engine.backend.batch_rows, _MOST_COPY_BYTES // (8 * config.feed_width))
+    for group in _group([_padded_length(engine, one) for one in lengths], most_rows):
+        padded = _pad(engine, ids[: max(lengths[at] for at in group)], config.token_limit)
         length = len(padded)
         job = GradientJob(
             ids=padded[None],
@@ -181,13 +184,15 @@ def expected_embeddings(
     return readings.points[None, "expected"][: len(rows)]
 
 
-def _pad(engine: Engine, ids: Ints, limit: int) -> Ints:
-    """A GPU records a plan for each length, so there lengths are rounded up.
+def _padded_length(engine: Engine, length: int) -> int:
+    """A GPU records a plan for each length, so there lengths are rounded up."""
+    step = max(_LEAST_LENGTH_STEP, 1 << length.bit_length() >> 4)
+    return length + -length % step if engine.backend.is_gpu else length
 
-    No earlier token reads the tokens that are added.
-    """
-    spare = -len(ids) % _GPU_LENGTH_STEP if engine.backend.is_gpu else 0
-    return np.pad(ids, (0, max(0, min(spare, limit - len(ids)))))
+
+def _pad(engine: Engine, ids: Ints, limit: int) -> Ints:
+    """No earlier token reads the tokens that are added."""
+    return np.pad(ids, (0, max(0, min(_padded_length(engine, len(ids)), limit) - len(ids))))
 
 
 def _group(lengths: Sequence[int], most_rows: int) -> Iterator[list[int]]:

@@ -57,7 +57,7 @@ class WgslLearner:
         self.device = device
         self.adapter = device.adapter.name
         self.kept_bytes = _KEPT_BYTES[device.adapter.kind]
-        widest = max(config.width, config.qkv_width)
+        widest = max(config.width, config.qkv_width, 2 * config.query_width)
         self.most_rows = min(_MOST_ROWS, device.binding_limit // (4 * widest) // 64 * 64)
         rotations = {rope: device.upload(table) for rope, table in rotation_tables(config).items()}
         self.planner = Planner(device, config, rotations, submit_flops(device))

@@ -158,7 +158,7 @@ class WgslGradientOps:
             "output": mixed.view,
             "log_sums": log_sums.view,
         }
-        self._attention("attend", layer, views, qkv.count, config.heads, products=2)
+        self._attention("attend", layer, views, qkv.count, products=2)
         return mixed, log_sums
 
     def attend_backward(self, d: Rows, qkv: Rows, mixed: Rows, log_sums: Rows, layer: int) -> Rows:
@@ -172,8 +172,13 @@ class WgslGradientOps:
             "mixed": mixed.view,
             "means": means.view,
         }
-        self._attention("attend_backward_queries", layer, views, d.count, config.heads, products=3)
-        self._attention("attend_backward_keys", layer, views, d.count, config.key_heads, products=4)
+        self._attention("attend_backward_queries", layer, views, d.count, products=3)
+        parts = self._new(d.count, 2 * config.query_width)
+        by_head = views | {"output": parts.view}
+        self._attention("attend_backward_keys", layer, by_head, d.count, products=4)
+        quads = d.count * config.key_width // 2
+        views = {"parts": parts.view, "output": output.view}
+        self._launcher.each("sum_groups", self._heads, {"quads": quads}, views, quads)
         return output
 
     def knock_out(self, mixed: Rows, layer: int) -> None:
@@ -300,7 +305,6 @@ class WgslGradientOps:
         layer: int,
         views: Mapping[str, BufferView],
         rows: int,
-        heads: int,
         products: int,
     ) -> None:
         """All heads of all sequences in one launch, unless that would hold the GPU too long."""
@@ -315,10 +319,10 @@ class WgslGradientOps:
             "score_share": 0.25 if shape.rules else 1,
             "value_share": 0.5 if shape.rules else 1,
         }
-        head_flops = products * rows * min(shape.length, 2 * window) * config.query_width // heads
+        head_flops = products * rows * min(shape.length, 2 * window) * config.head_size
         step = max(1, self._launcher.most_flops // head_flops)
-        for first in range(0, heads, step):
-            count = min(step, heads - first)
+        for first in range(0, config.heads, step):
+            count = min(step, config.heads - first)
             grid = (count, rows // shape.length, -(-shape.length // _ATTENTION_TILE))
             own = params | {"first_head": first}
             self._launcher.launch(name, self._heads, own, views, grid, count * head_flops)
