@@ -115,6 +115,7 @@ def shop():
     three = answer.index(peer.ids(" three")[0])
     words = list(peer.words(chat(system), [system, QUESTION]))
     whole = peer.logits(prompt, answer).log_softmax(-1)
+    takes = [at for at, token in enumerate(prompt + answer) if [token] == peer.ids(" takes")]
     instructions = []
     for rule in RULES:
         shorter = peer.ids(chat(" ".join(other for other in RULES if other != rule)))
@@ -129,6 +130,7 @@ def shop():
         "three": three,
         "one token": peer.explain(prompt, answer, log_odds(answer, [three]), words, three),
         "whole": peer.explain(prompt, answer, log_odds(answer, range(len(answer))), words, three),
+        "without_any_takes": log_odds(answer, [three])(peer.logits(prompt, answer, takes)).item(),
         "instructions": instructions,
     }
 

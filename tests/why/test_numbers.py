@@ -6,6 +6,7 @@ import pytest
 
 from app.measurements.instructions import InstructionsQuestion
 from app.measurements.why.question import WhyQuestion
+from app.measurements.why.reruns import Editor
 from app.runs.model import ModelOptions, load_model
 from tests.measurements.samples import ask
 from tests.why.findings import find, finding_of
@@ -34,10 +35,16 @@ def test_a_whole_answer(shop, peer):
 
 
 def test_one_token_reuses_the_reruns_of_the_whole_answer(smol, shop, peer, monkeypatch):
-    monkeypatch.delattr("app.measurements.why.reruns.Editor.rerun")
+    made, rerun = [], Editor.rerun
+    monkeypatch.setattr(Editor, "rerun", lambda *given: made.extend(given[1]) or rerun(*given))
     finding, expected = find(smol, shop, [peer["shop"]["three"]]), peer["shop"]["one token"]
+    # Only “repair” and “takes” are new, which the answer has copied by then.
+    assert sorted(edit.echoes for edit in made) == [((1,),), ((2,),)]
+    takes = next(found for found in finding.words if found.word.text == "takes")
+    wanted = expected["margin"] - peer["shop"]["without_any_takes"]
+    assert takes.effect_with_repeats == pytest.approx(wanted, abs=2e-3)
     assert_equal(finding, expected)
-    alone = [found for found in finding.words if len(found.outcome.edit.words) == 1]
+    alone = [found for found in finding.words if found.outcome.edit.mentions == 1]
     chances = [expected["chances"][found.index] for found in alone]
     assert [found.outcome.after for found in alone] == pytest.approx(chances, abs=1e-3)
 

@@ -57,10 +57,12 @@ class Finding:
         self.subjects = subjects_of(run, self.answer_words, self._subject_tokens())
         edits = why.reruns.edits
         self._controls = [row for row, edit in enumerate(edits) if edit.control]
-        self._alone = {e.words[0]: row for row, e in enumerate(edits) if len(e.words) == 1}
-        self._together = {
-            word: row for row, e in enumerate(edits) if len(e.words) > 1 for word in e.words
-        }
+        self._alone = {e.words[0]: row for row, e in enumerate(edits) if e.mentions == 1}
+        groups = [(row, edit) for row, edit in enumerate(edits) if edit.mentions > 1]
+        # A rerun that hides some of the answer speaks only for the tokens that were asked about.
+        self._in_prompt = {word: row for row, e in groups if not e.echoes for word in e.words}
+        echoed = {word: row for row, e in groups if e.echoes for word in e.words}
+        self._together = self._in_prompt | echoed
         self.checked = len(self._alone)
 
     @property
@@ -70,6 +72,10 @@ class Finding:
         if self.why.versus is None and (len(touched) or len(self.tokens)) > 1:
             return None
         return self.subjects[0]
+
+    @property
+    def is_of_whole_answer(self) -> bool:
+        return self.why.versus is None and len(self.tokens) == len(self.run.predictions)
 
     @cached_property
     def words(self) -> tuple[WordFinding, ...]:
@@ -128,7 +134,7 @@ class Finding:
     @cached_property
     def _links(self) -> list[Link]:
         return link_words(
-            self.why.words, self.answer_words, self._every_change, self._alone, self._together
+            self.why.words, self.answer_words, self._every_change, self._alone, self._in_prompt
         )
 
     @cached_property

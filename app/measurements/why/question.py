@@ -18,11 +18,14 @@ from app.ops.batch import Branch
 from app.progress import Reporter
 from app.runs.measurement import Json, Measurement
 from app.runs.model import Model
+from app.runs.removals import Parts
+from app.runs.rerun import estimate_reruns
 from app.runs.run import Run
 from app.text.conversation import Conversation
 from app.text.table import Table
 
 USUAL_CHECKS = 10
+_RERUNS_A_WORD = 1.5  # with its share of the repeats, the controls and the replacements
 _PATIENCE = 30.0  # seconds that the words after those may take, unasked
 _BATCH_SECONDS = 0.6  # between results, where reruns are slow enough to watch
 
@@ -65,8 +68,13 @@ class WhyQuestion(Measurement[Why]):
         yield replace(why, complete=True)
 
     def estimate(self, model: Model, run: Run) -> float:
-        """Until the first ranking: a pass forward, and one back. Reruns follow as they come."""
-        return 0 if run.result(self) else model.estimate_seconds([Branch(run.base.inputs)] * 3)
+        """A pass forward and one back, and the reruns that were asked for by number."""
+        why = run.result(self)
+        first = 0 if why else model.estimate_seconds([Branch(run.base.inputs)] * 3)
+        if not self.check:
+            return first
+        left = min(self.check, len(Parts(run).units("word"))) - (_checked(why) if why else 0)
+        return first + estimate_reruns(model, run, round(_RERUNS_A_WORD * max(left, 0)), 0.5)
 
     def is_done(self, run: Run) -> bool:
         why = run.result(self)
@@ -124,7 +132,7 @@ def _check(
 
 
 def _checked(why: Why) -> int:
-    return sum(len(edit.words) == 1 for edit in why.reruns.edits)
+    return sum(edit.mentions == 1 for edit in why.reruns.edits)
 
 
 def _missing(why: Why, edits: Sequence[Ablation]) -> list[Ablation]:

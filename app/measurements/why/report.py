@@ -67,7 +67,7 @@ def as_tables(finding: Finding) -> list[Table]:
     tables = [Table(sentences.title(finding), text="\n".join(lines))]
     if finding.words:
         tables.append(_words_table(finding))
-    if finding.subject is None and finding.decisions:
+    if finding.is_of_whole_answer and not finding.subject and finding.decisions:
         tables.append(_decisions_table(finding))
     return tables
 
@@ -87,7 +87,7 @@ def _words_table(finding: Finding) -> Table:
     notes = [f"{sentences.progress(finding)} by running the model again without them."]
     if finding.checked < len(finding.words) - 1:
         notes[0] += f" The others are estimates; {setting('check all', 'waiting')} checks them."
-    if any(len(outcome.edit.words) > 1 for outcome in outcomes):
+    if any(outcome.edit.mentions > 1 for outcome in outcomes):
         notes.append("“All” means that every mention of the word was taken away together.")
     if any(outcome.verdict == "unclear" for outcome in outcomes):
         notes.append("“Unclear” means too small a change to tell from that of an extra space.")
@@ -118,7 +118,7 @@ def _change(finding: Finding, found: WordFinding) -> str:
     if (outcome := found.outcome) is None:
         return "not rerun"
     whose = "" if finding.subject else f"{sentences.quoted(outcome.subject.text)} "
-    mentions = f" (all {len(outcome.edit.words)})" if len(outcome.edit.words) > 1 else ""
+    mentions = f" (all {outcome.edit.mentions})" if outcome.edit.mentions > 1 else ""
     return f"{whose}{sentences.chances(outcome)}{mentions}"
 
 

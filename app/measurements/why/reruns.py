@@ -8,7 +8,7 @@ import numpy as np
 from app.engine.experiments import Base, rerun
 from app.engine.generation import TOP_CHOICES
 from app.errors import Check
-from app.measurements.why.answer_words import is_grammar
+from app.measurements.why.answer_words import answer_words, is_grammar
 from app.measurements.why.margin import Margin
 from app.measurements.why.result import Ablation, PromptWord, Reruns
 from app.ops.batch import Branch, Scores
@@ -32,6 +32,11 @@ class Editor:
         self._mentions: dict[int, list[int]] = {}
         for index, word in enumerate(words):
             self._mentions.setdefault(word.group, []).append(index)
+        # What the answer has already copied from the prompt covers for it as any repeat does.
+        self._echoes: dict[str, list[tuple[int, ...]]] = {}
+        for written in answer_words(run):
+            if written.is_content and written.tokens[-1] < margin.tokens[0]:
+                self._echoes.setdefault(written.text.casefold(), []).append(written.tokens)
 
     def controls(self) -> list[Ablation]:
         edits = (Ablation(control=name) for name in self._controls)
@@ -44,7 +49,9 @@ class Editor:
         """
         word = self._words[index]
         mentions = [index] if is_grammar(word.text) else self._mentions[word.group]
-        edits = (self._removal(words) for words in dict.fromkeys([tuple(mentions), (index,)]))
+        echoes = tuple(self._echoes.get(word.text.casefold(), ()))
+        every = replace(self._removal(tuple(mentions)), echoes=echoes)
+        edits = dict.fromkeys([every, self._removal((index,))])
         return [edit for edit in edits if not edit.deleted or self.branch(edit)]
 
     def branch(self, edit: Ablation, base: Base | None = None) -> Branch | None:
@@ -52,7 +59,8 @@ class Editor:
         base = base or self._base
         spans = [self._words[index].span for index in edit.words]
         if edit.control is None and not edit.deleted:
-            return base.hiding(self._parts.tokens(spans))
+            echoes = (len(base.prompt) + token for echo in edit.echoes for token in echo)
+            return base.hiding([*self._parts.tokens(spans), *echoes])
         conversation = self._run.request.conversation
         edited = self._controls[edit.control] if edit.control else conversation.without(spans)
         ids = prompt_ids(self._model.tokenizer, edited)
@@ -86,7 +94,7 @@ class Editor:
         margin = self._margin
         if margin.sequel is not None:
             return other.only([])
-        known = np.array([not e.words or e == self._removal(e.words) for e in other.edits])
+        known = np.array([self._serves(edit) for edit in other.edits])
         if margin.rival is None:
             margins = other.log_odds[:, list(margin.tokens)].sum(axis=1)
         else:
@@ -95,6 +103,11 @@ class Editor:
             margins = other.logprobs[:, token] - (other.top_logprobs[:, token] * is_rival).sum(1)
             known &= is_rival.any(axis=1)
         return replace(other, margins=margins).only(np.flatnonzero(known).tolist())
+
+    def _serves(self, edit: Ablation) -> bool:
+        if edit.echoes:
+            return edit in self.removals(edit.words[0])
+        return not edit.words or edit == self._removal(edit.words)
 
     def _removal(self, words: tuple[int, ...]) -> Ablation:
         """The prompt's last token writes the answer's first, so hiding cannot keep it from that."""

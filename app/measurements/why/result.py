@@ -30,6 +30,11 @@ class Ablation:
     words: tuple[int, ...] = ()
     deleted: bool = False
     control: str | None = None
+    echoes: tuple[tuple[int, ...], ...] = ()  # the answer's own copies, hidden too, by their tokens
+
+    @property
+    def mentions(self) -> int:
+        return len(self.words) + len(self.echoes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from app.measurements.why.result import Why
 
 _DISAGREEMENT = 0.3  # the estimate and the rerun point opposite ways
 _DELETED = 0.5  # deleting a prompt's last word asks another question, which inflates its effect
-_GRAMMAR = 0.6  # over many tokens, such a word mostly holds its sentence together
+_GRAMMAR = 0.4  # with no rival, such a word mostly tells what kind of word comes next
 
 
 def score_words(why: Why, alone: Mapping[int, int], together: Mapping[int, int]) -> Floats:
@@ -18,17 +18,18 @@ def score_words(why: Why, alone: Mapping[int, int], together: Mapping[int, int])
 
     `alone` and `together` give each word's rerun, without and with its repeats.
     """
-    scores = np.array([word.relevance for word in why.words], np.float32)
+    relevance = np.array([word.relevance for word in why.words], np.float32)
+    scores = relevance.copy()
     effects = _effects(why)
     for index, own in alone.items():
         row = max(own, together.get(index, own), key=lambda row: abs(effects[row]))
-        product = scores[index] * effects[row]
+        product = relevance[list(why.reruns.edits[row].words)].sum() * effects[row]
         scores[index] = np.sign(effects[row]) * np.sqrt(abs(product))
         if product < 0:
             scores[index] *= _DISAGREEMENT
         if why.reruns.edits[row].deleted:
             scores[index] *= _DELETED
-    if len(why.margin.tokens) > 1:
+    if why.versus is None:
         scores[[is_grammar(word.text) for word in why.words]] *= _GRAMMAR
     return scores
 

@@ -17,8 +17,7 @@ def quoted(text: str) -> str:
 
 
 def title(finding: Finding) -> str:
-    subject, versus = finding.subject, finding.why.versus
-    asked = f"Why {quoted(subject.text)}" if subject else "Why this answer"
+    asked, versus = f"Why {_asked_about(finding, 'this answer')}", finding.why.versus
     return f"{asked}, rather than {quoted(versus)}?" if versus else f"{asked}?"
 
 
@@ -30,7 +29,7 @@ def headline(finding: Finding) -> str:
         return _unchecked(finding)
     if lead := lead_cause(finding):
         return _because(finding, *lead)
-    subject = quoted(finding.subject.text) if finding.subject else "this answer"
+    subject = _asked_about(finding, "this answer")
     if not finding.why.complete:
         return f"No word checked so far decides {subject}."
     scope = "word of the prompt" if finding.checked == len(finding.words) else "word checked"
@@ -45,8 +44,8 @@ def lead_cause(finding: Finding) -> tuple[PromptWord, Outcome] | None:
     if finding.subject is None:
         wanted = set(finding.tokens)
         links = (d.causes[0] for d in finding.decisions if wanted & set(d.word.tokens))
-        link = next(links, None)
-        return (finding.why.words[link.cause], finding.outcome(link)) if link else None
+        if link := next(links, None):
+            return finding.why.words[link.cause], finding.outcome(link)
     helping = [
         (found.word, found.outcome)
         for found in finding.ranked
@@ -61,9 +60,11 @@ def explanation(finding: Finding, found: WordFinding) -> str:
     name, outcome = quoted(found.word.text), found.outcome
     if outcome is None:
         side = "for" if found.word.relevance >= 0 else "against"
-        subject = quoted(finding.subject.text) if finding.subject else "the answer"
+        subject = _asked_about(finding, "the answer")
         return f"Not rerun. The estimate is that {name} pushes {side} {subject}."
-    without = f"Without any {name}" if len(outcome.edit.words) > 1 else f"Without {name}"
+    without = f"Without any {name}" if outcome.edit.mentions > 1 else f"Without {name}"
+    if outcome.edit.echoes:
+        without += ", even the answer's own"
     sentence = f"{without}, {_what_happens(finding, outcome, quoted(outcome.subject.text))}."
     if outcome.tips_near_tie:
         return f"{sentence} That only tips a near tie."
@@ -106,6 +107,17 @@ def holds_first_token(run: Run, word: PromptWord) -> bool:
     return first.message == word.message and first.start < word.end and word.start < first.end
 
 
+def _asked_about(finding: Finding, whole: str) -> str:
+    if finding.subject:
+        return quoted(finding.subject.text)
+    if finding.is_of_whole_answer:
+        return whole
+    first, last = (finding.run.answer_tokens[finding.tokens[at]] for at in (0, -1))
+    touched = [w for w in finding.answer_words if w.start < last.end and first.start < w.end]
+    edges = [first.start, last.end, *(edge for word in touched for edge in (word.start, word.end))]
+    return quoted(finding.run.answer[min(edges) : max(edges)])
+
+
 def _unchecked(finding: Finding) -> str:
     strongest = max(finding.words, key=lambda found: found.score)
     then = "No word was rerun" if finding.why.complete else "Reruns are checking that"
@@ -114,7 +126,7 @@ def _unchecked(finding: Finding) -> str:
 
 def _because(finding: Finding, cause: PromptWord, outcome: Outcome) -> str:
     run, subject = finding.run, quoted(outcome.subject.text)
-    several = len(outcome.edit.words) > 1
+    several = outcome.edit.mentions > 1
     change = _what_happens(finding, outcome, None)
     if outcome.tips_near_tie:
         return (

@@ -13,7 +13,7 @@ _LEAST_NOISE = 0.1  # log-odds: a prompt may have no control edit at all
 # For weak, then strong. The log-odds move by this many times the noise, and the chance either
 # by this factor or by this many points, so that a reader sees the change.
 _NOISES = (1.5, 3.0)
-_FACTORS = (1.25, 2.0)
+_FACTORS = (1.25, 3.0)
 _POINTS = (0.05, 0.3)
 _CLOSE_CALL = 0.4  # nats between the two likeliest tokens: 40% against 27%
 
