@@ -1,1 +1,1 @@
-"""Does steering find a word that is known to matter? Run `python -m benchmarks.faithfulness`."""
+"""Does a ranking find a word that is known to matter? docs/faithfulness.md has the method."""

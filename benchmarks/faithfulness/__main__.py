@@ -1,72 +1,36 @@
-"""Measures every prompt, and prints the results as Markdown."""
+"""Ranks the words of prompts whose key word is known, and prints the results as Markdown."""
 
 import argparse
-import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from typing import get_args
 
 from app.errors import HeedmapError
 from app.model.hub import CPU_DEFAULT
-from app.runs.model import ModelOptions, load_model
-from app.text.table import Table
-from app.text.wording import visible
-from benchmarks.faithfulness.cases import Case
-from benchmarks.faithfulness.measuring import counts, measure_case
+from benchmarks.faithfulness import measuring
+from benchmarks.faithfulness.cases import Half
+from benchmarks.faithfulness.key_words import is_heeded, measure_case, result_tables
 from benchmarks.faithfulness.sets import SETS
-from benchmarks.faithfulness.tables import result_tables, selection_table
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.faithfulness", description=__doc__)
-    parser.add_argument(
-        "--set",
-        choices=SETS,
-        default="assumed",
-        help="the prompts: docs/faithfulness.md describes each set",
-    )
-    parser.add_argument("--model", default=CPU_DEFAULT, metavar="ID_OR_FOLDER")
-    parser.add_argument("--backend", choices=("auto", "wgsl", "cpu", "numpy"), default="auto")
-    parser.add_argument(
-        "--keep", type=Path, metavar="FOLDER", help="keep each prompt's JSON, and resume from it"
-    )
+    parser.add_argument("--set", choices=SETS, default="independent", help="default: independent")
+    parser.add_argument("--half", choices=get_args(Half), default="test", help="default: test")
+    measuring.add_bench_options(parser, CPU_DEFAULT)
     args = parser.parse_args(argv)
-    if args.keep:
-        args.keep.mkdir(parents=True, exist_ok=True)
-    model = load_model(ModelOptions(args.model, args.backend))
-    candidates = SETS[args.set]
-    reports = {
-        case: measure_case(model, case, args.keep)
-        for case in _announced(candidates)
-        if counts(model, case, args.keep)
+    bench = measuring.Bench.from_options(args)
+    cases = [case for case in SETS[args.set] if case.half == args.half]
+    results = {
+        case: measure_case(bench, case)
+        for case in measuring.announced(cases)
+        if is_heeded(bench, case)
     }
-    if len({case.half for case in reports}) < 2:
-        raise HeedmapError(
-            f"{model.info.short_name} heeds too few key words to fill both halves. "
-            "Choose a larger model, or --set assumed."
-        )
-    print(f"# {model.info.short_name} on {model.info.backend}, {len(reports)} prompts")
-    if any(case.contrast for case in candidates):
-        print(_markdown(selection_table(candidates, list(reports))))
-    for table in result_tables(reports):
-        print(_markdown(table))
-
-
-def _announced(cases: Sequence[Case]) -> Iterator[Case]:
-    for number, case in enumerate(cases, 1):
-        print(f"Prompt {number} of {len(cases)}", file=sys.stderr)
-        yield case
-
-
-def _markdown(table: Table) -> str:
-    rows = (table.columns, ("---",) * len(table.columns), *table.rows)
-    lines = ("| " + " | ".join(visible(c).replace("|", r"\|") for c in row) + " |" for row in rows)
-    return "\n".join(("", f"## {table.title}", "", *lines, "", *table.notes)).rstrip()
+    name = bench.model.info.short_name
+    if not results:
+        raise HeedmapError(f"{name} heeds no key word. Choose a larger model, or --set assumed.")
+    print(f"# {name} on {bench.model.info.backend}: {len(results)} of {len(cases)} prompts count\n")
+    measuring.print_markdown(result_tables(results))
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (HeedmapError, OSError) as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    measuring.run_command(main)

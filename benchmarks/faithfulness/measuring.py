@@ -1,123 +1,111 @@
-"""Checking one case, and scoring its words by every method."""
+"""Running methods on a prompt, with results kept so that a long benchmark can resume."""
 
+import argparse
 import hashlib
-import json
-from collections.abc import Callable, Sequence
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
+import msgspec
 
-from app.attention.maps import Target, reading
+from app.cli import options
+from app.errors import HeedmapError
 from app.files import atomic_write
-from app.measurements.deep import SteerDeep
-from app.measurements.ranking import Ranking, rank
-from app.measurements.steering import Steer
 from app.runs.answering import answer
-from app.runs.measurement import Json
-from app.runs.model import Model
-from app.runs.removals import tokens_of
-from app.runs.results import Removal
+from app.runs.model import Model, load_model
 from app.runs.run import Request, Run
-from app.text.conversation import Conversation
-from benchmarks.faithfulness import scoring
-from benchmarks.faithfulness.cases import Case
+from app.text.table import Table
+from app.text.wording import visible
+from benchmarks.faithfulness.methods import METHODS, Question, Scores
 
-ANSWER_TOKENS = 16
-
-
-def counts(model: Model, case: Case, kept_in: Path | None = None) -> bool:
-    """Decided by the greedy answers alone, so that no score can choose the prompts."""
-    if case.contrast is None:
-        return True
-    texts = (case.text, case.contrast.text)
-    return case.contrast.heeded(
-        *(answer_text(model, Conversation.of(t, case.raw), kept_in) for t in texts)
-    )
+_Item = TypeVar("_Item")
 
 
-def answer_text(model: Model, prompt: Conversation, kept_in: Path | None = None) -> str:
-    def generate() -> Json:
-        return {"answer": answer(model, Request(prompt, ANSWER_TOKENS)).answer}
+@dataclass(frozen=True)
+class Measured:
+    scores: Scores
+    seconds: float  # of processor time, for one question
 
-    return str(_kept(model, prompt, kept_in, ".answer.json", generate)["answer"])
 
+class Bench:
+    def __init__(self, model: Model, methods: Sequence[str], kept_in: Path | None = None) -> None:
+        self.model, self.methods, self._kept_in = model, methods, kept_in
+        self._run: Run | None = None
 
-def measure_case(model: Model, case: Case, kept_in: Path | None = None) -> Json:
-    """The answer, its telling tokens, and for each scope what `scores` gives."""
-    prompt = Conversation.of(case.text, case.raw)
+    @classmethod
+    def from_options(cls, args: argparse.Namespace) -> "Bench":
+        if args.keep:
+            args.keep.mkdir(parents=True, exist_ok=True)
+        return cls(load_model(options.model_options(args)), args.methods, args.keep)
 
-    def measure() -> Json:
-        run = answer(model, Request(prompt, ANSWER_TOKENS))
-        deleted = SteerDeep(Steer()).finish(model, Steer().finish(model, run))
-        hidden = Steer(method="hide").finish(model, run)
-        every = range(len(run.predictions))
-        telling = telling_tokens(case, run) or every
+    def answer(self, request: Request) -> Run:
+        if self._run is None or self._run.request != request:
+            self._run = answer(self.model, request)
+        return self._run
+
+    def answer_text(self, request: Request) -> str:
+        return self._kept("answer", request, str, lambda: self.answer(request).answer)
+
+    def measure(
+        self, request: Request, ask: Callable[[Run], Sequence[Question]], identity: object
+    ) -> dict[str, Measured]:
+        """By method. `identity` tells apart what `ask` may ask of one request."""
+
+        def measured(method: str) -> Measured:
+            run = self.answer(request)
+            questions, started = ask(run), time.process_time()
+            scores = METHODS[method](self.model, run, questions)
+            # Steering's reruns serve every question at once.
+            paid_for = len(questions) if method in ("relevance", "why") else 1
+            return Measured(scores, (time.process_time() - started) / paid_for)
+
         return {
-            "answer": run.answer,
-            "told": "".join(run.answer_tokens[at].text for at in telling),
-            "whole": scores(deleted, hidden, every),
-            "telling": scores(deleted, hidden, telling),
+            method: self._kept(method, (request, identity), Measured, partial(measured, method))
+            for method in self.methods
         }
 
-    return _kept(model, prompt, kept_in, ".scores.json", measure)
+    def _kept(self, name: str, key: object, kind: type[_Item], make: Callable[[], _Item]) -> _Item:
+        if self._kept_in is None:
+            return make()
+        identity = msgspec.json.encode((self.model.info.revision, self.model.info.precision, key))
+        path = self._kept_in / f"{hashlib.sha256(identity).hexdigest()[:16]}.{name}.json"
+        if not path.exists():
+            made = msgspec.json.encode(make())
+            with atomic_write(path) as scratch:
+                scratch.write_bytes(made)
+        return msgspec.json.decode(path.read_bytes(), type=kind)
 
 
-def telling_tokens(case: Case, run: Run) -> list[int]:
-    """The answer's tokens that show the key word was heeded. No score has a say in them."""
-    start, end = case.contrast.marked(run.answer) if case.contrast else (0, 0)
-    return [at for at, t in enumerate(run.answer_tokens) if t.start < end and start < t.end]
+def add_bench_options(parser: argparse.ArgumentParser, model: str) -> None:
+    options.add_model_options(parser)
+    parser.set_defaults(model=model)
+    add = parser.add_argument
+    add("--methods", nargs="+", choices=METHODS, default=list(METHODS), help="default: all")
+    add("--keep", type=Path, metavar="FOLDER", help="keep each result there, and resume from it")
 
 
-def scores(deleted: Run, hidden: Run, tokens: Sequence[int]) -> Json:
-    """For these answer tokens, by method: `parts` as [start, score], and Heedmap's `strong`."""
-    assert deleted.steering
-    words, deleting = deleted.steering.words, rank(deleted, tokens)
-    read = np.zeros(len(deleted.tokens))
-    for token in tokens:
-        row = reading(deleted, deleted.prompt_length + token - 1, Target())
-        read[: len(row)] += row / len(tokens)
-
-    def of_words(score: Callable[[Removal], float]) -> Json:
-        return {"parts": [(w.spans[0].start, float(score(w))) for w in words], "strong": None}
-
-    def slope(word: Removal) -> float:
-        assert word.deep_per_token is not None
-        return float(word.deep_per_token[list(tokens)].sum()) / deleting.floor
-
-    return {
-        scoring.LENGTH.name: of_words(lambda word: len(word.text)),
-        scoring.ATTENTION.name: of_words(
-            lambda word: 100 * read[tokens_of(deleted, word.spans)].sum()
-        ),
-        scoring.ALONE.name: _in_floors(deleting, ("word",)),
-        scoring.DEFAULT.name: _in_floors(deleting, ("word", "group")),
-        scoring.DEEP.name: of_words(slope),
-        scoring.HIDE.name: _in_floors(rank(hidden, tokens), ("word", "group")),
-    }
+def announced(items: Sequence[_Item]) -> Iterator[_Item]:
+    for number, item in enumerate(items, 1):
+        print(f"Prompt {number} of {len(items)}", file=sys.stderr)
+        yield item
 
 
-def _in_floors(ranking: Ranking, kinds: Sequence[str]) -> Json:
-    rows = (row for row in ranking.measured if row.kind in kinds)
-    parts = [(row.removal.spans[0].start, (row.kl or 0) / ranking.floor) for row in rows]
-    return {"parts": parts, "strong": ranking.strong_from / ranking.floor}
+def print_markdown(tables: Iterable[Table]) -> None:
+    for table in tables:
+        print(f"## {table.title}\n")
+        for row in (table.columns, ("---",) * len(table.columns), *table.rows):
+            print("|", " | ".join(visible(cell).replace("|", r"\|") for cell in row), "|")
+        print()
 
 
-def _kept(
-    model: Model,
-    prompt: Conversation,
-    folder: Path | None,
-    suffix: str,
-    compute: Callable[[], Json],
-) -> Json:
-    """What `folder` already holds, for these weights and this prompt, is reused."""
-    if folder is None:
-        return compute()
-    identity = f"{model.info.revision} {model.info.precision} {prompt.text}"
-    name = hashlib.sha256(identity.encode()).hexdigest()[:16]
-    path = folder / f"{name}{'.raw' if prompt.raw else ''}{suffix}"
-    if path.exists():
-        return dict(json.loads(path.read_bytes()))
-    result = compute()
-    with atomic_write(path) as scratch:
-        scratch.write_text(json.dumps(result), encoding="utf-8")
-    return result
+def run_command(main: Callable[[], None]) -> None:
+    try:
+        main()
+    except (HeedmapError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,36 +1,21 @@
-from dataclasses import replace
-
-import numpy as np
 import pytest
 
-from app.errors import HeedmapError
-from app.measurements.ranking import rank
+from app.errors import HeedmapError, InputError
 from app.text.words import find_words
 from benchmarks.faithfulness import __main__ as command
+from benchmarks.faithfulness import evidence
 from benchmarks.faithfulness.cases import FILLERS, Case, Template, build_cases, deal_cases
-from benchmarks.faithfulness.measuring import scores, telling_tokens
-from benchmarks.faithfulness.scoring import (
-    ATTENTION,
-    DEEP,
-    DEFAULT,
-    HIDE,
-    METHODS,
-    Outcome,
-    calibrate,
-    chance_in_top,
-    judge,
-)
+from benchmarks.faithfulness.key_words import result_tables, telling_tokens
+from benchmarks.faithfulness.measuring import Bench, Measured
+from benchmarks.faithfulness.methods import METHODS, Question, Scored
+from benchmarks.faithfulness.scoring import place
 from benchmarks.faithfulness.sets import SETS
-from benchmarks.faithfulness.tables import result_tables, selection_table
 from tests.measurements.samples import ask
 
 
-def scored(scores, strong=3.5):
-    return {"parts": list(enumerate(scores)), "strong": strong}
-
-
-def report_of(scores, strong=3.5):
-    return {"answer": "", "whole": {method.name: scored(scores, strong) for method in METHODS}}
+def scored(text, scores, strong_from=5):
+    words = zip(find_words(text, ()), scores, strict=True)
+    return [Scored(word.text, word.start, score, score >= strong_from) for word, score in words]
 
 
 @pytest.mark.parametrize(
@@ -86,14 +71,6 @@ def test_a_marker_must_be_missing_from_the_contrast():
     assert not first.contrast.heeded("Hola", "Hola") and not second.contrast.heeded("Hola", "Hi")
 
 
-def test_dropped_prompts_are_counted_by_kind():
-    cases = build_cases({"style": ["a", "b"], "format": ["c"]})
-    assert selection_table(cases, [cases[0], cases[1], cases[3]]).rows == (
-        ("style", "4", "1", "2", "1"),
-        ("format", "2", "2", "0", "0"),
-    )
-
-
 @pytest.mark.parametrize(
     ("markers", "told"),
     [(None, " green"), ((r"^It is", ""), "It is"), (("", "blue"), ""), (("absent", ""), "")],
@@ -104,90 +81,83 @@ def test_the_telling_tokens_are_those_of_the_marker(smol, markers, told):
     assert "".join(run.answer_tokens[at].text for at in telling_tokens(case, run)) == told
 
 
-def test_every_method_is_scored_on_the_same_tokens(gravity, reference, expected):
-    slopes = np.arange(16, dtype=np.float32)
-    words = tuple(replace(word, deep_per_token=slopes) for word in gravity.steering.words)
-    run = replace(gravity, steering=replace(gravity.steering, words=words))
+def test_methods_are_scored_on_the_tokens_that_are_asked_about(smol, gravity, reference, expected):
+    questions = [Question(), Question((3, 5))]
     wanted = expected["gravity"]["effects"]["Explain gravity."]["kl_per_token"]
-    floor = rank(run, [3, 5]).floor
-    some, whole = scores(run, run, [3, 5]), scores(run, run, range(16))
-    assert some[DEFAULT.name]["parts"] == some[HIDE.name]["parts"]
-    simply = dict(some[DEFAULT.name]["parts"])[16]
-    assert simply * floor == pytest.approx(wanted[3] + wanted[5], abs=0.002)
-    assert dict(some[DEEP.name]["parts"])[16] * floor == pytest.approx(3 + 5)
-    attention = {word["start"]: 100 * word["attention"] for word in reference[0]["words"]}
-    assert dict(whole[ATTENTION.name]["parts"]) == pytest.approx(attention, abs=0.1)
-    assert dict(some[ATTENTION.name]["parts"]) != pytest.approx(attention, abs=0.1)
-
-
-def test_a_group_counts_for_the_key_word_and_takes_a_place_for_a_rival():
-    case = Case("repeated fact", "test", "", keys=(0, 1), fillers=(2,))
-    alone = scored([1, 1, 4, 6, 8])
-    assert judge(case, alone) == Outcome(1, False, (4,), 3.5)
-    assert judge(case, alone | {"parts": [*alone["parts"], (0, 20)]}) == Outcome(
-        20, True, (4,), 3.5
+    deleted = [
+        {w.text: w.score for w in each} for each in METHODS["delete"](smol, gravity, questions)
+    ]
+    simply = [each["simply"] for each in deleted]
+    assert simply == pytest.approx([sum(wanted), wanted[3] + wanted[5]], abs=0.005)
+    whole, some = (
+        [w.score for w in each] for each in METHODS["attention"](smol, gravity, questions)
     )
-    assert not judge(case, alone | {"parts": [*alone["parts"], (0, 5), (4, 9)]}).in_top
+    attention = [16 * word["attention"] for word in reference[0]["words"]]
+    assert whole == pytest.approx(attention, abs=0.016) and some < whole
 
 
-def test_a_tie_counts_against_the_key_word():
-    assert not judge(Case("", "test", "", (0,), ()), scored([1, 1, 1, 1])).in_top
+@pytest.mark.parametrize(
+    ("scores", "expected"), [([9, 1, 1, 1], 1), ([1, 3, 5, 4], 2), ([1, 1, 1, 1], 3)]
+)
+def test_repeats_count_as_one_word_and_a_tie_counts_against_it(scores, expected):
+    assert place("Red", scored("red blue green red", scores)) == expected
 
 
-def test_the_threshold_lets_one_filler_in_twenty_pass():
-    assert calibrate(DEFAULT, [Outcome(0, False, (9, 2.0, *[0.1] * 18))]) == 2.5
-
-
-def test_chance():
-    assert chance_in_top(12, 1) == pytest.approx(3 / 12)
-    assert chance_in_top(12, 2) == pytest.approx(1 - 10 / 12 * 9 / 11 * 8 / 10)
-
-
-def test_thresholds_come_from_one_half_and_figures_from_the_other():
-    reports = {
-        Case("style", "calibration", "a", (0,), (1,)): report_of([0, 1, 5, 5]),
-        Case("style", "test", "b", (0,), (1,)): report_of([1.5, 25, 0, 0]),
+def test_the_figures_of_a_method():
+    text = "key b c d just"
+    results = {
+        Case(kind, "test", text, (0,), (10,), key="key"): {"why": Measured([scored(text, s)], 2.0)}
+        for kind, s in (("found", [9, 0, 0, 0, 0]), ("missed", [1, 2, 3, 0, 6]))
     }
-    row = next(row for row in result_tables(reports)[0].rows if row[0] == DEFAULT.name)
-    assert row[1:] == ("1.5 floors", "1 of 1 (100%)", "1 of 1 (100%)", "1 of 1 (100%)")
-
-
-def test_heedmaps_own_threshold_is_reported_too():
-    reports = {
-        Case("style", "calibration", "a", (0,), (1,)): report_of([0, 0]),
-        Case("style", "test", "b", (0,), (1,)): report_of([2, 1.9, 0], strong=2),
-    }
-    row = next(row for row in result_tables(reports)[1].rows if row[0] == DEFAULT.name)
-    assert row[2:] == ("1 of 1 (100%)", "0 of 1 (0%)")
+    assert result_tables(results)[0].rows == (
+        ("chance", "60%", "20%", "", "", "", ""),
+        ("why", "50%", "50%", "50%", "50%", "", "2.00"),
+    )
 
 
 def test_the_command_measures_and_resumes(tiny_folder, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(SETS, "assumed", SETS["assumed"][::20])
-    monkeypatch.setattr("benchmarks.faithfulness.measuring.ANSWER_TOKENS", 1)
-    arguments = ["--model", str(tiny_folder), "--backend", "numpy", "--keep", str(tmp_path)]
+    monkeypatch.setattr("benchmarks.faithfulness.key_words.ANSWER_TOKENS", 1)
+    arguments = ["--set", "assumed", "--model", str(tiny_folder), "--keep", str(tmp_path)]
     command.main(arguments)
     printed = capsys.readouterr().out
-    assert all(f"| {method.name} |" in printed for method in METHODS) and "| Chance |" in printed
+    assert all(f"\n| {method} |" in printed for method in ("chance", *METHODS))
     monkeypatch.delattr("benchmarks.faithfulness.measuring.answer")
     command.main(arguments)
     assert capsys.readouterr().out == printed
 
 
 def test_only_heeded_prompts_are_measured(tiny_folder, monkeypatch, capsys):
-    def stub_answer(_model, prompt, _folder):
-        return prompt.text if prompt.raw else "I'm sorry."
+    def stub_answer(_, request):
+        return request.conversation.text if request.conversation.raw else "I'm sorry."
 
     heeded = Template("[A|The] <green/blue> car, ~ a {red} bike", raw=True)
     ignored = Template("[A|The] <big/small> cat, ~ a {thin} dog")
-    monkeypatch.setattr("benchmarks.faithfulness.measuring.answer_text", stub_answer)
-    monkeypatch.setattr("benchmarks.faithfulness.measuring.ANSWER_TOKENS", 1)
-    arguments = ["--set", "checked", "--model", str(tiny_folder), "--backend", "numpy"]
+    monkeypatch.setattr(Bench, "answer_text", stub_answer)
+    monkeypatch.setattr("benchmarks.faithfulness.key_words.ANSWER_TOKENS", 1)
+    arguments = ["--set", "checked", "--model", str(tiny_folder), "--methods", "attention"]
     monkeypatch.setitem(SETS, "checked", build_cases({"lookup": [heeded, ignored]}))
     command.main(arguments)
     printed = capsys.readouterr().out
-    assert "| lookup | 4 | 2 | 1 | 1 |" in printed
-    assert "for the telling tokens" in printed
+    assert "1 of 2 prompts count" in printed and "for the telling tokens" in printed
     assert "green car" in printed and "big cat" not in printed
     monkeypatch.setitem(SETS, "checked", build_cases({"lookup": [ignored]}))
-    with pytest.raises(HeedmapError, match="too few key words"):
+    with pytest.raises(HeedmapError, match="heeds no key word"):
         command.main(arguments)
+
+
+def test_evidence_is_read_from_a_folder(tmp_path, capsys):
+    (tmp_path / "names").mkdir()
+    (tmp_path / "names/rows.csv").write_text(
+        "one_prefix_prefix,one_prefix_word_good,one_prefix_word_bad,target\n"
+        "Ann met Tom and Tom gave a pen to,Ann,Tom,Ann\n"
+        "Someone hurt,herself,himself,NA\n"
+    )
+    evidence.main([str(tmp_path), "--methods", "why"])
+    printed = capsys.readouterr().out
+    assert "1 of 2 rows count" in printed and "| names (1) |" in printed
+    # Eight distinct words: (1 + 1/2 + … + 1/8) / 8.
+    assert "| chance | 0.340 |\n| why | 1.000 |" in printed
+    (tmp_path / "other.csv").write_text("a,b\n")
+    with pytest.raises(InputError, match="lacks the columns"):
+        evidence.read_rows(tmp_path)
