@@ -96,7 +96,7 @@ def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = 
 
 
 def _name(found: WordFinding) -> str:
-    mentions = len(found.outcome.edit.words) if found.outcome else 1
+    mentions = found.outcome.edit.mentions if found.outcome else 1
     return label(found.word.text) + (f" ×{mentions}" if mentions > 1 else "")
 
 
