@@ -23,7 +23,9 @@ def score_words(why: Why, alone: Mapping[int, int], together: Mapping[int, int])
     effects = _effects(why)
     for index, own in alone.items():
         row = max(own, together.get(index, own), key=lambda row: abs(effects[row]))
-        product = relevance[list(why.reruns.edits[row].words)].sum() * effects[row]
+        # Halfway to the relevance of all that the rerun took away, so mentions keep their order.
+        estimate = (relevance[index] + relevance[list(why.reruns.edits[row].words)].sum()) / 2
+        product = estimate * effects[row]
         scores[index] = np.sign(effects[row]) * np.sqrt(abs(product))
         if product < 0:
             scores[index] *= _DISAGREEMENT
