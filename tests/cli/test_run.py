@@ -44,19 +44,9 @@ def test_the_names_in_json(on_tiny):
     options = ("--system", "Be brief.", "--for-tokens", "0,1-2", "--json")
     report = on_tiny("run", "A dog, a cat", *extra, *options).json
     assert report.keys() == {
-        *(
-            "format",
-            "model",
-            "revision",
-            "backend",
-            "adapter",
-            "precision",
-            "rounded",
-            "prompt",
-            "system",
-        ),
+        *("format", "model", "revision", "backend", "adapter", "precision", "prompt", "system"),
         *("raw", "sampling", "knocked_out", "answer", "stop", "timing", "tokens", "sinks"),
-        *("messages", "start_token", "special_tokens"),
+        *("messages", "start_token", "special_tokens", "rounded"),
         *("steering", "heads", "roles", "layers", "what_ifs"),
     }
     assert (report["format"], report["backend"], report["precision"]) == (1, "numpy", "full")
