@@ -1,7 +1,6 @@
 """The `heedmap` command: finds the subcommand, and turns errors into messages."""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Sequence
@@ -9,11 +8,13 @@ from contextlib import nullcontext
 from importlib import import_module
 from typing import Any, NoReturn
 
-from app import __version__
+from app import __version__, recovery
+from app.cli import supervisor
 from app.cli.destinations import check_destinations, destinations
-from app.cli.streams import outliving_readers
-from app.errors import HeedmapError, InputError
+from app.cli.streams import outliving_readers, prepare_streams
+from app.errors import DeviceError, HeedmapError, InputError
 from app.naming import naming_settings
+from app.signals import Terminated, die_of, unwind_on_signals
 from app.text.wording import printable
 
 # Each is a module here with add_arguments(parser) and main(args).
@@ -55,14 +56,20 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    """Without `argv`, this is the process's own command, and takes charge of its signals."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    prepare_streams()
     try:
-        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        if argv is None:
+            if not supervisor.join_supervisor() and supervisor.may_use_gpu(arguments):
+                return supervisor.supervise()
+            unwind_on_signals()
+        status = _dispatch(arguments)
         sys.stdout.flush()
     except HeedmapError as error:
         return _fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except Terminated as signalled:
+        return die_of(signalled.number)
     except KeyboardInterrupt:
         return _fail("Interrupted.", 130)
     except BrokenPipeError:
@@ -88,10 +95,23 @@ def _dispatch(arguments: list[str]) -> int | None:
     flags = {flag.lstrip("-"): flag for action in parser._actions for flag in action.option_strings}
     args = parse(arguments)
     check_destinations(args)
+    if name != "window" and (adapter := recovery.lost_adapter()):
+        _leave_the_gpu(name, args, adapter)
     streams = outliving_readers() if destinations(args) else nullcontext()
     with naming_settings({} if name == "window" else flags), streams:
         status: int | None = command.main(args)
     return status
+
+
+def _leave_the_gpu(name: str, args: argparse.Namespace, adapter: str) -> None:
+    """This process takes over from one that lost its GPU. A named back end is never replaced."""
+    loss = recovery.loss_message(adapter)
+    if name == "doctor" or args.backend == "wgsl":
+        raise DeviceError(f"{loss} Update the driver, or use --backend cpu.")
+    _say(f"{loss} The work goes on, on the CPU.")
+    args.backend = "cpu"
+    if "model" in args and args.model is None:  # The default depends on the back end.
+        args.model = (recovery.left("model") or {}).get("name")
 
 
 def _command_parser(name: str) -> argparse.ArgumentParser:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 
+from app import recovery
 from app.cli import options
 from app.errors import InputError
 from app.progress import Reporter
@@ -99,9 +100,13 @@ def _answer_lines(
     waiting = deque((at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip())
     if not waiting:
         raise InputError(f"{args.prompts} holds no prompts. Give one JSON object a line.")
-    failed = []
+    # A process that lost its GPU has printed some lines already.
+    printed, failed = recovery.left("lines") or (0, False)
+    while waiting and waiting[0][0] <= printed:
+        waiting.popleft()
 
     def answer_all(model: Model) -> None:
+        nonlocal failed
         while waiting:
             number, line = waiting[0]
             try:
@@ -111,11 +116,13 @@ def _answer_lines(
                     print(f"\nLine {number}: {printable(request.conversation.text)}")
                 show(work(model, request, own), own)
             except InputError as error:
-                failed.append(number)
+                failed = True
                 print(f"heedmap: line {number}: {printable(str(error))}", file=sys.stderr)
                 if args.json:
                     print_json({"format": 1, "line": number, "error": str(error)})
             waiting.popleft()
+            sys.stdout.flush()
+            recovery.leave("lines", (number, failed))
 
     with_model(options.model_options(args), [], answer_all, reporter)
     return 2 if failed else 0

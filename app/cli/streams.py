@@ -1,9 +1,21 @@
 """Keeping a command at work when nobody reads what it prints."""
 
+import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import Any, TextIO, cast
+
+
+def prepare_streams() -> None:
+    """A program with no terminal, such as the windowed bundle, starts with None for them."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or Path(os.devnull).open("w")  # noqa: SIM115 (until the end)
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+        setattr(sys, name, stream)
 
 
 class _Forgiving:

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from app import recovery
 from app.cli import options
 from app.errors import Cancelled, InputError
 
@@ -108,6 +109,8 @@ def _open(args: argparse.Namespace, reporter: "Reporter") -> "Training":
     values = {name: getattr(args, name) for name in _RECIPE_OPTIONS}
     given = {name: value for name, value in values.items() if value not in (None, [])}
     backend = args.backend or "auto"
+    if args.out and recovery.lost_adapter():  # It was begun, by the process that lost its GPU.
+        return Training.resume(args.out, backend, reporter)
     if args.out:
         return Training.start(args.out, make_recipe(given, reporter), backend, reporter)
     recipe = RunFolder(args.resume).read_recipe()

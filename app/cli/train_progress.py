@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from app.errors import Cancelled, Check
 from app.progress import Reporter
+from app.signals import ending_signals
 from app.training.loop import Training
 from app.training.wording import describe_model, describe_scores, describe_standing
 
@@ -21,8 +22,7 @@ _LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
 @contextmanager
 def stop_on_signals() -> Iterator[Check]:
     """The first signal asks for a stop at a safe place. A second one acts as it always does."""
-    names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    before = {number: signal.getsignal(number) for number in map(signal.Signals.__getitem__, names)}
+    before = {number: signal.getsignal(number) for number in ending_signals()}
     asked = False
 
     def restore() -> None:
@@ -38,9 +38,8 @@ def stop_on_signals() -> Iterator[Check]:
         if asked:
             raise Cancelled
 
-    for number, handler in before.items():
-        if handler != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, ask)
+    for number in before:
+        signal.signal(number, ask)
     try:
         yield check
     finally:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from app import recovery
 from app.cpu.numpy_backend import NumpyBackend
 from app.engine.engine import Engine
 from app.errors import CannotCompile, DeviceError, HeedmapError, InputError
@@ -134,6 +135,7 @@ def open_own_device() -> "Device":
             "No graphics adapter was found. Install a driver for Vulkan, Metal or Direct3D 12, "
             f"or use {setting('backend cpu', 'the CPU')}."
         )
+    recovery.opening_gpu(adapter.name)
     return Device(adapter, portable=os.environ.get("HEEDMAP_PORTABLE") == "1")
 
 

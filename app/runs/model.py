@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from app import recovery
 from app.engine.backends import BackendChoice, load_engine, uses_gpu
 from app.engine.engine import Engine
 from app.errors import HeedmapError
@@ -92,6 +93,7 @@ def load_files(
     prompts: Iterable[Conversation] = (),
 ) -> Model:
     """If the model could not read one of `prompts`, that is said before its weights are loaded."""
+    recovery.leave("model", {"name": files.name, "precision": options.precision})
     tensors, parts = open_files(files)
     tokenizer = Tokenizer(parts)
     for prompt in prompts:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import chardet
 
+from app import recovery
 from app.errors import InputError
 from app.naming import setting
 from app.progress import SILENT, Reporter
@@ -33,7 +35,10 @@ def read_text_file(
     largest_bytes: int = LARGEST_BYTES,
 ) -> str:
     """The text with no byte-order mark, and with LF between lines. "-" is standard input."""
-    return "".join(read_text_blocks(path, reporter, encoding, largest_bytes))
+    blocks = read_text_blocks(path, reporter, encoding, largest_bytes)
+    if path != "-" and os.path.isfile(path):  # noqa: PTH113 (Path's raises for an overlong name)
+        return "".join(blocks)
+    return recovery.read_once(f"text of {path}", lambda: "".join(blocks))
 
 
 def read_text_blocks(

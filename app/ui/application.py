@@ -12,6 +12,9 @@ from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
+from app import recovery
+from app.files import remove_partial_files
+from app.signals import ending_signals
 from app.text.conversation import Conversation
 from app.ui.examples import examples
 from app.ui.modes import MODES
@@ -22,10 +25,7 @@ from app.ui.window import Window
 from app.ui.window_state import WindowState
 
 _ENGINE_TAB = 3  # in the settings of versions where Engine was a tab
-_CRASHED = (
-    "Heedmap ended suddenly while it was using the GPU. Your draft is restored, and the model "
-    "runs on the CPU for now."
-)
+_CRASHED = "Heedmap ended suddenly while it was using the GPU."
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ def launch(asked: Launch) -> int:
     QApplication.setApplicationName("Heedmap")
     QApplication.setDesktopFileName("heedmap")
     collector = share_the_interpreter()
+    if recovery.lost_adapter():  # The draft is newer than what the command line asked for.
+        asked = Launch(model=asked.model | (recovery.left("model") or {}))
     state = WindowState(settings_path(), **asked.model)
     window = Window(state)
 
@@ -60,7 +62,7 @@ def launch(asked: Launch) -> int:
         state.messages.error(str(as_message(error)))
 
     sys.excepthook = report
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in ending_signals():
         signal.signal(number, lambda number, _: application.exit(128 + number))
     window.show()
     gc.freeze()  # or every full collection would walk all that was imported, and stall the window
@@ -68,6 +70,7 @@ def launch(asked: Launch) -> int:
     status = application.exec()
     collector.timer.stop()
     if not window.shut_down():
+        remove_partial_files()
         os._exit(status)  # a thread is stuck in a download or a driver; all that matters is saved
     return status
 
@@ -84,8 +87,9 @@ def begin(window: Window, asked: Launch) -> None:
     """Open what was asked for or, with nothing asked, what was open last time."""
     state = window.state
     workspace, stored = state.workspace, state.settings.values
-    if state.settings.crashed_on_gpu and state.worker.options.backend not in ("cpu", "numpy"):
-        _avoid_the_gpu(state)
+    lost, on_cpu = recovery.lost_adapter(), state.worker.options.backend in ("cpu", "numpy")
+    if lost or (state.settings.crashed_on_gpu and not on_cpu):
+        _avoid_the_gpu(state, recovery.loss_message(lost) if lost else _CRASHED)
     if asked.run:
         named = bool({"name", "precision"} & asked.model.keys())
         state.documents.open(asked.run, lambda subject: workspace.open(subject, keep_model=named))
@@ -113,10 +117,11 @@ def _return_to_mode(state: WindowState, stored: Stored) -> None:
         state.workspace.set_mode(stored.mode)
 
 
-def _avoid_the_gpu(state: WindowState) -> None:
+def _avoid_the_gpu(state: WindowState, cause: str) -> None:
     """The same draft on the same driver could crash at every start, so this one is on the CPU."""
     options = state.worker.options
     state.worker.choose(replace(options, backend="cpu"))
     state.messages.notice(
-        _CRASHED, ("Use the GPU again", lambda: state.workspace.pick_model(options))
+        f"{cause} Your draft is restored, and the model runs on the CPU for now.",
+        ("Use the GPU again", lambda: state.workspace.pick_model(options)),
     )

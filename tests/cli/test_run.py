@@ -50,7 +50,7 @@ def test_the_names_in_json(on_tiny):
         *("steering", "heads", "roles", "layers", "what_ifs"),
     }
     assert (report["format"], report["backend"], report["precision"]) == (1, "numpy", "full")
-    read = {"id", "text", "role", "attention", "value_weighted"}
+    read = {"id", "text", "role", "message", "attention", "value_weighted"}
     assert {token["role"]: token.keys() for token in report["tokens"]} == {
         "template": read,
         "prompt": read,

@@ -1,0 +1,72 @@
+"""`heedmap` on a machine whose adapter passes for a GPU, and aborts as wgpu does if it is lost.
+
+LOST_IN is a function of Heedmap's, and a count: the next submit after that many calls fails.
+"""
+
+import json
+import os
+import pkgutil
+import sys
+from dataclasses import replace
+from itertools import count
+
+from app import recovery
+from app.cli.main import main
+
+
+def plant_the_fault():
+    from app.engine import first_use
+    from app.kernels import adapters, native
+
+    gpu = replace(adapters.list_adapters()[0], kind="integrated", name="Flaky")
+    adapters.list_adapters = lambda: (gpu,)
+    first_use.require_sound = lambda *_: None
+    path, most = os.environ["LOST_IN"].split()
+    owner, _, name = path.rpartition(".")
+    real, calls = pkgutil.resolve_name(path), count(1)
+
+    def abort(*_):
+        os.write(2, b"thread '<unnamed>' panicked: Parent device is lost\n")
+        os.abort()
+
+    def counted(*arguments, **options):
+        if next(calls) >= int(most):
+            native.submit = abort
+        return real(*arguments, **options)
+
+    setattr(pkgutil.resolve_name(owner), name, counted)
+
+
+def drive_the_window():
+    """The first process gets new text typed into it. The second prints what it shows, and ends."""
+    from PySide6.QtCore import QTimer
+    from PySide6.QtWidgets import QApplication, QLabel
+
+    from app.ui.state.settings import settings_path
+    from app.ui.window import Window
+
+    def look():
+        (window,) = (one for one in QApplication.topLevelWidgets() if isinstance(one, Window))
+        workspace = window.state.workspace
+        if recovery.lost_adapter():
+            if (run := workspace.main.run) and run.done:
+                labels = [label.text() for label in window.findChildren(QLabel)]
+                print(json.dumps([run.request.conversation.text, run.model.backend, labels]))
+                QApplication.exit(0)
+        elif workspace.main.conversation.text == "Given":
+            workspace.use(workspace.main.conversation.with_text("Typed since"))
+        elif settings_path().exists() and "Typed since" in settings_path().read_text():
+            from app.kernels import native
+
+            native.submit = lambda *_: os.abort()
+            workspace.use(workspace.main.conversation.with_text("Typed since, and more"))
+
+    application = QApplication([])
+    QTimer(application, interval=50, timeout=look).start()
+    return application
+
+
+if "HEEDMAP_SUPERVISOR" in os.environ:
+    plant_the_fault()
+    kept = drive_the_window() if "--prompt" in sys.argv else None
+sys.exit(main())
