@@ -5,12 +5,15 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from app.figures.text import drawable, text_width
 
 LABEL_SIZE = 11
 LINE = 12.5  # the room that a label needs across its reading direction
+_WITH_GAP = 1.7  # times that, with the sign of a gap beside it
+_LONG_LABEL = 5  # characters
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +23,16 @@ class Axis:
     faint: frozenset[int] = frozenset()  # template and answer, beside the user's own words
     only_in: dict[int, int] | None = None  # places that only one side has, and which
     marked: tuple[int, ...] = ()
+    stressed: tuple[int, ...] = ()  # labelled like marks, but not outlined
     favoured: tuple[int, ...] = ()  # the first to keep their labels when not all can
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def of_words(self) -> bool:
+        """Whether the labels are text, and not a mere count."""
+        return not all(text.isdigit() for text in self.labels)
 
     @cached_property
     def widest(self) -> float:
@@ -37,8 +46,13 @@ class Axis:
         return copy
 
     def thinned(self, start: float, stop: float, cells_per_label: float) -> list[int]:
-        """The places that get a label. A mark displaces its neighbours, and moves no others."""
-        step = max(1, math.ceil(cells_per_label))
+        """The places that get a label. A mark displaces its neighbours, and moves no others.
+
+        Where not all fit, room is left for a sign of each gap, and long labels are preferred:
+        evenly spaced words would read as a sentence that nobody wrote.
+        """
+        room = _WITH_GAP if self.of_words and cells_per_label > 1 else 1
+        step = max(1, math.ceil(room * cells_per_label))
         first, last = max(0, math.ceil(start - 0.5)), min(len(self), math.floor(stop + 0.5))
 
         def spaced(places: Iterable[int]) -> list[int]:
@@ -50,5 +64,13 @@ class Axis:
                     taken.update(range(place - step + 1, place + step))
             return chosen
 
-        regular = range(first, last, max(1, step // 4))
-        return spaced((*self.marked, *spaced((*(self.only_in or ()), *self.favoured, *regular))))
+        others = list(range(first, last, max(1, step // 8)))
+        if self.of_words:
+            others.sort(key=lambda place: -min(len(self.labels[place]), _LONG_LABEL))
+        steady = spaced((*(self.only_in or ()), *self.favoured, *others))
+        return spaced((*self.marked, *self.stressed, *steady))
+
+    def gaps(self, labelled: Iterable[int]) -> list[float]:
+        """The middle of each stretch of words that has lost its labels."""
+        pairs = pairwise(sorted(labelled)) if self.of_words else ()
+        return [(before + after) / 2 for before, after in pairs if after - before > 1]

@@ -53,7 +53,9 @@ class CauseBars:
         name, _, track, cells = self._boxes(rect)
         draw_text(painter, name, "word", theme.muted, _SMALL)
         zero = self._zero(track)
-        draw_text(painter, track.adjusted(zero - track.left(), 0, 0, 0), "for", theme.muted, _SMALL)
+        draw_text(
+            painter, track.adjusted(zero - track.left(), 0, 0, 0), "pushes for", theme.muted, _SMALL
+        )
         if self._range[0] < 0:
             before = QRectF(zero - 66, rect.top(), 60, rect.height())
             draw_text(painter, before, "against", theme.muted, _SMALL, RIGHT)
@@ -81,7 +83,7 @@ class CauseBars:
         least, most = self._range
         zero, middle = self._zero(track), track.center().y()
         length = max(2.0, abs(bar.value) / (most - least) * track.width())
-        shape = QRectF(zero - length * (bar.value < 0), middle - 6.5, length, 13)
+        shape = QRectF(zero - length if bar.value < 0 else zero, middle - 6.5, length, 13)
         colour = theme.against if bar.value < 0 else theme.steering
         painter.setBrush(faded(colour, 0.4 if bar.faint else 1 if bar.rerun else 0.16))
         if not bar.rerun:
@@ -115,7 +117,7 @@ class CauseBars:
         values = [bar.value for bar in self.bars]
         least, most = min([0, *values]), max([0, *values])
         # Each side keeps room for its heading.
-        return least, max(most, -0.15 * least) or 1
+        return least, max(most, -0.4 * least) or 1
 
     @cached_property
     def _widths(self) -> list[float]:

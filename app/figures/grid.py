@@ -162,8 +162,13 @@ class Grid:
         first = self.cell(plot, 0, 0)
         top, cell_height, width = first.top(), first.height(), plot.left() - left - 5
         # Slightly smaller labels are better than losing every other one.
-        size, line = (9, cell_height) if 9.5 <= cell_height < LINE else (LABEL_SIZE, LINE)
-        for row in self.rows.thinned(self.shown.top, self.shown.bottom, line / cell_height):
+        small = min(9, int(cell_height)), cell_height
+        size, line = small if 8 <= cell_height < LINE else (LABEL_SIZE, LINE)
+        labelled = self.rows.thinned(self.shown.top, self.shown.bottom, line / cell_height)
+        for gap in self.rows.gaps(labelled):
+            middle = QPointF(plot.left() - 12, top + (gap + 0.5) * cell_height)
+            _paint_gap(painter, middle, QPointF(0, 2.6), theme)
+        for row in labelled:
             box = QRectF(left, top + row * cell_height, width, cell_height)
             _draw_label(painter, box, self.rows, row, theme, RIGHT, size)
 
@@ -176,10 +181,14 @@ class Grid:
         height = LINE if upright else self._slant_height(rect)
         sine, cosine = math.sin(_SLANT), math.cos(_SLANT)
         spacing = 1 if upright else LABEL_SIZE / sine / cell_width
+        labelled = axis.thinned(self.shown.left, self.shown.right, spacing)
+        for gap in axis.gaps(labelled):
+            middle = QPointF(left + (gap + 0.5) * cell_width, plot.bottom() + 7)
+            _paint_gap(painter, middle, QPointF(2.6, 0), theme)
         painter.save()
         painter.translate(0, plot.bottom() + (4 if upright else 6))
         painter.rotate(0 if upright else -math.degrees(_SLANT))
-        for column in axis.thinned(self.shown.left, self.shown.right, spacing):
+        for column in labelled:
             x, length = left + (column + 0.5) * cell_width, (height - 5) / sine
             if upright:
                 box = QRectF(x - cell_width / 2, 0, cell_width, LINE)
@@ -252,11 +261,17 @@ def _draw_label(
     align: Qt.AlignmentFlag,
     size: int = LABEL_SIZE,
 ) -> None:
-    marked = place in axis.marked
+    marked = place in axis.marked or place in axis.stressed
     colour = theme.muted if place in axis.faint and not marked else theme.text
     if axis.only_in and place in axis.only_in:
         colour = theme.side(axis.only_in[place])
     draw_text(painter, box, axis.labels[place], colour, size, align, bold=marked)
+
+
+def _paint_gap(painter: QPainter, middle: QPointF, step: QPointF, theme: Theme) -> None:
+    """Three dots, where labels are left out."""
+    for dot in (middle - step, middle, middle + step):
+        painter.fillRect(QRectF(dot.x() - 0.6, dot.y() - 0.6, 1.2, 1.2), faded(theme.muted, 0.8))
 
 
 def _paint_divider(painter: QPainter, plot: QRectF, share: float, theme: Theme) -> None:

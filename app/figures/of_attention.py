@@ -20,7 +20,7 @@ from app.runs.run import Run
 from app.text.wording import label, percent, shorten
 
 BADGE_KEY = "badges: P previous-token, D duplicate-token, I induction, S sink"
-READER, READ = "the token that reads", "the earlier token that it reads"
+READER, READ = "while it reads this…", "…it looks back at this"
 
 
 def set_aside(run: Run, view: View) -> tuple[int, ...]:
@@ -43,6 +43,8 @@ def spreads_thin(run: Run) -> bool:
 
 def token_label(run: Run, index: int) -> str:
     token = run.tokens[index]
+    if run.stop == "end" and index == len(run.tokens) - 1:
+        return "(end)"
     # Each piece of a character shows the whole character, and a mark that it is a piece.
     return f"{label(token.text)}·" if token.partial else label(token.text)
 
@@ -89,12 +91,20 @@ def brightest_columns(block: Block) -> tuple[int, ...]:
 
 
 def with_selection(grid: Grid, run: Run, view: View, tokens: Ints) -> Grid:
+    rows, columns = places_of(tokens, [view.row]), places_of(tokens, marked_columns(run, view))
     return replace(
         grid,
         window=view.window,
-        rows=grid.rows.changed(marked=places_of(tokens, [view.row])),
-        columns=grid.columns.changed(marked=places_of(tokens, marked_columns(run, view))[:12]),
+        rows=grid.rows.changed(marked=rows),
+        columns=grid.columns.changed(marked=columns[:12], stressed=_read_most(grid.block, rows)),
     )
+
+
+def _read_most(block: Block, rows: tuple[int, ...]) -> tuple[int, ...]:
+    """The strongest column of each of these rows. A pooled column has no one token."""
+    inside = [row - block.top for row in rows if 0 <= row - block.top < len(block.values)]
+    strongest = (np.argmax(np.nan_to_num(block.values[row])) for row in inside if block.pool == 1)
+    return tuple(block.left + int(column) for column in strongest)
 
 
 def atlas(run: Run, view: View, thumbnails: Thumbnails | None) -> Atlas:

@@ -14,8 +14,8 @@ from app.measurements.why.result import PromptWord
 from app.text.conversation import Span
 from app.text.wording import label
 
-_FAINTEST_TINT = 0.08
-_THINNEST_RIBBON = 0.15
+_FAINTEST_TINT = 0.04
+_THINNEST_RIBBON = 0.05
 # An estimate is paler than a rerun, and a change that a cosmetic edit could match is paler still.
 _CONFIDENCE = {"strong": 1.0, "weak": 0.7, "unclear": 0.2, None: 0.5}
 
@@ -35,7 +35,7 @@ class Pulls:
     def tints(self, message: int) -> list[Tint]:
         strengths = {pull.cause: pull.strength for pull in reversed(self.all)}
         return [
-            Tint(span.start, span.end, abs(strength), "steering" if strength > 0 else "against")
+            Tint(*span[1:], abs(strength) ** 0.7, "steering" if strength > 0 else "against")
             for span, strength in strengths.items()
             if span.message == message and abs(strength) >= _FAINTEST_TINT
         ]
@@ -92,7 +92,7 @@ def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = 
         for found in words
     ]
     others = ("verdict", "effect", "estimate") if detailed else ("",)
-    return CauseBars(bars, (sentences.chances_heading(finding), *others))
+    return CauseBars(bars, (sentences.chances_heading(finding), *others) if bars else ())
 
 
 def _name(found: WordFinding) -> str:

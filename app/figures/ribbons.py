@@ -34,7 +34,10 @@ def paint_ribbons(painter: QPainter, ribbons: Sequence[Ribbon], theme: Theme) ->
         path = QPainterPath(start)
         path.cubicTo(start + bend, end - bend, end)
         colour = theme.steering if ribbon.strength > 0 else theme.against
-        pen = QPen(faded(colour, 0.17 + 0.17 * abs(ribbon.strength)), _width(ribbon))
+        pen = QPen(
+            faded(colour, (0.24 if theme.dark else 0.18) + 0.17 * abs(ribbon.strength)),
+            _width(ribbon),
+        )
         pen.setCapStyle(Qt.PenCapStyle.FlatCap)
         painter.strokePath(path, pen)
     painter.restore()

@@ -99,6 +99,7 @@ def begin(window: Window, asked: Launch) -> None:
         workspace.use(asked.framing(Conversation.of(asked.prompt)))
     elif stored.draft is None and not (asked.raw or asked.system):
         examples()[0].show(state)
+        window.tour.offer(examples()[0].look_for)
     elif asked.raw or asked.system is not None:
         workspace.use(asked.framing(stored.draft or examples()[0].prompts[0]))
     elif len(stored.compared) == 2:

@@ -12,6 +12,7 @@ from app.attention.maps import shown_tokens
 from app.figures import of_comparison
 from app.figures.pages import Figure
 from app.figures.view import PageName
+from app.measurements.why.question import WhyQuestion
 from app.runs.comparison import Comparison
 from app.runs.run import Run
 from app.storage import data_files
@@ -97,10 +98,18 @@ class Commands:
         run = Figure(subject, "heads", view).run
         chosen = view.chosen if isinstance(subject, Run) else ()
 
+        causes = isinstance(subject, Run) and self._page_in_view(run) != "steering"
+
+        def write_words(path: Path) -> None:
+            if causes and run.newest(WhyQuestion.name):
+                data_files.write_causes(run, path)
+            else:
+                data_files.write_steering(subject, path, chosen)
+
         def write(path: Path) -> None:
             writers = {
                 ".npy": lambda reporter: data_files.write_attention(run, path, reporter),
-                ".csv": lambda _: data_files.write_steering(subject, path, chosen),
+                ".csv": lambda _: write_words(path),
                 ".json": lambda _: data_files.write_json(subject, path, chosen),
             }
             self._state.documents.write(path, writers[Path(name).suffix])

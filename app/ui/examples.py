@@ -30,7 +30,10 @@ def examples() -> tuple[Example, ...]:
     return tuple(
         Example(
             entry["title"],
-            tuple(Conversation.of(text, entry.get("raw", False)) for text in entry["prompts"]),
+            tuple(
+                Conversation.of(text, entry.get("raw", False), entry.get("system"))
+                for text in entry["prompts"]
+            ),
             entry["look_for"],
         )
         for entry in json.loads(resource("examples.json").read_bytes())

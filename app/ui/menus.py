@@ -208,7 +208,10 @@ def _compare(menu: QMenu, window: "Window") -> None:
 def _examples(menu: QMenu, window: "Window") -> None:
     for example in examples():
         add_action(menu, literal(example.title), partial(example.show, window.state))
+    menu.addSeparator()
+    add_action(menu, "Take the &tour", lambda: window.tour.start())
 
 
 def _help(menu: QMenu, window: "Window") -> None:
+    add_action(menu, "Take the &tour", lambda: window.tour.start())
     add_action(menu, "&How to read Heedmap", window.commands.help, "F1")

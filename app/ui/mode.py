@@ -27,6 +27,9 @@ class ModePage(QWidget):
     def focus_cards(self) -> None:
         """Give the keyboard to the cards of earlier wordings."""
 
+    def introduce(self) -> None:
+        """Open on what a newcomer should see here. The tour calls it."""
+
     def exports(self) -> dict[str, Callable[[], object]]:
         """The entries of the Export menu. Ctrl+E takes the first."""
         return {}

@@ -28,6 +28,7 @@ from app.ui.panels.splitter import Splitter
 from app.ui.panels.status import StatusPanel
 from app.ui.panels.top_bar import TopBar
 from app.ui.state.stored import Mode
+from app.ui.tour.guide import TourGuide
 from app.ui.widgets.controls import boxed, column, label
 from app.ui.window_state import WindowState
 
@@ -61,6 +62,7 @@ class Window(QMainWindow):
         self.setCentralWidget(boxed(layout))
         layout.setContentsMargins(12, 9, 12, 1)
         self.banners = Banners(state.messages, state.look, self._stack)
+        self.tour = TourGuide(self)
         self._drop_hint = label(kind="drop")
         self._drop_hint.setParent(self)
         self._drop_hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -98,8 +100,8 @@ class Window(QMainWindow):
             self.state.messages.notice("Select some words of an answered prompt first.")
 
     def escape(self) -> None:
-        """Stops or closes the nearest thing: the page's own, the work, or what is pinned."""
-        if not self.current_page.escape():
+        """Ends the nearest thing: the tour, the page's own, the work, or what is pinned."""
+        if not (self.tour.end() or self.current_page.escape()):
             self.commands.escape()
 
     def present(self, on: bool) -> None:

@@ -9,6 +9,7 @@ from app.ui.look import Look
 from app.ui.qt_loop import QtLoop
 from app.ui.state.documents import Documents
 from app.ui.state.findings import Findings
+from app.ui.state.first_head import FirstHead
 from app.ui.state.focus import Focuser
 from app.ui.state.messages import Messages
 from app.ui.state.pictures import Pictures
@@ -33,6 +34,7 @@ class WindowState:
         self.workspace = Workspace(loop, self.settings, self.worker, self.messages)
         self.focus = Focuser(self.workspace, self.selection)
         self.findings = Findings(self.workspace, self.selection, self.settings)
+        self._first_head = FirstHead(self.workspace.main, self.findings, self.focus)
         self.workspace.show_steering("compare", True)
         self.pictures = Pictures(loop, self.messages, self.worker)
         self.documents = Documents(loop, self.settings, self.messages)

@@ -66,7 +66,7 @@ def test_groups_phrases_and_the_regression_join_the_ranking(app):
 
 
 def test_answers_without_a_word_and_with_another(app, tiny):
-    ranking, what_if = app.finding, app.explore.card.what_if
+    ranking, what_if = app.finding, app.finding.what_if
     app.selection.pin(removal=(Span(0, 9, 12),))
     app.click(ranking.without)
     app.settle()
@@ -148,7 +148,7 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
     app.settle()
     off = answer(tiny, replace(before.request, heads_off=frozenset({(0, 2)})))
     assert app.run.answer == off.answer and page.atlas.view.atlas.off == {(0, 2)}
-    assert app.explore.card.what_if.text.text() == before.answer
+    assert app.finding.what_if.text.text() == before.answer
     app.click(app.window.status.restore)
 
     app.click(page.atlas.colouring.buttons["effect"])

@@ -1,11 +1,10 @@
-"""Explore's conversation, with its reply box, its replay and the answers written afresh."""
+"""Explore's conversation, with its reply box and its replay."""
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QSlider
 
 from app.ui.explore.conversation import ConversationView
 from app.ui.explore.reply_box import ReplyBox
-from app.ui.explore.what_if import WhatIfPanel
 from app.ui.panels.panel import Panel
 from app.ui.state.findings import INSTRUCTIONS
 from app.ui.widgets.card import card
@@ -23,7 +22,6 @@ class ConversationCard(Panel):
         workspace = state.workspace
         self.view = ConversationView(state, workspace.main)
         self.view.messages.report_wanted.connect(self.report_wanted)
-        self.what_if = WhatIfPanel(state)
         self.reply = ReplyBox(state.look)
         self.reply.entered.connect(self.go_on)
         self.reply.refused.connect(state.messages.error)
@@ -47,9 +45,9 @@ class ConversationCard(Panel):
         self._timer = QTimer(self, interval=_REPLAY_MS)
         self._timer.timeout.connect(self._advance)
 
-        layout = column((self.view, 1), self.what_if, row((self.reply, 1), self.run))
+        layout = column((self.view, 1), row((self.reply, 1), self.run))
         card(layout, self)
-        layout.setContentsMargins(16, 12, 14, 14)
+        layout.setContentsMargins(16, 12, 14, 12)
         self.follow(workspace.main.changed, workspace.changed, state.selection.changed)
 
     def go_on(self) -> None:
@@ -109,7 +107,6 @@ class ConversationCard(Panel):
             self.slider.setMaximum(len(run.predictions) - 1)
             self.slider.setValue(pinned.answer_token(run) or 0)
             self.slider.blockSignals(False)
-        self.what_if.setVisible(self.what_if.current is not None)
         raw = pane.conversation.raw
         self.reply.setEnabled(not raw)
         self.reply.setPlaceholderText("Plain text is continued, not answered" if raw else "Reply…")

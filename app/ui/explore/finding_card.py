@@ -2,8 +2,7 @@
 
 import math
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtWidgets import QSizePolicy
 
 from app.figures.of_attention import token_label
@@ -20,6 +19,7 @@ from app.text.conversation import Spans
 from app.text.wording import chance, shorten
 from app.text.wording import label as as_label
 from app.ui.explore.cause_list import CauseList
+from app.ui.explore.what_if import WhatIfPanel
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.widgets.card import card
@@ -59,6 +59,7 @@ class FindingCard(Panel):
         self.sentence = Sentence(state.look)
         self.causes = CauseList(state, "Strongest causes", detailed=False)
         self.causes.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.causes.setMinimumHeight(1)
         self.causes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.without = button("Answer without it", lambda: self.answer_afresh(None), "small")
         self.other = WordField("Try another word…", "Try another word in its place")
@@ -70,19 +71,27 @@ class FindingCard(Panel):
                 self.sentence,
                 (self.causes, 1),
                 row(self.without, self.other, STRETCH, self.more, spacing=6),
-                spacing=6,
+                spacing=5,
             )
         )
         self.placeholder, self.veil = Placeholder(body), StaleOverlay(state.look, body)
-        card(column(row(self.title, (self.rather, 1), details), (self.placeholder, 1)), self)
+        self.what_if = WhatIfPanel(state)
+        heading = row(self.title, (self.rather, 1), details)
+        layout = column(heading, (self.placeholder, 1), self.what_if)
+        card(layout, self)
+        layout.setContentsMargins(20, 11, 14, 11)
+        self.causes.installEventFilter(self)
         self.follow(state.workspace.main.changed, state.selection.changed, state.look.changed)
         self.follow(state.worker.changed, state.worker.progressed, state.settings.changed)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self.refresh_soon()
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:  # as many bars are shown as fit
+            self.refresh_soon()
+        return False
 
     def refresh(self) -> None:
         run, finding = self.state.workspace.main.ready, self._findings.chosen
+        self.what_if.setVisible(self.what_if.current is not None)
         if run and self.state.selection.pinned.replaying:
             self._show_moment(run)
             return
@@ -114,7 +123,7 @@ class FindingCard(Panel):
         self.rival.setVisible(bool(question.tokens))
         told = sentences.explanation(finding, pointed) if pointed else sentences.headline(finding)
         self.sentence.say(told)
-        self.causes.show_finding(finding, min(max(self.causes.rows_that_fit, 1), _MOST_BARS))
+        self.causes.show_finding(finding, min(self.causes.rows_that_fit, _MOST_BARS))
         rest = len(finding.words) - len(self.causes.words)
         self.more.setText(f"{rest:,} more {'word' if rest == 1 else 'words'} ▸" if rest else "")
         spans = self._spans_to_change(finding)

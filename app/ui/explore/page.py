@@ -33,7 +33,7 @@ class ExplorePage(ModePage):
         self._state, self._commands = state, Commands(state, self)
         self.card, self.finding = ConversationCard(state), FindingCard(state)
         self.conversation, self.views = self.card.view, ViewsPanel(state)
-        parts = (self.card, 59), (self.finding, 41)
+        parts = (self.card, 57), (self.finding, 43)
         left = Splitter(state.settings, "conversation and finding", True, *parts)
         body = Splitter(state.settings, "explore columns", False, (left, 56), (self.views, 44))
         boxed(column(body), self)

@@ -19,4 +19,4 @@ class ReplyBox(MarkedText):
         self._fit(self.document().size())
 
     def _fit(self, text: QSizeF) -> None:
-        self.setFixedHeight(min(round(text.height()) + 18, self.look.pixels(_TALLEST)))
+        self.setFixedHeight(min(round(text.height()) + 10, self.look.pixels(_TALLEST)))

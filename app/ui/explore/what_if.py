@@ -11,7 +11,7 @@ from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.marks import Marks
 from app.ui.window_state import WindowState
 
-_TALLEST = 62
+_TALLEST = 48
 
 
 class WhatIfPanel(Panel):

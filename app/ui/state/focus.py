@@ -34,6 +34,7 @@ class Focuser:
         self._found: dict[Pane, tuple[tuple[object, ...], Focus | None]] = {}
         self._comparing = workspace.comparing
         self._model: str | None = None
+        self._suggested: Target | None = None
         for pane in (workspace.main, *workspace.sides):
             pane.changed.connect(partial(self._follow, pane))
         workspace.changed.connect(self._follow_mode)
@@ -44,6 +45,15 @@ class Focuser:
         if pane not in self._found or self._found[pane][0] != asked:
             self._found[pane] = asked, self._find(pane, pane.run) if pane.run else None
         return self._found[pane][1]
+
+    def suggest(self, head: Target) -> None:
+        """Show this head, unless the user has picked one."""
+        if self._selection.pinned.target == self._suggested:
+            self._pin_head(head)
+
+    def _pin_head(self, head: Target) -> None:
+        self._suggested = head
+        self._selection.pin(target=head)
 
     def _find(self, pane: Pane, run: Run) -> Focus:
         view = self._selection.view
@@ -68,7 +78,7 @@ class Focuser:
         # The other mode's runs may be from a model with more heads.
         run = self._workspace.active[0].run
         if run and not fits(self._selection.pinned.target, run):
-            self._selection.pin(target=telling_head(run))
+            self._pin_head(telling_head(run))
 
     def _follow(self, pane: Pane) -> None:
         old, run = self._seen.get(pane), pane.run
@@ -89,7 +99,7 @@ class Focuser:
             self._selection.pin(side=pane.side, row=row, chosen=before.chosen, versus=before.versus)
         if run.model.name != self._model or not fits(before.target, run):
             self._model = run.model.name
-            self._selection.pin(target=telling_head(run))
+            self._pin_head(telling_head(run))
 
 
 def fits(target: Target, run: Run) -> bool:

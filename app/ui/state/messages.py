@@ -44,9 +44,9 @@ class Messages:
             self.notice(text, offers[text])
         self._offered = set(offers)
 
-    def tip(self, text: str) -> None:
+    def tip(self, text: str, *ways_out: WayOut) -> None:
         """What to look for in an example. It stays for as long as the example does."""
-        self._add(Notification(text, False, is_tip=True))
+        self._add(Notification(text, False, ways_out, is_tip=True))
 
     def notice_once(self, text: str) -> None:
         """For what the engine would say again at every edit."""

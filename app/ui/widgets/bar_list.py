@@ -47,7 +47,10 @@ class BarList(QListView):
 
     @property
     def rows_that_fit(self) -> int:
-        return self.viewport().height() // self.look.pixels(ROW_HEIGHT)
+        """Under a header."""
+        return max(self.height() - self.look.pixels(HEADER_HEIGHT), 0) // self.look.pixels(
+            ROW_HEIGHT
+        )
 
     def show_bars(self, bars: Bars | CauseBars) -> None:
         old, self.bars = self.bars, bars

@@ -21,6 +21,7 @@ from app.ui.widgets.text_places import Stretch, TextPlaces
 
 LONGEST = 100_000  # characters; Qt would take seconds to lay out many more
 _TAG_SIZE = 9
+_MARGIN = 4  # Qt's own; with less, it clips the placeholder
 
 
 class MarkedText(QTextEdit):
@@ -156,7 +157,7 @@ class MarkedText(QTextEdit):
     @property
     def _leading(self) -> int:
         """The room between two lines."""
-        return self.look.pixels(self._size - 8) if self._spaced else 2
+        return self.look.pixels(self._size - 8) if self._spaced else 0
 
     def _painter(self) -> QPainter:
         painter = QPainter(self.viewport())
@@ -209,8 +210,8 @@ class MarkedText(QTextEdit):
         cursor.mergeBlockFormat(spacing)
         frame = self.document().rootFrame()
         margins = frame.frameFormat()
-        margins.setTopMargin(self.look.pixels(_TAG_SIZE + 1) if self._spaced else 2)
-        margins.setBottomMargin(0)
+        margins.setTopMargin(self.look.pixels(_TAG_SIZE + 1) if self._spaced else _MARGIN)
+        margins.setBottomMargin(0 if self._spaced else _MARGIN)
         frame.setFrameFormat(margins)
         cursor.endEditBlock()
 

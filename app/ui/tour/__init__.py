@@ -1,0 +1,1 @@
+"""The guided tour: five steps on the live run."""
