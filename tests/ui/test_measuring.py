@@ -243,4 +243,6 @@ def test_the_race_streams_and_says_how_to_add_transformers(app, monkeypatch):
 def test_q4_is_announced(app):
     app.menu("Run", "Precision", "q4")
     app.settle()
-    assert app.run.model.precision == "q4" and "4 bits" in app.window.status.rounded.text()
+    assert (
+        app.run.model.precision == "q4" and "rounded model: q4" in app.window.status.rounded.text()
+    )

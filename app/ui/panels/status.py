@@ -9,10 +9,6 @@ from app.ui.widgets.placeholder import progress_bar, show_share
 from app.ui.window_state import WindowState
 
 _BACKENDS = {"wgsl": "WGSL", "cpu": "Compiled", "numpy": "NumPy"}
-_ROUNDED = {
-    "q8": "q8: rounded to 8 bits",
-    "q4": "q4: rounded to 4 bits, so not the published model",
-}
 
 
 class StatusPanel(Panel):
@@ -52,15 +48,16 @@ class StatusPanel(Panel):
         run = None if pane.stale else pane.run
         detailed = self.state.workspace.mode == "engine"
         if info := run.model if run else worker.info:
-            origin = "Saved run, made with " * pane.opened
-            precision = " · full precision" * (info.precision == "full")
+            origin = "Saved run, made with " if pane.opened else ""
+            precision = "" if info.rounded_to else f" · {info.precision_note}"
             backend = _BACKENDS.get(info.backend, info.backend)
             where = f"{backend} · {info.adapter}" if detailed else info.adapter
             self.engine.setText(f"{origin}{where}{precision}")
             set_tip(self.engine, " · ".join(filter(None, (backend, run and _figures(run)))))
         else:
             self.engine.setText("No model is loaded")
-        self.rounded.setText(_ROUNDED.get(info.precision, "") if info else "")
+        rounded = info and info.rounded_to and f"{info.precision_note}, so not as it was published"
+        self.rounded.setText(rounded or "")
         off = self.state.workspace.heads_off
         self.knocked.setText(shorten(f"knocked out: {head_names(off)}", 50) if off else "")
         self.restore.setVisible(bool(off))
