@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from app.cli.main import main
-from app.cpu.compiled import layout, ops
+from app.cpu.compiled import layout
 from app.diagnostics import ladder
 from app.kernels.source import WGSL_FOLDER
 from tests.engine.machines import use_adapters, use_gpu, use_no_numba
@@ -53,7 +53,7 @@ def test_a_broken_kernel_is_found_at_its_operation_and_element(capsys, monkeypat
 
 def test_a_broken_cpu_kernel_is_found_at_its_operation(capsys, monkeypatch):
     assert [twin["ok"] for twin in report(capsys, "--backend", "cpu")["cpu_twin"]].count(True) > 4
-    monkeypatch.setitem(ops._ENDINGS, "swiglu", layout.GEGLU)
+    monkeypatch.setitem(layout.ACTIVATIONS, "swiglu", layout.GEGLU)
     found = report(capsys, "--backend", "cpu")
     mismatch = found["cpu_twin"][0]["mismatch"]
     assert not found["ok"] and not found["twin"]
