@@ -14,7 +14,7 @@ from app.kernels.scratch import Rows
 from app.model.config import Config, Rope
 from app.ops.job_shape import JobShape
 
-_ATTENTION_TILE = 32  # as in common/pairs.wgsl
+_ATTENTION_TILE = 64  # as in common/pairs.wgsl
 _LOGIT_BYTES = 512 << 20
 
 

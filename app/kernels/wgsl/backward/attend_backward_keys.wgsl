@@ -3,7 +3,7 @@
 //
 // Shapes: qkv, log_sums [row, …], d_mixed, means [copy × row, …] → output [copy × row, key or
 // value, head, head size], which sum_groups.wgsl adds up for each key head.
-// One workgroup: 32 keys of one sequence, against 32 queries of one head at a time.
+// One workgroup: 64 keys of one sequence, against 64 queries of one head at a time.
 // Why it is fast: as in attend_backward_queries.wgsl. Both gradients stay in registers to the end.
 
 {% include "backward/common/pairs.wgsl" %}
@@ -11,37 +11,41 @@
 @group(0) @binding(4) var<storage, read> log_sums: array<f32>;
 @group(0) @binding(6) var<storage, read> means: array<f32>;
 
-@compute @workgroup_size(8, 8)
+// Where this query's number lies, in a matrix of [row, head].
+fn of_query(sequence: u32, head: u32, query: u32) -> u32 {
+    return per_query(sequence, head, vec4u(query)).x;
+}
+
+@compute @workgroup_size(128)
 fn main(
     @builtin(workgroup_id) group: vec3u, // x: head, y: sequence, z: tile
-    @builtin(local_invocation_id) local: vec3u,
+    @builtin(local_invocation_index) index: u32,
 ) {
-    thread = local.xy;
     let head = params.first_head + group.x;
     let sequence = group.y;
+    let saved = sequence % params.saved_sequences;
     let top = group.z * TILE;
-    let keys = top + thread.y + SPREAD;
+    let keys = take_place(index, top);
     let end = min(params.length, top + TILE - 1u + params.window);
 
     var d_keys = Mixes();
     var d_values = Mixes();
     for (var start = top; start < end; start += TILE) {
-        let queries = start + thread.x + SPREAD;
-        let saved = per_query(sequence % params.saved_sequences, head, queries);
+        let query = start + across; // the first of the thread's eight
         var weights = dots(keys_of(sequence, head), top, queries_of(sequence, head), start);
-        {% for line in range(4) %}
+        {% for line in range(8) %}
         weights[{{ line }}] = select(
             vec4f(),
-            exp(weights[{{ line }}] * params.scale - log_sums[saved[{{ line }}]]),
-            reads(vec4u(queries[{{ line }}]), keys),
+            exp(weights[{{ line }}] * params.scale - log_sums[of_query(saved, head, query + {{ 8 * line }}u)]),
+            reads(vec4u(query + {{ 8 * line }}u), keys),
         );
         {% endfor %}
         mix_in(&d_values, weights, d_mixes_of(sequence, head), start);
 
-        let own = per_query(sequence, head, queries);
         var d_scores = dots(values_of(sequence, head), top, d_mixes_of(sequence, head), start);
-        {% for line in range(4) %}
-        d_scores[{{ line }}] = weights[{{ line }}] * (d_scores[{{ line }}] - means[own[{{ line }}]]);
+        {% for line in range(8) %}
+        d_scores[{{ line }}] =
+            weights[{{ line }}] * (d_scores[{{ line }}] - means[of_query(sequence, head, query + {{ 8 * line }}u)]);
         {% endfor %}
         mix_in(&d_keys, d_scores, queries_of(sequence, head), start);
     }

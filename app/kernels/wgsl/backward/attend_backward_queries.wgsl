@@ -4,7 +4,7 @@
 //
 // Shapes: qkv, mixed, log_sums [row, …], d_mixed [copy × row, head, head size] → the queries' part
 // of output [copy × row, head, head size], and means [copy × row, head] for the keys' kernel.
-// One workgroup: 32 queries of one head of one sequence, against 32 keys at a time.
+// One workgroup: 64 queries of one head of one sequence, against 64 keys at a time.
 // Why it is fast: weights are computed again and never stored, so memory is linear in the length.
 // Queries and keys have a kernel each, so that every sum has one owner and needs no atomics.
 
@@ -18,7 +18,7 @@ fn means_of(sequence: u32, head: u32, queries: vec4u) -> vec4f {
     let own = per_query(sequence, head, queries) * HEAD_QUADS;
     let saved = per_query(sequence % params.saved_sequences, head, queries) * HEAD_QUADS;
     var sums = vec4f();
-    for (var quad = thread.x; quad < HEAD_QUADS; quad += 8u) {
+    for (var quad = across; quad < HEAD_QUADS; quad += 8u) {
         {% for line in range(4) %}
         sums[{{ line }}] += dot(d_mixed[own[{{ line }}] + quad], mixed[saved[{{ line }}] + quad]);
         {% endfor %}
@@ -26,34 +26,33 @@ fn means_of(sequence: u32, head: u32, queries: vec4u) -> vec4f {
     return pool(sums, false);
 }
 
-@compute @workgroup_size(8, 8)
+@compute @workgroup_size(128)
 fn main(
     @builtin(workgroup_id) group: vec3u, // x: head, y: sequence, z: tile, from the last
     @builtin(num_workgroups) groups: vec3u,
-    @builtin(local_invocation_id) local: vec3u,
+    @builtin(local_invocation_index) index: u32,
 ) {
-    thread = local.xy;
     let head = params.first_head + group.x;
     let sequence = group.y;
     let top = (groups.z - 1u - group.z) * TILE;
-    let queries = top + thread.y + SPREAD;
+    let queries = take_place(index, top);
 
     let at = per_query(sequence % params.saved_sequences, head, queries);
     let log_sum = vec4f(log_sums[at.x], log_sums[at.y], log_sums[at.z], log_sums[at.w]);
     let mean = means_of(sequence, head, queries);
-    if thread.x < 4u && queries[thread.x] < params.length {
-        means[per_query(sequence, head, queries)[thread.x]] = mean[thread.x];
+    if across < 4u && queries[across] < params.length {
+        means[per_query(sequence, head, queries)[across]] = mean[across];
     }
 
     var d_queries = Mixes();
     for (var start = first_keys(top); start <= top; start += TILE) {
         let scores = dots(queries_of(sequence, head), top, keys_of(sequence, head), start);
         var d_scores = dots(d_mixes_of(sequence, head), top, values_of(sequence, head), start);
-        {% for line in range(4) %}
+        {% for line in range(8) %}
         d_scores[{{ line }}] = select(
             vec4f(),
             exp(scores[{{ line }}] * params.scale - log_sum) * (d_scores[{{ line }}] - mean),
-            reads(queries, vec4u(start + thread.x + SPREAD[{{ line }}])),
+            reads(queries, vec4u(start + across + {{ 8 * line }}u)),
         );
         {% endfor %}
         mix_in(&d_queries, d_scores, keys_of(sequence, head), start);

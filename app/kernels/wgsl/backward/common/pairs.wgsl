@@ -1,6 +1,6 @@
-// What the three attention kernels share. A workgroup owns 32 positions of one head, as queries or
-// as keys, and meets the other kind 32 at a time. Each of its 8 × 8 threads holds 4 × 4 of those
-// pairs: a mat4x4f with a column for each other position, and in it a number for each own one.
+// What the three attention kernels share. A workgroup owns 64 positions of one head, as queries or
+// as keys, and meets the other kind 64 at a time. Each of its 8 × 16 threads holds the pairs of 4
+// own and 8 other positions. Both products pass through workgroup memory in slices.
 
 {% include "common/heads.wgsl" %}
 
@@ -21,18 +21,33 @@ struct Params {
 @group(0) @binding(2) var<storage, read> d_mixed: array<vec4f>; // forward, this is never read
 @group(0) @binding(3) var<storage, read_write> output: array<vec4f>;
 
-const TILE = 32u;
-const STRIDE = 9u; // eight quads, and a gap that puts the next line's in other memory banks
-const PARTS = (HEAD_QUADS + 7u) / 8u;   // a thread has one quad of every eight
-const SPREAD = vec4u(0u, 8u, 16u, 24u); // a thread's four positions in a tile
-const LOWEST = -1e38;                   // stands for −∞, which WGSL cannot spell
+const TILE = 64u;
+const FOUR = vec4u(0u, 1u, 2u, 3u);
+const LOWEST = -1e38; // stands for −∞, which WGSL cannot spell
+// The gaps in these strides put neighbouring threads' writes in different memory banks.
+const QUAD_STRIDE = TILE + 2u;
+const LINE_STRIDE = 16u + 2u;
 
-var<workgroup> own_slice: array<vec4f, TILE * STRIDE>;   // [position, quad]
-var<workgroup> other_slice: array<vec4f, TILE * STRIDE>; // likewise
-var<workgroup> traded: array<vec4f, TILE * STRIDE>;      // [other position, thread.y]
-var<workgroup> pooled: array<vec4f, 8u * STRIDE>;        // [thread.x, thread.y]
+// For dot products, these hold a slice of the own and the other vectors: [4 quads, 64 positions].
+// For a mix, they hold weights, [16 others, 16 threads], and their vectors, [16 others, 16 quads].
+var<workgroup> own_slice: array<vec4f, 16u * LINE_STRIDE>;
+var<workgroup> other_slice: array<vec4f, 16u * LINE_STRIDE>;
 
-var<private> thread: vec2u;
+var<private> thread: u32;
+var<private> across: u32; // 0 to 7: the thread's other positions are across, across + 8, …
+var<private> down: u32;   // 0 to 15: its own positions are down, down + 16, …
+
+// Indexed by a variable, these would leave the registers, so loops over them are written out.
+alias Pairs = array<vec4f, 8>; // for each other position, a number for each own one
+alias Mixes = array<mat4x4f, {{ (head_size + 63) // 64 * 2 }}>; // every eighth quad, for each own position
+
+// Returns the thread's own positions. The square is filled 2 × 2 at a time, as in matmul.wgsl.
+fn take_place(index: u32, top: u32) -> vec4u {
+    thread = index;
+    across = (index & 1u) | ((index >> 1u) & 6u);
+    down = ((index >> 1u) & 1u) | ((index >> 3u) & 14u);
+    return top + down + 16u * FOUR;
+}
 
 // One head's vectors in one sequence, a vector for each position.
 struct Vectors {
@@ -66,91 +81,99 @@ fn inside(positions: vec4u) -> vec4u {
     return min(positions, vec4u(params.length - 1u));
 }
 
-// The thread's quad in this part of four vectors, a column each. Past the head's end it is zero.
-fn four_of(vectors: Vectors, positions: vec4u, part: u32) -> mat4x4f {
-    let quad = part * 8u + thread.x;
-    if HEAD_QUADS % 8u != 0u && quad >= HEAD_QUADS {
-        return mat4x4f();
+// One quad of two vectors. Past the head's end it is zero.
+fn fetch_two(vectors: Vectors, positions: vec2u, quad: u32) -> mat2x4f {
+    if HEAD_QUADS % 16u != 0u && quad >= HEAD_QUADS {
+        return mat2x4f();
     }
+    let start = vectors.start + quad;
     if vectors.in_d_mixed {
-        let at = vectors.start + inside(positions) * QUERY_QUADS + quad;
-        return mat4x4f(d_mixed[at.x], d_mixed[at.y], d_mixed[at.z], d_mixed[at.w]);
+        let at = start + inside(positions.xyxy) * QUERY_QUADS;
+        return mat2x4f(d_mixed[at.x], d_mixed[at.y]);
     }
-    let at = vectors.start + inside(positions) * QKV_QUADS + quad;
-    return mat4x4f(qkv[at.x], qkv[at.y], qkv[at.z], qkv[at.w]);
+    let at = start + inside(positions.xyxy) * QKV_QUADS;
+    return mat2x4f(qkv[at.x], qkv[at.y]);
 }
 
-fn add_quad(sums: mat4x4f, quad: u32) -> mat4x4f {
-    let own = (thread.y + SPREAD) * STRIDE + quad;
-    let other = (thread.x + SPREAD) * STRIDE + quad;
-    return add_product(
-        sums,
-        transpose(mat4x4f(own_slice[own.x], own_slice[own.y], own_slice[own.z], own_slice[own.w])),
-        mat4x4f(
-            other_slice[other.x], other_slice[other.y], other_slice[other.z], other_slice[other.w],
-        ),
-    );
+fn from_own(at: vec4u) -> mat4x4f {
+    return transpose(mat4x4f(own_slice[at.x], own_slice[at.y], own_slice[at.z], own_slice[at.w]));
 }
 
-// The dot products of the thread's pairs. Both tiles pass through workgroup memory, eight quads at
-// a time, since each of their numbers is wanted by eight threads.
-fn dots(own: Vectors, own_start: u32, other: Vectors, other_start: u32) -> mat4x4f {
-    var sums = mat4x4f();
-    let at = (thread.y + SPREAD) * STRIDE + thread.x;
-    for (var part = 0u; part < PARTS; part++) {
-        let owns = four_of(own, own_start + thread.y + SPREAD, part);
-        let others = four_of(other, other_start + thread.y + SPREAD, part);
-        workgroupBarrier(); // the part before may still be read
-        {% for line in range(4) %}
-        own_slice[at[{{ line }}]] = owns[{{ line }}];
-        other_slice[at[{{ line }}]] = others[{{ line }}];
-        {% endfor %}
+fn from_other(at: vec4u) -> mat4x4f {
+    return mat4x4f(other_slice[at.x], other_slice[at.y], other_slice[at.z], other_slice[at.w]);
+}
+
+// The dot products of the thread's pairs. The next slice is on its way while one is multiplied.
+fn dots(own: Vectors, own_start: u32, other: Vectors, other_start: u32) -> Pairs {
+    var sums = Pairs();
+    let copied = thread / 4u + vec2u(0u, 32u);
+    var owns = fetch_two(own, own_start + copied, thread % 4u);
+    var others = fetch_two(other, other_start + copied, thread % 4u);
+    for (var first = 0u; first < HEAD_QUADS; first += 4u) {
+        let at = thread % 4u * QUAD_STRIDE + copied;
+        workgroupBarrier(); // the slice before may still be read
+        own_slice[at.x] = owns[0];
+        own_slice[at.y] = owns[1];
+        other_slice[at.x] = others[0];
+        other_slice[at.y] = others[1];
         workgroupBarrier();
-        {% for quad in range([8, head_size // 4] | min) %}
-        sums = add_quad(sums, {{ quad }}u);
-        {% endfor %}
+        if first + 4u < HEAD_QUADS {
+            owns = fetch_two(own, own_start + copied, first + 4u + thread % 4u);
+            others = fetch_two(other, other_start + copied, first + 4u + thread % 4u);
+        }
+        for (var quad = 0u; quad < 4u; quad++) {
+            let four = from_own(quad * QUAD_STRIDE + down + 16u * FOUR);
+            let start = quad * QUAD_STRIDE + across;
+            {% for line in range(8) %}
+            sums[{{ line }}] = add_column(sums[{{ line }}], four, other_slice[start + {{ 8 * line }}u]);
+            {% endfor %}
+        }
     }
     return sums;
 }
 
-// For each own position, a quad of every part of a vector: a column for each position.
-alias Mixes = array<mat4x4f, PARTS>;
-
-// Adds to each own position's mix the other positions' vectors, times the pairs' weights. Indexed
-// by a variable, the mixes would have to leave the registers, so loops over them are written out.
-fn mix_in(mixes: ptr<function, Mixes>, weights: mat4x4f, other: Vectors, other_start: u32) {
-    workgroupBarrier(); // the weights before may still be read
-    {% for line in range(4) %}
-    traded[(thread.x + SPREAD[{{ line }}]) * STRIDE + thread.y] = weights[{{ line }}];
-    {% endfor %}
-    workgroupBarrier();
-    for (var line = 0u; line < 8u; line += 2u) {
-        {% for step in range(2) %}
-        {
-            let at = (line + {{ step }}u + SPREAD) * STRIDE + thread.y;
-            let four = transpose(mat4x4f(traded[at.x], traded[at.y], traded[at.z], traded[at.w]));
-            let positions = other_start + line + {{ step }}u + SPREAD;
-            {% for part in range((head_size + 31) // 32) %}
-            (*mixes)[{{ part }}] =
-                add_product((*mixes)[{{ part }}], four_of(other, positions, {{ part }}u), four);
+// Adds to each own position's mix the other positions' vectors, times the pairs' weights.
+fn mix_in(mixes: ptr<function, Mixes>, weights: Pairs, other: Vectors, other_start: u32) {
+    var left = weights;
+    let copied = thread / 16u + vec2u(0u, 8u);
+    var next = fetch_two(other, other_start + copied, thread % 16u);
+    for (var start = other_start; start < min(other_start + TILE, params.length); start += 16u) {
+        {% for part in range((head_size + 63) // 64) %}
+        workgroupBarrier(); // the slice before may still be read
+        own_slice[across * LINE_STRIDE + down] = left[0];
+        own_slice[(across + 8u) * LINE_STRIDE + down] = left[1];
+        other_slice[thread] = next[0];
+        other_slice[thread + 128u] = next[1];
+        workgroupBarrier();
+        {% if loop.last %}
+        next = fetch_two(other, start + 16u + copied, thread % 16u);
+        {% else %}
+        next = fetch_two(other, start + copied, {{ 16 * (part + 1) }}u + thread % 16u);
+        {% endif %}
+        for (var line = 0u; line < 16u; line += 4u) {
+            let shares = from_own((line + FOUR) * LINE_STRIDE + down);
+            {% for own in (2 * part, 2 * part + 1) if 32 * own < head_size %}
+            (*mixes)[{{ own }}] = add_product(
+                (*mixes)[{{ own }}], from_other((line + FOUR) * 16u + across + {{ own % 2 * 8 }}u), shares,
+            );
             {% endfor %}
         }
         {% endfor %}
+        // The thread had two of these 16 weights. Those that follow move up for the next round.
+        left = Pairs(left[2], left[3], left[4], left[5], left[6], left[7], vec4f(), vec4f());
     }
 }
 
 // The sum or the maximum over the eight threads that share these own positions.
 fn pool(values: vec4f, maximum: bool) -> vec4f {
     workgroupBarrier();
-    pooled[thread.x * STRIDE + thread.y] = values;
+    own_slice[across * LINE_STRIDE + down] = values;
     workgroupBarrier();
-    var folded = pooled[thread.y];
-    {% for x in range(1, 8) %}
-    {
-        let next = pooled[{{ x }}u * STRIDE + thread.y];
+    var folded = own_slice[down];
+    for (var line = 1u; line < 8u; line++) {
+        let next = own_slice[line * LINE_STRIDE + down];
         folded = select(folded + next, max(folded, next), maximum);
     }
-    {% endfor %}
     return folded;
 }
 
@@ -167,7 +190,7 @@ fn first_keys(query_start: u32) -> u32 {
 // Writes each own position's mix, times its factor. `start` is that of position 0.
 fn write_mixes(mixes: ptr<function, Mixes>, factors: vec4f, own: vec4u, start: u32, stride: u32) {
     {% for part in range((head_size + 31) // 32) %}
-    write_part((*mixes)[{{ part }}], {{ part }}u * 8u + thread.x, factors, own, start, stride);
+    write_part((*mixes)[{{ part }}], {{ part }}u * 8u + across, factors, own, start, stride);
     {% endfor %}
 }
 
