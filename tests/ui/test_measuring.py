@@ -243,6 +243,4 @@ def test_the_race_streams_and_says_how_to_add_transformers(app, monkeypatch):
 def test_q4_is_announced(app):
     app.menu("Run", "Precision", "q4")
     app.settle()
-    assert (
-        app.run.model.precision == "q4" and "rounded model: q4" in app.window.status.rounded.text()
-    )
+    assert app.run.model.precision == "q4" and "rounded to q4" in app.window.status.rounded.text()
