@@ -7,13 +7,14 @@ from functools import partial
 from statistics import median
 from typing import Self
 
+from app.engine.engine import common_prefix
 from app.engine.experiments import rerun
 from app.engine.sampling import GREEDY
 from app.measurements.why.verdicts import is_close_call
 from app.ops.batch import Scores
 from app.progress import Reporter
 from app.runs.alignment import parting
-from app.runs.answering import answer
+from app.runs.answering import last, stream_answer
 from app.runs.controls import control_edits
 from app.runs.measurement import Json, Measurement, require
 from app.runs.model import Model
@@ -30,6 +31,7 @@ _LEAST_NOISE = 0.02  # nats over the whole answer
 _WEAK_NOISES = 2
 _STRONG_NOISES = 5
 _CONTROLS = 3
+_LEAD_IN, _QUOTE = 12, 100  # characters
 _STRONG_SHARE = 0.25  # of the strongest instruction's shift
 
 
@@ -86,9 +88,10 @@ class Instructions:
         if instruction.parts_at is None:
             firmer = self.verdict(instruction) == "strong"
             return f"The answer is the same without it{', though less sure' if firmer else ''}."
-        fresh = f"“{shorten(label(instruction.answer_without), 160)}”"
         tie = "It only tips a near tie. " if instruction.tips_near_tie else ""
-        return f"{tie}Without it: {fresh}"
+        if not instruction.answer_without:
+            return f"{tie}Without it, the model says nothing."
+        return f"{tie}Without it: “{_from_the_change(run.answer, instruction.answer_without)}”"
 
     def with_sentence(self, index: int, instruction: Instruction) -> Self:
         before, after = self.sentences[:index], self.sentences[index + 1 :]
@@ -146,7 +149,7 @@ class InstructionsQuestion(Measurement[Instructions]):
     def tables(self, run: Run, result: Instructions, chosen: Sequence[int]) -> list[Table]:
         rows = tuple(
             (
-                shorten(label(each.text), 60),
+                shorten(label(each.text), 44),
                 BarCell(result.verdict(each) or "", result.share(each) / 2, 1),
                 result.explanation(run, each),
             )
@@ -169,6 +172,13 @@ def find_instructions(conversation: Conversation) -> tuple[Instruction, ...]:
         if message.role == "system"
         for sentence in find_sentences(message.content)
     )
+
+
+def _from_the_change(old: str, new: str) -> str:
+    """The new answer from a word or two before it differs, so that the change is in view."""
+    same = common_prefix(old, new)
+    start = new.rfind(" ", 0, max(0, same - _LEAD_IN)) + 1
+    return shorten(f"{'…' if start else ''}{label(new[start:])}", _QUOTE)
 
 
 def _with_shifts(model: Model, run: Run, report: Instructions, reporter: Reporter) -> Instructions:
@@ -205,7 +215,7 @@ def _answered(
     instruction = report.sentences[at]
     shorter = run.request.conversation.without([instruction.span])
     request = replace(run.request, conversation=shorter, answer=None)
-    fresh = answer(model, request, Reporter(check=reporter.check))
+    fresh = last(stream_answer(model, request, Reporter(check=reporter.check), run.base.answer))
     parts_at = parting(run.answer_tokens, fresh.answer_tokens)
     parted = run.predictions[parts_at:][:1] if parts_at is not None else ()
     was_close = any(is_close_call(each.choice.top_logprobs) for each in parted)

@@ -96,13 +96,18 @@ def _words_table(finding: Finding) -> Table:
 
 def _decisions_table(finding: Finding) -> Table:
     words = finding.why.words
+    # A word that the answer repeats is listed once, where it is most telling.
+    firsts = {decision.word.text: decision for decision in reversed(finding.decisions)}
+    distinct = [
+        decision for decision in finding.decisions if firsts[decision.word.text] is decision
+    ]
     rows = tuple(
         (
             shorten(label(decision.word.text), 24),
             ", ".join(dict.fromkeys(label(words[link.cause].text) for link in decision.causes)),
             _token_range(decision.word.tokens),
         )
-        for decision in finding.decisions[:_DECISIONS]
+        for decision in distinct[:_DECISIONS]
     )
     asking = setting(f"for-tokens {rows[0][2]}", "a click")
     notes = (f"To ask about “{rows[0][0]}” alone, use {asking}.",)

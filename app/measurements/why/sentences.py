@@ -134,7 +134,7 @@ def _because(finding: Finding, cause: PromptWord, outcome: Outcome) -> str:
         )
     if cause.text.casefold() == outcome.subject.text.casefold():
         source = f"is copied from {_sentence_around(run, cause)}"
-        return f"{subject} {source}: without {'any mention' if several else 'it there'}, {change}."
+        return f"{subject} {source}: without {'any mention' if several else 'that word'}, {change}."
     verb = "comes from" if outcome.verdict == "strong" else "owes a little to"
     place = f"{quoted(cause.text)} in {_message_name(run, cause.message)}"
     return (
