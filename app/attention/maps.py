@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from app.arrays import Floats, Ints
+from app.attention.gradient import AttentionGradient
 from app.engine.activations import Activations
 from app.errors import Check, never_cancel
 from app.runs.run import Run
@@ -51,6 +52,19 @@ def attention_rows(
     return total
 
 
+def weighed_rows(
+    activations: Activations, gradient: AttentionGradient, target: Target, rows: Ints, check: Check
+) -> Floats:
+    """As `attention_rows`, with each weight times its gradient. Several heads add up."""
+    total = np.zeros((len(rows), rows[-1] + 1), np.float32)
+    heads = range(activations.heads) if target.head is None else [target.head]
+    for layer in range(activations.layers) if target.layer is None else [target.layer]:
+        check()
+        for head, weights in zip(heads, activations.weights(layer, rows, target.head), strict=True):
+            total += weights * gradient.cells(layer, head, rows)
+    return total
+
+
 def reading(run: Run, row: int, target: Target, by_value: bool = False) -> Floats:
     """[key]: the share that one row gave to each token up to itself."""
     if run.newest_read is not None and row == run.newest_read.shape[-1] - 1 and not by_value:
@@ -85,6 +99,7 @@ class AttentionPlane:
     by_value: bool
     tokens: Ints  # the token at each place of both axes, or GAP
     set_aside: tuple[int, ...] = ()  # tokens whose columns stay empty
+    gradient: AttentionGradient | None = None  # to weigh each cell by
 
     @property
     def size(self) -> int:
@@ -106,11 +121,23 @@ class AttentionPlane:
         return values
 
     def _rows(self, queries: Ints, check: Check) -> Floats:
-        weights = attention_rows(self.activations, self.target, queries, self.by_value, check)
+        activations, target = self.activations, self.target
+        if self.gradient:
+            weights = weighed_rows(activations, self.gradient, target, queries, check)
+        else:
+            weights = attention_rows(activations, target, queries, self.by_value, check)
         values: Floats = weights.take(self.tokens, axis=1, mode="clip")
         np.copyto(values, np.float32("nan"), where=self.tokens > queries[:, None])
+        if window := self._window():
+            np.copyto(values, np.float32("nan"), where=self.tokens <= queries[:, None] - window)
         values[:, np.isin(self.tokens, (GAP, *self.set_aside))] = np.nan
         return values
+
+    def _window(self) -> int | None:
+        """How far the target's furthest-reaching layer reads, if not all the way."""
+        layers, at = self.activations.attention, self.target.layer
+        windows = [layer.window or 0 for layer in (layers if at is None else [layers[at]])]
+        return max(windows) if all(windows) else None
 
 
 class Viewport(NamedTuple):

@@ -30,6 +30,8 @@ def main(args: argparse.Namespace) -> None:
     from app.cli import tables
     from app.cli.fallback import with_model
     from app.cli.terminal import print_json, terminal_reporter
+    from app.measurements.circuits.patching import Patch
+    from app.measurements.why.margin import spacing_notice
     from app.runs.answering import answer
     from app.runs.comparison import Comparison, compare
     from app.runs.model import Model
@@ -44,8 +46,14 @@ def main(args: argparse.Namespace) -> None:
         def work(model: Model) -> Comparison:
             answered = [answer(model, request, reporter) for request in requests]
             # A slip is refused before the long part.
-            outputs.chosen_tokens(args, min(answered, key=lambda run: len(run.predictions)))
+            shorter = min(answered, key=lambda run: len(run.predictions))
+            chosen = outputs.chosen_tokens(args, shorter)
+            if notice := spacing_notice(answered[0], chosen, args.versus):
+                reporter.notice(notice)
             a, b = (measuring.measure_asked(model, run, args, reporter) for run in answered)
+            if args.patch:
+                patch = Patch.between(model.tokenizer, a, b, chosen, args.versus)
+                b = measuring.measure(model, b, patch, reporter)
             return compare(model, a, b, reporter)
 
         prompts = [request.conversation for request in requests]

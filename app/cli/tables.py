@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from app.attention.aligned_maps import head_changes
 from app.cli.terminal import print_tables
 from app.measurements.catalogue import shown_results
+from app.measurements.circuits.patching import patches_of
+from app.measurements.circuits.patching_report import patch_tables
 from app.measurements.comparison_verdict import ComparisonVerdict
 from app.measurements.heads import top_shares
 from app.runs.alignment import parted
@@ -42,7 +44,10 @@ def print_comparison(comparison: Comparison, chosen: Sequence[int] = ()) -> None
     moved = top_shares(head_changes(comparison, own_answers=False, by_value=False))
     text = f"Heads whose attention moved most: {moved}"
     tables.append(Table(title, ("over A's answer", "shift (nats)"), rows, text=text))
-    print_tables([*tables, ComparisonVerdict(comparison).table()])
+    tables.append(ComparisonVerdict(comparison).table())
+    if patches := patches_of(comparison):
+        tables += patch_tables(patches)
+    print_tables(tables)
 
 
 def _tables(run: Run, chosen: Sequence[int]) -> Iterator[Table]:

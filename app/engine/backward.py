@@ -58,7 +58,7 @@ def forward_and_backward(
     kept: dict[int, SavedLayer[Rows]] = {}
     for index, layer in enumerate(weights.layers):
         inputs[index] = residual
-        residual, kept[index] = yield from _layer(config, layer, index, ops, job, residual)
+        residual, kept[index] = yield from forward_layer(config, layer, index, ops, job, residual)
         if index < config.layers - job.kept_layers:
             del kept[index]
     yield Point(None, "residual", residual)
@@ -71,7 +71,9 @@ def forward_and_backward(
     for index, layer in reversed(list(enumerate(weights.layers))):
         residual = inputs.pop(index)
         if index not in kept:
-            _, kept[index] = yield from _layer(config, layer, index, ops, job, residual, again=True)
+            _, kept[index] = yield from forward_layer(
+                config, layer, index, ops, job, residual, again=True
+            )
         d = yield from _layer_backward(config, layer, index, ops, kept.pop(index), d)
     if job.learning:
         ops.embed_backward(d, weights.embedding, weights.positions, config.embedding_scale)
@@ -87,7 +89,7 @@ def forward_only(
     """Score the job's targets."""
     residual = ops.embed(weights.embedding, weights.positions, config.embedding_scale)
     for index, layer in enumerate(weights.layers):
-        residual, _ = yield from _layer(config, layer, index, ops, job, residual)
+        residual, _ = yield from forward_layer(config, layer, index, ops, job, residual)
     ops.score(ops.norm(ops.pick(residual), weights.final_norm), weights.head)
 
 
@@ -130,7 +132,7 @@ def count_kept_layers(config: Config, rows: int, learning: bool, room: int) -> i
     return min(config.layers, max(1, room // (4 * rows * saved_columns(config, learning))))
 
 
-def _layer(
+def forward_layer(
     config: Config,
     layer: Layer[Linear, Norm],
     index: int,
@@ -194,7 +196,7 @@ def _layer_backward(
     saved: SavedLayer[Rows],
     d_output: Rows,
 ) -> Generator[Point[Rows], None, Rows]:
-    """`_layer` from its end to its start. Returns the gradient of the layer's input."""
+    """`forward_layer` from its end to its start. Returns the gradient of the layer's input."""
     yield Point(index, "d_mlp_out", d_output)
     d = d_output
     if layer.feed_post_norm and saved.feed_out is not None:

@@ -109,11 +109,11 @@ def find_gradients(
     found: dict[int, Gradients] = {}
     most_rows = min(engine.backend.batch_rows, _MOST_COPY_BYTES // (8 * config.feed_width))
     for group in _group([_padded_length(engine, one) for one in lengths], most_rows):
-        padded = _pad(engine, ids[: max(lengths[at] for at in group)], config.token_limit)
+        padded = pad_ids(engine, ids[: max(lengths[at] for at in group)], config.token_limit)
         length = len(padded)
         job = GradientJob(
             ids=padded[None],
-            targets=_targets([margins[at] for at in group], ids, len(prompt_ids), length),
+            targets=margin_targets([margins[at] for at in group], ids, len(prompt_ids), length),
             copies=len(group),
             rules=rules,
             kept_layers=backward.count_kept_layers(config, length, False, room),
@@ -153,7 +153,7 @@ def embedding_rows(engine: Engine, ids: Sequence[int] | Ints) -> Floats:
             ]
         )
     job = GradientJob(
-        _pad(engine, np.array(ids, np.int64), _MOST_ROWS)[None],
+        pad_ids(engine, np.array(ids, np.int64), _MOST_ROWS)[None],
         reads=frozenset({(None, "table_rows")}),
     )
     program = backward.Pass(backward.look_up, engine.config, engine.weights)
@@ -174,7 +174,7 @@ def expected_embeddings(
         return residual.copy()
     rows = np.arange(len(residual))
     job = GradientJob(
-        ids=_pad(engine, np.zeros_like(rows), _MOST_ROWS)[None],
+        ids=pad_ids(engine, np.zeros_like(rows), _MOST_ROWS)[None],
         targets=Targets.at("expectation", rows, np.zeros_like(rows), among=among),
         reads=frozenset({(None, "expected")}),
         residual=residual,
@@ -190,7 +190,7 @@ def _padded_length(engine: Engine, length: int) -> int:
     return length + -length % step if engine.backend.is_gpu else length
 
 
-def _pad(engine: Engine, ids: Ints, limit: int) -> Ints:
+def pad_ids(engine: Engine, ids: Ints, limit: int) -> Ints:
     """No earlier token reads the tokens that are added."""
     return np.pad(ids, (0, max(0, min(_padded_length(engine, len(ids)), limit) - len(ids))))
 
@@ -207,7 +207,9 @@ def _group(lengths: Sequence[int], most_rows: int) -> Iterator[list[int]]:
         yield group
 
 
-def _targets(margins: Sequence[Objective], ids: Ints, prompt_length: int, length: int) -> Targets:
+def margin_targets(
+    margins: Sequence[Objective], ids: Ints, prompt_length: int, length: int
+) -> Targets:
     copies, tokens, rivals = np.array(
         [
             (copy, token, NO_RIVAL if margin.rival is None else margin.rival)

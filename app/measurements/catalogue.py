@@ -48,17 +48,28 @@ _WHY: dict[str, str | dict[str, Any]] = {
     "check": {"metavar": "N|all", "help": "words to rerun, the most relevant first (default: 10)"},
 }
 _INSTRUCTIONS = {"no-instructions": "skip the report on the system prompt's sentences"}
+_PATCH: dict[str, str | dict[str, Any]] = {
+    "patch": "rerun B with each of A's activations in its place",
+    "versus": {"metavar": "TEXT", "help": "the rival of A's answer, for --patch (default: B's)"},
+}
+_HEADS = {"heads": "measure every head's signed effect, direct share and role"}
+_ALL = ("run", "why", "compare")
 _IN = "app.measurements."
 
 CATALOGUE = [
     Listing(_IN + "why.question:WhyQuestion", _WHY, ("why",)),
     Listing(_IN + "instructions:InstructionsQuestion", _INSTRUCTIONS, ("why",)),
+    Listing(_IN + "circuits.direct:SplitMargin", commands=("why",)),
+    Listing(_IN + "circuits.effects:WeighHeads", _HEADS, ("why",)),
+    Listing(_IN + "circuits.mattered:WeighAttention", commands=("why",)),
+    Listing(_IN + "circuits.patching:Patch", _PATCH, ("compare",)),
     Listing(_IN + "steering:Steer", _STEERING),
     Listing(_IN + "deep:SteerDeep", {"deep": "add a regression over subsets"}),
     Listing(_IN + "steering:SteerPhrase", {"phrase": _repeated("also remove it")}, ("run",)),
     Listing(_IN + "heads:KnockOutHeads", {"heads": "measure every head's effect and role"}),
-    Listing(_IN + "heads:ProbeRoles", {"roles": "score every head's role alone"}),
-    Listing(_IN + "lens:ReadLayers", {"layers": "read the answer after each layer"}),
+    Listing(_IN + "heads:ProbeRoles", {"roles": "score every head's role alone"}, _ALL),
+    Listing(_IN + "lens:ReadLayers", {"layers": "read the answer after each layer"}, _ALL),
+    Listing(_IN + "circuits.inspection:InspectCell", commands=_ALL),
     Listing(_IN + "what_if:WhatIfs", commands=()),
     Listing(_IN + "what_if:AnswerAfresh", _AFRESH, ("run",)),
 ]

@@ -56,6 +56,23 @@ def merge(pairs: Sequence[tuple[int, int]], a_length: int, b_length: int) -> lis
     return places[:-1]
 
 
+def pair_positions(a: Sequence[int], b: Sequence[int]) -> list[tuple[int, int]]:
+    """Which token of A stands for which of B.
+
+    Of equal length, they pair place by place. Otherwise matching tokens pair, and so do changed
+    ones, from the end of each changed stretch.
+    """
+    if len(a) == len(b):
+        return [(at, at) for at in range(len(a))]
+    pairs: list[tuple[int, int]] = []
+    i = j = 0
+    for in_a, in_b in [*common_subsequence(a, b), (len(a), len(b))]:
+        changed = min(in_a - i, in_b - j)
+        pairs += [(in_a - back, in_b - back) for back in range(changed, -1, -1)]
+        i, j = in_a + 1, in_b + 1
+    return pairs[:-1]
+
+
 def parting(first: Sequence[Token], second: Sequence[Token]) -> int | None:
     """The first token at which two answers differ, or None if they are the same."""
     shared = common_prefix([token.id for token in first], [token.id for token in second])

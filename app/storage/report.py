@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from app.measurements.catalogue import shown_results
+from app.measurements.circuits.patching import patches_of
+from app.measurements.circuits.patching_report import patch_json
 from app.measurements.comparison_verdict import ComparisonVerdict
 from app.measurements.steering_report import effect_json
 from app.runs.answering import mean_answer_row
@@ -46,14 +48,12 @@ def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
         "sinks": [{"token": token, "attention": float(read[token])} for token in run.sinks],
     }
     for measurement, result in shown_results(run):
-        for name, value in measurement.report(run, result, chosen).items():
-            # Several measurements may fill one object.
-            report[name] = report[name] | value if isinstance(report.get(name), dict) else value
+        _merge(report, measurement.report(run, result, chosen))
     return report
 
 
 def comparison_report(comparison: Comparison, chosen: Sequence[int] = ()) -> Json:
-    over_a = comparison.over_a
+    over_a, patches = comparison.over_a, patches_of(comparison)
     sides = list(zip("ab", (comparison.a, comparison.b), comparison.changed, strict=True))
     return {
         "format": FORMAT,
@@ -69,4 +69,14 @@ def comparison_report(comparison: Comparison, chosen: Sequence[int] = ()) -> Jso
         "deletion": over_a.deletion and effect_json(comparison.a, over_a.deletion),
         "noise_floor": over_a.noise_floor,
         "verdict": ComparisonVerdict(comparison).report(),
+        **({"patch": patch_json(patches)} if patches else {}),
     }
+
+
+def _merge(report: Json, fields: Json) -> None:
+    """Several measurements may fill one object."""
+    for name, value in fields.items():
+        if isinstance(report.get(name), dict):
+            _merge(report[name], value)
+        else:
+            report[name] = value

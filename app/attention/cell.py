@@ -1,0 +1,83 @@
+"""One cell of one head's map, taken apart. It needs only the run's queries and keys."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Floats
+from app.engine.activations import Activations
+from app.errors import InputError
+from app.model.config import Rope
+from app.model.rope import rotation_table
+from app.naming import setting
+
+
+@dataclass(frozen=True)
+class Cell:
+    layer: int
+    head: int
+    query: int  # the token that reads
+    key: int  # the token that is read
+
+    def lies_in(self, activations: Activations) -> bool:
+        known = 0 <= self.layer < activations.layers and 0 <= self.head < activations.heads
+        return known and 0 <= self.key <= self.query < len(activations)
+
+    def require_in(self, activations: Activations) -> None:
+        if not self.lies_in(activations):
+            raise InputError(
+                f"There is no such cell: this run has layers 0 to {activations.layers - 1}, heads "
+                f"0 to {activations.heads - 1} and tokens 0 to {len(activations) - 1}."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class CellAnatomy:
+    cell: Cell
+    query_vector: Floats  # [dimension], after rotation
+    key_vector: Floats
+    products: Floats  # [dimension], with the layer's scale: they add up to the cell's score
+    scores: Floats  # [key] of the whole row, before the softmax; NaN outside a sliding window
+    weights: Floats  # [key], after it
+    # [key]: each score, minus what it would be if that key stood at the query's own position.
+    # None unless the model is rotary.
+    from_position: Floats | None
+
+
+def parse_cell(text: str) -> Cell:
+    found = re.fullmatch(r"\s*(\d{1,6})\.(\d{1,6}):(\d{1,6}):(\d{1,6})\s*", text)
+    if not found:
+        raise InputError(
+            f"{setting('cell', 'A cell')} takes layer.head:query:key, such as 9.9:14:2; "
+            f"{text!r} is not that."
+        )
+    cell = Cell(*map(int, found.groups()))
+    if cell.key > cell.query:
+        raise InputError(f"Token {cell.query} cannot read token {cell.key}, which comes after it.")
+    return cell
+
+
+def dissect(activations: Activations, cell: Cell) -> CellAnatomy:
+    cell.require_in(activations)
+    attention = activations.attention[cell.layer]
+    group = activations.heads // activations.keys.shape[2]
+    query = activations.queries[cell.query, cell.layer, cell.head]
+    keys = activations.keys[: cell.query + 1, cell.layer, cell.head // group]
+    scaled = query * np.float32(attention.scale)
+    scores = keys @ scaled
+    if attention.window:
+        scores[: -attention.window] = np.nan
+    from_position = None
+    if attention.rope:
+        from_position = scores - _moved_to_last(keys, attention.rope) @ scaled
+    weights = activations.weights(cell.layer, np.array([cell.query]), cell.head)[0, 0]
+    key = keys[cell.key]
+    return CellAnatomy(cell, query, key, scaled * key, scores, weights, from_position)
+
+
+def _moved_to_last(keys: Floats, rope: Rope) -> Floats:
+    """Each key turned on by its distance from the last."""
+    cos, sin = rotation_table(rope, len(keys))[::-1].swapaxes(0, 1)
+    first, second = np.split(keys[:, : rope.size], 2, axis=1)
+    return np.hstack([first * cos - second * sin, second * cos + first * sin, keys[:, rope.size :]])

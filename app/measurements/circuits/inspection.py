@@ -1,0 +1,115 @@
+"""Why a head looks where it does, at one cell, and the tokens that its output there promotes."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from app.attention.cell import Cell, CellAnatomy, dissect, parse_cell
+from app.engine.attribution import head_logits
+from app.measurements.circuits.question import quoted, signed
+from app.progress import Reporter
+from app.runs.measurement import Json, Measurement, as_json, require
+from app.runs.model import Model
+from app.runs.run import Run
+from app.text.conversation import Conversation
+from app.text.table import Table
+from app.text.wording import chance
+
+_TOKENS = 8
+
+
+@dataclass(frozen=True)
+class MovedToken:
+    id: int
+    text: str
+    logit: float  # what the head adds to it, less the mean over the vocabulary
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """The tokens whose logits a head's output raises most, and lowers most."""
+
+    promotes: tuple[MovedToken, ...]
+    suppresses: tuple[MovedToken, ...]
+
+
+@dataclass(frozen=True)
+class InspectCell(Measurement[Promotion]):
+    """Only the promoted tokens need the model. The rest comes from the run's queries and keys."""
+
+    cell: Cell
+
+    name = "cell"
+    label = "Reading the head's output"
+    result_type = Promotion
+
+    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Promotion]:
+        cell, tokenizer = self.cell, model.tokenizer
+        cell.require_in(run.activations)
+        head = cell.layer, cell.head
+        logits = head_logits(model.engine, run.base, head, cell.query, reporter.check)
+        order = np.argsort(-logits[: tokenizer.size], kind="stable").tolist()
+
+        def moved(ids: list[int]) -> tuple[MovedToken, ...]:
+            return tuple(
+                MovedToken(at, tokenizer.token_text(at), float(logits[at]))
+                for at in ids[:_TOKENS]
+                if logits[at]  # A head that is knocked out moves nothing.
+            )
+
+        yield Promotion(moved(order), moved(order[::-1]))
+
+    @classmethod
+    def check_options(cls, options: Namespace, conversation: Conversation) -> None:
+        if options.cell is not None:
+            parse_cell(options.cell)
+
+    @classmethod
+    def asked(cls, options: Namespace, run: Run) -> list[Self]:
+        return [] if options.cell is None else [cls(parse_cell(options.cell))]
+
+    def report(self, run: Run, result: Promotion, chosen: Sequence[int]) -> Json:
+        return {self.name: as_json(self.cell) | self._anatomy_json(run) | as_json(result)}
+
+    def tables(self, run: Run, result: Promotion, chosen: Sequence[int]) -> list[Table]:
+        lines = [explain_cell(run, dissect(run.activations, self.cell))]
+        for verb, tokens in (("promotes", result.promotes), ("suppresses", result.suppresses)):
+            listed = ", ".join(f"{quoted(each.text)} {signed(each.logit)}" for each in tokens[:5])
+            lines.append(f"Its output there {verb} {listed or 'nothing'}.")
+        return [Table(f"Head {self.cell.layer}.{self.cell.head}", text="\n".join(lines))]
+
+    def validate(self, run: Run, result: Promotion) -> None:
+        require(self.cell.lies_in(run.activations), "its cell is not in the run")
+
+    def _anatomy_json(self, run: Run) -> Json:
+        anatomy = dissect(run.activations, self.cell)
+        names = "query_vector", "key_vector", "products", "scores", "weights", "from_position"
+        return {name: as_json(getattr(anatomy, name)) for name in names}
+
+
+def explain_cell(run: Run, anatomy: CellAnatomy) -> str:
+    """The cell's score beside its strongest rival's, and what position has to do with it."""
+    cell, scores = anatomy.cell, anatomy.scores
+    query, key = (quoted(run.tokens[at].text) for at in (cell.query, cell.key))
+    if np.isnan(scores[cell.key]):
+        return f"{key} lies outside this layer's sliding window, so {query} cannot read it."
+    others = [at for at in np.argsort(-scores).tolist() if at != cell.key and scores[at] > -np.inf]
+    if not others:
+        return f"{query} can read only itself, so it gets all the attention."
+    rival = others[0]
+    standing = "ahead of" if scores[cell.key] >= scores[rival] else "behind"
+    text = (
+        f"The query of {query} and the key of {key} score {signed(scores[cell.key])}, "
+        f"{standing} {quoted(run.tokens[rival].text)} at {signed(scores[rival])}. "
+        f"The softmax makes that {chance(float(anatomy.weights[cell.key]))}."
+    )
+    if anatomy.from_position is None or cell.key == cell.query:
+        return text
+    distance = cell.query - cell.key
+    return (
+        f"{text} Being {distance} token{'s' if distance > 1 else ''} back changes the score by "
+        f"{signed(anatomy.from_position[cell.key])}."
+    )

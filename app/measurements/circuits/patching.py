@@ -1,0 +1,265 @@
+"""Activation patching: wording B is rerun with one of wording A's activations in its place."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.engine.engine import common_prefix
+from app.engine.experiments import Base, read_sites, rerun, rerun_writes
+from app.engine.generation import TOP_CHOICES
+from app.errors import InputError
+from app.measurements.circuits.question import narrowed
+from app.measurements.why.margin import EMPTY_RIVAL, Margin, find_margin
+from app.naming import setting
+from app.ops.batch import Branch, Scores
+from app.ops.sites import Write
+from app.progress import Reporter
+from app.runs.alignment import pair_positions, parting
+from app.runs.comparison import Comparison
+from app.runs.measurement import Json, Measurement, require, require_arrays
+from app.runs.model import Model
+from app.runs.run import Run
+from app.text.conversation import Conversation
+from app.text.tokenizer import Tokenizer
+
+SMALLEST_GAP = 0.5  # between the two margins; shares of a smaller one mean little
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """A grid of reruns. Chances are those at the margin's first token."""
+
+    margins: Floats  # [row, column]; NaN until it is rerun
+    logprobs: Floats  # [row, column, 2]: of A's token, and of the rival if there is one
+    top_ids: Ints  # [row, column, guess]
+    top_logprobs: Floats
+
+    @classmethod
+    def empty(cls, rows: int, columns: int) -> Self:
+        guesses = (rows, columns, TOP_CHOICES)
+        return cls(
+            np.full((rows, columns), np.nan, np.float32),
+            np.zeros((rows, columns, 2), np.float32),
+            np.zeros(guesses, np.int64),
+            np.zeros(guesses, np.float32),
+        )
+
+    def fill(self, places: Any, margin: Margin, scores: Scores) -> None:
+        """`places` indexes the rows and columns, with one place for each branch of `scores`."""
+        logprobs = np.stack([scores.logprob[:, 0], scores.rival_logprob[:, 0]], axis=1)
+        found = margin.read(scores), logprobs, scores.top_ids[:, 0], scores.top_logprobs[:, 0]
+        for array, values in zip(vars(self).values(), found, strict=True):
+            array[places] = values
+
+    def copy(self) -> "Outcomes":
+        return Outcomes(*(array.copy() for array in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    pairs: tuple[tuple[int, int], ...]  # a position in A, and one in B
+    ids: tuple[tuple[int, int], ...]  # the tokens at each pair
+    answer: tuple[int, ...]  # the tokens that the margin is of
+    rival: int | None
+    unpatched: Outcomes  # [1, wording]
+    residual: Outcomes  # [layer, pair]: with that layer's input replaced at that pair
+    heads: Outcomes  # [layer, head]: with that head's output replaced at all pairs
+    spellings: dict[int, str]  # of every token above
+
+    @property
+    def margin_a(self) -> float:
+        return float(self.unpatched.margins[0, 0])
+
+    @property
+    def margin_b(self) -> float:
+        return float(self.unpatched.margins[0, 1])
+
+    @property
+    def hardly_differ(self) -> bool:
+        return abs(self.margin_a - self.margin_b) < SMALLEST_GAP
+
+    @property
+    def complete(self) -> bool:
+        return not (np.isnan(self.residual.margins).any() or np.isnan(self.heads.margins).any())
+
+    def restored(self, outcomes: Outcomes) -> Floats:
+        """0 where a patch leaves B's margin, and 1 where it brings back A's."""
+        gap = self.margin_a - self.margin_b
+        return (outcomes.margins - self.margin_b) * np.float32(1 / gap if abs(gap) > 1e-4 else 0)
+
+
+@dataclass(frozen=True)
+class Patch(Measurement[Patches]):
+    """Measured on B's run, and kept there. Its parameters say all that is needed of A."""
+
+    clean: Base  # A's prompt and answer
+    margin: Margin
+
+    name = "patch"
+    label = "Patching"
+    result_type = Patches
+
+    @classmethod
+    def between(
+        cls,
+        tokenizer: Tokenizer,
+        a: Run,
+        b: Run,
+        chosen: Sequence[int] = (),
+        versus: str | None = None,
+    ) -> Self:
+        """With no rival, where the answers part and against B's token; failing that, as `why`."""
+        if versus is None and (found := cls.at_parting(a, b)):
+            return found
+        margin = find_margin(tokenizer, a, chosen, versus)
+        return cls(margin.base(a), margin)
+
+    @classmethod
+    def at_parting(cls, a: Run, b: Run) -> Self | None:
+        at = parting(a.answer_tokens, b.answer_tokens)
+        if at is None or at >= min(len(a.predictions), len(b.predictions)):
+            return None
+        return cls(a.base, Margin((at,), b.base.answer[at]))
+
+    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Patches]:
+        engine, config, check = model.engine, model.engine.config, reporter.check
+        a, b, margin = self._sequences(run)
+        if len(b.inputs) >= config.token_limit:
+            raise InputError("Wording B leaves no room for A's answer. Shorten it.")
+        pairs = self._pairs(run)
+        unpatched = Outcomes.empty(1, 2)
+        residual = Outcomes.empty(config.layers, len(pairs))
+        heads = Outcomes.empty(config.layers, config.heads)
+        for side, base in enumerate((a, b)):
+            branches = [base.branch(base.prompt)]
+            scores = next(rerun(engine, base, branches, check, margin.rivals(base), TOP_CHOICES))
+            unpatched.fill((0, [side]), margin, scores)
+
+        # Up to the first difference A's activations are B's, so patching them changes nothing.
+        same = self._same_until(run)
+        residual.fill(np.s_[:, :same], margin, scores)
+        changed = pairs[same:]
+        if not changed:
+            heads.fill(np.s_[:, :], margin, scores)
+        ids = tuple((a.inputs[at_a], b.inputs[at_b]) for at_a, at_b in pairs)
+        answer = tuple(a.answer[token] for token in margin.tokens)
+        found = Patches(tuple(pairs), ids, answer, margin.rival, unpatched, residual, heads, {})
+        yield _snapshot(found, model.tokenizer)
+        if not changed:
+            return
+
+        sites = read_sites(engine, a, ("resid_pre", "z"), check)
+        in_a, in_b = (tuple(side) for side in zip(*changed, strict=True))
+        mixed = sites["z"][:, in_a].reshape(config.layers, len(changed), config.heads, -1)
+        places: dict[Write, tuple[Outcomes, int]] = {}
+        for layer in range(config.layers):
+            for column, (at_a, at_b) in enumerate(changed, same):
+                values = sites["resid_pre"][layer, at_a : at_a + 1]
+                places[Write("resid_pre", layer, values, (at_b,))] = residual, column
+            for head in range(config.heads):
+                places[Write("z", layer, mixed[layer, :, head], in_b, head)] = heads, head
+        # A patch costs as much as the layers from its own upward.
+        done, total = 0, sum(config.layers - write.layer for write in places)
+        reruns = rerun_writes(engine, b, list(places), check, margin.rivals(b), TOP_CHOICES)
+        for writes, scores in reruns:
+            for branch, write in enumerate(writes):
+                outcomes, column = places[write]
+                own = Scores(*(array[branch : branch + 1] for array in vars(scores).values()))
+                outcomes.fill((write.layer, [column]), margin, own)
+                done += config.layers - write.layer
+            reporter.progress(self.label, done, total)
+            snapshot = _snapshot(found, model.tokenizer)
+            found = replace(found, spellings=snapshot.spellings)
+            yield snapshot
+
+    def estimate(self, model: Model, run: Run) -> float:
+        inputs, config = self._sequences(run)[1].inputs, model.engine.config
+        starts = [at for _, at in self._pairs(run)[self._same_until(run) :]]
+        branches = [Branch(inputs[at:], at) for at in starts + starts[:1] * config.heads]
+        return (config.layers + 1) / 2 * model.estimate_seconds(branches)
+
+    def is_done(self, run: Run) -> bool:
+        patches = run.result(self)
+        return patches is not None and patches.complete
+
+    @classmethod
+    def check_options(cls, options: Namespace, conversation: Conversation) -> None:
+        if options.versus == "":
+            raise InputError(EMPTY_RIVAL)
+        if options.versus is not None and not options.patch:
+            versus, patch = setting("versus", "A rival"), setting("patch", "patching")
+            raise InputError(f"{versus} sets the margin that {patch} reads, so it needs that too.")
+
+    @classmethod
+    def asked(cls, options: Namespace, run: Run) -> list[Self]:
+        """Never of one run alone: the command calls `between` once it has both."""
+        return []
+
+    def report(self, run: Run, result: Patches, chosen: Sequence[int]) -> Json:
+        """None in the run's JSON: patches are a comparison's."""
+        return {}
+
+    def validate(self, run: Run, result: Patches) -> None:
+        layers, heads = run.activations.layers, run.activations.heads
+        require(0 < len(result.pairs) == len(result.ids), "it lacks the tokens of a pair")
+        require_arrays((1, 2), margins=result.unpatched.margins)
+        shapes = (1, 2), (layers, len(result.pairs)), (layers, heads)
+        for shape, grid in zip(shapes, _grids(result), strict=True):
+            require_arrays(shape, True, margins=grid.margins)
+            require_arrays((*shape, 2), logprobs=grid.logprobs)
+            require_arrays((*shape, TOP_CHOICES), ids=grid.top_ids, chances=grid.top_logprobs)
+        spelled = result.answer and _tokens(result) <= result.spellings.keys()
+        require(bool(spelled), "a token has no spelling")
+
+    def _sequences(self, run: Run) -> tuple[Base, Base, Margin]:
+        """Both wordings, each followed by A's answer as far as the margin reaches."""
+        a, margin = narrowed(self.clean, self.margin)
+        return a, narrowed(replace(run.base, answer=self.clean.answer), self.margin)[0], margin
+
+    def _pairs(self, run: Run) -> list[tuple[int, int]]:
+        a, b = self.clean.prompt, run.base.prompt
+        answer = [(len(a) + at, len(b) + at) for at in range(max(self.margin.tokens))]
+        return pair_positions(a, b) + answer
+
+    def _same_until(self, run: Run) -> int:
+        """How many of the first pairs have the same activations in both wordings."""
+        a, b, _ = self._sequences(run)
+        if a.heads_off != b.heads_off:
+            return 0
+        shared = common_prefix(a.inputs, b.inputs)
+        return sum(at_a == at_b < shared for at_a, at_b in self._pairs(run))
+
+
+def patches_of(comparison: Comparison) -> Patches | None:
+    """The newest that were made from this A into this B."""
+    prompt = comparison.a.base.prompt
+    for measurement, result in reversed(list(comparison.b.results.items())):
+        if isinstance(measurement, Patch) and measurement.clean.prompt == prompt:
+            assert isinstance(result, Patches)
+            return result
+    return None
+
+
+def _grids(patches: Patches) -> tuple[Outcomes, Outcomes, Outcomes]:
+    return patches.unpatched, patches.residual, patches.heads
+
+
+def _tokens(patches: Patches) -> set[int]:
+    guessed = (np.unique(grid.top_ids).tolist() for grid in _grids(patches))
+    rival = () if patches.rival is None else (patches.rival,)
+    return set(patches.answer).union(rival, *patches.ids, *guessed)
+
+
+def _snapshot(patches: Patches, tokenizer: Tokenizer) -> Patches:
+    """A copy that later reruns leave alone, with every token spelled."""
+    new = _tokens(patches) - patches.spellings.keys()
+    return replace(
+        patches,
+        residual=patches.residual.copy(),
+        heads=patches.heads.copy(),
+        spellings=patches.spellings | {token: tokenizer.token_text(token) for token in new},
+    )

@@ -1,0 +1,74 @@
+"""What the measurements of a margin have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from app.engine.experiments import Base
+from app.engine.gradients import Gradients, GradientSite, Objective, find_gradients
+from app.errors import Check
+from app.measurements.why.margin import Margin, find_margin
+from app.runs.measurement import Measurement, Result, require
+from app.runs.model import Model
+from app.runs.run import Run
+from app.text.wording import label, shorten
+
+
+@dataclass(frozen=True)
+class MarginQuestion(Measurement[Result]):
+    """A measurement of "this rather than that", with the parameters of `why`."""
+
+    tokens: tuple[int, ...] = ()  # of the answer; none means all
+    versus: str | None = None
+
+    def margin(self, model: Model, run: Run) -> Margin:
+        return find_margin(model.tokenizer, run, self.tokens, self.versus)
+
+    def gradients(
+        self, model: Model, run: Run, sites: Sequence[GradientSite], check: Check
+    ) -> Gradients:
+        """True derivatives, which still lack the margin's sign."""
+        margin = self.margin(model, run)
+        base, objective = margin.base(run), Objective(margin.tokens, margin.rival)
+        return find_gradients(
+            model.engine,
+            base.prompt,
+            base.answer,
+            [objective],
+            rules=False,
+            heads_off=base.heads_off,
+            sites=sites,
+            check=check,
+        )[0]
+
+    def validate(self, run: Run, result: Result) -> None:
+        within = all(0 <= token < len(run.predictions) for token in self.tokens)
+        require(within, "its tokens are not the answer's")
+
+
+def narrowed(base: Base, margin: Margin) -> tuple[Base, Margin]:
+    """The same margin, on a sequence whose answer is only the stretch that it needs scored."""
+    first, last = min(margin.tokens), max(margin.tokens)
+    base = replace(
+        base, prompt=base.prompt + base.answer[:first], answer=base.answer[first : last + 1]
+    )
+    return base, replace(margin, tokens=tuple(token - first for token in margin.tokens))
+
+
+def subject(run: Run, tokens: Sequence[int], versus: str | None = None) -> str:
+    """What a margin is about, in words: “Mary” rather than “John”."""
+    answer = run.answer_tokens
+    text = "".join(answer[at].text for at in tokens if at < len(answer))
+    if not text and (versus is not None or len(answer) == 1):
+        text = run.answer
+    name = quoted(text) if text else "the answer"
+    return name if versus is None else f"{name} rather than {quoted(versus)}"
+
+
+def quoted(text: str) -> str:
+    return f"“{shorten(label(text), 20)}”"
+
+
+def signed(value: float) -> str:
+    """A margin, or a part of one."""
+    text = f"{abs(value):.{1 if abs(value) >= 9.995 else 2}f}"
+    return "0" if not float(text) else f"+{text}" if value > 0 else f"−{text}"

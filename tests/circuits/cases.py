@@ -1,0 +1,15 @@
+"""The questions that make_reference.py puts to transformers, and the tests to Heedmap."""
+
+from pathlib import Path
+
+REFERENCE = Path(__file__).with_name("reference.npz")
+SMALL = ("gpt2", "qwen3", "gemma3", "neox")  # qwen3 and gemma3 have grouped queries
+
+# The small models read bytes. The margin is the answer's second token against the rival's.
+CLEAN, CORRUPTED, ANSWER, RIVAL = "ab cd ab", "ab xyz ab", "ef", "eg"
+PAIRS = [(0, 0), (1, 1), (2, 2), (3, 4), (4, 5), (5, 6), (6, 7), (7, 8), (8, 9)]
+CELL = (0, 1, 7, 3)  # layer, head, query, key
+
+IOI_CLEAN = "When Mary and John went to the store, John gave a drink to"
+IOI_CORRUPTED = "When Mary and John went to the store, Mary gave a drink to"
+IOI_CELL = (9, 9, 14, 2)
