@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _Messages = Annotated[tuple[Message, ...], msgspec.Meta(min_length=1)]
 _Parsed = TypeVar("_Parsed")
-_LARGEST_PROMPTS_FILE = 2**28
+LARGEST_PROMPTS_FILE = 2**28
 
 
 class _Line(msgspec.Struct):
@@ -95,7 +95,7 @@ def _answer_lines(
     if args.save or args.export:
         raise InputError("--save and --export hold one run, so they cannot go with --prompts.")
     options.request_for("any", args, reporter)  # a slip in an option is no fault of a line
-    text = read_text_file(args.prompts, reporter, args.encoding, _LARGEST_PROMPTS_FILE)
+    text = read_text_file(args.prompts, reporter, args.encoding, LARGEST_PROMPTS_FILE)
     # Kept outside the work, so that after a GPU's failure it goes on where it was.
     waiting = deque((at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip())
     if not waiting:

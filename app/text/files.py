@@ -56,13 +56,14 @@ def read_text_blocks(
         raise InputError(f"“{encoding}” is not an encoding, such as cp1251 or gbk.") from error
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+            if path != "-" and (size := Path(path).stat().st_size) > largest_bytes:
+                raise InputError(f"{name} holds {size:,} bytes; the limit is {largest_bytes:,}.")
             done, decoder = 0, None
             block = file.read(LARGEST_BYTES)
             while block:
                 following = file.read(LARGEST_BYTES)
                 if done + len(block) + len(following) > largest_bytes:
-                    size = f"{Path(path).stat().st_size:,}" if Path(path).is_file() else "too many"
-                    raise InputError(f"{name} holds {size} bytes; the limit is {largest_bytes:,}.")
+                    raise InputError(f"{name} has over {largest_bytes:,} bytes, the limit.")
                 if decoder is None:
                     codec = encoding or _detect(block)
                     decoding = codecs.getincrementaldecoder(codec)()
