@@ -18,7 +18,8 @@ def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -
     group.add_argument(
         "--model",
         metavar="ID_OR_FOLDER",
-        help="a hub name or a folder (default: Qwen2.5-0.5B on a GPU, SmolLM2-135M on a CPU)",
+        help="a hub name, a folder, a GGUF file, or tiny "
+        "(default: Qwen2.5-0.5B on a GPU, SmolLM2-135M on a CPU)",
     )
     add_backend_option(group)
     if precision:

@@ -37,9 +37,13 @@ def has_tokenizer(names: Collection[str]) -> bool:
     return "tokenizer.json" in names or all(name in names for name in OLDER_TOKENIZER[:2])
 
 
+def is_weights_file(name: str) -> bool:
+    pickled = name.startswith(("pytorch_model", "adapter_model")) and name.endswith(".bin")
+    return pickled or name.lower().endswith((".safetensors", ".gguf"))
+
+
 def is_model_file(name: str) -> bool:
-    suffixes = (".safetensors", ".gguf")
-    return name in (*REQUIRED, ADAPTER_CONFIG, SHARD_INDEX) or name.lower().endswith(suffixes)
+    return name in (*REQUIRED, ADAPTER_CONFIG, SHARD_INDEX) or is_weights_file(name)
 
 
 def require_model_files(model: str, names: Collection[str]) -> None:

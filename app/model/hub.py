@@ -94,11 +94,21 @@ def is_cached(name: str) -> bool:
 def is_model(path: Path) -> bool:
     """Whether `path` is meant as a model: its folder, one of its files, or a GGUF file."""
     try:
-        if not path.is_dir():
-            return folder.is_gguf(path) or folder.is_model_file(path.name)
-        return any(folder.is_model_file(name) for name in folder.file_names(path))
-    except (InputError, OSError):
+        if path.is_dir():
+            return any(map(folder.is_weights_file, folder.file_names(path)))
+        return folder.is_gguf(path) or (folder.is_model_file(path.name) and is_model(path.parent))
+    except InputError:  # such as a Git LFS pointer, which loading explains
+        return folder.is_weights_file(path.name)
+    except OSError:
         return False
+
+
+def is_hub_address(text: str) -> bool:
+    return bool(_HUB_URL.fullmatch(text))
+
+
+def built_in_folder() -> Path | None:
+    return _existing_path(str(resource("models") / BUILT_IN))
 
 
 def _locate_own_files(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
@@ -193,7 +203,7 @@ def _hub_name(given: str) -> str:
 
 
 def _built_in(name: str) -> Path | None:
-    return _existing_path(str(resource("models") / name)) if name == BUILT_IN else None
+    return built_in_folder() if name == BUILT_IN else None
 
 
 def _existing_path(name: str) -> Path | None:

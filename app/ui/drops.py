@@ -1,16 +1,20 @@
-"""What can be dropped on the window: a card, text, a text file or a saved run."""
+"""What can be dropped on the window: a card, text, a text file, a saved run or a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QWidget
 
+from app.model import hub
 from app.runs.comparison import Comparison
+from app.runs.model import short_name
 from app.runs.run import Run
 from app.storage import saved
 from app.text.conversation import Conversation
+from app.text.wording import shorten
 from app.ui.mode import Drop
 from app.ui.widgets.marked_text import LONGEST, too_long
 from app.ui.window_state import WindowState
@@ -39,6 +43,19 @@ def dropped_file(data: QMimeData) -> Path | None:
 
 def is_saved_run(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() == saved.SUFFIX
+
+
+def of_model(state: WindowState, data: QMimeData, area: QWidget) -> Drop | None:
+    """For a model's folder, one of its files, a GGUF file, or a link to its page on the hub."""
+    path, links = dropped_file(data), [url.toString() for url in data.urls()]
+    if path and hub.is_model(path):
+        name = str(path)
+    elif links and hub.is_hub_address(links[0]):
+        name = links[0]
+    else:
+        return None
+    load = partial(state.workspace.pick_model, replace(state.worker.choice, name=name))
+    return Drop(f"Drop to load the model {shorten(short_name(name), 60)}", area, load)
 
 
 def anywhere(state: WindowState, data: QMimeData, area: QWidget) -> Drop:

@@ -156,7 +156,8 @@ class Window(QMainWindow):
 
     def _drop_at(self, event: QDropEvent) -> Drop:
         page, data = self.current_page, event.mimeData()
-        own = page.drop_at(data, page.mapFrom(self, event.position().toPoint()))
+        at = page.mapFrom(self, event.position().toPoint())
+        own = drops.of_model(self.state, data, page) or page.drop_at(data, at)
         return own or drops.anywhere(self.state, data, page)
 
     def _show_mode(self) -> None:

@@ -29,6 +29,13 @@ def ask_to_open(state: WindowState, parent: QWidget, then: Callable[[Path], None
     dialog.open()
 
 
+def ask_for_gguf(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
+    dialog = _dialog(state, parent, "Choose a GGUF file", then)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.setNameFilters(["GGUF models (*.gguf sha256-*)", "All files (*)"])
+    dialog.open()
+
+
 def ask_for_folder(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
     dialog = _dialog(state, parent, "Choose a folder", then)
     dialog.setFileMode(QFileDialog.FileMode.Directory)

@@ -1,12 +1,12 @@
-"""Choosing a model: a suggested one, any hub name, or a folder."""
+"""Choosing a model: a suggested one, one that is on this machine, a hub name, or a path."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
-    QFileDialog,
     QHeaderView,
     QLineEdit,
     QTreeWidget,
@@ -15,7 +15,9 @@ from PySide6.QtWidgets import (
 )
 
 from app.engine.backends import BackendChoice
-from app.model import hub
+from app.model.choices import ModelChoice, other_models, suggested_models
+from app.runs.model import short_name
+from app.ui.dialogs.files import ask_for_folder, ask_for_gguf
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, row
 from app.ui.window_state import WindowState
 
@@ -25,9 +27,11 @@ _BACKENDS: dict[BackendChoice, str] = {
     "cpu": "CPU",
     "numpy": "CPU, with NumPy (the slower reference)",
 }
-_PRIVACY = (
-    "A model is downloaded once, into the Hugging Face cache. Prompts never leave this machine."
+_HINT = (
+    "You can also drop a model’s folder, a LoRA adapter or a GGUF file on the window. "
+    "Prompts never leave this machine."
 )
+_NAME = Qt.ItemDataRole.UserRole
 
 
 class ModelPicker(QDialog):
@@ -36,23 +40,18 @@ class ModelPicker(QDialog):
         self._state = state
         worker = state.worker
         self.setWindowTitle("Choose a model")
-        self.suggested = QTreeWidget()
-        self.suggested.setRootIsDecorated(False)
-        self.suggested.setAccessibleName("Suggested models")
-        self.suggested.setHeaderLabels(["model", "size", "cached", ""])
-        self.suggested.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.name = QLineEdit(worker.model_name or "")
-        self.name.setAccessibleName("Hub name or folder")
-        self.name.setPlaceholderText("A hub name, such as distilbert/distilgpt2, or a folder")
-        for model in hub.SUGGESTED:
-            cached = "yes" if hub.is_cached(model.name) else "no"
-            item = QTreeWidgetItem([model.name, f"{model.megabytes:,} MB", cached, model.note])
-            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-            self.suggested.addTopLevelItem(item)
-            if model.name == self.name.text():
-                self.suggested.setCurrentItem(item)
-        self.suggested.itemSelectionChanged.connect(self._take_suggestion)
-        self.suggested.itemDoubleClicked.connect(self.accept)
+        self.name.setAccessibleName("Hub name or path")
+        self.name.setPlaceholderText("A hub name or address, such as distilbert/distilgpt2")
+        self.models = QTreeWidget()
+        self.models.setAccessibleName("Models")
+        self.models.setRootIsDecorated(False)
+        self.models.setHeaderLabels(["Model", "Size", "", ""])
+        self.models.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        for choice in (*suggested_models(), *other_models()):
+            self._list(choice)
+        self.models.itemSelectionChanged.connect(self._take_selected)
+        self.models.itemDoubleClicked.connect(self.accept)
         self.backend = QComboBox()
         self.backend.setAccessibleName("Back end")
         self.backend.addItems(list(_BACKENDS.values()))
@@ -66,11 +65,14 @@ class ModelPicker(QDialog):
             button("Cancel", self.reject),
             self.load,
         )
-        source = row((self.name, 1), button("Folder…", self._browse))
-        boxed(
-            column(self.suggested, source, label(_PRIVACY, "hint"), actions, spacing=10), self, 14
+        source = row(
+            (self.name, 1),
+            button("Folder…", lambda: ask_for_folder(state, self, self._take_path)),
+            button("GGUF file…", lambda: ask_for_gguf(state, self, self._take_path)),
         )
-        self.resize(780, 310)
+        hint = label(_HINT, "hint", wrap=True)
+        boxed(column(self.models, source, hint, actions, spacing=10), self, 14)
+        self.resize(state.look.pixels(780), state.look.pixels(400))
         self.name.setFocus()
 
     def accept(self) -> None:
@@ -81,12 +83,20 @@ class ModelPicker(QDialog):
             replace(self._state.worker.options, name=name, backend=backend)
         )
 
-    def _take_suggestion(self) -> None:
-        for item in self.suggested.selectedItems():
-            self.name.setText(item.text(0))
+    def _list(self, choice: ModelChoice) -> None:
+        size = f"{max(choice.megabytes, 1):,.0f} MB"
+        where = "ready" if choice.here else "to download"
+        item = QTreeWidgetItem([short_name(choice.name), size, where, choice.note])
+        item.setData(0, _NAME, choice.name)
+        item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.models.addTopLevelItem(item)
+        if choice.name == self.name.text():
+            self.models.setCurrentItem(item)
 
-    def _browse(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(
-            self, "A folder with config.json and weights"
-        ):
-            self.name.setText(folder)
+    def _take_selected(self) -> None:
+        for item in self.models.selectedItems():
+            self.name.setText(item.data(0, _NAME))
+
+    def _take_path(self, path: Path) -> None:
+        self.models.clearSelection()
+        self.name.setText(str(path))

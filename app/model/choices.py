@@ -1,0 +1,54 @@
+"""The models to offer: the suggested ones, and others that are on this machine already."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.errors import InputError
+from app.model import cache, hub, other_programs
+from app.model.checkpoint import read_folder_config
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    name: str  # as --model takes it
+    megabytes: float
+    note: str
+    here: bool = True
+
+
+def suggested_models() -> list[ModelChoice]:
+    choices = [
+        ModelChoice(one.name, one.megabytes, one.note, hub.is_cached(one.name))
+        for one in hub.SUGGESTED
+    ]
+    if folder := hub.built_in_folder():
+        note = "Built in; tells simple stories, and knows little else"
+        choices.append(ModelChoice(hub.BUILT_IN, _megabytes(*folder.iterdir()), note))
+    return choices
+
+
+def other_models() -> list[ModelChoice]:
+    """A GGUF file is listed unread, so its family may yet be refused."""
+    suggested = {one.name for one in hub.SUGGESTED}
+    choices = [
+        ModelChoice(name, size / 1e6, "In the Hugging Face cache")
+        for name, size in cache.cached_models().items()
+        if name not in suggested and _is_supported(name)
+    ]
+    for name, path in other_programs.ollama_models().items():
+        choices.append(ModelChoice(name, _megabytes(path), "From Ollama"))
+    for path in other_programs.lm_studio_models():
+        choices.append(ModelChoice(str(path), _megabytes(path), "From LM Studio"))
+    return choices
+
+
+def _is_supported(name: str) -> bool:
+    with suppress(InputError):
+        snapshot = cache.find_snapshot(name)
+        return bool(snapshot and read_folder_config(snapshot))
+    return False
+
+
+def _megabytes(*paths: Path) -> float:
+    return sum(path.stat().st_size for path in paths) / 1e6
