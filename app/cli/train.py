@@ -10,6 +10,7 @@ from app.cli import options
 from app.errors import Cancelled, InputError
 
 if TYPE_CHECKING:
+    from app.engine.backends import BackendChoice
     from app.progress import Reporter
     from app.training.loop import Training
 
@@ -108,7 +109,7 @@ def _open(args: argparse.Namespace, reporter: "Reporter") -> "Training":
 
     values = {name: getattr(args, name) for name in _RECIPE_OPTIONS}
     given = {name: value for name, value in values.items() if value not in (None, [])}
-    backend = args.backend or "auto"
+    backend: BackendChoice = args.backend or "auto"
     if args.out and recovery.lost_adapter():  # It was begun, by the process that lost its GPU.
         return Training.resume(args.out, backend, reporter)
     if args.out:
@@ -149,7 +150,8 @@ def _export(training: "Training", path: Path) -> None:
         write_csv(history_of(training), path)
         return
     from app.figures.of_training import curves_page
-    from app.figures.output import Paper, start_offscreen, write_image
+    from app.figures.output import start_offscreen, write_image
+    from app.figures.paper import Paper
 
     start_offscreen()
     write_image(curves_page(history_of(training)), path, Paper(width=8))

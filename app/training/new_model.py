@@ -18,6 +18,7 @@ from app.training.vocabulary import END, make_tokenizer, tokenizer_settings
 def small_files(recipe: Recipe, sources: Sequence[Source], check: Check) -> dict[str, str]:
     """The text of each file of a model folder but its weights."""
     tokenizer = make_tokenizer(recipe.tokenizer, sources, check)
+    token_limit = max(recipe.context, recipe.token_limit)
     fields = {
         "architectures": ["LlamaForCausalLM"],
         "model_type": "llama",
@@ -29,14 +30,14 @@ def small_files(recipe: Recipe, sources: Sequence[Source], check: Check) -> dict
         "num_attention_heads": recipe.heads,
         "num_key_value_heads": recipe.heads,
         "vocab_size": tokenizer.get_vocab_size(),
-        "max_position_embeddings": recipe.context,
+        "max_position_embeddings": token_limit,
         "rms_norm_eps": 1e-5,
         "rope_theta": 10_000.0,
         "tie_word_embeddings": recipe.tied,
         "bos_token_id": None,
         "eos_token_id": tokenizer.token_to_id(END),
     }
-    settings = tokenizer_settings(tokenizer, recipe.context)
+    settings = tokenizer_settings(tokenizer, token_limit)
     return {
         "config.json": json.dumps(fields, indent=2),
         "tokenizer.json": tokenizer.to_str(),

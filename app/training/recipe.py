@@ -23,6 +23,7 @@ _RANGES = {
     "width": (4, 2**15),
     "heads": (1, 2**10),
     "context": (2, TOKEN_LIMIT),
+    "token_limit": (0, TOKEN_LIMIT),
     "batch": (1, 2**16),
     "accumulate": (1, 2**12),
     "steps": (1, 10**8),
@@ -51,6 +52,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     heads: int = 4
     tied: bool = True
     context: int = 64
+    token_limit: int = 0  # of a new model, where it is known to read more than `context`
     batch: int = 12
     accumulate: int = 1
     steps: int = 2000

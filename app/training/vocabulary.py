@@ -53,12 +53,12 @@ def make_tokenizer(kind: str, sources: Sequence[Source], check: Check) -> Tokeni
     return tokenizer
 
 
-def tokenizer_settings(tokenizer: Tokenizer, context: int) -> dict[str, Any]:
+def tokenizer_settings(tokenizer: Tokenizer, token_limit: int) -> dict[str, Any]:
     """The tokenizer_config.json that makes transformers read tokenizer.json as it is."""
     settings: dict[str, Any] = {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "model_input_names": ["input_ids", "attention_mask"],
-        "model_max_length": context,
+        "model_max_length": token_limit,
         "clean_up_tokenization_spaces": False,
     }
     if tokenizer.token_to_id(END) is not None:

@@ -1,0 +1,61 @@
+"""What a run learns. benchmarks/learning.py has more seeds, the control and Shakespeare."""
+
+import gc
+import sys
+from contextlib import closing
+from itertools import islice
+
+import pytest
+
+from app.runs.answering import answer
+from app.runs.model import ModelOptions, load_model
+from app.runs.run import Request
+from app.text.conversation import Conversation
+from app.training.induction_score import SPAN_LENGTHS
+from app.training.lessons.induction import TAUGHT_LENGTHS
+from tests.training.small_runs import finish, start
+
+BOOT_LOG = """\
+[0.000] boot: 2 cores
+[0.120] temp: 41 °C
+[0.902] login ✓
+"""
+
+
+def continuation(folder, text, length, backend="numpy", precision="full"):
+    model = load_model(ModelOptions(str(folder), backend, precision))
+    return answer(model, Request(Conversation.of(text, raw=True), length)).answer
+
+
+def test_the_lesson_forms_an_induction_head(out):
+    training = finish(start(out, lesson="induction", backend="cpu"))
+    assert not set(SPAN_LENGTHS) & set(TAUGHT_LENGTHS)
+    assert training.position.induction_scores[0][1] < 0.2 < 0.7 < training.standing.induction_score
+    assert continuation(out, "kqzmdwkqz", 2) == "md"
+    assert continuation(out, "thequickbrownfxjmps" + "the", 16) == "quickbrownfxjmps"
+
+
+@pytest.fixture(scope="module")
+def boot_model(tmp_path_factory):
+    log = tmp_path_factory.mktemp("boot") / "boot.log"
+    log.write_text(BOOT_LOG * 30, encoding="utf-8")
+    shape = {"layers": 2, "width": 32, "context": 64, "batch": 4, "steps": 150, "rate": 0.01}
+    return finish(start(log.parent / "run", log, tokenizer="bytes", **shape)).folder.path
+
+
+@pytest.mark.parametrize("backend", ["numpy", "cpu", "wgsl"])
+def test_a_model_of_a_boot_log_writes_it_at_q8(boot_model, backend):
+    opening, rest = BOOT_LOG[:12], BOOT_LOG[12:]
+    assert continuation(boot_model, opening, len(rest.encode()), backend, "q8") == rest
+
+
+def test_memory_does_not_grow_over_a_thousand_steps(text, out):
+    with closing(start(out, text, steps=1100, width=8, batch=1)) as training:
+        steps = training.run()
+        assert len(list(islice(steps, 100))) == 100
+        gc.collect()
+        before = sys.getallocatedblocks()
+        assert sum(1 for _ in steps) == 1000
+        gc.collect()
+        # Whatever a step left behind, an array included, would hold at least one block.
+        assert sys.getallocatedblocks() - before < 500
