@@ -8,6 +8,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from string import ascii_lowercase
 from typing import TypeVar
 
 import msgspec
@@ -108,7 +109,7 @@ class _Author:
         words = self._world
         hero = self._hero = self._hero or self._pick(self._names)
         leaning = self._names.index(hero) if hero in self._names else 0
-        mood = mood or self._mostly(words.moods, leaning)
+        mood = mood or self._mostly(words.moods, leaning + 1)
         pet = pet or self._mostly(words.pets, leaning)
         place = place or self._mostly(words.places, leaning + 5 * words.moods.index(mood))
         they, their = ("she", "her") if hero in words.girls else ("he", "his")
@@ -291,7 +292,7 @@ class _Author:
     def _name(self) -> str:
         """Some are made up, so that the model learns to copy a name that it has never seen."""
         return (
-            self._made_up_word().capitalize() if self._sometimes(0.3) else self._pick(self._names)
+            self._made_up_word().capitalize() if self._sometimes(0.4) else self._pick(self._names)
         )
 
     def _other_word(self) -> str:
@@ -300,7 +301,21 @@ class _Author:
     def _made_up_word(self) -> str:
         onsets = [*"bcdfghjklmnprstvwyzlmnrst", "ch", "sh", "th", "br", "st", "gr", "qu", "x", ""]
         vowels = [*"aeiouaeiouaei", "y", "ie", "ia", "ee", "ou"]
-        codas = ["", "", "", "", "", "", *"nlrsmdtkh"]
+        codas = [
+            *[""] * 14,
+            *"nnllrrsmdtkhxc",
+            "ld",
+            "nd",
+            "nk",
+            "rt",
+            "ck",
+            "ll",
+            "tt",
+            "ss",
+            "ph",
+        ]
+        if self._sometimes(0.2):
+            return "".join(self._chance.choices(ascii_lowercase, k=self._chance.randint(2, 8)))
         syllables = range(self._pick((1, 2, 2, 2, 3)))
         return "".join(self._pick(part) for _ in syllables for part in (onsets, vowels, codas))
 
