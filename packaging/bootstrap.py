@@ -71,7 +71,8 @@ def start(environment: VirtualEnvironment, arguments: list[str]) -> int:
 
 def start_tests(environment: VirtualEnvironment, arguments: list[str]) -> int:
     python = environment.program("python")
-    run_step([python, CHECKOUT / "packaging" / "fetch_test_models.py"], "Fetching the test models")
+    fetch = CHECKOUT / "packaging" / "fetch_test_models.py"
+    run_step([python, fetch], "Fetching the test models", briefly=False)
     os.chdir(CHECKOUT)
     if not arguments:
         # One process a core, each with one BLAS thread: more would only fight over the cores.

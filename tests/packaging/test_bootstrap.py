@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -77,13 +78,27 @@ def test_the_first_start_installs_and_later_ones_only_start(checkout):
 def test_standard_input_and_output_belong_to_heedmap(checkout):
     result = checkout.bootstrap("run", "run", "--prompt-file", "-", "--json")
     assert result.stdout == "read: typed\n"
-    assert "pip's chatter" in result.stderr
+    assert "pip's chatter" not in result.stderr and "Installing" in result.stderr
+
+
+def test_progress_says_what_pip_is_doing(monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / "packaging")
+    stage_of = import_module("terminal").stage_of
+    log = [
+        "Obtaining file:///home/someone/heedmap",
+        "Collecting numpy<3,>=2.1 (from heedmap==0.1.0)",
+        "  Downloading numpy-2.3.4-cp311-cp311-manylinux_2_28_x86_64.whl.metadata (62 kB)",
+        "Downloading numpy-2.3.4-cp311-cp311-manylinux_2_28_x86_64.whl (16.9 MB)",
+        "Installing collected packages: numpy, heedmap",
+    ]
+    stages = [stage_of(log[: count + 1]) for count in range(len(log))]
+    assert stages == ["working", *["finding numpy"] * 2, "fetching numpy (16.9 MB)", "unpacking"]
 
 
 def test_a_failed_install_is_done_again_in_full(checkout):
     result = checkout.bootstrap("run", PIP_STATUS="1")
     assert result.returncode == 1
-    assert "run the same command again" in result.stderr
+    assert "pip's chatter" in result.stderr and "run the same command again" in result.stderr
     assert "Traceback" not in result.stderr
     assert checkout.calls[-1] == checkout.installs[0]
     assert checkout.bootstrap("run").returncode == 0
