@@ -13,20 +13,19 @@ from app.text.tokenizer_files import TokenizerParts, read_tokenizer_folder
 
 def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
     """Reads no weights yet. The imports are late, since most models need none of them."""
-    tensors: Tensors
     if files.gguf:
         from app.model.gguf.tensors import GgufTensors
         from app.text.tokenizer_gguf import read_gguf_tokenizer
 
-        tensors = stored = GgufTensors(files.gguf)
-        parts = read_gguf_tokenizer(stored.file, stored.config.vocabulary)
-    else:
-        tensors = base = Checkpoint(files.folder)
-        if files.adapter:
-            from app.model.adapter import MergedTensors
+        stored = GgufTensors(files.gguf)
+        return stored, read_gguf_tokenizer(stored.file, stored.config.vocabulary)
+    tensors: Tensors
+    tensors = base = Checkpoint(files.folder)
+    if files.adapter:
+        from app.model.adapter import MergedTensors
 
-            tensors = MergedTensors(base, files.adapter)
-        parts = read_tokenizer_folder(files.folder, files.adapter)
+        tensors = MergedTensors(base, files.adapter)
+    parts = read_tokenizer_folder(files.folder, files.adapter)
     # Added tokens may lie past the embedding. Only a prompt that uses one is refused.
     size = parts.backend.get_vocab_size(with_added_tokens=False)
     if size > tensors.config.vocabulary:

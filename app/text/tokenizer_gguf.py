@@ -27,6 +27,15 @@ _SPLITTERS = {
 }
 # A file names one end token, where generation_config.json had several. llama.cpp knows these.
 _ENDS = ("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<end_of_turn>", "<|endoftext|>", "<eos>")
+_GEMMA_MARKS = ("<start_of_turn>", "<end_of_turn>")
+_GEMMA_TEMPLATE = (
+    "{{ bos_token }}{% for turn in messages %}"
+    "{% if loop.first or loop.previtem.role != 'system' %}"
+    "<start_of_turn>{{ 'model' if turn.role == 'assistant' else 'user' }}{{ '\\n' }}{% endif %}"
+    "{{ turn.content + '\\n\\n' if turn.role == 'system' "
+    "else turn.content | trim + '<end_of_turn>\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}<start_of_turn>model{{ '\\n' }}{% endif %}"
+)
 _PREFIX = "tokenizer.ggml."
 _Id = Annotated[int, Meta(ge=0)]
 
@@ -56,6 +65,10 @@ def read_gguf_tokenizer(file: GgufFile, vocabulary: int) -> TokenizerParts:
         for name, value in file.settings.items()
         if name.startswith(_PREFIX)
     }
+    template = file.settings.get("tokenizer.chat_template")
+    if file.is_gemma_of_ollama:
+        own.setdefault("add_space_prefix", False)
+        template = template or _GEMMA_TEMPLATE
     settings = parse(own, _Settings, f"The tokenizer in {file.path}")
     if settings.model == "gpt2" and settings.pre not in _SPLITTERS:
         raise InputError(
@@ -63,7 +76,7 @@ def read_gguf_tokenizer(file: GgufFile, vocabulary: int) -> TokenizerParts:
             f"as {', '.join(_SPLITTERS)} do. Choose another file, or the model's safetensors."
         )
     try:
-        return _build(settings, file.settings.get("tokenizer.chat_template"), vocabulary)
+        return _build(settings, template, vocabulary)
     except Exception as error:  # The library raises nothing narrower.
         raise file.damaged(f"its tokenizer cannot be built: {error}") from error
 
@@ -91,6 +104,7 @@ def _build(settings: _Settings, template: Any, vocabulary: int) -> TokenizerPart
     kinds = dict(zip(ids, settings.token_type or [TokenType.NORMAL] * len(ids), strict=True))
     special = {token for token, kind in kinds.items() if kind == TokenType.CONTROL}
     special |= {named[name] for name in ("bos_token", "eos_token") if name in named}
+    special.update(_GEMMA_MARKS)  # Some converters file these as plain tokens.
     added = [
         AddedToken(token, special=token in special, normalized=False)
         for token, kind in kinds.items()

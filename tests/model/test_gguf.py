@@ -157,6 +157,34 @@ def test_ollama_keeps_a_blob_with_no_suffix_under_a_name(written, tmp_path, monk
         load("small:2b")
 
 
+def test_what_ollama_leaves_out_of_gemma_is_filled_in(written):
+    pieces = ["<bos>", "<start_of_turn>", "<end_of_turn>", *"▁\nabcdefghijklmnopqrstuvwxyz"]
+    pieces += [f"<unused{at}>" for at in range(266 - len(pieces))]  # one more than the embedding
+
+    def as_ollama(writer):
+        writer.add_tokenizer_model("llama")
+        writer.add_token_list(pieces)
+        writer.add_token_scores([0.0] * len(pieces))
+        writer.add_token_types([3] + [1] * (len(pieces) - 1))
+        writer.add_bos_token_id(0)
+        writer.add_bool("tokenizer.ggml.add_padding_token", False)
+        writer.add_final_logit_softcapping(30.0)
+        writer.add_context_length(131_072)
+
+    model = load(written("gemma3", edit=as_ollama))
+    ids = prompt_ids(model.tokenizer, Conversation.of("say hi ", system="be kind"))
+    turn = "<start_of_turn>user\nbe▁kind\n\nsay▁hi<end_of_turn>\n"
+    assert "".join(pieces[at] for at in ids) == f"<bos>{turn}<start_of_turn>model\n"
+    assert (
+        2 in model.tokenizer.end_ids and model.engine.config.attention[5].rope.scaling.factor == 8
+    )
+
+
+def test_a_mix_of_types_goes_by_its_usual_name(written):
+    path = written("llama", Type.Q5_0, edit=lambda writer: writer.add_file_type(15))
+    assert load(path, precision="q8").info.precision_note == "rounded model: Q4_K_M, then q8"
+
+
 def test_lm_studio_keeps_a_folder_with_the_part_for_images(written, tmp_path, monkeypatch):
     path = written(file=".lmstudio/models/someone/small-GGUF/small-F32.gguf")
     path.with_name("mmproj-small.gguf").write_bytes(b"GGUF")

@@ -57,6 +57,7 @@ _OTHERS = {
 }
 _FOR_IMAGES = ("vision.", "mm.")
 _GEMMA_27B_LAYERS = 62
+_GEMMA_LONG_CONTEXT = 131_072  # from 4B up, which stretch their positions
 
 
 def read_gguf_config(file: GgufFile) -> Config:
@@ -89,9 +90,10 @@ def config_fields(file: GgufFile) -> dict[str, Any]:
         for name, value in file.settings.items()
         if name.startswith(f"{architecture}.")
     }
-    if "rope.local.freq_base" in own:
-        # Ollama's converter writes Gemma 2's cap into Gemma 3, which has none.
-        own.pop("final_logit_softcapping", None)
+    if file.is_gemma_of_ollama:
+        own.pop("final_logit_softcapping", None)  # Gemma 2's; Gemma 3 has none
+        if own.get("context_length") == _GEMMA_LONG_CONTEXT:
+            own.setdefault("rope.scaling.factor", 8)
     if not own.pop("attention.causal", True):
         raise _not_implemented(file, f"{architecture}.attention.causal", False)
     for name, value in own.items():

@@ -47,6 +47,12 @@ class GgufFile:
             for one in reader.tensors
         }
 
+    @property
+    def is_gemma_of_ollama(self) -> bool:
+        """Ollama's converter leaves out what its own code knows of Gemma 3. Only it writes this."""
+        converted = "tokenizer.ggml.add_padding_token" in self.settings
+        return converted and self.settings.get("general.architecture") == "gemma3"
+
     def read_rows(self, tensor: StoredTensor) -> NDArray[np.uint8]:
         """[row, byte]. Reading, and not mapping, keeps the file's pages out of our memory."""
         try:

@@ -9,7 +9,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from gguf import GGMLQuantizationType as Type
-from gguf import dequantize
+from gguf import LlamaFileType, dequantize
 from numpy.typing import NDArray
 
 from app.errors import InputError
@@ -37,12 +37,7 @@ class GgufTensors:
         self._refuse_unread()
         if _ROPE_FACTORS in self.file.tensors:
             self._scale_rope()
-        weights: Counter[Type] = Counter()
-        for name, tensor in self.file.tensors.items():
-            if tensor.type not in _FLOATS:
-                # The embedding is often kept finer than the layers, which name the file's type.
-                weights[tensor.type] += math.prod(tensor.shape) if name.startswith("blk.") else 1
-        self.rounding = weights.most_common(1)[0][0].name if weights else None
+        self.rounding = _name_rounding(self.file)
 
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         stem = name.rpartition(".")[0]
@@ -144,6 +139,20 @@ class GgufTensors:
         rope = replace(rope, scaling=PairScaling(tuple(factors.tolist())))
         attention = tuple(replace(layer, rope=rope) for layer in self.config.attention)
         self.config = replace(self.config, attention=attention)
+
+
+def _name_rounding(file: GgufFile) -> str | None:
+    """The name that people know, such as Q4_K_M for a mix; or else that of the commonest type."""
+    weights: Counter[Type] = Counter()
+    for name, tensor in file.tensors.items():
+        if tensor.type not in _FLOATS:
+            # The embedding is often kept finer than the layers.
+            weights[tensor.type] += math.prod(tensor.shape) if name.startswith("blk.") else 1
+    if not weights:
+        return None
+    stated = file.settings.get("general.file_type")
+    names = (kind.name for kind in LlamaFileType if kind == stated and "Q" in kind.name)
+    return next(names, weights.most_common(1)[0][0].name).removeprefix("MOSTLY_")
 
 
 def _stored_names(config: Config) -> dict[str, str]:
