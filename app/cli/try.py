@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +14,7 @@ from app.text.wording import shorten
 
 if TYPE_CHECKING:
     from app.runs.model import Model
-    from app.runs.trial import Reply, Trial
-    from app.text.conversation import Conversation
+    from app.runs.trial import Cell, Reply, Trial
     from app.text.inputs import Input
 
 _MARKS = {True: "pass: ", False: "FAIL: ", None: ""}
@@ -53,15 +51,14 @@ def main(args: argparse.Namespace) -> int:
         wordings = _wordings(args, reporter)
         inputs = read_inputs(args.inputs, reporter, args.encoding)
         # Kept outside the work, so that after a GPU's failure it goes on where it was.
-        replies: dict[Conversation, Reply] = {}
-        trial = Trial(wordings, inputs, request.conversation, replies)
+        replies: dict[Cell, Reply] = {}
+        trial = Trial(wordings, inputs, replies)
 
         def answer_all(model: Model) -> None:
             cells = trial.cells()
             for cell in (cell for cell in cells if cell not in replies):
                 reporter.progress("Answering", len(replies), len(cells))
-                stream = stream_reply(model, replace(request, conversation=cell), reporter)
-                replies[cell] = last(stream)
+                replies[cell] = last(stream_reply(model, request, cell, reporter))
             reporter.progress("Answering", len(cells), len(cells))
 
         try:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from app.errors import InputError
 from app.progress import SILENT, Reporter
@@ -14,7 +15,20 @@ from app.text.inputs import Input
 
 PLACEHOLDER = "{input}"
 _NEAR_PLACEHOLDER = re.compile(r"\{\s*inputs?\s*\}", re.IGNORECASE)
-_CHAT = Conversation.of("")
+
+
+class Cell(NamedTuple):
+    wording: str
+    text: str  # of the input
+
+    def conversation(self, frame: Conversation) -> Conversation:
+        """The input stands in for the placeholder or, if there is none, is the question.
+
+        `frame` gives the template settings, and a system prompt if the wording is not one.
+        """
+        if PLACEHOLDER in self.wording:
+            return frame.with_text(self.wording.replace(PLACEHOLDER, self.text))
+        return frame.with_text(self.text).with_system(self.wording)
 
 
 @dataclass(frozen=True)
@@ -51,17 +65,10 @@ class PassCount:
 class Trial:
     wordings: tuple[str, ...]
     inputs: tuple[Input, ...]
-    frame: Conversation = _CHAT  # its template settings and system prompt serve every cell
-    replies: Mapping[Conversation, Reply] = field(default_factory=dict)
-
-    def conversation(self, wording: str, given: Input) -> Conversation:
-        """The input stands in for the placeholder or, if there is none, is the question."""
-        if PLACEHOLDER in wording:
-            return self.frame.with_text(wording.replace(PLACEHOLDER, given.text))
-        return self.frame.with_text(given.text).with_system(wording)
+    replies: Mapping[Cell, Reply] = field(default_factory=dict)
 
     def reply(self, wording: str, given: Input) -> Reply | None:
-        return self.replies.get(self.conversation(wording, given))
+        return self.replies.get(Cell(wording, given.text))
 
     def passed(self, wording: str, given: Input) -> bool | None:
         """None until it is answered, and if nothing is expected."""
@@ -72,10 +79,11 @@ class Trial:
         marks = [self.passed(wording, given) for given in self.inputs if given.expect.strip()]
         return PassCount(marks.count(True), len(marks) - marks.count(None), marks.count(None))
 
-    def cells(self) -> list[Conversation]:
+    def cells(self) -> list[Cell]:
         """Each once, a wording at a time, so that the engine reads a shared opening once."""
-        pairs = ((wording, given) for wording in self.wordings for given in self.inputs)
-        return list(dict.fromkeys(self.conversation(*pair) for pair in pairs))
+        wordings = filter(str.strip, self.wordings)
+        cells = (Cell(wording, given.text) for wording in wordings for given in self.inputs)
+        return list(dict.fromkeys(cells))
 
 
 def mistyped_placeholder(wording: str) -> str | None:
@@ -84,15 +92,18 @@ def mistyped_placeholder(wording: str) -> str | None:
     return found[0] if found else None
 
 
-def stream_reply(model: Model, request: Request, reporter: Reporter = SILENT) -> Iterator[Reply]:
+def stream_reply(
+    model: Model, request: Request, cell: Cell, reporter: Reporter = SILENT
+) -> Iterator[Reply]:
     """The reply as it grows. A prompt that the model cannot read fails only its own cell."""
-    conversation = request.conversation
-    if conversation.system and (conversation.raw or not model.tokenizer.has_template):
-        why = "Plain completion" if conversation.raw else model.info.short_name
+    frame = request.conversation
+    if PLACEHOLDER not in cell.wording and (frame.raw or not model.tokenizer.has_template):
+        why = "Plain completion" if frame.raw else model.info.short_name
         yield Reply(error=f"{why} takes no system prompt. Put {PLACEHOLDER} in the wording.")
         return
+    asked = replace(request, conversation=cell.conversation(frame))
     try:
-        for run in stream_answer(model, request, replace(reporter, progress=SILENT.progress)):
+        for run in stream_answer(model, asked, replace(reporter, progress=SILENT.progress)):
             yield Reply(run.answer, run.stop != "end")
     except InputError as error:
         yield Reply(error=str(error))

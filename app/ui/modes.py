@@ -8,6 +8,7 @@ from app.ui.engine.page import EnginePage
 from app.ui.explore.page import ExplorePage
 from app.ui.mode import ModePage
 from app.ui.state.stored import Mode
+from app.ui.trying.page import TryPage
 from app.ui.window_state import WindowState
 
 
@@ -20,5 +21,6 @@ class ModeEntry(NamedTuple):
 MODES: dict[Mode, ModeEntry] = {
     "explore": ModeEntry("Explore", "See why the model wrote what it wrote", ExplorePage),
     "compare": ModeEntry("Compare", "See what changes between two wordings", ComparePage),
+    "try": ModeEntry("Try inputs", "See which wording works on many inputs", TryPage),
     "engine": ModeEntry("Engine", "Watch the kernels that run the model", EnginePage),
 }

@@ -15,6 +15,7 @@ from app.ui.state.messages import Messages
 from app.ui.state.pictures import Pictures
 from app.ui.state.selection import Selection
 from app.ui.state.settings import Settings
+from app.ui.state.trials import Trials
 from app.ui.state.worker import LOAD, Worker
 from app.ui.state.workspace import Workspace
 
@@ -36,6 +37,7 @@ class WindowState:
         self.findings = Findings(self.workspace, self.selection, self.settings)
         self._first_head = FirstHead(self.workspace.main, self.findings, self.focus)
         self.workspace.show_steering("compare", True)
+        self.trials = Trials(loop, self.settings, self.workspace, self.worker, self.messages)
         self.pictures = Pictures(loop, self.messages, self.worker)
         self.documents = Documents(loop, self.settings, self.messages)
         self.selection.changed.connect(self._store_view)
@@ -52,6 +54,7 @@ class WindowState:
         """Whether every thread has ended."""
         self.workspace.stop()
         self.workspace.keep_cards(paused=True)
+        self.trials.close()
         self.settings.close()
         return self.worker.close() & self.pictures.close() & self.documents.thread.close()
 

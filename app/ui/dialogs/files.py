@@ -36,6 +36,13 @@ def ask_for_gguf(state: WindowState, parent: QWidget, then: Callable[[Path], Non
     dialog.open()
 
 
+def ask_for_inputs(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
+    dialog = _dialog(state, parent, "Add inputs", then)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.setNameFilters(["Tables and text (*.csv *.tsv *.txt)", "All files (*)"])
+    dialog.open()
+
+
 def ask_for_folder(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
     dialog = _dialog(state, parent, "Choose a folder", then)
     dialog.setFileMode(QFileDialog.FileMode.Directory)

@@ -37,6 +37,7 @@ class Scheduler:
         self._worker, self._messages, self._panes, self._wishes = worker, messages, panes, wishes
         self.comparison: Comparison | None = None  # of the last two panes' own runs
         self.steer = Steer()  # of a run's steering results, the one that is shown
+        self.last_of_all: Callable[[], Sequence[Task[Any]]] = tuple  # work of no pane
         self._asked: list[MeasurementKey] = []  # newest first
         worker.changed.connect(self._offer)
 
@@ -60,7 +61,7 @@ class Scheduler:
             ComparisonKey(*keys) if len(keys) == 2 and not self.comparison else None,
             [MeasurementKey(pane.key, wish) for pane in current for wish in wishes[pane]],
         )
-        self._worker.schedule([self._task(key) for key in work])
+        self._worker.schedule([*map(self._task, work), *self.last_of_all()])
 
     def ask(self, key: MeasurementKey) -> None:
         """Measure this next, in place of an earlier request of its kind for the same answer."""

@@ -67,7 +67,7 @@ class Settings:
     changed = Signal()
 
     def __init__(self, loop: Loop, path: Path, messages: Messages) -> None:
-        self._path = path
+        self.path = path
         self.values, whole = read_stored(path)
         if not whole:
             keep_a_copy(path, messages)
@@ -102,8 +102,8 @@ class Settings:
     def _write(self, values: Stored) -> None:
         """Wordings that another window has stored meanwhile are kept."""
         self._seen.update(values.wordings)
-        theirs = tuple(w for w in read_stored(self._path)[0].wordings if w not in self._seen)
-        write_stored(replace(values, wordings=values.wordings + theirs), self._path)
+        theirs = tuple(w for w in read_stored(self.path)[0].wordings if w not in self._seen)
+        write_stored(replace(values, wordings=values.wordings + theirs), self.path)
 
 
 def keep_a_copy(path: Path, messages: Messages) -> None:

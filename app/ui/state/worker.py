@@ -90,6 +90,10 @@ class Worker:
                 return Status("working", task.label)
         return self.set_aside.get(key, Status())
 
+    def is_set_aside(self, key: Hashable) -> bool:
+        """Whether it was stopped, has failed or waits, or the model that it needs did not load."""
+        return key in self.set_aside or LOAD in self.set_aside
+
     def choose(self, options: ModelOptions) -> None:
         if options not in (self.options, replace(self.options, name=self.model_name)):
             self.choice, self.options, self.info = options, options, None

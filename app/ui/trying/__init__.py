@@ -1,0 +1,1 @@
+"""Try inputs: each wording on each input."""
