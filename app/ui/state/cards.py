@@ -1,17 +1,23 @@
 """The wordings that the user ran or settled on, each kept as a card."""
 
 from app.engine.engine import common_prefix
+from app.runs.run import Run
 from app.text.conversation import Conversation
+from app.text.wording import shorten
 from app.ui.state.settings import Settings
+from app.ui.state.stored import CardAnswer
 
 _MOST = 200
+_MOST_PENDING = 8
 _LONG_WORD = 16
+_LONGEST_ANSWER = 240
 
 
 class Cards:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._paused_at: Conversation | None = None
+        self._latest: dict[Conversation, CardAnswer] = {}  # of wordings that may yet become cards
 
     @property
     def all(self) -> tuple[Conversation, ...]:
@@ -26,13 +32,34 @@ class Cards:
         outgrown = self._paused_at if self._paused_at and _grew(self._paused_at, wording) else None
         self._paused_at = wording if paused else None
         others = [card for card in self.all if card != outgrown]
-        self._settings.update(wordings=(wording, *others)[:_MOST])
+        self._keep((wording, *others)[:_MOST])
+
+    def answer(self, wording: Conversation) -> CardAnswer | None:
+        return self._settings.values.answers.get(wording)
+
+    def note_answer(self, wording: Conversation, run: Run) -> None:
+        """Only the whole model's own answer speaks for a wording."""
+        if run.stop != "given" and not run.request.heads_off:
+            text = shorten(run.answer.strip() + ("" if run.stop == "end" else "…"), _LONGEST_ANSWER)
+            self._note(wording, CardAnswer(text, run.model.short_name))
 
     def remove(self, wording: Conversation) -> None:
-        self._settings.update(wordings=tuple(card for card in self.all if card != wording))
+        if answer := self.answer(wording):
+            self._note(wording, answer)  # for Undo
+        self._keep(tuple(card for card in self.all if card != wording))
 
     def other_than(self, wording: Conversation) -> Conversation | None:
         return next((card for card in self.all if card != wording), None)
+
+    def _note(self, wording: Conversation, answer: CardAnswer) -> None:
+        if self._latest.get(wording) != answer:
+            self._latest = dict(list(self._latest.items())[-_MOST_PENDING:]) | {wording: answer}
+            self._keep(self.all)
+
+    def _keep(self, wordings: tuple[Conversation, ...]) -> None:
+        known = {**self._settings.values.answers, **self._latest}
+        answers = {wording: known[wording] for wording in wordings if wording in known}
+        self._settings.update(wordings=wordings, answers=answers)
 
 
 def _grew(old: Conversation, new: Conversation) -> bool:

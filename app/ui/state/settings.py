@@ -102,8 +102,10 @@ class Settings:
     def _write(self, values: Stored) -> None:
         """Wordings that another window has stored meanwhile are kept."""
         self._seen.update(values.wordings)
-        theirs = tuple(w for w in read_stored(self.path)[0].wordings if w not in self._seen)
-        write_stored(replace(values, wordings=values.wordings + theirs), self.path)
+        on_disk, _ = read_stored(self.path)
+        theirs = tuple(wording for wording in on_disk.wordings if wording not in self._seen)
+        answers = {**on_disk.answers, **values.answers}
+        write_stored(replace(values, wordings=values.wordings + theirs, answers=answers), self.path)
 
 
 def keep_a_copy(path: Path, messages: Messages) -> None:

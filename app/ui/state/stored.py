@@ -1,7 +1,8 @@
 """What the window keeps between starts, and its JSON file. Fields are added, never renamed."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
@@ -26,12 +27,21 @@ _UNREADABLE = (KeyError, msgspec.ValidationError, HeedmapError)
 
 
 @dataclass(frozen=True)
+class CardAnswer:
+    """The start of what a card's wording was last answered, and by which model."""
+
+    text: str
+    model: str
+
+
+@dataclass(frozen=True)
 class Stored:
     mode: Mode = "explore"
     draft: Conversation | None = None  # None until the first start has set an example
     held_answer: str | None = None
     compared: tuple[Conversation, ...] = ()  # both wordings, while a comparison is open
     wordings: tuple[Conversation, ...] = ()  # newest first
+    answers: Mapping[Conversation, CardAnswer] = field(default_factory=dict)  # saved in the cards
     model: ModelOptions = _DEFAULT_MODEL
     max_tokens: int = DEFAULT_MAX_TOKENS
     sampling: Sampling = GREEDY
@@ -61,6 +71,11 @@ class _StoredCard(msgspec.Struct):
     raw: bool = False
     system: str | None = None
     whole: Conversation | UnsetType = UNSET
+    answer: CardAnswer | UnsetType = UNSET
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.whole or Conversation.of(self.text, self.raw, self.system)
 
 
 def read_stored(path: Path) -> tuple[Stored, bool]:
@@ -75,26 +90,31 @@ def read_stored(path: Path) -> tuple[Stored, bool]:
     whole = found.pop("format", None) == FORMAT
     kinds = get_type_hints(Stored)
     values: dict[str, Any] = {}
+    answers: dict[Conversation, CardAnswer] = {}
     for name, value in found.items():
         try:
             if name in _CARD_LISTS:
-                cards = [_from_card(card) for card in msgspec.convert(value, list[Any])]
-                values[name] = tuple(card for card in cards if card)
+                cards = [_read_card(card) for card in msgspec.convert(value, list[Any])]
+                values[name] = tuple(card.conversation for card in cards if card)
+                answers |= {card.conversation: card.answer for card in cards if card and card.answer}
                 whole &= all(cards)
             elif name == "draft" and value is not None:
-                values[name] = _from_card(value)
-                whole &= values[name] is not None
+                draft = _read_card(value)
+                values[name] = draft and draft.conversation
+                whole &= draft is not None
             else:
                 values[name] = msgspec.convert(value, kinds[name])
         except _UNREADABLE:
             whole = False
-    return Stored(**values), whole
+    return Stored(**values | {"answers": answers}), whole
 
 
 def write_stored(stored: Stored, path: Path) -> None:
-    cards = {name: [_to_card(card) for card in getattr(stored, name)] for name in _CARD_LISTS}
-    draft = stored.draft and _to_card(stored.draft)
-    write_json({"format": FORMAT, **vars(stored), **cards, "draft": draft}, path)
+    fields: dict[str, Any] = {"format": FORMAT, **vars(stored), "draft": stored.draft and _to_card(stored.draft)}
+    answers = fields.pop("answers")
+    fields["compared"] = list(map(_to_card, stored.compared))
+    fields["wordings"] = [_to_card(card, answers.get(card, UNSET)) for card in stored.wordings]
+    write_json(fields, path)
 
 
 def write_json(content: object, path: Path) -> None:
@@ -106,15 +126,14 @@ def write_json(content: object, path: Path) -> None:
         scratch.write_text(json.dumps(msgspec.to_builtins(content), indent=1), "ascii")
 
 
-def _from_card(value: object) -> Conversation | None:
+def _read_card(value: object) -> _StoredCard | None:
     try:
         card = msgspec.convert(value, _StoredCard)
     except _UNREADABLE:
         return None
-    conversation = card.whole or Conversation.of(card.text, card.raw, card.system)
-    return conversation if conversation.messages else None
+    return card if card.conversation.messages else None
 
 
-def _to_card(conversation: Conversation) -> _StoredCard:
+def _to_card(conversation: Conversation, answer: CardAnswer | UnsetType = UNSET) -> _StoredCard:
     plain = conversation.text, conversation.raw, conversation.system
-    return _StoredCard(*plain, UNSET if conversation == Conversation.of(*plain) else conversation)
+    return _StoredCard(*plain, UNSET if conversation == Conversation.of(*plain) else conversation, answer)

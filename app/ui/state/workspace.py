@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from psygnal import Signal
@@ -59,6 +60,8 @@ class Workspace:
         self.scheduler = Scheduler(worker, messages, (self.main, *self.sides), self._wishes)
         self.scheduler.compared.connect(self.changed.emit)
         worker.loaded.connect(self._store_model)
+        for pane in (self.main, *self.sides):
+            pane.changed.connect(partial(self._note_answer, pane))
         self._update()
 
     @property
@@ -327,6 +330,10 @@ class Workspace:
         self.scheduler.steer = self.steer
         self.scheduler.update()
         self.changed.emit()
+
+    def _note_answer(self, pane: Pane) -> None:
+        if pane.answer and pane.answer.run.done:
+            self.cards.note_answer(pane.answer.key.request.conversation, pane.answer.run)
 
     def _store_drafts(self) -> None:
         compared = tuple(pane.conversation for pane in self.sides) if self.comparing else ()

@@ -155,7 +155,8 @@ class TrialCard(Panel):
             return "Run answers each input with each wording."
         if missing:
             return f"{total - missing:,} of {total:,} answered"
-        return f"{_best(trial.wordings, [trial.pass_count(w).passed for w in trial.wordings])}Click an answer to see why."
+        passed = [trial.pass_count(wording).passed for wording in trial.wordings]
+        return f"{_best(trial.wordings, passed)}Click an answer to see why."
 
     def _run_or_stop(self) -> None:
         self.table.setFocus()  # so that a cell which is being typed is kept
