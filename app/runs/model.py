@@ -109,11 +109,15 @@ def load_files(
     return Model(files, tokenizer, engine, rounding)
 
 
+def default_model(backend: BackendChoice, reporter: Reporter = SILENT) -> str:
+    return hub.GPU_DEFAULT if uses_gpu(backend, reporter) else hub.CPU_DEFAULT
+
+
 def locate_model(options: ModelOptions, reporter: Reporter = SILENT) -> hub.ModelFiles:
     """Only a default is ever replaced by another model."""
     if options.name is not None:
         return hub.locate(options.name, reporter, read_folder_config)
-    if uses_gpu(options.backend, reporter):
+    if default_model(options.backend, reporter) == hub.GPU_DEFAULT:
         try:
             return hub.locate(hub.GPU_DEFAULT, reporter)
         except hub.ModelUnavailable as error:

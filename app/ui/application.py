@@ -26,6 +26,7 @@ from app.ui.window_state import WindowState
 
 _ENGINE_TAB = 3  # in the settings of versions where Engine was a tab
 _CRASHED = "Heedmap ended suddenly while it was using the GPU."
+_STORY = "Please tell a sad story about Mia."
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ def begin(window: Window, asked: Launch) -> None:
     lost, on_cpu = recovery.lost_adapter(), state.worker.options.backend in ("cpu", "numpy")
     if lost or (state.settings.crashed_on_gpu and not on_cpu):
         _avoid_the_gpu(state, recovery.loss_message(lost) if lost else _CRASHED)
+    workspace.models.stood_in.connect(lambda: _suit_the_built_in_model(state))
     if asked.run:
         named = bool({"name", "precision"} & asked.model.keys())
         state.documents.open(asked.run, lambda subject: workspace.open(subject, keep_model=named))
@@ -116,6 +118,12 @@ def _return_to_mode(state: WindowState, stored: Stored) -> None:
         state.workspace.set_mode("engine")
     elif stored.mode in MODES and stored.mode not in ("explore", "compare"):
         state.workspace.set_mode(stored.mode)
+
+
+def _suit_the_built_in_model(state: WindowState) -> None:
+    """The first example is beyond it, so that gives way. The user's own prompt never does."""
+    if state.workspace.main.conversation == examples()[0].prompts[0]:
+        state.workspace.use(Conversation.of(_STORY))
 
 
 def _avoid_the_gpu(state: WindowState, cause: str) -> None:

@@ -56,7 +56,9 @@ class WindowState:
         self.workspace.keep_cards(paused=True)
         self.trials.close()
         self.settings.close()
-        return self.worker.close() & self.pictures.close() & self.documents.thread.close()
+        threads = self.worker, self.pictures, self.documents.thread, self.workspace.models
+        ended = [each.close() for each in threads]
+        return all(ended)
 
     def _choose_look(self) -> None:
         stored = self.settings.values

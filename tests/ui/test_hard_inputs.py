@@ -120,7 +120,7 @@ def test_loading_shows_progress_and_can_be_cancelled(start, monkeypatch):
             time.sleep(0.005)
 
     with monkeypatch.context() as patch:
-        patch.setattr("app.ui.state.worker.load_model", endless)
+        patch.setattr("app.ui.state.worker.locate_model", endless)
         app = start(draft={"text": "Name a bird."})
         placeholder = app.conversation.placeholder
         app.until(lambda: placeholder.absence and placeholder.absence.share == 0.25)

@@ -57,6 +57,9 @@ class Messages:
     def dismiss(self, message: Notification) -> None:
         self._drop(lambda other: other == message)
 
+    def withdraw(self, text: str) -> None:
+        self._drop(lambda message: message.text == text)
+
     def dismiss_tip(self) -> None:
         self._drop(lambda message: message.is_tip)
 

@@ -15,6 +15,7 @@ class AnswerKey:
 
     model: ModelOptions
     request: Request
+    edition: int = 0  # of the model's files
 
 
 @dataclass(frozen=True)

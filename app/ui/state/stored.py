@@ -96,7 +96,9 @@ def read_stored(path: Path) -> tuple[Stored, bool]:
             if name in _CARD_LISTS:
                 cards = [_read_card(card) for card in msgspec.convert(value, list[Any])]
                 values[name] = tuple(card.conversation for card in cards if card)
-                answers |= {card.conversation: card.answer for card in cards if card and card.answer}
+                answers |= {
+                    card.conversation: card.answer for card in cards if card and card.answer
+                }
                 whole &= all(cards)
             elif name == "draft" and value is not None:
                 draft = _read_card(value)
@@ -110,7 +112,11 @@ def read_stored(path: Path) -> tuple[Stored, bool]:
 
 
 def write_stored(stored: Stored, path: Path) -> None:
-    fields: dict[str, Any] = {"format": FORMAT, **vars(stored), "draft": stored.draft and _to_card(stored.draft)}
+    fields: dict[str, Any] = {
+        "format": FORMAT,
+        **vars(stored),
+        "draft": stored.draft and _to_card(stored.draft),
+    }
     answers = fields.pop("answers")
     fields["compared"] = list(map(_to_card, stored.compared))
     fields["wordings"] = [_to_card(card, answers.get(card, UNSET)) for card in stored.wordings]
@@ -136,4 +142,6 @@ def _read_card(value: object) -> _StoredCard | None:
 
 def _to_card(conversation: Conversation, answer: CardAnswer | UnsetType = UNSET) -> _StoredCard:
     plain = conversation.text, conversation.raw, conversation.system
-    return _StoredCard(*plain, UNSET if conversation == Conversation.of(*plain) else conversation, answer)
+    return _StoredCard(
+        *plain, UNSET if conversation == Conversation.of(*plain) else conversation, answer
+    )

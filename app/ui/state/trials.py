@@ -144,9 +144,7 @@ class Trials:
         if not self.missing:
             self.trial = replace(self.trial, replies={})
         self.running, self._key = bool(self.cells), None
-        self._messages.dismiss_errors(of_work=True)
-        self._worker.retry()
-        self._workspace.scheduler.update()
+        self._workspace.catch_up()
         self.changed.emit()
 
     def stop(self) -> None:

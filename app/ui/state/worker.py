@@ -8,8 +8,17 @@ from typing import Any, Generic, Literal, NamedTuple
 from psygnal import Signal
 
 from app.errors import DeviceError, HeedmapError
+from app.model import hub
 from app.progress import Reporter, seconds_left
-from app.runs.model import Model, ModelInfo, ModelOptions, load_model
+from app.runs.model import (
+    Model,
+    ModelInfo,
+    ModelOptions,
+    default_model,
+    load_files,
+    locate_model,
+    short_name,
+)
 from app.ui.state.jobs import Job, JobThread, Result
 from app.ui.state.loop import Loop
 from app.ui.state.messages import Messages
@@ -48,18 +57,27 @@ class Progress(NamedTuple):
     seconds_left: float | None = None
 
 
+class _Loaded(NamedTuple):
+    info: ModelInfo
+    files: hub.ModelFiles
+    on_gpu: bool
+
+
 class Worker:
     """Runs the tasks that were added one by one, and then those that are scheduled."""
 
     changed = Signal()  # which tasks run, wait or failed
     progressed = Signal()
     loaded = Signal()
+    load_failed = Signal(HeedmapError)
+    downloading = Signal(str)  # the model's name
     model_wanted = Signal()  # the user asks to choose another
 
     def __init__(self, loop: Loop, options: ModelOptions, messages: Messages) -> None:
         self.choice = options  # the user's; `options` differs from it after a fall back to the CPU
         self.options = options  # wanted; the next task that needs the model loads it
         self.info: ModelInfo | None = None  # set once `options` is loaded
+        self.edition = 0  # counts the times that a loaded model's files were replaced
         self.on_gpu = False  # the loaded model is
         self.current: Task[Any] | None = None
         self.progress = Progress("")
@@ -70,6 +88,8 @@ class Worker:
         self.set_aside: dict[Hashable, Status] = {}  # stopped, waiting or failed
         self._confirmed: set[Hashable] = set()
         self._model: Model | None = None
+        self._model_options: ModelOptions | None = None  # like `_model`, the thread's own
+        self._files: hub.ModelFiles | None = None  # of the last model that loaded
         self._stage_began = (0.0, 0)
         self._default_name: str | None = None
 
@@ -99,6 +119,16 @@ class Worker:
             self.choice, self.options, self.info = options, options, None
             self.stop()
             self.set_aside.clear()
+
+    def notice_new_files(self) -> None:
+        """If the model's files have changed on disk, the next task loads them again."""
+        if self._files and self._files.changed():
+            name, self._files = short_name(self._files.name), None
+            self.edition, self.info = self.edition + 1, None
+            if self.current and self.current.needs_model:
+                self.thread.cancel()
+                self.current = None
+            self._messages.notice(f"The files of {name} have changed, so it is loaded again.")
 
     def add(self, task: Task[Any]) -> None:
         self.set_aside.pop(task.key, None)
@@ -186,24 +216,30 @@ class Worker:
         notice = self._messages.notice_once
         self.thread.start(Job(work, deliver, self._end, self._note_progress, notice))
 
-    def _load_task(self) -> Task[ModelInfo]:
+    def _load_task(self) -> Task[str | _Loaded]:
         options = self.options
 
-        def load(reporter: Reporter) -> Iterator[ModelInfo]:
-            self._model = load_model(options, reporter)
-            yield self._model.info
+        def load(reporter: Reporter) -> Iterator[str | _Loaded]:
+            name = options.name or default_model(options.backend, reporter)
+            if not hub.is_cached(name):
+                yield name
+            # The model in use is let go only once the other's files are here.
+            files = locate_model(options, reporter)
+            if not self._model or (self._model.files, self._model_options) != (files, options):
+                self._model = None
+                self._model, self._model_options = load_files(files, options, reporter), options
+            yield _Loaded(self._model.info, files, self._model.engine.backend.is_gpu)
 
-        def note(info: ModelInfo) -> None:
-            self.info, self.on_gpu = info, self.model.engine.backend.is_gpu
+        def note(news: str | _Loaded) -> None:
+            if isinstance(news, str):
+                self.downloading.emit(news)
+                return
+            self.info, self._files, self.on_gpu = news
             if options.name is None:
-                self._default_name = info.name
+                self._default_name = self.info.name
             self.loaded.emit()
 
-        def failed(error: HeedmapError) -> None:
-            ways_out = ("Try again", self.load), ("Choose a model…", self.model_wanted.emit)
-            self._messages.error(str(error), *ways_out, of_work=True)
-
-        return Task(LOAD, "Loading the model", load, note, failed=failed, frees_model=True)
+        return Task(LOAD, "Loading the model", load, note, failed=self.load_failed.emit)
 
     def _end(self, error: HeedmapError | None) -> None:
         task, self.current = self.current, None

@@ -13,10 +13,9 @@ from app.measurements.heads import ROLES
 from app.measurements.steering import Steer
 from app.measurements.what_if import AnswerAfresh
 from app.model.config import Head
-from app.model.hub import is_cached
 from app.runs.comparison import Comparison
 from app.runs.measurement import Measurement
-from app.runs.model import ModelInfo, ModelOptions
+from app.runs.model import ModelOptions
 from app.runs.results import Method
 from app.runs.run import Request, Run
 from app.text.conversation import Conversation, Message
@@ -24,6 +23,7 @@ from app.text.wording import shorten
 from app.ui.state.cards import Cards, overwrites
 from app.ui.state.loop import Loop, Timer
 from app.ui.state.messages import Messages
+from app.ui.state.model_choice import ModelChoice
 from app.ui.state.pane import Pane
 from app.ui.state.plan import Answer, AnswerKey, MeasurementKey
 from app.ui.state.scheduler import Scheduler, Wishes
@@ -50,16 +50,19 @@ class Workspace:
         self._wanted: dict[str, tuple[Measurement[Any], ...]] = {}
         self._steering_shown: set[Mode] = set()
         self._compared_from: Conversation | None = None  # what Explore held at the time
-        self._picked: ModelOptions | None = None
-        # An opened run's model and options stand in for the user's until another wording is chosen.
+        self.models = ModelChoice(loop, settings, worker, messages)
+        # The heads that were off and the held tokens, should a new model fail to load.
+        self._before_switch = self.heads_off, self._held_ids
+        # An opened run's options stand in for the user's until another wording is chosen.
         self._opened_request: Request | None = None
         self._opened_steer: Steer | None = None
-        self._own_model: ModelOptions | None = None
         self._pause = Timer(loop, self.catch_up)
         self._settle = Timer(loop, lambda: self.keep_cards(paused=True))
         self.scheduler = Scheduler(worker, messages, (self.main, *self.sides), self._wishes)
         self.scheduler.compared.connect(self.changed.emit)
-        worker.loaded.connect(self._store_model)
+        self.models.leaving.connect(self._leave_model)
+        self.models.returned.connect(self._return_to_model)
+        self.models.changed.connect(self.catch_up)
         for pane in (self.main, *self.sides):
             pane.changed.connect(partial(self._note_answer, pane))
         self._update()
@@ -163,8 +166,9 @@ class Workspace:
         runs = (subject,) if isinstance(subject, Run) else (subject.a, subject.b)
         first = runs[0]
         self._turn_to(*(run.request.conversation for run in runs))
+        self._worker.notice_new_files()
         if not keep_model:
-            self._borrow_model(first.model)
+            self.models.borrow(first.model)
         self._opened_request, self.heads_off = first.request, first.request.heads_off
         steers = [m for run in reversed(runs) for m in run.results if isinstance(m, Steer)]
         self._opened_steer = steers[-1] if steers else None
@@ -190,6 +194,7 @@ class Workspace:
         """Answer each wording whose run is missing or stale, then measure what is wanted."""
         self._pause.stop()
         self._messages.dismiss_errors(of_work=True)
+        self._worker.notice_new_files()
         self._worker.retry()
         for pane in self.active:
             key = self._key(pane)
@@ -265,13 +270,8 @@ class Workspace:
                 self.ask(pane, self.steer)
 
     def pick_model(self, options: ModelOptions) -> None:
-        """It is remembered once it has loaded, so that a slip does not spoil the next start."""
-        self._own_model = None
-        self._switch_model(options)
-        self._picked = self._worker.options
-        self.catch_up()
-        self._worker.load()
-        self._store_model()
+        self._before_switch = self.heads_off, self._held_ids
+        self.models.pick(options)
 
     def knock_out(self, heads: Iterable[Head]) -> None:
         if (heads := frozenset(heads)) != self.heads_off:
@@ -310,7 +310,7 @@ class Workspace:
         given = None if held is None else self._held_ids or held
         max_tokens, sampling = self.answer_options
         request = Request(pane.conversation, max_tokens, given, sampling, self.heads_off)
-        return AnswerKey(self._worker.choice, request)
+        return AnswerKey(self._worker.choice, request, self._worker.edition)
 
     def _wishes(self) -> Wishes:
         shown = self._settings.values.steer and self.mode in self._steering_shown
@@ -350,7 +350,8 @@ class Workspace:
         self.keep_cards()
         self._messages.dismiss_tip()
         if not set(conversations) & {pane.conversation for pane in self.active}:
-            self._give_back()
+            self._opened_request = self._opened_steer = None
+            self.models.give_back()
         self.mode = "compare" if len(conversations) == 2 else "explore"
         for pane, conversation in zip(self.active, conversations, strict=True):
             pane.conversation = conversation
@@ -358,32 +359,11 @@ class Workspace:
             self._compared_from = self.main.conversation
         self.keep_cards()
 
-    def _store_model(self) -> None:
-        if self._worker.info and self._picked == self._worker.options:
-            self._settings.update(model=self._picked)
+    def _leave_model(self) -> None:
+        self.heads_off, self._held_ids = frozenset(), None
 
-    def _borrow_model(self, made: ModelInfo) -> None:
-        worker = self._worker
-        if (worker.model_name, worker.options.precision) != (made.name, made.precision):
-            if worker.model_name or not is_cached(made.name):
-                here = "" if is_cached(made.name) else " It is not on this machine yet."
-                self._messages.notice(
-                    f"This run was made by {made.name} ({made.precision}). Editing it or "
-                    f"measuring more uses that model, until you choose another wording.{here}"
-                )
-            self._own_model = self._own_model or worker.options
-            self._switch_model(replace(worker.options, name=made.name, precision=made.precision))
-
-    def _give_back(self) -> None:
-        self._opened_request = self._opened_steer = None
-        if self._own_model:
-            self._switch_model(self._own_model)
-            self._own_model = None
-
-    def _switch_model(self, options: ModelOptions) -> None:
-        if options.name not in (self._worker.options.name, self._worker.model_name):
-            self.heads_off, self._held_ids = frozenset(), None
-        self._worker.choose(options)
+    def _return_to_model(self) -> None:
+        self.heads_off, self._held_ids = self._before_switch
 
     def _set_held(self, text: str | None, ids: tuple[int, ...] | None = None) -> None:
         written = None if self._held_ids else self._settings.values.held_answer

@@ -55,7 +55,7 @@ class Desk:
     def close(self):
         self.workspace.stop()
         self.settings.close()
-        assert self.worker.close()
+        assert self.worker.close() and self.workspace.models.close()
         self.loop.close()
 
     def _note_task(self):
