@@ -26,6 +26,7 @@ from app.figures.of_attention import (
 from app.figures.prose import Tint
 from app.figures.scale import Scale
 from app.figures.view import View
+from app.measurements.comparison_verdict import ComparisonVerdict
 from app.runs.comparison import Comparison, shifts
 from app.text.tokenizer import Token
 from app.text.wording import nats
@@ -108,6 +109,15 @@ def shift_bars(comparison: Comparison) -> Bars:
     return Bars(bars, headings=("over A's answer", "shift (nats)"))
 
 
+def culprit_bars(verdict: ComparisonVerdict) -> Bars:
+    top = max(1.0, *(culprit.share for culprit in verdict.culprits))
+    bars = [
+        Bar(each.difference.brief(30), max(each.share, 0) / top, verdict.chances(each))
+        for each in verdict.culprits
+    ]
+    return Bars(bars, headings=("change", verdict.culprits_heading))
+
+
 def change_tints(comparison: Comparison, side: int, message: int) -> list[Tint]:
     """One message's changed words or, where no word differs at all, its changed tokens."""
     spans = [(start, end) for at, start, end in comparison.changed[side] if at == message]
@@ -129,6 +139,12 @@ def parting_tints(first: tuple[int, int], end: int, side: int) -> list[Tint]:
     return [Tint(first[0], end, 0.16, _SIDES[side]), Tint(*first, 0.6, _SIDES[side])]
 
 
+def place_label(aligned: Aligned, place: int, sides: tuple[int, ...] = (0, 1)) -> str:
+    tokens = ((aligned.runs[side], int(aligned.tokens[side][place])) for side in sides)
+    names = dict.fromkeys(token_label(run, token) for run, token in tokens if token != GAP)
+    return (" → " if aligned.swapped[place] else " | ").join(names)
+
+
 def _divider(aligned: Aligned, view: View) -> float:
     """Until it is dragged, it stands where both sides' changed words show."""
     if view.wipe is not None:
@@ -143,8 +159,7 @@ def _axis(aligned: Aligned, sides: tuple[int, ...]) -> Axis:
     labels, faint, only_in = [], set(), {}
     for place, pair in enumerate(zip(*(t.tolist() for t in aligned.tokens), strict=True)):
         present = [side for side in sides if pair[side] != GAP]
-        names = dict.fromkeys(token_label(aligned.runs[side], pair[side]) for side in present)
-        labels.append((" → " if aligned.swapped[place] else " | ").join(names))
+        labels.append(place_label(aligned, place, sides))
         if len(present) == 1 and (GAP in pair or aligned.swapped[place]):
             only_in[place] = present[0]
         if all(aligned.runs[side].tokens[pair[side]].role != "prompt" for side in present):

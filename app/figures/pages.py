@@ -13,6 +13,7 @@ from app.figures.of_conversation import conversation_page
 from app.figures.page import Band, Page, text_band
 from app.figures.prose import Prose, Tint
 from app.figures.view import PageName, View
+from app.measurements.comparison_verdict import ComparisonVerdict
 from app.measurements.lens import LENS
 from app.measurements.ranking import explain, rank
 from app.naming import setting
@@ -195,6 +196,7 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
         answers.append(Prose(run.answer, parted, "answer", 11))
     share = 1 / len(grids)
     bands = [
+        text_band(Prose(ComparisonVerdict(comparison).text, size=13)),
         text_band(*prompts),
         *(text_band(*pair) for pair in zip_longest(*earlier, fillvalue=Prose(""))),
         text_band(*answers),

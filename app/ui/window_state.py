@@ -36,7 +36,6 @@ class WindowState:
         self.focus = Focuser(self.workspace, self.selection)
         self.findings = Findings(self.workspace, self.selection, self.settings)
         self._first_head = FirstHead(self.workspace.main, self.findings, self.focus)
-        self.workspace.show_steering("compare", True)
         self.trials = Trials(loop, self.settings, self.workspace, self.worker, self.messages)
         self.pictures = Pictures(loop, self.messages, self.worker)
         self.documents = Documents(loop, self.settings, self.messages)

@@ -1,31 +1,38 @@
-"""The Compare page: both wordings, their cards, and how their answers and maps differ."""
+"""The Compare page: the verdict over both wordings, their cards, and a look inside the model."""
 
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QMimeData, QPoint
+from PySide6.QtWidgets import QWidget
 
 from app.ui import drops
 from app.ui.commands import Commands
+from app.ui.compare.sides import SideCard
+from app.ui.compare.verdict_card import VerdictCard
+from app.ui.compare.views import CompareViews
 from app.ui.mode import Drop, ModePage
-from app.ui.panels.compare import ComparePanel
-from app.ui.panels.sides import SidePanel
 from app.ui.panels.splitter import Splitter
 from app.ui.panels.wordings import WordingsPanel
-from app.ui.widgets.controls import boxed, column
+from app.ui.widgets.card import CARD_GAP, card
+from app.ui.widgets.controls import boxed, column, row
 from app.ui.window_state import WindowState
 
 
 class ComparePage(ModePage):
     def __init__(self, state: WindowState) -> None:
         super().__init__()
-        self._state, self._commands = state, Commands(state, self)
-        self.sides = [SidePanel(state, pane) for pane in state.workspace.sides]
-        self.wordings, self.compare = WordingsPanel(state), ComparePanel(state)
-        parts = *((side, 42) for side in self.sides), (self.wordings, 16)
-        left = Splitter(state.settings, "compared sides", True, *parts)
-        left.setMinimumHeight(360)
-        body = Splitter(state.settings, "compare columns", False, (left, 37), (self.compare, 63))
-        boxed(column(body), self)
+        self._state, self._commands, settings = state, Commands(state, self), state.settings
+        self.sides = [SideCard(state, pane) for pane in state.workspace.sides]
+        self.verdict, self.views = VerdictCard(state), CompareViews(state)
+        self.wordings = WordingsPanel(state)
+        sides = boxed(row(*((side, 1) for side in self.sides), spacing=CARD_GAP))
+        below = card(column(self.wordings))
+        left = Splitter(settings, "sides and cards", True, (sides, 73), (below, 27))
+        body = Splitter(settings, "sides and views", False, (left, 56), (self.views, 44))
+        boxed(column(self.verdict, (body, 1), spacing=CARD_GAP), self)
+        for side in self.sides:
+            side.conversation.messages.phrase_measured.connect(partial(self.views.open, "Details"))
 
     def focus_first(self) -> None:
         self.sides[1].conversation.editor.setFocus()
@@ -37,8 +44,14 @@ class ComparePage(ModePage):
         return self._commands.exports()
 
     def drop_at(self, data: QMimeData, position: QPoint) -> Drop | None:
-        on_view = self.compare.rect().contains(self.compare.mapFrom(self, position))
-        return drops.to_compare(self._state, data, self.compare) if on_view else None
+        def holds(area: QWidget) -> bool:
+            return area.rect().contains(area.mapFrom(self, position))
+
+        for side in filter(holds, self.sides):
+            put = partial(self._state.workspace.put_on_side, side.pane)
+            take = partial(drops.receive, self._state, data, put)
+            return Drop(f"Drop to make this wording {side.pane.name}", side, take)
+        return drops.to_compare(self._state, data, self.views) if holds(self.views) else None
 
     def remove_phrase(self) -> bool:
         return any(side.conversation.messages.measure_phrase() for side in self.sides)

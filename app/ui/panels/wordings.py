@@ -1,9 +1,13 @@
 """The cards of earlier wordings. One dragged onto another starts a comparison."""
 
+import html
+from dataclasses import replace
+
 from PySide6.QtCore import (
     QModelIndex,
     QPersistentModelIndex,
     QPoint,
+    QRect,
     QRectF,
     QSize,
     QStringListModel,
@@ -16,46 +20,58 @@ from PySide6.QtGui import (
     QDragLeaveEvent,
     QDragMoveEvent,
     QDropEvent,
-    QFontMetricsF,
+    QHelpEvent,
     QKeyEvent,
     QMouseEvent,
     QPainter,
     QPixmap,
+    QResizeEvent,
 )
 from PySide6.QtWidgets import (
+    QAbstractItemView,
     QApplication,
     QListView,
     QMenu,
+    QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
+    QToolTip,
 )
 
-from app.figures.text import RIGHT, draw_text, drawable, font, text_width
+from app.runs.model import short_name
 from app.text.conversation import Conversation
-from app.text.wording import shorten
 from app.ui.drops import CardData, can_drop, compare_with, receive
 from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Line, column, label, row
+from app.ui.panels.wording_card import (
+    CARD_HEIGHT,
+    NARROWEST_CARD,
+    CardFace,
+    change_of,
+    context_of,
+    one_line,
+)
+from app.ui.widgets.controls import Line, boxed, column, label, row
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.window_state import WindowState
 
-CARD_HEIGHT = 27
 Index = QModelIndex | QPersistentModelIndex
+_GAP = 6
 
 
 class WordingsPanel(Panel):
     def __init__(self, state: WindowState) -> None:
         super().__init__(state, "Wordings panel")
-        self.cards = CardList(state)
+        self.cards, self._hint = CardList(state), Line(right=True)
         self._placeholder = Placeholder(self.cards)
-        hint = Line("drag one onto another to compare", right=True)
-        self.as_card(
-            column(row(label("WORDINGS", "heading"), (hint, 1)), self._placeholder, spacing=4)
-        )
-        self.follow(state.settings.changed)
+        heading = row(label("YOUR WORDINGS", "heading"), (self._hint, 1))
+        boxed(column(heading, self._placeholder), self)
+        self.follow(state.settings.changed, state.look.changed, state.worker.loaded)
 
     def refresh(self) -> None:
-        self.cards.show_cards(self.state.workspace.cards.all)
+        workspace = self.state.workspace
+        self.cards.show_cards(workspace.cards.all)
+        click = "make it B" if workspace.comparing else "use it"
+        self._hint.say(f"Click one to {click}. Drag one onto another to compare them.")
         empty = Absence("Each wording that you run is kept here as a card.")
         self._placeholder.explain(None if self.cards.prompts else empty)
 
@@ -63,7 +79,7 @@ class WordingsPanel(Panel):
 class CardList(QListView):
     def __init__(self, state: WindowState) -> None:
         super().__init__()
-        self._state = state
+        self._state, self.look = state, state.look
         self.prompts: tuple[Conversation, ...] = ()
         self.target = -1  # the card that something is dragged over
         self._pressed: tuple[QPoint, Conversation] | None = None
@@ -73,9 +89,13 @@ class CardList(QListView):
             "Enter uses a wording, C compares with it, Delete removes it."
         )
         self.setModel(self._texts)
-        self.setItemDelegate(_Card(self))
+        self.setItemDelegate(_CardPainter(self))
+        self.setFlow(self.Flow.LeftToRight)
+        self.setWrapping(True)
         self.setUniformItemSizes(True)
+        self.setMouseTracking(True)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
+        self.setVerticalScrollMode(self.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -84,42 +104,42 @@ class CardList(QListView):
     def show_cards(self, prompts: tuple[Conversation, ...]) -> None:
         if prompts != self.prompts:
             self.prompts = prompts
-            self._texts.setStringList([shorten(prompt.text, 200) for prompt in prompts])
+            self._texts.setStringList([one_line(prompt.text) for prompt in prompts])
+        self._size_cards()
         self.viewport().update()
 
-    def paint_card(self, painter: QPainter, box: QRectF, index: int, lifted: bool = False) -> None:
-        theme, prompt, workspace = (
-            self._state.look.theme,
-            self.prompts[index],
-            self._state.workspace,
-        )
+    def face(self, index: int, pointed: bool = False) -> CardFace:
+        workspace, prompt = self._state.workspace, self.prompts[index]
         panes = [pane for pane in workspace.active if pane.conversation == prompt]
-        marked = index == self.target or (self.hasFocus() and index == self.currentIndex().row())
-        box = box.adjusted(0.5, 1.5, -0.5, -1.5)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setBrush(QColor(theme.control if panes or lifted else theme.window))
-        painter.setPen(QColor(theme.muted) if marked or lifted else Qt.PenStyle.NoPen)
-        painter.drawRoundedRect(box, 6, 6)
-        system = f"system: {shorten(prompt.system or '', 16)}"
-        notes = ["raw"] if prompt.raw else [system] * (prompt.system is not None)
-        note = "compare with this" if index == self.target else " · ".join(notes)
-        inner = box.adjusted(8, 0, -8, 0)
-        if panes and workspace.comparing:
-            draw_text(painter, inner, panes[0].name, theme.side(panes[0].side), 12, bold=True)
-        else:
-            draw_text(painter, inner, "⠿", theme.muted, 13)
-        draw_text(painter, inner, note, theme.muted, 11, RIGHT)
-        words = inner.adjusted(18, 0, -text_width(note, 11) - 4, 0)
-        draw_text(
-            painter,
-            words,
-            _both_ends(prompt.text, words.width()),
-            theme.text if panes else theme.muted,
-            13,
+        change = (
+            "Drop to compare with this" if index == self.target else change_of(self.prompts, index)
+        )
+        return CardFace(
+            one_line(prompt.text) or "(no question yet)",
+            change,
+            context_of(prompt),
+            self._answer_line(prompt),
+            panes[0].side if panes and workspace.comparing else None,
+            lit=pointed or (bool(panes) and not workspace.comparing),
+            outlined=index == self.target
+            or (self.hasFocus() and index == self.currentIndex().row()),
         )
 
+    def paint_card(self, painter: QPainter, rect: QRect, face: CardFace) -> None:
+        scale = self.look.scale
+        painter.save()
+        painter.translate(rect.topLeft())
+        painter.scale(scale, scale)
+        box = QRectF(0, 0, rect.width() / scale - _GAP, rect.height() / scale - _GAP)
+        face.paint(painter, box, self.look.theme)
+        painter.restore()
+
     def minimumSizeHint(self) -> QSize:
-        return QSize(100, 2 * CARD_HEIGHT)
+        return QSize(100, self.look.pixels(CARD_HEIGHT))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._size_cards()
+        super().resizeEvent(event)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         at = event.position().toPoint()
@@ -134,12 +154,15 @@ class CardList(QListView):
             moved = (event.position().toPoint() - start).manhattanLength()
             if moved >= QApplication.startDragDistance() and prompt in self.prompts:
                 self._pressed = None
-                self._drag(prompt, start)
+                self._drag(prompt)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         pressed, self._pressed = self._pressed, None
-        if pressed:
-            self._state.workspace.use(pressed[1])
+        workspace = self._state.workspace
+        if pressed and workspace.comparing:
+            compare_with(self._state, pressed[1])
+        elif pressed:
+            workspace.use(pressed[1])
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         index, workspace = self.currentIndex().row(), self._state.workspace
@@ -182,15 +205,29 @@ class CardList(QListView):
         self.target = index
         self.viewport().update()
 
-    def _drag(self, prompt: Conversation, start: QPoint) -> None:
-        ratio = self.devicePixelRatioF()
-        size = QSize(min(self.viewport().width(), 320), CARD_HEIGHT)
+    def _answer_line(self, prompt: Conversation) -> str:
+        answer, model = self._state.workspace.cards.answer(prompt), self._state.worker.model_name
+        if answer is None:
+            return "Not answered yet"
+        by_another = model and short_name(model) != answer.model
+        return f"{answer.model if by_another else 'Answer'}: {one_line(answer.text) or '(empty)'}"
+
+    def _size_cards(self) -> None:
+        """As many abreast as fit. The scroll bar's room is always left, so that none rewraps."""
+        room = self.width() - self.verticalScrollBar().sizeHint().width() - 2
+        abreast = max(room // self.look.pixels(NARROWEST_CARD), 1)
+        size = QSize(room // abreast, self.look.pixels(CARD_HEIGHT + _GAP))
+        if size != self.gridSize():
+            self.setGridSize(size)
+
+    def _drag(self, prompt: Conversation) -> None:
+        ratio, size = self.devicePixelRatioF(), self.gridSize()
         picture = QPixmap(size * ratio)
         picture.setDevicePixelRatio(ratio)
-        picture.fill(QColor(self._state.look.theme.panel))
+        picture.fill(QColor(self.look.theme.panel))
         with QPainter(picture) as painter:
-            box = QRectF(0, 0, size.width(), size.height())
-            self.paint_card(painter, box, self.prompts.index(prompt), lifted=True)
+            face = replace(self.face(self.prompts.index(prompt)), outlined=True)
+            self.paint_card(painter, QRect(QPoint(_GAP // 2, _GAP // 2), size), face)
         drag = QDrag(self)
         drag.setMimeData(CardData(prompt))
         drag.setPixmap(picture)
@@ -214,19 +251,24 @@ class CardList(QListView):
             menu.popup(self.viewport().mapToGlobal(position))
 
 
-class _Card(QStyledItemDelegate):
+class _CardPainter(QStyledItemDelegate):
     def __init__(self, owner: CardList) -> None:
         super().__init__(owner)
         self._owner = owner
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(100, CARD_HEIGHT)
+        return self._owner.gridSize()
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        self._owner.paint_card(painter, QRectF(option.rect), index.row())
+        pointed = bool(option.state & QStyle.StateFlag.State_MouseOver)
+        self._owner.paint_card(painter, option.rect, self._owner.face(index.row(), pointed))
 
-
-def _both_ends(text: str, width: float) -> str:
-    """Wordings of a long prompt tend to differ at its end."""
-    line = drawable(text if len(text) <= 400 else f"{text[:200]}…{text[-200:]}")
-    return QFontMetricsF(font(13)).elidedText(line, Qt.TextElideMode.ElideMiddle, width - 2)
+    def helpEvent(
+        self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
+    ) -> bool:
+        """A card shows only the start of each line."""
+        lines = self._owner.face(index.row()).lines if index.isValid() else ()
+        QToolTip.showText(
+            event.globalPos(), "".join(f"<p>{html.escape(t)}</p>" for t in lines), view
+        )
+        return True

@@ -135,6 +135,9 @@ class Workspace:
         self._turn_to(a, b)
         self.catch_up()
 
+    def put_on_side(self, side: Pane, wording: Conversation) -> None:
+        self.compare(*(wording if pane is side else pane.conversation for pane in self.sides))
+
     def swap_sides(self) -> None:
         if self.comparing:
             self.compare(*(pane.conversation for pane in reversed(self.sides)))

@@ -1,6 +1,4 @@
-"""The right-hand card while comparing: the shift, the heads that changed, and aligned maps."""
-
-from functools import partial
+"""Both wordings' attention: the heads that changed, and one head's maps on shared axes."""
 
 import numpy as np
 
@@ -8,31 +6,27 @@ from app.attention.aligned_maps import Aligned, align
 from app.attention.maps import GAP, Target, reading
 from app.figures import of_comparison
 from app.figures.grid import Grid
-from app.figures.of_attention import token_label
 from app.figures.text import drawable
 from app.figures.view import CompareMode, View
 from app.text.wording import percent
-from app.ui.panels import absences
+from app.ui.compare.absence import present_comparison
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
-from app.ui.state.plan import ComparisonKey
-from app.ui.view_menu import view_button
 from app.ui.widgets.atlas_view import AtlasView
-from app.ui.widgets.bar_list import BarList
+from app.ui.widgets.chips import Chips
 from app.ui.widgets.controls import (
-    STRETCH,
     Dropdown,
     Line,
     boxed,
     button,
     column,
-    label,
     row,
     styled,
     switch,
 )
 from app.ui.widgets.grid_view import GridView
 from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.window_state import WindowState
 
 _MODES: dict[CompareMode, str] = {
@@ -41,77 +35,43 @@ _MODES: dict[CompareMode, str] = {
     "difference": "Difference",
 }
 _HINTS: dict[CompareMode, str] = {
-    "wipe": "Drag the divider: A lies to its left and B to its right, on one colour scale.",
-    "side": "Both maps share their axes and their colours. A word that one side lacks is a gap.",
+    "wipe": "Drag the divider: A lies to its left, and B to its right.",
+    "side": "Both maps share their axes and their colours.",
     "difference": "Green cells got more attention in B, and purple ones in A.",
 }
-_ANSWERS = {False: "Both over A's answer", True: "Each with its own answer"}
-_SHIFT = "Any swap moves the answer a little. Judge the shift beside the other two bars."
+_ANSWERS = {False: "Over A’s answer", True: "Own answers"}
 
 
-class ComparePanel(Panel):
+class AttentionPage(Panel):
     def __init__(self, state: WindowState) -> None:
-        super().__init__(state, "Comparison")
+        super().__init__(state, "Attention under both wordings")
         selection, workspace = state.selection, state.workspace
-        self.shifts = BarList(state.look, "Shift from A to B")
         self.atlas = AtlasView(state.look, "Heads by how much they changed")
         self.atlas.pointed.connect(lambda at: selection.point(**{"target": at} if at else {}))
         self.atlas.picked.connect(lambda target: selection.pin(target=target))
         self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Most changed heads first")
         mean = button("Mean of all", lambda: selection.pin(target=Target()), "quiet")
         self.maps = ComparedMaps(state)
-        self.swap = button("Swap sides", workspace.swap_sides, "small", "Read both over B's answer")
-        left = boxed(column((self.shifts, 1), label(_SHIFT, "hint", wrap=True)))
-        left.setFixedWidth(300)
-        hint = Line("The bluer a head, the more it changed.")
-        right = column(row((hint, 1), self.sort, mean), (self.atlas, 1), spacing=2)
-        parts = Splitter(
-            state.settings,
-            "compare",
-            True,
-            (boxed(row(left, (right, 1), spacing=14)), 27),
-            (self.maps, 73),
-        )
-        self.placeholder = Placeholder(parts)
-        heading = row(
-            label("Comparison", "title"), self.swap, STRETCH, view_button(state), spacing=12
-        )
-        self.as_card(column(heading, (self.placeholder, 1)))
-        self._shown: object = None
+        hint = Line("The stronger a head’s colour, the more it changed.")
+        heads = boxed(column(row((hint, 1), self.sort, mean), (self.atlas, 1), spacing=2))
+        parts = Splitter(state.settings, "changed heads", True, (heads, 27), (self.maps, 73))
+        self.placeholder, self._overlay = Placeholder(parts), StaleOverlay(state.look, parts)
+        boxed(column(self.placeholder), self)
         self.follow(workspace.changed, selection.changed, state.pictures.atlas.ready)
-        self.follow(
-            state.worker.changed, state.worker.progressed, *(s.changed for s in workspace.sides)
-        )
+        self.follow(*(pane.changed for pane in workspace.sides))
 
     def refresh(self) -> None:
-        workspace, view = self.state.workspace, self.state.selection.view
-        comparison = workspace.comparison
-        if comparison is None or any(pane.stale for pane in workspace.sides):
-            self.placeholder.explain(self._absence())
+        comparison, view = present_comparison(self.state), self.state.selection.view
+        self._overlay.cover(None if comparison else "")
+        if comparison is None:
+            if self.maps.views[0].grid is None:
+                self.placeholder.explain(Absence("Here you will see which heads read differently."))
             return
         self.placeholder.explain(None)
         self.sort.setChecked(view.sort)
-        if self._shown is not comparison.over_a:
-            self._shown = comparison.over_a
-            self.shifts.show_bars(of_comparison.shift_bars(comparison))
         changes = self.state.pictures.changes(comparison, view)
         if changes is not None:
             self.atlas.show_atlas(of_comparison.change_atlas(comparison, changes, view))
-
-    def _absence(self) -> Absence:
-        state = self.state
-        idle = Absence(
-            "Both wordings need an answer before they can be compared.",
-            ("Run", state.workspace.run),
-        )
-        worker = state.worker
-        sides = ComparisonKey(*(pane.key for pane in state.workspace.sides))
-        name = worker.current.key if worker.current else sides
-        return (
-            Absence("Waiting for you to finish typing…")
-            if state.workspace.pausing
-            else absences.of_task(state, name, idle)
-        )
 
 
 class ComparedMaps(Panel):
@@ -131,20 +91,14 @@ class ComparedMaps(Panel):
             view.moved.connect(lambda *cell: selection.pin(**self._choice(*cell)))
             view.zoomed.connect(lambda window: selection.pin(window=window))
             view.wiped.connect(lambda share: selection.pin(wipe=share))
-        self.modes = {
-            mode: button(name, partial(selection.pin, compare=mode), "quiet")
-            for mode, name in _MODES.items()
-        }
-        for entry in self.modes.values():
-            entry.setCheckable(True)
-            entry.setAutoExclusive(True)
+        self.modes = Chips("How the maps are shown", _MODES, lambda m: selection.pin(compare=m))
         self.answers = Dropdown(
             "Whose answer is read",
             _ANSWERS,
             lambda own: selection.pin(own_answers=own, window=None),
         )
         self.readout = Line()
-        controls = row(*self.modes.values(), STRETCH, self.answers, spacing=2)
+        controls = row((self.modes, 1), self.answers, spacing=2)
         maps = row(*((view, 1) for view in self.views))
         boxed(column(controls, (maps, 1), self.readout, spacing=4), self)
         self.follow(state.workspace.changed, selection.changed, state.pictures.map.ready)
@@ -153,7 +107,7 @@ class ComparedMaps(Panel):
         comparison, view = self.state.workspace.comparison, self.state.selection.view
         if comparison is None:
             return
-        self.modes[view.compare].setChecked(True)
+        self.modes.show_value(view.compare)
         self.answers.show_value(view.own_answers)
         layout = (comparison.over_a, view.fold, view.own_answers)
         if self._aligned is None or self._aligned[0] != layout:
@@ -182,7 +136,9 @@ class ComparedMaps(Panel):
     def _choice(self, row: int | None, column: int | None) -> dict[str, int | None]:
         """In A's tokens, unless A has a gap there."""
         places = {name: at for name, at in (("row", row), ("column", column)) if at is not None}
-        if self._aligned is None or (row is not None and column is not None and column > row):
+        if not (self._aligned and present_comparison(self.state)):
+            return {}
+        if row is not None and column is not None and column > row:
             return {}
         for side, tokens in enumerate(self._aligned[1].tokens):
             if places and all(at < len(tokens) and tokens[at] != GAP for at in places.values()):
@@ -192,7 +148,7 @@ class ComparedMaps(Panel):
 
 def _cell_text(aligned: Aligned, view: View) -> str:
     """The exact share of the marked cell, on both sides."""
-    own, run = aligned.tokens[view.side], aligned.runs[view.side]
+    own = aligned.tokens[view.side]
     if view.row is None or view.column is None or not np.isin([view.row, view.column], own).all():
         return ""
     row, column = (int(np.argmax(own == token)) for token in (view.row, view.column))
@@ -203,5 +159,5 @@ def _cell_text(aligned: Aligned, view: View) -> str:
         else:
             weights = reading(side, int(tokens[row]), view.target, view.by_value)
             shares.append(f"{percent(float(weights[tokens[column]]))} in {name}")
-    reader, read = (token_label(run, token) for token in (view.row, view.column))
+    reader, read = (of_comparison.place_label(aligned, place) for place in (row, column))
     return f"“{reader}” reads “{read}”: {', '.join(shares)}"

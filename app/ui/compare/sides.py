@@ -1,0 +1,27 @@
+"""The card of one side of a comparison: its wording, and its own answer."""
+
+from app.ui.explore.conversation import ConversationView
+from app.ui.panels.panel import Panel
+from app.ui.state.pane import Pane
+from app.ui.widgets.card import card
+from app.ui.widgets.controls import Line, button, column, label, row
+from app.ui.window_state import WindowState
+
+
+class SideCard(Panel):
+    def __init__(self, state: WindowState, pane: Pane) -> None:
+        name, workspace = f"Wording {pane.name}", state.workspace
+        super().__init__(state, f"{name} card")
+        self.pane, self.hint = pane, Line(right=True)
+        self.conversation = ConversationView(state, pane)
+        tip = "Open this wording alone, and see why it is answered so"
+        self.explore = button("Explore ▸", lambda: workspace.use(pane.conversation), "quiet", tip)
+        heading = row(label(name, pane.name), (self.hint, 1), self.explore)
+        heading.setContentsMargins(4, 0, 0, 0)
+        layout = column(heading, (self.conversation, 1), spacing=2)
+        card(layout, self)
+        layout.setContentsMargins(14, 10, 8, 8)
+        self.follow(pane.changed)
+
+    def refresh(self) -> None:
+        self.hint.say("out of date" if self.pane.stale else "")

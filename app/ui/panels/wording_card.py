@@ -1,0 +1,85 @@
+"""How a card looks: its prompt, how it differs from the wording before it, and its answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
+
+from app.figures.text import RIGHT, draw_text, text_width
+from app.figures.theme import Theme
+from app.runs.differences import differences, framing_differences
+from app.text.conversation import Conversation
+from app.text.wording import shorten
+
+CARD_HEIGHT, NARROWEST_CARD = 74, 220
+_LINE = 19
+_LOOKS_BACK = 6  # cards, for one that this was edited from
+_LONGEST_COMPARED = 20_000  # characters; more would hold up a repaint
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class CardFace:
+    prompt: str
+    change: str  # from an earlier card; empty if there is none like it
+    context: str  # shown where there is no change
+    answer: str
+    side: int | None = None  # in a comparison
+    lit: bool = False
+    outlined: bool = False
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return self.prompt, self.change or self.context, self.answer
+
+    def paint(self, painter: QPainter, box: QRectF, theme: Theme) -> None:
+        edge = theme.muted if self.outlined else self.side is not None and theme.side(self.side)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setBrush(QColor(theme.control if self.lit else theme.chip))
+        painter.setPen(QColor(edge) if edge else Qt.PenStyle.NoPen)
+        painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), 8, 8)
+        top = box.top() + (box.height() - 3 * _LINE) / 2
+        line = QRectF(box.left() + 10, top, box.width() - 20, _LINE)
+        name = "" if self.side is None else "AB"[self.side]
+        draw_text(painter, line, name, theme.side(self.side or 0), 12, RIGHT, bold=True)
+        first = line.adjusted(0, 0, -text_width(name, 12) - 6 if name else 0, 0)
+        draw_text(painter, first, self.prompt, theme.text, 13)
+        second = line.translated(0, _LINE)
+        if self.change:
+            draw_text(painter, second, self.change, theme.text, 12, bold=True)
+        else:
+            draw_text(painter, second, self.context, theme.muted, 12)
+        draw_text(painter, line.translated(0, 2 * _LINE), self.answer, theme.muted, 12)
+
+
+def one_line(text: str) -> str:
+    return shorten(" ".join(text[:400].split()), 200)
+
+
+def context_of(wording: Conversation) -> str:
+    """What goes with the last message."""
+    if wording.raw:
+        return "Plain text"
+    if wording.has_turns:
+        return f"After {len(wording.with_system(None).messages) - 1} earlier messages"
+    return f"Instructions: {one_line(wording.system)}" if wording.system else "No instructions"
+
+
+def change_of(wordings: Sequence[Conversation], index: int) -> str:
+    """How this card differs from the nearest older one that is like it."""
+    older = wordings[index + 1 : index + 1 + _LOOKS_BACK]
+    return next(filter(None, (_change(each, wordings[index]) for each in older)), "")
+
+
+@lru_cache(maxsize=256)
+def _change(old: Conversation, new: Conversation) -> str:
+    texts = [" ".join(message.content for message in each.messages) for each in (old, new)]
+    before, after = (set(text.casefold().split()) for text in texts)
+    alike = old.text == new.text or 2 * len(before & after) >= min(len(before), len(after))
+    if not alike or max(map(len, texts)) > _LONGEST_COMPARED:
+        return ""
+    named = [*framing_differences(old, new), *(each.brief(28) for each in differences(old, new))]
+    listed = ", ".join(named[:_MOST_NAMED])
+    return f"{len(named):,} changes: {listed}" if len(named) > 2 else listed
