@@ -88,7 +88,7 @@ def on_maps(comparison: Comparison, view: View) -> View:
 
 def change_atlas(comparison: Comparison, changes: Floats, view: View) -> Atlas:
     layers, heads = changes.shape
-    scale = Scale("attention that moved", "attention", float(changes.max()))
+    scale = Scale("change", "attention", float(changes.max()))
     order = ranked(changes) if view.sort else None
     return Atlas(
         layers,
@@ -125,7 +125,12 @@ def change_tints(comparison: Comparison, side: int, message: int) -> list[Tint]:
         matched = {pair[side] for pair in comparison.alignment}
         tokens = enumerate((comparison.a, comparison.b)[side].tokens)
         spans = [(t.start, t.end) for at, t in tokens if t.message == message and at not in matched]
-    return [Tint(*span, 0.7, _SIDES[side]) for span in spans]
+    text = (comparison.a, comparison.b)[side].request.conversation.messages[message].content
+    joined: list[tuple[int, int]] = []
+    for start, end in spans:
+        follows = joined and not text[joined[-1][1] : start].strip(" ,")
+        joined.append((joined.pop()[0] if follows else start, end))
+    return [Tint(*span, 0.7, _SIDES[side]) for span in joined]
 
 
 def answer_tints(tokens: Sequence[Token], parts_at: int | None, side: int) -> list[Tint]:

@@ -113,13 +113,20 @@ def _run(menu: QMenu, window: "Window") -> None:
     commands, workspace, settings = window.commands, state.workspace, state.settings
 
     def framing() -> Framing:
-        return "raw" if workspace.active[0].conversation.raw else "chat"
+        raw = state.trials.raw if workspace.mode == "try" else workspace.active[0].conversation.raw
+        return "raw" if raw else "chat"
 
     def frame(chosen: Framing) -> None:
+        if workspace.mode == "try":
+            state.trials.set_raw(chosen == "raw")
+            return
         instructed = any(pane.conversation.system is not None for pane in workspace.active)
         workspace.set_template(raw=chosen == "raw", own_system=instructed)
 
-    add_action(menu, "&Run", workspace.run, "Ctrl+Return")
+    def run() -> None:
+        (state.trials if workspace.mode == "try" else workspace).run()
+
+    add_action(menu, "&Run", run, "Ctrl+Return")
     add_action(menu, "&Stop, or let go of the selection", window.escape, "Esc")
     add_toggle(
         menu, "&Live: rerun after each edit", lambda: settings.values.live, workspace.set_live

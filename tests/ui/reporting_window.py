@@ -15,14 +15,12 @@ def report():
     for window in (w for w in QApplication.topLevelWidgets() if isinstance(w, Window)):
         cards, view = (
             window.page("compare").wordings.cards,
-            window.page("compare").compare.maps.views[0],
+            window.page("compare").views.tabs.page("Attention").maps.views[0],
         )
         corners = (view.plot.topLeft().toPoint(), view.plot.bottomRight().toPoint())
         state = {
             "idle": window.state.idle,
-            "editor": window.page("explore")
-            .prompt.conversation.editor.mapToGlobal(QPoint(300, 20))
-            .toTuple(),
+            "editor": window.explore.conversation.editor.mapToGlobal(QPoint(300, 12)).toTuple(),
             "cards": {
                 card.text: cards.mapToGlobal(
                     cards.visualRect(cards.model().index(at)).center()

@@ -14,8 +14,24 @@ FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."
 
 
 def wordings(app):
-    assert app.comparing.compare.isVisible() and app.workspace.comparison
+    assert app.comparing.verdict.isVisible() and app.workspace.comparison
     return [side.conversation.editor.text() for side in app.comparing.sides]
+
+
+def attention(app):
+    app.comparing.views.open("Attention")
+    app.settle()
+    return app.comparing.views.tabs.page("Attention")
+
+
+def details(app):
+    app.comparing.views.open("Details")
+    app.settle()
+    return app.comparing.views.tabs.page("Details")
+
+
+def card_at(cards, index):
+    return cards.visualRect(cards.model().index(index)).center()
 
 
 def text_data(text):
@@ -44,7 +60,7 @@ def compared(app):
 def test_a_card_dropped_on_a_card_or_by_button_or_by_key(app):
     app.ask(SECOND)
     cards = app.mode("compare").wordings.cards
-    app.drop(cards, QPoint(80, 40), CardData(Conversation.of(SECOND)))
+    app.drop(cards, card_at(cards, 1), CardData(Conversation.of(SECOND)))
     assert wordings(app) == [FIRST, SECOND]
     app.menu("Compare", "Compare two")
     assert app.explore.views.isVisible()
@@ -71,12 +87,12 @@ def test_an_inserted_word_is_marked_and_leaves_a_gap(compared):
     a, b = compared.comparing.sides
     assert ((9, 12), "side_b") in b.conversation.editor.marks.outlines
     assert not a.conversation.editor.marks.outlines
-    assert len(a.ranking.list.bars.bars) == 5 and len(b.ranking.list.bars.bars) == 6
-    assert a.conversation.answer.marks.tints and "part at token" in a.hint.text()
-    shifts = [bar.text for bar in compared.comparing.compare.shifts.bars.bars]
+    assert a.conversation.answer.marks.tints and a.pane.run.steering is None
+    assert [len(ranking.list.bars.bars) for ranking in details(compared).rankings] == [5, 6]
+    shifts = [bar.text for bar in details(compared).shifts.bars.bars]
     assert len(shifts) == 3 and shifts[1] == "A has none"
 
-    grid = compared.comparing.compare.maps.views[0].grid
+    grid = attention(compared).maps.views[0].grid
     gap = grid.rows.labels.index("big")
     in_a, in_b = grid.block.values, grid.wipe[0].values
     assert np.isnan(in_a[gap]).all() and np.isnan(in_a[:, gap]).all()
@@ -86,7 +102,7 @@ def test_an_inserted_word_is_marked_and_leaves_a_gap(compared):
 
 
 def test_wipe_side_by_side_and_difference(compared):
-    maps = compared.comparing.compare.maps
+    maps = attention(compared).maps
     view = maps.views[0]
     in_a, in_b = view.grid.block.values, view.grid.wipe[0].values
     assert view.grid.wipe[1] == view.grid.columns.labels.index("big") / len(in_a)
@@ -99,10 +115,10 @@ def test_wipe_side_by_side_and_difference(compared):
     moved = np.flatnonzero((view.image.image != before).any(axis=0)) / before.shape[1]
     assert 0.09 <= moved.min() < moved.max() <= 0.5
 
-    compared.click(maps.modes["side"])
+    compared.click(maps.modes.buttons["side"])
     compared.settle()
     assert maps.views[1].isVisible() and maps.views[0].grid.scale == maps.views[1].grid.scale
-    compared.click(maps.modes["difference"])
+    compared.click(maps.modes.buttons["difference"])
     compared.settle()
     both = ~np.isnan(in_a) & ~np.isnan(in_b)
     np.testing.assert_allclose(view.grid.block.values[both], (in_b - in_a)[both], atol=1e-6)
@@ -113,13 +129,13 @@ def test_wipe_side_by_side_and_difference(compared):
 def test_answers_can_be_swapped_or_each_its_own(compared):
     def last_label():
         compared.settle()
-        return compared.comparing.compare.maps.views[0].grid.rows.labels[-1]
+        return attention(compared).maps.views[0].grid.rows.labels[-1]
 
     a, b = (pane.run.tokens[-1].text.strip() for pane in compared.workspace.sides)
     assert a != b and last_label() == a
-    compared.click(compared.comparing.compare.swap)
+    compared.click(compared.comparing.views.swap)
     assert last_label() == b and wordings(compared) == [SECOND, FIRST]
-    compared.comparing.compare.maps.answers.entries[True].trigger()
+    attention(compared).maps.answers.entries[True].trigger()
     assert last_label() == f"{b} | {a}"
 
 
@@ -130,7 +146,7 @@ def test_one_side_reruns_when_it_is_edited(compared):
     comparison = compared.workspace.comparison
     assert comparison.a.identity is kept.identity
     assert comparison.b.request.conversation.text == "Name the blue fruit, please."
-    shifts = {bar.name: bar.value for bar in compared.comparing.compare.shifts.bars.bars}
+    shifts = {bar.name: bar.value for bar in details(compared).shifts.bars.bars}
     assert shifts["Changed words deleted"] == pytest.approx(
         compared.workspace.sides[0].run.steering.words[2].kl, rel=1e-3
     )
@@ -150,3 +166,70 @@ def test_a_token_of_one_answer_lights_both_prompts(compared):
             side.conversation.pin_token(token)
             compared.settle()
             assert side.conversation.answer.marks.outlines
+
+
+def test_the_verdict_names_the_change_and_follows_an_edit(compared):
+    verdict = compared.comparing.verdict
+    assert "A writes" in verdict.headline.text() and "“big”" in verdict.reasons.text()
+    assert not verdict.culprits.isVisible()
+    before = verdict.geometry()
+    compared.type("Name the blue fruit, now.", compared.comparing.sides[1].conversation.editor)
+    compared.settle()
+    names = {bar.name for bar in verdict.culprits.bars.bars}
+    assert verdict.culprits.isVisible() and names == {"“red” → “blue”", "“please” → “now”"}
+    assert verdict.geometry() == before
+
+
+def test_with_one_wording_the_verdict_says_what_to_do(app):
+    verdict = app.mode("compare").verdict
+    assert verdict.headline.text() == "The two wordings are the same."
+    assert verdict.reasons.text().startswith("Change a word in B")
+
+
+def test_a_swapped_word_is_in_the_difference_map(app):
+    app.drop(app.window, on_view(app), text_data("Name the blue fruit, please."))
+    maps = attention(app).maps
+    app.click(maps.modes.buttons["difference"])
+    app.settle()
+    grid = maps.views[0].grid
+    at = grid.rows.labels.index("red → blue")
+    assert np.abs(grid.block.values[at, 1 : at + 1]).max() > 0
+    assert np.abs(grid.block.values[at:, at]).min() > 0
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.parametrize("colours", ["blue", "viridis"])
+def test_the_divider_stands_out_from_the_cells(compared, theme, colours):
+    compared.state.settings.update(theme=theme, colours=colours)
+    compared.selection.pin(wipe=0.3)
+    view = attention(compared).maps.views[0]
+    picture, plot = view.viewport().grab().toImage(), view.plot
+    x, y = round(plot.left() + 0.3 * plot.width()), round(plot.bottom() - 6)
+    lightness = [picture.pixelColor(x + step, y).lightnessF() for step in range(-3, 4)]
+    assert max(lightness) - min(lightness) > 0.6
+
+
+def test_cards_show_their_answer_and_their_change_after_a_restart(start):
+    app, answers = start(), []
+    for system in ("Be kind.", "Be rude."):
+        app.workspace.use(Conversation.of(FIRST, system=system))
+        app.settle()
+        answers.append(" ".join(app.run.answer.split()))
+    app.close()
+    cards = start().mode("compare").wordings.cards
+    newer, older = cards.face(0), cards.face(1)
+    assert newer.lines[1] == "“kind” → “rude”" and older.lines[1] == "Instructions: Be kind."
+    assert [face.answer for face in (older, newer)] == [f"Answer: {text}…" for text in answers]
+
+
+def test_a_card_is_clicked_to_be_b_and_dropped_to_be_a(compared):
+    third = Conversation.of("Name a bird.")
+    compared.workspace.cards.add(third)
+    compared.settle()
+    page = compared.comparing
+    compared.click(page.wordings.cards, card_at(page.wordings.cards, 0))
+    compared.settle()
+    assert wordings(compared) == [FIRST, third.text]
+    on_a = page.sides[0].mapTo(compared.window, QPoint(60, 60))
+    compared.drop(compared.window, on_a, CardData(Conversation.of(SECOND)))
+    assert wordings(compared) == [SECOND, third.text]

@@ -192,7 +192,8 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
     app.ask("Name a bird.")
     cards = app.mode("compare").wordings.cards
     assert [card.text for card in cards.prompts] == ["Name a bird.", "Name the red fruit, please."]
-    app.click(cards, QPoint(60, 40))
+    cards.setCurrentIndex(cards.model().index(1))
+    app.qtbot.keyClick(cards, Qt.Key.Key_Return)
     app.settle()
     assert app.editor.text() == app.run.request.conversation.text == "Name the red fruit, please."
 

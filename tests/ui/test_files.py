@@ -79,10 +79,9 @@ def test_a_saved_comparison_opens_as_one(app, tmp_path):
     app.menu("Compare", "Compare two")
     app.window.commands.open_path(path)
     app.settle()
-    assert (
-        app.comparing.compare.isVisible()
-        and app.comparing.compare.shifts.bars.bars[0].value == shift
-    )
+    app.comparing.views.open("Details")
+    assert app.comparing.verdict.isVisible() and app.comparing.verdict.headline.text()
+    assert app.comparing.views.tabs.page("Details").shifts.bars.bars[0].value == shift
 
 
 def open_export(app):

@@ -56,7 +56,7 @@ def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):
         app.workspace.set_template(raw=template == "raw", own_system=template == "system")
     app.settle()
     assert "1.2" in app.window.status.knocked.text()
-    assert app.comparing.compare.atlas.atlas.off == {(1, 2)}
+    assert app.comparing.views.tabs.page("Attention").atlas.atlas.off == {(1, 2)}
     editor = app.comparing.sides[1].conversation.messages.sections[0].text
     assert [editor.text()[slice(*span)] for span, _ in editor.marks.outlines] == ["rude"]
 

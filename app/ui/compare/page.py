@@ -28,7 +28,7 @@ class ComparePage(ModePage):
         self.wordings = WordingsPanel(state)
         sides = boxed(row(*((side, 1) for side in self.sides), spacing=CARD_GAP))
         below = card(column(self.wordings))
-        left = Splitter(settings, "sides and cards", True, (sides, 73), (below, 27))
+        left = Splitter(settings, "sides and cards", True, (sides, 69), (below, 31))
         body = Splitter(settings, "sides and views", False, (left, 56), (self.views, 44))
         boxed(column(self.verdict, (body, 1), spacing=CARD_GAP), self)
         for side in self.sides:

@@ -68,18 +68,21 @@ def context_of(wording: Conversation) -> str:
 
 
 def change_of(wordings: Sequence[Conversation], index: int) -> str:
-    """How this card differs from the nearest older one that is like it."""
+    """How this card differs from the one most like it, among the few before it."""
     older = wordings[index + 1 : index + 1 + _LOOKS_BACK]
-    return next(filter(None, (_change(each, wordings[index]) for each in older)), "")
+    named = min(
+        filter(None, (_changes(each, wordings[index]) for each in older)), key=len, default=[]
+    )
+    listed = ", ".join(named[:_MOST_NAMED])
+    return f"{len(named):,} changes: {listed}" if len(named) > 2 else listed
 
 
 @lru_cache(maxsize=256)
-def _change(old: Conversation, new: Conversation) -> str:
+def _changes(old: Conversation, new: Conversation) -> list[str]:
+    """There are none between wordings that have little in common."""
     texts = [" ".join(message.content for message in each.messages) for each in (old, new)]
     before, after = (set(text.casefold().split()) for text in texts)
     alike = old.text == new.text or 2 * len(before & after) >= min(len(before), len(after))
     if not alike or max(map(len, texts)) > _LONGEST_COMPARED:
-        return ""
-    named = [*framing_differences(old, new), *(each.brief(28) for each in differences(old, new))]
-    listed = ", ".join(named[:_MOST_NAMED])
-    return f"{len(named):,} changes: {listed}" if len(named) > 2 else listed
+        return []
+    return [*framing_differences(old, new), *(each.brief(28) for each in differences(old, new))]

@@ -20,7 +20,7 @@ from app.ui.trying.table import TrialTable
 from app.ui.trying.table_model import FIRST_WORDING, INPUT
 from app.ui.widgets.card import card
 from app.ui.widgets.controls import Line, boxed, button, column, label, row, styled
-from app.ui.widgets.menu import add_action, add_toggle, menu_button
+from app.ui.widgets.menu import add_action, menu_button
 from app.ui.window_state import WindowState
 
 _EXAMPLE_WORDINGS = (
@@ -96,8 +96,6 @@ class TrialCard(Panel):
         add_action(
             more, "Remove all inputs", lambda: trials.remove_inputs(range(len(trials.trial.inputs)))
         )
-        more.addSeparator()
-        add_toggle(more, "Plain text, with no chat template", lambda: trials.raw, trials.set_raw)
         self.more = menu_button("More ▾", more)
         title = label("Which wording works?", "headline")
         heading = row(

@@ -116,7 +116,7 @@ class TrialTable(QTableView):
             self.activate(index)
 
     def _delete(self) -> None:
-        chosen = self.selectedIndexes()
+        chosen = self.selectedIndexes() or [self.currentIndex()]
         if all(index.column() == EXPECTED for index in chosen):
             for index in chosen:
                 self._trials.set_expected(index.row(), [""])

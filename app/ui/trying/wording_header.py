@@ -17,13 +17,14 @@ from app.ui.window_state import WindowState
 PADDING = 10  # at either side of a column
 _HEIGHT = 150
 _HEADINGS = {
-    INPUT: ("INPUT", ""),
-    EXPECTED: ("EXPECTED", "An answer passes if it has this text."),
+    INPUT: (
+        "INPUT",
+        f"Each input takes the place of {PLACEHOLDER}. A wording without that is the model’s "
+        "instructions, and the input is the question.",
+    ),
+    EXPECTED: ("EXPECTED", "Optional. An answer passes if it contains this text."),
 }
-_HINTS = (
-    f"A wording, such as: Is this review positive or negative? {PLACEHOLDER}",
-    f"Another wording. Without {PLACEHOLDER}, it is the instructions, and each input the question.",
-)
+_HINTS = (f"Is this positive? {PLACEHOLDER}", "Another wording…")
 
 
 class WordingEditor(QWidget):
@@ -96,5 +97,6 @@ class WordingHeader(QHeaderView):
             title, hint = _HEADINGS[section]
             box = QRectF(rect).adjusted(PADDING, rect.height() - look.pixels(30), -PADDING, -8)
             draw_text(painter, box, title, look.theme.muted, look.pixels(11), bold=True)
-            above = box.adjusted(0, -look.pixels(52), 0, -box.height())
+            above = QRectF(box.left(), rect.top() + look.pixels(30), box.width() - PADDING, 0)
+            above.setBottom(box.top())
             draw_wrapped(painter, above, hint, look.theme.muted, look.pixels(12))
