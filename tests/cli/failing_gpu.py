@@ -42,7 +42,6 @@ def drive_the_window():
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication, QLabel
 
-    from app.ui.state.settings import settings_path
     from app.ui.window import Window
 
     def look():
@@ -53,13 +52,9 @@ def drive_the_window():
                 labels = [label.text() for label in window.findChildren(QLabel)]
                 print(json.dumps([run.request.conversation.text, run.model.backend, labels]))
                 QApplication.exit(0)
-        elif workspace.main.conversation.text == "Given":
+        elif window.state.worker.info:
             workspace.use(workspace.main.conversation.with_text("Typed since"))
-        elif settings_path().exists() and "Typed since" in settings_path().read_text():
-            from app.kernels import native
-
-            native.submit = lambda *_: os.abort()
-            workspace.use(workspace.main.conversation.with_text("Typed since, and more"))
+            os.abort()  # at once, before the settings are saved
 
     application = QApplication([])
     QTimer(application, interval=50, timeout=look).start()

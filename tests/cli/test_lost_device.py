@@ -58,5 +58,5 @@ def test_training_goes_on(failing, tmp_path):
 def test_the_window_opens_again_with_what_was_typed(failing):
     done = failing("app.cli.fallback.load_model 1", "--prompt", "Given", "--raw")
     text, backend, labels = json.loads(done.stdout)
-    assert text.startswith("Typed since") and backend == "cpu" and done.returncode == 0
+    assert text == "Typed since" and backend == "cpu" and done.returncode == 0
     assert any(LOST in label for label in labels)

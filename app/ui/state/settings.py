@@ -10,17 +10,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import msgspec
 import platformdirs
 from filelock import FileLock
 from psygnal import Signal
 
+from app import recovery
 from app.errors import HeedmapError
+from app.text.conversation import Conversation
 from app.ui.state.jobs import Job, JobThread
 from app.ui.state.loop import Loop, Timer
 from app.ui.state.messages import Messages
 from app.ui.state.stored import Stored, read_stored, write_stored
 
 Content = TypeVar("Content")
+_Drafts = tuple[Conversation | None, tuple[Conversation, ...]]
 
 
 def settings_path() -> Path:
@@ -71,6 +75,9 @@ class Settings:
         self.values, whole = read_stored(path)
         if not whole:
             keep_a_copy(path, messages)
+        if left := recovery.left("drafts"):
+            draft, compared = msgspec.convert(left, _Drafts)
+            self.values = replace(self.values, draft=draft, compared=compared)
         self._lock = FileLock(path.with_suffix(".lock"))
         with suppress(OSError):  # another window holds it, or nothing can be written here
             self._lock.acquire(blocking=False)
@@ -81,6 +88,8 @@ class Settings:
     def update(self, **changes: Any) -> None:
         if (values := replace(self.values, **changes)) != self.values:
             self.values = values
+            if "draft" in changes:  # An edit may reach the GPU, and lose it, before it is saved.
+                recovery.leave("drafts", msgspec.to_builtins((values.draft, values.compared)))
             self.saver.soon()
             self.changed.emit()
 
