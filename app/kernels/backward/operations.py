@@ -312,6 +312,12 @@ class WgslGradientOps:
         attention = config.attention[layer]
         window = min(attention.window or shape.length, shape.length)
         params = {
+            "heads": config.heads,
+            "group": config.heads // config.key_heads,
+            "head_quads": config.head_size // 4,
+            "query_quads": config.query_width // 4,
+            "key_quads": config.key_width // 4,
+            "qkv_quads": config.qkv_width // 4,
             "length": shape.length,
             "saved_sequences": shape.sequences,
             "window": window,
@@ -319,13 +325,14 @@ class WgslGradientOps:
             "score_share": 0.25 if shape.rules else 1,
             "value_share": 0.5 if shape.rules else 1,
         }
+        constants = {"parts": -(-config.head_size // 32)}
         head_flops = products * rows * min(shape.length, 2 * window) * config.head_size
         step = max(1, self._launcher.most_flops // head_flops)
         for first in range(0, config.heads, step):
             count = min(step, config.heads - first)
             grid = (count, rows // shape.length, -(-shape.length // _ATTENTION_TILE))
             own = params | {"first_head": first}
-            self._launcher.launch(name, self._heads, own, views, grid, count * head_flops)
+            self._launcher.launch(name, constants, own, views, grid, count * head_flops)
 
     def _gather(self, rows: Rows, sources: BufferView, count: int) -> Rows:
         output = self._new(count, rows.columns)

@@ -40,20 +40,24 @@ fn main(
         highest = largest;
         total *= shrink;
         {% for line in range(8) %}
-        pairs[{{ line }}] = select(exp(pairs[{{ line }}] - highest), vec4f(), pairs[{{ line }}] == vec4f(LOWEST));
+        pairs[{{ line }}] = weight(pairs[{{ line }}], highest);
         total += pairs[{{ line }}];
         {% endfor %}
-        {% for part in range((head_size + 31) // 32) %}
+        {% for part in range(parts) %}
         mixes[{{ part }}] = scale_columns(mixes[{{ part }}], shrink);
         {% endfor %}
         mix_in(&mixes, pairs, values_of(sequence, head), start);
     }
 
     total = pool(total, false);
-    write_mixes(&mixes, 1.0 / total, queries, d_mixes_of(sequence, head).start, QUERY_QUADS);
+    write_mixes(&mixes, 1.0 / total, queries, d_mixes_of(sequence, head).start, params.query_quads);
     if across < 4u && queries[across] < params.length {
         log_sums[per_query(sequence, head, queries)[across]] = (highest + log(total))[across];
     }
+}
+
+fn weight(score: vec4f, highest: vec4f) -> vec4f {
+    return select(exp(score - highest), vec4f(), score == vec4f(LOWEST));
 }
 
 fn scale_columns(old: mat4x4f, by: vec4f) -> mat4x4f {

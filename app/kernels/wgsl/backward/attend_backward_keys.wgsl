@@ -31,26 +31,25 @@ fn main(
     var d_keys = Mixes();
     var d_values = Mixes();
     for (var start = top; start < end; start += TILE) {
-        let query = start + across; // the first of the thread's eight
         var weights = dots(keys_of(sequence, head), top, queries_of(sequence, head), start);
         {% for line in range(8) %}
-        weights[{{ line }}] = select(
-            vec4f(),
-            exp(weights[{{ line }}] * params.scale - log_sums[of_query(saved, head, query + {{ 8 * line }}u)]),
-            reads(vec4u(query + {{ 8 * line }}u), keys),
-        );
+        {
+            let query = start + across + {{ 8 * line }}u;
+            let exponent = weights[{{ line }}] * params.scale - log_sums[of_query(saved, head, query)];
+            weights[{{ line }}] = select(vec4f(), exp(exponent), reads(vec4u(query), keys));
+        }
         {% endfor %}
         mix_in(&d_values, weights, d_mixes_of(sequence, head), start);
 
         var d_scores = dots(values_of(sequence, head), top, d_mixes_of(sequence, head), start);
         {% for line in range(8) %}
-        d_scores[{{ line }}] =
-            weights[{{ line }}] * (d_scores[{{ line }}] - means[of_query(sequence, head, query + {{ 8 * line }}u)]);
+        d_scores[{{ line }}] -= means[of_query(sequence, head, start + across + {{ 8 * line }}u)];
+        d_scores[{{ line }}] *= weights[{{ line }}];
         {% endfor %}
         mix_in(&d_keys, d_scores, queries_of(sequence, head), start);
     }
-    let start = sequence * params.length * 2u * QUERY_QUADS + head * HEAD_QUADS;
-    let key_share = vec4f(params.scale * params.score_share);
-    write_mixes(&d_keys, key_share, keys, start, 2u * QUERY_QUADS);
-    write_mixes(&d_values, vec4f(params.value_share), keys, start + QUERY_QUADS, 2u * QUERY_QUADS);
+    let stride = 2u * params.query_quads;
+    let start = sequence * params.length * stride + head * params.head_quads;
+    write_mixes(&d_keys, vec4f(params.scale * params.score_share), keys, start, stride);
+    write_mixes(&d_values, vec4f(params.value_share), keys, start + params.query_quads, stride);
 }

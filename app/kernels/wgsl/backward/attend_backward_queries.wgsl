@@ -15,10 +15,10 @@
 @group(0) @binding(6) var<storage, read_write> means: array<f32>;
 
 fn means_of(sequence: u32, head: u32, queries: vec4u) -> vec4f {
-    let own = per_query(sequence, head, queries) * HEAD_QUADS;
-    let saved = per_query(sequence % params.saved_sequences, head, queries) * HEAD_QUADS;
+    let own = per_query(sequence, head, queries) * params.head_quads;
+    let saved = per_query(sequence % params.saved_sequences, head, queries) * params.head_quads;
     var sums = vec4f();
-    for (var quad = across; quad < HEAD_QUADS; quad += 8u) {
+    for (var quad = across; quad < params.head_quads; quad += 8u) {
         {% for line in range(4) %}
         sums[{{ line }}] += dot(d_mixed[own[{{ line }}] + quad], mixed[saved[{{ line }}] + quad]);
         {% endfor %}
@@ -57,6 +57,6 @@ fn main(
         {% endfor %}
         mix_in(&d_queries, d_scores, keys_of(sequence, head), start);
     }
-    let start = sequence * params.length * QKV_QUADS + head * HEAD_QUADS;
-    write_mixes(&d_queries, vec4f(params.scale * params.score_share), queries, start, QKV_QUADS);
+    let start = sequence * params.length * params.qkv_quads + head * params.head_quads;
+    write_mixes(&d_queries, vec4f(params.scale * params.score_share), queries, start, params.qkv_quads);
 }

@@ -2,11 +2,17 @@
 // as keys, and meets the other kind 64 at a time. Each of its 8 × 16 threads holds the pairs of 4
 // own and 8 other positions. Both products pass through workgroup memory in slices.
 
-{% include "common/heads.wgsl" %}
-
 {% include "common/outer.wgsl" %}
 
+// These kernels are slow to compile. So that models share them, all that is compiled in is `parts`:
+// how many times eight quads it takes to hold a head.
 struct Params {
+    heads: u32,
+    group: u32,           // query heads that share a key head
+    head_quads: u32,
+    query_quads: u32,     // in a row
+    key_quads: u32,
+    qkv_quads: u32,
     length: u32,          // of a sequence
     saved_sequences: u32, // several copies of a gradient may share one
     window: u32,          // a query reads at most this many positions, its own included
@@ -39,7 +45,7 @@ var<private> down: u32;   // 0 to 15: its own positions are down, down + 16, …
 
 // Indexed by a variable, these would leave the registers, so loops over them are written out.
 alias Pairs = array<vec4f, 8>; // for each other position, a number for each own one
-alias Mixes = array<mat4x4f, {{ (head_size + 63) // 64 * 2 }}>; // every eighth quad, for each own position
+alias Mixes = array<mat4x4f, {{ parts }}>; // every eighth quad, for each own position
 
 // Returns the thread's own positions. The square is filled 2 × 2 at a time, as in matmul.wgsl.
 fn take_place(index: u32, top: u32) -> vec4u {
@@ -57,23 +63,24 @@ struct Vectors {
 
 // `quad` is where the head begins in a row of qkv.
 fn in_qkv(sequence: u32, quad: u32) -> Vectors {
-    return Vectors(false, sequence % params.saved_sequences * params.length * QKV_QUADS + quad);
+    let first_row = sequence % params.saved_sequences * params.length;
+    return Vectors(false, first_row * params.qkv_quads + quad);
 }
 
 fn queries_of(sequence: u32, head: u32) -> Vectors {
-    return in_qkv(sequence, head * HEAD_QUADS);
+    return in_qkv(sequence, head * params.head_quads);
 }
 
 fn keys_of(sequence: u32, head: u32) -> Vectors {
-    return in_qkv(sequence, QUERY_QUADS + head / GROUP * HEAD_QUADS);
+    return in_qkv(sequence, params.query_quads + head / params.group * params.head_quads);
 }
 
 fn values_of(sequence: u32, head: u32) -> Vectors {
-    return in_qkv(sequence, QUERY_QUADS + KEY_QUADS + head / GROUP * HEAD_QUADS);
+    return Vectors(false, keys_of(sequence, head).start + params.key_quads);
 }
 
 fn d_mixes_of(sequence: u32, head: u32) -> Vectors {
-    return Vectors(true, sequence * params.length * QUERY_QUADS + head * HEAD_QUADS);
+    return Vectors(true, sequence * params.length * params.query_quads + head * params.head_quads);
 }
 
 // Past the sequence's end the last position repeats, and the mask leaves it out.
@@ -83,15 +90,15 @@ fn inside(positions: vec4u) -> vec4u {
 
 // One quad of two vectors. Past the head's end it is zero.
 fn fetch_two(vectors: Vectors, positions: vec2u, quad: u32) -> mat2x4f {
-    if HEAD_QUADS % 16u != 0u && quad >= HEAD_QUADS {
+    if quad >= params.head_quads {
         return mat2x4f();
     }
     let start = vectors.start + quad;
     if vectors.in_d_mixed {
-        let at = start + inside(positions.xyxy) * QUERY_QUADS;
+        let at = start + inside(positions.xyxy) * params.query_quads;
         return mat2x4f(d_mixed[at.x], d_mixed[at.y]);
     }
-    let at = start + inside(positions.xyxy) * QKV_QUADS;
+    let at = start + inside(positions.xyxy) * params.qkv_quads;
     return mat2x4f(qkv[at.x], qkv[at.y]);
 }
 
@@ -109,7 +116,7 @@ fn dots(own: Vectors, own_start: u32, other: Vectors, other_start: u32) -> Pairs
     let copied = thread / 4u + vec2u(0u, 32u);
     var owns = fetch_two(own, own_start + copied, thread % 4u);
     var others = fetch_two(other, other_start + copied, thread % 4u);
-    for (var first = 0u; first < HEAD_QUADS; first += 4u) {
+    for (var first = 0u; first < params.head_quads; first += 4u) {
         let at = thread % 4u * QUAD_STRIDE + copied;
         workgroupBarrier(); // the slice before may still be read
         own_slice[at.x] = owns[0];
@@ -117,10 +124,8 @@ fn dots(own: Vectors, own_start: u32, other: Vectors, other_start: u32) -> Pairs
         other_slice[at.x] = others[0];
         other_slice[at.y] = others[1];
         workgroupBarrier();
-        if first + 4u < HEAD_QUADS {
-            owns = fetch_two(own, own_start + copied, first + 4u + thread % 4u);
-            others = fetch_two(other, other_start + copied, first + 4u + thread % 4u);
-        }
+        owns = fetch_two(own, own_start + copied, first + 4u + thread % 4u);
+        others = fetch_two(other, other_start + copied, first + 4u + thread % 4u);
         for (var quad = 0u; quad < 4u; quad++) {
             let four = from_own(quad * QUAD_STRIDE + down + 16u * FOUR);
             let start = quad * QUAD_STRIDE + across;
@@ -138,7 +143,7 @@ fn mix_in(mixes: ptr<function, Mixes>, weights: Pairs, other: Vectors, other_sta
     let copied = thread / 16u + vec2u(0u, 8u);
     var next = fetch_two(other, other_start + copied, thread % 16u);
     for (var start = other_start; start < min(other_start + TILE, params.length); start += 16u) {
-        {% for part in range((head_size + 63) // 64) %}
+        {% for part in range((parts + 1) // 2) %}
         workgroupBarrier(); // the slice before may still be read
         own_slice[across * LINE_STRIDE + down] = left[0];
         own_slice[(across + 8u) * LINE_STRIDE + down] = left[1];
@@ -152,10 +157,10 @@ fn mix_in(mixes: ptr<function, Mixes>, weights: Pairs, other: Vectors, other_sta
         {% endif %}
         for (var line = 0u; line < 16u; line += 4u) {
             let shares = from_own((line + FOUR) * LINE_STRIDE + down);
-            {% for own in (2 * part, 2 * part + 1) if 32 * own < head_size %}
-            (*mixes)[{{ own }}] = add_product(
-                (*mixes)[{{ own }}], from_other((line + FOUR) * 16u + across + {{ own % 2 * 8 }}u), shares,
-            );
+            let at = (line + FOUR) * 16u + across;
+            {% for own in (2 * part, 2 * part + 1) if own < parts %}
+            (*mixes)[{{ own }}] =
+                add_product((*mixes)[{{ own }}], from_other(at + {{ own % 2 * 8 }}u), shares);
             {% endfor %}
         }
         {% endfor %}
@@ -189,14 +194,14 @@ fn first_keys(query_start: u32) -> u32 {
 
 // Writes each own position's mix, times its factor. `start` is that of position 0.
 fn write_mixes(mixes: ptr<function, Mixes>, factors: vec4f, own: vec4u, start: u32, stride: u32) {
-    {% for part in range((head_size + 31) // 32) %}
+    {% for part in range(parts) %}
     write_part((*mixes)[{{ part }}], {{ part }}u * 8u + across, factors, own, start, stride);
     {% endfor %}
 }
 
 fn write_part(sums: mat4x4f, quad: u32, factors: vec4f, own: vec4u, start: u32, stride: u32) {
     {% for line in range(4) %}
-    if quad < HEAD_QUADS && own[{{ line }}] < params.length {
+    if quad < params.head_quads && own[{{ line }}] < params.length {
         output[start + own[{{ line }}] * stride + quad] = sums[{{ line }}] * factors[{{ line }}];
     }
     {% endfor %}
@@ -204,5 +209,5 @@ fn write_part(sums: mat4x4f, quad: u32, factors: vec4f, own: vec4u, start: u32, 
 
 // Where one number for each of these queries lies, in a matrix of [row, head].
 fn per_query(sequence: u32, head: u32, queries: vec4u) -> vec4u {
-    return (sequence * params.length + inside(queries)) * HEADS + head;
+    return (sequence * params.length + inside(queries)) * params.heads + head;
 }
