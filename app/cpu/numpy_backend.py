@@ -7,6 +7,7 @@ import numpy as np
 
 from app.arrays import Floats
 from app.cpu.numpy_gradients import NumpyGradientOps
+from app.cpu.numpy_learner import NumpyLearner
 from app.cpu.numpy_ops import Affine, NumpyOps, NumpyState
 from app.cpu.numpy_threads import count_threads, run_together, share_out
 from app.errors import Check, never_cancel
@@ -72,6 +73,9 @@ class NumpyBackend:
 
     def differentiate(self, program: GradientProgram, job: GradientJob, check: Check) -> Readings:
         return NumpyGradientOps(self._state.config, job, check).run(program)
+
+    def new_learner(self) -> NumpyLearner:
+        return NumpyLearner(self._state.config)
 
     def _keep(self, weight: Floats, bias: Floats | None) -> Affine:
         self.resident_bytes += weight.nbytes + (0 if bias is None else bias.nbytes)

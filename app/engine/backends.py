@@ -1,8 +1,7 @@
 """Choosing a back end, and loading a model onto it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
@@ -60,26 +59,28 @@ def load_engine(
                 # The CPU loads after this block, whose traceback still holds the GPU's buffers.
                 notice = f"{error} For now, the model runs on the CPU."
         reporter.notice(notice)
-    config = tensors.config
-    backend = NumpyBackend(config) if choice == "numpy" else _best_cpu_backend(config, reporter)
+    backend = open_on_cpu(tensors.config, choice, reporter)
     require_memory(backend.bytes_for(tensors, precision))
     return Engine(tensors, backend, precision, reporter)
 
 
+def open_on_cpu(config: Config, choice: BackendChoice, reporter: Reporter = SILENT) -> Backend:
+    """The compiled kernels, unless NumPy was chosen or they cannot run here."""
+    if choice != "numpy":
+        try:
+            return open_compiled(config, reporter)
+        except CannotCompile as error:
+            reporter.notice(f"The model runs with NumPy, which is slower: {error}")
+    return NumpyBackend(config)
+
+
 def open_compiled(config: Config, reporter: Reporter = SILENT) -> Backend:
     """The compiled CPU back end, or `CannotCompile` with the reason."""
-    with compiling():
+    try:
         from app.cpu.compiled.backend import CompiledBackend
         from app.cpu.compiled.library import load_library
 
         return CompiledBackend(config, load_library(reporter))
-
-
-@contextmanager
-def compiling() -> Iterator[None]:
-    """For a block that loads the compiled kernels: any fault in that is a `CannotCompile`."""
-    try:
-        yield
     except (ImportError, OSError) as error:
         raise CannotCompile(f"numba cannot load ({error}).") from error
 
@@ -110,14 +111,6 @@ def require_memory(needed: int) -> None:
 
 class _UnsupportedShape(InputError):
     """The model is fine, but the kernels cannot run it."""
-
-
-def _best_cpu_backend(config: Config, reporter: Reporter) -> Backend:
-    try:
-        return open_compiled(config, reporter)
-    except CannotCompile as error:
-        reporter.notice(f"The model runs with NumPy, which is slower: {error}")
-        return NumpyBackend(config)
 
 
 @cache

@@ -11,7 +11,7 @@ from app.engine import backward
 from app.engine.engine import Engine
 from app.errors import Check, HeedmapError, never_cancel
 from app.model.config import Config, Head
-from app.ops.gradients import NO_RIVAL, GradientJob, Readings, Targets
+from app.ops.gradients import NO_RIVAL, GradientJob, Readings, Targets, require_known
 
 GradientSite = Literal["resid_pre", "z", "mlp_out", "v"]
 """The sites of the forward pass, and the values that attention mixes."""
@@ -102,6 +102,9 @@ def find_gradients(
     )
     lengths = [len(prompt_ids) + max(margin.tokens) for margin in margins]
     ids = np.array([*prompt_ids, *answer_ids], np.int64)
+    chosen = [token for margin in margins for token in margin.tokens]
+    if not len(prompt_ids) or not all(0 <= token < len(answer_ids) for token in chosen):
+        raise ValueError("A margin needs a prompt, and tokens that the answer has.")
     inputs = embedding_rows(engine, ids[: max(lengths, default=0)])
     room = _GPU_KEPT_BYTES if engine.backend.is_gpu else _CPU_KEPT_BYTES
     program = backward.Pass(backward.forward_and_backward, config, engine.weights)
@@ -120,6 +123,7 @@ def find_gradients(
             heads_off=heads_off,
             reads=reads,
         )
+        job.require_valid(config)
         readings = _finite(engine.backend.differentiate(program, job, check), "d_embed")
         values = {site: _stack(config, readings, "", site, read_layers) for site in sites}
         gradients = {site: _stack(config, readings, "d_", site, read_layers) for site in sites}
@@ -156,6 +160,7 @@ def embedding_rows(engine: Engine, ids: Sequence[int] | Ints) -> Floats:
         pad_ids(engine, np.array(ids, np.int64), _MOST_ROWS)[None],
         reads=frozenset({(None, "table_rows")}),
     )
+    require_known(engine.config, job.ids)
     program = backward.Pass(backward.look_up, engine.config, engine.weights)
     readings = engine.backend.differentiate(program, job, never_cancel)
     return readings.points[None, "table_rows"][: len(ids)]

@@ -8,8 +8,8 @@ import numpy as np
 from app.arrays import Bools, Floats, Ints
 from app.cpu.numpy_learner import NumpyLearner
 from app.engine import backward
-from app.engine.backends import BackendChoice, compiling, open_own_device, uses_gpu
-from app.errors import CannotCompile, Check, InputError, never_cancel
+from app.engine.backends import BackendChoice, open_on_cpu, open_own_device, uses_gpu
+from app.errors import Check, InputError, never_cancel
 from app.model.checkpoint import Tensors
 from app.model.config import Config
 from app.model.parameters import NamedTensors as NamedTensors
@@ -113,24 +113,16 @@ class Trainer:
         for batch, rows in zip(batches, counted, strict=True):
             ids = np.asarray(batch.ids, np.int64)
             tokens = np.asarray(batch.targets, np.int64).ravel()[rows]
-            self._require_valid(ids, tokens)
             job = GradientJob(
                 ids, Targets.at("loss", rows, tokens, weight=1 / total), learning=learning
             )
+            job.require_valid(self.config)
             sequences = max(1, self.learner.most_rows // job.length)
             for part in job.split(-(-len(ids) // sequences)):
                 room = self.learner.kept_bytes
                 kept = backward.count_kept_layers(self.config, part.rows, learning, room)
                 jobs.append(replace(part, kept_layers=kept))
         return jobs
-
-    def _require_valid(self, ids: Ints, targets: Ints) -> None:
-        """Kernels do not check their indexes."""
-        config = self.config
-        if ids.shape[1] > config.token_limit:
-            raise ValueError(f"This model takes at most {config.token_limit} positions.")
-        if ids.min() < 0 or max(ids.max(), targets.max(initial=0)) >= config.vocabulary:
-            raise ValueError(f"Token ids must be from 0 to {config.vocabulary - 1}.")
 
     def _read(self, kind: Kind) -> dict[str, Floats]:
         tensors: dict[str, Floats] = {}
@@ -170,36 +162,23 @@ def open_trainer(
         if choice == "wgsl":
             raise InputError(f"{fault} It needs {setting('backend cpu', 'the CPU')}.")
         reporter.notice(f"{fault} It trains on the CPU.")
-    config = tensors.config
-    learner = NumpyLearner(config) if choice == "numpy" else _best_cpu_learner(config, reporter)
+    learner = open_on_cpu(tensors.config, choice, reporter).new_learner()
     return Trainer(tensors, learner, optimiser, reporter)
-
-
-def _best_cpu_learner(config: Config, reporter: Reporter) -> Learner:
-    try:
-        with compiling():
-            from app.cpu.compiled.backward.learner import CompiledLearner
-            from app.cpu.compiled.library import load_library
-
-            return CompiledLearner(config, load_library(reporter))
-    except CannotCompile as error:
-        reporter.notice(f"The model trains with NumPy, which is slower: {error}")
-        return NumpyLearner(config)
 
 
 def _open_on_wgsl(tensors: Tensors, optimiser: AdamW, reporter: Reporter) -> Trainer:
     from app.engine.first_use import require_sound
-    from app.kernels.backward.learner import WgslLearner
+    from app.kernels.backend import WgslBackend
 
     # A device serves one thread, and a model may be running on the shared one.
     device = open_own_device()
     require_sound(device, "full", reporter)
-    return Trainer(tensors, WgslLearner(tensors.config, device), optimiser, reporter)
+    return Trainer(tensors, WgslBackend(tensors.config, device).new_learner(), optimiser, reporter)
 
 
 def training_bytes(config: Config, batch: int, context: int) -> int:
     """About the most that a trainer takes, with as many activations kept as a CPU keeps."""
-    rows = batch * context
+    rows = min(batch, max(1, NumpyLearner.most_rows // context)) * context
     kept = backward.count_kept_layers(config, rows, True, NumpyLearner.kept_bytes)
     # Each layer's input, the kept layers, and as much as a layer again for the gradients.
     columns = config.layers * config.width + (kept + 1) * backward.saved_columns(config, True)

@@ -1,16 +1,19 @@
 """The twin: one model on our kernels and on NumPy, compared operation by operation."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
 from app.arrays import Floats
 from app.cpu.numpy_backend import NumpyBackend
+from app.engine.backward_twin import compare_gradients
 from app.engine.engine import Engine
 from app.engine.generation import TOP_CHOICES
+from app.engine.operation_check import OperationCheck, compare_point, until_mismatch
 from app.kernels.backend import WgslBackend
+from app.kernels.records import files_at
 from app.model.checkpoint import Tensors
 from app.model.matrix import Precision
 from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
@@ -18,42 +21,12 @@ from app.ops.protocol import Backend, Ops, Point
 from app.ops.sites import Site, Write, knock_outs
 from app.progress import SILENT, Reporter
 
-TOLERANCE = 1e-3
-"""Of an element's magnitude plus its row's root mean square: sums in another order stay below."""
-
 _LOGARITHMS = (
     "score",
     "the returned log-probabilities",
     "the returned KL",
     "the returned log-odds",
 )
-
-
-@dataclass(frozen=True)
-class OperationCheck:
-    """An operation's result on both sides. The element is its first wrong one, else its worst."""
-
-    job: str
-    layer: int | None
-    operation: str
-    files: tuple[str, ...]
-    row: int
-    column: int
-    found: float
-    numpy: float
-    error: float  # as TOLERANCE is measured; infinite if either side is not finite
-
-    @property
-    def agrees(self) -> bool:
-        return self.error <= TOLERANCE
-
-    def __str__(self) -> str:
-        layer = "" if self.layer is None else f"layer {self.layer}, "
-        files = f" ({', '.join(self.files)})" if self.files else ""
-        return (
-            f"{layer}{self.operation}{files} of the {self.job}, at row {self.row}, column "
-            f"{self.column}: the kernel gave {self.found:.6g} and NumPy {self.numpy:.6g}"
-        )
 
 
 class Twin:
@@ -66,12 +39,7 @@ class Twin:
 
     def compare(self, prompt_length: int) -> list[OperationCheck]:
         """In the order of the pass, up to and including the first that disagrees."""
-        comparisons = []
-        for comparison in self._compare_jobs(prompt_length):
-            comparisons.append(comparison)
-            if not comparison.agrees:
-                break
-        return comparisons
+        return until_mismatch(self._compare_jobs(prompt_length))
 
     def _compare_jobs(self, prompt_length: int) -> Iterator[OperationCheck]:
         config = self._numpy.config
@@ -106,6 +74,7 @@ class Twin:
         patched = tuple(Branch(prompt[shared:] + answer, shared, (one,)) for one in writes)
         batch = Batch(patched, answer, reads=frozenset(get_args(Site)))
         yield from self._compare_job("batch of patches", batch)
+        yield from compare_gradients(self._checked, self._numpy, prompt, self._check)
 
     def _compare_job(self, job: str, batch: Batch) -> Iterator[OperationCheck]:
         """Kernels that are right alone can fail together, so the whole pass is compared too."""
@@ -133,9 +102,7 @@ class Twin:
         for wanted in expected:
             self._check()
             found = next(points)
-            place = (wanted.layer, wanted.operation)
-            here = (one for one in dispatches if (one.layer, one.operation) == place)
-            files = tuple(dict.fromkeys(dispatch.kernel.file for dispatch in here))
+            files = files_at(dispatches, wanted.layer, wanted.operation)
             yield _compare(job, wanted, found.rows, files)
 
 
@@ -166,15 +133,7 @@ def _compare_outputs(job: str, found: Outputs, expected: Outputs) -> Iterator[Op
 def _compare(
     job: str, wanted: Point[Floats], found: Floats, files: tuple[str, ...]
 ) -> OperationCheck:
-    expected = wanted.rows.astype(np.float64)
-    with np.errstate(invalid="ignore"):
-        finite = np.where(np.isfinite(expected), expected, 0)
-        scale = np.abs(finite) + np.sqrt(np.mean(finite**2, axis=1, keepdims=True))
-        # A log-probability near 0 is a difference of large logits, and no more exact than they.
-        floor = 1.0 if wanted.operation in _LOGARITHMS else 1e-6
-        errors = np.abs(found - expected) / np.maximum(scale, floor)
-    errors[np.isnan(errors)] = np.inf
-    wrong = errors > TOLERANCE
-    at = row, column = divmod(int((wrong if wrong.any() else errors).argmax()), errors.shape[1])
-    values = (float(found[at]), float(expected[at]), float(errors[at]))
-    return OperationCheck(job, wanted.layer, wanted.operation, files, row, column, *values)
+    # A log-probability near 0 is a difference of large logits, and no more exact than they.
+    if wanted.operation in _LOGARITHMS:
+        return compare_point(job, wanted, found, files, floor=1)
+    return compare_point(job, wanted, found, files)

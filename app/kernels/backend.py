@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from app.arrays import Floats
 from app.errors import Check, InputError
+from app.kernels.backward.learner import WgslLearner
 from app.kernels.backward.plans import Planner
 from app.kernels.device import Device
 from app.kernels.plan import Plan
@@ -47,7 +48,9 @@ class WgslBackend:
     @property
     def working_bytes(self) -> int:
         """Of the cache and the scratch memory, which grow with the longest job so far."""
-        return self.space.bytes + sum(view.size for view in self.state.cache)
+        return (
+            self.space.bytes + self.planner.pool.bytes + sum(view.size for view in self.state.cache)
+        )
 
     @staticmethod
     def bytes_for(tensors: Tensors, precision: Precision) -> int:
@@ -77,6 +80,9 @@ class WgslBackend:
 
     def differentiate(self, program: GradientProgram, job: GradientJob, check: Check) -> Readings:
         return self.planner.plan(program, job).start(job, check)()
+
+    def new_learner(self) -> WgslLearner:
+        return WgslLearner(self.state.config, self.device, self.state.rotations)
 
     def plan(self, program: Program, batch: Batch) -> Plan:
         """The dispatches of this batch, each labelled with its place in the pass."""

@@ -1,6 +1,6 @@
 """Things on a device, as the host refers to them: memory, kernels and dispatches."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -50,3 +50,9 @@ class Dispatch:
     @cached_property
     def launch(self) -> native.Launch:
         return native.launch(self.kernel.pipeline, self.bind_group, self.grid)
+
+
+def files_at(dispatches: Iterable[Dispatch], layer: int | None, operation: str) -> tuple[str, ...]:
+    """The kernels of one operation of a pass, each once."""
+    here = (one for one in dispatches if (one.layer, one.operation) == (layer, operation))
+    return tuple(dict.fromkeys(dispatch.kernel.file for dispatch in here))

@@ -75,6 +75,15 @@ class GradientJob:
     def rows(self) -> int:
         return int(self.ids.size)
 
+    def require_valid(self, config: Config) -> None:
+        """For a pass through the layers. Kernels do not check their indexes."""
+        if self.length > config.token_limit:
+            raise ValueError(f"This model takes at most {config.token_limit} positions.")
+        require_known(config, self.ids)
+        if targets := self.targets:
+            require_known(config, targets.tokens)
+            require_known(config, targets.rivals[targets.rivals != NO_RIVAL])
+
     def split(self, count: int) -> Iterator["GradientJob"]:
         """A loss as so many jobs of whole sequences. One with no target is left out."""
         targets = self.targets
@@ -94,6 +103,11 @@ class Readings:
     values: Floats  # [target]: the formula at each, without the weight
     # [row, column] for each of `reads`. One with a row for each target may have padding below.
     points: dict[Place, Floats] = field(default_factory=dict)
+
+
+def require_known(config: Config, ids: Ints) -> None:
+    if ids.min(initial=0) < 0 or ids.max(initial=0) >= config.vocabulary:
+        raise ValueError(f"Token ids must be from 0 to {config.vocabulary - 1}.")
 
 
 def normed_columns(config: Config) -> tuple[slice, slice]:

@@ -14,6 +14,7 @@ from app.ops.sites import Site
 
 if TYPE_CHECKING:
     from app.ops.gradients import GradientJob, GradientProgram, Readings
+    from app.ops.learning import Learner
 
 Rows = TypeVar("Rows")  # a float32 [row, column] matrix, wherever the back end keeps it
 _Linear = TypeVar("_Linear", contravariant=True)
@@ -101,3 +102,6 @@ class Backend(Store[Any, Any], Protocol):
         self, program: "GradientProgram", job: "GradientJob", check: Check
     ) -> "Readings":
         """Run a pass of engine/backward.py on the resident weights. It leaves the cache alone."""
+
+    def new_learner(self) -> "Learner":
+        """An empty one for this shape of model, on the same kernels."""

@@ -32,7 +32,8 @@ def test_every_kernel_agrees_with_its_twin(capsys, monkeypatch):
     assert found["libraries"]["numpy"] == np.__version__
     assert {twin["precision"] for twin in found["twin"]} == {"full", "q8", "q4"}
     met = {file for twin in found["twin"] for file in twin["kernels"]}
-    assert met == {path.name for path in WGSL_FOLDER.glob("*.wgsl")}
+    kernels = (*WGSL_FOLDER.glob("*.wgsl"), *WGSL_FOLDER.glob("backward/*.wgsl"))
+    assert met == {path.relative_to(WGSL_FOLDER).as_posix() for path in kernels}
     assert [rung["correct"] for rung in found["ladder"]] == [True] * 3
 
 

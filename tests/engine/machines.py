@@ -16,6 +16,9 @@ FAULTS = {
     "hiding": ("attend_batch.wgsl", ".hidden != 0u", ".hidden == 2u"),
     "patch": ("overwrite.wgsl", " + row * quads", ""),
     "choice": ("score_merge.wgsl", "choice = ", "choice = 1 + "),
+    "slope": ("backward/activate_backward.wgsl", "share + gates *", "share - gates *"),
+    "rule": ("backward/attend_backward_keys.wgsl", "vec4f(params.value_share)", "vec4f(1.0)"),
+    "decay": ("backward/adamw.wgsl", "params.decays != 0u", "false"),
     "no compile": ("epilogue/swiglu.wgsl", "output[at] = ", "output[at] = 1e99f * "),
 }
 

@@ -1,11 +1,20 @@
 """The gradients of a margin, against PyTorch's autograd."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
+import app.engine.gradients
+from app.engine.backends import load_engine
+from app.engine.generation import generate
 from app.engine.gradients import Objective, expected_embeddings, find_gradients
+from app.errors import Cancelled, HeedmapError
+from app.model.parameters import NamedTensors
+from app.model.synthetic import RandomTensors
 from tests.engine import gradient_cases as cases
 from tests.engine.gradient_cases import ANSWER, PROMPT, SITES, digest, digest_all, stored
+from tests.engine.small_models import LLAMA, MISTRAL
 
 MARGINS = [Objective(*one) for one in cases.MARGINS.values()]
 VARIANTS = {
@@ -44,3 +53,101 @@ def test_expected_embeddings_equal_pytorch(small_engine, backend, name):
     thirds = np.arange(engine.config.vocabulary) % 3 == 0
     both = [digest(expected_embeddings(engine, found.residual, among)) for among in (None, thirds)]
     assert_close(np.stack(both), stored()[f"{name}.expected"])
+
+
+def embedding_digests(engine, margins=MARGINS, prompt=PROMPT):
+    found = find_gradients(engine, prompt, ANSWER, margins, rules=True)
+    return np.stack([digest(one.embedding) for one in found])
+
+
+@pytest.mark.parametrize("precision", ["q8", "q4"])
+@pytest.mark.parametrize("backend", ["cpu", "wgsl"])
+def test_rounded_weights_give_numpys_gradients(small_engine, backend, precision):
+    engines = (small_engine("qwen2", one, precision) for one in (backend, "numpy"))
+    assert_close(*map(embedding_digests, engines))
+
+
+def test_margins_together_equal_each_alone(small_engine, backend):
+    engine = small_engine("llama", backend)
+    margins = [Objective((8,)), Objective((0,), 5), Objective((2, 8)), Objective((0,))]
+    alone = np.concatenate([embedding_digests(engine, [one]) for one in margins])
+    assert_close(embedding_digests(engine, margins), alone)
+
+
+def test_padding_as_on_a_gpu_changes_nothing(small_engine, backend, monkeypatch):
+    engine = small_engine("gpt2", backend)
+    monkeypatch.setattr(engine.backend, "is_gpu", False)
+    expected = embedding_digests(engine)
+    monkeypatch.setattr(engine.backend, "is_gpu", True)
+    assert_close(embedding_digests(engine), expected)
+
+
+def test_layers_that_are_computed_twice_give_the_same_bits(small_engine, backend, monkeypatch):
+    engine = small_engine("gemma3", backend)
+    expected = embedding_digests(engine)
+    monkeypatch.setattr(app.engine.gradients, "_CPU_KEPT_BYTES", 0)
+    monkeypatch.setattr(app.engine.gradients, "_GPU_KEPT_BYTES", 0)
+    np.testing.assert_array_equal(embedding_digests(engine), expected)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"sliding_window": 90}, {"head_dim": 72, "sliding_window": None}]
+)
+@pytest.mark.parametrize("backend", ["cpu", "wgsl"])
+def test_many_tiles_and_wide_heads_equal_numpy(backend, changes):
+    tensors = RandomTensors(MISTRAL | changes | {"max_position_embeddings": 256})
+    engines = (load_engine(tensors, one) for one in (backend, "numpy"))
+    assert_close(*(embedding_digests(one, prompt=(PROMPT * 4)[:203]) for one in engines))
+
+
+@pytest.mark.parametrize("backend", ["numpy", "cpu"])
+def test_memory_is_linear_in_the_length(backend):
+    engine = load_engine(RandomTensors(LLAMA | {"max_position_embeddings": 4096}), backend)
+    peaks = []
+    for length in (1024, 4000):
+        tracemalloc.start()
+        embedding_digests(engine, MARGINS[:1], [5] * length)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 4 * peaks[0]
+
+
+def test_a_cancel_ends_it_and_spoils_nothing(small_engine, backend):
+    def cancel():
+        raise Cancelled
+
+    engine = small_engine("llama", backend)
+    steps = generate(engine, PROMPT, 3)
+    expected = [step.choice.id for step in generate(small_engine("llama", "numpy"), PROMPT, 3)]
+    ids = [next(steps).choice.id]
+    with pytest.raises(Cancelled):
+        find_gradients(engine, PROMPT[::-1], ANSWER, MARGINS, rules=True, check=cancel)
+    (found,) = find_gradients(engine, PROMPT, ANSWER, MARGINS[:1], rules=True)
+    np.testing.assert_allclose(found.terms, stored()["llama.tokens.rules.terms"], atol=1e-4)
+    assert ids + [step.choice.id for step in steps] == expected
+
+
+def test_damaged_weights_are_named(backend):
+    tensors = RandomTensors(LLAMA)
+    named = tensors.to_dict()
+    named["model.layers.1.mlp.up_proj.weight"][2, 3] = np.nan
+    engine = load_engine(NamedTensors(tensors.config, named), backend)
+    with pytest.raises(HeedmapError, match="may be damaged"):
+        embedding_digests(engine)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "answer", "margin"),
+    [
+        ([], [1], Objective((0,))),
+        ([331], [1], Objective((0,))),
+        ([1], [-1], Objective((0,))),
+        ([1], [1], Objective((1,))),
+        ([1, 2], [1], Objective((-1,))),
+        ([1], [1], Objective((0,), 331)),
+        ([1] * 128, [1, 1], Objective((1,))),
+    ],
+)
+def test_an_index_out_of_range_never_reaches_a_kernel(small_engine, prompt, answer, margin):
+    with pytest.raises(ValueError):
+        find_gradients(small_engine("llama", "cpu"), prompt, answer, [margin], rules=False)

@@ -2,7 +2,10 @@
 
 import pytest
 
+from app.engine.backward_twin import compare_training
+from app.engine.operation_check import until_mismatch
 from app.engine.twin import Twin
+from app.errors import never_cancel
 from app.kernels.adapters import list_adapters
 from app.kernels.backend import WgslBackend
 from app.kernels.device import Device
@@ -18,6 +21,8 @@ from tests.engine.small_models import LLAMA
         ("hiding", "batch of branches", 0, "attend"),
         ("patch", "batch of patches", 0, "mlp_out"),
         ("choice", "step after it", None, "the returned residual"),
+        ("slope", "backward pass", 1, "d_middle"),
+        ("rule", "relevance pass", 1, "d_qkv"),
     ],
 )
 def test_a_fault_that_a_prompt_never_meets_is_found(fault, job, layer, operation):
@@ -29,3 +34,12 @@ def test_a_fault_that_a_prompt_never_meets_is_found(fault, job, layer, operation
     if fault == "head off":
         # The second branch begins after the first one's 10 rows, and its last head of 6 is off.
         assert (last.row, last.column, last.numpy) == (10, 5 * 12, 0)
+
+
+def test_a_fault_that_only_training_meets_is_found():
+    device = Device(list_adapters()[0], replacements=faulty_source("decay"))
+    tensors = RandomTensors(LLAMA)
+    learner = WgslBackend(tensors.config, device).new_learner()
+    last = until_mismatch(compare_training(tensors, learner, never_cancel))[-1]
+    assert not last.agrees and last.operation.startswith("the updated")
+    assert "backward/adamw.wgsl" in last.files

@@ -109,7 +109,10 @@ def test_a_result_is_of_its_own_submit_whatever_follows(native):
     assert (second().view(np.int32)[0], first().view(np.int32)[0]) == (2, 1)
 
 
-@pytest.mark.parametrize("path", sorted(WGSL_FOLDER.glob("*.wgsl")), ids=lambda path: path.name)
+KERNELS = sorted((*WGSL_FOLDER.glob("*.wgsl"), *WGSL_FOLDER.glob("backward/*.wgsl")))
+
+
+@pytest.mark.parametrize("path", KERNELS, ids=lambda path: path.name)
 def test_each_kernel_explains_itself(path):
     header = path.read_text(encoding="utf-8").partition("\n\n")[0]
     assert re.search(r"// Shapes:.*// One workgroup:.*// Why it is fast:", header, re.DOTALL)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from app.arrays import Floats
+from app.cpu.compiled.backward.learner import CompiledLearner
 from app.cpu.compiled.backward.plans import CompiledGradientPlan
 from app.cpu.compiled.library import Library
 from app.cpu.compiled.memory import Slabs
@@ -69,6 +70,9 @@ class CompiledBackend:
         shape = JobShape.of(job, len(job.targets or ()))
         plan = CompiledGradientPlan(self._state, defaultdict(list), program, job, shape)
         return plan.run(job, check)
+
+    def new_learner(self) -> CompiledLearner:
+        return CompiledLearner(self._state)
 
     def _run(self, program: Program, batch: Batch, check: Check) -> Outputs:
         self._make_room(batch)

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
+from ml_dtypes import bfloat16
+from numpy.typing import DTypeLike
 
+from app.engine.operation_check import OperationCheck, until_mismatch
 from app.errors import DeviceError
 from app.model.checkpoint import Tensors
 from app.model.config import Config
@@ -16,9 +19,6 @@ from app.ops.protocol import Backend
 from app.progress import Reporter
 from app.text.table import Table
 
-if TYPE_CHECKING:
-    from app.engine.twin import OperationCheck
-
 
 @dataclass(frozen=True)
 class Subject:
@@ -26,17 +26,18 @@ class Subject:
     tensors: Tensors
     precision: Precision
     prompt_length: int = 37
+    trains: bool = False  # also compare a training step, which takes 32 bytes for each weight
 
 
 @dataclass(frozen=True)
 class TwinResult:
     model: str
     precision: Precision
-    comparisons: tuple["OperationCheck", ...] = ()  # up to the first that disagrees
+    comparisons: tuple[OperationCheck, ...] = ()  # up to the first that disagrees
     failure: str | None = None  # why the pass could not run at all
 
     @property
-    def mismatch(self) -> "OperationCheck | None":
+    def mismatch(self) -> OperationCheck | None:
         return next((one for one in self.comparisons if not one.agrees), None)
 
     @property
@@ -66,26 +67,36 @@ class TwinResult:
 
 def small_subjects(precision: Precision | None = None) -> Iterator[Subject]:
     """Between them they meet every kernel, every weight format and both sizes of tile."""
-    qwen2, qwen3, gpt2 = (SHAPES[f"small-{name}"] for name in ("qwen2", "qwen3", "gpt2"))
-    llama = RandomTensors(SHAPES["small-llama3"])
-    yield Subject("small Llama, bf16", llama, precision or "full", prompt_length=101)
-    yield Subject("small GPT-2, f32", RandomTensors(gpt2, dtype=np.float32), precision or "full")
-    yield Subject("small Qwen3, f16", RandomTensors(qwen3, dtype=np.float16), precision or "full")
-    yield Subject("small Gemma 3, bf16", RandomTensors(SHAPES["small-gemma3"]), precision or "full")
-    yield Subject("small Pythia, bf16", RandomTensors(SHAPES["small-neox"]), precision or "full")
+
+    def trained(name: str, shape: str, dtype: DTypeLike = bfloat16) -> Subject:
+        tensors = RandomTensors(SHAPES[f"small-{shape}"], dtype=dtype)
+        return Subject(f"small {name}", tensors, precision or "full", trains=True)
+
+    yield replace(trained("Llama, bf16", "llama3"), prompt_length=101)
+    yield trained("GPT-2, f32", "gpt2", np.float32)
+    yield trained("Qwen3, f16", "qwen3", np.float16)
+    yield trained("Gemma 3, bf16", "gemma3")
+    yield trained("Pythia, bf16", "neox")
     for rounded in (precision,) if precision else ("q8", "q4"):
-        yield Subject("small Qwen2, bf16", RandomTensors(qwen2), rounded)
+        yield Subject("small Qwen2, bf16", RandomTensors(SHAPES["small-qwen2"]), rounded)
 
 
 def run_twin(
     subject: Subject, open_backend: Callable[[Config], Backend], reporter: Reporter
 ) -> TwinResult:
-    from app.engine.twin import Twin  # Late, so that importing this loads no wgpu.
+    # Late, so that importing this loads no wgpu.
+    from app.engine.backward_twin import compare_training
+    from app.engine.twin import Twin
 
     try:
         backend = open_backend(subject.tensors.config)
         twin = Twin(subject.tensors, backend, subject.precision, reporter)
         comparisons = twin.compare(subject.prompt_length)
+        if subject.trains and comparisons[-1].agrees:
+            learner = backend.new_learner()
+            comparisons += until_mismatch(
+                compare_training(subject.tensors, learner, reporter.check)
+            )
     except DeviceError as error:
         return TwinResult(subject.name, subject.precision, failure=str(error))
     return TwinResult(subject.name, subject.precision, tuple(comparisons))
@@ -109,7 +120,9 @@ def twin_table(results: tuple[TwinResult, ...], kernels: str, advice: str) -> Ta
         ("model", "precision", "results compared", "largest error", "verdict"),
         rows,
         faults
-        or ("Every operation agrees, in a prompt, a decoding step, reruns, hiding and patches.",),
+        or (
+            "Every operation agrees, in a prompt, decoding, reruns, hiding, patches and gradients.",
+        ),
     )
 
 

@@ -1,7 +1,7 @@
 """Training on a GPU. Weights, gradients and moments stay there; a step reads back a few numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
@@ -17,9 +17,8 @@ from app.kernels.device import Device
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.resident import Linear, Norm, upload_linear
 from app.kernels.stages import submit_flops
-from app.model.config import Config
+from app.model.config import Config, Rope
 from app.model.matrix import BLOCK, Matrix
-from app.model.rope import rotation_tables
 from app.ops.gradients import GradientJob, GradientProgram
 from app.ops.learning import KINDS, Kind, Update
 
@@ -52,14 +51,19 @@ class DeviceParameter:
 
 class WgslLearner:
     name = "wgsl"
+    training_files = tuple(
+        f"backward/{kernel}.wgsl"
+        for kernel in ("weight_gradient", "look_up_backward", "sum_rows", "sum_squares", "adamw")
+    )
 
-    def __init__(self, config: Config, device: Device) -> None:
+    def __init__(
+        self, config: Config, device: Device, rotations: Mapping[Rope, BufferView]
+    ) -> None:
         self.device = device
         self.adapter = device.adapter.name
         self.kept_bytes = _KEPT_BYTES[device.adapter.kind]
         widest = max(config.width, config.qkv_width, 2 * config.query_width)
         self.most_rows = min(_MOST_ROWS, device.binding_limit // (4 * widest) // 64 * 64)
-        rotations = {rope: device.upload(table) for rope, table in rotation_tables(config).items()}
         self.planner = Planner(device, config, rotations, submit_flops(device))
         self._epsilon = config.epsilon
         self._parameters: list[DeviceParameter] = []
@@ -88,10 +92,7 @@ class WgslLearner:
     def run(self, program: GradientProgram, jobs: Sequence[GradientJob], check: Check) -> Floats:
         if jobs[0].learning:
             self.device.submit(self._clearing)
-        running = []
-        for job in jobs:
-            check()
-            running.append(self.planner.plan(program, job).start(job, check))
+        running = [self.planner.plan(program, job).start(job, check) for job in jobs]
         return np.concatenate([readings().values for readings in running])
 
     def update(self, update: Update) -> float:

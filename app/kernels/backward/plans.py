@@ -1,6 +1,7 @@
 """Backward passes recorded once for a shape of job, and run for any job of that shape."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from app.kernels.backward.launches import Launcher
 from app.kernels.backward.memory import Allotment, Pool
 from app.kernels.backward.operations import WgslGradientOps
 from app.kernels.backward.tables import JobTables, shape_of
-from app.kernels.device import Device
+from app.kernels.device import Device, OutOfMemoryError
 from app.kernels.readback import Pending
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.scratch import Rows
@@ -47,6 +48,7 @@ class GradientPlan:
 
     def start(self, job: GradientJob, check: Check) -> Callable[[], Readings]:
         """Submit the pass, and return the call that waits for it."""
+        check()
         self._tables.write(job)
         running: list[Pending] = []
         for stage in self._stages[:-1]:
@@ -96,7 +98,17 @@ class Planner:
         if key not in self._plans:
             largest = max((plan.bytes for plan in self._plans.values()), default=0)
             if len(self._plans) >= _MOST_PLANS or self.pool.bytes > 2 * largest + _SPARE_BYTES:
-                self._plans.clear()
-                self.pool = Pool(self.device)
-            self._plans[key] = GradientPlan(self, program, job)
+                self._forget()
+            self._plans[key] = self._record(program, job)
         return self._plans[key]
+
+    def _record(self, program: GradientProgram, job: GradientJob) -> GradientPlan:
+        """Where memory is short, layers are computed twice, which gives the same bits."""
+        with suppress(OutOfMemoryError):
+            return GradientPlan(self, program, job)
+        self._forget()
+        return GradientPlan(self, program, replace(job, kept_layers=1))
+
+    def _forget(self) -> None:
+        self._plans.clear()
+        self.pool = Pool(self.device)

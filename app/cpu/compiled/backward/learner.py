@@ -19,14 +19,11 @@ from app.cpu.compiled.backward.parameters import (
 )
 from app.cpu.compiled.backward.plans import CompiledGradientPlan
 from app.cpu.compiled.layout import LANES
-from app.cpu.compiled.library import Library
 from app.cpu.compiled.memory import Slabs, floats
 from app.cpu.compiled.plan import Plan
 from app.cpu.compiled.state import CompiledState
-from app.cpu.compiled.threads import Threads, count_threads
 from app.cpu.compiled.weights import NormVectors, pack
 from app.errors import Check, never_cancel
-from app.model.config import Config
 from app.model.matrix import Matrix
 from app.ops.gradients import GradientJob, GradientProgram
 from app.ops.job_shape import JobShape
@@ -44,8 +41,8 @@ class CompiledLearner:
     kept_bytes = 1 << 30
     most_rows = 4096
 
-    def __init__(self, config: Config, library: Library, threads: int | None = None) -> None:
-        self._state = CompiledState(config, Threads(library, threads or count_threads()))
+    def __init__(self, state: CompiledState) -> None:
+        self._state = state
         self._slabs = Slabs()
         self._parameters: list[PackedParameter] = []
         self._shelves: Shelves = defaultdict(list)

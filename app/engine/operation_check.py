@@ -1,0 +1,65 @@
+"""One result of our kernels beside NumPy's, and whether the two agree."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Floats
+from app.ops.protocol import Point
+
+TOLERANCE = 1e-3
+"""Of an element's magnitude plus its row's root mean square: sums in another order stay below."""
+
+
+@dataclass(frozen=True)
+class OperationCheck:
+    """An operation's result on both sides. The element is its first wrong one, else its worst."""
+
+    job: str
+    layer: int | None
+    operation: str
+    files: tuple[str, ...]
+    row: int
+    column: int
+    found: float
+    numpy: float
+    error: float  # as TOLERANCE is measured; infinite if either side is not finite
+
+    @property
+    def agrees(self) -> bool:
+        return self.error <= TOLERANCE
+
+    def __str__(self) -> str:
+        layer = "" if self.layer is None else f"layer {self.layer}, "
+        files = f" ({', '.join(self.files)})" if self.files else ""
+        return (
+            f"{layer}{self.operation}{files} of the {self.job}, at row {self.row}, column "
+            f"{self.column}: the kernel gave {self.found:.6g} and NumPy {self.numpy:.6g}"
+        )
+
+
+def compare_point(
+    job: str, wanted: Point[Floats], found: Floats, files: tuple[str, ...], floor: float = 1e-6
+) -> OperationCheck:
+    """`floor` is the least magnitude that an error is measured against."""
+    expected = wanted.rows.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        finite = np.where(np.isfinite(expected), expected, 0)
+        scale = np.abs(finite) + np.sqrt(np.mean(finite**2, axis=1, keepdims=True))
+        errors = np.abs(found - expected) / np.maximum(scale, floor)
+    errors[np.isnan(errors)] = np.inf
+    wrong = errors > TOLERANCE
+    at = row, column = divmod(int((wrong if wrong.any() else errors).argmax()), errors.shape[1])
+    values = (float(found[at]), float(expected[at]), float(errors[at]))
+    return OperationCheck(job, wanted.layer, wanted.operation, files, row, column, *values)
+
+
+def until_mismatch(checks: Iterable[OperationCheck]) -> list[OperationCheck]:
+    """Up to and including the first that disagrees. No later one is computed."""
+    done = []
+    for check in checks:
+        done.append(check)
+        if not check.agrees:
+            break
+    return done
