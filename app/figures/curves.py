@@ -12,7 +12,8 @@ from app.arrays import Floats
 from app.figures.text import CENTRE, RIGHT, draw_text, text_width
 from app.figures.theme import Theme, faded
 
-_LEFT, _RIGHT, _HEADING, _BELOW, _GAP = 34, 14, 26, 22, 12
+LEFT_MARGIN, RIGHT_MARGIN = 34, 14
+_HEADING, _BELOW, _GAP = 26, 22, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Curves:
 
     def plot(self, rect: QRectF) -> QRectF:
         """What all charts span together."""
-        return rect.adjusted(_LEFT, 0, -_RIGHT, -_BELOW)
+        return rect.adjusted(LEFT_MARGIN, 0, -RIGHT_MARGIN, -_BELOW)
 
     def step_at(self, rect: QRectF, x: float) -> float:
         plot = self.plot(rect)
@@ -58,7 +59,7 @@ class Curves:
         painter.save()
         for chart in self.charts:
             height = room * chart.share / sum(one.share for one in self.charts)
-            heading = QRectF(rect.left(), top, rect.width() - _RIGHT, _HEADING - 8)
+            heading = QRectF(rect.left(), top, rect.width() - RIGHT_MARGIN, _HEADING - 8)
             self._paint_heading(painter, heading, chart, theme)
             plot = QRectF(whole.left(), top + _HEADING, whole.width(), height)
             self._paint_chart(painter, plot, chart, theme)
@@ -94,7 +95,7 @@ class Curves:
         for value in _ticks(chart.top, max(plot.height() / 30, 2)):
             painter.setPen(QPen(faded(theme.line, 0.5 if value else 1), 1))
             painter.drawLine(QPointF(plot.left(), y(value)), QPointF(plot.right(), y(value)))
-            box = QRectF(plot.left() - _LEFT, y(value) - 7, _LEFT - 7, 14)
+            box = QRectF(plot.left() - LEFT_MARGIN, y(value) - 7, LEFT_MARGIN - 7, 14)
             draw_text(painter, box, f"{value:g}", theme.muted, 11, RIGHT)
         if self.marked is not None:
             x = self._x(plot, self.marked)

@@ -12,6 +12,7 @@ from app.attention.maps import Block
 from app.figures.axis import Axis
 from app.figures.curves import Chart, Curve, Curves
 from app.figures.grid import Grid
+from app.figures.of_attention import READ, READER
 from app.figures.page import Band, Page
 from app.figures.raster import to_image
 from app.figures.scale import Scale
@@ -57,7 +58,7 @@ def curves_page(history: History) -> Page:
 
 def head_grid(maps: Floats, labels: tuple[str, ...], head: Head) -> Grid:
     names = [label(text) for text in labels]
-    rows, columns = Axis("this token…", names), Axis("…reads that one", names)
+    rows, columns = Axis(READER, names), Axis(READ, names)
     return Grid("", rows, columns, Block(_causal(maps[head])), _SCALE, aspect=1.15)
 
 

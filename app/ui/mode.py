@@ -14,6 +14,7 @@ class Drop:
     hint: str  # such as "Drop to use this wording"
     area: QWidget  # the hint covers it
     take: Callable[[], object]
+    takes_model: bool = False  # otherwise a dropped model is loaded, whatever the page offers
 
 
 class ModePage(QWidget):

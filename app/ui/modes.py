@@ -8,6 +8,7 @@ from app.ui.engine.page import EnginePage
 from app.ui.explore.page import ExplorePage
 from app.ui.mode import ModePage
 from app.ui.state.stored import Mode
+from app.ui.train.page import TrainPage
 from app.ui.trying.page import TryPage
 from app.ui.window_state import WindowState
 
@@ -22,5 +23,6 @@ MODES: dict[Mode, ModeEntry] = {
     "explore": ModeEntry("Explore", "See why the model wrote what it wrote", ExplorePage),
     "compare": ModeEntry("Compare", "See what changes between two wordings", ComparePage),
     "try": ModeEntry("Try inputs", "See which wording works on many inputs", TryPage),
+    "train": ModeEntry("Train", "Train a small model, and watch its heads form", TrainPage),
     "engine": ModeEntry("Engine", "Watch the kernels that run the model", EnginePage),
 }

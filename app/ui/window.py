@@ -157,8 +157,9 @@ class Window(QMainWindow):
     def _drop_at(self, event: QDropEvent) -> Drop:
         page, data = self.current_page, event.mimeData()
         at = page.mapFrom(self, event.position().toPoint())
-        own = drops.of_model(self.state, data, page) or page.drop_at(data, at)
-        return own or drops.anywhere(self.state, data, page)
+        model, own = drops.of_model(self.state, data, page), page.drop_at(data, at)
+        first = own if own and (own.takes_model or not model) else model
+        return first or drops.anywhere(self.state, data, page)
 
     def _show_mode(self) -> None:
         shown, page = self._stack.currentWidget(), self.current_page

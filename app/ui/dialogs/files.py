@@ -50,6 +50,13 @@ def ask_for_folder(state: WindowState, parent: QWidget, then: Callable[[Path], N
     dialog.open()
 
 
+def ask_for_text(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
+    dialog = _dialog(state, parent, "Choose a text to learn from", then)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.setNameFilters(["Text and conversations (*.txt *.md *.log *.jsonl)", "All files (*)"])
+    dialog.open()
+
+
 def _dialog(
     state: WindowState, parent: QWidget, title: str, then: Callable[[Path], None]
 ) -> QFileDialog:

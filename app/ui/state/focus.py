@@ -51,6 +51,11 @@ class Focuser:
         if self._selection.pinned.target == self._suggested:
             self._pin_head(head)
 
+    def bring_head(self, model: str, head: Target) -> None:
+        """Show this head, as if picked, when a run of that model arrives."""
+        self._model = model
+        self._selection.pin(target=head)
+
     def _pin_head(self, head: Target) -> None:
         self._suggested = head
         self._selection.pin(target=head)

@@ -56,8 +56,12 @@ class ModelChoice:
                 "more uses that model, until you choose another wording."
                 f"{'' if is_here else ' It is not on this machine yet.'}"
             )
-        self._own = self._own or worker.options
-        self._switch(replace(worker.options, name=made.name, precision=made.precision))
+        self.visit(replace(worker.options, name=made.name, precision=made.precision))
+
+    def visit(self, options: ModelOptions) -> None:
+        """This model answers until the user's is given back."""
+        self._own = self._own or self._worker.options
+        self._switch(options)
 
     def give_back(self) -> None:
         if self._own:

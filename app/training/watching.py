@@ -1,0 +1,178 @@
+"""Looking into a model while it learns: a sample of its writing, and its heads on a fixed probe."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from app.arrays import Floats
+from app.engine.backends import load_engine
+from app.engine.engine import Engine
+from app.engine.generation import generate
+from app.engine.sampling import GREEDY, Sampling
+from app.errors import Cancelled, Check
+from app.model.checkpoint import Checkpoint
+from app.model.folder import WEIGHTS
+from app.progress import SILENT, Reporter
+from app.text.chat import prompt_ids
+from app.text.conversation import Conversation
+from app.text.tokenizer import Tokenizer
+from app.training.history import History, history_of
+from app.training.induction_score import induction_scores
+from app.training.loop import Standing, Training
+from app.training.sampler import unmarked
+
+_SPAN = "blacksmith"  # no letter of it comes twice
+_PROBE_TOKENS = 24
+_SAMPLE_CHARACTERS = 200
+_LOOKING_SHARE = 0.12  # of the time, for looks between snapshots
+_FRAME_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What the model is shown at every look. `expected` is the right sample, where there is one."""
+
+    ids: tuple[int, ...]
+    labels: tuple[str, ...]
+    opening: Conversation
+    opening_ids: tuple[int, ...]
+    expected: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    step: int
+    sample: str  # how the model goes on from the probe's opening
+    maps: Floats  # [layer, head, query, key]
+    induction: Floats  # [layer, head]
+    folder: Path | None  # a model folder with exactly these weights
+
+    @property
+    def previous_token(self) -> Floats:
+        """[layer, head]: the mean weight on the token just before."""
+        return np.asarray(np.diagonal(self.maps, -1, 2, 3).mean(axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """All that the Train view draws."""
+
+    history: History
+    standing: Standing
+    probe: Probe
+    observations: tuple[Observation, ...]  # of each snapshot, then the newest if it is not one
+
+
+class Watcher:
+    """Runs a training and describes it. `known` spares looking at snapshots a second time."""
+
+    def __init__(self, training: Training, known: Sequence[Observation] = ()) -> None:
+        self._training = training
+        self._tokenizer = Tokenizer.from_folder(training.folder.path)
+        self._probe = _make_probe(training, self._tokenizer)
+        self._known: Mapping[Path | None, Observation] = {one.folder: one for one in known}
+        self._snapshots: list[Observation] = []
+        self._newest: Observation | None = None
+
+    def catch_up(self, reporter: Reporter) -> Frame:
+        """Look at the snapshots so far, and at the model as it is."""
+        training = self._training
+        steps = [step for step in training.snapshot_steps() if step <= training.position.step]
+        for index, step in enumerate(steps):
+            reporter.progress("Reading snapshots", index, len(steps))
+            folder = training.folder.snapshot(step)
+            if folder in self._known:
+                self._snapshots.append(self._known[folder])
+            elif (folder / WEIGHTS).exists():
+                engine = load_engine(Checkpoint(folder), "numpy")
+                self._snapshots.append(self._observe(engine, step, folder, reporter.check))
+        return self._last_frame(reporter.check)
+
+    def follow(self, reporter: Reporter) -> Iterator[Frame]:
+        """Train until the end, or until `reporter` cancels: then too, a last frame comes."""
+        training, marked = self._training, set(self._training.snapshot_steps())
+        next_look = next_frame = 0.0
+        try:
+            for standing in training.run(reporter):
+                step, started = standing.step, time.perf_counter()
+                if step in marked or started >= next_look:
+                    folder = training.folder.snapshot(step) if step in marked else None
+                    self._newest = self._observe(training.engine(), step, folder, SILENT.check)
+                    self._snapshots += [self._newest] if folder else []
+                    next_look = started + (time.perf_counter() - started) / _LOOKING_SHARE
+                if started >= next_frame:
+                    next_frame = started + _FRAME_SECONDS
+                    yield self._frame()
+        except Cancelled:
+            pass  # What was done is saved.
+        except GeneratorExit:
+            training.save()
+            raise
+        yield self._last_frame(SILENT.check)
+
+    def _last_frame(self, check: Check) -> Frame:
+        training, step = self._training, self._training.position.step
+        if self._snapshots and self._snapshots[-1].step == step:
+            self._newest = self._snapshots[-1]
+        else:
+            folder = training.folder.path if training.folder.holds_model else None
+            self._newest = self._observe(training.engine(), step, folder, check)
+        return self._frame()
+
+    def _frame(self) -> Frame:
+        seen = list(self._snapshots)
+        if self._newest and self._newest not in seen:
+            seen.append(self._newest)
+        return Frame(history_of(self._training), self._training.standing, self._probe, tuple(seen))
+
+    def _observe(self, engine: Engine, step: int, folder: Path | None, check: Check) -> Observation:
+        ids = self._probe.ids
+        engine.hold(ids, frozenset(), check)
+        activations, rows = engine.record.activations(), np.arange(len(ids))
+        maps = np.stack([activations.weights(layer, rows) for layer in range(engine.config.layers)])
+        induction = induction_scores(engine, self._training.common_tokens, check)
+        return Observation(step, self._write(engine, check), maps, induction, folder)
+
+    def _write(self, engine: Engine, check: Check) -> str:
+        """Greedy writing soon runs in circles, so prose is sampled, with fixed seeds."""
+        probe, tokenizer, limit = self._probe, self._tokenizer, engine.config.token_limit
+        is_prose = probe.opening.raw and probe.expected is None
+        sampling = Sampling(temperature=0.7) if is_prose else GREEDY
+        length = len(probe.expected) if probe.expected else _SAMPLE_CHARACTERS
+        context, written, text = list(probe.opening_ids), [], ""
+        while len(text) < length and len(written) < length:
+            sampling = replace(sampling, seed=len(written))
+            for step in generate(engine, context, length, tokenizer.end_ids, sampling, check=check):
+                written.append(step.choice.id)
+                text = tokenizer.decode_answer(written, final=False)[0]
+                if step.choice.id in tokenizer.end_ids or len(text) >= length:
+                    return text[:length]
+            # The context is full, so the writing goes on from its second half.
+            context = [*probe.opening_ids, *written][-(limit // 2) :]
+        return text
+
+
+def _make_probe(training: Training, tokenizer: Tokenizer) -> Probe:
+    limit, expected = training.config.token_limit, None
+    if training.recipe.lesson == "induction":
+        ids, opening = tokenizer.encode(_SPAN * 2), Conversation.of(_SPAN + _SPAN[:3], raw=True)
+        expected = _SPAN[3:] + _SPAN
+    elif question := training.data.record.question:
+        opening = Conversation.of(question)
+        ids = prompt_ids(tokenizer, opening)[-_PROBE_TOKENS:]
+    else:
+        corpus = training.data.corpora[0]
+        row = corpus.held_row(0) if corpus.held_count else corpus.row(0, 0)
+        ids = tuple(unmarked(row).tolist())
+        # It begins with a whole line or word, if one is near.
+        texts = [tokenizer.token_text(token) for token in ids[: len(ids) // 2]]
+        breaks = [at + 1 for mark in "\n " for at, text in enumerate(texts) if text == mark]
+        start = next((at for at in breaks if tokenizer.token_text(ids[at]).strip()), 0)
+        ids = ids[start : start + _PROBE_TOKENS]
+        opening = Conversation.of(tokenizer.decode_answer(ids[: limit // 2], True)[0], raw=True)
+    ids = ids[:limit]
+    opening_ids = prompt_ids(tokenizer, opening)[1 - limit :] or ids[:1]
+    return Probe(ids, tuple(map(tokenizer.token_text, ids)), opening, opening_ids, expected)

@@ -1,0 +1,1 @@
+"""The Train mode: train a small model, and watch its heads form."""

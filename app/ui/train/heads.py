@@ -1,0 +1,76 @@
+"""The right card of Train: every head's map of the probe, and one of them large."""
+
+from PySide6.QtCore import QPointF, Qt
+
+from app.figures.of_training import HeadTiles, head_grid
+from app.model.config import Head
+from app.text.wording import shorten, visible
+from app.training.watching import Observation
+from app.ui.panels.panel import Panel
+from app.ui.train import sentences
+from app.ui.train.session import TrainSession
+from app.ui.widgets.card import card
+from app.ui.widgets.controls import Line, boxed, button, column, label, row
+from app.ui.widgets.figure_view import FigureView
+from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.window_state import WindowState
+
+_BEFORE = "Each head’s attention will be drawn here, and change as the model learns."
+
+
+class LearningHeads(Panel):
+    def __init__(self, state: WindowState, session: TrainSession) -> None:
+        super().__init__(state, "The heads, as they learn")
+        self._session = session
+        self._drawn: tuple[Observation, Head] | None = None
+        self.probe = Line(kind="muted")
+        self.tiles = FigureView(state.look, "Every head", 110)
+        self.tiles.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.tiles.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.tiles.pressed.connect(self._press)
+        self.tiles.stepped.connect(self._step)
+        self.name, self.sentence = label(kind="title"), Line(kind="muted")
+        self.follow_best = button("Follow the best head", lambda: session.choose_head(None), "link")
+        policy = self.follow_best.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.follow_best.setSizePolicy(policy)
+        self.map = FigureView(state.look, "The chosen head", 150)
+        body = column(
+            row(label("Heads", "title"), (self.probe, 1), spacing=10),
+            (self.tiles, 4),
+            row(self.name, None, self.follow_best),
+            self.sentence,
+            (self.map, 5),
+        )
+        self.placeholder = Placeholder(boxed(body))
+        card(column(self.placeholder), self)
+        self.follow(session.changed)
+
+    def refresh(self) -> None:
+        frame, seen = self._session.frame, self._session.observation
+        if not (frame and seen):
+            busy = self._session.busy
+            self.placeholder.explain(Absence(self._session.activity if busy else _BEFORE))
+            self._drawn = None
+            return
+        self.placeholder.explain(None)
+        self.follow_best.setVisible(self._session.chosen_head is not None)
+        head = self._session.head
+        if self._drawn != (seen, head):
+            self._drawn = seen, head
+            self.probe.say(f"as they read “{shorten(visible(''.join(frame.probe.labels)), 48)}”")
+            self.tiles.show_figure(HeadTiles(seen.maps, head))
+            self.name.setText(f"Layer {head[0]} · head {head[1]}")
+            self.sentence.say(sentences.describe_head(seen, head))
+            self.map.show_figure(head_grid(seen.maps, frame.probe.labels, head))
+
+    def _press(self, position: QPointF) -> None:
+        tiles = self.tiles.figure
+        if isinstance(tiles, HeadTiles) and (head := tiles.head_at(self.tiles.area, position)):
+            self._session.choose_head(head)
+
+    def _step(self, rows: int, columns: int) -> None:
+        if self._drawn:
+            seen, (layer, head) = self._drawn
+            layers, heads = seen.induction.shape
+            self._session.choose_head(((layer + rows) % layers, (head + columns) % heads))

@@ -1,0 +1,83 @@
+"""What the Train page says about a run, in a newcomer's words."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from app.model.config import Head
+from app.text.wording import chance, shorten
+from app.training.history import History
+from app.training.watching import Frame, Observation
+
+_STIRRING, _FORMED = 0.15, 0.7  # induction scores
+_TELLING = 0.25  # of a head's attention
+_CLEARLY = 0.1
+_BY_HEART = 1.1  # times the lowest held-out loss
+_TASK = (
+    "Its text is random letters that repeat, like kqzmdwkqzmdw. To guess the next one, a head "
+    "must find this letter earlier on, and read what came after it."
+)
+
+
+def leading_head(observations: Sequence[Observation]) -> Head:
+    """The best head so far. It gives way only to a clearly better one, so the map does not jump."""
+    leader = observations[0].induction.shape[0] - 1, 0
+    for seen in observations:
+        if seen.induction.max() > max(_STIRRING, seen.induction[leader] + _CLEARLY):
+            layer, head = np.unravel_index(seen.induction.argmax(), seen.induction.shape)
+            leader = int(layer), int(head)
+    return leader
+
+
+def describe_run(
+    texts: Sequence[Path], frame: Frame | None, seen: Observation | None
+) -> tuple[str, str]:
+    """A headline, and two lines under it. With no texts and no run, the lesson is meant."""
+    if frame and seen:
+        if frame.history.recipe.lesson == "induction":
+            return _describe_lesson(seen, leading_head(frame.observations))
+        return _describe_text(frame.history, seen.step)
+    if not texts:
+        return "Watch a model learn to copy", _TASK
+    others = f" and {len(texts) - 1:,} more" if len(texts) > 1 else ""
+    return (
+        f"Train a new model on {shorten(texts[0].name, 32)}{others}",
+        "It starts from random numbers, and learns by guessing what comes next. "
+        "Any text will do, and a few hundred pages do well.",
+    )
+
+
+def describe_head(seen: Observation, head: Head) -> str:
+    induction, previous = float(seen.induction[head]), float(seen.previous_token[head])
+    if induction >= max(previous, _STIRRING):
+        return f"In a repeat, it gives {chance(induction)} to what came next last time."
+    if previous >= _TELLING:
+        return f"It gives {chance(previous)} of its attention to the token just before."
+    return "It hardly reads the token just before, or what came next last time."
+
+
+def _describe_lesson(seen: Observation, leader: Head) -> tuple[str, str]:
+    score = seen.induction[leader]
+    if score < _STIRRING:
+        return "No head has found the trick yet" if seen.step else "It knows nothing yet", _TASK
+    return (
+        "An induction head has formed" if score >= _FORMED else "A head is learning to look back",
+        f"Head {leader[1]} of layer {leader[0]} finds this letter earlier on, and reads what came "
+        "after it. That is the stripe in its map, and why the loss falls.",
+    )
+
+
+def _describe_text(history: History, step: int) -> tuple[str, str]:
+    measured = [(loss, at) for at, loss in history.validation_losses if at <= step]
+    if measured and measured[-1][0] > _BY_HEART * min(measured)[0]:
+        return (
+            "It is learning the text by heart",
+            f"On the held-out tenth, which it never learns from, it did best at step "
+            f"{min(measured)[1]:,}. More text would let it go on improving.",
+        )
+    return (
+        f"Learning from {history.subject}",
+        "It learns by guessing what comes next. A tenth of the text is held out: the loss on "
+        "that shows how well it does on text that it has not seen.",
+    )

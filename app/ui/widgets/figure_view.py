@@ -1,0 +1,51 @@
+"""A figure on screen, painted by the same code as its export."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from app.figures.page import Part
+from app.ui.look import Look
+from app.ui.widgets.canvas import ARROWS
+
+
+class FigureView(QWidget):
+    pressed = Signal(QPointF)  # and again as the pointer is dragged
+    stepped = Signal(int, int)  # an arrow key: rows and columns
+
+    def __init__(self, look: Look, name: str, least_height: int) -> None:
+        super().__init__()
+        self._look = look
+        self.figure: Part | None = None
+        self.setAccessibleName(name)
+        self.setMinimumHeight(least_height)
+        look.changed.connect(self.update)
+
+    @property
+    def area(self) -> QRectF:
+        """In the figure's own pixels, which grow with the text's size."""
+        return QRectF(0, 0, self.width() / self._look.scale, self.height() / self._look.scale)
+
+    def show_figure(self, figure: Part | None) -> None:
+        self.figure = figure
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.figure:
+            with QPainter(self) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.scale(self._look.scale, self._look.scale)
+                self.figure.paint(painter, self.area, self._look.theme)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() & Qt.MouseButton.LeftButton:
+            self.pressed.emit(event.position() / self._look.scale)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ARROWS:
+            self.stepped.emit(*ARROWS[event.key()])
+        else:
+            event.ignore()
