@@ -69,7 +69,7 @@ def documentation(stage: Stage) -> None:
     gallery = {
         "heads": Figure(run, "heads", view),
         "head": Figure(run, "head", view),
-        "effects": Figure(run, "heads", View(atlas="effect")),
+        "effects": Figure(run, "heads", View(atlas="shift")),
         "steering": Figure(run, "steering", View()),
         "layers": Figure(run, "layers", view),
         "compare": Figure(comparison, "compare", side),

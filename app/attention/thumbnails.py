@@ -1,7 +1,7 @@
 """A small max-pooled map of every head, extended as the answer grows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,12 @@ class Thumbnails:
     peaks: Floats  # [layer, head]
     tokens: int
     exact: bool
+
+    def up_to(self, top: float) -> "Thumbnails":
+        """With one peak for every head."""
+        shares = (self.levels - np.float32(1)) * (self.peaks / top)[:, :, None, None]
+        levels = np.where(self.levels, np.minimum(shares, 254) + 1.5, 0).astype(np.uint8)
+        return replace(self, levels=levels, peaks=np.full_like(self.peaks, top))
 
 
 class ThumbnailBuilder:

@@ -11,16 +11,17 @@ from app.ui.platform_check import require_drawing
 
 if TYPE_CHECKING:
     from app.figures.paper import Paper
-    from app.figures.view import PageName
+    from app.figures.view import PageName, View
     from app.runs.comparison import Comparison
     from app.runs.run import Run
 
 _VIEWS = (
-    "why, heads, head:L.H, head:L (a layer's mean), head:all, steering, layers, compare, "
-    "compare:L.H"
+    "why, heads, head:L.H, head:L (a layer's mean), head:all, cell, steering, layers, lens, "
+    "compare, compare:L.H, patch, patch:residual, patch:heads"
 )
 _VIEW = re.compile(
-    r"(why|heads|steering|layers|compare)|(head|compare):(?:all|(\d{1,6})(?:\.(\d{1,6}))?)"
+    r"(why|heads|cell|steering|layers|lens|compare|patch(?::residual|:heads)?)"
+    r"|(head|compare):(?:all|(\d{1,6})(?:\.(\d{1,6}))?)"
 )
 
 
@@ -29,7 +30,7 @@ def add_figure_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--view",
         metavar="V",
-        help=f"{_VIEWS} (default: why after `why`, compare for two wordings, or heads)",
+        help=f"{_VIEWS} (default: what the other options measure or colour)",
     )
     add("--token", type=int, metavar="K", help="mark this answer token, from 0")
     add("--unfold", action="store_true", help="draw the chat template's tokens too")
@@ -45,6 +46,8 @@ def add_figure_options(parser: argparse.ArgumentParser) -> None:
     add("--width", type=float, default=10.0, metavar="INCHES", help="default: 10")
     add("--height", type=float, metavar="INCHES", help="default: as the figure needs")
     add("--dpi", type=int, default=200, metavar="N", help="of a PNG (default: 200)")
+    add("--bare", action="store_true", help="leave out the title, the prompt and the caption")
+    add("--range", type=float, metavar="TOP", help="fix the colour scale: 0 or −TOP, to TOP")
     add("--ground", choices=("light", "dark", "transparent"), default="light")
     add("--colours", choices=("viridis", "blue"), default="viridis", help="of attention")
 
@@ -55,7 +58,7 @@ def parse_view(text: str | None, comparison: bool) -> tuple["PageName", list[int
     if not found:
         raise InputError(f"There is no view “{text}”. Choose from {_VIEWS}.")
     name = cast("PageName", found[1] or found[2])
-    if name == "compare" and not comparison:
+    if name.startswith(("compare", "patch")) and not comparison:
         raise InputError(f"The view {text} needs two wordings. Use `heedmap compare`.")
     return name, [None if number is None else int(number) for number in found.group(3, 4)]
 
@@ -64,49 +67,103 @@ def paper(args: argparse.Namespace) -> "Paper":
     require_drawing()
     from app.figures.paper import Paper
 
+    if args.range is not None and not 1e-6 <= args.range <= 1e6:
+        raise InputError("--range takes a number above 0: the top of the colour scale, such as 1.")
     return Paper(args.width, args.height, args.dpi, args.ground, args.colours)
 
 
+def check_measured(args: argparse.Namespace, view: "PageName") -> None:
+    """Refuse a figure of something that this command's options will not measure."""
+    if args.by_effect and not getattr(args, "heads", False):
+        raise InputError("--by-effect colours the heads by their effect, so it needs --heads.")
+    if (args.by_direct or args.by_gradient) and "check" not in args:
+        raise InputError("--by-direct and --by-gradient draw a margin. Use `heedmap why`.")
+    if view == "cell" and args.cell is None:
+        raise InputError("--view cell needs --cell, such as --cell 9.9:14:2.")
+    if view.startswith("patch") and not args.patch:
+        raise InputError(f"--view {view} draws what --patch measures, so it needs that too.")
+
+
 def check_choices(args: argparse.Namespace, run: "Run") -> None:
+    from app.attention.cell import parse_cell
     from app.attention.maps import Target
     from app.figures.pages import require_target
 
     require_target(run, Target(*parse_view(args.view, comparison=True)[1]))
     if args.token is not None and not 0 <= args.token < len(run.predictions):
         raise InputError(f"--token takes an answer token from 0 to {len(run.predictions) - 1}.")
+    if args.cell is not None:
+        parse_cell(args.cell).require_in(run.activations)
 
 
 def draw(
     subject: "Run | Comparison", path: Path, args: argparse.Namespace, chosen: tuple[int, ...]
 ) -> None:
-    from app.attention.maps import Target
     from app.figures.output import start_offscreen, write_image
     from app.figures.pages import Figure, build_page
-    from app.figures.view import View
-    from app.measurements.heads import HEADS
-    from app.measurements.why.question import WhyQuestion
     from app.runs.run import Run
 
-    name, target = parse_view(args.view, comparison=not isinstance(subject, Run))
-    if args.view is None and isinstance(subject, Run) and subject.newest(WhyQuestion.name):
-        name = "heads" if args.by_effect else "why"
+    run = subject if isinstance(subject, Run) else getattr(subject, args.side)
+    check_choices(args, run)
+    name, target = parse_view(args.view or _usual_view(subject, args), not isinstance(subject, Run))
+    view = _view(run, args, target, chosen)
+    figure = Figure(subject, name, view, bare=args.bare, colour_top=args.range)
+    sheet = paper(args)
+    start_offscreen()
+    write_image(build_page(figure), path, sheet)
+
+
+def _usual_view(subject: "Run | Comparison", args: argparse.Namespace) -> str:
+    from app.measurements.circuits.patching import patches_of
+    from app.runs.run import Run
+
+    if args.cell is not None:
+        return "cell"
+    if not isinstance(subject, Run):
+        return "patch" if patches_of(subject) else "compare"
+    if args.by_gradient:
+        return "head:all"
+    return "why" if subject.newest("why") and not (args.by_effect or args.by_direct) else "heads"
+
+
+def _view(
+    run: "Run", args: argparse.Namespace, target: list[int | None], chosen: tuple[int, ...]
+) -> "View":
+    from app.attention.cell import parse_cell
+    from app.attention.maps import Target
+    from app.figures.of_attention import gradient_of
+    from app.figures.of_heads import head_values
+    from app.figures.view import View
+    from app.measurements.circuits.effects import WeighHeads
+    from app.measurements.circuits.question import MarginQuestion
+
+    asked = (each for each in run.results if isinstance(each, MarginQuestion))
+    rivals = [question.versus for question in asked if chosen and question.tokens == chosen]
     view = View(
         Target(*target),
         fold=not args.unfold,
         hide_sinks=not args.keep_sinks,
         by_value=args.by_value,
+        by_gradient=args.by_gradient,
+        row=None if args.token is None else run.prompt_length + args.token - 1,
         side="ab".index(args.side),
         chosen=chosen,
-        atlas="effect" if args.by_effect else "maps",
+        versus=rivals[-1] if rivals else None,
         compare=args.maps,
         own_answers=args.own_answers,
     )
-    figure = Figure(subject, name, view)
-    run = figure.run
-    if args.by_effect and not run.result(HEADS):
-        raise InputError("--by-effect needs a run that was made with --heads.")
-    check_choices(args, run)
-    if args.token is not None:
-        figure = replace(figure, view=replace(view, row=run.prompt_length + args.token - 1))
-    start_offscreen()
-    write_image(build_page(figure), path, paper(args))
+    if args.cell is not None:
+        cell = parse_cell(args.cell)
+        view = replace(view, target=Target(cell.layer, cell.head), row=cell.query, column=cell.key)
+    if args.by_effect and args.by_direct:
+        raise InputError("Give either --by-effect or --by-direct.")
+    if args.by_effect:
+        signed = run.result(view.question(run, WeighHeads))
+        view = replace(view, atlas="effect" if signed else "shift")
+        if not head_values(run, view):
+            raise InputError("--by-effect needs a run that was made with --heads.")
+    if args.by_direct and not head_values(run, view := replace(view, atlas="direct")):
+        raise InputError("--by-direct needs a run that `heedmap why` made with --heads.")
+    if args.by_gradient and not gradient_of(run, view):
+        raise InputError("--by-gradient needs a run that `heedmap why` made with --by-gradient.")
+    return view

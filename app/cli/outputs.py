@@ -63,10 +63,8 @@ def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
     for path in args.export:
         check_export(path, args)
         suffix = path.suffix.lower()
-        if suffix in _IMAGES and args.by_effect and not getattr(args, "heads", False):
-            raise InputError("--by-effect colours the heads by their effect, so it needs --heads.")
-        if suffix in _IMAGES and view == "layers" and not getattr(args, "layers", False):
-            raise InputError("--view layers draws what --layers reads, so it needs that too.")
+        if suffix in _IMAGES:
+            drawing.check_measured(args, view)
         draws_steering = suffix in _IMAGES and view == "steering"
         if "no_steer" not in args:
             if draws_steering:
@@ -77,7 +75,7 @@ def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
 
 def check_against_run(args: argparse.Namespace, run: "Run") -> None:
     """Refuse a token or a head that is not there as soon as the answer is, before the long part."""
-    if any(path.suffix.lower() in _IMAGES for path in args.export):
+    if args.cell or any(path.suffix.lower() in _IMAGES for path in args.export):
         drawing.check_choices(args, run)
 
 

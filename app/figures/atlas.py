@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -12,9 +12,9 @@ from app.arrays import Bools, Bytes, Floats, Ints
 from app.attention.maps import Target
 from app.attention.thumbnails import Thumbnails
 from app.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
-from app.figures.raster import density, resample, to_image
+from app.figures.raster import density, is_vector, resample, to_image
 from app.figures.scale import Scale, ink_on
-from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, text_width
+from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, draw_whole, text_width
 from app.figures.theme import Theme, faded
 from app.model.config import Head
 from app.runs.results import HeadRole
@@ -24,7 +24,9 @@ THUMBNAIL_SCALE = Scale("of each head's peak", "attention", 1, root=True)
 
 _ROOTS = THUMBNAIL_SCALE.levels(np.array([np.nan, *np.linspace(0, 1, 255)], np.float32))
 _LEFT, _TOP = 36, 16
-_WIDEST_TILE = 2.0  # times its height
+_WIDEST_TILE = 2.0  # times its height, for a map; a plain colour may be twice as wide
+_MOST_TILE_PIXELS = 136
+_NOTABLE = 0.12  # of the scale's top
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +42,14 @@ class Atlas:
     badges: Mapping[Head, Sequence[HeadRole]] = field(default_factory=dict)
     dimmed: Bools | None = None  # [layer, head]
     colour_bar: bool = True
+    estimated: Bools | None = None  # [layer, head]: drawn smaller, until a rerun confirms them
+    numbered: bool = False  # where there is room, each notable tile shows its value
 
     def plot(self, rect: QRectF) -> QRectF:
         """Where the tiles go. Each has a whole number of pixels, its gap included."""
         width = self._widest_tile(rect.width())
         height = min((rect.height() - _TOP - 2) // self.heads, width * 5 // 4)
-        width = min(width, height * _WIDEST_TILE)
+        width = min(width, height * _WIDEST_TILE * (1 if self.values is None else 2))
         size = max(width, 3) * self.layers, max(height, 3) * self.heads
         return QRectF(math.floor(rect.left() + _LEFT), math.floor(rect.top() + _TOP), *size)
 
@@ -56,6 +60,7 @@ class Atlas:
             and self.values is other.values
             and (self.order is None) == (other.order is None)
             and self.dimmed is other.dimmed
+            and self.estimated is other.estimated
         )
 
     def natural_height(self, width: float) -> float:
@@ -93,8 +98,8 @@ class Atlas:
     def levels(self, plot: QRectF, ratio: float) -> Bytes:
         """All tiles as one image, in the scale's levels."""
         logical = plot.width() / self.layers, plot.height() / self.heads
-        width, height = (math.ceil(size * ratio) for size in logical)
-        gap = round(_gap(min(logical)) * ratio)
+        gap = max(1, round(_gap(min(logical)) * ratio))
+        width, height = (max(math.ceil(size * ratio), gap + 1) for size in logical)
         tiles = np.zeros((self.layers, self.heads, height, width), np.uint8)
         if self.values is not None:
             tiles[:, :, :-gap, :-gap] = self.scale.levels(self.values)[:, :, None, None]
@@ -112,8 +117,15 @@ class Atlas:
     def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
         plot = self.plot(rect)
         self.paint_frame(painter, rect, theme)
-        levels = self.levels(plot, density(painter))
-        painter.drawImage(plot, to_image(self.scale.palette(theme).take(levels)))
+        palette, ratio = self.scale.palette(theme), density(painter)
+        if is_vector(painter) and self.values is not None:
+            for (layer, head), colour in np.ndenumerate(palette[self.scale.levels(self.values)]):
+                if colour:
+                    painter.fillRect(self.tile(plot, (layer, head)), QColor.fromRgba(int(colour)))
+        else:
+            if is_vector(painter):  # However large the paper, a thumbnail has only so many cells.
+                ratio = min(ratio, _MOST_TILE_PIXELS * self.layers / plot.width())
+            painter.drawImage(plot, to_image(palette.take(self.levels(plot, ratio))))
         self.paint_notes(painter, plot, theme)
         self.paint_marks(painter, plot, theme)
 
@@ -146,11 +158,13 @@ class Atlas:
         named = (
             self.order is not None and first.width() >= text_width("00.0", 8) and first.height() > 8
         )
+        if self.estimated is not None:
+            self._shrink(painter, plot, self.estimated, theme)
+        if self.numbered and not named:
+            self._paint_numbers(painter, plot, theme)
         for layer, index in np.ndindex(self.layers, self.heads) if named else self.badges:
             head, tile = (layer, index), self.tile(plot, (layer, index))
-            ink = QColor(theme.text)
-            if self.values is not None and not np.isnan(self.values[head]):
-                ink = ink_on(self.scale.colour(float(self.values[head]), theme))
+            ink = self._ink(head, theme)
             if named:
                 draw_text(painter, tile, f"{layer}.{index}", ink, 8, CENTRE)
             else:
@@ -173,9 +187,45 @@ class Atlas:
         if layer is not None and (index is not None or self.order is None):
             top, bottom = (0, self.heads - 1) if index is None else (index, index)
             outline = self.tile(plot, (layer, top)).united(self.tile(plot, (layer, bottom)))
-            painter.setPen(QPen(QColor(theme.steering), 1.8))
+            painter.setPen(QPen(QColor(theme.text if self.scale.diverges else theme.steering), 1.8))
             painter.drawRoundedRect(outline.adjusted(-1.2, -1.2, 1.2, 1.2), 2.5, 2.5)
         painter.restore()
+
+    def with_top(self, top: float) -> "Atlas":
+        """On a fixed colour range, which all heads share."""
+        if self.thumbnails is None:
+            return replace(self, scale=replace(self.scale, top=top))
+        scale = replace(self.scale, name="attention", top=top)
+        return replace(self, scale=scale, thumbnails=self.thumbnails.up_to(top))
+
+    def _ink(self, head: Head, theme: Theme) -> QColor:
+        if self.values is None or np.isnan(self.values[head]):
+            return QColor(theme.text)
+        return ink_on(self.scale.colour(float(self.values[head]), theme))
+
+    def _shrink(self, painter: QPainter, plot: QRectF, heads: Bools, theme: Theme) -> None:
+        first = self.tile(plot, (0, 0))
+        rim = min(first.width(), first.height()) / 5
+        painter.save()
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(QPen(QColor(theme.panel), rim + 1, j=Qt.PenJoinStyle.MiterJoin))
+        inset = rim / 2 - 0.5
+        for layer, index in np.argwhere(heads):
+            tile = self.tile(plot, (layer, index))
+            painter.drawRect(tile.adjusted(inset, inset, -inset, -inset))
+        painter.restore()
+
+    def _paint_numbers(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
+        assert self.values is not None
+        notable = np.abs(self.values) >= _NOTABLE * self.scale.top
+        if self.estimated is not None:
+            notable &= ~self.estimated
+        texts = {(a, b): self.scale.text(self.values[a, b]) for a, b in np.argwhere(notable)}
+        first = self.tile(plot, (0, 0))
+        widest = max((text_width(text, 8) for text in texts.values()), default=0)
+        if widest <= first.width() and first.height() >= 10:
+            for head, text in texts.items():
+                draw_whole(painter, self.tile(plot, head), text, self._ink(head, theme), 10, CENTRE)
 
     def _widest_tile(self, width: float) -> float:
         return (width - _LEFT - (COLOUR_BAR_WIDTH if self.colour_bar else 2)) // self.layers

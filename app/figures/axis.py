@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,9 +17,18 @@ _WITH_GAP = 1.7  # times that, with the sign of a gap beside it
 _LONG_LABEL = 5  # characters
 
 
+def with_positions(labels: Sequence[str], positions: Iterable[int]) -> list[str]:
+    """Each label that stands more than once gets its token's position beside it."""
+    counts = Counter(labels)
+    return [
+        f"{text} ({at})" if text and counts[text] > 1 else text
+        for text, at in zip(labels, positions, strict=True)
+    ]
+
+
 @dataclass(frozen=True, eq=False)
 class Axis:
-    name: str
+    name: str  # it may go on after a colon with its meaning
     labels: Sequence[str]
     faint: frozenset[int] = frozenset()  # template and answer, beside the user's own words
     only_in: dict[int, int] | None = None  # places that only one side has, and which
@@ -38,6 +48,9 @@ class Axis:
     def widest(self) -> float:
         longest = heapq.nlargest(12, set(self.labels), key=lambda text: len(drawable(text)))
         return max((text_width(text, LABEL_SIZE, bold=True) for text in longest), default=0)
+
+    def name_within(self, room: float) -> str:
+        return self.name if text_width(self.name, 11) <= room else self.name.partition(":")[0]
 
     def changed(self, **changes: Any) -> "Axis":
         """A copy that keeps the measured width, since the pointer makes one at every move."""

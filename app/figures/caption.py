@@ -1,11 +1,15 @@
-"""The small print under a figure: where its numbers come from, and what was left out."""
+"""The words around a figure: its prompt, where its numbers come from, and what was left out."""
 
 from collections.abc import Iterable
 
 from app.figures.of_attention import spreads_thin, token_label
+from app.figures.page import Band, text_band
+from app.figures.prose import Prose
 from app.figures.view import View
 from app.runs.run import Run
-from app.text.wording import head_names, percent
+from app.text.wording import head_names, label, percent, shorten
+
+_LONGEST_QUOTE = 260  # characters of a prompt that is only there for context
 
 
 def caption(run: Run, *notes: str) -> str:
@@ -22,6 +26,15 @@ def caption(run: Run, *notes: str) -> str:
     return " · ".join(fact for fact in facts if fact)
 
 
+def context_bands(run: Run) -> list[Band]:
+    """The prompt and the answer, after the system prompt and the latest turns."""
+    conversation = run.request.conversation
+    texts = [(conversation.source(at), m.content) for at, m in enumerate(conversation.messages)]
+    texts = [*texts[:1], *texts[1:][-3:], ("answer", run.answer)]
+    quotes = ((name, shorten(label(text), _LONGEST_QUOTE)) for name, text in texts if text)
+    return [text_band(Prose(text, heading=name, size=12)) for name, text in quotes]
+
+
 def attention_notes(run: Run, view: View) -> Iterable[str]:
     if view.by_value:
         yield "weights times value norms"
@@ -29,7 +42,7 @@ def attention_notes(run: Run, view: View) -> Iterable[str]:
         yield "square-root colour scale"
     folded = sum(token.role == "template" for token in run.tokens[: run.prompt_length - 1])
     if view.fold and folded:
-        yield f"{folded} template tokens folded away"
+        yield f"{folded} template token{'s' if folded > 1 else ''} folded away"
     if run.sinks and run.answer_read is not None:
         names = ", ".join(f"“{token_label(run, sink)}”" for sink in run.sinks)
         share = percent(float(run.answer_read[:, :, run.sinks].sum(axis=2).mean()))

@@ -6,22 +6,25 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from app.arrays import Bytes
 from app.attention.maps import Block, Viewport
 from app.figures.axis import LABEL_SIZE, LINE, Axis
 from app.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
-from app.figures.raster import density, is_vector, resample, to_image
+from app.figures.raster import density, fill_cells, is_vector, resample, to_image
 from app.figures.scale import Scale, ink_on
-from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, text_width
+from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, draw_whole, text_width
 from app.figures.theme import Theme, faded
 
 _TITLE = 26
 _AXIS_NAME = 17
 _SLANT = math.radians(55)
 _MOST_VECTOR_CELLS = 40_000
+_PIXELS_TO_A_CELL = 2  # so that a zoomed edge may cut a cell
+_LONGEST_LABEL = 120
+_FEW = 24  # rows or columns, which keep all their labels on any paper
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,7 @@ class Grid:
     aspect: float | None = 1.5  # the plot is at most this much wider than tall
     largest_cell: tuple[float, float] = (72, 48)
     colour_bar: bool = True
+    on_paper: bool = False  # labels get their room first, and the cells what is left
 
     @cached_property
     def shown(self) -> Viewport:
@@ -47,11 +51,8 @@ class Grid:
 
     def plot(self, rect: QRectF) -> QRectF:
         """Where the cells go, when the whole figure is given `rect`."""
-        left = (
-            _AXIS_NAME
-            + min(self.rows.widest, max(64, rect.width() / (7 if self.aspect else 4)))
-            + 6
-        )
+        room = max(64, rect.width() / (7 if self.aspect else 4), self._promised_room)
+        left = max(_AXIS_NAME + min(self.rows.widest, room) + 6, self._overhang)
         width = rect.width() - left - (COLOUR_BAR_WIDTH if self.colour_bar else 6)
         width = min(width, len(self.columns) * self.largest_cell[0])
         top = _TITLE if self.title else 2
@@ -68,6 +69,14 @@ class Grid:
         tall = QRectF(0, 0, width, width)
         side = min(self.plot(tall).width(), len(self.rows) * self.largest_cell[1])
         return side + (_TITLE if self.title else 2) + self._slant_height(tall) + _AXIS_NAME + 6
+
+    def width_for_every_label(self) -> float:
+        """The least at which a small grid keeps all its labels; 0 for a large one."""
+        if len(self.columns) > _FEW:
+            return 0
+        beside = max(_AXIS_NAME + min(self.rows.widest, _LONGEST_LABEL) + 6, self._overhang)
+        beside += COLOUR_BAR_WIDTH if self.colour_bar else 6
+        return math.ceil(beside + len(self.columns) * LABEL_SIZE / math.sin(_SLANT)) + 2
 
     def cell(self, plot: QRectF, row: float, column: float, rows: int = 1, wide: int = 1) -> QRectF:
         shown = self.shown
@@ -105,19 +114,24 @@ class Grid:
         return shown
 
     def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
-        plot, ratio = self.plot(rect), density(painter)
+        plot, vector = self.plot(rect), is_vector(painter)
         self.paint_frame(painter, rect, theme)
-        levels = self.levels(round(plot.width() * ratio), round(plot.height() * ratio))
-        painter.drawImage(plot, to_image(self.scale.palette(theme).take(levels)))
-        if is_vector(painter):
+        if vector and np.count_nonzero(self._shown_part(self.block)) <= _MOST_VECTOR_CELLS:
             self._paint_vector_cells(painter, plot, theme)
+        else:
+            size = (plot.size() * density(painter)).toSize()
+            if vector:  # However large the paper, its image needs no more pixels than it has cells.
+                left, top, right, bottom = (edge / self.block.pool for edge in self.shown)
+                size = (QSizeF(right - left, bottom - top) * _PIXELS_TO_A_CELL).toSize()
+            levels = self.levels(max(size.width(), 1), max(size.height(), 1))
+            painter.drawImage(plot, to_image(self.scale.palette(theme).take(levels)))
         self.paint_marks(painter, plot, theme)
 
     def paint_frame(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
         """All that lies around or under the cells."""
         plot = self.plot(rect)
         title = QRectF(rect.left(), rect.top(), rect.width(), _TITLE - 6)
-        draw_text(painter, title, self.title, theme.text, 14, bold=True)
+        draw_whole(painter, title, self.title, theme.text, 14, bold=True)
         if self.colour_bar:
             paint_colour_bar(painter, plot, self.scale, theme)
         self._paint_row_labels(painter, rect, plot, theme)
@@ -148,16 +162,25 @@ class Grid:
         return self.columns.widest + 4 <= cell_width
 
     def _slant_height(self, rect: QRectF) -> float:
-        return min(self.columns.widest * math.sin(_SLANT) + 6, max(44, rect.height() / 8))
+        room = max(44, rect.height() / 8, self._promised_room * math.sin(_SLANT) + 6)
+        return min(self.columns.widest * math.sin(_SLANT) + 6, room)
+
+    @property
+    def _overhang(self) -> float:
+        """How far the first column's slanted label may reach to the left of the plot."""
+        return min(self.columns.widest, self._promised_room) * math.cos(_SLANT)
+
+    @property
+    def _promised_room(self) -> int:
+        return _LONGEST_LABEL if self.on_paper else 0
 
     def _paint_row_labels(
         self, painter: QPainter, rect: QRectF, plot: QRectF, theme: Theme
     ) -> None:
         # A short plot lends its name the room below it.
-        length = max(plot.height(), text_width(self.rows.name, 11))
-        draw_upward(
-            painter, QRectF(rect.left(), plot.top(), 13, length), self.rows.name, theme.muted
-        )
+        name = self.rows.name_within(rect.bottom() - plot.top())
+        length = max(plot.height(), text_width(name, 11))
+        draw_upward(painter, QRectF(rect.left(), plot.top(), 13, length), name, theme.muted)
         left = rect.left() + _AXIS_NAME
         first = self.cell(plot, 0, 0)
         top, cell_height, width = first.top(), first.height(), plot.left() - left - 5
@@ -196,10 +219,13 @@ class Grid:
                 box = QRectF(x * cosine - length, x * sine - 6, length, 12)
             _draw_label(painter, box, axis, column, theme, CENTRE if upright else RIGHT)
         painter.restore()
-        text = axis.name + self.cell_text_key * bool(self._text_lines(plot))
-        spare = min(max(0.0, text_width(text, 11) - plot.width()), rect.right() - plot.right())
-        name = QRectF(plot.left(), plot.bottom() + height + 8, plot.width() + spare, 13)
-        draw_text(painter, name, text, theme.muted, 11, CENTRE)
+        text = axis.name_within(rect.width())
+        if self._text_lines(plot):
+            text += self.cell_text_key
+        name = QRectF(0, plot.bottom() + height + 8, min(text_width(text, 11), rect.width()), 13)
+        centred = plot.center().x() - name.width() / 2
+        name.moveLeft(min(max(centred, rect.left()), rect.right() - name.width()))
+        draw_whole(painter, name, text, theme.muted, 11, CENTRE)
 
     def _text_lines(self, plot: QRectF) -> int:
         """How many lines each cell's text takes; 0 if there is no room for it."""
@@ -221,30 +247,32 @@ class Grid:
                     lines = self.cell_text(row, column).split(" ", int(two_lines))
                     lines[1:] = [line.replace(" ", "") for line in lines[1:]]
                     for line, shift in zip(lines, (-5, 5) if two_lines else (0,), strict=False):
-                        draw_text(painter, box.translated(0, shift), line, ink, 10, CENTRE)
+                        draw_whole(painter, box.translated(0, shift), line, ink, 10, CENTRE)
 
     def _paint_vector_cells(self, painter: QPainter, plot: QRectF, theme: Theme) -> None:
-        """Rectangles stay sharp in any viewer. The image beneath hides the seams between them."""
+        """A rectangle for each cell stays sharp in any viewer, and can be edited."""
         divider = plot.left() + plot.width() * (self.wipe[1] if self.wipe else 1)
         parts = [(self.block, QRectF(plot.topLeft(), QPointF(divider, plot.bottom())))]
         if self.wipe:
             parts.append((self.wipe[0], QRectF(QPointF(divider, plot.top()), plot.bottomRight())))
-        palette = self.scale.palette(theme)
+        palette = self.scale.palette(theme).tolist()
         for block, area in parts:
-            levels, pool, first = _levels(block, self.scale), block.pool, self.cell(plot, 0, 0)
-            rows, columns = np.nonzero(levels)
-            x = first.left() + (block.left + (columns + 0.5) * pool) * first.width()
-            y = first.top() + (block.top + (rows + 0.5) * pool) * first.height()
-            inside = np.abs(x - area.center().x()) < (area.width() + pool * first.width()) / 2
-            inside &= np.abs(y - area.center().y()) < (area.height() + pool * first.height()) / 2
-            if inside.sum() > _MOST_VECTOR_CELLS:
-                continue
-            for row, column in zip(rows[inside], columns[inside], strict=True):
-                cell = self.cell(
-                    plot, block.top + row * pool, block.left + column * pool, pool, pool
-                )
-                colour = QColor.fromRgba(int(palette[levels[row, column]]))
-                painter.fillRect(cell.intersected(area), colour)
+            levels, pool = self._shown_part(block), block.pool
+            cells = (
+                (self.cell(plot, block.top + y * pool, block.left + x * pool, pool, pool), level)
+                for y, x in np.argwhere(levels).tolist()
+                if (level := palette[levels[y, x]])
+            )
+            fill_cells(painter, cells, area)
+
+    def _shown_part(self, block: Block) -> Bytes:
+        """Its levels, with those outside the zoomed part emptied."""
+        levels = _levels(block, self.scale)
+        rows, columns = (np.arange(count) * block.pool for count in levels.shape)
+        left, top, right, bottom = self.shown
+        in_rows = (block.top + rows < bottom) & (block.top + rows + block.pool > top)
+        in_columns = (block.left + columns < right) & (block.left + columns + block.pool > left)
+        return np.asarray(levels * np.outer(in_rows, in_columns))
 
 
 @lru_cache(maxsize=4)

@@ -1,4 +1,4 @@
-"""The figures of a run's attention: the atlas, the large map, and what one token read."""
+"""The figures of a run's attention: the large map, and what one token read."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,20 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from app.arrays import Floats, Ints
+from app.attention.gradient import AttentionGradient
 from app.attention.maps import AttentionPlane, Block, shown_tokens
-from app.attention.thumbnails import Thumbnails
-from app.figures.atlas import THUMBNAIL_SCALE, Atlas
-from app.figures.axis import Axis
+from app.figures.axis import Axis, with_positions
 from app.figures.bars import Bar, Bars
 from app.figures.grid import Grid
-from app.figures.scale import Scale, nats_scale
+from app.figures.scale import Scale, signed_scale
 from app.figures.view import View
-from app.measurements.heads import BADGE_SCORES, HEADS, ROLES, badges
+from app.measurements.circuits.mattered import WeighAttention
 from app.runs.removals import tokens_of
 from app.runs.run import Run
 from app.text.wording import label, percent, shorten
 
-BADGE_KEY = "badges: P previous-token, D duplicate-token, I induction, S sink"
 READER, READ = "while it reads this…", "…it looks back at this"
 
 
@@ -28,8 +26,13 @@ def set_aside(run: Run, view: View) -> tuple[int, ...]:
 
 
 def plane_of(run: Run, view: View) -> AttentionPlane:
-    tokens = shown_tokens(run, view.fold)
-    return AttentionPlane(run.activations, view.target, view.by_value, tokens, set_aside(run, view))
+    tokens, gradient = shown_tokens(run, view.fold), gradient_of(run, view)
+    aside = () if gradient else set_aside(run, view)  # Weighed by the gradient, a sink fades.
+    return AttentionPlane(run.activations, view.target, view.by_value, tokens, aside, gradient)
+
+
+def gradient_of(run: Run, view: View) -> AttentionGradient | None:
+    return run.result(view.question(run, WeighAttention)) if view.by_gradient else None
 
 
 def attention_name(view: View) -> str:
@@ -71,12 +74,15 @@ def head_map(
 ) -> Grid:
     """`rows` saves labelling the same tokens again for another head."""
     rows = rows or token_axis(run, plane.tokens)
+    scale = Scale(attention_name(view), "attention", block.peak, root=spreads_thin(run))
+    if plane.gradient:
+        scale = signed_scale("attention × gradient", block.peak)
     grid = Grid(
         title=str(plane.target),
         rows=rows,
         columns=rows.changed(name=READ, favoured=brightest_columns(block)),
         block=block,
-        scale=Scale(attention_name(view), "attention", block.peak, root=spreads_thin(run)),
+        scale=scale,
         set_aside=places_of(plane.tokens, plane.set_aside),
     )
     return with_selection(grid, run, view, plane.tokens)
@@ -107,48 +113,19 @@ def _read_most(block: Block, rows: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(block.left + int(column) for column in strongest)
 
 
-def atlas(run: Run, view: View, thumbnails: Thumbnails | None) -> Atlas:
-    layers, heads = run.activations.layers, run.activations.heads
-    values, scale = _head_values(run, view)
-    roles = run.result(ROLES)
-    found = {(a, b): badges(roles, (a, b)) for a, b in np.ndindex(layers, heads)} if roles else {}
-    return Atlas(
-        layers,
-        heads,
-        scale,
-        thumbnails if values is None else None,
-        values,
-        order=ranked(values) if view.sort and values is not None else None,
-        selected=view.target,
-        off=run.request.heads_off,
-        badges={head: names for head, names in found.items() if names},
-        dimmed=roles.by_name()[view.role] < BADGE_SCORES[view.role]
-        if roles and view.role
-        else None,
+def on_paper(grid: Grid, positions: Ints) -> Grid:
+    """With the field's names for its axes, and positions beside repeated tokens."""
+    labels = with_positions(grid.rows.labels, positions.tolist())
+    return replace(
+        grid,
+        rows=replace(grid.rows, name="query: the token that reads", labels=labels),
+        columns=replace(grid.columns, name="key: the earlier token that it reads", labels=labels),
+        on_paper=True,
     )
-
-
-def atlas_title(run: Run, view: View) -> str:
-    if _head_values(run, view)[0] is None:
-        return "Attention in every layer and head"
-    if view.atlas == "effect":
-        return "How far the answer moves when each head is knocked out"
-    word = "".join(dict.fromkeys(run.tokens[at].text for at in marked_columns(run, view)))
-    return f"Each head's attention to “{shorten(label(word), 24)}”, over the answer"
 
 
 def ranked(values: Floats) -> Ints:
     return np.argsort(-values, axis=None, kind="stable")
-
-
-def _head_values(run: Run, view: View) -> tuple[Floats | None, Scale]:
-    """Maps stand in until there is something to colour the heads by."""
-    if view.atlas == "effect" and (effects := run.result(HEADS)):
-        return effects.kl, nats_scale("shift when off (nats)", float(np.nanmax(effects.kl)))
-    if view.atlas == "word" and run.answer_read is not None and (read := marked_columns(run, view)):
-        values = run.answer_read[:, :, read].sum(axis=2)
-        return values, Scale("attention to the word", "attention", float(values.max()))
-    return None, THUMBNAIL_SCALE
 
 
 def reading_title(run: Run, view: View) -> str:

@@ -1,4 +1,6 @@
-"""The figures of the logit lens."""
+"""The figures of a run's layers: a margin as it builds up, and the logit lens."""
+
+import math
 
 import numpy as np
 
@@ -9,9 +11,11 @@ from app.figures.of_attention import token_label
 from app.figures.of_steering import answer_axis
 from app.figures.scale import Scale, share
 from app.figures.view import View
+from app.figures.waterfall import Waterfall
+from app.measurements.circuits.direct import SplitMargin, by_block, starting_margin
 from app.measurements.lens import LENS, by_layer
 from app.runs.run import Run
-from app.text.wording import label, shorten
+from app.text.wording import label, shorten, signed
 
 _CHANCE = Scale("chance", "attention", 1)
 _RANKS = ("first", "second", "third")
@@ -62,3 +66,34 @@ def layers_guesses(run: Run, view: View) -> Grid:
 
 def _layer_axis(run: Run) -> Axis:
     return Axis("after layer", [str(layer) for layer in range(run.activations.layers)])
+
+
+def margin_waterfall(run: Run, question: SplitMargin) -> Waterfall | None:
+    """With the lens's top guesses at the margin's first token, if they have been read."""
+    if (shares := run.result(question)) is None:
+        return None
+    lens = run.result(LENS)
+    guesses = [
+        (label(each.top_texts[0]), share(math.exp(each.choice.top_logprobs[0])))
+        for each in (by_layer(run, lens, min(question.tokens, default=0)) if lens else ())
+    ]
+    return Waterfall(starting_margin(shares), by_block(shares), guesses)
+
+
+def margin_sentence(run: Run, question: SplitMargin, layer: int | None = None) -> str:
+    """About one layer or, with none, about the block that adds most."""
+    shares = run.result(question)
+    assert shares
+    steps = by_block(shares)
+    if layer is None:
+        layer, block = divmod(int(steps.argmax()), 2)
+        return (
+            f"The margin ends at {signed(shares.margin)}. Layer {layer}'s "
+            f"{('attention', 'feed-forward block')[block]} adds most: {signed(steps.max())}."
+        )
+    head = int(np.abs(shares.heads[layer]).argmax())
+    return (
+        f"In layer {layer}, attention adds {signed(steps[layer, 0])} (head {layer}.{head}: "
+        f"{signed(shares.heads[layer, head])}), and the feed-forward block "
+        f"{signed(steps[layer, 1])}."
+    )

@@ -1,13 +1,14 @@
 """A page as PNG, SVG or PDF. Nothing here needs a window or a display."""
 
 import re
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Literal
 
-from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QPointF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import (
     QColor,
     QGuiApplication,
@@ -52,7 +53,9 @@ def size_in_inches(paper: Paper, page: Page) -> QSizeF:
 def start_offscreen() -> None:
     """Painting text needs an application, though no display."""
     if QGuiApplication.instance() is None:
-        QGuiApplication(["heedmap", "-platform", "offscreen"])
+        # On Windows the offscreen platform finds no system fonts, and the native one opens nothing.
+        platform = "windows" if sys.platform == "win32" else "offscreen"
+        QGuiApplication(["heedmap", "-platform", platform])
 
 
 def write_image(page: Page, path: Path, paper: Paper) -> None:
@@ -157,6 +160,8 @@ def _paint(page: Page, paper: Paper, device: QPaintDevice, device_width: float) 
         if paper.ground != "transparent":
             painter.fillRect(QRectF(0, 0, size.width(), size.height() + 1), _ground(paper))
         theme = DARK if paper.ground == "dark" else LIGHT
-        page.paint(painter, size, replace(theme, viridis=paper.colours == "viridis"))
+        page.paint(
+            painter, QRectF(QPointF(), size), replace(theme, viridis=paper.colours == "viridis")
+        )
     finally:
         painter.end()

@@ -1,18 +1,15 @@
 """A figure that stands alone: a title, bands of parts, and a caption."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from PySide6.QtCore import QRectF, QSizeF
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from app.figures.prose import Prose
-from app.figures.text import draw_text
 from app.figures.theme import Theme
 
-MARGIN = 18
-_TITLE = 30
 _GAP = 10
 _SQUEEZED = 0.5  # of its natural height: the least that a stretching band is given
 
@@ -28,6 +25,12 @@ class Band:
     parts: Sequence[tuple[Part, float]]
     height: Callable[[float], float]  # its natural one, at a width
     stretches: bool = False
+    narrow: tuple[float, Sequence["Band"]] = (0, ())  # below this width, these take its place
+
+
+def fixed_band(part: Part, height: float, stretches: bool = False) -> Band:
+    """One part, whose natural height is the same at any width."""
+    return Band([(part, 1)], lambda _: height, stretches)
 
 
 def text_band(*texts: Prose) -> Band:
@@ -42,22 +45,37 @@ class Page:
     title: str
     bands: Sequence[Band]
     caption: str
-    narrowest: int = 720  # logical pixels; on narrower paper it is laid out so, and scaled down
+    narrowest: float = 720  # logical pixels; on narrower paper it is laid out so, and scaled down
+    context: Sequence[Band] = ()  # between the title and the bands, such as the prompt
+    margin: float = 18
+
+    def bare(self) -> "Page":
+        """Only the bands, for a paper that has its own caption."""
+        return Page("", self.bands, "", self.narrowest - 2 * (self.margin - 4), margin=4)
+
+    def with_parts(self, change: Callable[[Part, Band], Part]) -> "Page":
+        def changed(band: Band) -> Band:
+            parts = [(change(part, band), share) for part, share in band.parts]
+            narrow = band.narrow[0], list(map(changed, band.narrow[1]))
+            return replace(band, parts=parts, narrow=narrow)
+
+        return replace(self, bands=list(map(changed, self.bands)))
 
     def height(self, width: float, squeezed: bool = False) -> float:
-        inner = width - 2 * MARGIN
-        bands = (
-            b.height(inner) * (_SQUEEZED if squeezed and b.stretches else 1) for b in self._all
-        )
-        return 2 * MARGIN + _TITLE + sum(bands) + _GAP * len(self.bands)
+        inner = width - 2 * self.margin
+        bands = self._bands_at(inner)
+        heights = (b.height(inner) * (_SQUEEZED if squeezed and b.stretches else 1) for b in bands)
+        return 2 * self.margin + sum(heights) + _GAP * (len(bands) - 1)
 
-    def boxes(self, size: QSizeF) -> list[tuple[Part, QRectF]]:
-        width = size.width() - 2 * MARGIN
-        stretching = sum(band.height(width) for band in self.bands if band.stretches)
-        stretch = 1 + (size.height() - self.height(size.width())) / (stretching or 1)
-        boxes, top = [], float(MARGIN + _TITLE)
-        for band in self._all:
-            height, left = band.height(width) * (stretch if band.stretches else 1), float(MARGIN)
+    def boxes(self, rect: QRectF) -> list[tuple[Part, QRectF]]:
+        width = rect.width() - 2 * self.margin
+        bands = self._bands_at(width)
+        stretching = sum(band.height(width) for band in bands if band.stretches)
+        stretch = 1 + (rect.height() - self.height(rect.width())) / (stretching or 1)
+        boxes, top = [], rect.top() + self.margin
+        for band in bands:
+            height = band.height(width) * (max(stretch, _SQUEEZED) if band.stretches else 1)
+            left = rect.left() + self.margin
             for part, share in band.parts:
                 box = QRectF(left, top, _part_width(width, len(band.parts), share), height)
                 boxes.append((part, box))
@@ -65,15 +83,17 @@ class Page:
             top += height + _GAP
         return boxes
 
-    def paint(self, painter: QPainter, size: QSizeF, theme: Theme) -> None:
-        title = QRectF(MARGIN, MARGIN, size.width() - 2 * MARGIN, _TITLE - 8)
-        draw_text(painter, title, self.title, theme.text, 17, bold=True)
-        for part, box in self.boxes(size):
+    def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
+        for part, box in self.boxes(rect):
             part.paint(painter, box, theme)
 
-    @property
-    def _all(self) -> list[Band]:
-        return [*self.bands, text_band(Prose(self.caption, size=10, muted=True))]
+    def _bands_at(self, width: float) -> list[Band]:
+        bands = [text_band(Prose(self.title, size=17, bold=True))] if self.title else []
+        for band in (*self.context, *self.bands):
+            bands += band.narrow[1] if width < band.narrow[0] else [band]
+        if self.caption:
+            bands.append(text_band(Prose(self.caption, size=10, muted=True)))
+        return bands
 
 
 def _part_width(width: float, parts: int, share: float) -> float:

@@ -3,16 +3,24 @@
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+import numpy as np
+
 from app.attention.aligned_maps import align, head_changes
-from app.attention.maps import Target, reading, render
+from app.attention.maps import GAP, Target, reading, render
 from app.attention.thumbnails import ThumbnailBuilder, Thumbnails
 from app.errors import Check, InputError, never_cancel
-from app.figures import of_attention, of_comparison, of_layers, of_steering
-from app.figures.caption import attention_notes, caption
+from app.figures import of_attention, of_comparison, of_heads, of_layers, of_steering
+from app.figures.atlas import Atlas
+from app.figures.caption import attention_notes, caption, context_bands
+from app.figures.circuit_pages import cell_page, margin_page, patch_page
+from app.figures.grid import Grid
 from app.figures.of_conversation import conversation_page
-from app.figures.page import Band, Page, text_band
+from app.figures.page import Band, Page, Part, fixed_band, text_band
 from app.figures.prose import Prose, Tint
 from app.figures.view import PageName, View
+from app.measurements.circuits.direct import SplitMargin
+from app.measurements.circuits.mattered import WeighAttention
+from app.measurements.circuits.question import subject
 from app.measurements.comparison_verdict import ComparisonVerdict
 from app.measurements.lens import LENS
 from app.measurements.ranking import explain, rank
@@ -20,10 +28,10 @@ from app.naming import setting
 from app.runs.answering import last
 from app.runs.comparison import Comparison
 from app.runs.run import Run
-from app.text.wording import label, nats, shorten
+from app.text.wording import nats
 
 _MOST_BARS = 16
-_LONGEST_QUOTE = 260  # characters of a prompt that is only there for context
+_NARROW = 560  # below it, what stands side by side goes one above the other
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class Figure:
     name: PageName
     view: View
     thumbnails: Thumbnails | None = None  # if the window has them already
+    bare: bool = False  # with no title, prompt or caption
+    colour_top: float | None = None  # the end of its main colour scale; None: its largest value
 
     @property
     def run(self) -> Run:
@@ -42,8 +52,30 @@ class Figure:
 
 
 def build_page(figure: Figure, check: Check = never_cancel) -> Page:
+    def fitted(part: Part, band: Band) -> Part:
+        top = figure.colour_top if band.stretches else None
+        if isinstance(part, Atlas) and top:
+            return part.with_top(top)
+        if isinstance(part, Grid) and top:
+            part = replace(part, scale=replace(part.scale, top=top))
+        if isinstance(part, Grid) and figure.bare:
+            rows, columns = (
+                axis.changed(name=axis.name_within(0)) for axis in (part.rows, part.columns)
+            )
+            return replace(part, rows=rows, columns=columns)
+        return part
+
+    require_target(figure.run, figure.view.target)
+    page = _whole_page(figure, check).with_parts(fitted)
+    for part, _ in (pair for band in page.bands for pair in band.parts):
+        if isinstance(part, Grid) and part.on_paper:
+            needed = part.width_for_every_label() + 2 * page.margin
+            page = replace(page, narrowest=max(page.narrowest, needed))
+    return page.bare() if figure.bare else page
+
+
+def _whole_page(figure: Figure, check: Check) -> Page:
     run, view = figure.run, figure.view
-    require_target(run, view.target)
     match figure.name:
         case "why":
             return conversation_page(run, view)
@@ -51,14 +83,19 @@ def build_page(figure: Figure, check: Check = never_cancel) -> Page:
             return _heads(run, view, figure.thumbnails, check)
         case "head":
             return _head(run, view, check)
+        case "cell":
+            return cell_page(run, view)
         case "steering":
             return _steering(run, view)
-        case "layers":
-            return _layers(run, view)
-        case "compare":
-            if isinstance(figure.subject, Run):
-                raise InputError("That view needs two wordings. Make one with `heedmap compare`.")
-            return _compare(figure.subject, view, check)
+        case "layers" | "lens":
+            question = view.question(run, SplitMargin)
+            waterfall = figure.name == "layers" and of_layers.margin_waterfall(run, question)
+            return margin_page(run, question, waterfall) if waterfall else _lens(run, view)
+    if isinstance(figure.subject, Run):
+        raise InputError("That view needs two wordings. Make one with `heedmap compare`.")
+    if figure.name == "compare":
+        return _compare(figure.subject, view, check)
+    return patch_page(figure.subject, figure.name)
 
 
 def require_target(run: Run, target: Target) -> None:
@@ -70,41 +107,43 @@ def require_target(run: Run, target: Target) -> None:
         )
 
 
-def _context(run: Run) -> list[Band]:
-    """The prompt and the answer, after the system prompt and the latest turns."""
-    conversation = run.request.conversation
-    texts = [(conversation.source(at), m.content) for at, m in enumerate(conversation.messages)]
-    texts = [*texts[:1], *texts[1:][-3:], ("answer", run.answer)]
-    quotes = ((name, shorten(label(text), _LONGEST_QUOTE)) for name, text in texts if text)
-    return [text_band(Prose(text, heading=name, size=12)) for name, text in quotes]
-
-
 def _heads(run: Run, view: View, thumbnails: Thumbnails | None, check: Check) -> Page:
-    atlas = of_attention.atlas(run, view, thumbnails)
-    title, notes = of_attention.atlas_title(run, view), []
-    if atlas.values is None:
+    atlas, shown = of_heads.atlas(run, view, thumbnails), of_heads.head_values(run, view)
+    title = shown.title if shown else "Attention in every layer and head"
+    notes = [shown.method] if shown else []
+    if shown is None:
         if thumbnails is None:
             set_aside = of_attention.set_aside(run, view)
             builder = ThumbnailBuilder(run, view.fold, view.by_value, set_aside)
             list(builder.extend(run, check=check))
             atlas = replace(atlas, thumbnails=builder.snapshot())
-        notes += ["in each tile, rows read and columns are read", *attention_notes(run, view)]
+        notes += [
+            "in each tile, rows are queries and columns are keys",
+            *attention_notes(run, view),
+        ]
         if thumbnails and not thumbnails.exact:
             notes.append("drawn from a sample of rows")
     if atlas.badges:
-        notes.append(of_attention.BADGE_KEY)
+        notes.append(of_heads.BADGE_KEY)
     if atlas.dimmed is not None:
         notes.append(f"all but {view.role} heads are dimmed")
     band = Band([(atlas, 1)], atlas.natural_height, stretches=True)
-    return Page(title, [*_context(run), band], caption(run, *notes), narrowest=480)
+    narrowest = max(400, 11 * atlas.layers + 150)
+    return Page(title, [band], caption(run, *notes), narrowest, context_bands(run))
 
 
 def _head(run: Run, view: View, check: Check) -> Page:
     plane = of_attention.plane_of(run, view)
     block = last(render(plane, view.window, check=check))
-    grid = replace(of_attention.head_map(run, view, plane, block), title="", aspect=1.1)
+    grid = of_attention.on_paper(of_attention.head_map(run, view, plane, block), plane.tokens)
+    grid = replace(grid, title="", aspect=1.1)
     band = Band([(grid, 1)], grid.natural_height, stretches=True)
-    if view.row is not None:
+    title, notes = str(view.target), list(attention_notes(run, view))
+    if plane.gradient:
+        question = view.question(run, WeighAttention)
+        title += f": attention that mattered for {subject(run, question.tokens, question.versus)}"
+        notes = ["each weight times the margin's gradient at it: an estimate of its effect"]
+    elif view.row is not None:
         weights = reading(run, view.row, view.target, view.by_value)
         bars = of_attention.reading_bars(run, view, weights, 8)
         bars = replace(bars, title=of_attention.reading_title(run, view))
@@ -112,10 +151,11 @@ def _head(run: Run, view: View, check: Check) -> Page:
             [(grid, 0.72), (bars, 0.28)],
             lambda width: max(grid.natural_height(0.7 * width), bars.height),
             stretches=True,
+            narrow=(_NARROW + 100, [band, fixed_band(bars, bars.height)]),
         )
-    notes = [*attention_notes(run, view), "a pixel shows its strongest cell" * (plane.size > 256)]
-    narrowest = 360 if view.row is None else 640
-    return Page(str(view.target), [*_context(run), band], caption(run, *notes), narrowest)
+    if plane.size > 256:
+        notes.append("a pixel shows its strongest cell")
+    return Page(title, [band], caption(run, *notes), 360, context_bands(run))
 
 
 def _steering(run: Run, view: View) -> Page:
@@ -153,32 +193,35 @@ def _steering(run: Run, view: View) -> Page:
         f"shift: KL(whole prompt ‖ prompt {changed}), summed over "
         + ("the marked answer tokens" if view.chosen else "the answer"),
         f"dashed line: noise floor, {nats(ranking.floor)} nats",
-        f"the strongest {_MOST_BARS} of {len(ranking.measured)} are ranked"
-        * (len(ranking.measured) > _MOST_BARS),
     ]
+    if len(ranking.measured) > _MOST_BARS:
+        notes.append(f"the strongest {_MOST_BARS} of {len(ranking.measured)} are ranked")
     return Page("What steers the answer", bands, caption(run, *notes), narrowest=400)
 
 
-def _layers(run: Run, view: View) -> Page:
+def _lens(run: Run, view: View) -> Page:
     if not run.result(LENS):
         raise InputError(
             f"This run's layers have not been read. Use {setting('layers', 'the Layers view')}, "
             "and save it again."
         )
-    grids = [
-        (of_layers.layers_overview(run, view), 0.5),
-        (of_layers.layers_guesses(run, view), 0.5),
-    ]
-    band = Band(grids, lambda _: 110 + max(15 * run.activations.layers, 120), stretches=True)
+    grids = of_layers.layers_overview(run, view), of_layers.layers_guesses(run, view)
+    height = 110 + max(15 * run.activations.layers, 120)
+    stacked = [fixed_band(grid, height, stretches=True) for grid in grids]
+    band = Band([(grid, 0.5) for grid in grids], lambda _: height, True, (_NARROW + 120, stacked))
     note = "logit lens: each layer's output read through the final norm and the output head"
-    return Page("The answer, layer by layer", [*_context(run), band], caption(run, note))
+    return Page("The answer, layer by layer", [band], caption(run, note), 440, context_bands(run))
 
 
 def _compare(comparison: Comparison, view: View, check: Check) -> Page:
     aligned = align(comparison, view.fold, view.own_answers)
     planes = of_comparison.planes_of(aligned, view)
     blocks = [last(render(plane, view.window, check=check)) for plane in planes]
-    grids = of_comparison.compared_maps(aligned, view, blocks)
+    positions = np.where(aligned.tokens[0] == GAP, *aligned.tokens[::-1])  # A's, or else B's
+    grids = [
+        of_attention.on_paper(grid, positions)
+        for grid in of_comparison.compared_maps(aligned, view, blocks)
+    ]
     changes = head_changes(comparison, view.own_answers, view.by_value, check)
     atlas = of_comparison.change_atlas(comparison, changes, view)
     bars = of_comparison.shift_bars(comparison)
@@ -195,7 +238,7 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
         prompts.append(Prose(text, changed, f"wording {'AB'[side]}", 14 if len(text) < 300 else 10))
         answers.append(Prose(run.answer, parted, "answer", 11))
     share = 1 / len(grids)
-    bands = [
+    context = [
         text_band(Prose(ComparisonVerdict(comparison).text, size=13)),
         text_band(*prompts),
         *(text_band(*pair) for pair in zip_longest(*earlier, fillvalue=Prose(""))),
@@ -203,13 +246,21 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
         Band(
             [(bars, 0.4), (atlas, 0.6)],
             lambda w: min(220, max(150, atlas.natural_height(0.58 * w))),
-        ),
-        Band(
-            [(grid, share) for grid in grids],
-            lambda width: grids[-1].natural_height(width * min(share, 0.8)),
-            stretches=True,
+            narrow=(_NARROW + 120, [fixed_band(bars, bars.height), _natural(atlas)]),
         ),
     ]
+    needed = len(grids) * (grids[0].width_for_every_label() + 20)
+    maps = Band(
+        [(grid, share) for grid in grids],
+        lambda width: grids[-1].natural_height(width * min(share, 0.8)),
+        stretches=True,
+        narrow=(max(_NARROW, needed), [_natural(grid, stretches=True) for grid in grids]),
+    )
     over = "each wording with its own answer" if view.own_answers else "both read over A's answer"
     notes = over, *attention_notes(comparison.a, view)
-    return Page("Two wordings compared", bands, caption(comparison.a, *notes))
+    narrowest = max(440, 11 * atlas.layers + 150)
+    return Page("Two wordings compared", [maps], caption(comparison.a, *notes), narrowest, context)
+
+
+def _natural(part: Grid | Atlas, stretches: bool = False) -> Band:
+    return Band([(part, 1)], part.natural_height, stretches)

@@ -51,6 +51,7 @@ class Prose:
     heading: str = ""  # in the left margin
     size: int = 15
     muted: bool = False
+    bold: bool = False
 
     def height(self, width: float) -> float:
         return self._lay_out(width).lineCount() * self._line_height if self.text else 0
@@ -104,7 +105,7 @@ class Prose:
         option.setWrapMode(
             modes.WrapAnywhere if has_endless_word(text) else modes.WrapAtWordBoundaryOrAnywhere
         )
-        layout = QTextLayout(text, font(self.size))
+        layout = QTextLayout(text, font(self.size, self.bold))
         layout.setTextOption(option)
         layout.setCacheEnabled(True)
         layout.beginLayout()

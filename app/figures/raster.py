@@ -1,12 +1,16 @@
 """Cells to pixels, without losing a thin column."""
 
+from collections.abc import Iterable
+
 import numpy as np
-from PySide6.QtGui import QImage, QPaintEngine, QPainter
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QImage, QPaintEngine, QPainter
 
 from app.arrays import Bytes
 from app.figures.scale import Pixels
 
 _VECTOR_DENSITY = 4.0  # pixels to a logical pixel, for images inside SVG and PDF
+_OVERLAP = 0.6  # logical pixels
 
 
 def resample(levels: Bytes, axis: int, start: float, stop: float, pixels: int) -> Bytes:
@@ -33,6 +37,18 @@ def to_image(pixels: Pixels) -> QImage:
 
 def is_vector(painter: QPainter) -> bool:
     return painter.paintEngine().type() in (QPaintEngine.Type.SVG, QPaintEngine.Type.Pdf)
+
+
+def fill_cells(painter: QPainter, cells: Iterable[tuple[QRectF, int]], within: QRectF) -> None:
+    """Rectangles with their colours, in reading order.
+
+    Viewers smooth every edge, and the ground would show between neighbours. So each reaches a
+    little under those that come after it.
+    """
+    for cell, colour in cells:
+        grown = cell.adjusted(0, 0, _OVERLAP, _OVERLAP).intersected(within)
+        if not grown.isEmpty():
+            painter.fillRect(grown, QColor.fromRgba(colour))
 
 
 def density(painter: QPainter) -> float:

@@ -12,7 +12,7 @@ from PySide6.QtGui import QColor
 
 from app.arrays import Bytes, Floats
 from app.figures.theme import Theme
-from app.text.wording import nats
+from app.text.wording import nats, signed
 
 Ramp = Literal["steering", "attention", "difference", "signed"]
 Pixels = NDArray[np.uint32]  # 0xAARRGGBB
@@ -77,6 +77,11 @@ class Scale:
 
 def nats_scale(name: str, top: float) -> Scale:
     return Scale(name, "steering", top, lambda value: nats(value) if value else "0", root=True)
+
+
+def signed_scale(name: str, top: float) -> Scale:
+    """For the answer, and against it."""
+    return Scale(name, "signed", top, signed)
 
 
 def ink_on(colour: QColor) -> QColor:

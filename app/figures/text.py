@@ -64,6 +64,21 @@ def draw_text(
     painter.drawStaticText(QPointF(x, y + height / 2 + 0.35 * size - ascent), shaped)
 
 
+def draw_whole(
+    painter: QPainter,
+    rect: QRectF,
+    text: str,
+    colour: str | QColor,
+    size: int = 12,
+    align: Qt.AlignmentFlag = LEFT,
+    bold: bool = False,
+) -> None:
+    """As `draw_text`, for titles and numbers: they are set smaller before they are cut."""
+    sizes = range(size, (2 * size) // 3 - 1, -1)
+    fitting = (each for each in sizes if text_width(text, each, bold) <= rect.width())
+    draw_text(painter, rect, text, colour, next(fitting, sizes[-1]), align, bold)
+
+
 def draw_upward(painter: QPainter, rect: QRectF, text: str, colour: str, size: int = 11) -> None:
     painter.save()
     painter.translate(rect.bottomLeft())

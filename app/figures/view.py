@@ -1,17 +1,22 @@
 """What the user has chosen to look at. Every panel and every export reads the same View."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from app.attention.maps import Target, Viewport
+from app.measurements.circuits.question import MarginQuestion
 from app.runs.results import HeadRole, Removal
 from app.runs.run import Run
 from app.text.conversation import Spans
 
-PageName = Literal["why", "heads", "head", "steering", "layers", "compare"]
-AtlasMode = Literal["maps", "effect", "word"]
+RunPage = Literal["why", "heads", "head", "cell", "steering", "layers", "lens"]
+ComparisonPage = Literal["compare", "patch", "patch:residual", "patch:heads"]
+PageName = RunPage | ComparisonPage
+# "effect" and "direct" are signed, and on the chosen margin. "shift" is of the whole answer.
+AtlasMode = Literal["maps", "effect", "direct", "shift", "word"]
 CompareMode = Literal["wipe", "side", "difference"]
 _ALL_HEADS = Target()
+_Question = TypeVar("_Question", bound=MarginQuestion[Any])
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class View:
     fold: bool = True
     hide_sinks: bool = True
     by_value: bool = False
+    by_gradient: bool = False  # the large map shows the attention that mattered
     row: int | None = None  # the token whose attention is shown; it writes the next token
     column: int | None = None  # a token that is read
     side: int = 0  # in a comparison, whose tokens `row`, `column` and `removal` count
@@ -40,6 +46,14 @@ class View:
         """The index in the answer of the token that `row` writes."""
         index = -1 if self.row is None else self.row + 1 - run.prompt_length
         return index if 0 <= index < len(run.predictions) else None
+
+    def question(self, run: Run, kind: type[_Question]) -> _Question:
+        """About the chosen words. With none chosen, the run's newest if it has one."""
+        asked = kind(self.chosen, self.versus)
+        if self.chosen or self.versus or run.result(asked) is not None:
+            return asked
+        newest = run.newest(kind.name)
+        return newest if isinstance(newest, kind) else asked
 
     def find_removal(self, run: Run) -> Removal | None:
         removals = run.steering.removals if run.steering and self.removal else ()

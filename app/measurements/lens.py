@@ -38,7 +38,7 @@ class ReadLayers(Measurement[PredictionTable]):
 
     @classmethod
     def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        return [cls()] if options.layers or options.view == "layers" else []
+        return [cls()] if options.layers or options.view in ("layers", "lens") else []
 
     def report(self, run: Run, result: PredictionTable, chosen: Sequence[int]) -> Json:
         return {self.name: [[p.report() for p in row] for row in result.rows(run.answer_tokens)]}

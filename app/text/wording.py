@@ -29,6 +29,12 @@ def nats(kl: float) -> str:
     return f"{kl:.1f}" if abs(kl) >= 0.995 else f"{kl:.2f}"
 
 
+def signed(value: float) -> str:
+    """A margin, or a part of one."""
+    text = f"{abs(value):.{1 if abs(value) >= 9.995 else 2}f}"
+    return "0" if not float(text) else f"+{text}" if value > 0 else f"−{text}"
+
+
 def duration(seconds: float) -> str:
     return f"{max(seconds, 1):.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
 
@@ -58,6 +64,11 @@ def printable(text: str) -> str:
 def label(text: str) -> str:
     """A token on an axis or in a sentence: without its spaces, unless that is all it is."""
     return visible(text.strip(" ")) or "␣" * len(text)
+
+
+def spaced_label(text: str) -> str:
+    """A token in a list of tokens, where " Mary" and "Mary" must be told apart."""
+    return f"␣{label(text)}" if text.startswith(" ") and text.strip(" ") else label(text)
 
 
 def shorten(text: str, length: int = 40) -> str:

@@ -21,10 +21,11 @@ from app.ui.dialogs.files import ask_to_open, ask_to_write
 from app.ui.dialogs.help import HelpDialog
 from app.ui.dialogs.model_picker import ModelPicker
 from app.ui.dialogs.options import OptionsDialog
+from app.ui.panels.panel import Panel
 from app.ui.widgets.grid_view import GridView
 from app.ui.window_state import WindowState
 
-_WORDS_TAB, _LAYERS_TAB = 1, 2
+_WORDS_TAB = 1
 
 
 class Commands:
@@ -121,7 +122,9 @@ class Commands:
         state, view = self._state, self._state.selection.pinned
         subject = self._finished()
         if isinstance(subject, Comparison):
-            return Figure(subject, "compare", of_comparison.on_maps(subject, view))
+            return Figure(
+                subject, self._wished_page() or "compare", of_comparison.on_maps(subject, view)
+            )
         if subject is None:
             return None
         name = self._page_in_view(subject)
@@ -129,10 +132,14 @@ class Commands:
         whole = thumbnails and thumbnails.tokens == len(shown_tokens(subject, view.fold))
         return Figure(subject, name, view, thumbnails if whole and state.pictures.idle else None)
 
+    def _wished_page(self) -> PageName | None:
+        panels = (panel for panel in self._window.findChildren(Panel) if panel.isVisible())
+        return next(filter(None, (panel.exported_page() for panel in panels)), None)
+
     def _page_in_view(self, run: Run) -> PageName:
         tab = self._state.settings.values.tab
-        if tab == _LAYERS_TAB:
-            return "layers"
+        if wished := self._wished_page():
+            return wished
         if tab == _WORDS_TAB and run.steering:
             return "steering"
         zoomed = self._state.selection.pinned.window is not None

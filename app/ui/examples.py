@@ -1,7 +1,7 @@
 """The prompts under the Examples menu."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from app.files import resource
@@ -14,14 +14,21 @@ class Example:
     title: str
     prompts: tuple[Conversation, ...]  # two are compared
     look_for: str
+    model: str | None = None  # the one that it is about, if it needs one
+    answer: str | None = None  # to hold
 
     def show(self, state: WindowState) -> None:
         workspace = state.workspace
         workspace.start_afresh()
+        if self.model and self.model != state.worker.model_name:
+            workspace.pick_model(replace(state.worker.options, name=self.model))
         if len(self.prompts) == 2:
             workspace.compare(*self.prompts)
         else:
             workspace.use(*self.prompts)
+            if self.answer:
+                workspace.write_answer(self.answer)
+                workspace.catch_up()
         state.messages.tip(self.look_for)
 
 
@@ -31,10 +38,15 @@ def examples() -> tuple[Example, ...]:
         Example(
             entry["title"],
             tuple(
-                Conversation.of(text, entry.get("raw", False), entry.get("system"))
+                replace(
+                    Conversation.of(text, entry.get("raw", False), entry.get("system")),
+                    start_token=entry.get("start_token", False),
+                )
                 for text in entry["prompts"]
             ),
             entry["look_for"],
+            entry.get("model"),
+            entry.get("answer"),
         )
         for entry in json.loads(resource("examples.json").read_bytes())
     )

@@ -72,7 +72,7 @@ def test_a_models_own_files_are_inputs_too(on_tiny, tiny_folder):
         (("--save", "n" * 300), "too long"),
         (("--export", "n" * 300 + "/x.png"), "too long"),
         (("--by-effect", "--export", "x.png"), "needs --heads"),
-        (("--view", "layers", "--export", "x.png"), "--layers"),
+        (("--by-direct", "--export", "x.png"), "heedmap why"),
         (("--phrase", "\x1b[2J\x07"), "does not contain “U+001B[2JU+0007”"),
     ],
 )

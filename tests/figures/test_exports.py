@@ -11,7 +11,7 @@ import numpy as np
 import pypdfium2
 import pytest
 from PIL import Image
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF, QRectF
 
 from app.attention.maps import Target
 from app.errors import HeedmapError, InputError
@@ -55,7 +55,7 @@ def viridis(value):
 def placed(page, kind):
     return next(
         (part, part.plot(box))
-        for part, box in page.boxes(layout_size(PAPER, page))
+        for part, box in page.boxes(QRectF(QPointF(), layout_size(PAPER, page)))
         if isinstance(part, kind)
     )
 

@@ -93,6 +93,7 @@ def test_the_large_map_shows_a_layer_or_all_heads(app):
     app.settle()
     mean = np.mean([attention(run, 1, head, row) for head in range(6)], axis=0)
     np.testing.assert_allclose(page.map.view.grid.block.values[row], mean, atol=1e-5)
+    app.click(page.details)
     app.click(page.mean)
     app.settle()
     mean = np.mean([attention(run, *head, row) for head in np.ndindex(2, 6)], axis=0)

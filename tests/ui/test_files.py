@@ -10,7 +10,6 @@ from PySide6.QtCore import QMimeData, QPoint, QUrl
 from PySide6.QtGui import QGuiApplication
 
 from app.attention.maps import Target, Viewport
-from app.measurements.lens import LENS
 from app.ui.application import Launch
 from app.ui.dialogs.export import ExportDialog
 
@@ -39,7 +38,7 @@ def test_a_saved_run_opens_without_its_model(start, tiny_folder, tmp_path):
     app = start(asked=Launch(run=path))
     app.settle()
     assert shown(app) == expected and app.tab("Heads").map.view.grid
-    layers = app.tab("Layers")
+    layers = app.tab("Layers").page("Margin")
     assert app.state.worker.info is None and not app.errors
     assert "Something else." in [card.text for card in app.workspace.cards.all]
 
@@ -50,7 +49,7 @@ def test_a_saved_run_opens_without_its_model(start, tiny_folder, tmp_path):
     weights.write_text(json.dumps(json.loads(weights.read_text()) | {"rope_theta": 777.0}))
     app.click(layers.placeholder.button)
     app.settle()
-    assert app.run.result(LENS) and any("may not agree" in notice for notice in app.notices)
+    assert layers.waterfall and any("may not agree" in notice for notice in app.notices)
 
 
 def test_recent_files_and_drops_open_a_run_and_a_damaged_one_changes_nothing(app, tmp_path):

@@ -152,6 +152,7 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
     app.click(app.window.status.restore)
 
     app.click(page.atlas.colouring.buttons["effect"])
+    page.atlas.effect.entries["shift"].trigger()
     app.settle()
     app.click(page.atlas.sort)
     atlas, effects = page.atlas.view.atlas, app.run.result(HEADS).kl
@@ -172,7 +173,10 @@ def test_heads_are_knocked_out_coloured_sorted_and_filtered(app, tiny):
 
 
 def test_the_last_layer_of_the_lens_is_the_model(app):
-    page = app.tab("Layers")
+    layers = app.tab("Layers")
+    app.click(layers.chips.buttons["Guesses"])
+    app.settle()
+    page = layers.page("Guesses")
     np.testing.assert_allclose(
         page.overview.grid.block.values[-1], np.exp(app.run.logprobs), rtol=2e-3
     )

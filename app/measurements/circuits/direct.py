@@ -10,13 +10,14 @@ import numpy as np
 from app.arrays import Floats
 from app.engine.attribution import DirectShares, direct_shares
 from app.engine.gradients import Objective
-from app.measurements.circuits.question import MarginQuestion, signed
+from app.measurements.circuits.question import MarginQuestion
 from app.ops.batch import Branch
 from app.progress import Reporter
 from app.runs.measurement import Json, as_json, require_arrays
 from app.runs.model import Model
 from app.runs.run import Run
 from app.text.table import Table
+from app.text.wording import signed
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class SplitMargin(MarginQuestion[DirectShares]):
         wanted = options.heads or options.layers or options.by_direct or options.view == "layers"
         return [cls(options.chosen, options.versus)] if wanted else []
 
-    def report(self, run: Run, result: DirectShares, chosen: Sequence[int]) -> Json:
+    def why_fields(self, run: Run, result: DirectShares) -> Json:
         blocks = {
             "embedding": result.embedding,
             "attention": result.heads.sum(axis=1),
@@ -47,7 +48,7 @@ class SplitMargin(MarginQuestion[DirectShares]):
             "biases": result.biases,
             "entropy": result.entropy,
         }
-        return {"why": {"heads": {"direct": as_json(result.heads)}, "direct": as_json(blocks)}}
+        return {"heads": {"direct": as_json(result.heads)}, "direct": as_json(blocks)}
 
     def tables(self, run: Run, result: DirectShares, chosen: Sequence[int]) -> list[Table]:
         listed = ", ".join(f"{name} {signed(share)}" for name, share in totals(result).items())

@@ -10,7 +10,7 @@ import numpy as np
 from app.arrays import Floats
 from app.engine.experiments import rerun, rerun_writes
 from app.measurements.circuits.direct import SplitMargin
-from app.measurements.circuits.question import MarginQuestion, narrowed, signed, subject
+from app.measurements.circuits.question import MarginQuestion, narrowed, subject
 from app.measurements.heads import ROLES, badges, top_heads
 from app.model.config import Head
 from app.ops.batch import Branch
@@ -20,9 +20,10 @@ from app.runs.measurement import Json, as_json, require_arrays
 from app.runs.model import Model
 from app.runs.run import Run
 from app.text.table import BarCell, Table
-from app.text.wording import head_names
+from app.text.wording import head_names, signed
 
-_PATIENCE = 60.0  # seconds that knock-outs may take, unless every head is asked for
+EVERY_HEAD = 1 << 30
+_PATIENCE = 60.0  # seconds that knock-outs may take, unasked
 _FIRST_ROUND = 4  # heads; each round has twice as many, since large batches run faster
 _LISTED = 6
 
@@ -33,7 +34,7 @@ class SignedEffects:
 
     estimate: Floats  # to first order
     effect: Floats  # by a real rerun; NaN until then
-    complete: bool = False
+    complete: bool = False  # as many are checked as will be unasked
 
     @property
     def best_known(self) -> Floats:
@@ -46,7 +47,7 @@ class SignedEffects:
 
 @dataclass(frozen=True)
 class WeighHeads(MarginQuestion[SignedEffects]):
-    every: bool = False  # knock out every head, however long that takes
+    check: int | None = None  # how many heads to knock out. None: all, unless that would take long.
 
     name = "head_effects"
     label = "Knocking out heads"
@@ -54,7 +55,7 @@ class WeighHeads(MarginQuestion[SignedEffects]):
 
     @property
     def key(self) -> Self:
-        return replace(self, every=False)
+        return replace(self, check=None)
 
     def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[SignedEffects]:
         """Goes on from an earlier result."""
@@ -64,8 +65,10 @@ class WeighHeads(MarginQuestion[SignedEffects]):
         base, margin = narrowed(margin.base(run), margin)
         effect = found.effect.copy()
         waiting = [h for h in top_heads(np.abs(found.estimate), effect.size) if np.isnan(effect[h])]
-        if not self.every:
+        if self.check is None:
             waiting = waiting[: max(1, int(_PATIENCE / _seconds_each(model, run)))]
+        else:
+            waiting = waiting[: max(0, self.check - found.checked)]
         engine, rivals = model.engine, margin.rivals(base)
         own = rerun(engine, base, [base.branch(base.prompt)], reporter.check, rivals)
         unchanged = margin.read(next(own))[0]
@@ -79,27 +82,28 @@ class WeighHeads(MarginQuestion[SignedEffects]):
                 found = replace(found, effect=effect.copy())
                 reporter.progress(self.label, found.checked, total)
                 yield found
-        yield replace(found, complete=True)
+        yield replace(found, complete=self.check is None)
 
     def estimate(self, model: Model, run: Run) -> float:
         """Unless every head is asked for, only until the gradient's estimate: the rest streams."""
         found, heads = run.result(self), run.activations.layers * run.activations.heads
         first = 0 if found else model.estimate_seconds([Branch(run.base.inputs)] * 3)
         left = heads - (found.checked if found else 0)
-        return first + left * _seconds_each(model, run) if self.every else first
+        return first + left * _seconds_each(model, run) if self.check == EVERY_HEAD else first
 
     def is_done(self, run: Run) -> bool:
         found = run.result(self)
         if found is None:
             return False
-        return found.checked == found.effect.size or (found.complete and not self.every)
+        enough = found.checked >= min(self.check or EVERY_HEAD, found.effect.size)
+        return enough or (found.complete and self.check is None)
 
     @classmethod
     def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        return [cls(options.chosen, options.versus, every=True)] if options.heads else []
+        return [cls(options.chosen, options.versus, EVERY_HEAD)] if options.heads else []
 
-    def report(self, run: Run, result: SignedEffects, chosen: Sequence[int]) -> Json:
-        return {"why": {"heads": as_json({"effect": result.effect, "estimate": result.estimate})}}
+    def why_fields(self, run: Run, result: SignedEffects) -> Json:
+        return {"heads": as_json({"effect": result.effect, "estimate": result.estimate})}
 
     def tables(self, run: Run, result: SignedEffects, chosen: Sequence[int]) -> list[Table]:
         shares, roles = run.result(SplitMargin(self.tokens, self.versus)), run.result(ROLES)

@@ -2,21 +2,21 @@
 
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from app.attention.cell import Cell, CellAnatomy, dissect, parse_cell
 from app.engine.attribution import head_logits
-from app.measurements.circuits.question import quoted, signed
+from app.measurements.why.sentences import quoted
 from app.progress import Reporter
 from app.runs.measurement import Json, Measurement, as_json, require
 from app.runs.model import Model
 from app.runs.run import Run
 from app.text.conversation import Conversation
 from app.text.table import Table
-from app.text.wording import chance
+from app.text.wording import chance, signed, spaced_label
 
 _TOKENS = 8
 
@@ -62,6 +62,9 @@ class InspectCell(Measurement[Promotion]):
 
         yield Promotion(moved(order), moved(order[::-1]))
 
+    def is_done(self, run: Run) -> bool:
+        return promotion_at(run, self.cell) is not None
+
     @classmethod
     def check_options(cls, options: Namespace, conversation: Conversation) -> None:
         if options.cell is not None:
@@ -77,7 +80,7 @@ class InspectCell(Measurement[Promotion]):
     def tables(self, run: Run, result: Promotion, chosen: Sequence[int]) -> list[Table]:
         lines = [explain_cell(run, dissect(run.activations, self.cell))]
         for verb, tokens in (("promotes", result.promotes), ("suppresses", result.suppresses)):
-            listed = ", ".join(f"{quoted(each.text)} {signed(each.logit)}" for each in tokens[:5])
+            listed = ", ".join(f"{spaced_label(t.text)} {signed(t.logit)}" for t in tokens[:5])
             lines.append(f"Its output there {verb} {listed or 'nothing'}.")
         return [Table(f"Head {self.cell.layer}.{self.cell.head}", text="\n".join(lines))]
 
@@ -88,6 +91,14 @@ class InspectCell(Measurement[Promotion]):
         anatomy = dissect(run.activations, self.cell)
         names = "query_vector", "key_vector", "products", "scores", "weights", "from_position"
         return {name: as_json(getattr(anatomy, name)) for name in names}
+
+
+def promotion_at(run: Run, cell: Cell) -> Promotion | None:
+    """A head's output belongs to its row, so what was found for any cell of that row serves."""
+    for measurement in run.results:
+        if isinstance(measurement, InspectCell) and replace(measurement.cell, key=cell.key) == cell:
+            return run.result(measurement)
+    return None
 
 
 def explain_cell(run: Run, anatomy: CellAnatomy) -> str:

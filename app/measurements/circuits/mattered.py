@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nlargest
 from typing import Self
 
@@ -11,17 +11,19 @@ import numpy as np
 from app.attention.gradient import AttentionGradient
 from app.attention.maps import Target, weighed_rows
 from app.errors import never_cancel
-from app.measurements.circuits.question import MarginQuestion, quoted, signed, subject
+from app.measurements.circuits.question import MarginQuestion, subject
+from app.measurements.why.sentences import quoted
 from app.ops.batch import Branch
-from app.progress import Reporter
+from app.progress import SILENT, Reporter
 from app.runs.measurement import Json, require, require_arrays
 from app.runs.model import Model
 from app.runs.run import Run
 from app.text.table import Table
-from app.text.wording import percent
+from app.text.wording import percent, signed
 
 _REPORTED, _LISTED = 20, 8
 _ROWS_AT_ONCE = 256
+_SMALL_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,13 @@ class WeighAttention(MarginQuestion[AttentionGradient]):
         d_mixed = self.margin(model, run).sign * found.gradients["z"]
         yield AttentionGradient(d_mixed.reshape(by_head), found.values["v"].reshape(by_head))
 
+    def measure(self, model: Model, run: Run, reporter: Reporter = SILENT) -> Iterator[Run]:
+        """Each result is as large as the run's queries and keys, so a long run keeps only one."""
+        if run.activations.queries.nbytes > _SMALL_BYTES:
+            others = {key: kept for key, kept in run.results.items() if key.name != self.name}
+            run = replace(run, results=others)
+        return super().measure(model, run, reporter)
+
     def estimate(self, model: Model, run: Run) -> float:
         return model.estimate_seconds([Branch(run.base.inputs)] * 3)
 
@@ -43,8 +52,8 @@ class WeighAttention(MarginQuestion[AttentionGradient]):
     def asked(cls, options: Namespace, run: Run) -> list[Self]:
         return [cls(options.chosen, options.versus)] if options.by_gradient else []
 
-    def report(self, run: Run, result: AttentionGradient, chosen: Sequence[int]) -> Json:
-        return {"why": {"attention": strongest_reads(run, result, _REPORTED)}}
+    def why_fields(self, run: Run, result: AttentionGradient) -> Json:
+        return {"attention": strongest_reads(run, result, _REPORTED)}
 
     def tables(self, run: Run, result: AttentionGradient, chosen: Sequence[int]) -> list[Table]:
         rows = tuple(

@@ -55,6 +55,10 @@ class Outcomes:
         for array, values in zip(vars(self).values(), found, strict=True):
             array[places] = values
 
+    def is_known(self, place: tuple[int, int]) -> bool:
+        inside = all(at < size for at, size in zip(place, self.margins.shape, strict=True))
+        return inside and not np.isnan(self.margins[place])
+
     def copy(self) -> "Outcomes":
         return Outcomes(*(array.copy() for array in vars(self).values()))
 
@@ -112,17 +116,19 @@ class Patch(Measurement[Patches]):
         chosen: Sequence[int] = (),
         versus: str | None = None,
     ) -> Self:
-        """With no rival, where the answers part and against B's token; failing that, as `why`."""
-        if versus is None and (found := cls.at_parting(a, b)):
-            return found
+        """A rival sets the margin as it does for `why`, and so do tokens of equal answers."""
+        usual = cls.usual(a, b)
+        if versus is None and (usual.margin.rival is not None or not chosen):
+            return usual
         margin = find_margin(tokenizer, a, chosen, versus)
         return cls(margin.base(a), margin)
 
     @classmethod
-    def at_parting(cls, a: Run, b: Run) -> Self | None:
+    def usual(cls, a: Run, b: Run) -> Self:
+        """Where the answers part, against B's token. If they do not, on all of A's answer."""
         at = parting(a.answer_tokens, b.answer_tokens)
         if at is None or at >= min(len(a.predictions), len(b.predictions)):
-            return None
+            return cls(a.base, Margin(tuple(range(len(a.predictions)))))
         return cls(a.base, Margin((at,), b.base.answer[at]))
 
     def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Patches]:
@@ -234,14 +240,18 @@ class Patch(Measurement[Patches]):
         return sum(at_a == at_b < shared for at_a, at_b in self._pairs(run))
 
 
-def patches_of(comparison: Comparison) -> Patches | None:
-    """The newest that were made from this A into this B."""
-    prompt = comparison.a.base.prompt
-    for measurement, result in reversed(list(comparison.b.results.items())):
-        if isinstance(measurement, Patch) and measurement.clean.prompt == prompt:
-            assert isinstance(result, Patches)
-            return result
+def newest_patch(comparison: Comparison) -> Patch | None:
+    """Of those from this A into this B. B's run may have met other wordings as A."""
+    a = comparison.a.base
+    for key in reversed(list(comparison.b.results)):
+        if isinstance(key, Patch) and key.clean.prompt == a.prompt:
+            return key
     return None
+
+
+def patches_of(comparison: Comparison) -> Patches | None:
+    patch = newest_patch(comparison)
+    return patch and comparison.b.result(patch)
 
 
 def _grids(patches: Patches) -> tuple[Outcomes, Outcomes, Outcomes]:

@@ -4,10 +4,10 @@ import numpy as np
 
 from app.measurements.circuits.effects import extremes
 from app.measurements.circuits.patching import Outcomes, Patches
-from app.measurements.circuits.question import quoted, signed
+from app.measurements.why.sentences import quoted
 from app.runs.measurement import Json, as_json
 from app.text.table import BarCell, Table
-from app.text.wording import head_names, label
+from app.text.wording import head_names, label, shorten, signed
 
 _LISTED = 8
 _NOTABLE = 0.1  # of the margin restored
@@ -45,6 +45,19 @@ def margins_sentence(patches: Patches) -> str:
 def pair_label(patches: Patches, pair: int) -> str:
     """A's token, and B's if it is another."""
     return " | ".join(dict.fromkeys(label(patches.spellings[at]) for at in patches.ids[pair]))
+
+
+def patch_sentence(patches: Patches, grid: Outcomes, place: tuple[int, int]) -> str:
+    if grid is patches.unpatched:
+        return "B, with nothing patched. Click a cell or a head to patch it."
+    layer, column = place
+    what = f"head {layer}.{column}"
+    if grid is patches.residual:
+        what = f"input to layer {layer} at “{shorten(pair_label(patches, column), 30)}”"
+    text = f"With A's {what}, B's margin is {signed(grid.margins[place])}"
+    if patches.hardly_differ:
+        return f"{text}."
+    return f"{text}: {restored_text(patches.restored(grid)[place])} of the way to A's."
 
 
 def next_tokens(patches: Patches, grid: Outcomes, place: tuple[int, int]) -> dict[int, float]:

@@ -7,10 +7,12 @@ from app.engine.experiments import Base
 from app.engine.gradients import Gradients, GradientSite, Objective, find_gradients
 from app.errors import Check
 from app.measurements.why.margin import Margin, find_margin
-from app.runs.measurement import Measurement, Result, require
+from app.measurements.why.question import WhyQuestion
+from app.measurements.why.sentences import quoted
+from app.runs.measurement import Json, Measurement, Result, require
 from app.runs.model import Model
 from app.runs.run import Run
-from app.text.wording import label, shorten
+from app.text.wording import shorten
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,20 @@ class MarginQuestion(Measurement[Result]):
             check=check,
         )[0]
 
+    def report(self, run: Run, result: Result, chosen: Sequence[int]) -> Json:
+        """Its fields join those of `why`, so they answer the question that `why` answers there."""
+        why = run.newest(WhyQuestion.name)
+        same = (
+            replace(self, tokens=why.tokens, versus=why.versus)
+            if isinstance(why, WhyQuestion)
+            else self
+        )
+        found = run.result(same)
+        return {} if found is None else {WhyQuestion.name: self.why_fields(run, found)}
+
+    def why_fields(self, run: Run, result: Result) -> Json:
+        raise NotImplementedError
+
     def validate(self, run: Run, result: Result) -> None:
         within = all(0 <= token < len(run.predictions) for token in self.tokens)
         require(within, "its tokens are not the answer's")
@@ -60,15 +76,5 @@ def subject(run: Run, tokens: Sequence[int], versus: str | None = None) -> str:
     text = "".join(answer[at].text for at in tokens if at < len(answer))
     if not text and (versus is not None or len(answer) == 1):
         text = run.answer
-    name = quoted(text) if text else "the answer"
+    name = quoted(shorten(text, 24)) if text else "the answer"
     return name if versus is None else f"{name} rather than {quoted(versus)}"
-
-
-def quoted(text: str) -> str:
-    return f"“{shorten(label(text), 20)}”"
-
-
-def signed(value: float) -> str:
-    """A margin, or a part of one."""
-    text = f"{abs(value):.{1 if abs(value) >= 9.995 else 2}f}"
-    return "0" if not float(text) else f"+{text}" if value > 0 else f"−{text}"

@@ -10,6 +10,7 @@ from app.figures import of_comparison
 from app.ui.compare.absence import present_comparison
 from app.ui.compare.maps import AttentionPage
 from app.ui.panels.panel import Panel
+from app.ui.panels.patching import PatchingPanel
 from app.ui.panels.ranking import RankingList
 from app.ui.view_menu import view_button
 from app.ui.widgets.bar_list import BarList
@@ -61,6 +62,7 @@ class DetailsPage(Panel):
 
 TABS: dict[str, Callable[[WindowState], QWidget]] = {
     "Attention": AttentionPage,
+    "Patching": PatchingPanel,
     "Details": DetailsPage,
 }
 

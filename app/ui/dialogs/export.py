@@ -22,8 +22,9 @@ from app.figures.output import (
 from app.figures.page import Page
 from app.figures.pages import Figure, build_page
 from app.figures.paper import Ground, Paper
-from app.figures.view import PageName
+from app.figures.view import ComparisonPage, PageName
 from app.progress import Reporter
+from app.runs.run import Run
 from app.ui.dialogs.files import ask_for_folder, ask_to_write
 from app.ui.state.jobs import Job, JobThread
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row, switch
@@ -32,11 +33,16 @@ from app.ui.window_state import WindowState
 
 _PAGES: dict[PageName, str] = {
     "compare": "The comparison",
+    "patch": "Patching",
+    "patch:residual": "Patching: positions",
+    "patch:heads": "Patching: heads",
     "why": "The conversation and its finding",
     "head": "The large map",
     "heads": "The atlas",
+    "cell": "Why it looks there",
     "steering": "Steering",
-    "layers": "Layers",
+    "layers": "Layers: the margin",
+    "lens": "Layers: the guesses",
 }
 _PREVIEW_PIXELS = 1400
 
@@ -53,11 +59,11 @@ class ExportDialog(QDialog):
     def __init__(self, state: WindowState, figure: Figure, parent: QWidget) -> None:
         super().__init__(parent)
         self._state, self._figure = state, figure
-        self._pages: dict[PageName, Page] = {}  # the thread's own
+        self._pages: dict[tuple[object, ...], Page] = {}  # the thread's own
         self.preview_thread = JobThread(state.loop, "preview")
         self.setWindowTitle("Export image")
-        paper, self._names = state.settings.values.paper, list(_PAGES)
-        self._names.remove("why" if figure.name == "compare" else "compare")
+        others = get_args(ComparisonPage) if isinstance(figure.subject, Run) else ("why",)
+        paper, self._names = state.settings.values.paper, [n for n in _PAGES if n not in others]
         self.view = self._combo("View", [_PAGES[name] for name in self._names], _PAGES[figure.name])
         self.format = self._combo(
             "Format", [suffix[1:].upper() for suffix in IMAGE_SUFFIXES], "PNG"
@@ -78,6 +84,10 @@ class ExportDialog(QDialog):
             box.valueChanged.connect(self._redraw)
         self.fit = switch("Fit", lambda _: self._redraw(), "As tall as the figure needs")
         self.fit.setChecked(paper.height is None)
+        self.bare = switch("Bare", lambda _: self._redraw(), "With no title, prompt or caption")
+        self.top = number_box("The top of the colour scale; 1 is 100%", 0, 1000, 2)
+        self.top.setSpecialValueText("automatic")
+        self.top.valueChanged.connect(self._redraw)
         self.pixels = label(kind="hint")
         form = QFormLayout(verticalSpacing=8, horizontalSpacing=12)
         for name, field in (
@@ -89,6 +99,8 @@ class ExportDialog(QDialog):
             form.addRow(name, field)
         form.addRow("Height", row(self.tall, self.fit))
         form.addRow("DPI", self.dpi)
+        form.addRow("Colours up to", self.top)
+        form.addRow("For a paper", self.bare)
         self.preview = _Preview()
         self.placeholder = Placeholder(self.preview)
         self.placeholder.explain(Absence("Drawing…", busy=True))
@@ -113,7 +125,8 @@ class ExportDialog(QDialog):
 
     @property
     def figure(self) -> Figure:
-        return replace(self._figure, name=self._names[self.view.currentIndex()])
+        name, top = self._names[self.view.currentIndex()], self.top.value() or None
+        return replace(self._figure, name=name, bare=self.bare.isChecked(), colour_top=top)
 
     @property
     def paper(self) -> Paper:
@@ -159,9 +172,9 @@ class ExportDialog(QDialog):
         self.dpi.setEnabled(self.suffix == ".png")
 
         def draw(reporter: Reporter) -> Iterator[tuple[QImage, QSizeF]]:
-            if figure.name not in self._pages:
-                self._pages[figure.name] = build_page(figure, reporter.check)
-            page = self._pages[figure.name]
+            if (key := (figure.name, figure.bare, figure.colour_top)) not in self._pages:
+                self._pages[key] = build_page(figure, reporter.check)
+            page = self._pages[key]
             inches = size_in_inches(paper, page)
             width = _PREVIEW_PIXELS * min(1, inches.width() / inches.height())
             yield to_picture(page, paper, max(round(width), 16)), inches
@@ -181,7 +194,7 @@ class ExportDialog(QDialog):
             entry.setEnabled(error is None)
 
     def _ask_for_file(self) -> None:
-        name = f"heedmap-{self.figure.name}{self.suffix}"
+        name = f"heedmap-{self.figure.name.replace(':', '-')}{self.suffix}"
         ask_to_write(self._state, self, name, f"{self.format.currentText()} image", self.export)
 
     def _copy(self) -> None:

@@ -1,81 +1,85 @@
-"""The Layers view, a logit lens: what the model would say if it stopped after each layer."""
+"""The Layers view: how the chosen word's margin builds up, and what each layer would say."""
 
-import math
 from dataclasses import replace
 
-from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QHideEvent
 
+from app.attention.maps import Target
 from app.figures import of_layers
 from app.figures.text import drawable
-from app.measurements.lens import LENS, by_layer
-from app.text.wording import chance
-from app.text.wording import label as as_label
+from app.figures.view import PageName
+from app.figures.waterfall import Waterfall
+from app.measurements.circuits.direct import SplitMargin
+from app.measurements.circuits.question import subject
+from app.measurements.lens import LENS
 from app.ui.panels import absences
+from app.ui.panels.lens import LensPanel
 from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Line, boxed, column, row
-from app.ui.widgets.grid_view import GridView
+from app.ui.widgets.controls import Line, boxed, column
+from app.ui.widgets.figure_view import FigureView
 from app.ui.widgets.placeholder import Placeholder
+from app.ui.widgets.tabs import ChipPages
 from app.ui.window_state import WindowState
 
-_HINT = "What the model would say if it stopped after each layer. Choose a token of the answer."
+_PROMISE = "How each layer moves the model towards the chosen word, or away from it."
 
 
-class LayersPage(Panel):
+class LayersPage(ChipPages):
     def __init__(self, state: WindowState) -> None:
-        super().__init__(state, "Layers")
-        selection = state.selection
+        pages = {
+            f"Margin\t{_PROMISE}": lambda: MarginPanel(state),
+            "Guesses\tWhat the model would say if it stopped early": lambda: LensPanel(state),
+        }
+        super().__init__("Layers", pages)
+
+
+class MarginPanel(Panel):
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Margin by layer")
         self._layer: int | None = None
-        self.overview = GridView(state.look, "Each token's chance by layer", zooms=False)
-        self.guesses = GridView(state.look, "Top guesses by layer", zooms=False)
-        self.overview.pointed.connect(self._point)
-        self.overview.picked.connect(lambda _, token: selection.pin(**self._choice(token)))
-        self.guesses.pointed.connect(lambda layer, _: self._point(layer, None))
-        self.overview.moved.connect(self._move)
-        self.guesses.moved.connect(lambda layer, _: self._move(layer, None))
-        self.readout = Line(kind="small")
-        grids = row((self.overview, 1), (self.guesses, 1))
-        self.placeholder = Placeholder(boxed(column(Line(_HINT), self.readout, (grids, 1))))
+        self.waterfall: Waterfall | None = None
+        self.title, self.sentence = Line(kind="title"), Line(kind="muted")
+        self.view = FigureView(state.look, "The margin after each block", 120)
+        self.view.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.view.pressed.connect(self._press)
+        self.view.stepped.connect(lambda rows, _: self._choose((self._layer or 0) + rows))
+        self.placeholder = Placeholder(boxed(column(self.title, self.sentence, (self.view, 1))))
         boxed(column(self.placeholder), self)
-        self.follow(state.workspace.main.changed, selection.changed)
+        self.follow(state.workspace.main.changed, state.selection.changed)
         self.follow(state.worker.changed, state.worker.progressed)
 
-    def showEvent(self, event: QShowEvent) -> None:
-        self.state.workspace.want("layers", LENS)
-        super().showEvent(event)
-
     def hideEvent(self, event: QHideEvent) -> None:
-        self.state.workspace.want("layers")
+        self.state.workspace.want("margin by layer")
+
+    def exported_page(self) -> PageName:
+        return "layers"
 
     def refresh(self) -> None:
-        pane, view = self.state.workspace.main, self.state.selection.view
-        if not ((run := pane.ready) and (lens := run.result(LENS))):
-            self.placeholder.explain(absences.of_measurement(self.state, pane, LENS, _HINT))
+        workspace, view = self.state.workspace, self.state.selection.pinned
+        run, question = workspace.main.ready, SplitMargin(view.chosen, view.versus)
+        workspace.want("margin by layer", question, LENS)
+        question = view.question(run, SplitMargin) if run else question
+        self.waterfall = waterfall = of_layers.margin_waterfall(run, question) if run else None
+        if run is None or waterfall is None:
+            absence = absences.of_measurement(self.state, workspace.main, question, _PROMISE)
+            self.placeholder.explain(absence)
             return
         self.placeholder.explain(None)
-        grids = of_layers.layers_overview(run, view), of_layers.layers_guesses(run, view)
-        marked = () if self._layer is None else (self._layer,)
-        for shown, grid in zip((self.overview, self.guesses), grids, strict=True):
-            shown.show_grid(replace(grid, rows=grid.rows.changed(marked=marked)))
-        token = view.answer_token(run) or 0
-        layer = len(lens.logprobs) - 1
-        layer = layer if self._layer is None else min(layer, self._layer)
-        guess = by_layer(run, lens, token)[layer]
-        tops = zip(guess.top_texts, guess.choice.top_logprobs, strict=True)
-        listed = ", ".join(f"“{as_label(text)}” {chance(math.exp(p))}" for text, p in tops)
-        name, own = as_label(run.answer_tokens[token].text), chance(math.exp(guess.choice.logprob))
-        self.readout.say(
-            drawable(f"After layer {layer}, “{name}” has {own}. Top guesses: {listed}")
-        )
+        layer = self._layer if (self._layer or 0) < len(waterfall.steps) else None
+        about = subject(run, question.tokens, question.versus)
+        self.title.say(drawable(f"On the way to {about}"))
+        self.sentence.say(of_layers.margin_sentence(run, question, layer))
+        self.view.show_figure(replace(waterfall, marked=layer))
 
-    def _point(self, layer: int | None, token: int | None) -> None:
-        self._layer = layer
-        self.state.selection.point(**self._choice(token))
-        self.refresh_soon()
+    def _press(self, point: QPointF) -> None:
+        if self.waterfall and (layer := self.waterfall.layer_at(self.view.area, point)) is not None:
+            self._choose(layer)
 
-    def _move(self, layer: int | None, token: int | None) -> None:
-        self._point(layer, None)
-        self.state.selection.pin(**self._choice(token))
-
-    def _choice(self, token: int | None) -> dict[str, int]:
+    def _choose(self, layer: int) -> None:
+        """Its strongest head becomes the one that the Heads tab shows."""
         run = self.state.workspace.main.ready
-        return {"row": run.prompt_length + token - 1} if run and token is not None else {}
+        if run and (shares := run.result(self.state.selection.pinned.question(run, SplitMargin))):
+            self._layer = layer = min(max(layer, 0), len(shares.heads) - 1)
+            self.state.selection.pin(target=Target(layer, int(abs(shares.heads[layer]).argmax())))
+            self.refresh_soon()

@@ -5,6 +5,7 @@ from PySide6.QtCore import QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QLayout
 
+from app.figures.view import PageName
 from app.ui.widgets.controls import styled
 from app.ui.window_state import WindowState
 
@@ -30,6 +31,10 @@ class Panel(QFrame):
     def refresh_soon(self) -> None:
         if self.isVisible() and not self._soon.isActive():
             self._soon.start()
+
+    def exported_page(self) -> PageName | None:
+        """The figure that Export offers first while this is in sight, if it has a wish."""
+        return None
 
     def refresh(self) -> None:
         raise NotImplementedError

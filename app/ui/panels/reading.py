@@ -2,8 +2,12 @@
 
 import math
 
+import numpy as np
 from PySide6.QtGui import QResizeEvent
 
+from app.attention.gradient import AttentionGradient
+from app.attention.maps import weighed_rows
+from app.errors import never_cancel
 from app.figures import of_attention
 from app.figures.bars import ROW_HEIGHT
 from app.figures.of_attention import token_label
@@ -11,7 +15,7 @@ from app.figures.text import drawable
 from app.measurements.heads import HEADS, ROLES, badges
 from app.model.config import Head
 from app.text.wording import label as as_label
-from app.text.wording import nats, percent, shorten
+from app.text.wording import nats, percent, shorten, signed
 from app.ui.panels.panel import Panel
 from app.ui.state.focus import Focus
 from app.ui.widgets.bar_list import BarList
@@ -97,6 +101,18 @@ def reading_sentence(focus: Focus) -> str:
         when = f"To write “{shorten(token_label(run, view.row + 1), 16)}”"
     gives = "they give {} of their" if view.target.head is None else "it gives {} of its"
     return f"{when}, {gives.format(share)} attention to “{word}”."
+
+
+def mattered_sentence(focus: Focus, gradient: AttentionGradient) -> str:
+    """What one read did for the margin: the chosen cell, or else the row's strongest."""
+    run, view = focus.run, focus.view
+    if view.row is None or view.target.layer is None:
+        return "Orange reads push for the answer, and violet ones against it."
+    rows = np.array([view.row])
+    cells = weighed_rows(run.activations, gradient, view.target, rows, never_cancel)[0]
+    key = int(np.abs(cells).argmax()) if view.column is None else min(view.column, view.row)
+    reader, read = (shorten(token_label(run, at), 16) for at in (view.row, key))
+    return f"“{reader}” reading “{read}” moves the margin by about {signed(cells[key])}."
 
 
 def _about(focus: Focus, head: Head | None) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from psygnal import Signal
@@ -33,6 +34,7 @@ from app.ui.state.worker import Status, Worker
 
 SETTLE_SECONDS = 4.0  # in typing, before a wording becomes a card
 FINDING = "finding"  # the view that is always open in Explore
+AFTER_FINDING = "after the finding"  # for long work that must not hold that up
 _BLANK = Conversation.of("")
 
 
@@ -330,8 +332,9 @@ class Workspace:
         if run and run.request.heads_off and run.stop != "given":
             wishes.append(AnswerAfresh.with_heads(run, frozenset()))
         # A view that the user has opened comes before the finding, which is always wanted.
-        wishes += [w for view, wanted in self._wanted.items() if view != FINDING for w in wanted]
-        return {self.main: [*wishes, *steering, *self._wanted.get(FINDING, ()), ROLES]}
+        wanted = dict(self._wanted)
+        last = *wanted.pop(FINDING, ()), ROLES, *wanted.pop(AFTER_FINDING, ())
+        return {self.main: [*wishes, *chain(*wanted.values()), *steering, *last]}
 
     def _update(self) -> None:
         for pane in (self.main, *self.sides):

@@ -31,7 +31,7 @@ class AtlasView(Canvas):
             self.viewport().update()
 
     def redraw(self) -> None:
-        if self.atlas is None:
+        if self.atlas is None or self.size().isEmpty():
             return
         ratio = self.density
         self._lettering = QPixmap((self.area.size() * ratio).toSize())

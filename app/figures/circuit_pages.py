@@ -1,0 +1,82 @@
+"""The pages of a margin by layer, of one cell, and of patches."""
+
+from dataclasses import replace
+
+from app.errors import InputError
+from app.figures import of_layers, of_patching
+from app.figures.caption import caption, context_bands
+from app.figures.of_cell import cell_bands, chosen_cell
+from app.figures.page import Band, Page, fixed_band, text_band
+from app.figures.prose import Prose
+from app.figures.view import PageName, View
+from app.figures.waterfall import Waterfall
+from app.measurements.circuits.direct import SplitMargin
+from app.measurements.circuits.inspection import promotion_at
+from app.measurements.circuits.patching import patches_of
+from app.measurements.circuits.patching_report import margins_sentence
+from app.measurements.circuits.question import subject
+from app.measurements.why.sentences import quoted
+from app.naming import setting
+from app.runs.comparison import Comparison
+from app.runs.run import Run
+
+_ROWS = 16
+
+
+def margin_page(run: Run, question: SplitMargin, waterfall: Waterfall) -> Page:
+    sentence = text_band(Prose(of_layers.margin_sentence(run, question), size=12))
+    note = "each block's direct share of the margin, with the final norm's divisor held fixed"
+    return Page(
+        f"{subject(run, question.tokens, question.versus)}, layer by layer",
+        [fixed_band(waterfall, waterfall.height, stretches=True)],
+        caption(run, note),
+        narrowest=380,
+        context=[*context_bands(run), sentence],
+    )
+
+
+def cell_page(run: Run, view: View) -> Page:
+    if (cell := chosen_cell(run, view)) is None:
+        choosing = setting("cell L.H:Q:K", "a click on one head")
+        raise InputError(f"No cell is chosen. Choose one with {choosing}.")
+    sentence, *bands = cell_bands(run, cell, _ROWS)
+    query, key = (quoted(run.tokens[at].text) for at in (cell.query, cell.key))
+    notes = (
+        "the products add up to the score, which the softmax turns into the weight",
+        "logits are added straight to the output, less their mean"
+        if promotion_at(run, cell)
+        else "the promoted tokens were not measured",
+    )
+    return Page(
+        f"Why {query} reads {key} in head {cell.layer}.{cell.head}",
+        bands,
+        caption(run, *notes),
+        narrowest=380,
+        context=[*context_bands(run), sentence],
+    )
+
+
+def patch_page(comparison: Comparison, name: PageName) -> Page:
+    if (patches := patches_of(comparison)) is None:
+        patching = setting("patch", "Patching in Compare")
+        raise InputError(f"These wordings have not been patched. Use {patching} first.")
+    grid = replace(of_patching.residual_grid(patches), on_paper=True)
+    atlas = of_patching.heads_atlas(patches)
+    bands, notes = [], []
+    if name != "patch:heads":
+        bands.append(fixed_band(grid, 130 + max(13 * atlas.layers, 200), stretches=True))
+        notes.append("map: B with one layer's input at one position taken from A")
+    if name != "patch:residual":
+        bands.append(Band([(atlas, 1)], lambda w: atlas.natural_height(min(w, 640)), True))
+        notes.append("atlas: B with one head's output taken from A at every position")
+    wordings = (
+        text_band(Prose(run.request.conversation.text, heading=side, size=12))
+        for side, run in (("clean A", comparison.a), ("corrupt B", comparison.b))
+    )
+    return Page(
+        "Patching A's activations into B",
+        bands,
+        caption(comparison.a, *notes),
+        narrowest=max(380, 11 * atlas.layers + 150),
+        context=[*wordings, text_band(Prose(margins_sentence(patches), size=12))],
+    )

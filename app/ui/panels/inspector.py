@@ -1,0 +1,51 @@
+"""Why does it look there? One cell of the large map, taken apart."""
+
+from PySide6.QtGui import QHideEvent
+
+from app.attention.cell import Cell
+from app.figures.of_cell import cell_bands, chosen_cell
+from app.figures.page import Page
+from app.measurements.circuits.inspection import InspectCell
+from app.ui.panels.panel import Panel
+from app.ui.widgets.controls import STRETCH, boxed, button, column, row
+from app.ui.widgets.figure_view import FigureView
+from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.window_state import WindowState
+
+_ROWS = 6
+_HEIGHT = 330
+
+
+class InspectorPanel(Panel):
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Cell inspector")
+        self.cell: Cell | None = None
+        self._drawn: object = None
+        self.view = FigureView(state.look, "The query, the key and the row's scores", _HEIGHT)
+        self.go = button("Show the tokens that it promotes", self._measure, "small")
+        self.placeholder = Placeholder(boxed(column((self.view, 1), row(STRETCH, self.go))))
+        boxed(column(self.placeholder), self)
+        self.follow(state.workspace.main.changed, state.selection.changed, state.worker.changed)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.state.workspace.want("inspector")
+
+    def refresh(self) -> None:
+        workspace = self.state.workspace
+        run = workspace.main.ready
+        self.cell = cell = chosen_cell(run, self.state.selection.pinned) if run else None
+        workspace.want("inspector", *([InspectCell(cell)] if cell else []))
+        if run is None or cell is None:
+            wait = "This waits for the answer."
+            self.placeholder.explain(Absence("Go back, and choose one head." if run else wait))
+            return
+        self.placeholder.explain(None)
+        promoted = InspectCell(cell).is_done(run)
+        self.go.setVisible(not promoted and self.state.worker.current is None)
+        if self._drawn != (drawn := (run.identity, cell, promoted)):
+            self._drawn = drawn
+            self.view.show_figure(Page("", cell_bands(run, cell, _ROWS), "", margin=4))
+
+    def _measure(self) -> None:
+        if self.cell:
+            self.state.workspace.ask(self.state.workspace.main, InspectCell(self.cell))
