@@ -28,8 +28,12 @@ class Target:
         return 64 if "+avx512bw" in self.features.split(",") else 16
 
     def machine(self) -> llvm.TargetMachine:
-        llvm.initialize_all_targets()
-        llvm.initialize_all_asmprinters()
+        if self.triple == llvm.get_process_triple():  # The others would take 10 MB.
+            llvm.initialize_native_target()
+            llvm.initialize_native_asmprinter()
+        else:
+            llvm.initialize_all_targets()
+            llvm.initialize_all_asmprinters()
         return llvm.Target.from_triple(self.triple).create_target_machine(
             self.cpu,
             self.features,
