@@ -20,7 +20,7 @@ from app.model.folder import ADAPTER_WEIGHTS, file_names, require_checkpoint_fil
 from app.model.text_files import read_settings, refuse_lfs_pointer
 
 _LARGEST_HEADER = 16 << 20
-_NUMBERS_AT_ONCE = 1 << 23
+_NUMBERS_AT_ONCE = 1 << 21
 # What torch.compile, peft and data-parallel training add to the names of a model that they wrap.
 _WRAPPERS = re.compile(r"_orig_mod\.|^(?:_orig_mod\.|module\.|base_model\.model\.)+")
 
