@@ -46,7 +46,8 @@ class Library:
         self.parameters = code.parameters
         self.addresses = {name: self._address(name) for name in code.parameters}
         pointer, count = ctypes.c_void_p, ctypes.c_int64
-        kind = ctypes.CFUNCTYPE(None, pointer, pointer, count, count, pointer, ctypes.c_bool, count)
+        parameters = pointer, pointer, count, count, pointer, count, ctypes.c_bool, count
+        kind = ctypes.CFUNCTYPE(None, *parameters)
         self.work = kind(self._address("work"))
 
     def _address(self, name: str) -> int:

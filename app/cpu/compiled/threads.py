@@ -60,7 +60,8 @@ class Threads:
         self, steps: Ints, counters: Ints, first: int, end: int, scratch: Floats, helping: bool
     ) -> None:
         tables = steps.ctypes.data, counters.ctypes.data
-        self.library.work(*tables, first, end, scratch.ctypes.data, helping, _offer_core())
+        own = scratch.ctypes.data, self.count, helping
+        self.library.work(*tables, first, end, *own, _offer_core())
 
 
 @cache

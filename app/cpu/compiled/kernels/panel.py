@@ -69,6 +69,9 @@ def _dot(
         # Two sums, so that a multiply need not wait for the one before it.
         even, odd = broadcast(0), broadcast(0)
         count = min(SCALE_BLOCK, inputs - start)
+        if format >= Q8:
+            for line in range(0, 2 * LANES, _CACHE_LINE):
+                prefetch(scales + (start // SCALE_BLOCK + 4) * 2 * LANES + line)
         for _ in range(count // GROUP):
             _ask_ahead(format, values)
             for index in range(0, GROUP, 2):

@@ -1,8 +1,11 @@
-"""How threads share a plan: each takes the next free task, until a step has none left.
+"""How threads share a plan: each takes the next free tasks, until a step has none left.
 
 No task belongs to a thread, and a step is over when its tasks are, whoever did them. So a thread
 that is late, or has lost its core to another program, holds nobody up unless it is inside a task.
 Helpers offer their core between steps, which makes it unlikely that they lose it inside one.
+
+A thread takes a run of tasks at once, and shorter runs as the step nears its end. Neighbouring tasks
+read neighbouring weights, and a counter that another core has touched is slow to reach.
 """
 
 from llvmlite import ir
@@ -14,9 +17,9 @@ _PATIENCE = 200_000  # looks at a counter, about a tenth of a millisecond
 
 
 @instruction
-def _count_up(builder: Builder, counter: Pointer[int]) -> int:
+def _count_up(builder: Builder, counter: Pointer[int], amount: int) -> int:
     """Atomically. Returns the count before; what this thread wrote is visible to who reads it."""
-    return builder.atomic_rmw("add", counter, ir.IntType(64)(1), "acq_rel")
+    return builder.atomic_rmw("add", counter, amount, "acq_rel")
 
 
 @instruction
@@ -44,6 +47,7 @@ def work(
     first: int,
     end: int,
     scratch: Pointer[float],
+    threads: int,
     helping: bool,
     offer_core: int,  # the address of the system's call for that
 ) -> None:
@@ -53,12 +57,17 @@ def work(
         done, tasks = taken + 1, step[1]
         if helping and _look_at(done) < tasks:
             _call(offer_core)
-        while not _look_at(counters):
-            task = _count_up(taken)
-            if task >= tasks:
-                break
-            _call_kernel(step[0], task, scratch, step + 2)
-            _count_up(done)
+        task, finished = 0, 0
+        while task < tasks:
+            count = (tasks - task - 1) // (2 * threads) + 1
+            task = _count_up(taken, count)
+            for _ in range(min(count, tasks - task)):
+                if _look_at(counters):
+                    return
+                _call_kernel(step[0], task, scratch, step + 2)
+                task, finished = task + 1, finished + 1
+        if finished:
+            _count_up(done, finished)
         looks = 0
         while _look_at(done) < tasks:
             if _look_at(counters):
