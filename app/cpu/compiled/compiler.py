@@ -1,6 +1,7 @@
 """Compiling the kernels with numba into one object file, which needs no numba to run."""
 
 import inspect
+import os
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -13,6 +14,7 @@ from numba.extending import intrinsic
 
 from app.cpu.compiled.kernels.language import KERNELS, OPTIONS
 from app.cpu.compiled.target import Target
+from app.errors import CannotCompile
 
 # Each imports only from those before it, so progress can be shown file by file.
 _FILES = (
@@ -36,6 +38,19 @@ def compile_kernels(
     on_progress: Callable[[int, int], None],
 ) -> tuple[llvm.ModuleRef, dict[str, Parameters]]:
     """An LLVM module that defines `work` and each kernel by name, and the kernels' parameters."""
+    # Settings that were meant for another program, such as NUMBA_DISABLE_JIT, would spoil the code.
+    for name in [name for name in os.environ if name.startswith("NUMBA_")]:
+        del os.environ[name]
+    numba.config.reload_config()
+    try:
+        return _compile_files(on_progress)
+    except numba.NumbaError as error:
+        raise CannotCompile(f"numba {numba.__version__} cannot compile the kernels.") from error
+
+
+def _compile_files(
+    on_progress: Callable[[int, int], None],
+) -> tuple[llvm.ModuleRef, dict[str, Parameters]]:
     total = len(_FILES) + 2
     for done, name in enumerate(_FILES):
         on_progress(done, total)

@@ -40,6 +40,7 @@ class Library:
     """Loaded machine code. Calling `work` releases Python's interpreter lock."""
 
     def __init__(self, code: MachineCode) -> None:
+        llvm.check_jit_execution()  # Some systems forbid it, and LLVM would then abort.
         self._jit = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host_target().machine())
         self._jit.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
         self._jit.finalize_object()

@@ -4,7 +4,7 @@ No task belongs to a thread, and a step is over when its tasks are, whoever did 
 that is late, or has lost its core to another program, holds nobody up unless it is inside a task.
 Helpers offer their core between steps, which makes it unlikely that they lose it inside one.
 
-A thread takes a run of tasks at once, and shorter runs as the step nears its end. Neighbouring tasks
+A thread takes a run of tasks at once, and shorter runs as the step nears its end. Neighbours in it
 read neighbouring weights, and a counter that another core has touched is slow to reach.
 """
 
