@@ -32,7 +32,8 @@ def forward(
         qkv = ops.norm_project(residual, layer.attention_norm, layer.qkv)  # [row, qkv_width]
         yield Point(index, "project_qkv", qkv)
         qkv = ops.rotate_store(qkv, index, layer.head_norms)
-        yield Point(index, "rotate_store", qkv)
+        if not batch.is_step:  # For a step, a back end may leave this to `attend`.
+            yield Point(index, "rotate_store", qkv)
         mixed = ops.attend(qkv, index)  # [row, query_width]
         yield Point(index, "attend", mixed)
         yield from visit("z", index, mixed)

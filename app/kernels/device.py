@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +46,15 @@ _BINDING_TYPES = {
     "storage, read": "read-only-storage",
     "storage, read_write": "storage",
 }
+_ENCODER = ThreadPoolExecutor(1, "heedmap-encode")
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Dispatches on their way into a command buffer, which can be submitted only once."""
+
+    dispatches: Sequence[Dispatch]
+    commands: Future[wgpu.GPUCommandBuffer]
 
 
 @dataclass
@@ -71,6 +81,9 @@ class Device:
         self.counters = Counters()
         offered = () if portable else adapter.handle.features
         self.features = frozenset(name for name in _OPTIONAL_FEATURES if name in offered)
+        if adapter.api == "D3D12":
+            # wgpu's translation to HLSL loses the subgroup built-ins of `struct Lane`.
+            self.features -= {"subgroup"}
         with self._guard("opening it"):
             self.handle = adapter.handle.request_device_sync(
                 required_features=list(self.features),
@@ -147,15 +160,25 @@ class Device:
             ]
             return self.handle.create_bind_group(layout=kernel.layout, entries=entries)
 
-    def submit(self, dispatches: Sequence[Dispatch], reads: Sequence[BufferView] = ()) -> Pending:
+    def encode_ahead(self, dispatches: Sequence[Dispatch]) -> Encoding:
+        """Encode these on another thread, for one later `submit`."""
+        return Encoding(dispatches, _ENCODER.submit(self._encode_alone, dispatches))
+
+    def submit(
+        self, dispatches: Sequence[Dispatch] | Encoding, reads: Sequence[BufferView] = ()
+    ) -> Pending:
         """Queue these dispatches. The call returned waits, and gives `reads` end to end.
 
         Results are copied aside within the same submit, so later work may overwrite them.
         """
         with self._guard("running a pass"):
             encoder = self.handle.create_command_encoder()
+            if isinstance(dispatches, Encoding):
+                self.counters.dispatches += len(dispatches.dispatches)
+                return self._finish(encoder, reads, dispatches.commands.result())
             if dispatches:
-                self._encode(encoder.begin_compute_pass(), dispatches)
+                self.counters.dispatches += len(dispatches)
+                _encode(encoder.begin_compute_pass(), dispatches)
             return self._finish(encoder, reads)
 
     def wait(self) -> None:
@@ -178,7 +201,7 @@ class Device:
                     "beginning_of_pass_write_index": 2 * index,
                     "end_of_pass_write_index": 2 * index + 1,
                 }
-                self._encode(encoder.begin_compute_pass(timestamp_writes=writes), [dispatch])
+                _encode(encoder.begin_compute_pass(timestamp_writes=writes), [dispatch])
             encoder.resolve_query_set(stamps, 0, count, resolved, 0)
             ticks = self._finish(encoder, [BufferView(resolved, 0, 8 * count)])().view(np.int64)
         return list(((ticks[1::2] - ticks[::2]) * native.tick_nanoseconds(self.handle)).tolist())
@@ -214,20 +237,30 @@ class Device:
             )
         return Kernel(file, code, bindings, find_params(code), layout, pipeline)
 
-    def _encode(self, compute: wgpu.GPUComputePassEncoder, dispatches: Sequence[Dispatch]) -> None:
-        native.encode(compute, [dispatch.launch for dispatch in dispatches])
-        compute.end()
-        self.counters.dispatches += len(dispatches)
+    def _encode_alone(self, dispatches: Sequence[Dispatch]) -> wgpu.GPUCommandBuffer:
+        encoder = self.handle.create_command_encoder()
+        _encode(encoder.begin_compute_pass(), dispatches)
+        return encoder.finish()
 
-    def _finish(self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[BufferView]) -> Pending:
+    def _finish(
+        self,
+        encoder: wgpu.GPUCommandEncoder,
+        reads: Sequence[BufferView],
+        *before: wgpu.GPUCommandBuffer,
+    ) -> Pending:
         stages = self._staging.fill(encoder, reads)
-        ticket = native.submit(self.handle, encoder.finish())
+        ticket = native.submit(self.handle, [*before, encoder.finish()])
         self.counters.submits += 1
         self.counters.bytes_read += sum(stage.size for stage in stages)
         return Pending(self._staging, stages, ticket)
 
     def _guard(self, doing: str) -> AbstractContextManager[None]:
         return explained(self.adapter.name, doing)
+
+
+def _encode(compute: wgpu.GPUComputePassEncoder, dispatches: Sequence[Dispatch]) -> None:
+    native.encode(compute, [dispatch.launch for dispatch in dispatches])
+    compute.end()
 
 
 def round_up(count: int, multiple: int) -> int:

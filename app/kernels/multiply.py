@@ -14,6 +14,7 @@ _ENOUGH_WORKGROUPS = {"discrete": 528, "integrated": 64, "other": 64, "software"
 # The least that a split sum is cut to, when the adapter would be idle and when only uneven.
 _SHORT_SPLIT_OCTETS = 8
 _LONG_SPLIT_OCTETS = 128
+_MOST_ROUNDS = 4  # of a matvec's loop, written out so that their reads are in flight together
 
 
 def multiply(
@@ -65,10 +66,12 @@ def _matvec(
     norm: Norm | None,
 ) -> Dispatch:
     groups = -(-slab.count // 4)
+    lanes = _choose_lanes(space, groups, linear.row_octets)
     constants: dict[str, int | str] = {
         "format": linear.format,
         "epilogue": epilogue,
-        "lanes": _choose_lanes(space, groups, linear.row_octets),
+        "lanes": lanes,
+        "rounds": min(-(-linear.row_octets // lanes), _MOST_ROUNDS),
         "rms_norm": norm is not None and norm.shift is None,
         "layer_norm": norm is not None and norm.shift is not None,
     }

@@ -53,9 +53,10 @@ def encode(compute: wgpu.GPUComputePassEncoder, launches: Iterable[Launch]) -> N
         _dispatch(handle, x, y, z)
 
 
-def submit(device: wgpu.GPUDevice, commands: wgpu.GPUCommandBuffer) -> int:
+def submit(device: wgpu.GPUDevice, commands: list[wgpu.GPUCommandBuffer]) -> int:
     """Returns the ticket that `wait` takes."""
-    return int(libf.wgpuQueueSubmitForIndex(device.queue._internal, 1, [commands._internal]))
+    handles = [buffer._internal for buffer in commands]
+    return int(libf.wgpuQueueSubmitForIndex(device.queue._internal, len(handles), handles))
 
 
 def wait(device: wgpu.GPUDevice, ticket: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.arrays import Floats
 from app.errors import Check
+from app.kernels.device import Encoding
 from app.kernels.readback import Pending
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.scoring import unpack_scores
@@ -51,7 +52,10 @@ class Plan:
         self._is_long = flops > submit_flops
         if shape.store and not shape.is_step:
             submit_flops = min(submit_flops, max(flops // _PROMPT_STAGES, _LEAST_STAGE_FLOPS))
-        self._stages = list(cut_into_stages(self.dispatches, submit_flops, shape.store))
+        self._stages = [Stage(self.dispatches, range(len(ops.kept_qkv)))]
+        if not shape.is_step:
+            self._stages = list(cut_into_stages(self.dispatches, submit_flops, shape.store))
+        self._next_step: Encoding | None = None
         self._qkv_reads: dict[tuple[range, int], list[BufferView]] = {}
 
     def load(self, batch: Batch) -> None:
@@ -80,8 +84,8 @@ class Plan:
                 check()
             views = self._read_qkv(stage.layers, batch.rows)
             if stage is self._stages[-1]:
-                views = views + last_reads
-            running.append((stage, self._device.submit(stage.dispatches, views)))
+                views = _join(views + last_reads)
+            running.append((stage, self._submit(stage, views)))
 
         def outputs() -> Outputs:
             data = collect(running, layer_shape, take_qkv)
@@ -101,6 +105,15 @@ class Plan:
             data = self._device.submit(dispatches, point.rows.first(count))()
             rows = data.view(np.float32).reshape(count, -1)
             yield Point(point.layer, point.operation, rows[:, :4] if is_score else rows)
+
+    def _submit(self, stage: Stage, reads: list[BufferView]) -> Pending:
+        """Encoding a step takes nearly as long as running it, so another thread does the next."""
+        if not self._shape.is_step:
+            return self._device.submit(stage.dispatches, reads)
+        encoding, self._next_step = self._next_step, None
+        pending = self._device.submit(encoding or stage.dispatches, reads)
+        self._next_step = self._device.encode_ahead(stage.dispatches)
+        return pending
 
     def _read_qkv(self, layers: range, rows: int) -> list[BufferView]:
         if (layers, rows) not in self._qkv_reads:

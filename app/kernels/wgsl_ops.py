@@ -1,5 +1,6 @@
 """The operations of a pass in WGSL. They run nothing: each notes the dispatches that would."""
 
+from app.kernels.attending import AttentionKernels
 from app.kernels.device import round_up
 from app.kernels.multiply import Epilogue, multiply, normalise
 from app.kernels.records import BufferView, Dispatch
@@ -9,10 +10,8 @@ from app.kernels.scratch import Rows, Scratch
 from app.kernels.source import Constants
 from app.kernels.state import DeviceState
 from app.kernels.tables import Shape, Tables, place_number
-from app.model.config import TOKEN_LIMIT
 from app.ops.sites import Site
 
-_QUERY_TILE = 32  # as in attend_batch.wgsl
 _KEPT_QKV_BYTES = 32 << 20  # in one buffer
 
 
@@ -23,11 +22,7 @@ class WgslOps:
         self._state = state
         self._config = config
         self._shape = shape
-        self._heads = {
-            "heads": config.heads,
-            "key_heads": config.key_heads,
-            "head_size": config.head_size,
-        }
+        self._head_norms: tuple[Norm, Norm] | None = None
         self.dispatches: list[Dispatch] = []
 
         # What the host writes before the pass.
@@ -56,58 +51,23 @@ class WgslOps:
         return qkv
 
     def rotate_store(self, qkv: Rows, layer: int, head_norms: tuple[Norm, Norm] | None) -> Rows:
-        config, state, unused = self._config, self._state, self._space.unused
-        rope = config.attention[layer].rope
-        if not (rope or head_norms or self._shape.store):
-            return qkv
-        heads = config.heads + 2 * config.key_heads
-        views = {
-            "rows": self.tables.rows,
-            "qkv": qkv.view,
-            "cache": state.cache[layer],
-            "rotations": state.rotations[rope] if rope else unused,
-            "query_gain": head_norms[0].gain if head_norms else unused,
-            "key_gain": head_norms[1].gain if head_norms else unused,
-        }
-        dispatch = self._space.dispatch(
-            "rotate_store.wgsl",
-            {
-                **self._heads,
-                "rotated": rope.size if rope else 0,
-                "head_norms": bool(head_norms),
-            },
-            {"store": self._shape.store, "epsilon": config.epsilon},
-            views,
-            (heads, qkv.count, 1),
-            f"[{qkv.count}, {heads}, {config.head_size}]",
-            2 * qkv.bytes,
-        )
-        self.dispatches.append(dispatch)
+        self._head_norms = head_norms
+        if not self._shape.is_step:  # A step rotates as it attends, which saves a dispatch.
+            self.dispatches += self._attention_kernels(layer).rotate_batch(qkv)
         return qkv
 
     def attend(self, qkv: Rows, layer: int) -> Rows:
-        config, shape, attention = self._config, self._shape, self._config.attention[layer]
+        config, kernels = self._config, self._attention_kernels(layer)
         mixed = self._space.rows("mixed", qkv.count, config.query_width)
-        views = {
-            "rows": self.tables.rows,
-            "qkv": qkv.view,
-            "cache": self._state.cache[layer],
-            "output": mixed.view,
-        }
-        if shape.is_step:
-            size = 4 * config.layers * config.heads * shape.context
-            views["attention"] = self.attention = self._space.scratch("attention", size)
-        dispatch = self._space.dispatch(
-            "attend_step.wgsl" if shape.is_step else "attend_batch.wgsl",
-            self._heads,
-            {"layer": layer, "scale": attention.scale, "window": attention.window or TOKEN_LIMIT},
-            views,
-            (config.heads, -(-qkv.count // _QUERY_TILE), 1),
-            f"[{qkv.count}, {config.heads}, {config.head_size}] on ≤ {shape.context} positions",
-            qkv.bytes + mixed.bytes + 4 * 2 * config.key_width * shape.context,
-            4 * qkv.count * config.query_width * shape.context,
-        )
-        self.dispatches.append(dispatch)
+        if not self._shape.is_step:
+            self.dispatches += kernels.attend_batch(qkv, mixed)
+            return mixed
+        weights_at = config.layers * qkv.bytes
+        size = weights_at + 4 * config.layers * config.heads * self._shape.context
+        kept = self._space.scratch("kept of a step", size)
+        self.kept_qkv.append(Rows.within(kept.part(layer * qkv.bytes), 1, qkv.columns))
+        self.attention = kept.part(weights_at)
+        self.dispatches += kernels.attend_step(qkv, mixed, kept)
         return mixed
 
     def project_add(self, rows: Rows, linear: Linear, residual: Rows) -> Rows:
@@ -148,6 +108,12 @@ class WgslOps:
         self.dispatches += self.scoring.dispatches(residual, norm, head)
         return self.scoring.results
 
+    def _attention_kernels(self, layer: int) -> AttentionKernels:
+        rows = self.tables.rows
+        return AttentionKernels(
+            self._space, self._state, self._shape, rows, layer, self._head_norms
+        )
+
     def _copy(self, rows: Rows, output: Rows, epilogue: Epilogue) -> None:
         self._for_each_row("copy.wgsl", {"epilogue": epilogue}, {}, {"input": rows.view}, output)
 
@@ -186,7 +152,7 @@ class WgslOps:
     def _next_qkv(self) -> Rows:
         """The host keeps the base sequence's queries and keys, so there each layer has its own."""
         count, columns = self._shape.rows, self._config.qkv_width
-        if not self._shape.store:
+        if self._shape.is_step or not self._shape.store:
             return self._space.rows("qkv 0", count, columns)
         stride = round_up(4 * count * columns, 256)
         together = min(max(1, _KEPT_QKV_BYTES // stride), self._config.layers)

@@ -34,7 +34,10 @@ class Ops(Protocol[Rows, _Linear, _Norm]):
         """Queries, keys and values side by side: [row, qkv_width]."""
 
     def rotate_store(self, qkv: Rows, layer: int, head_norms: tuple[_Norm, _Norm] | None) -> Rows:
-        """Norm and rotate queries and keys in place; a storing batch caches keys and values."""
+        """Norm and rotate queries and keys in place; a storing batch caches keys and values.
+
+        For a step, all this may wait until `attend`.
+        """
 
     def attend(self, qkv: Rows, layer: int) -> Rows:
         """Each head's mix of values, under the layer's scale and window: [row, query_width]."""

@@ -7,7 +7,7 @@ from app.kernels.device import Device
 from app.model.config import LayerAttention, Rope
 from app.ops.batch import LAST_CHOICE, Batch, Branch
 from tests.kernels.one_operation import Bench, both, config_of
-from tests.kernels.twins import assert_close, random_ids, random_rows
+from tests.kernels.twins import assert_close, random_ids, random_rows, read_rows
 
 HEADS = {
     "14 on 2": config_of("small-qwen2"),
@@ -21,6 +21,13 @@ HEADS = {
         attention=(LayerAttention(1), LayerAttention(0.05, 45, Rope(100, 20))),
     ),
 }
+
+
+def head_norms(bench):
+    config = bench.state.config
+    if not config.head_norms:
+        return both(None)
+    return tuple(zip(*(bench.norm(config.head_size, seed=s) for s in (1, 2)), strict=True))
 
 
 @pytest.mark.parametrize("precision", ["full", "q8", "q4"])
@@ -37,16 +44,13 @@ def test_embed_from_a_table_in_slabs(adapter, precision):
 
 
 @pytest.mark.parametrize("config", HEADS.values(), ids=HEADS)
-@pytest.mark.parametrize("rows", [1, 33])
-def test_rotate_and_store(device, config, rows):
+def test_rotate_and_store(device, config):
+    rows = 33
     bench = Bench(device, config, Batch((Branch((0,) * rows, 470),), store=True))
     bench.fill_cache(1, 470)
     before = device.read(bench.state.cache[1]).view(np.float32).reshape(512, -1)
-    norms = both(None)
-    if config.head_norms:
-        norms = tuple(zip(*(bench.norm(config.head_size, seed=s) for s in (1, 2)), strict=True))
     qkv = bench.rows(random_rows(rows, config.qkv_width))
-    got, expected = bench.run("rotate_store", qkv, both(1), norms)
+    got, expected = bench.run("rotate_store", qkv, both(1), head_norms(bench))
     assert_close(got, expected, tolerance=1e-5)
     # The cache gains exactly these rows: none of the padding, and nothing is overwritten.
     before[470 : 470 + rows] = got[:, config.query_width :]
@@ -56,14 +60,27 @@ def test_rotate_and_store(device, config, rows):
 
 
 @pytest.mark.parametrize("config", HEADS.values(), ids=HEADS)
-@pytest.mark.parametrize("seen", [1, 2, 257, 509])
-def test_attend_step(device, config, seen):
+@pytest.mark.parametrize(
+    ("seen", "size"), [(1, 3), (2, 3), (256, 3), (257, 3), (509, 3), (509, 20)]
+)
+def test_attend_step(device, config, seen, size):
     bench = Bench(device, config, Batch((Branch((0,), seen - 1),), store=True))
-    bench.fill_cache(1, seen)
-    got, expected = bench.run("attend", bench.rows(3 * random_rows(1, config.qkv_width)), both(1))
-    assert_close(got, expected)
+    bench.fill_cache(1, seen - 1)
+    cache = device.read(bench.state.cache[1]).view(np.float32).reshape(-1, 2 * config.key_width)
+    qkv = random_rows(1, config.qkv_width)
+    qkv[:, : config.query_width] *= size
+    qkv = bench.rows(qkv)
+    for ops, rows, norms in zip((bench.wgsl, bench.numpy), qkv, head_norms(bench), strict=True):
+        ops.rotate_store(rows, 1, norms)
+    assert_close(*bench.run("attend", qkv, both(1)))
+    assert bench.files == ["attend_step.wgsl", "merge_spans.wgsl"][: 1 + (seen > 256)]
+
     weights = device.read(bench.wgsl.attention).view(np.float32)[: 2 * config.heads * seen]
     assert_close(weights.reshape(2, -1, seen)[1], bench.numpy.outputs().attention[0], 1e-5)
+    rotated = read_rows(device, bench.wgsl.kept_qkv[0])
+    assert_close(rotated, qkv[1], 1e-5)
+    cache[seen - 1] = rotated[0, config.query_width :]
+    np.testing.assert_array_equal(device.read(bench.state.cache[1]).view(np.float32), cache.ravel())
 
 
 @pytest.mark.parametrize("config", HEADS.values(), ids=HEADS)

@@ -42,7 +42,7 @@ def test_what_one_token_costs(device):
         next(steps)
     cost = spent(device, lambda: next(steps))
     assert cost["submits"] == 1
-    assert cost["dispatches"] == 6 * config.layers + 4
+    assert cost["dispatches"] == 5 * config.layers + 4
     # The pass queued meanwhile is that of the seventh position. No logits are among its results.
     per_layer = config.qkv_width + config.heads * 7
     assert cost["bytes_read"] == 4 * (3 * per_layer + config.width + 4 + 2 * TOP_CHOICES)

@@ -15,6 +15,9 @@
 
 {% include "common/outer.wgsl" %}
 
+@group(0) @binding(1) var<storage, read> qkv: array<vec4f>;
+@group(0) @binding(2) var<storage, read> cache: array<vec4f>;
+
 const TILE = 32u;
 const OWN_QUADS = (HEAD_QUADS + 7u) / 8u; // of a value, for each thread
 const FOUR = vec4u(0u, 1u, 2u, 3u);
@@ -147,10 +150,11 @@ fn cached_of(at: vec4u) -> vec4u {
 
 fn write_mixes(queries: vec4u, head: u32, quad: u32, sums: mat4x4f) {
     if quad < HEAD_QUADS {
-        write_head(queries.x, head, quad, sums[0] / total.x);
-        write_head(queries.y, head, quad, sums[1] / total.y);
-        write_head(queries.z, head, quad, sums[2] / total.z);
-        write_head(queries.w, head, quad, sums[3] / total.w);
+        let at = queries * QUERY_QUADS + head * HEAD_QUADS + quad;
+        output[at.x] = sums[0] / total.x;
+        output[at.y] = sums[1] / total.y;
+        output[at.z] = sums[2] / total.z;
+        output[at.w] = sums[3] / total.w;
     }
 }
 

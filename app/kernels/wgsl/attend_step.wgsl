@@ -1,82 +1,169 @@
-// Attend, one step: the new token reads every cached position. The weights are written out too,
-// since they are what the live heatmaps draw.
+// Attend, one step: rotates the new token's query and key, caches its key and value, and reads
+// every position so far. The weights are written out too, since the live heatmaps draw them.
 //
 // Shapes: qkv [head, head size], cache [position, key or value head, head size]
-// → output [head, head size], attention [layer, head, position].
-// One workgroup: one query head. First each lane scores its share of the keys and the workgroup
-// takes the softmax. Then lanes regroup into stripes, and each mixes its share of the values.
-// Why it is fast: 256 lanes share the positions in both halves, so a long context costs few steps
-// per lane, and the weights cost nothing extra because the softmax needs them in memory anyway.
+// → output [head, span, head size], and for the host, kept: the rotated qkv of each layer, then
+// attention [layer, head, position].
+// One workgroup: one query head, against one span of 256 positions. With several spans, each takes
+// a softmax of its own, and merge_spans.wgsl joins them.
+// Why it is fast: a long context spreads over the whole GPU. Neighbouring lanes read neighbouring
+// bytes of the cache, and each lane's reads are written out, so that their waits overlap.
 
-const LANES = 256u;
+const LANES = 256u; // and as many positions in a span
+const MERGED = {{ merged }};
 
 {% include "common/attention.wgsl" %}
 
-@group(0) @binding(5) var<storage, read_write> attention: array<f32>;
+@group(0) @binding(1) var<storage, read> qkv: array<f32>;
+@group(0) @binding(2) var<storage, read_write> cache: array<vec4f>;
+@group(0) @binding(5) var<storage, read_write> kept: array<f32>;
+
+{% include "common/rotation.wgsl" %}
 
 {% include "reduce/" ~ reduce ~ ".wgsl" %}
 
 const STRIPES = LANES / HEAD_QUADS;
 
-var<workgroup> stripe_mixes: array<vec4f, LANES>; // [stripe, quad]
+var<workgroup> own: array<f32, 3u * HEAD_SIZE>; // the new token's query, key and value
+var<workgroup> shares: array<vec4f, LANES>;     // of scores, and later of the mix
+var<workgroup> weights: array<f32, LANES>;
 
-fn weighted(position: u32, seen: u32, weights: u32, value: u32) -> vec4f {
-    let within = min(position, seen - 1u);
-    let weight = select(0.0, attention[weights + within], position < seen);
-    return weight * cache[within * CACHE_QUADS + value];
+fn own_quad(quad: u32) -> vec4f {
+    return vec4f(own[quad * 4u], own[quad * 4u + 1u], own[quad * 4u + 2u], own[quad * 4u + 3u]);
+}
+
+// Fills `own`, with a lane for each pair of dimensions. The first span also keeps it for the host.
+fn rotate_own(lane: Lane, head: u32, newest: u32, keeps: bool) {
+    let key_head = HEADS + head / GROUP;
+    let starts = vec3u(head, key_head, key_head + KEY_HEADS) * HEAD_SIZE;
+    let pair = min(lane.index, HALF - 1u);
+    let at = pair_at(pair);
+    var query = vec2f(qkv[starts.x + at.x], qkv[starts.x + at.y]);
+    var key = vec2f(qkv[starts.y + at.x], qkv[starts.y + at.y]);
+    let value = vec2f(qkv[starts.z + at.x], qkv[starts.z + at.y]);
+
+    var squares = vec4f();
+    if HEAD_NORMS {
+        squares = vec4f(dot(query, query), dot(key, key), 0.0, 0.0);
+        squares = workgroup_sum(lane, select(vec4f(), squares, lane.index < HALF));
+    }
+    if lane.index < HALF {
+        query = rotate(query, pair, newest, false, squares.x);
+        key = rotate(key, pair, newest, true, squares.y);
+        own[at.x] = query.x;
+        own[at.y] = query.y;
+        own[HEAD_SIZE + at.x] = key.x;
+        own[HEAD_SIZE + at.y] = key.y;
+        own[2u * HEAD_SIZE + at.x] = value.x;
+        own[2u * HEAD_SIZE + at.y] = value.y;
+    }
+    workgroupBarrier();
+
+    // Query heads share a key and a value, and the first of each group stores them.
+    let at_kept = params.layer * QKV_QUADS * 4u + starts + lane.index;
+    if keeps && lane.index < HEAD_SIZE {
+        kept[at_kept.x] = own[lane.index];
+        if head % GROUP == 0u {
+            kept[at_kept.y] = own[HEAD_SIZE + lane.index];
+            kept[at_kept.z] = own[2u * HEAD_SIZE + lane.index];
+        }
+    }
+    if keeps && head % GROUP == 0u && lane.index < HEAD_QUADS {
+        let slot = newest * CACHE_QUADS + head / GROUP * HEAD_QUADS + lane.index;
+        cache[slot] = own_quad(HEAD_QUADS + lane.index);
+        cache[slot + KEY_QUADS] = own_quad(2u * HEAD_QUADS + lane.index);
+    }
+}
+
+// A quad of a key or value from before the new token, whose own may not be in the cache yet.
+fn earlier(position: u32, newest: u32, quad: u32) -> vec4f {
+    let held = cache[min(position, max(newest, 1u) - 1u) * CACHE_QUADS + quad];
+    return select(vec4f(), held, position < newest);
+}
+
+// The product of the query with the key at `first + lane.index`. Four lanes share four keys.
+fn multiply_keys(lane: Lane, first: u32, newest: u32, key_start: u32) -> f32 {
+    let four = first + lane.index / 4u * 4u;
+    var products = vec4f();
+    var with_own = 0.0;
+    {% for round in range((head_size + 15) // 16) %}
+    {
+        let wanted = {{ round }}u * 4u + lane.index % 4u;
+        let quad = min(wanted, HEAD_QUADS - 1u);
+        let query = select(vec4f(), own_quad(quad), wanted == quad);
+        let at = key_start + quad;
+        products += query * mat4x4f(
+            earlier(four, newest, at), earlier(four + 1u, newest, at),
+            earlier(four + 2u, newest, at), earlier(four + 3u, newest, at),
+        );
+        with_own += dot(query, own_quad(HEAD_QUADS + quad));
+    }
+    {% endfor %}
+    let is_own = four + vec4u(0u, 1u, 2u, 3u) == vec4u(newest);
+    shares[lane.index] = select(products, vec4f(with_own), is_own);
+    workgroupBarrier();
+    let at = lane.index / 4u * 4u;
+    return (shares[at] + shares[at + 1u] + shares[at + 2u] + shares[at + 3u])[lane.index % 4u];
+}
+
+fn weighted(place: u32, first: u32, newest: u32, quad: u32) -> vec4f {
+    let weight = select(0.0, weights[place % LANES], place < LANES);
+    return weight * earlier(first + place, newest, quad);
 }
 
 @compute @workgroup_size(LANES)
-fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
+fn main(
+    @builtin(workgroup_id) group: vec3u, // x: head, y: span
+    @builtin(num_workgroups) groups: vec3u,
+    lane: Lane,
+) {
     let head = group.x;
-    let seen = rows[0].position + 1u;
+    let first = group.y * LANES;
+    let newest = rows[0].position;
+    if first > newest {
+        return;
+    }
+    rotate_own(lane, head, newest, first == 0u);
+
+    let position = first + lane.index;
     let key_start = head / GROUP * HEAD_QUADS;
-    let weights = (params.layer * HEADS + head) * seen;
-
-    var highest = LOWEST;
-    for (var position = lane.index; position < seen; position += LANES) {
-        var products = vec4f();
-        let key = position * CACHE_QUADS + key_start;
-        {% for quad in range(head_size // 4) %}
-        products = fma(qkv[head * HEAD_QUADS + {{ quad }}u], cache[key + {{ quad }}u], products);
-        {% endfor %}
-        let unread = position < window_start(vec4u(seen - 1u)).x;
-        let score = select(dot(products, vec4f(params.scale)), LOWEST, unread);
-        attention[weights + position] = score;
-        highest = max(highest, score);
+    let visible = position <= newest && position >= window_start(vec4u(newest)).x;
+    let score = select(LOWEST, multiply_keys(lane, first, newest, key_start) * params.scale, visible);
+    let highest = workgroup_max(lane, vec4f(score)).x;
+    let share = select(0.0, exp(score - highest), visible);
+    let total = workgroup_sum(lane, vec4f(share)).x;
+    // The total is at least 1, unless the whole span lies before the window.
+    weights[lane.index] = share / max(total, 1.0);
+    if position <= newest {
+        let start = params.layers * QKV_QUADS * 4u + (params.layer * HEADS + head) * (newest + 1u);
+        kept[start + position] = weights[lane.index];
     }
-    highest = workgroup_max(lane, vec4f(highest)).x;
+    workgroupBarrier();
 
-    var total = 0.0;
-    for (var position = lane.index; position < seen; position += LANES) {
-        total += exp(attention[weights + position] - highest);
-    }
-    total = workgroup_sum(lane, vec4f(total)).x;
-    for (var position = lane.index; position < seen; position += LANES) {
-        attention[weights + position] = exp(attention[weights + position] - highest) / total;
-    }
-    storageBarrier();
-
+    // Lanes regroup into stripes. Each stripe mixes a share of the values, a quad to a lane.
     let stripe = lane.index / HEAD_QUADS;
     let quad = lane.index % HEAD_QUADS;
     var mixed = vec4f();
-    if stripe < STRIPES {
-        let value = KEY_QUADS + key_start + quad;
-        // Four at a time, so that the waits for memory overlap.
-        for (var position = stripe; position < seen; position += 4u * STRIPES) {
-            mixed += weighted(position, seen, weights, value)
-                + weighted(position + STRIPES, seen, weights, value)
-                + weighted(position + 2u * STRIPES, seen, weights, value)
-                + weighted(position + 3u * STRIPES, seen, weights, value);
-        }
+    for (var place = stripe; place < min(LANES, newest - first); place += 16u * STRIPES) {
+        {% for round in range(16) %}
+        mixed += weighted(place + {{ round }}u * STRIPES, first, newest, KEY_QUADS + key_start + quad);
+        {% endfor %}
     }
-    stripe_mixes[lane.index] = mixed;
+    shares[lane.index] = mixed;
     workgroupBarrier();
 
     if stripe == 0u {
-        for (var other = 1u; other < STRIPES; other++) {
-            mixed += stripe_mixes[other * HEAD_QUADS + quad];
+        {% for other in range(1, 1024 // head_size) %}
+        mixed += shares[{{ other }}u * HEAD_QUADS + quad];
+        {% endfor %}
+        if newest - first < LANES {
+            mixed += weights[newest - first] * own_quad(2u * HEAD_QUADS + quad);
         }
-        write_head(0u, head, quad, mixed);
+        // For merging, each span's mix is followed by its highest score and its total.
+        let start = (head * groups.y + group.y) * (HEAD_QUADS + u32(MERGED));
+        output[start + quad] = mixed;
+        if MERGED && quad == 0u {
+            output[start + HEAD_QUADS] = vec4f(highest, total, 0.0, 0.0);
+        }
     }
 }

@@ -34,6 +34,27 @@ fn dot_octet(bits: Packed, low: vec4f, high: vec4f) -> f32 {
     return dot(octet[0], low) + dot(octet[1], high);
 }
 
+var<private> sums: vec4f; // one for each output
+var<private> squares: vec4f;
+
+fn add_octet(wanted: u32, starts: vec4u, spread: Spread) {
+    // Past the end of a row, which may come in the middle of an octet, inputs count as zeros.
+    let last = params.input_quads - 1u;
+    let quads = min(wanted * 2u + vec2u(0u, 1u), vec2u(last));
+    let octets = starts + quads.x / 2u;
+    let raw_low = select(vec4f(), input[quads.x], wanted * 2u <= last);
+    let raw_high = select(vec4f(), input[quads.y], wanted * 2u < last);
+    squares += raw_low * raw_low + raw_high * raw_high;
+    let low = select(vec4f(), normed(raw_low, quads.x, spread), wanted * 2u <= last);
+    let high = select(vec4f(), normed(raw_high, quads.y, spread), wanted * 2u < last);
+    sums += vec4f(
+        dot_octet(fetch(octets.x), low, high),
+        dot_octet(fetch(octets.y), low, high),
+        dot_octet(fetch(octets.z), low, high),
+        dot_octet(fetch(octets.w), low, high),
+    );
+}
+
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let quads = params.input_quads;
@@ -47,28 +68,10 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
         spread = measure(lane, 0u, quads, true);
     }
 
-    var sums = vec4f();
-    var squares = vec4f();
-    for (var octet = lane.index; octet * 2u < quads; octet += LANES) {
-        let first = fetch(starts.x + octet);
-        let second = fetch(starts.y + octet);
-        let third = fetch(starts.z + octet);
-        let fourth = fetch(starts.w + octet);
-
-        // A row may end in the middle of its last octet, where the weights are zeros.
-        let last = min(octet * 2u + 1u, quads - 1u);
-        let raw_low = input[octet * 2u];
-        let raw_high = select(input[last], vec4f(), last == octet * 2u);
-        squares += raw_low * raw_low + raw_high * raw_high;
-        let low = normed(raw_low, octet * 2u, spread);
-        let high = normed(raw_high, last, spread);
-
-        sums += vec4f(
-            dot_octet(first, low, high),
-            dot_octet(second, low, high),
-            dot_octet(third, low, high),
-            dot_octet(fourth, low, high),
-        );
+    for (var octet = lane.index; octet * 2u < quads; octet += {{ rounds }}u * LANES) {
+        {% for round in range(rounds) %}
+        add_octet(octet + {{ round }}u * LANES, starts, spread);
+        {% endfor %}
     }
 
     sums = workgroup_sum(lane, sums);

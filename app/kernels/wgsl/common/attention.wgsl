@@ -1,4 +1,4 @@
-// What both attention kernels read and write.
+// What the attention kernels share.
 
 {% include "common/heads.wgsl" %}
 
@@ -6,20 +6,16 @@
 
 struct Params {
     layer: u32,
+    layers: u32,
+    epsilon: f32, // of the norm on each head
     scale: f32,
-    window: u32, // a row reads at most this many positions, its own included
+    window: u32,  // a row reads at most this many positions, its own included
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage, read> qkv: array<vec4f>;
-@group(0) @binding(2) var<storage, read> cache: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> output: array<vec4f>;
 
 const LOWEST = -1e38; // stands for −∞, which WGSL cannot spell
-
-fn write_head(row: u32, head: u32, quad: u32, mixed: vec4f) {
-    output[row * QUERY_QUADS + head * HEAD_QUADS + quad] = mixed;
-}
 
 // The first key within the window of a query, with both counted in positions or both in rows.
 fn window_start(query: vec4u) -> vec4u {

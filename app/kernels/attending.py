@@ -1,0 +1,108 @@
+"""Rotation and attention on the device: two kernels for a batch, and fused for a step."""
+
+from collections.abc import Iterator
+
+from app.kernels.records import BufferView, Dispatch
+from app.kernels.resident import Norm
+from app.kernels.scratch import Rows, Scratch
+from app.kernels.state import DeviceState
+from app.kernels.tables import Shape
+from app.model.config import TOKEN_LIMIT
+
+_QUERY_TILE = 32  # as in attend_batch.wgsl
+_SPAN = 256  # as in attend_step.wgsl
+
+
+class AttentionKernels:
+    """The dispatches of one layer. `rows` is the table of the batch's rows."""
+
+    def __init__(
+        self,
+        space: Scratch,
+        state: DeviceState,
+        shape: Shape,
+        rows: BufferView,
+        layer: int,
+        head_norms: tuple[Norm, Norm] | None = None,
+    ) -> None:
+        config, attention = state.config, state.config.attention[layer]
+        rope = attention.rope
+        self._space, self._config, self._shape = space, config, shape
+        self._heads = {
+            "heads": config.heads,
+            "key_heads": config.key_heads,
+            "head_size": config.head_size,
+        }
+        self._rotation = {"rotated": rope.size if rope else 0, "head_norms": bool(head_norms)}
+        self._params = {
+            "layer": layer,
+            "layers": config.layers,
+            "epsilon": config.epsilon,
+            "scale": attention.scale,
+            "window": attention.window or TOKEN_LIMIT,
+        }
+        self._views = {
+            "rows": rows,
+            "cache": state.cache[layer],
+            "rotations": state.rotations[rope] if rope else space.unused,
+            "query_gain": head_norms[0].gain if head_norms else space.unused,
+            "key_gain": head_norms[1].gain if head_norms else space.unused,
+        }
+
+    def rotate_batch(self, qkv: Rows) -> Iterator[Dispatch]:
+        config, store = self._config, self._shape.store
+        if store or any(self._rotation.values()):
+            heads = config.heads + 2 * config.key_heads
+            yield self._space.dispatch(
+                "rotate_store.wgsl",
+                self._heads | self._rotation,
+                {"store": store, "epsilon": config.epsilon},
+                self._views | {"qkv": qkv.view},
+                (heads, qkv.count, 1),
+                f"[{qkv.count}, {heads}, {config.head_size}]",
+                2 * qkv.bytes,
+            )
+
+    def attend_batch(self, qkv: Rows, mixed: Rows) -> Iterator[Dispatch]:
+        yield self._space.dispatch(
+            "attend_batch.wgsl",
+            self._heads,
+            self._params,
+            self._views | {"qkv": qkv.view, "output": mixed.view},
+            (self._config.heads, -(-qkv.count // _QUERY_TILE), 1),
+            *self._describe(qkv, mixed),
+        )
+
+    def attend_step(self, qkv: Rows, mixed: Rows, kept: BufferView) -> Iterator[Dispatch]:
+        """`qkv` is not rotated yet. `kept` gets the rotated one, and the attention weights."""
+        space, config = self._space, self._config
+        count = -(-self._shape.context // _SPAN)
+        grid = (config.heads, count, 1)
+        spans = space.rows("spans", config.heads * count, config.head_size + 4)
+        views = self._views | {"qkv": qkv.view, "kept": kept, "output": mixed.view}
+        yield space.dispatch(
+            "attend_step.wgsl",
+            self._heads | self._rotation | {"merged": count > 1},
+            self._params,
+            views | {"output": spans.view} if count > 1 else views,
+            grid,
+            *self._describe(qkv, mixed),
+        )
+        if count > 1:
+            yield space.dispatch(
+                "merge_spans.wgsl",
+                self._heads,
+                self._params,
+                views | {"spans": spans.view},
+                grid,
+                f"[{config.heads}, ≤ {count}, {config.head_size}]",
+                spans.bytes + mixed.bytes,
+            )
+
+    def _describe(self, qkv: Rows, mixed: Rows) -> tuple[str, int, int]:
+        config, context = self._config, self._shape.context
+        return (
+            f"[{qkv.count}, {config.heads}, {config.head_size}] on ≤ {context} positions",
+            qkv.bytes + mixed.bytes + 4 * 2 * config.key_width * context,
+            4 * qkv.count * config.query_width * context,
+        )
