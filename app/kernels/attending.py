@@ -9,7 +9,7 @@ from app.kernels.state import DeviceState
 from app.kernels.tables import Shape
 from app.model.config import TOKEN_LIMIT
 
-_QUERY_TILE = 32  # as in attend_batch.wgsl
+_QUERY_TILE = 64  # as in attend_batch.wgsl
 _SPAN = 256  # as in attend_step.wgsl
 
 

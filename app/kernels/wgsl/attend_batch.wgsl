@@ -4,12 +4,13 @@
 //
 // Shapes: qkv [row, head, head size], cache [position, key or value head, head size]
 // → output [row, head, head size].
-// One workgroup: 32 neighbouring rows of one head, against 32 keys at a time. Its 8 × 8 threads
-// each score 4 queries against 4 keys, trade the weights through workgroup memory, and then each
-// mixes an eighth of the value's width for the same 4 queries.
+// One workgroup: 64 neighbouring rows of one head, against 64 keys at a time. Its 8 × 16 threads
+// each score 4 queries against 8 keys, trade the weights, and then each mixes an eighth of the
+// value's width for the same 4 queries.
 // Why it is fast: the square of scores never reaches memory. The softmax is online: each query
 // keeps its highest score so far, and shrinks what it has summed whenever a higher one turns up.
-// Branches need no padding, because a mask says which keys of a tile each query may read.
+// Both products pass through workgroup memory in slices, as in matmul.wgsl. Branches need no
+// padding, because a mask says which keys of a tile each query may read.
 
 {% include "common/attention.wgsl" %}
 
@@ -18,17 +19,30 @@
 @group(0) @binding(1) var<storage, read> qkv: array<vec4f>;
 @group(0) @binding(2) var<storage, read> cache: array<vec4f>;
 
-const TILE = 32u;
-const OWN_QUADS = (HEAD_QUADS + 7u) / 8u; // of a value, for each thread
+const TILE = 64u;
 const FOUR = vec4u(0u, 1u, 2u, 3u);
+// The gaps in these strides put neighbouring threads' writes in different memory banks.
+const QUAD_STRIDE = TILE + 2u;
+const KEY_STRIDE = 16u + 2u;
+
+// While scoring, these hold a slice of queries and of keys: [4 quads, 64 rows]. While mixing, they
+// hold a slice of weights, [16 keys, 16 threads], and of values, [16 keys, 16 quads].
+var<workgroup> left: array<vec4f, 16u * KEY_STRIDE>;
+var<workgroup> right: array<vec4f, 16u * KEY_STRIDE>;
+var<workgroup> traded: array<vec4f, 8u * KEY_STRIDE>; // between threads with the same queries
+
+var<private> thread: u32;
+var<private> across: u32;    // 0 to 7: this thread's keys are across, across + 8, …
+var<private> down: u32;      // 0 to 15: its queries are down, down + 16, …
+var<private> top: u32;       // the workgroup's first row
+var<private> key_start: u32; // where its key head begins in a position, in quads
 
 // Every vec4f of scores, weights or totals holds one number for each of a thread's four queries.
-var<workgroup> block_highest: array<vec4f, 64>; // [key block, query block]
-var<workgroup> tile_weights: array<vec4f, 256>; // [key, query block]
-
 var<private> highest: vec4f;
-var<private> total: vec4f;
-var<private> mixes: array<mat4x4f, OWN_QUADS>;  // a column for each query
+var<private> total: vec4f; // over this thread's keys only
+// A column for each query. Indexed by a variable, these would have to leave the registers, so
+// loops over them are written out.
+var<private> mixes: array<mat4x4f, {{ (head_size + 63) // 64 * 2 }}>;
 
 // Where keys come from, and which of them each query may read: from `first` up to `end`.
 struct Keys {
@@ -38,35 +52,103 @@ struct Keys {
     end: vec4u,
 }
 
-fn from_qkv(at: vec4u) -> mat4x4f {
-    return mat4x4f(qkv[at.x], qkv[at.y], qkv[at.z], qkv[at.w]);
-}
-
-// One quad of four keys or values, a column each.
-fn four_from(keys: Keys, key: u32, quad: u32) -> mat4x4f {
-    let indexes = min(key + FOUR, vec4u(keys.last));
+// One quad of two keys or values.
+fn fetch_pair(keys: Keys, pair: vec2u, quad: u32) -> mat2x4f {
+    let held = min(pair, vec2u(keys.last));
     if keys.in_cache {
-        let at = indexes * CACHE_QUADS + quad;
-        return mat4x4f(cache[at.x], cache[at.y], cache[at.z], cache[at.w]);
+        let at = held * CACHE_QUADS + key_start + quad;
+        return mat2x4f(cache[at.x], cache[at.y]);
     }
-    return from_qkv(indexes * QKV_QUADS + QUERY_QUADS + quad);
+    let at = held * QKV_QUADS + QUERY_QUADS + key_start + quad;
+    return mat2x4f(qkv[at.x], qkv[at.y]);
 }
 
-fn add_quad(sums: mat4x4f, query_at: vec4u, keys: Keys, key: u32, head: u32, quad: u32) -> mat4x4f {
-    if HEAD_QUADS % 4u != 0u && quad >= HEAD_QUADS {
-        return sums;
-    }
-    let query = transpose(from_qkv(query_at + quad));
-    return add_product(sums, query, four_from(keys, key, head + quad));
+// What one thread copies of a slice for scoring: one quad of two queries, then of two keys.
+fn fetch_to_score(keys: Keys, start: u32, head: u32, slice: u32) -> mat4x4f {
+    let wanted = slice * 4u + thread % 4u;
+    let quad = min(wanted, HEAD_QUADS - 1u);
+    let lines = thread / 4u + vec2u(0u, 32u);
+    let at = (top + lines) * QKV_QUADS + head * HEAD_QUADS + quad;
+    let scale = select(0.0, params.scale, wanted == quad); // past the head's end, queries are zeros
+    let pair = fetch_pair(keys, start + lines, quad);
+    return mat4x4f(qkv[at.x] * scale, qkv[at.y] * scale, pair[0], pair[1]);
 }
 
-fn masked(keys: Keys, key: u32, products: vec4f) -> vec4f {
+fn from_left(at: vec4u) -> mat4x4f {
+    return mat4x4f(left[at.x], left[at.y], left[at.z], left[at.w]);
+}
+
+fn from_right(at: vec4u) -> mat4x4f {
+    return mat4x4f(right[at.x], right[at.y], right[at.z], right[at.w]);
+}
+
+// A column for each of the thread's keys.
+struct Scores {
+    early: mat4x4f,
+    late: mat4x4f,
+}
+
+fn add_quad(sums: Scores, quad: u32) -> Scores {
+    let queries = transpose(from_left(quad * QUAD_STRIDE + down + 16u * FOUR));
+    let at = quad * QUAD_STRIDE + across + 8u * FOUR;
+    return Scores(
+        add_product(sums.early, queries, from_right(at)),
+        add_product(sums.late, queries, from_right(at + 32u)),
+    );
+}
+
+fn masked(keys: Keys, key: u32, scores: vec4f) -> vec4f {
     var visible = (vec4u(key) >= keys.first) & (vec4u(key) < keys.end);
     // A hidden row still reads itself, so that no softmax is left without a key.
     if !keys.in_cache && rows[min(key, keys.last)].hidden != 0u {
         visible = vec4u(key + 1u) == keys.end;
     }
-    return select(vec4f(LOWEST), products * params.scale, visible);
+    return select(vec4f(LOWEST), scores, visible);
+}
+
+fn masked_four(keys: Keys, key: u32, scores: mat4x4f) -> mat4x4f {
+    return mat4x4f(
+        masked(keys, key, scores[0]), masked(keys, key + 8u, scores[1]),
+        masked(keys, key + 16u, scores[2]), masked(keys, key + 24u, scores[3]),
+    );
+}
+
+fn score_tile(keys: Keys, start: u32, head: u32) -> Scores {
+    var sums = Scores();
+    var next = fetch_to_score(keys, start, head, 0u);
+    for (var slice = 0u; slice * 4u < HEAD_QUADS; slice++) {
+        let at = thread % 4u * QUAD_STRIDE + thread / 4u;
+        workgroupBarrier(); // the slice before may still be read
+        left[at] = next[0];
+        left[at + 32u] = next[1];
+        right[at] = next[2];
+        right[at + 32u] = next[3];
+        workgroupBarrier();
+        next = fetch_to_score(keys, start, head, slice + 1u);
+        sums = add_quad(add_quad(add_quad(add_quad(sums, 0u), 1u), 2u), 3u);
+    }
+    return Scores(
+        masked_four(keys, start + across, sums.early),
+        masked_four(keys, start + across + 32u, sums.late),
+    );
+}
+
+// A value from each of the eight threads that have these queries.
+fn trade(value: vec4f) -> Scores {
+    traded[across * KEY_STRIDE + down] = value;
+    workgroupBarrier();
+    let at = FOUR * KEY_STRIDE + down;
+    let later = at + 4u * KEY_STRIDE;
+    return Scores(
+        mat4x4f(traded[at.x], traded[at.y], traded[at.z], traded[at.w]),
+        mat4x4f(traded[later.x], traded[later.y], traded[later.z], traded[later.w]),
+    );
+}
+
+fn largest(scores: Scores) -> vec4f {
+    let a = scores.early;
+    let b = scores.late;
+    return max(max(max(a[0], a[1]), max(a[2], a[3])), max(max(b[0], b[1]), max(b[2], b[3])));
 }
 
 fn weight(score: vec4f) -> vec4f {
@@ -77,75 +159,77 @@ fn scale_columns(old: mat4x4f, by: vec4f) -> mat4x4f {
     return mat4x4f(old[0] * by.x, old[1] * by.y, old[2] * by.z, old[3] * by.w);
 }
 
-// Adds four keys' values to the thread's mixes. Indexed by a variable, `mixes` would have to leave
-// the registers, so loops over it are written out.
-fn mix_block(keys: Keys, start: u32, block: u32, value_start: u32, thread: vec3u) {
-    let at = block * 32u + thread.y;
-    let weights = mat4x4f(
-        tile_weights[at], tile_weights[at + 8u], tile_weights[at + 16u], tile_weights[at + 24u],
-    );
-    total += weights[0] + weights[1] + weights[2] + weights[3];
-    {% for own in range((head_size + 31) // 32) %}
-    {
-        let quad = min({{ own }}u * 8u + thread.x, HEAD_QUADS - 1u);
-        let values = four_from(keys, start + block * 4u, value_start + quad);
-        mixes[{{ own }}] = add_product(mixes[{{ own }}], values, transpose(weights));
-    }
-    {% endfor %}
+// What one thread copies of 16 values from `start`: a quad of two, from a part 16 quads wide.
+fn fetch_to_mix(keys: Keys, start: u32, part: u32) -> mat2x4f {
+    let quad = min(part * 16u + thread % 16u, HEAD_QUADS - 1u);
+    return fetch_pair(keys, start + thread / 16u + vec2u(0u, 8u), KEY_QUADS + quad);
 }
 
-fn read_tile(keys: Keys, start: u32, queries: vec4u, head: u32, thread: vec3u) {
-    let key_start = head / GROUP * HEAD_QUADS;
-    let key = start + thread.x * 4u;
-
-    var scores = mat4x4f(); // a column for each key
-    let query_at = queries * QKV_QUADS + head * HEAD_QUADS;
-    // Four quads at a time, so that the waits for memory overlap.
-    for (var quad = 0u; quad < HEAD_QUADS; quad += 4u) {
-        scores = add_quad(scores, query_at, keys, key, key_start, quad);
-        scores = add_quad(scores, query_at, keys, key, key_start, quad + 1u);
-        scores = add_quad(scores, query_at, keys, key, key_start, quad + 2u);
-        scores = add_quad(scores, query_at, keys, key, key_start, quad + 3u);
+fn mix_tile(keys: Keys, start: u32, head_scores: Scores, first_values: mat2x4f) {
+    var scores = head_scores;
+    var next = first_values;
+    for (var key = start; key < start + TILE; key += 16u) {
+        // The thread has two of these 16 keys. Those that follow move up for the next round.
+        let weights = mat2x4f(weight(scores.early[0]), weight(scores.early[1]));
+        total += weights[0] + weights[1];
+        scores.early = mat4x4f(scores.early[2], scores.early[3], scores.late[0], scores.late[1]);
+        scores.late = mat4x4f(scores.late[2], scores.late[3], vec4f(), vec4f());
+        {% for part in range((head_size + 63) // 64) %}
+        workgroupBarrier();
+        left[across * KEY_STRIDE + down] = weights[0];
+        left[(across + 8u) * KEY_STRIDE + down] = weights[1];
+        right[thread] = next[0];
+        right[thread + 128u] = next[1];
+        workgroupBarrier();
+        next = fetch_to_mix(keys, key{{ " + 16u, 0" if loop.last else ", %d" % (part + 1) }}u);
+        for (var four = 0u; four < 16u; four += 4u) {
+            let shares = transpose(from_left((four + FOUR) * KEY_STRIDE + down));
+            let at = (four + FOUR) * 16u + across;
+            mixes[{{ 2 * part }}] = add_product(mixes[{{ 2 * part }}], from_right(at), shares);
+            mixes[{{ 2 * part + 1 }}] = add_product(mixes[{{ 2 * part + 1 }}], from_right(at + 8u), shares);
+        }
+        {% endfor %}
     }
-    scores = mat4x4f(
-        masked(keys, key, scores[0]),
-        masked(keys, key + 1u, scores[1]),
-        masked(keys, key + 2u, scores[2]),
-        masked(keys, key + 3u, scores[3]),
-    );
-    block_highest[thread.x * 8u + thread.y] =
-        max(max(scores[0], scores[1]), max(scores[2], scores[3]));
-    workgroupBarrier();
+}
+
+fn read_tile(keys: Keys, start: u32, head: u32) {
+    let scores = score_tile(keys, start, head);
+    let first_values = fetch_to_mix(keys, start, 0u);
 
     let earlier = highest;
-    for (var block = 0u; block < 8u; block++) {
-        highest = max(highest, block_highest[block * 8u + thread.y]);
-    }
-    let at = thread.x * 32u + thread.y;
-    tile_weights[at] = weight(scores[0]);
-    tile_weights[at + 8u] = weight(scores[1]);
-    tile_weights[at + 16u] = weight(scores[2]);
-    tile_weights[at + 24u] = weight(scores[3]);
-    workgroupBarrier();
-
+    highest = max(highest, largest(trade(largest(scores))));
     let shrink = exp(earlier - highest);
     total *= shrink;
-    {% for own in range((head_size + 31) // 32) %}
+    {% for own in range((head_size + 63) // 64 * 2) %}
     mixes[{{ own }}] = scale_columns(mixes[{{ own }}], shrink);
     {% endfor %}
-    for (var block = 0u; block < 8u; block += 2u) {
-        mix_block(keys, start, block, KEY_QUADS + key_start, thread);
-        mix_block(keys, start, block + 1u, KEY_QUADS + key_start, thread);
-    }
+    mix_tile(keys, start, scores, first_values);
 }
 
-// The first row of the branch that a row belongs to.
-fn branch_start(row: u32) -> u32 {
-    return row - (rows[row].position - rows[row].cached);
+fn positions_of(at: vec4u) -> vec4u {
+    return vec4u(rows[at.x].position, rows[at.y].position, rows[at.z].position, rows[at.w].position);
 }
 
 fn cached_of(at: vec4u) -> vec4u {
     return vec4u(rows[at.x].cached, rows[at.y].cached, rows[at.z].cached, rows[at.w].cached);
+}
+
+// The first row that each of these may read of its own branch.
+fn own_start(at: vec4u) -> vec4u {
+    return max(at - (positions_of(at) - cached_of(at)), window_start(at));
+}
+
+// From where and up to where any row of the workgroup reads the cache.
+fn cached_range() -> vec2u {
+    var first = vec4u(0xffffffffu);
+    var end = vec4u();
+    for (var row = top; row < top + TILE; row += 4u) {
+        let cached = cached_of(row + FOUR);
+        let start = window_start(positions_of(row + FOUR));
+        first = select(first, min(first, start), start < cached);
+        end = max(end, cached);
+    }
+    return vec2u(min(min(first.x, first.y), min(first.z, first.w)), max(max(end.x, end.y), max(end.z, end.w)));
 }
 
 fn write_mixes(queries: vec4u, head: u32, quad: u32, sums: mat4x4f) {
@@ -158,35 +242,35 @@ fn write_mixes(queries: vec4u, head: u32, quad: u32, sums: mat4x4f) {
     }
 }
 
-@compute @workgroup_size(8, 8)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) thread: vec3u) {
+@compute @workgroup_size(128)
+fn main(
+    @builtin(workgroup_id) group: vec3u, // x: head, y: tile of rows
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_index) index: u32,
+) {
     let head = group.x;
-    let top = group.y * TILE;
-    let queries = top + thread.y * 4u + FOUR;
+    thread = index;
+    // Filled 2 × 2 at a time, as in matmul.wgsl.
+    across = (thread & 1u) | ((thread >> 1u) & 6u);
+    down = ((thread >> 1u) & 1u) | ((thread >> 3u) & 14u);
+    top = (groups.y - 1u - group.y) * TILE; // The last rows have the most to read, so they go first.
+    key_start = head / GROUP * HEAD_QUADS;
     highest = vec4f(LOWEST);
 
-    let cached = cached_of(queries);
-    let starts = vec4u(
-        branch_start(queries.x), branch_start(queries.y),
-        branch_start(queries.z), branch_start(queries.w),
-    );
-    var most = vec4u();
-    for (var row = top; row < top + TILE; row += 8u) {
-        most = max(most, max(cached_of(row + FOUR), cached_of(row + 4u + FOUR)));
+    let queries = top + down + 16u * FOUR;
+    let range = cached_range();
+    let earlier = Keys(true, range.y - 1u, window_start(positions_of(queries)), cached_of(queries));
+    for (var start = range.x; start < range.y; start += TILE) {
+        read_tile(earlier, start, head);
     }
-    let most_cached = max(max(most.x, most.y), max(most.z, most.w));
-
-    let earlier = Keys(true, most_cached - 1u, window_start(cached + queries - starts), cached);
-    for (var start = 0u; start < most_cached; start += TILE) {
-        read_tile(earlier, start, queries, head, thread);
-    }
-    let own = Keys(false, top + TILE - 1u, max(starts, window_start(queries)), queries + 1u);
-    let first = max(branch_start(top), window_start(vec4u(top)).x);
-    for (var start = first; start < top + TILE; start += TILE) {
-        read_tile(own, start, queries, head, thread);
+    let own = Keys(false, top + TILE - 1u, own_start(queries), queries + 1u);
+    for (var start = own_start(vec4u(top)).x; start < top + TILE; start += TILE) {
+        read_tile(own, start, head);
     }
 
-    {% for own in range((head_size + 31) // 32) %}
-    write_mixes(queries, head, {{ own }}u * 8u + thread.x, mixes[{{ own }}]);
+    let totals = trade(total);
+    total = (totals.early + totals.late) * vec4f(1.0);
+    {% for own in range((head_size + 63) // 64 * 2) %}
+    write_mixes(queries, head, {{ own }}u * 8u + across, mixes[{{ own }}]);
     {% endfor %}
 }

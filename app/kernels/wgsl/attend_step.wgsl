@@ -7,7 +7,7 @@
 // One workgroup: one query head, against one span of 256 positions. With several spans, each takes
 // a softmax of its own, and merge_spans.wgsl joins them.
 // Why it is fast: a long context spreads over the whole GPU. Neighbouring lanes read neighbouring
-// bytes of the cache, and each lane's reads are written out, so that their waits overlap.
+// bytes of the cache, and each lane asks for several at once, so that its waits overlap.
 
 const LANES = 256u; // and as many positions in a span
 const MERGED = {{ merged }};
@@ -23,6 +23,7 @@ const MERGED = {{ merged }};
 {% include "reduce/" ~ reduce ~ ".wgsl" %}
 
 const STRIPES = LANES / HEAD_QUADS;
+const ROUNDS = 8u; // values that a lane asks for at once
 
 var<workgroup> own: array<f32, 3u * HEAD_SIZE>; // the new token's query, key and value
 var<workgroup> shares: array<vec4f, LANES>;     // of scores, and later of the mix
@@ -86,9 +87,8 @@ fn multiply_keys(lane: Lane, first: u32, newest: u32, key_start: u32) -> f32 {
     let four = first + lane.index / 4u * 4u;
     var products = vec4f();
     var with_own = 0.0;
-    {% for round in range((head_size + 15) // 16) %}
-    {
-        let wanted = {{ round }}u * 4u + lane.index % 4u;
+    for (var start = 0u; start < HEAD_QUADS; start += 4u) {
+        let wanted = start + lane.index % 4u;
         let quad = min(wanted, HEAD_QUADS - 1u);
         let query = select(vec4f(), own_quad(quad), wanted == quad);
         let at = key_start + quad;
@@ -98,7 +98,6 @@ fn multiply_keys(lane: Lane, first: u32, newest: u32, key_start: u32) -> f32 {
         );
         with_own += dot(query, own_quad(HEAD_QUADS + quad));
     }
-    {% endfor %}
     let is_own = four + vec4u(0u, 1u, 2u, 3u) == vec4u(newest);
     shares[lane.index] = select(products, vec4f(with_own), is_own);
     workgroupBarrier();
@@ -144,18 +143,18 @@ fn main(
     let stripe = lane.index / HEAD_QUADS;
     let quad = lane.index % HEAD_QUADS;
     var mixed = vec4f();
-    for (var place = stripe; place < min(LANES, newest - first); place += 16u * STRIPES) {
-        {% for round in range(16) %}
-        mixed += weighted(place + {{ round }}u * STRIPES, first, newest, KEY_QUADS + key_start + quad);
-        {% endfor %}
+    for (var place = stripe; place < min(LANES, newest - first); place += ROUNDS * STRIPES) {
+        for (var round = 0u; round < ROUNDS; round++) {
+            mixed += weighted(place + round * STRIPES, first, newest, KEY_QUADS + key_start + quad);
+        }
     }
     shares[lane.index] = mixed;
     workgroupBarrier();
 
     if stripe == 0u {
-        {% for other in range(1, 1024 // head_size) %}
-        mixed += shares[{{ other }}u * HEAD_QUADS + quad];
-        {% endfor %}
+        for (var other = 1u; other < STRIPES; other++) {
+            mixed += shares[other * HEAD_QUADS + quad];
+        }
         if newest - first < LANES {
             mixed += weights[newest - first] * own_quad(2u * HEAD_QUADS + quad);
         }
