@@ -1,25 +1,32 @@
-"""Sharing a batch's branches among the cores.
+"""Sharing NumPy's work among the cores: a batch's branches, or any list of parts.
 
 BLAS spreads only the multiplies over the cores, and waits for the slowest at each. A whole pass on
 each core spreads attention and the activations too, and never waits until the end.
 """
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import fields, replace
 from functools import cache
 from itertools import pairwise
-from threading import Event
+from threading import Event, Lock
+from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-from app.errors import Cancelled, Check
+from app.errors import Cancelled, Check, never_cancel
 from app.ops.batch import Batch, Outputs, Scores
 
 _LEAST_ROWS = 64  # for each core; fewer would not repay reading every weight
 _MOST_UNEVEN = 1.2  # the largest part, as a multiple of the mean
 _CHECK_SECONDS = 0.02
+_MOST_THREADS = 8  # more would only wait for memory
+_BLAS_LIMITED = Lock()  # Overlapping limits would restore each other's.
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @cache
@@ -31,6 +38,26 @@ def _blas() -> ThreadpoolController:
 def count_threads() -> int:
     """As many as BLAS uses, or 1 if it cannot be told to use fewer."""
     return max((int(library["num_threads"]) for library in _blas().info()), default=1)
+
+
+def map_on_cores(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], check: Check = never_cancel
+) -> list[_Result]:
+    """For NumPy's work on large arrays, which lets go of the interpreter's lock."""
+    with _BLAS_LIMITED, _blas().limit(limits=1):
+        futures = [_pool().submit(work, item) for item in items]
+        try:
+            check()
+            while wait(futures, _CHECK_SECONDS).not_done:
+                check()
+        finally:
+            wait([future for future in futures if not future.cancel()])
+    return [future.result() for future in futures]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "heedmap-numpy")
 
 
 def share_out(batch: Batch, threads: int) -> list[Batch]:
@@ -65,7 +92,7 @@ def run_together(
             raise Cancelled
 
     # Only this thread calls `check`. Whatever ends it, Ctrl+C included, ends the others too.
-    with _blas().limit(limits=1), ThreadPoolExecutor(len(parts) - 1) as pool:
+    with _BLAS_LIMITED, _blas().limit(limits=1), ThreadPoolExecutor(len(parts) - 1) as pool:
         try:
             others = [pool.submit(run, part, follow) for part in parts[1:]]
             scores = [run(parts[0], check).scores]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from app.diagnostics.trace.source import kernel_source
 from app.engine.backends import open_device
 from app.progress import SILENT, Reporter
 from app.text.table import Table
@@ -22,6 +23,12 @@ _MOST_REPEATS = 64
 _TRIALS = 3
 _TOLERANCE = 1e-4  # of the largest element
 _LABEL = "Climbing the matmul ladder"
+_ON_SOFTWARE = (
+    "This adapter is software, a CPU standing in for a GPU, so the ladder can be upside down. "
+    "Tiles pay where workgroup memory is fast and thousands of threads run at once. Here that "
+    "memory is ordinary memory, and at every barrier one core must switch between all the "
+    "threads of a workgroup, which the naive kernel never asks of it."
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class Rung:
     correct: bool
     size: int  # the side of the matrices
     adapter: str
+    is_software: bool
+    source: str
 
 
 def climb_ladder(reporter: Reporter = SILENT) -> list[Rung]:
@@ -51,8 +60,12 @@ def climb_ladder(reporter: Reporter = SILENT) -> list[Rung]:
         error = np.abs(product.compute(dispatches) - expected).max()
         correct = bool(error <= _TOLERANCE * np.abs(expected).max())
         gflops = product.flops / _best_seconds(product, dispatches, reporter) / 1e9
-        file = dispatches[0].kernel.file
-        rungs.append(Rung(name, file, gflops, correct, product.size, device.adapter.name))
+        kernel, adapter = (
+            dispatches[0].kernel,
+            (device.adapter.name, not device.adapter.is_hardware),
+        )
+        source = kernel_source(kernel.file, kernel.constants)
+        rungs.append(Rung(name, kernel.file, gflops, correct, product.size, *adapter, source))
     reporter.progress(_LABEL, len(kernels), len(kernels))
     return rungs
 
@@ -76,6 +89,7 @@ def ladder_table(rungs: list[Rung]) -> Table:
         (
             f"Two float32 matrices of {first.size:,} × {first.size:,} on {first.adapter}; the best "
             f"of {_TRIALS} trials. Every element is checked against NumPy.",
+            *([_ON_SOFTWARE] if first.is_software else []),
         ),
     )
 

@@ -1,17 +1,21 @@
 """What is kept of a pass: queries and keys, which grow linearly, in place of attention squares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from app.arrays import Floats, Ints
+from app.cpu.numpy_threads import map_on_cores
+from app.errors import Check, never_cancel
 from app.model.config import Config, LayerAttention
 from app.ops.attention import causal_weights
 from app.ops.batch import Outputs
 
 _WEIGHTS_AT_ONCE = 1 << 17  # stays in the processor's cache
+_BYTES_A_THREAD = 1 << 20  # fewer take less time to copy than to hand over
+_MOST_PARTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +63,24 @@ class Activations:
             weights /= np.maximum(weights.sum(axis=-1, keepdims=True), np.float32(1e-37))
         return weights.reshape(-1, len(rows), seen)
 
-    def rows(self, rows: Ints, by_value: bool = False) -> Iterator[Floats]:
-        """`weights` of every layer, a few layers at a time: [layer, head, row, key]."""
-        seen = int(rows[-1]) + 1
-        step = max(1, _WEIGHTS_AT_ONCE // (self.heads * len(rows) * seen))
-        places = range(self.layers)
+    def sum_weights(
+        self, rows: Ints, axis: int, by_value: bool = False, check: Check = never_cancel
+    ) -> list[Floats]:
+        """For each layer, `weights` summed over its heads (axis 0) or its rows (axis 1)."""
+
+        def summed(layer: int) -> Floats:
+            return np.asarray(self.weights(layer, rows, None, by_value).sum(axis=axis))
+
+        if self.heads * len(rows) * rows[-1] > _WEIGHTS_AT_ONCE:
+            return map_on_cores(summed, range(self.layers), check)
+        check()
+        return list(map(summed, range(self.layers)))
+
+    def row(self, row: int, by_value: bool = False) -> Floats:
+        """[layer, head, key]: what one token read, in every head."""
+        seen = row + 1
+        step = max(1, _WEIGHTS_AT_ONCE // (self.heads * seen))
+        places, parts = range(self.layers), []
         for (_, attention), alike in groupby(places, lambda at: (at // step, self.attention[at])):
             # Several layers read like one layer with that many times the heads.
             layers = list(alike)
@@ -72,11 +89,8 @@ class Activations:
                 for array in (self.queries, self.keys, self.value_norms)
             )
             joined = Activations(queries, keys, norms, (attention,))
-            yield joined.weights(0, rows, None, by_value).reshape(-1, self.heads, len(rows), seen)
-
-    def row(self, row: int, by_value: bool = False) -> Floats:
-        """[layer, head, key]: what one token read, in every head."""
-        return np.concatenate(list(self.rows(np.array([row]), by_value)))[:, :, 0]
+            parts.append(joined.weights(0, np.array([row]), None, by_value))
+        return np.concatenate(parts).reshape(self.layers, self.heads, seen)
 
 
 class Record:
@@ -94,13 +108,17 @@ class Record:
     def keep_qkv(self, position: int, layer: int, qkv: Floats) -> None:
         """[layer, row, qkv_width] from this layer and position. They count once appended."""
         config = self._config
-        layers, rows, _ = qkv.shape
-        place = slice(position, position + rows), slice(layer, layer + layers)
-        heads = qkv.reshape(layers, rows, -1, config.head_size).swapaxes(0, 1)
-        values = heads[:, :, -config.key_heads :]
-        self._queries[place] = heads[:, :, : config.heads]
-        self._keys[place] = heads[:, :, config.heads : -config.key_heads]
-        self._value_norms[place] = np.sqrt(np.vecdot(values, values))
+        layers, count, _ = qkv.shape
+        heads = qkv.reshape(layers, count, -1, config.head_size).swapaxes(0, 1)
+
+        def copy(rows: slice) -> None:
+            place = slice(position + rows.start, position + rows.stop), slice(layer, layer + layers)
+            values = heads[rows, :, -config.key_heads :]
+            self._queries[place] = heads[rows, :, : config.heads]
+            self._keys[place] = heads[rows, :, config.heads : -config.key_heads]
+            self._value_norms[place] = np.sqrt(np.vecdot(values, values))
+
+        _copy_rows(copy, count, qkv.nbytes)
 
     def append(self, tokens: tuple[int, ...], outputs: Outputs) -> None:
         assert outputs.residual is not None
@@ -115,10 +133,14 @@ class Record:
         """A new record that starts with this one's first `kept` tokens."""
         fork = Record(self._config, capacity)
         fork.ids = self.ids[:kept]
-        fork._queries[:kept] = self._queries[:kept]
-        fork._keys[:kept] = self._keys[:kept]
-        fork._value_norms[:kept] = self._value_norms[:kept]
-        fork._residual[:kept] = self._residual[:kept]
+
+        def copy(rows: slice) -> None:
+            fork._queries[rows] = self._queries[rows]
+            fork._keys[rows] = self._keys[rows]
+            fork._value_norms[rows] = self._value_norms[rows]
+            fork._residual[rows] = self._residual[rows]
+
+        _copy_rows(copy, kept, self._queries[:kept].nbytes)
         return fork
 
     def activations(self) -> Activations:
@@ -128,3 +150,13 @@ class Record:
     def residual(self, start: int, stop: int) -> Floats:
         """[row, width] after the last layer: all that is needed to score these rows again."""
         return self._residual[start:stop]
+
+
+def _copy_rows(copy: Callable[[slice], None], rows: int, size: int) -> None:
+    """One core takes longer to copy a prompt's queries than a large GPU does to compute them."""
+    parts = min(size // _BYTES_A_THREAD, _MOST_PARTS)
+    if parts < 2:
+        copy(slice(0, rows))
+        return
+    edges = (rows * part // parts for part in range(parts + 1))
+    map_on_cores(copy, (slice(*ends) for ends in pairwise(edges)))

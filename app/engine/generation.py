@@ -1,6 +1,6 @@
 """Writing an answer token by token, or reading one that is given."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -11,9 +11,10 @@ from app.arrays import Floats
 from app.engine.activations import Activations
 from app.engine.engine import Engine, OnReading, common_prefix
 from app.engine.sampling import GREEDY, Sampler, Sampling
+from app.engine.step_queue import StepQueue
 from app.errors import Check, never_cancel
 from app.model.config import Head
-from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs, Scores
+from app.ops.batch import Batch, Branch, Outputs, Scores
 
 TOP_CHOICES = 5
 # With the token before them they fill a tile of 64 rows, which costs about five decoding steps.
@@ -81,7 +82,7 @@ def generate(
     engine.rewind(prompt[:-1], end, heads_off)
     outputs = engine.extend([*prompt, *guess], check, on_reading, **scoring(len(guess) + 1))
     record = engine.record
-    running: Callable[[], Outputs] | None = None
+    steps = StepQueue(engine, step_batch, check)
     while True:
         choices = _agreed(outputs, guess) if guess else [_choose(outputs, sampler, record.ids)]
         record.drop_last(len(guess) + 1 - len(choices))
@@ -92,19 +93,16 @@ def generate(
         if engine.record is not record:  # Another job has had the cache meanwhile.
             engine.rewind(record.ids, end, heads_off)
             engine.extend(record.ids, check)
-            record, running = engine.record, None
+            record = engine.record
+            steps.clear()
         draft = draft[len(choices) :] if draft[len(choices) - 1 :][:1] == (token,) else ()
         if guess := draft[:_DRAFT_AT_ONCE]:
             outputs = engine.extend([*record.ids, token, *guess], check, **scoring(len(guess) + 1))
             continue
 
         last = token in end_ids or position + 1 == end
-        batch = step_batch(token, position)
-        awaited = running or engine.submit(batch, check)
-        # A greedy choice stays on the device, so the next pass can queue behind this one.
-        ahead = sampler is None and not last
-        running = engine.submit(step_batch(LAST_CHOICE, position + 1), check) if ahead else None
-        outputs = engine.verify(batch, awaited())
+        greedy_steps = 0 if sampler or last else end - position - 1
+        outputs = steps.run(token, position, greedy_steps)
         record.append((token,), outputs)
         if last:
             return

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -39,6 +38,8 @@ DEFAULT_LIMITS: dict[str, int | None] = {
     "max-compute-workgroups-per-dimension": 65_535,
 }
 _OPTIONAL_FEATURES = ("subgroup", "timestamp-query")
+# Every index of these is in range by construction. Clamping them all again would cost a tenth.
+_UNCHECKED = ("matmul.wgsl", "attend_batch.wgsl")
 _LARGEST_BINDING = 1 << 30  # kernels index with 32 bits
 _STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 _BINDING_TYPES = {
@@ -46,15 +47,6 @@ _BINDING_TYPES = {
     "storage, read": "read-only-storage",
     "storage, read_write": "storage",
 }
-_ENCODER = ThreadPoolExecutor(1, "heedmap-encode")
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """Dispatches on their way into a command buffer, which can be submitted only once."""
-
-    dispatches: Sequence[Dispatch]
-    commands: Future[wgpu.GPUCommandBuffer]
 
 
 @dataclass
@@ -129,20 +121,14 @@ class Device:
     def copy(self, pairs: Iterable[tuple[BufferView, BufferView]]) -> None:
         """Each source to the start of its destination."""
         with self._guard("copying a buffer"):
-            encoder = self.handle.create_command_encoder()
-            for source, to in pairs:
-                encoder.copy_buffer_to_buffer(
-                    source.buffer, source.offset, to.buffer, to.offset, source.size
-                )
-            self._finish(encoder, ())
+            native.submit(self.handle, (), [(source, to.buffer, to.offset) for source, to in pairs])
 
     def kernel(self, file: str, constants: Constants | None = None) -> Kernel:
         constants = constants or {}
         key = (file, *constants.items())
         if key not in self._kernels:
             reduce = "subgroup" if "subgroup" in self.features else "portable"
-            code = self._sources.render(file, {"reduce": reduce, **constants})
-            self._kernels[key] = self._compile(file, code)
+            self._kernels[key] = self._compile(file, {"reduce": reduce, **constants})
         return self._kernels[key]
 
     def bind(
@@ -154,44 +140,35 @@ class Device:
                 values = [params[name] for name in kernel.params]
                 data = struct.pack("".join(kernel.params.values()), *values)
                 views = {**views, "params": self._uniform(data)}
-            entries = [
-                {"binding": binding.number, "resource": vars(views[binding.name])}
-                for binding in kernel.bindings
-            ]
-            return self.handle.create_bind_group(layout=kernel.layout, entries=entries)
+            numbered = {binding.number: views[binding.name] for binding in kernel.bindings}
+            return native.bind(self.handle, kernel.layout, numbered)
 
-    def encode_ahead(self, dispatches: Sequence[Dispatch]) -> Encoding:
-        """Encode these on another thread, for one later `submit`."""
-        return Encoding(dispatches, _ENCODER.submit(self._encode_alone, dispatches))
-
-    def submit(
-        self, dispatches: Sequence[Dispatch] | Encoding, reads: Sequence[BufferView] = ()
-    ) -> Pending:
+    def submit(self, dispatches: Sequence[Dispatch], reads: Sequence[BufferView] = ()) -> Pending:
         """Queue these dispatches. The call returned waits, and gives `reads` end to end.
 
         Results are copied aside within the same submit, so later work may overwrite them.
         """
         with self._guard("running a pass"):
-            encoder = self.handle.create_command_encoder()
-            if isinstance(dispatches, Encoding):
-                self.counters.dispatches += len(dispatches.dispatches)
-                return self._finish(encoder, reads, dispatches.commands.result())
-            if dispatches:
-                self.counters.dispatches += len(dispatches)
-                _encode(encoder.begin_compute_pass(), dispatches)
-            return self._finish(encoder, reads)
+            stages, copies = self._staging.lay_out(reads)
+            ticket = native.submit(self.handle, [one.launch for one in dispatches], copies)
+        self.counters.submits += 1
+        self.counters.dispatches += len(dispatches)
+        self.counters.bytes_read += sum(stage.size for stage in stages)
+        return Pending(self._staging, stages, ticket)
 
     def wait(self) -> None:
         """Until all that was written or submitted is done."""
         self.submit(())()
 
-    def time(self, dispatches: Sequence[Dispatch]) -> list[float]:
+    def time(self, dispatches: Sequence[Dispatch]) -> list[float] | None:
         """Run up to 2,048 dispatches, and give the nanoseconds that each took on the GPU.
 
-        Needs "timestamp-query" in `features`.
+        None if the GPU's clock is of no use, and then they may not have run.
         """
+        if "timestamp-query" not in self.features:
+            return None
+        count = 2 * len(dispatches)
         with self._guard("timing a pass"):
-            count = 2 * len(dispatches)
             stamps = self.handle.create_query_set(type="timestamp", count=count)
             resolved = self.handle.create_buffer(size=8 * count, usage="QUERY_RESOLVE|COPY_SRC")
             encoder = self.handle.create_command_encoder()
@@ -201,10 +178,20 @@ class Device:
                     "beginning_of_pass_write_index": 2 * index,
                     "end_of_pass_write_index": 2 * index + 1,
                 }
-                _encode(encoder.begin_compute_pass(timestamp_writes=writes), [dispatch])
+                compute = encoder.begin_compute_pass(timestamp_writes=writes)
+                native.encode(compute, [dispatch.launch])
+                compute.end()
+            self.handle.queue.submit([encoder.finish()])
+            # On macOS 26, a timestamp that is resolved beside its pass can still be zero.
+            self.wait()
+            encoder = self.handle.create_command_encoder()
             encoder.resolve_query_set(stamps, 0, count, resolved, 0)
-            ticks = self._finish(encoder, [BufferView(resolved, 0, 8 * count)])().view(np.int64)
-        return list(((ticks[1::2] - ticks[::2]) * native.tick_nanoseconds(self.handle)).tolist())
+            self.handle.queue.submit([encoder.finish()])
+        ticks = self.read(BufferView(resolved, 0, 8 * count)).view(np.int64)
+        if not ticks.all():
+            return None
+        lengths = np.maximum(ticks[1::2] - ticks[::2], 0)  # WebGPU lets the counter reset.
+        return list((lengths * native.tick_nanoseconds(self.handle)).tolist())
 
     def _uniform(self, data: bytes) -> BufferView:
         """Never rewritten, since every dispatch of a submit would see the last values.
@@ -217,7 +204,8 @@ class Device:
             self._uniforms[data] = BufferView(buffer, 0, len(padded))
         return self._uniforms[data]
 
-    def _compile(self, file: str, code: str) -> Kernel:
+    def _compile(self, file: str, constants: Constants) -> Kernel:
+        code = self._sources.render(file, constants)
         bindings = find_bindings(code)
         entries = [
             {
@@ -228,39 +216,17 @@ class Device:
             for binding in bindings
         ]
         with self._guard(f"compiling {file}"):
-            module = self.handle.create_shader_module(label=file, code=code)
+            module = native.compile_module(self.handle, file, code, file not in _UNCHECKED)
             layout = self.handle.create_bind_group_layout(entries=entries)
             pipeline = self.handle.create_compute_pipeline(
                 label=file,
                 layout=self.handle.create_pipeline_layout(bind_group_layouts=[layout]),
                 compute={"module": module, "entry_point": "main"},
             )
-        return Kernel(file, code, bindings, find_params(code), layout, pipeline)
-
-    def _encode_alone(self, dispatches: Sequence[Dispatch]) -> wgpu.GPUCommandBuffer:
-        encoder = self.handle.create_command_encoder()
-        _encode(encoder.begin_compute_pass(), dispatches)
-        return encoder.finish()
-
-    def _finish(
-        self,
-        encoder: wgpu.GPUCommandEncoder,
-        reads: Sequence[BufferView],
-        *before: wgpu.GPUCommandBuffer,
-    ) -> Pending:
-        stages = self._staging.fill(encoder, reads)
-        ticket = native.submit(self.handle, [*before, encoder.finish()])
-        self.counters.submits += 1
-        self.counters.bytes_read += sum(stage.size for stage in stages)
-        return Pending(self._staging, stages, ticket)
+        return Kernel(file, constants, bindings, find_params(code), layout, pipeline)
 
     def _guard(self, doing: str) -> AbstractContextManager[None]:
         return explained(self.adapter.name, doing)
-
-
-def _encode(compute: wgpu.GPUComputePassEncoder, dispatches: Sequence[Dispatch]) -> None:
-    native.encode(compute, [dispatch.launch for dispatch in dispatches])
-    compute.end()
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -1,62 +1,106 @@
 """The few calls made straight to wgpu-native, the library under wgpu-py.
 
 wgpu-py can only wait for the newest submit, and it holds up the next one while it does, so the
-GPU would idle between tokens. Its wrappers also cost several times what encoding a dispatch does,
+GPU would idle between tokens. Its wrappers also cost several times what the calls themselves do,
 and each gives up the interpreter's lock, which a busy window is slow to give back.
 These are private names of wgpu-py, which is why its version is held to one minor release.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from ctypes import PYFUNCTYPE, c_size_t, c_uint32, c_void_p
+from ctypes import PyDLL, c_uint64, c_void_p
+from typing import Any
 
 import numpy as np
 import wgpu  # type: ignore[import-untyped]
-from wgpu.backends.wgpu_native._api import ffi, lib, libf  # type: ignore[import-untyped]
+from wgpu.backends.wgpu_native import _api, lib_path  # type: ignore[import-untyped]
 
 from app.arrays import Bytes
 
-Launch = tuple[c_void_p, c_void_p, c_uint32, c_uint32, c_uint32]
+ffi, lib, libf = _api.ffi, _api.lib, _api.libf  # libf raises the errors that wgpu reports
+
+Launch = tuple[c_void_p, c_void_p, int, int, int]
 """The addresses of a pipeline and a bind group, which someone else keeps alive, and a grid."""
+Stretch = tuple[wgpu.GPUBuffer, int, int]
+"""A buffer, an offset and a size."""
+Copy = tuple[Stretch, wgpu.GPUBuffer, int]
+"""From a stretch, to a buffer at an offset."""
+
+# Called through PyDLL, functions keep the interpreter's lock, so none that waits is called so.
+# Declared argument types would double their cost; a plain int is passed as 32 bits.
+_locked = PyDLL(lib_path)
+_set_pipeline = _locked.wgpuComputePassEncoderSetPipeline
+_set_bind_group = _locked.wgpuComputePassEncoderSetBindGroup
+_dispatch = _locked.wgpuComputePassEncoderDispatchWorkgroups
+_locked.wgpuDeviceCreateCommandEncoder.restype = c_void_p
+_locked.wgpuCommandEncoderBeginComputePass.restype = c_void_p
 
 
-def _address(pointer: object) -> int:
-    return int(ffi.cast("uintptr_t", pointer))
+def compile_module(
+    device: wgpu.GPUDevice, label: str, code: str, check_indexes: bool
+) -> wgpu.GPUShaderModule:
+    """Loops get no counter against running forever, since drivers do not unroll those that do."""
+    name, text = ffi.new("char []", label.encode()), ffi.new("char []", code.encode())
+    source = ffi.new("WGPUShaderSourceWGSL *")
+    source.chain.sType = lib.WGPUSType_ShaderSourceWGSL
+    source.code = (text, len(text) - 1)
+    descriptor = ffi.new("WGPUShaderModuleDescriptor *")
+    descriptor.nextInChain = ffi.addressof(source.chain)
+    descriptor.label = (name, len(name) - 1)
+    checks = lib.WGPUShaderRuntimeChecks_BoundsChecks if check_indexes else 0
+    module = libf.wgpuDeviceCreateShaderModuleTrusted(device._internal, descriptor, checks)
+    return _api.GPUShaderModule(label, module, device)
 
 
-# Called through PYFUNCTYPE, these keep the interpreter's lock. None of them ever waits.
-_set_pipeline = PYFUNCTYPE(None, c_void_p, c_void_p)(
-    _address(lib.wgpuComputePassEncoderSetPipeline)
-)
-_set_bind_group = PYFUNCTYPE(None, c_void_p, c_uint32, c_void_p, c_size_t, c_void_p)(
-    _address(lib.wgpuComputePassEncoderSetBindGroup)
-)
-_dispatch = PYFUNCTYPE(None, c_void_p, c_uint32, c_uint32, c_uint32)(
-    _address(lib.wgpuComputePassEncoderDispatchWorkgroups)
-)
+def bind(
+    device: wgpu.GPUDevice, layout: wgpu.GPUBindGroupLayout, bindings: Mapping[int, Stretch]
+) -> wgpu.GPUBindGroup:
+    fields = [
+        {"binding": number, "buffer": buffer._internal, "offset": offset, "size": size}
+        for number, (buffer, offset, size) in bindings.items()
+    ]
+    entries = ffi.new("WGPUBindGroupEntry []", fields)
+    descriptor = ffi.new(
+        "WGPUBindGroupDescriptor *",
+        {"layout": layout._internal, "entryCount": len(entries), "entries": entries},
+    )
+    group = libf.wgpuDeviceCreateBindGroup(device._internal, descriptor)
+    return _api.GPUBindGroup("", group, device)
 
 
 def launch(
     pipeline: wgpu.GPUComputePipeline, bind_group: wgpu.GPUBindGroup, grid: tuple[int, int, int]
 ) -> Launch:
     """Converted to C's types once, since converting takes as long as the calls themselves."""
-    x, y, z = map(c_uint32, grid)
-    return c_void_p(_address(pipeline._internal)), c_void_p(_address(bind_group._internal)), x, y, z
+    x, y, z = map(int, grid)
+    return _address(pipeline), _address(bind_group), x, y, z
+
+
+def submit(device: wgpu.GPUDevice, launches: Sequence[Launch], copies: Iterable[Copy]) -> int:
+    """Queue the launches and then the copies. Returns the ticket that `wait` takes."""
+    encoder = c_void_p(_locked.wgpuDeviceCreateCommandEncoder(_address(device), None))
+    try:
+        if launches:
+            compute = c_void_p(_locked.wgpuCommandEncoderBeginComputePass(encoder, None))
+            _encode(compute, launches)
+            _locked.wgpuComputePassEncoderEnd(compute)
+            _locked.wgpuComputePassEncoderRelease(compute)
+        for (source, start, size), target, at in copies:
+            places = _address(source), c_uint64(start), _address(target), c_uint64(at)
+            _locked.wgpuCommandEncoderCopyBufferToBuffer(encoder, *places, c_uint64(size))
+        # No mistake above is lost: wgpu checks all of it here.
+        handle = ffi.cast("WGPUCommandEncoder", encoder.value)
+        commands = libf.wgpuCommandEncoderFinish(handle, ffi.NULL)
+    finally:
+        _locked.wgpuCommandEncoderRelease(encoder)
+    try:
+        return int(libf.wgpuQueueSubmitForIndex(device.queue._internal, 1, [commands]))
+    finally:
+        _locked.wgpuCommandBufferRelease(c_void_p(int(ffi.cast("uintptr_t", commands))))
 
 
 def encode(compute: wgpu.GPUComputePassEncoder, launches: Iterable[Launch]) -> None:
-    """Mistakes are not lost: wgpu checks the whole pass when its encoder is finished."""
-    handle, group, no_offsets = c_void_p(_address(compute._internal)), c_uint32(0), c_size_t(0)
-    for pipeline, bind_group, x, y, z in launches:
-        _set_pipeline(handle, pipeline)
-        _set_bind_group(handle, group, bind_group, no_offsets, None)
-        _dispatch(handle, x, y, z)
-
-
-def submit(device: wgpu.GPUDevice, commands: list[wgpu.GPUCommandBuffer]) -> int:
-    """Returns the ticket that `wait` takes."""
-    handles = [buffer._internal for buffer in commands]
-    return int(libf.wgpuQueueSubmitForIndex(device.queue._internal, len(handles), handles))
+    _encode(_address(compute), launches)
 
 
 def wait(device: wgpu.GPUDevice, ticket: int) -> None:
@@ -89,6 +133,18 @@ def mapped(device: wgpu.GPUDevice, staging: wgpu.GPUBuffer, size: int) -> Iterat
 def tick_nanoseconds(device: wgpu.GPUDevice) -> float:
     """The length of one tick of the GPU's clock."""
     return float(libf.wgpuQueueGetTimestampPeriod(device.queue._internal))
+
+
+def _address(owner: Any) -> c_void_p:
+    return c_void_p(int(ffi.cast("uintptr_t", owner._internal)))
+
+
+def _encode(compute: c_void_p, launches: Iterable[Launch]) -> None:
+    no_offsets = c_uint64(0)
+    for pipeline, bind_group, x, y, z in launches:
+        _set_pipeline(compute, pipeline)
+        _set_bind_group(compute, 0, bind_group, no_offsets, None)
+        _dispatch(compute, x, y, z)
 
 
 def _write_status(status: int, _message: object, statuses: object, _unused: object) -> None:

@@ -1,5 +1,6 @@
 """A pass recorded once for a shape of batch, and run for any batch of that shape."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from app.arrays import Floats
 from app.errors import Check
-from app.kernels.device import Encoding
 from app.kernels.readback import Pending
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.scoring import unpack_scores
@@ -54,8 +54,8 @@ class Plan:
             submit_flops = min(submit_flops, max(flops // _PROMPT_STAGES, _LEAST_STAGE_FLOPS))
         self._stages = [Stage(self.dispatches, range(len(ops.kept_qkv)))]
         if not shape.is_step:
-            self._stages = list(cut_into_stages(self.dispatches, submit_flops, shape.store))
-        self._next_step: Encoding | None = None
+            qkv_bytes = ops.kept_qkv[0].bytes if ops.kept_qkv else 0
+            self._stages = list(cut_into_stages(self.dispatches, submit_flops, qkv_bytes))
         self._qkv_reads: dict[tuple[range, int], list[BufferView]] = {}
 
     def load(self, batch: Batch) -> None:
@@ -72,7 +72,7 @@ class Plan:
         self.load(batch)
         reads = self._reads(batch)
         last_reads = [view for views in reads.values() for view in views]
-        running: list[tuple[Stage, Pending]] = []
+        running: deque[tuple[Stage, Pending]] = deque()
         kept: dict[int, Floats] = {}
         take_qkv = batch.take_qkv or (lambda layer, qkv: kept.update({layer: qkv.copy()}))
         layer_shape = (batch.rows, self._config.qkv_width)
@@ -80,15 +80,15 @@ class Plan:
         for stage in self._stages:
             # With one stage running and one queued, the GPU never idles and a cancel is quick.
             if self._is_long and len(running) == 2:
-                collect([running.pop(0)], layer_shape, take_qkv)
+                collect(*running.popleft(), layer_shape, take_qkv)
                 check()
             views = self._read_qkv(stage.layers, batch.rows)
             if stage is self._stages[-1]:
                 views = _join(views + last_reads)
-            running.append((stage, self._submit(stage, views)))
+            running.append((stage, self._device.submit(stage.dispatches, views)))
 
         def outputs() -> Outputs:
-            data = collect(running, layer_shape, take_qkv)
+            *_, data = (collect(*stage, layer_shape, take_qkv) for stage in running)
             arrays = {"qkv": np.concatenate([kept[at] for at in sorted(kept)])} if kept else {}
             for name, views in reads.items():
                 count = sum(view.size for view in views) // 4
@@ -105,15 +105,6 @@ class Plan:
             data = self._device.submit(dispatches, point.rows.first(count))()
             rows = data.view(np.float32).reshape(count, -1)
             yield Point(point.layer, point.operation, rows[:, :4] if is_score else rows)
-
-    def _submit(self, stage: Stage, reads: list[BufferView]) -> Pending:
-        """Encoding a step takes nearly as long as running it, so another thread does the next."""
-        if not self._shape.is_step:
-            return self._device.submit(stage.dispatches, reads)
-        encoding, self._next_step = self._next_step, None
-        pending = self._device.submit(encoding or stage.dispatches, reads)
-        self._next_step = self._device.encode_ahead(stage.dispatches)
-        return pending
 
     def _read_qkv(self, layers: range, rows: int) -> list[BufferView]:
         if (layers, rows) not in self._qkv_reads:

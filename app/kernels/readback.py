@@ -12,8 +12,8 @@ from app.kernels import native
 from app.kernels.failures import explained
 from app.kernels.records import BufferView
 
-_STAGING_BYTES = 32 << 20
-_IDLE_STAGING_BYTES = 128 << 20
+STAGING_BYTES = 32 << 20
+_IDLE_STAGING_BYTES = 192 << 20
 
 
 class Staging:
@@ -23,34 +23,35 @@ class Staging:
         self.device = device
         self.adapter = adapter
         self._idle: list[wgpu.GPUBuffer] = []
+        self._idle_bytes = 0
 
-    def fill(
-        self, encoder: wgpu.GPUCommandEncoder, reads: Sequence[BufferView]
-    ) -> list[BufferView]:
-        """Encode the copies that lay `reads` end to end in the stretches returned."""
+    def lay_out(self, reads: Sequence[BufferView]) -> tuple[list[BufferView], list[native.Copy]]:
+        """Stretches of mappable memory, and the copies that lay `reads` end to end in them."""
         total = sum(view.size for view in reads)
-        sizes = [min(_STAGING_BYTES, total - at) for at in range(0, total, _STAGING_BYTES)]
+        sizes = [min(STAGING_BYTES, total - at) for at in range(0, total, STAGING_BYTES)]
         stages = [BufferView(self._take(size), 0, size) for size in sizes]
+        copies: list[native.Copy] = []
         copied = 0
         for view in reads:
             done = 0
             while done < view.size:
-                stage, at = divmod(copied, _STAGING_BYTES)
-                size = min(view.size - done, _STAGING_BYTES - at)
-                target = stages[stage].buffer
-                encoder.copy_buffer_to_buffer(view.buffer, view.offset + done, target, at, size)
+                stage, at = divmod(copied, STAGING_BYTES)
+                size = min(view.size - done, STAGING_BYTES - at)
+                copies.append((view.part(done, size), stages[stage].buffer, at))
                 done, copied = done + size, copied + size
-        return stages
+        return stages, copies
 
     def give_back(self, stages: Sequence[BufferView]) -> None:
         self._idle += [stage.buffer for stage in stages]
-        while sum(buffer.size for buffer in self._idle) > _IDLE_STAGING_BYTES:
-            del self._idle[0]
+        self._idle_bytes += sum(stage.buffer.size for stage in stages)
+        while self._idle_bytes > _IDLE_STAGING_BYTES:
+            self._idle_bytes -= self._idle.pop(0).size
 
     def _take(self, size: int) -> wgpu.GPUBuffer:
         size = 1 << (size - 1).bit_length()
         for index, buffer in enumerate(self._idle):
             if buffer.size == size:
+                self._idle_bytes -= size
                 return self._idle.pop(index)
         return self.device.create_buffer(size=size, usage="MAP_READ|COPY_DST")
 
@@ -69,7 +70,7 @@ class Pending:
         with self._awaited():
             for index, stage in enumerate(self.stages):
                 with native.mapped(device, stage.buffer, stage.size) as piece:
-                    data[index * _STAGING_BYTES :][: stage.size] = piece
+                    data[index * STAGING_BYTES :][: stage.size] = piece
         return data
 
     @contextmanager

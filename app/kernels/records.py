@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import wgpu  # type: ignore[import-untyped]
 
 from app.kernels import native
-from app.kernels.source import Binding
+from app.kernels.source import Binding, Constants
 
 
-@dataclass(frozen=True)
-class BufferView:
+class BufferView(NamedTuple):
     """A stretch of a buffer, in bytes. To be bound, it must start at a multiple of 256."""
 
     buffer: wgpu.GPUBuffer
@@ -27,7 +27,7 @@ class BufferView:
 @dataclass(frozen=True, eq=False)
 class Kernel:
     file: str
-    code: str  # as compiled, with its includes and constants in place
+    constants: Constants  # that filled in its blanks
     bindings: tuple[Binding, ...]
     params: Mapping[str, str]
     layout: wgpu.GPUBindGroupLayout

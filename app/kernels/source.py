@@ -39,6 +39,9 @@ class Sources:
     def render(self, kernel: str, constants: Constants) -> str:
         return self._templates.get_template(kernel).render(constants)
 
+    def fill_in(self, template: str, names: Mapping[str, object]) -> str:
+        return self._templates.from_string(template).render(names)
+
 
 def read_source(name: str) -> str:
     """A kernel or an include as it is written, such as "matmul.wgsl" or "weights/q4.wgsl"."""

@@ -2,19 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
 
 from app.arrays import Floats
 from app.kernels.device import Device
-from app.kernels.readback import Pending
+from app.kernels.readback import STAGING_BYTES, Pending
 from app.kernels.records import Dispatch
-
-# One core takes as long to copy a prompt's queries and keys as a large GPU does to compute them.
-_COPIERS = ThreadPoolExecutor(4, "heedmap-copy")
 
 
 @dataclass(frozen=True)
@@ -34,34 +29,36 @@ def submit_flops(device: Device) -> int:
     return 500 * 10**9 if device.adapter.kind == "discrete" else 80 * 10**9
 
 
-def cut_into_stages(dispatches: Sequence[Dispatch], limit: int, keeps_qkv: bool) -> Iterator[Stage]:
-    """A layer's queries and keys are final once it has attended."""
+def cut_into_stages(dispatches: Sequence[Dispatch], limit: int, qkv_bytes: int) -> Iterator[Stage]:
+    """`qkv_bytes` are read back for each layer, once it has attended.
+
+    A stage reads no more of them than one staging buffer holds, which spares the host a copy.
+    """
+    most_layers = max(1, STAGING_BYTES // qkv_bytes) if qkv_bytes else 0
     done = 0
     for run in split_by_flops(dispatches, limit):
-        attended = sum(dispatch.operation == "attend" for dispatch in run) if keeps_qkv else 0
-        yield Stage(run, range(done, done + attended))
-        done += attended
+        ends = [at + 1 for at, one in enumerate(run) if qkv_bytes and one.operation == "attend"]
+        start = 0
+        while len(ends) > most_layers:
+            end, ends = ends[most_layers - 1], ends[most_layers:]
+            yield Stage(run[start:end], range(done, done + most_layers))
+            start, done = end, done + most_layers
+        yield Stage(run[start:], range(done, done + len(ends)))
+        done += len(ends)
 
 
 def collect(
-    running: Sequence[tuple[Stage, Pending]],
+    stage: Stage,
+    pending: Pending,
     layer_shape: tuple[int, int],
     take_qkv: Callable[[int, Floats], None],
 ) -> Floats:
-    """Hand over these stages' queries and keys, and return whatever else the last one read."""
-    with ExitStack() as borrowed:
-        copies = []
-        for stage, pending in running:
-            data = borrowed.enter_context(pending.borrow()).view(np.float32)
-            count = len(stage.layers) * math.prod(layer_shape)
-            qkv = data[:count].reshape(-1, *layer_shape)
-            if count and stage is running[-1][0]:
-                take_qkv(stage.layers.start, qkv)
-            elif count:
-                copies.append(_COPIERS.submit(take_qkv, stage.layers.start, qkv))
-                borrowed.callback(wait, copies[-1:])  # The memory must outlast its copy.
-        for copy in copies:
-            copy.result()
+    """Hand over this stage's queries and keys, and return whatever else it read."""
+    with pending.borrow() as borrowed:
+        data = borrowed.view(np.float32)
+        count = len(stage.layers) * math.prod(layer_shape)
+        if count:
+            take_qkv(stage.layers.start, data[:count].reshape(-1, *layer_shape))
         return data[count:].copy()
 
 

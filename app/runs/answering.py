@@ -187,11 +187,7 @@ def mean_answer_row(run: Run, by_value: bool = False, check: Check = never_cance
     activations = run.activations
     rows = np.arange(run.prompt_length - 1, len(run.tokens) - 1)
     total = np.zeros((activations.layers, activations.heads, len(run.tokens)), np.float32)
-    for layer in range(activations.layers):
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            check()
-            weights = activations.weights(
-                layer, rows[start : start + _ROWS_AT_ONCE], None, by_value
-            )
-            total[layer, :, : weights.shape[-1]] += weights.sum(axis=1)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[start : start + _ROWS_AT_ONCE]
+        total[..., : some[-1] + 1] += activations.sum_weights(some, 1, by_value, check)
     return total / np.float32(len(rows))

@@ -16,10 +16,8 @@ _SAMPLED_ROWS = 24
 def find_sinks(activations: Activations, check: Check = never_cancel) -> tuple[int, ...]:
     count = len(activations)
     rows = np.unique(np.linspace(count - 1, 0, _SAMPLED_ROWS).round().astype(np.int64))
-    received = np.zeros((len(rows), count))
-    for weights in activations.rows(rows):
-        check()
-        received += weights.sum(axis=(0, 1)) / (activations.layers * activations.heads)
+    sums = activations.sum_weights(rows, 0, check=check)
+    received = np.mean(sums, axis=0) / activations.heads
     distant = rows[:, None] > np.arange(count) + _NEIGHBOURS
     readers = distant.sum(axis=0)
     shares = (received * distant).sum(axis=0) / np.maximum(readers, 1)

@@ -29,6 +29,12 @@ def test_three_kernels_are_right_and_their_speed_is_flops_over_time(brief, monke
     assert ladder_table(rungs).rows[0] == ("naive", "ladder/naive.wgsl", "4.19", "1.0×", "right")
 
 
+@pytest.mark.parametrize("is_software", [False, True])
+def test_a_software_adapter_is_explained(is_software):
+    rung = ladder.Rung("naive", "ladder/naive.wgsl", 1.0, True, 128, "adapter", is_software, "")
+    assert any("upside down" in note for note in ladder_table([rung]).notes) == is_software
+
+
 def test_an_element_left_unwritten_is_not_covered_by_the_rung_before(brief, monkeypatch):
     store = "product[row * size + column] = sum;"
     skipping = read_source(TILED).replace(store, f"if row + column > 0u {{ {store} }}")

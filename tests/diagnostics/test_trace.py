@@ -2,18 +2,22 @@ import subprocess
 import sys
 from itertools import groupby
 
+import numpy as np
 import pytest
 
-from app.diagnostics.trace.timing import kernel_source, trace_token
+from app.diagnostics.trace.source import kernel_source, list_kernels, usual_constants
+from app.diagnostics.trace.timing import trace_token
 from app.engine.backends import open_device
 from app.engine.generation import read_answer
 from app.errors import InputError
-from app.kernels.source import WGSL_FOLDER, read_source
+from app.kernels.source import read_source
+from app.model.families import read_config
+from app.model.synthetic import SHAPES
 from app.runs.model import ModelOptions, load_model
 from tests.engine.passes import all_logits
 from tests.engine.small_models import IDS, MODELS, save_with_tokenizer
 
-IN_A_LAYER = ["project_qkv", "rotate_store", "attend", "project_out", "feed_up", "feed_down"]
+IN_A_LAYER = ["project_qkv", "attend", "project_out", "feed_up", "feed_down"]
 PATH = [(None, "embed"), *((at, name) for at in (0, 1) for name in IN_A_LAYER), (None, "score")]
 
 
@@ -37,7 +41,11 @@ def test_both_back_ends_show_the_same_path(tmp_path, name):
 
     on_numpy, on_wgsl = map(by_place, traces)
     for place, (step,) in on_numpy.items():
-        assert (step.file, step.shapes) in [(one.file, one.shapes) for one in on_wgsl[place]]
+        twin = next(one for one in on_wgsl[place] if one.file == step.file)
+        assert step.shapes == twin.shapes
+        for name in twin.constants.keys() - {"format", "lanes", "reduce", "rounds", "by_position"}:
+            assert step.constants[name] == twin.constants[name] or step.operation == "embed"
+    assert "const HEAD_SIZE = " in on_wgsl[0, "attend"][0].source
     assert "on 10 positions" in on_wgsl[0, "attend"][0].shapes
     assert "host" in traces[0].clock
 
@@ -56,9 +64,17 @@ def test_without_timestamps_the_host_keeps_time(tmp_path, monkeypatch):
     stamped = trace_token(model, [1]).clock.startswith("GPU timestamps")
     assert stamped == ("timestamp-query" in device.features)
     monkeypatch.setattr(device, "features", device.features - {"timestamp-query"})
-    monkeypatch.setattr(device, "time", None)
     trace = trace_token(model, [1])
     assert trace.clock.startswith("The host's clock") and trace.seconds > 0
+
+
+def test_timestamps_of_zero_give_way_to_the_host_clock(tmp_path, monkeypatch):
+    """As on macOS 26."""
+    model, device = load(tmp_path, "wgsl"), open_device()
+    monkeypatch.setattr(device, "read", lambda view: np.zeros(view.size, np.uint8))
+    trace = trace_token(model, [1])
+    assert trace.clock.startswith("The host's clock")
+    assert all(step.seconds > 0 for step in trace.steps)
 
 
 @pytest.mark.parametrize("backend", ["numpy", "wgsl"])
@@ -77,19 +93,34 @@ def test_a_full_context_and_an_empty_one(tmp_path):
         trace_token(model, [])
 
 
-def test_a_source_comes_with_its_includes_and_theirs():
-    text = kernel_source("matvec.wgsl")
+def test_a_source_comes_filled_in_with_the_includes_that_it_uses():
+    constants = usual_constants(read_config(SHAPES["small-llama"]), "q4") | {
+        "epilogue": "swiglu",
+        "lanes": 128,
+    }
+    text = kernel_source("matvec.wgsl", constants)
     assert text.startswith(read_source("matvec.wgsl").splitlines()[0])
-    for included in ("weights/bf16.wgsl", "weights/scales.wgsl", "epilogue/swiglu.wgsl"):
+    assert "const LANES = 128u;" in text
+    for included in ("weights/scales.wgsl", "epilogue/swiglu.wgsl"):
         assert text.count(read_source(included).rstrip()) == 1
-    assert not any("include " in kernel_source(path.name) for path in WGSL_FOLDER.glob("*.wgsl"))
+    assert "bf16.wgsl" not in text
+
+
+@pytest.mark.parametrize("name", ["small-gemma3", "small-gpt2"])
+def test_every_kernel_reads_as_plain_wgsl(name):
+    config = read_config(SHAPES[name])
+    kernels, compile_module = list_kernels(), open_device().handle.create_shader_module
+    assert {"attend_step.wgsl", "backward/adamw.wgsl"} < {kernel.file for kernel in kernels}
+    for kernel in kernels:
+        assert kernel.summary.endswith(".") and "//" not in kernel.summary
+        compile_module(code=kernel_source(kernel.file, usual_constants(config)))
 
 
 def test_reading_a_source_loads_no_wgpu():
     code = (
         "import sys, app.diagnostics.doctor.diagnosis, app.diagnostics.ladder;"
         "import app.diagnostics.tax.measuring;"
-        "import app.diagnostics.trace.timing as trace;"
-        "assert trace.kernel_source('ladder/naive.wgsl') and 'wgpu' not in sys.modules"
+        "import app.diagnostics.trace.timing, app.diagnostics.trace.source as trace;"
+        "assert trace.kernel_source('ladder/naive.wgsl', {}) and 'wgpu' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -113,7 +113,7 @@ def test_qwen_takes_265_mib_at_q4(portable, monkeypatch):
     def blank_q4(values, precision):
         outputs, inputs = values.shape
         levels = np.zeros((outputs, inputs // 2), np.uint8)
-        return Matrix(precision, inputs, levels, np.zeros((outputs, inputs // 32), np.float16))
+        return Matrix("q4", inputs, levels, np.zeros((outputs, inputs // 32), np.float16))
 
     tensors = Blank(SHAPES["qwen2.5-0.5b"])
     backend = WgslBackend(tensors.config, portable)

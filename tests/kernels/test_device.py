@@ -82,6 +82,14 @@ def test_an_engine_outlives_a_job_that_did_not_fit(native, monkeypatch):
     assert answer(wgsl, 9) == answer(numpy, 9)
 
 
+def test_direct3d_gets_no_subgroup_built_ins(adapter):
+    """wgpu's translation to HLSL would lose those of `struct Lane`."""
+    device = Device(replace(adapter, api="D3D12"))
+    engine = on_device(device, random_model())
+    plan = engine.backend.plan(engine.program, Batch((Branch((0,)),), (0,), store=True))
+    assert {dispatch.kernel.constants["reduce"] for dispatch in plan.dispatches} == {"portable"}
+
+
 def test_a_lost_device(adapter):
     device = Device(adapter)
     steps = generate(on_device(device, random_model()), random_ids(1), 9)
@@ -94,7 +102,7 @@ def test_a_lost_device(adapter):
 
 
 def test_reads_that_span_several_staging_buffers(native, monkeypatch):
-    monkeypatch.setattr(readback, "_STAGING_BYTES", 1024)
+    monkeypatch.setattr(readback, "STAGING_BYTES", 1024)
     values = np.arange(1500, dtype=np.int32)
     view = native.upload(values)
     with native.submit((), [view.part(400, 1200), view.part(0, 2000)]).borrow() as data:

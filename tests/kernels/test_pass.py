@@ -1,9 +1,11 @@
 """The assembled pass against NumPy: kernels that are right alone can be wrong together."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
-from app.engine.experiments import Base, read_layers, score_heads, score_prompts
+from app.engine.experiments import Base, read_layers, score_branches, score_heads, score_prompts
 from app.engine.generation import generate
 from app.engine.sampling import Sampling
 from app.errors import never_cancel
@@ -66,6 +68,33 @@ def test_generation_with_the_choice_kept_on_the_device(native, precision):
     assert_same_steps(*(list(generate(engine, random_ids(9), 12)) for engine in engines))
 
 
+@pytest.mark.parametrize("shape", ["small-mistral", "small-gemma3", "small-neox"])
+def test_windows_and_partial_rotation_in_every_path(native, shape):
+    """The answer crosses from one span of keys into two, far past any window."""
+    engines = twin_engines(native, random_model(shape))
+    steps = [list(generate(engine, random_ids(254), 5)) for engine in engines]
+    assert_same_steps(*steps)
+    assert_close(steps[0][-1].read, steps[0][-1].activations.row(257))
+    base = Base(random_ids(254), tuple(step.choice.id for step in steps[0]))
+    branches = [base.hiding([100]), base.hiding([249, 251]), base.branch(base.prompt[:-3])]
+    assert_same_effects(*(next(score_branches(engine, base, branches)) for engine in engines))
+
+
+def test_a_deep_queue_of_steps_changes_nothing(native, monkeypatch):
+    monkeypatch.setattr("app.engine.step_queue._AHEAD_SECONDS", 1000)
+    wgsl, numpy = twin_engines(native, random_model())
+    wgsl.backend.is_gpu = True
+    expected = list(generate(numpy, random_ids(9), 30))
+    steps = generate(wgsl, random_ids(9), 30)
+    got = [next(steps)]
+    before = native.counters.submits
+    got += islice(steps, 16)
+    assert native.counters.submits - before == 16 + 4
+    list(generate(wgsl, random_ids(5, 1), 2))  # takes the cache from under the queued steps
+    assert_same_steps([*got, *steps], expected)
+    assert wgsl.record.ids == numpy.record.ids
+
+
 def test_sampling_reads_the_same_logits(native):
     sampling = Sampling(temperature=1.5, seed=3)
     engines = twin_engines(native, random_model())
@@ -116,11 +145,19 @@ def test_a_pass_split_over_several_submits(native):
     assert native.counters.submits - before > 4
 
 
-def test_a_prompt_sent_in_stages_reaches_the_record_whole(native, monkeypatch):
-    monkeypatch.setattr("app.kernels.plan._LEAST_STAGE_FLOPS", 1)
+@pytest.mark.parametrize(
+    ("limit", "value", "submits"),
+    [("plan._LEAST_STAGE_FLOPS", 1, (5, 6, 7)), ("stages.STAGING_BYTES", 2 * 64 * 480, (4,))],
+    ids=["by work", "by bytes"],
+)
+def test_a_prompt_sent_in_stages_reaches_the_record_whole(
+    native, monkeypatch, limit, value, submits
+):
+    monkeypatch.setattr(f"app.kernels.{limit}", value)
+    monkeypatch.setattr("app.engine.activations._BYTES_A_THREAD", 5000)
     engines = twin_engines(native, random_model(num_hidden_layers=7))
     before = native.counters.submits
     got, expected = (next(generate(engine, random_ids(37), 1)).activations for engine in engines)
-    assert 5 <= native.counters.submits - before <= 7
+    assert native.counters.submits - before in submits
     for name in ("queries", "keys", "value_norms"):
         assert_close(getattr(got, name), getattr(expected, name))

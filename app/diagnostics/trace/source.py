@@ -1,32 +1,74 @@
-"""A kernel's source for people to read. It needs no adapter."""
+"""A kernel's source for people to read, filled in for a model. It needs no adapter."""
 
 import re
+from dataclasses import dataclass
 
-from app.kernels.source import WGSL_FOLDER, read_source
+from app.kernels.source import WGSL_FOLDER, Constants, Sources, read_source
+from app.model.config import Config
+from app.model.matrix import Format
 
-_INCLUDE = re.compile(r"\{%-?\s*include\s+(.*?)\s*-?%\}")
-_BLANKS_NOTE = "// A name in double braces is filled in when the kernel is compiled for a model."
+_INCLUDE = re.compile(r"\{%\s*include\s+(.*?)\s*%\}")
+_FIRST_SENTENCE = re.compile(r"(.*?[^.]\.)(?: |$)")
+_GROUPS = {"Forward pass": "*.wgsl", "Backward pass and training": "backward/*.wgsl"}
 
 
-def kernel_source(file: str) -> str:
-    """The file, then all that it includes. Where a model picks one include of several, all show."""
-    files = [file]
-    parts = []
+@dataclass(frozen=True)
+class KernelEntry:
+    group: str
+    file: str
+    summary: str  # the first sentence of its header
+
+
+def list_kernels() -> list[KernelEntry]:
+    return [
+        KernelEntry(group, file, _summarise(file))
+        for group, pattern in _GROUPS.items()
+        for file in sorted(p.relative_to(WGSL_FOLDER).as_posix() for p in WGSL_FOLDER.glob(pattern))
+    ]
+
+
+def kernel_source(file: str, constants: Constants) -> str:
+    """The kernel, and below it each file that it includes with these constants."""
+    files, parts, sources = [file], [], Sources()
+
+    def refer_to(included: str) -> str:
+        if included not in files:
+            files.append(included)
+        return f"// Includes {included}, shown below."
+
     for name in files:  # The list grows as includes are found.
-        text = read_source(name).rstrip()
-        for include in _INCLUDE.finditer(text):
-            pattern = _file_pattern(include[1])
-            found = sorted(p.relative_to(WGSL_FOLDER).as_posix() for p in WGSL_FOLDER.glob(pattern))
-            files += [other for other in found if other not in files]
-            which = f"one of {pattern}" if "*" in pattern else pattern
-            text = text.replace(include[0], f"// Includes {which}, shown below.")
+        template = _INCLUDE.sub(r"{{ refer_to(\1) }}", read_source(name))
+        text = sources.fill_in(template, {**constants, "refer_to": refer_to}).rstrip()
         parts.append(text if name == file else f"// {f' {name} ':─^80}\n\n{text}")
-    if any("{{" in part for part in parts):
-        parts.insert(1, _BLANKS_NOTE)
     return "\n\n".join(parts) + "\n"
 
 
-def _file_pattern(expression: str) -> str:
-    """`"weights/" ~ format ~ ".wgsl"` gives `weights/*.wgsl`."""
-    terms = (term.strip() for term in expression.split("~"))
-    return "".join(term.strip('"') if term.startswith('"') else "*" for term in terms)
+def usual_constants(config: Config, format: Format = "bf16") -> Constants:
+    """Values for every kernel's blanks: this model's, and where a blank varies a common one."""
+    rope = config.attention[0].rope
+    centred = config.norm != "rms"
+    return {
+        "heads": config.heads,
+        "key_heads": config.key_heads,
+        "head_size": config.head_size,
+        "head_norms": config.head_norms,
+        "rotated": rope.size if rope else 0,
+        "centred": centred,
+        "rms_norm": not centred,
+        "layer_norm": centred,
+        "activation": config.activation,
+        "gated": config.gated,
+        "format": format,
+        "epilogue": "store",
+        "reduce": "portable",
+        "formula": "margin",
+        "lanes": 32,
+        "rounds": 4,
+    } | dict.fromkeys(("backward", "by_position", "gather", "learning", "merged"), False)
+
+
+def _summarise(file: str) -> str:
+    header = read_source(file).partition("\n//\n")[0]
+    text = " ".join(line.removeprefix("// ") for line in header.splitlines())
+    sentence = _FIRST_SENTENCE.match(text)
+    return sentence[1] if sentence else text

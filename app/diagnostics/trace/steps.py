@@ -1,12 +1,14 @@
 """What each operation of a decoding step is, in words and shapes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from app.kernels.source import Constants
 from app.model.config import Config
 
 _ACTIVATIONS = {"swiglu": "SwiGLU", "geglu": "GeGLU", "gelu": "GELU", "gelu_exact": "GELU"}
 # For the operations whose kernels do different jobs.
 _KERNEL_DESCRIPTIONS = {
+    "merge_spans.wgsl": "Join the softmaxes that were taken over each span of 256 positions",
     "norm.wgsl": "Norm the block's output",
     "score_chunks.wgsl": "Find the likeliest tokens and the softmax's sum in each chunk of logits",
     "score_merge.wgsl": "Merge the chunks into log-probabilities, and choose the next token",
@@ -19,6 +21,7 @@ class Operation:
     file: str  # the kernel that does most of it on a GPU
     shapes: str
     numbers: int  # how many it must read and write, weights included
+    constants: Constants = field(default_factory=dict)  # where they are not the usual ones
 
 
 def describe_kernel(operation: Operation, file: str) -> str:
@@ -30,9 +33,14 @@ def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
     width, size = config.width, config.head_size
     norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
     gated = config.gated
-    all_heads = config.heads + 2 * config.key_heads
+    unnormed: Constants = {"rms_norm": False, "layer_norm": False}
+    adding = {**unnormed, "epilogue": "add"}
     add = Operation(
-        "Add the block's output to the residual", "copy.wgsl", f"[1, {width}]", 3 * width
+        "Add the block's output to the residual",
+        "copy.wgsl",
+        f"[1, {width}]",
+        3 * width,
+        {"epilogue": "add"},
     )
     return {
         "embed": Operation(
@@ -45,29 +53,31 @@ def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
         "project_qkv": _product(
             f"{norm}, then project to queries, keys and values", width, config.qkv_width
         ),
-        "rotate_store": Operation(
-            _describe_rotation(config),
-            "rotate_store.wgsl",
-            f"[1, {all_heads}, {size}]",
-            2 * config.qkv_width,
-        ),
         "attend": Operation(
-            "Each head weighs the tokens so far, and mixes their values",
+            f"{_describe_rotation(config)}; each head weighs the tokens and mixes their values",
             "attend_step.wgsl",
             f"[1, {config.heads}, {size}] on {seen} positions",
-            2 * config.query_width + seen * (2 * config.key_width + config.heads),
+            config.qkv_width + config.query_width + seen * (2 * config.key_width + config.heads),
         ),
         "project_out": _product(
-            "Project the heads' mixes, and add them to the residual", config.query_width, width
+            "Project the heads' mixes, and add them to the residual",
+            config.query_width,
+            width,
+            adding,
         ),
         "feed_up": _product(
             f"{norm}, widen, and apply {_ACTIVATIONS[config.activation]}",
             width,
             config.feed_width * (2 if gated else 1),
+            {"epilogue": config.activation},
         ),
-        "feed_down": _product("Narrow again, and add to the residual", config.feed_width, width),
-        "attention_output": _product("Project the heads' mixes", config.query_width, width),
-        "feed_output": _product("Narrow again", config.feed_width, width),
+        "feed_down": _product(
+            "Narrow again, and add to the residual", config.feed_width, width, adding
+        ),
+        "attention_output": _product(
+            "Project the heads' mixes", config.query_width, width, unnormed
+        ),
+        "feed_output": _product("Narrow again", config.feed_width, width, unnormed),
         "attention_add": add,
         "feed_add": add,
         "score": _product(
@@ -76,13 +86,16 @@ def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
     }
 
 
-def _product(description: str, inputs: int, outputs: int) -> Operation:
+def _product(
+    description: str, inputs: int, outputs: int, constants: Constants | None = None
+) -> Operation:
     shapes = f"[1, {inputs}] × [{inputs}, {outputs}]"
-    return Operation(description, "matvec.wgsl", shapes, inputs * outputs + inputs + outputs)
+    numbers = inputs * outputs + inputs + outputs
+    return Operation(description, "matvec.wgsl", shapes, numbers, constants or {})
 
 
 def _describe_rotation(config: Config) -> str:
     if config.learned_positions:
-        return "Add the key and value to the cache"
+        return "Cache the key and value"
     verb = "Norm and rotate" if config.head_norms else "Rotate"
-    return f"{verb} queries and keys by position, and cache the key and value"
+    return f"{verb} queries and keys by position"

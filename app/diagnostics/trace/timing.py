@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from app.diagnostics.trace.source import kernel_source as kernel_source
+from app.diagnostics.trace.source import kernel_source, usual_constants
 from app.diagnostics.trace.steps import Operation, describe_kernel, describe_operations
 from app.engine.engine import Engine
 from app.engine.generation import TOP_CHOICES
 from app.errors import InputError
+from app.kernels.source import Constants
 from app.ops.batch import Batch, Branch
 from app.progress import SILENT, Reporter
 from app.runs.model import Model
@@ -33,6 +34,11 @@ class TimedStep:
     bytes: int  # the least that it must read and write
     seconds: float
     file: str  # on a CPU, the kernel that does this on a GPU
+    constants: Constants
+
+    @property
+    def source(self) -> str:
+        return kernel_source(self.file, self.constants)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,10 @@ class Trace:
     @property
     def seconds(self) -> float:
         return sum(step.seconds for step in self.steps)
+
+
+_TimedPass = Callable[[], tuple[list[TimedStep], str]]
+"""Runs the step, and says how it was timed."""
 
 
 def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -> Trace:
@@ -61,13 +71,13 @@ def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -
     batch = Batch((Branch((token,), len(ids)),), targets=(0,), top=TOP_CHOICES, store=True)
     operations = describe_operations(engine.config, len(ids) + 1)
     prepare = _on_wgsl if engine.backend.name == "wgsl" else _on_host
-    run_pass, clock = prepare(engine, batch, operations)
+    run_pass = prepare(engine, batch, operations)
 
-    steps = run_pass()  # Not counted: it also compiles and fills caches.
+    steps, clock = run_pass()  # Not counted: it also compiles and fills caches.
     timings = []
     for done in range(1, _PASSES + 1):
         reporter.check()
-        timings.append([step.seconds for step in run_pass()])
+        timings.append([step.seconds for step in run_pass()[0]])
         reporter.progress("Timing one token", done, _PASSES)
     medians = zip(steps, np.median(timings, axis=0).tolist(), strict=True)
     return Trace(
@@ -78,33 +88,30 @@ def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -
     )
 
 
-def _on_host(
-    engine: Engine, batch: Batch, operations: dict[str, Operation]
-) -> tuple[Callable[[], list[TimedStep]], str]:
-    def run_pass() -> list[TimedStep]:
-        steps = []
+def _on_host(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> _TimedPass:
+    def run_pass() -> tuple[list[TimedStep], str]:
+        steps, usual = [], usual_constants(engine.config)
         started = time.perf_counter()
         for point in engine.backend.inspect(engine.program, batch):
             seconds, about = time.perf_counter() - started, operations[point.operation]
             described = (about.description, about.shapes, 4 * about.numbers)
-            steps.append(TimedStep(point.layer, point.operation, *described, seconds, about.file))
+            kernel = about.file, {**usual, **about.constants}
+            steps.append(TimedStep(point.layer, point.operation, *described, seconds, *kernel))
             started = time.perf_counter()
-        return steps
+        return steps, "The host's clock around each operation"
 
-    return run_pass, "The host's clock around each operation"
+    return run_pass
 
 
-def _on_wgsl(
-    engine: Engine, batch: Batch, operations: dict[str, Operation]
-) -> tuple[Callable[[], list[TimedStep]], str]:
-    from app.kernels.trace import describe_clock, time_dispatches  # Late: this loads wgpu.
+def _on_wgsl(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> _TimedPass:
+    from app.kernels.trace import time_dispatches  # Late: this loads wgpu.
 
     backend = cast("WgslBackend", engine.backend)
     plan = backend.plan(engine.program, batch)
 
-    def run_pass() -> list[TimedStep]:
+    def run_pass() -> tuple[list[TimedStep], str]:
         plan.load(batch)
-        timings = time_dispatches(backend.device, plan.dispatches)
+        timings, clock = time_dispatches(backend.device, plan.dispatches)
         steps = []
         for dispatch, seconds in zip(plan.dispatches, timings, strict=True):
             about, file = operations[dispatch.operation], dispatch.kernel.file
@@ -113,7 +120,8 @@ def _on_wgsl(
                 # A plan serves many lengths, so it knows only the most that it may read.
                 shapes, size = about.shapes, 4 * about.numbers
             described = (describe_kernel(about, file), shapes, size)
-            steps.append(TimedStep(dispatch.layer, dispatch.operation, *described, seconds, file))
-        return steps
+            place, kernel = (dispatch.layer, dispatch.operation), (file, dispatch.kernel.constants)
+            steps.append(TimedStep(*place, *described, seconds, *kernel))
+        return steps, clock
 
-    return run_pass, describe_clock(backend.device)
+    return run_pass

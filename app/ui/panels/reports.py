@@ -88,10 +88,9 @@ class LadderPage(ReportPage):
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
         from app.diagnostics.ladder import climb_ladder, ladder_table
-        from app.diagnostics.trace.timing import kernel_source
 
         rungs = climb_ladder(reporter)
-        yield Report([ladder_table(rungs)], {r.file: kernel_source(r.file) for r in rungs})
+        yield Report([ladder_table(rungs)], {r.file: r.source for r in rungs})
 
     def take(self, report: Report) -> None:
         super().take(report)

@@ -6,7 +6,7 @@ from itertools import groupby
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from app.diagnostics.trace.timing import TimedStep, Trace, kernel_source, trace_token
+from app.diagnostics.trace.timing import TimedStep, Trace, trace_token
 from app.figures.text import drawable
 from app.progress import Reporter
 from app.text.wording import label as as_label
@@ -29,6 +29,7 @@ class TracePage(Panel):
         super().__init__(state, "One token's path")
         self.trace: Trace | None = None
         self._traced: object = None  # the model that was last asked
+        self._operation = "embed"  # of the step whose source is open
         self.steps = QTreeWidget()
         self.steps.setAccessibleName("Steps of the pass")
         self.steps.setHeaderLabels(["step", "kernel", "shapes", "bytes", "time", "share"])
@@ -60,6 +61,13 @@ class TracePage(Panel):
         self._traced = run.model
         worker.add(Task(_TASK, "Timing one token", work, self._show))
 
+    def select(self, operation: str) -> None:
+        """Open the first step of this operation, now or once the token has been timed."""
+        self._operation = operation
+        items = self.steps.findItems(operation, Qt.MatchFlag.MatchRecursive)
+        if item := items[0] if items else self.steps.topLevelItem(0):
+            self.steps.setCurrentItem(item)
+
     def refresh(self) -> None:
         pane = self.state.workspace.main
         if pane.ready and pane.ready.model != self._traced and not pane.opened:
@@ -85,8 +93,7 @@ class TracePage(Panel):
                 group.addChildren(items)
                 self.steps.addTopLevelItem(group)
                 group.setExpanded(layer == 0)
-        if first := self.steps.topLevelItem(0):
-            self.steps.setCurrentItem(first)
+        self.select(self._operation)
         self._summary.say(
             f"“{drawable(as_label(trace.token))}” at position {trace.position}: "
             f"{len(trace.steps)} steps in {_time(trace.seconds)}. {trace.clock}"
@@ -96,8 +103,9 @@ class TracePage(Panel):
     def _open(self, item: QTreeWidgetItem | None) -> None:
         if item:
             step: TimedStep = item.data(0, _STEP)
+            self._operation = step.operation
             self._about.say(f"{step.file}: {step.description}")
-            self.source.show_source(kernel_source(step.file))
+            self.source.show_source(step.source)
 
 
 def _item(trace: Trace, steps: list[TimedStep], *names: str) -> QTreeWidgetItem:
