@@ -6,14 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.arrays import Bytes, Floats, Ints
+from app.attention.gpu_atlas import GpuAtlas
 from app.attention.maps import shown_tokens
+from app.engine.activations import Activations
 from app.errors import Check, never_cancel
+from app.ops.attention import CellGrid
 from app.runs.run import Run
 
 SIDE = 64
 SAMPLED_PAST = 600  # tokens; longer runs start from one row in each cell
 FAINTEST_PEAK = 0.05  # a head that gives less than this to any shown token stays dark
 _WEIGHTS_AT_ONCE = 1 << 21
+_WEIGHTS_WORTH_A_GPU = 1 << 21  # in a layer; fewer are done before they would have got there
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +35,20 @@ class Thumbnails:
 
 
 class ThumbnailBuilder:
-    """For one run, folding and weighting. Not thread-safe; its snapshots are."""
+    """For one run, folding and weighting. Not thread-safe; its snapshots are.
 
-    def __init__(self, run: Run, fold: bool, by_value: bool, set_aside: tuple[int, ...]) -> None:
+    With `gpu`, many rows at a time are computed there.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        fold: bool,
+        by_value: bool,
+        set_aside: tuple[int, ...],
+        gpu: GpuAtlas | None = None,
+    ) -> None:
+        self._gpu = gpu
         self._fold, self._by_value, self._set_aside = fold, by_value, set_aside
         layers, heads = run.activations.layers, run.activations.heads
         self._cells = np.zeros((layers, heads, SIDE, SIDE), np.float32)
@@ -55,6 +70,9 @@ class ThumbnailBuilder:
         activations = run.activations
         step = max(1, _WEIGHTS_AT_ONCE // (activations.heads * len(activations)))
         for layer in range(activations.layers):
+            check()
+            if self._add_on_gpu(activations, layer):
+                yield
             missing = np.flatnonzero(wanted & ~self._done[layer])
             for start in range(0, len(missing), step):
                 check()
@@ -85,6 +103,23 @@ class ThumbnailBuilder:
                 rows[..., 0::2], rows[..., 1::2]
             )
             self._pool *= 2
+
+    def _add_on_gpu(self, activations: Activations, layer: int) -> bool:
+        """All of the layer's missing rows, or none."""
+        places = np.flatnonzero(~self._done[layer])
+        weights = len(places) * len(activations) * activations.heads
+        if self._gpu is None or weights < _WEIGHTS_WORTH_A_GPU:
+            return False
+        key_cells = np.full(len(activations), SIDE)
+        key_cells[self._tokens] = np.arange(len(self._tokens)) // self._pool
+        key_cells[list(self._set_aside)] = SIDE
+        grid = CellGrid(SIDE, self._tokens[places], places // self._pool, key_cells)
+        cells = self._gpu.pool(activations, layer, self._by_value, grid)
+        if cells is None:
+            return False
+        np.maximum(self._cells[layer], cells, out=self._cells[layer])
+        self._done[layer] = True
+        return True
 
     def _add(self, layer: int, places: Ints, weights: Floats) -> None:
         """weights: [head, row, key] for the tokens at these rising places."""

@@ -17,7 +17,7 @@ from app.naming import setting
 from app.progress import SILENT, Reporter
 
 _SHAPE = SHAPES["small-llama"] | {"model_type": "qwen2", "num_hidden_layers": 1}
-_PROMPT_LENGTH = 37
+_PROMPT_LENGTH = 255  # The first step then reads one span of keys, and the second two.
 
 
 def checks_folder() -> Path:

@@ -13,9 +13,13 @@ from app.engine.engine import Engine
 from app.engine.generation import TOP_CHOICES
 from app.engine.operation_check import OperationCheck, compare_point, until_mismatch
 from app.kernels.backend import WgslBackend
+from app.kernels.device import Device
+from app.kernels.pooling import AttentionPooler
 from app.kernels.records import files_at
 from app.model.checkpoint import Tensors
+from app.model.config import Config
 from app.model.matrix import Precision
+from app.ops.attention import CellGrid, causal_weights
 from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
 from app.ops.protocol import Backend, Ops, Point
 from app.ops.sites import Site, Write, knock_outs
@@ -75,6 +79,8 @@ class Twin:
         batch = Batch(patched, answer, reads=frozenset(get_args(Site)))
         yield from self._compare_job("batch of patches", batch)
         yield from compare_gradients(self._checked, self._numpy, prompt, self._check)
+        if isinstance(self._checked.backend, WgslBackend):
+            yield _compare_atlas(self._checked.backend.device, config, length)
 
     def _compare_job(self, job: str, batch: Batch) -> Iterator[OperationCheck]:
         """Kernels that are right alone can fail together, so the whole pass is compared too."""
@@ -104,6 +110,24 @@ class Twin:
             found = next(points)
             files = files_at(dispatches, wanted.layer, wanted.operation)
             yield _compare(job, wanted, found.rows, files)
+
+
+def _compare_atlas(device: Device, config: Config, length: int) -> OperationCheck:
+    """Random queries and keys, pooled in cells of four."""
+    random, layer, positions = np.random.default_rng(2), config.attention[0], np.arange(length)
+    queries, keys = (
+        random.standard_normal((length, heads, config.head_size), np.float32)
+        for heads in (config.heads, config.key_heads)
+    )
+    cells, starts = positions // 4, positions[::4]
+    grid = CellGrid(len(starts), positions, cells, cells)
+    found = AttentionPooler(device).pool(queries, keys, np.ones_like(keys[..., 0]), layer, grid)
+
+    grouped = queries.reshape(length, config.key_heads, -1, config.head_size).transpose(1, 2, 0, 3)
+    weights = causal_weights(grouped, keys.swapaxes(0, 1), positions, layer)
+    pooled = np.maximum.reduceat(np.maximum.reduceat(weights, starts, 2), starts, 3)
+    wanted = Point(None, "pool", pooled.reshape(-1, grid.side))
+    return compare_point("atlas", wanted, found.reshape(-1, grid.side), ("pool_attention.wgsl",))
 
 
 def _compare_outputs(job: str, found: Outputs, expected: Outputs) -> Iterator[OperationCheck]:

@@ -1,5 +1,7 @@
 """Causal attention weights from queries and keys, for the maps."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from app.arrays import Floats, Ints
@@ -7,6 +9,16 @@ from app.model.config import LayerAttention
 
 # exp() below this gives denormal numbers, which slow every later multiply many times over.
 SMALLEST_EXPONENT = np.float32(-60)
+
+
+@dataclass(frozen=True, eq=False)
+class CellGrid:
+    """Where some rows of a map, and all of its keys, fall in a square of `side` cells."""
+
+    side: int
+    positions: Ints  # of each row
+    row_cells: Ints
+    key_cells: Ints  # of each position; `side` for one that is not shown
 
 
 def causal_weights(queries: Floats, keys: Floats, positions: Ints, layer: LayerAttention) -> Floats:

@@ -3,12 +3,15 @@ import pytest
 
 from app.attention import maps, thumbnails
 from app.attention.aligned_maps import DifferencePlane, align, head_changes
+from app.attention.gpu_atlas import GpuAtlas
 from app.attention.maps import GAP, AttentionPlane, Target, Viewport, render, shown_tokens
 from app.attention.thumbnails import ThumbnailBuilder
+from app.kernels import pooling
 from app.runs.answering import last, stream_answer
 from app.runs.comparison import compare
 from app.runs.run import Request
 from app.text.conversation import Conversation
+from tests.engine.machines import use_adapters
 from tests.measurements.samples import ask, plain_attention
 
 HEAD = Target(1, 4)
@@ -116,6 +119,29 @@ def test_thumbnails_of_a_long_run_start_from_a_sample_and_end_exact(run, monkeyp
     assert not sampled.exact and sampled.levels[:, :, :, 0].all()
     list(builder.extend(run))
     assert builder.snapshot().exact
+    assert_thumbnails(builder.snapshot(), plain_attention(run))
+
+
+@pytest.mark.parametrize(("fold", "by_value"), [(False, False), (True, True)])
+def test_thumbnails_of_a_long_run_are_exact_at_once_on_a_gpu(run, monkeypatch, fold, by_value):
+    monkeypatch.setattr(thumbnails, "SAMPLED_PAST", 100)
+    monkeypatch.setattr(thumbnails, "_WEIGHTS_WORTH_A_GPU", 1000)
+    monkeypatch.setattr(pooling, "_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(ThumbnailBuilder, "_add", None)
+    kept = shown_tokens(run, fold)
+    builder = ThumbnailBuilder(run, fold, by_value, (kept[3],), GpuAtlas())
+    list(builder.extend(run, exact=False))
+    attention = plain_attention(run, by_value)[:, :, kept][..., kept]
+    attention[..., 3] = 0
+    assert builder.snapshot().exact
+    assert_thumbnails(builder.snapshot(), attention)
+
+
+def test_thumbnails_outlive_a_gpu_that_fails(run, monkeypatch):
+    monkeypatch.setattr(thumbnails, "_WEIGHTS_WORTH_A_GPU", 1000)
+    use_adapters(monkeypatch)
+    builder = ThumbnailBuilder(run, False, False, (), GpuAtlas())
+    list(builder.extend(run))
     assert_thumbnails(builder.snapshot(), plain_attention(run))
 
 

@@ -66,7 +66,7 @@ class TwinResult:
 
 
 def small_subjects(precision: Precision | None = None) -> Iterator[Subject]:
-    """Between them they meet every kernel, every weight format and both sizes of tile."""
+    """Between them they meet every kernel, every weight format and a step over two spans."""
 
     def trained(name: str, shape: str, dtype: DTypeLike = bfloat16) -> Subject:
         tensors = RandomTensors(SHAPES[f"small-{shape}"], dtype=dtype)
@@ -75,7 +75,7 @@ def small_subjects(precision: Precision | None = None) -> Iterator[Subject]:
     yield replace(trained("Llama, bf16", "llama3"), prompt_length=101)
     yield trained("GPT-2, f32", "gpt2", np.float32)
     yield trained("Qwen3, f16", "qwen3", np.float16)
-    yield trained("Gemma 3, bf16", "gemma3")
+    yield replace(trained("Gemma 3, bf16", "gemma3"), prompt_length=261)
     yield trained("Pythia, bf16", "neox")
     for rounded in (precision,) if precision else ("q8", "q4"):
         yield Subject("small Qwen2, bf16", RandomTensors(SHAPES["small-qwen2"]), rounded)

@@ -13,6 +13,7 @@ from psygnal import Signal
 
 from app.arrays import Floats
 from app.attention.aligned_maps import head_changes
+from app.attention.gpu_atlas import GpuAtlas
 from app.attention.maps import Block, Plane, Viewport, frame, render
 from app.attention.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
 from app.errors import HeedmapError
@@ -100,6 +101,7 @@ class _Maker:
 class Pictures:
     def __init__(self, loop: Loop, messages: Messages, worker: Worker) -> None:
         self._worker = worker
+        self._gpu_atlas = GpuAtlas()  # the atlas thread's own
         self.atlas = _Maker(loop, "atlas", 6, messages)
         self.map = _Maker(loop, "map", 24, messages)
 
@@ -112,10 +114,11 @@ class Pictures:
 
     def thumbnails(self, run: Run, view: View) -> Thumbnails | None:
         options = (view.fold, view.by_value, set_aside(run, view))
+        gpu = self._gpu_atlas if self._worker.on_gpu else None
 
         def make(entry: _Entry[Thumbnails], reporter: Reporter) -> Iterator[Thumbnails]:
             if not entry.scratch:
-                entry.scratch["builder"] = ThumbnailBuilder(run, *options)
+                entry.scratch["builder"] = ThumbnailBuilder(run, *options, gpu)
             builder: ThumbnailBuilder = entry.scratch["builder"]
             # A long run shows a sample of rows first, and all of them once the model is done.
             long = len(run.tokens) > SAMPLED_PAST
