@@ -220,6 +220,17 @@ def test_the_engine_view_times_steps_and_opens_their_source(app):
         app.settle()
         return tabs.page(title)
 
+    app.window.current_page.introduce()
+    source = page.source.toPlainText()
+    assert source.startswith("// Attend, one step") and "{{" not in source
+    reader = report("Kernels")
+    item = reader.kernels.topLevelItem(1).child(4)
+    reader.kernels.scrollToItem(item)
+    app.click(reader.kernels, reader.kernels.visualItemRect(item).center())
+    app.settle()
+    assert reader.source.toPlainText().startswith(f"// {item.text(1)[:40]}")
+    assert "const HEADS = 6u;" in reader.source.toPlainText()
+
     tax = report("Four-bit tax")
     app.click(tax.own)
     app.click(tax.placeholder.button)

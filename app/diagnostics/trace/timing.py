@@ -120,8 +120,10 @@ def _on_wgsl(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> 
                 # A plan serves many lengths, so it knows only the most that it may read.
                 shapes, size = about.shapes, 4 * about.numbers
             described = (describe_kernel(about, file), shapes, size)
-            place, kernel = (dispatch.layer, dispatch.operation), (file, dispatch.kernel.constants)
-            steps.append(TimedStep(*place, *described, seconds, *kernel))
+            kernel = file, dispatch.kernel.constants
+            steps.append(
+                TimedStep(dispatch.layer, dispatch.operation, *described, seconds, *kernel)
+            )
         return steps, clock
 
     return run_pass

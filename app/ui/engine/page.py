@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from app.ui.engine.kernels import KernelsPage
 from app.ui.mode import ModePage
 from app.ui.panels.reports import DoctorPage, LadderPage, RacePage, TaxPage
 from app.ui.panels.trace import TracePage
@@ -15,6 +16,7 @@ from app.ui.window_state import WindowState
 
 _VIEWS: dict[str, Callable[[WindowState], QWidget]] = {
     "One token": TracePage,
+    "Kernels": KernelsPage,
     "Matmul ladder": LadderPage,
     "Four-bit tax": TaxPage,
     "Race": RacePage,
@@ -27,3 +29,7 @@ class EnginePage(ModePage):
         super().__init__()
         self.tabs = Tabs("Engine views", {t: partial(view, state) for t, view in _VIEWS.items()})
         boxed(column(card(column(row(self.tabs.bar, STRETCH), (self.tabs, 1), spacing=10))), self)
+
+    def introduce(self) -> None:
+        self.tabs.bar.setCurrentIndex(list(_VIEWS).index("One token"))
+        self.tabs.page("One token").select("attend")

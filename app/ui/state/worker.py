@@ -9,6 +9,7 @@ from psygnal import Signal
 
 from app.errors import DeviceError, HeedmapError
 from app.model import hub
+from app.model.config import Config
 from app.progress import Reporter, seconds_left
 from app.runs.model import (
     Model,
@@ -61,6 +62,7 @@ class _Loaded(NamedTuple):
     info: ModelInfo
     files: hub.ModelFiles
     on_gpu: bool
+    config: Config
 
 
 class Worker:
@@ -79,6 +81,7 @@ class Worker:
         self.info: ModelInfo | None = None  # set once `options` is loaded
         self.edition = 0  # counts the times that a loaded model's files were replaced
         self.on_gpu = False  # the loaded model is
+        self.config: Config | None = None  # of the model that was loaded last
         self.current: Task[Any] | None = None
         self.progress = Progress("")
         self.thread = JobThread(loop, "engine", _FRAME_SECONDS)
@@ -228,13 +231,14 @@ class Worker:
             if not self._model or (self._model.files, self._model_options) != (files, options):
                 self._model = None
                 self._model, self._model_options = load_files(files, options, reporter), options
-            yield _Loaded(self._model.info, files, self._model.engine.backend.is_gpu)
+            engine = self._model.engine
+            yield _Loaded(self._model.info, files, engine.backend.is_gpu, engine.config)
 
         def note(news: str | _Loaded) -> None:
             if isinstance(news, str):
                 self.downloading.emit(news)
                 return
-            self.info, self._files, self.on_gpu = news
+            self.info, self._files, self.on_gpu, self.config = news
             if options.name is None:
                 self._default_name = self.info.name
             self.loaded.emit()

@@ -1,0 +1,60 @@
+"""Every kernel, forward and backward, with its source filled in for the model."""
+
+from itertools import groupby
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+
+from app.diagnostics.trace.source import kernel_source, list_kernels, usual_constants
+from app.model.config import Config
+from app.model.families import read_config
+from app.model.synthetic import SHAPES
+from app.ui.panels.panel import Panel
+from app.ui.panels.splitter import Splitter
+from app.ui.widgets.controls import Line, boxed, column
+from app.ui.widgets.source_view import SourceView
+from app.ui.window_state import WindowState
+
+_HINT = "All that Heedmap runs on a GPU. Each kernel opens with what it does, and why it is fast."
+_STAND_IN = "qwen2.5-0.5b"  # until a model has loaded
+_FILE = Qt.ItemDataRole.UserRole
+
+
+class KernelsPage(Panel):
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "The kernels")
+        self.kernels = QTreeWidget()
+        self.kernels.setAccessibleName("Kernels")
+        self.kernels.setHeaderLabels(["kernel", "what it does"])
+        self.kernels.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        for title, entries in groupby(list_kernels(), lambda entry: entry.group):
+            group = QTreeWidgetItem(self.kernels, [title])
+            group.setFlags(Qt.ItemFlag.ItemIsEnabled)
+            group.setFirstColumnSpanned(True)
+            for entry in entries:
+                item = QTreeWidgetItem(group, [entry.file.rpartition("/")[2], entry.summary])
+                item.setData(0, _FILE, entry.file)
+                item.setToolTip(1, entry.summary)
+                if entry.file == "matmul.wgsl":
+                    self.kernels.setCurrentItem(item)
+        self.kernels.expandAll()
+        self.kernels.currentItemChanged.connect(self.refresh_soon)
+        self.source = SourceView(state.look)
+        self._about = Line(kind="small")
+        reader = boxed(column(self._about, (self.source, 1)))
+        parts = Splitter(state.settings, "kernels", False, (self.kernels, 38), (reader, 62))
+        boxed(column(Line(_HINT), (parts, 1)), self)
+        self.follow(state.worker.changed)
+
+    def refresh(self) -> None:
+        item = self.kernels.currentItem()
+        if file := item and item.data(0, _FILE):
+            name, config = self._model()
+            self._about.say(f"{file}, filled in for the shape of {name}")
+            self.source.show_source(kernel_source(file, usual_constants(config)))
+
+    def _model(self) -> tuple[str, Config]:
+        worker = self.state.worker
+        if worker.info and worker.config:
+            return worker.info.short_name, worker.config
+        return _STAND_IN, read_config(SHAPES[_STAND_IN])
