@@ -50,10 +50,11 @@ class FindingCard(Panel):
 
     def __init__(self, state: WindowState) -> None:
         super().__init__(state, "Finding")
-        self._findings = findings = state.findings
+        self._findings = state.findings
+        self._shown_for: object = None  # the answer whose tokens the chips count
         self.title, self.rather = label("Why this answer?", "headline"), Line(kind="aside")
         details = button("Details ▸", self.details_wanted.emit, "quiet", "Every word, with numbers")
-        self.chips = Chips[Question]("Ask about", {}, lambda asked: findings.choose(*asked))
+        self.chips = Chips[Question]("Ask about", {}, self._ask)
         self.rival = WordField("another word…", "Rather than another word")
         self.rival.returnPressed.connect(self._ask_rival)
         self.sentence = Sentence(state.look)
@@ -118,6 +119,7 @@ class FindingCard(Panel):
 
     def _show_finding(self, finding: Finding) -> None:
         question, pointed = self._findings.question, self._pointed(finding)
+        self._shown_for = finding.run.identity
         self.chips.offer(self._rivals(finding) if question.tokens else self._decisions())
         self.chips.show_value((question.tokens, question.versus))
         self.rival.setVisible(bool(question.tokens))
@@ -213,6 +215,12 @@ class FindingCard(Panel):
                 else AnswerAfresh.without(run, removal)
             )
             workspace.ask(workspace.main, afresh)
+
+    def _ask(self, question: Question) -> None:
+        run, replaying = self.state.workspace.main.ready, self.state.selection.pinned.replaying
+        if run and (replaying or run.identity is self._shown_for):
+            self.state.selection.pin(replaying=False)
+            self._findings.choose(*question)
 
     def _ask_rival(self) -> None:
         run, tokens = self.state.workspace.main.ready, self._findings.question.tokens

@@ -19,7 +19,7 @@ from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.window_state import WindowState
 
 _PROMISE = "Each sentence of the instructions is taken out in turn, and the model answers again."
-_VERDICTS = {"strong": "shapes it", "weak": "counts a little", "unclear": "no effect", None: "…"}
+_VERDICTS = {"strong": "large effect", "weak": "small effect", "unclear": "no effect", None: "…"}
 
 
 class InstructionsReport(Panel):
@@ -88,9 +88,10 @@ class InstructionRow(QFrame):
     def __init__(self, look: Look) -> None:
         super().__init__()
         self._span: Span | None = None
-        self.text, self.result = label(kind="body", wrap=True), Line()
+        self.text, self.result = label(kind="body", wrap=True), label(kind="hint", wrap=True)
         self.verdict, self._meter = label(kind="hint"), _Meter(look)
-        self.text.setMinimumWidth(80)
+        for part in (self.text, self.result):
+            part.setMinimumWidth(80)  # or one long word would widen the report
         judged = column(self.verdict, self._meter, STRETCH, spacing=3)
         layout = row((column(self.text, self.result, spacing=2), 1), judged, spacing=14)
         styled(self, "row").setLayout(layout)
@@ -102,7 +103,7 @@ class InstructionRow(QFrame):
         verdict = report.verdict(sentence)
         self._span = Span(sentence.message, sentence.start, sentence.end)
         self.text.setText(drawable(shorten(sentence.text, 240)))
-        self.result.say(drawable(report.explanation(run, sentence)))
+        self.result.setText(drawable(report.explanation(run, sentence)))
         styled(self.verdict, "steering" if verdict == "strong" else "hint")
         self.verdict.setText(_VERDICTS[verdict])
         self._meter.share = report.share(sentence)

@@ -120,7 +120,9 @@ class Marking:
         tints = _token_tints(tokens) if self._extras.tokens else []
         if self._comparison and (parting := self._parting(answer)):
             tints += parting_tints(parting, len(answer.text()), self._pane.side)
-        ties = (place for at, place in tokens.items() if self.run.predictions[at - first].near_tie)
+        by_token = self._extras.tokens or view.replaying
+        near_ties = (at for at in tokens if by_token and self.run.predictions[at - first].near_tie)
+        ties = (tokens[at] for at in near_ties)
         return Marks(
             [tint for tint in tints if tint.end <= written],
             shares_on(tokens, self._read) if self._token is not None else (),
@@ -150,7 +152,7 @@ class Marking:
         if self._fullest and (index := self._pointed_word) is not None:
             return self._what_it_decided(index), "steering"
         if self._extras.tokens:
-            return f"{len(self.run.tokens):,} tokens in all, the template's included", "hint"
+            return f"{len(self.run.tokens):,} tokens with the template · dotted: a near tie", "hint"
         decided = self._fullest and self._fullest.decisions
         ending = _ENDINGS.get(self.run.stop or "", "").format(len(self.run.tokens))
         return " · ".join(filter(None, (_UNDERLINED if decided else "", ending))), "hint"

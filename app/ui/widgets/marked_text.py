@@ -190,8 +190,9 @@ class MarkedText(QTextEdit):
             self._space_lines()
 
     def _restyle(self) -> None:
-        # As a style, since a change of theme undoes setFont.
-        style = f"QTextEdit {{ font-size: {self.look.pixels(self._size)}px; }}"
+        # As a style, since a change of theme undoes setFont. Wider spaces leave room for marks.
+        size = self.look.pixels(self._size)
+        style = f"QTextEdit {{ font-size: {size}px; word-spacing: {size // 9}px; }}"
         if style != self.styleSheet():
             untouched = not (self.document().isUndoAvailable() or self.document().isRedoAvailable())
             self.setStyleSheet(style)

@@ -21,8 +21,9 @@ class StaleOverlay(QWidget):
         """None lifts it."""
         self.setVisible(text is not None)
         if text is not None:
-            self.text = text
             self.raise_()
+        if text not in (None, self.text):
+            self.text = text or ""
             self.update()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
