@@ -54,7 +54,11 @@ class CauseBars:
         draw_text(painter, name, "word", theme.muted, _SMALL)
         zero = self._zero(track)
         draw_text(
-            painter, track.adjusted(zero - track.left(), 0, 0, 0), "pushes for", theme.muted, _SMALL
+            painter,
+            track.adjusted(zero - track.left(), 0, 0, 0),
+            "pushes for" if track.right() - zero > 64 else "for",
+            theme.muted,
+            _SMALL,
         )
         if self._range[0] < 0:
             before = QRectF(zero - 66, rect.top(), 60, rect.height())

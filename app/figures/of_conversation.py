@@ -35,11 +35,6 @@ def answer_heading(conversation: Conversation, given: bool) -> str:
     return "HELD ANSWER" if given else "THE MODEL GOES ON" if conversation.raw else "MODEL"
 
 
-def text_size(conversation: Conversation) -> int:
-    length = sum(len(message.content) + 40 for message in conversation.messages)
-    return 19 if length <= 300 else 16 if length <= 800 else 14
-
-
 @dataclass(frozen=True, eq=False)
 class Transcript:
     finding: Finding
@@ -79,7 +74,7 @@ class Transcript:
         """Each message with its index, and then the answer."""
         run = self.finding.run
         conversation, top = run.request.conversation, rect.top()
-        size = min(text_size(conversation) - 2, 16)
+        size = 16 if sum(len(message.content) for message in conversation.messages) < 600 else 12
         texts: list[tuple[int | None, str, Prose]] = [
             (at, message_heading(conversation, at), Prose(text, self.pulls.tints(at), size=size))
             for at, message in enumerate(conversation.messages)

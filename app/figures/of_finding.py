@@ -1,5 +1,6 @@
 """How a finding is drawn: tints on the conversation, ribbons to the answer, and signed bars."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -57,7 +58,7 @@ def pulls_of(finding: Finding) -> Pulls:
     """Every word is tinted. Only a rerun earns a ribbon."""
     pulls, ribbons = [], 0
     for found in finding.ranked:
-        strength = found.strength * _CONFIDENCE[found.verdict]
+        strength = _signed_strength(finding, found) * _CONFIDENCE[found.verdict]
         tied = found.verdict in ("strong", "weak") and abs(strength) >= _THINNEST_RIBBON
         tied = tied and ribbons < MOST_CAUSES
         ribbons += tied
@@ -84,7 +85,7 @@ def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = 
         CauseBar(
             _name(found),
             sentences.speaker(finding.run, found.word.message) if several_speakers else "",
-            found.strength,
+            _signed_strength(finding, found),
             found.outcome is not None,
             (_chances(finding, found), *(_details(found) if detailed else [_basis(found)])),
             faint=found.verdict == "unclear",
@@ -92,7 +93,15 @@ def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = 
         for found in words
     ]
     others = ("verdict", "effect", "estimate") if detailed else ("",)
-    return CauseBars(bars, (sentences.chances_heading(finding), *others) if bars else ())
+    chances = "chance without it" if detailed else sentences.chances_heading(finding)
+    return CauseBars(bars, (chances, *others) if bars else ())
+
+
+def _signed_strength(finding: Finding, found: WordFinding) -> float:
+    """Where a rerun is clear, its side is the one shown, so that a bar agrees with its chances."""
+    if finding.subject and found.outcome and found.verdict != "unclear":
+        return math.copysign(found.strength, found.outcome.before - found.outcome.after)
+    return found.strength
 
 
 def _name(found: WordFinding) -> str:

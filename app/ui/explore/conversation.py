@@ -3,17 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QResizeEvent, QTextCursor
 
-from app.figures.of_conversation import answer_heading, text_size
+from app.figures.of_conversation import answer_heading
 from app.figures.text import drawable
 from app.measurements.why.answer_words import answer_words
 from app.runs.run import Run
 from app.text.conversation import Span
 from app.ui.explore.answer_text import AnswerText
-from app.ui.explore.document import Document, MessageText, Section, Tie
+from app.ui.explore.document import Document, Tie
 from app.ui.explore.marking import Extras, Marking
 from app.ui.explore.messages import MessageEditors
+from app.ui.explore.sections import MessageText, Section
 from app.ui.explore.shares import token_at
 from app.ui.explore.template import template_text
 from app.ui.panels import absences
@@ -103,6 +104,9 @@ class ConversationView(Panel):
         end = self.answer.tokens[run.prompt_length + to][1]
         self.answer.select(end, end)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh_soon()
+
     def refresh(self) -> None:
         pane, state = self._pane, self.state
         held = state.workspace.held if self._findings else None
@@ -111,7 +115,8 @@ class ConversationView(Panel):
         self.placeholder.explain(absences.of_answer(state, pane) if absent else None)
         self.answer.show_answer(pane.run, held)
         self.answer_section.heading.setText(answer_heading(pane.conversation, held is not None))
-        size = text_size(pane.conversation) if self._findings else _COMPACT_SIZE
+        texts = [message.content for message in pane.conversation.messages]
+        size = self.document.fitting_size(texts) if self._findings else _COMPACT_SIZE
         for text in (self.answer, *(section.text for section in self.messages.sections)):
             text.set_size(size)
         focus = None if pane.stale else state.focus.of(pane)
@@ -165,7 +170,7 @@ class ConversationView(Panel):
             self.answer.moveCursor(QTextCursor.MoveOperation.Left)
         span, sections = marking.span_to_see(), self.messages.sections
         typing = self.messages.typed_in and not self.state.selection.pinned.removal
-        if span and span != self._seen and not (typing or self.document.scroller.underMouse()):
+        if span and span != self._seen and not (typing or self.document.pointer_on_messages):
             self.document.reveal(sections[span.message].text, span[1:])
         self._seen = span or self._seen
 

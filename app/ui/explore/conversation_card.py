@@ -8,7 +8,7 @@ from app.ui.explore.reply_box import ReplyBox
 from app.ui.panels.panel import Panel
 from app.ui.state.findings import INSTRUCTIONS
 from app.ui.widgets.card import card
-from app.ui.widgets.controls import button, column, row
+from app.ui.widgets.controls import STRETCH, button, column, row
 from app.ui.window_state import WindowState
 
 _REPLAY_MS = 420
@@ -23,6 +23,7 @@ class ConversationCard(Panel):
         self.view = ConversationView(state, workspace.main)
         self.view.messages.report_wanted.connect(self.report_wanted)
         self.reply = ReplyBox(state.look)
+        self.reply.setPlaceholderText("Reply…")
         self.reply.entered.connect(self.go_on)
         self.reply.refused.connect(state.messages.error)
         self.run = button("Run ↵", self.go_on, "primary")
@@ -45,10 +46,11 @@ class ConversationCard(Panel):
         self._timer = QTimer(self, interval=_REPLAY_MS)
         self._timer.timeout.connect(self._advance)
 
-        layout = column((self.view, 1), row((self.reply, 1), self.run))
+        layout = column((self.view, 1), row((self.reply, 1000), STRETCH, self.run, spacing=8))
         card(layout, self)
         layout.setContentsMargins(16, 12, 14, 12)
         self.follow(workspace.main.changed, workspace.changed, state.selection.changed)
+        self.follow(state.settings.changed)
 
     def go_on(self) -> None:
         """Send the reply if there is one, and otherwise run the conversation as it stands."""
@@ -108,8 +110,8 @@ class ConversationCard(Panel):
             self.slider.setValue(pinned.answer_token(run) or 0)
             self.slider.blockSignals(False)
         raw = pane.conversation.raw
-        self.reply.setEnabled(not raw)
-        self.reply.setPlaceholderText("Plain text is continued, not answered" if raw else "Reply…")
+        self.reply.setVisible(not raw)  # plain text is continued, and has no turns
+        self.run.setVisible(not (raw and self.state.settings.values.live))
         self._show_instructions_link()
 
     @property

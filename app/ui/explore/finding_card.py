@@ -181,9 +181,10 @@ class FindingCard(Panel):
         chips: dict[Question, str] = {}
         for runner in finding.why.runners_up:
             if runner.is_answer:
-                chips[tokens, None] = f"{_chip(runner.text, runner.chance)}\tWhat the model wrote"
+                written = _chance_of_word(finding, runner.chance)
+                chips[tokens, None] = f"{_chip(runner.text, written)}\tWhat the model wrote"
             elif runner.text != sentences.END_OF_ANSWER:
-                tip = f"Why not {_short(runner.text)}?"
+                tip = f"Why not {_short(runner.text)}? This is the chance that it begins so."
                 chips[tokens, runner.text] = f"{_chip(runner.text, runner.chance)}\t{tip}"
         if versus and (tokens, versus) not in chips:
             chips = dict(list(chips.items())[:3]) | {(tokens, versus): _chip(versus)}
@@ -227,6 +228,12 @@ class FindingCard(Panel):
         if run and tokens and (word := self.rival.text().strip()):
             self._findings.choose(tokens, as_rival(run, tokens[0], word))
             self.rival.clear()
+
+
+def _chance_of_word(finding: Finding, of_first_token: float) -> float:
+    """That of all its tokens, as the bars give it."""
+    later = list(finding.why.tokens[1:])
+    return of_first_token * math.exp(float(finding.run.logprobs[later].sum()))
 
 
 def _short(text: str) -> str:

@@ -197,7 +197,9 @@ class Marking:
         if not self._decided:
             return f"{name} decides no word" if found.outcome else f"{name} is not checked yet"
         strong = [link for link in self._decided if link.verdict == "strong"]
-        names = [quoted(link.effect_on.text) for link in (strong or self._decided)[:3]]
+        names = list(
+            dict.fromkeys(quoted(link.effect_on.text) for link in strong or self._decided)
+        )[:3]
         listed = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
         return f"{name} {'decides' if strong else 'nudges'} {listed}"
 

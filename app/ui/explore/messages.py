@@ -11,7 +11,8 @@ from app.measurements.steering import SteerPhrase
 from app.runs.run import Run
 from app.text.conversation import Conversation, Span
 from app.text.wording import label, shorten
-from app.ui.explore.document import Document, MessageText, Section
+from app.ui.explore.document import Document
+from app.ui.explore.sections import MessageText, Section
 from app.ui.explore.shares import trimmed
 from app.ui.state.pane import Pane
 from app.ui.widgets.controls import button, literal
@@ -98,7 +99,8 @@ class MessageEditors(QObject):
             return
         self._shown = conversation
         while len(self.sections) > len(conversation.messages):
-            self._document.remove(self.sections.pop())
+            self.sections.pop()
+            self._document.remove_last()
         while len(self.sections) < len(conversation.messages):
             self._add_section()
         for at, (role, content) in enumerate((m.role, m.content) for m in conversation.messages):
