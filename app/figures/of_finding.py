@@ -15,6 +15,7 @@ from app.measurements.why.result import PromptWord
 from app.text.conversation import Span
 from app.text.wording import label
 
+_RERUN = "✓ rerun"
 _FAINTEST_TINT = 0.04
 _THINNEST_RIBBON = 0.05
 # An estimate is paler than a rerun, and a change that a cosmetic edit could match is paler still.
@@ -80,11 +81,10 @@ def pulls_along(finding: Finding, links: Sequence[Link]) -> Pulls:
 
 
 def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = False) -> CauseBars:
-    several_speakers = len({found.word.message for found in finding.words}) > 1
     bars = [
         CauseBar(
             _name(found),
-            sentences.speaker(finding.run, found.word.message) if several_speakers else "",
+            _place(finding, found.word),
             _signed_strength(finding, found),
             found.outcome is not None,
             (_chances(finding, found), *(_details(found) if detailed else [_basis(found)])),
@@ -95,6 +95,27 @@ def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = 
     others = ("verdict", "effect", "estimate") if detailed else ("",)
     chances = "chance without it" if detailed else sentences.chances_heading(finding)
     return CauseBars(bars, (chances, *others) if bars else ())
+
+
+def link_bars(finding: Finding, links: Sequence[Link]) -> CauseBars:
+    """The causes of one word of the answer, which need not be the one that was asked about."""
+    causes = ((finding.why.words[link.cause], link) for link in links)
+    bars = [
+        CauseBar(
+            label(word.text),
+            _place(finding, word),
+            link.size,
+            True,
+            (sentences.chances(finding.outcome(link)), _RERUN),
+        )
+        for word, link in causes
+    ]
+    return CauseBars(bars, ("chance without it", "") if bars else ())
+
+
+def _place(finding: Finding, word: PromptWord) -> str:
+    alone = len(finding.run.request.conversation.messages) == 1
+    return "" if alone else sentences.speaker(finding.run, word.message)
 
 
 def _signed_strength(finding: Finding, found: WordFinding) -> float:
@@ -117,7 +138,7 @@ def _chances(finding: Finding, found: WordFinding) -> str:
 
 
 def _basis(found: WordFinding) -> str:
-    return "✓ rerun" if found.outcome else "estimate"
+    return _RERUN if found.outcome else "estimate"
 
 
 def _details(found: WordFinding) -> tuple[str, str, str]:

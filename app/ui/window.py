@@ -20,6 +20,7 @@ from app.ui import drops
 from app.ui.banners import Banners
 from app.ui.commands import Commands
 from app.ui.explore.page import ExplorePage
+from app.ui.look import TEXT_SIZES
 from app.ui.menus import add_menus
 from app.ui.mode import Drop, ModePage
 from app.ui.modes import MODES
@@ -34,7 +35,7 @@ from app.ui.window_state import WindowState
 
 _SMALLEST, _FIRST_SIZE = QSize(900, 560), QSize(1440, 900)
 _FRAME = QSize(16, 48)  # room for any window manager's borders and title
-_PRESENTING_TEXT_SIZE = 130
+_LEAST_HEIGHT = 680  # that a page needs at the usual text size
 
 
 class Window(QMainWindow):
@@ -108,7 +109,9 @@ class Window(QMainWindow):
         """Fill the screen, with text that reads on a projector."""
         full, state = Qt.WindowState.WindowFullScreen, self.windowState()
         self.setWindowState(state | full if on else state & ~full)
-        self.state.look.enlarge_to(_PRESENTING_TEXT_SIZE if on else 100)
+        largest = 100 * self.screen().size().height() / _LEAST_HEIGHT
+        fitting = [size for size in TEXT_SIZES if size <= largest]
+        self.state.look.enlarge_to(max([TEXT_SIZES[1], *fitting]) if on else 100)
 
     def reset_layout(self) -> None:
         for part in self.findChildren(Splitter):

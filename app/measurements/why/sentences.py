@@ -1,5 +1,6 @@
 """A finding in plain words, the same in the terminal, the window and exported figures."""
 
+from app.measurements.why.decisions import Link
 from app.measurements.why.finding import Finding, Outcome, WordFinding
 from app.measurements.why.result import PromptWord
 from app.runs.run import Run
@@ -53,6 +54,11 @@ def lead_cause(finding: Finding) -> tuple[PromptWord, Outcome] | None:
         if found.verdict != "unclear" or found.outcome.tips_near_tie
     ]
     return min(helping, key=lambda pair: pair[1].verdict != "strong", default=None)
+
+
+def about_link(finding: Finding, link: Link) -> str:
+    """What holds up any word of the answer, from a finding that has no rival."""
+    return _because(finding, finding.why.words[link.cause], finding.outcome(link))
 
 
 def explanation(finding: Finding, found: WordFinding) -> str:

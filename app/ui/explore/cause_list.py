@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from app.figures.of_finding import cause_bars, span_of
-from app.measurements.why.finding import Finding, WordFinding
+from app.figures.of_finding import cause_bars, link_bars, span_of
+from app.measurements.why.decisions import Link
+from app.measurements.why.finding import Finding
+from app.text.conversation import Span
 from app.ui.widgets.bar_list import BarList
 from app.ui.window_state import WindowState
 
@@ -13,24 +15,34 @@ class CauseList(BarList):
     def __init__(self, state: WindowState, name: str, detailed: bool) -> None:
         super().__init__(state.look, name)
         self._selection, self._detailed = state.selection, detailed
-        self._finding: Finding | None = None
-        self.words: Sequence[WordFinding] = ()
+        self._shown: object = None
+        self._spans: list[Span] = []
         self.pointed.connect(lambda at: state.selection.point(**self._choice(at)))
         self.picked.connect(lambda at: state.selection.pin(**self._choice(at)))
 
     def show_finding(self, finding: Finding, count: int | None = None) -> None:
-        words = finding.ranked[:count]
-        if finding is not self._finding or len(words) != len(self.words):
-            self._finding, self.words = finding, words
+        if self._shown != (finding, count):
+            words = finding.ranked[:count]
+            self._shown, self._spans = (finding, count), [span_of(found.word) for found in words]
             self.show_bars(cause_bars(finding, words, self._detailed))
-        spans = self._selection.view.removal
-        self.select(next((at for at, w in enumerate(words) if (span_of(w.word),) == spans), None))
+        self._follow_selection()
+
+    def show_links(self, finding: Finding, links: Sequence[Link]) -> None:
+        if self._shown != (finding, links):
+            self._shown = finding, links
+            self._spans = [span_of(finding.why.words[link.cause]) for link in links]
+            self.show_bars(link_bars(finding, links))
+        self._follow_selection()
 
     def let_go(self) -> None:
         """The bars stay, but they are another run's now."""
-        self._finding, self.words = None, ()
+        self._shown, self._spans = None, []
+
+    def _follow_selection(self) -> None:
+        removal = self._selection.view.removal
+        self.select(next((at for at, span in enumerate(self._spans) if (span,) == removal), None))
 
     def _choice(self, index: int) -> dict[str, Any]:
-        if not 0 <= index < len(self.words):
+        if not 0 <= index < len(self._spans):
             return {}
-        return {"side": 0, "removal": (span_of(self.words[index].word),), "column": None}
+        return {"side": 0, "removal": (self._spans[index],), "column": None}

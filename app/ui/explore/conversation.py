@@ -12,6 +12,7 @@ from app.runs.run import Run
 from app.text.conversation import Span
 from app.ui.explore.answer_text import AnswerText
 from app.ui.explore.document import Document, Tie
+from app.ui.explore.legend import Legend
 from app.ui.explore.marking import Extras, Marking
 from app.ui.explore.messages import MessageEditors
 from app.ui.explore.sections import MessageText, Section
@@ -20,7 +21,7 @@ from app.ui.explore.template import template_text
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.state.pane import Pane
-from app.ui.widgets.controls import Line, boxed, column, styled
+from app.ui.widgets.controls import boxed, column, styled
 from app.ui.widgets.marks import Marks
 from app.ui.widgets.placeholder import Placeholder
 from app.ui.widgets.text_places import Stretch
@@ -46,9 +47,10 @@ class ConversationView(Panel):
         self.answer.setReadOnly(findings is None)
         self.placeholder = Placeholder(self.answer)
         self.answer_section = Section("", self.answer, self.placeholder)
-        self.legend = Line(right=True)
+        self.legend = Legend(state.look)
         self.answer_section.bar.addWidget(self.legend, 1)
         self.document = Document(state.look, self.answer_section)
+        self.document.can_unfold = findings is not None
         self.template = Section("CHAT TEMPLATE", MessageText(state.look, "Chat template", 13))
         self.template.text.setReadOnly(True)
         self.document.add(self.template)
@@ -199,6 +201,9 @@ class ConversationView(Panel):
 
     def _point_at_answer(self, point: int) -> None:
         token = None if self._pane.stale else token_at(self.answer.tokens, point)
+        pinned = self.state.selection.pinned
+        if token is not None and pinned.replaying and token > (pinned.row or 0) + 1:
+            token = None  # it is not written yet
         choice = {} if token is None else {"side": self._pane.side, "row": token - 1}
         self.state.selection.point(**choice)
 

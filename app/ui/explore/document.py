@@ -14,13 +14,14 @@ from PySide6.QtWidgets import QWidget
 from app.figures.ribbons import Ribbon, paint_ribbons
 from app.ui.explore.sections import HEADING_HEIGHT, TEXT_INSET, Section, SectionStack
 from app.ui.look import Look
+from app.ui.widgets.controls import button
 from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.text_places import Stretch
 
 _SIZES = (19, 17, 15, 14)
 _LETTER_WIDTH = 0.52  # of the text's size, on average
 _WIDEST_GAP = 34  # between two messages, where there is room
-_LEAST_ANSWER = 84
+_LEAST_ANSWER = 78
 _ANSWER_SHARE = 0.3  # of the height: the most that it takes from messages that need it
 _LAST_SHARE = 0.4  # likewise, of what is left
 
@@ -40,7 +41,13 @@ class Document(QWidget):
         self._look, self._answer = look, answer
         self.ties: Sequence[Tie] = ()
         self.earlier, self.last = SectionStack(self), SectionStack(self)
+        self.unfold = button("Show all", lambda: None, "fold", "Give the text the whole height")
+        self.unfold.setCheckable(True)
+        self.unfold.toggled.connect(self._arrange_soon)
         answer.setParent(self)
+        self.unfold.setParent(self)
+        self.unfold.hide()
+        self.can_unfold = False
         self._watch(answer)
         for scrolled in (self.earlier, self.last, answer.text):
             scrolled.verticalScrollBar().valueChanged.connect(lambda: self.update())
@@ -83,15 +90,16 @@ class Document(QWidget):
 
     def fitting_size(self, texts: Sequence[str]) -> int:
         """The largest size of text at which these messages should need no scrolling."""
+        fitting = (size for size in _SIZES if self.estimate_height(texts, size) <= self.height())
+        return next(fitting, _SIZES[-1])
 
-        def height(size: int) -> float:
-            per_line = self.width() / (_LETTER_WIDTH * size)
-            paragraphs = (paragraph for text in texts for paragraph in text.split("\n"))
-            lines = sum(math.ceil((len(paragraph) + 1) / per_line) for paragraph in paragraphs)
-            return lines * (2.2 * size - 8) + len(texts) * (HEADING_HEIGHT + 14)
-
-        room = self.height() - _LEAST_ANSWER
-        return next((size for size in _SIZES if height(size) <= room), _SIZES[-1])
+    def estimate_height(self, texts: Sequence[str], size: int = _SIZES[-1]) -> float:
+        """Of these messages and a short answer, without laying them out."""
+        per_line = max(self.width(), 1) / self._look.pixels(_LETTER_WIDTH * size)
+        paragraphs = (paragraph for text in texts for paragraph in text.split("\n"))
+        lines = sum(math.ceil((len(paragraph) + 1) / per_line) for paragraph in paragraphs)
+        headings = len(texts) * (HEADING_HEIGHT + 12)
+        return self._look.pixels(lines * (2.2 * size - 8) + headings + _LEAST_ANSWER)
 
     def ribbons(self) -> list[Ribbon]:
         """A ribbon whose word is scrolled out of sight comes in from that edge."""
@@ -123,6 +131,7 @@ class Document(QWidget):
         self.earlier.setGeometry(0, 0, width, earlier)
         self.last.setGeometry(0, earlier, width, last)
         self._answer.setGeometry(0, earlier + last, width, height - earlier - last)
+        self._place_unfold(earlier or last, cut_off=spare < 0)
         self.update()
 
     def minimumSizeHint(self) -> QSize:
@@ -143,6 +152,15 @@ class Document(QWidget):
                     edge = QRectF(TEXT_INSET, stack.geometry().bottom() + 1, self.width(), 1)
                     painter.fillRect(edge, QColor(self._look.theme.control))
             paint_ribbons(painter, self.ribbons(), self._look.theme)
+
+    def _place_unfold(self, edge: int, cut_off: bool) -> None:
+        unfolded = self.unfold.isChecked()
+        self.unfold.setVisible(self.can_unfold and (cut_off or unfolded))
+        self.unfold.setText("Show the finding again" if unfolded else "Show all ▾")
+        self.unfold.adjustSize()
+        self.unfold.move(
+            (self.width() - self.unfold.width()) // 2, edge - self.unfold.height() // 4
+        )
 
     def _move(self, source: SectionStack, target: SectionStack) -> None:
         section = source.take()

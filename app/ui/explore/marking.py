@@ -25,7 +25,7 @@ from app.ui.window_state import WindowState
 _MOST_RIBBONS = 6
 _UNDERLINED = "underlined: decided by your prompt"
 _ENDINGS = {
-    "max_tokens": "cut short; Options allows more",
+    "max_tokens": "cut short (see Options)",
     "limit": "cut short: the model reads only {:,} tokens",
 }
 
@@ -170,7 +170,8 @@ class Marking:
             return next(iter(self._comparison.changed[self._pane.side]), None)
         if self._finding and self._finding.subject and self._finding.checked:
             return span_of(self._finding.ranked[0].word)
-        return None
+        pointing = self._state.selection.pointing
+        return None if pointing else next((cause for cause, *_ in self.pulls.ribbons), None)
 
     @cached_property
     def _answer_word(self) -> AnswerWord | None:

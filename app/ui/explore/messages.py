@@ -98,6 +98,9 @@ class MessageEditors(QObject):
         if conversation == self._shown:
             return
         self._shown = conversation
+        focused = self._document.window().focusWidget()
+        had_focus = any(section.text is focused for section in self.sections)
+        count = len(self.sections)
         while len(self.sections) > len(conversation.messages):
             self.sections.pop()
             self._document.remove_last()
@@ -114,6 +117,8 @@ class MessageEditors(QObject):
             section.remove.setVisible(
                 role == "system" or (role == "user" and conversation.has_turns)
             )
+        if had_focus and len(self.sections) != count:
+            self.sections[-1].text.setFocus()
         self._document.arrange()
 
     def _add_section(self) -> None:

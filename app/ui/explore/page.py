@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QMimeData, QPoint
-from PySide6.QtWidgets import QMenu
+from PySide6.QtCore import QMimeData, QPoint, QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QMenu, QStackedWidget
 
 from app.measurements.why import sentences
 from app.ui import drops
 from app.ui.commands import Commands
 from app.ui.explore.conversation_card import ConversationCard
 from app.ui.explore.finding_card import FindingCard
+from app.ui.explore.moment_card import MomentCard
 from app.ui.explore.views import ViewsPanel
 from app.ui.explore.words import CAUSES, INSTRUCTIONS, OF_STEERING
 from app.ui.mode import Drop, ModePage
@@ -20,6 +22,7 @@ from app.ui.widgets.controls import boxed, column
 from app.ui.widgets.menu import add_toggle
 from app.ui.window_state import WindowState
 
+_SHARES, _SHARES_OF_LONG_TEXT = (57, 43), (64, 36)
 _EXTRAS = {
     "tokens": "Show to&kens",
     "template": "Show the &chat template",
@@ -33,8 +36,11 @@ class ExplorePage(ModePage):
         self._state, self._commands = state, Commands(state, self)
         self.card, self.finding = ConversationCard(state), FindingCard(state)
         self.conversation, self.views = self.card.view, ViewsPanel(state)
-        parts = (self.card, 57), (self.finding, 43)
-        left = Splitter(state.settings, "conversation and finding", True, *parts)
+        self.moment, self._below = MomentCard(state), QStackedWidget()
+        self._below.addWidget(self.finding)
+        self._below.addWidget(self.moment)
+        parts = zip((self.card, self._below), _SHARES, strict=True)
+        self._left = left = Splitter(state.settings, "conversation and finding", True, *parts)
         body = Splitter(state.settings, "explore columns", False, (left, 56), (self.views, 44))
         boxed(column(body), self)
 
@@ -48,6 +54,10 @@ class ExplorePage(ModePage):
         self.views.words.changed.connect(self._follow_words)
         state.workspace.main.changed.connect(self._report)
         state.selection.changed.connect(self._report)
+        state.selection.changed.connect(self._follow_replay)
+        state.workspace.main.changed.connect(self._share_height)
+        state.look.changed.connect(self._share_height)
+        self.conversation.document.unfold.toggled.connect(self._below.setHidden)
 
     def add_text_entries(self, menu: QMenu) -> None:
         """The View menu's switches for what is drawn on the conversation."""
@@ -77,6 +87,20 @@ class ExplorePage(ModePage):
 
     def escape(self) -> bool:
         return self.card.end_replay()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        QTimer.singleShot(0, self, self._share_height)  # once the cards have their widths
+
+    def _share_height(self) -> None:
+        """A long conversation takes some of the finding's room."""
+        document, shown = self.conversation.document, self._state.workspace.main.conversation
+        wanted = document.estimate_height([message.content for message in shown.messages])
+        room = self.height() * _SHARES[0] / 100 - (self.card.height() - document.height())
+        self._left.suggest(*_SHARES if wanted <= room else _SHARES_OF_LONG_TEXT)
+
+    def _follow_replay(self) -> None:
+        replaying = self._state.selection.pinned.replaying
+        self._below.setCurrentWidget(self.moment if replaying else self.finding)
 
     def _follow_words(self) -> None:
         """The view that is open is measured first, and tints the conversation in its own way."""

@@ -9,9 +9,8 @@ from PySide6.QtWidgets import QWidget
 from app.figures.text import drawable
 from app.measurements.why import sentences
 from app.ui.explore.cause_list import CauseList
-from app.ui.explore.finding_card import PROMISE
+from app.ui.explore.finding_card import absence_of_finding
 from app.ui.explore.instructions import InstructionsReport
-from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.panels.ranking import RankingPanel
 from app.ui.panels.steering import SteeringPage
@@ -66,6 +65,5 @@ class AllCauses(Panel):
             self.title.say(drawable(sentences.title(finding)))
             self.causes.show_finding(finding)
         else:
-            pane, question = self.state.workspace.main, self._findings.question
             self.causes.let_go()
-            self.placeholder.explain(absences.of_measurement(self.state, pane, question, PROMISE))
+            self.placeholder.explain(absence_of_finding(self.state))

@@ -26,6 +26,13 @@ class Splitter(QSplitter):
         self.restoreState(settings.place(name))
         self.splitterMoved.connect(self._keep)
 
+    def suggest(self, *sizes: int) -> None:
+        """Other first sizes. They apply unless the user has moved the handle."""
+        if (scaled := [100 * size for size in sizes]) != self._first_sizes:
+            self._first_sizes = scaled
+            if not self._settings.place(self.objectName()):
+                self.reset()
+
     def reset(self) -> None:
         self.setSizes(self._first_sizes)
 

@@ -75,7 +75,8 @@ class Line(QLabel):
         text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
         with QPainter(self) as painter:
             painter.setPen(self.palette().color(self.foregroundRole()))
-            painter.drawText(self.rect(), self.alignment(), text)
+            # A line that opens with a Hebrew word is still an English sentence.
+            painter.drawText(self.rect(), self.alignment() | Qt.TextFlag.TextForceLeftToRight, text)
 
 
 def button(text: str, action: Callable[[], object], kind: str = "", tip: str = "") -> QPushButton:

@@ -9,7 +9,7 @@ from app.ui.look import Look
 from app.ui.widgets.controls import set_tip
 
 _SIZES = (16, 15, 14, 13, 12, 11)
-_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignVCenter
+_FLAGS = Qt.TextFlag.TextWordWrap | Qt.TextFlag.TextForceLeftToRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class Sentence(QLabel):

@@ -1,0 +1,44 @@
+"""In a replay, it takes the finding's place: the chances that the newest token was drawn from."""
+
+import math
+
+from app.figures.bars import Bar, Bars
+from app.figures.of_attention import token_label
+from app.figures.text import drawable
+from app.text.wording import chance, shorten
+from app.text.wording import label as as_label
+from app.ui.panels.panel import Panel
+from app.ui.widgets.bar_list import BarList
+from app.ui.widgets.card import card
+from app.ui.widgets.controls import Line, column, label, row
+from app.ui.window_state import WindowState
+
+
+class MomentCard(Panel):
+    def __init__(self, state: WindowState) -> None:
+        super().__init__(state, "Replayed token")
+        self.title, self.aside = label(kind="headline"), Line(kind="aside")
+        self.chances = BarList(state.look, "The likeliest tokens")
+        layout = column(row(self.title, (self.aside, 1)), (self.chances, 1), spacing=10)
+        card(layout, self)
+        layout.setContentsMargins(20, 11, 14, 11)
+        self.follow(state.workspace.main.changed, state.selection.changed)
+
+    def refresh(self) -> None:
+        run = self.state.workspace.main.ready
+        token = self.state.selection.pinned.answer_token(run) if run else None
+        if run is None or token is None:
+            return
+        prediction = run.predictions[token]
+        choice, name = prediction.choice, token_label(run, run.prompt_length + token)
+        tie = ", in a near tie" if prediction.near_tie else ""
+        self.title.setText(drawable(f"It writes “{shorten(name, 22)}”"))
+        self.aside.say(f"with a chance of {chance(math.exp(choice.logprob))}{tie}")
+        likeliest = zip(choice.top_ids, prediction.top_texts, choice.top_logprobs, strict=True)
+        bars = [
+            Bar(name, math.exp(logprob), chance(math.exp(logprob)))
+            if other == choice.id
+            else Bar(as_label(text), math.exp(logprob), chance(math.exp(logprob)), strength=0.5)
+            for other, text, logprob in likeliest
+        ]
+        self.chances.show_bars(Bars(bars, "muted", ("token", "chance")))
