@@ -46,6 +46,11 @@ def speed(first_token_seconds: float, tokens_per_second: float | None) -> str:
     return f"first token {1000 * first_token_seconds:,.0f} ms · {rate} tokens/s"
 
 
+def counted(count: int, noun: str) -> str:
+    """As in "1 word" and "1,200 words"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def head_names(heads: Iterable[Head]) -> str:
     return ", ".join(f"{layer}.{head}" for layer, head in sorted(heads))
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QMenu
 
 from app.model.matrix import Precision
 from app.ui.examples import examples
-from app.ui.explore.views import TABS
+from app.ui.explore.views import TAB_NUMBERS, TABS
 from app.ui.modes import MODES
 from app.ui.view_menu import add_look_entries, add_map_entries
 from app.ui.widgets.controls import literal
@@ -184,8 +184,8 @@ def _view(menu: QMenu, window: "Window") -> None:
         add_action(menu, entry.title, partial(workspace.set_mode, mode), f"Alt+{number}")
     menu.actions()[-1].setShortcuts([menu.actions()[-1].shortcut(), QKeySequence("Ctrl+4")])
     menu.addSeparator()
-    for index, tab in enumerate(TABS):
-        add_action(menu, tab, partial(window.open_tab, index), f"Ctrl+{index + 1}")
+    for tab, number in zip(TABS, TAB_NUMBERS, strict=True):
+        add_action(menu, tab, partial(window.open_tab, number), f"Ctrl+{number + 1}")
     menu.addSeparator()
     window.explore.add_text_entries(menu)
     add_map_entries(menu, window.state)

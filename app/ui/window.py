@@ -86,10 +86,10 @@ class Window(QMainWindow):
             self._stack.addWidget(page)
         return self._pages[mode]
 
-    def open_tab(self, index: int) -> None:
+    def open_tab(self, number: int) -> None:
         if self.state.workspace.mode != "explore":
             self.state.workspace.set_mode("explore")
-        self.state.settings.update(tab=index)
+        self.state.settings.update(tab=number)
 
     def focus_cards(self) -> None:
         if not self.state.workspace.comparing:

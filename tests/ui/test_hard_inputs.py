@@ -1,6 +1,7 @@
 """Hard text, failures and abuse, in the window."""
 
 import gc
+import itertools
 import random
 import time
 import weakref
@@ -8,6 +9,7 @@ import weakref
 import psutil
 import pytest
 from PySide6.QtCore import QMimeData, Qt
+from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QLabel, QPushButton
 
 from app.engine.engine import Engine
@@ -191,3 +193,23 @@ def test_a_fault_inside_a_qt_override_is_an_error_and_no_crash(app, monkeypatch)
     with monkeypatch.context() as patch, pytest.raises(IndexError):
         patch.setattr(panel, "refresh", lambda: app.errors[0])
         panel.show()
+
+
+def test_right_to_left_words_are_marked_and_pointed_at_where_they_stand(app):
+    app.ask("הכלב רץ אל הים")
+    spans = (0, 4), (5, 7), (8, 10), (11, 14)
+    boxes = [app.editor.boxes(span)[0] for span in spans]
+    assert all(later.right() < earlier.left() for earlier, later in itertools.pairwise(boxes))
+    for (start, end), box in zip(spans, boxes, strict=True):
+        assert start <= app.editor.cursorForPosition(box.center().toPoint()).position() <= end
+        app.point(app.editor, box.center())
+        assert app.editor.marks.outlines == [((start, end), "text")]
+
+
+def test_an_endless_word_is_wrapped_without_a_search_for_its_end(app):
+    app.menu("Run", "Live")
+    app.type("x" * 100_000)
+    assert len(app.workspace.main.conversation.text) == 100_000
+    assert app.editor.wordWrapMode() == QTextOption.WrapMode.WrapAnywhere
+    app.type("Name a bird.")
+    assert app.editor.wordWrapMode() == QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere

@@ -41,7 +41,7 @@ class Document(QWidget):
         self._look, self._answer = look, answer
         self.ties: Sequence[Tie] = ()
         self.earlier, self.last = SectionStack(self), SectionStack(self)
-        self.unfold = button("Show all", lambda: None, "fold", "Give the text the whole height")
+        self.unfold = button("Expand", lambda: None, "fold", "Give the text the whole height")
         self.unfold.setCheckable(True)
         self.unfold.toggled.connect(self._arrange_soon)
         answer.setParent(self)
@@ -156,7 +156,7 @@ class Document(QWidget):
     def _place_unfold(self, edge: int, cut_off: bool) -> None:
         unfolded = self.unfold.isChecked()
         self.unfold.setVisible(self.can_unfold and (cut_off or unfolded))
-        self.unfold.setText("Show the finding again" if unfolded else "Show all ▾")
+        self.unfold.setText("Show the finding again" if unfolded else "Expand ▾")
         self.unfold.adjustSize()
         self.unfold.move(
             (self.width() - self.unfold.width()) // 2, edge - self.unfold.height() // 4

@@ -8,20 +8,22 @@ from app.ui.explore.words import WordsPage
 from app.ui.panels.heads import HeadsPage
 from app.ui.panels.layers import LayersPage
 from app.ui.panels.panel import Panel
+from app.ui.panels.wordings import WordingsPanel
 from app.ui.view_menu import view_button
 from app.ui.widgets.card import card
 from app.ui.widgets.controls import STRETCH, column, row
 from app.ui.widgets.tabs import Tabs
 from app.ui.window_state import WindowState
 
-TABS = {"Heads": HeadsPage, "Words": WordsPage, "Layers": LayersPage}
+TABS = {"Heads": HeadsPage, "Words": WordsPage, "Layers": LayersPage, "History": WordingsPanel}
+TAB_NUMBERS = (0, 1, 2, 4)  # as they are stored, where 3 stands for the Engine
 
 
 class ViewsPanel(Panel):
     def __init__(self, state: WindowState) -> None:
         super().__init__(state, "Views")
         self.tabs = Tabs("Views", {title: partial(make, state) for title, make in TABS.items()})
-        self.tabs.bar.currentChanged.connect(lambda index: state.settings.update(tab=index))
+        self.tabs.bar.currentChanged.connect(lambda at: state.settings.update(tab=TAB_NUMBERS[at]))
         self.words: WordsPage = self.tabs.page("Words")
         view = view_button(state)
         self.menu: QMenu = view.menu()
@@ -34,4 +36,5 @@ class ViewsPanel(Panel):
         self.tabs.bar.setCurrentIndex(list(TABS).index("Words"))
 
     def refresh(self) -> None:
-        self.tabs.bar.setCurrentIndex(self.state.settings.values.tab)
+        if (stored := self.state.settings.values.tab) in TAB_NUMBERS:
+            self.tabs.bar.setCurrentIndex(TAB_NUMBERS.index(stored))
