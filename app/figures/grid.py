@@ -1,9 +1,10 @@
 """A labelled heatmap: one head, words against answer tokens, or layers against tokens."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import groupby
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
@@ -146,7 +147,10 @@ class Grid:
         self._paint_cell_texts(painter, plot, theme)
         painter.setBrush(Qt.BrushStyle.NoBrush)
         outlines = [self.cell(plot, row, 0, wide=len(self.columns)) for row in self.rows.marked]
-        outlines += [self.cell(plot, 0, at, rows=len(self.rows)) for at in self.columns.marked]
+        outlines += [
+            self.cell(plot, 0, first, len(self.rows), count)
+            for first, count in _stretches(self.columns.marked)
+        ]
         # Light inside dark, so that it shows on any cell and any ground.
         for colour, outset in (("#10131a", 1.5), ("#ffffff", 0.5)):
             painter.setPen(QPen(QColor(colour), 1))
@@ -294,6 +298,13 @@ def _draw_label(
     if axis.only_in and place in axis.only_in:
         colour = theme.side(axis.only_in[place])
     draw_text(painter, box, axis.labels[place], colour, size, align, bold=marked)
+
+
+def _stretches(places: tuple[int, ...]) -> Iterator[tuple[int, int]]:
+    """The start and length of each unbroken row of places, such as the tokens of one word."""
+    for _, group in groupby(enumerate(sorted(places)), lambda pair: pair[1] - pair[0]):
+        row = [place for _, place in group]
+        yield row[0], len(row)
 
 
 def _paint_gap(painter: QPainter, middle: QPointF, step: QPointF, theme: Theme) -> None:

@@ -44,10 +44,13 @@ class MapPanel(Panel):
         blocks = self.state.pictures.blocks(run.identity, key, [plane], view.window, run)
         if blocks is None:
             return
-        block = blocks[0]
+        block, pinned = blocks[0], self.state.selection.pinned
+        replayed = pinned.row if pinned.replaying else None
+        written = None if replayed is None else int((plane.tokens <= replayed).sum())
         # A growing map keeps its last frame's labels until the next frame's cells come.
-        if self._labelled is None or self._labelled[0] != (block, run.done):
+        if self._labelled is None or self._labelled[0] != (block, run.done, written):
             size = block.rows_done if block.complete and view.window is None else plane.size
+            size = min(size, written or size)
             drawn = replace(plane, tokens=plane.tokens[:size])
             if self._axis is None or self._axis[0] != (run.tokens, view.fold, size):
                 self._axis = (
@@ -55,7 +58,7 @@ class MapPanel(Panel):
                     of_attention.token_axis(run, drawn.tokens),
                 )
             grid = of_attention.head_map(run, view, drawn, block, self._axis[1])
-            self._labelled = (block, run.done), replace(grid, title="")
+            self._labelled = (block, run.done, written), replace(grid, title="")
         elif not run.done and self._selected == self.state.selection.view:
             return
         self._selected = self.state.selection.view
