@@ -17,7 +17,7 @@ GradientSite = Literal["resid_pre", "z", "mlp_out", "v"]
 """The sites of the forward pass, and the values that attention mixes."""
 
 # Room for activations that would otherwise be computed twice.
-_CPU_KEPT_BYTES = 72 << 20
+_CPU_KEPT_BYTES = 12 << 20  # at least; a larger model gets a sixth of what its weights take
 _GPU_KEPT_BYTES = 512 << 20
 # Of the widest gradient, when several margins go back together. Any GPU can bind that much.
 _MOST_COPY_BYTES = 96 << 20
@@ -106,7 +106,7 @@ def find_gradients(
     if not len(prompt_ids) or not all(0 <= token < len(answer_ids) for token in chosen):
         raise ValueError("A margin needs a prompt, and tokens that the answer has.")
     inputs = embedding_rows(engine, ids[: max(lengths, default=0)])
-    room = _GPU_KEPT_BYTES if engine.backend.is_gpu else _CPU_KEPT_BYTES
+    room = _GPU_KEPT_BYTES if engine.backend.is_gpu else _cpu_room(engine)
     program = backward.Pass(backward.forward_and_backward, config, engine.weights)
 
     found: dict[int, Gradients] = {}
@@ -198,6 +198,10 @@ def _padded_length(engine: Engine, length: int) -> int:
 def pad_ids(engine: Engine, ids: Ints, limit: int) -> Ints:
     """No earlier token reads the tokens that are added."""
     return np.pad(ids, (0, max(0, min(_padded_length(engine, len(ids)), limit) - len(ids))))
+
+
+def _cpu_room(engine: Engine) -> int:
+    return max(_CPU_KEPT_BYTES, engine.backend.resident_bytes // 6)
 
 
 def _group(lengths: Sequence[int], most_rows: int) -> Iterator[list[int]]:

@@ -14,7 +14,7 @@ from app.cpu.compiled.weights import NormVectors, Panels
 from app.model.config import Config
 from app.ops.batch import Batch, Scores
 
-_LOGITS_AT_ONCE = 1 << 22
+_LOGITS_AT_ONCE = 1 << 21
 _LEAST_ROWS = 48  # fewer would not repay reading the whole head
 
 
