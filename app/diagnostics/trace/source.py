@@ -62,6 +62,7 @@ def usual_constants(config: Config, format: Format = "bf16") -> Constants:
         "epilogue": "store",
         "reduce": "portable",
         "formula": "margin",
+        "parts": -(-config.head_size // 32),
         "lanes": 32,
         "rounds": 4,
     } | dict.fromkeys(("backward", "by_position", "gather", "learning", "merged"), False)

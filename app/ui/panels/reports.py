@@ -146,7 +146,7 @@ class RacePage(ReportPage):
         self.answers: dict[str, MarkedText] = {}
         lanes = row()
         for side in ("Heedmap", "transformers"):
-            text = self.answers[side] = MarkedText(state.look, side, (13, 13), spaced=False)
+            text = self.answers[side] = MarkedText(state.look, side, 13, spaced=False)
             text.setReadOnly(True)
             text.setUndoRedoEnabled(False)
             text.setFixedHeight(70)
