@@ -50,15 +50,18 @@ class Stage:
 
     def settle(self) -> None:
         """Until all work is done. Work that waits for a click gets it."""
-        worker = self.state.worker
         for _ in range(3):
             self.until(lambda: self.state.idle)
-            for key, status in list(worker.set_aside.items()):
-                if status.state == "failed":
-                    raise SystemExit(status.error)
-                if status.state == "waiting":
-                    self.workspace.scheduler.go_ahead(key)
+            self.go_ahead()
             self.wait(30)
+
+    def go_ahead(self) -> None:
+        """Give work that waits its click, and end the script if any has failed."""
+        for key, status in list(self.state.worker.set_aside.items()):
+            if status.state == "failed":
+                raise SystemExit(status.error)
+            if status.state == "waiting":
+                self.workspace.scheduler.go_ahead(key)
 
     def ask(self, text: str, **settings: Any) -> None:
         self.state.settings.update(**settings)

@@ -10,13 +10,19 @@ class QtLoop(QObject):
 
     def __init__(self) -> None:
         super().__init__()
+        self._closed = False
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     def call_soon_threadsafe(self, callback: Callable[[], object], /) -> None:
         self._posted.emit(callback)
 
     def call_later(self, seconds: float, callback: Callable[[], object], /) -> None:
-        QTimer.singleShot(round(1000 * seconds), self, callback)
+        QTimer.singleShot(round(1000 * seconds), self, lambda: self._call(callback))
+
+    def close(self) -> None:
+        """Calls that are still on their way would find the window gone."""
+        self._closed = True
 
     def _call(self, callback: Callable[[], object]) -> None:
-        callback()
+        if not self._closed:
+            callback()

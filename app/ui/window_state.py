@@ -56,6 +56,7 @@ class WindowState:
         self.trials.close()
         self.settings.close()
         threads = self.worker, self.pictures, self.documents.thread, self.workspace.models
+        self.loop.close()
         ended = [each.close() for each in threads]
         return all(ended)
 
