@@ -12,7 +12,7 @@ from app.kernels.source import Constants
 
 LANES = 64
 _GRID_SIDE = 32_768
-_ROWS_IN_A_RUN = 64
+_ROWS_IN_A_RUN = 32
 # About this many of a multiply's workgroups run at once. WebGPU does not tell the number of cores.
 _RUNNING_TILES = {"discrete": 792, "integrated": 64, "other": 64, "software": 8}
 _LEAST_SPLIT_TERMS = 64
@@ -71,13 +71,16 @@ class Launcher:
         self.launch("sum_rows", {}, params, {"input": source, "output": output}, grid)
 
     def sum_columns(self, rows: Rows, output: BufferView, adds: bool = True) -> None:
-        """The sum of all rows, in two rounds so that the first can occupy the GPU."""
+        """The sum of all rows, in rounds of short runs, so that no lane waits for many reads."""
         quads = rows.columns // 4
         for start, count in self.blocks(rows):
+            source, added = rows.starting_at(start), adds or start > 0
+            if count <= _ROWS_IN_A_RUN:
+                self.sum_rows(source, range(count), quads, output, added)
+                continue
             runs = self.memory.rows(-(-count // _ROWS_IN_A_RUN), rows.columns)
-            source = rows.starting_at(start)
             self.sum_rows(source, range(count), quads, runs.view, False, _ROWS_IN_A_RUN)
-            self.sum_rows(runs.view, range(runs.count), quads, output, adds or start > 0)
+            self.sum_columns(runs, output, added)
 
     def multiply(self, rows: Rows, linear: Linear, output: Rows) -> None:
         """By the forward pass's own kernel."""
@@ -94,6 +97,7 @@ class Launcher:
                 params = {
                     "d_quads": d.columns // 4,
                     "first_quad": slab.first // 4,
+                    "input_quads": linear.inputs // 4,
                     "outputs": slab.count,
                     "row_octets": linear.row_octets,
                 }
@@ -156,7 +160,7 @@ class Launcher:
         running = _RUNNING_TILES[device.adapter.kind]
         to_fill = min(running // tiles, terms // _LEAST_SPLIT_TERMS)
         # A few long workgroups for each core finish unevenly, and leave most cores waiting.
-        to_even_out = min(4 * running // tiles, terms // _LONG_SPLIT_TERMS)
+        to_even_out = min(6 * running // tiles, terms // _LONG_SPLIT_TERMS)
         room = device.binding_limit // (8 * TILE * TILE * tiles)
         return max(1, min(max(to_fill, to_even_out), room))
 

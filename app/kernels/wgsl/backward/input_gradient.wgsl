@@ -11,6 +11,7 @@
 struct Params {
     output_rows: u32,
     output_quads: u32,
+    input_quads: u32,
     adds: u32,       // to what the output holds, as each slab after the first does
     d_quads: u32,    // in a row of d
     first_quad: u32, // where this slab's outputs begin in that row
@@ -42,21 +43,14 @@ fn fetch_share(slice: u32, group: vec3u, thread: u32) -> Share {
 }
 
 fn store_share(share: Share, slice: u32, thread: u32) {
-    // Past the last output, the weights repeat their last row and meet zeros.
-    let terms = transpose(share.rows);
-    let inside = slice * TERMS + thread % 4u * 4u + FOUR < vec4u(params.outputs);
-    let row_at = thread % 4u * 4u * STRIDE + thread / 4u;
-    row_slice[row_at] = select(vec4f(), terms[0], inside.x);
-    row_slice[row_at + STRIDE] = select(vec4f(), terms[1], inside.y);
-    row_slice[row_at + 2u * STRIDE] = select(vec4f(), terms[2], inside.z);
-    row_slice[row_at + 3u * STRIDE] = select(vec4f(), terms[3], inside.w);
-    let at = thread / 8u * STRIDE + thread % 8u * 2u;
+    store_rows(transpose(share.rows), thread % 4u * 4u, thread / 4u, params.outputs - slice * TERMS);
+    let at = slot(thread / 8u, thread % 8u * 2u);
     let early = unpack(share.early);
     let late = unpack(share.late);
     column_slice[at] = early[0];
     column_slice[at + 1u] = early[1];
-    column_slice[at + 8u * STRIDE] = late[0];
-    column_slice[at + 8u * STRIDE + 1u] = late[1];
+    column_slice[at + slot(8u, 0u)] = late[0];
+    column_slice[at + slot(8u, 0u) + 1u] = late[1];
 }
 
 @compute @workgroup_size(64)

@@ -1,5 +1,5 @@
 // Sum rows: adds a matrix's rows, a run of them at a time. It finishes a multiply that was split,
-// and in two rounds it gives the gradient of a bias or a gain. With no rows it writes zeros.
+// and in a few rounds it gives the gradient of a bias or a gain. With no rows it writes zeros.
 //
 // Shapes: input [rows, columns] → output [rows / run, columns].
 // One workgroup: one run of rows, with its lanes side by side along the columns.

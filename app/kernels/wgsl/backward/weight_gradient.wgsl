@@ -40,14 +40,11 @@ fn fetch_share(slice: u32, group: vec3u, thread: u32) -> Share {
     );
 }
 
-fn store_share(share: Share, slice: u32, group: vec3u, thread: u32) {
-    // Past its last row or column the input is zero.
-    let rows = select(0u, params.rows, group.x * QUADS + thread % QUADS < params.input_quads);
-    let inside = slice * TERMS + thread / QUADS * 4u + FOUR < vec4u(rows);
-    let at = thread / QUADS * 4u * STRIDE + thread % QUADS;
+fn store_share(share: Share, slice: u32, thread: u32) {
+    let first = thread / QUADS * 4u;
+    store_rows(share.d, first, thread % QUADS, params.rows - slice * TERMS);
     {% for row in range(4) %}
-    row_slice[at + {{ row }}u * STRIDE] = share.d[{{ row }}];
-    column_slice[at + {{ row }}u * STRIDE] = select(vec4f(), share.input[{{ row }}], inside[{{ row }}]);
+    column_slice[slot(first, thread % QUADS) + {{ row }}u * STRIDE] = share.input[{{ row }}];
     {% endfor %}
 }
 
@@ -62,7 +59,7 @@ fn main(
     var next = fetch_share(slices.x, group, thread);
     for (var slice = slices.x; slice < slices.y; slice++) {
         workgroupBarrier(); // the slice before may still be read
-        store_share(next, slice, group, thread);
+        store_share(next, slice, thread);
         workgroupBarrier();
         next = fetch_share(slice + 1u, group, thread);
         add_slice(place);

@@ -2,16 +2,41 @@
 // threads, fed 16 terms at a time through workgroup memory.
 
 const TILE = 64u;
-const TERMS = 16u;  // in a slice
-const QUADS = 16u;  // across a tile
-const STRIDE = 17u; // the gap puts each term's quads in other memory banks
+const TERMS = 16u; // in a slice
+const QUADS = 16u; // across a tile
+const STRIDE = QUADS + 1u;
 const FOUR = vec4u(0u, 1u, 2u, 3u);
 
 @group(0) @binding(3) var<storage, read_write> output: array<vec4f>;
 
 // [term, quad]: the factors of the tile's rows, and those of its columns.
-var<workgroup> row_slice: array<vec4f, TERMS * STRIDE>;
-var<workgroup> column_slice: array<vec4f, TERMS * STRIDE>;
+var<workgroup> row_slice: array<vec4f, TERMS * STRIDE + 6u>;
+var<workgroup> column_slice: array<vec4f, TERMS * STRIDE + 6u>;
+
+// With these gaps, eight neighbouring threads always write to different memory banks.
+fn slot(term: u32, quad: u32) -> u32 {
+    return term * STRIDE + term / 4u * 2u + quad + quad / 8u;
+}
+
+// Past the last term the operands repeat, so one of them must be zero there.
+fn zero_past(four: mat4x4f, first: u32, terms: u32) -> mat4x4f {
+    let inside = first + FOUR < vec4u(terms);
+    return mat4x4f(
+        select(vec4f(), four[0], inside.x), select(vec4f(), four[1], inside.y),
+        select(vec4f(), four[2], inside.z), select(vec4f(), four[3], inside.w),
+    );
+}
+
+// One quad of the rows' factors, for four terms from `first`, in a sum with `terms` left.
+fn store_rows(four: mat4x4f, first: u32, quad: u32, terms: u32) {
+    var kept = four;
+    if terms < TERMS {
+        kept = zero_past(four, first, terms);
+    }
+    {% for term in range(4) %}
+    row_slice[slot(first, quad) + {{ term }}u * STRIDE] = kept[{{ term }}];
+    {% endfor %}
+}
 
 // A thread's sums: four blocks, half a tile apart, with a column for each row.
 var<private> top_left: mat4x4f;
@@ -38,18 +63,18 @@ fn add_outer(sums: mat4x4f, columns: vec4f, rows: vec4f) -> mat4x4f {
 }
 
 fn add_term(term: u32, place: vec2u) {
-    let at = term * STRIDE + place;
+    let at = slot(term, 0u) + place;
     let left = column_slice[at.x];
-    let right = column_slice[at.x + 8u];
+    let right = column_slice[at.x + 9u];
     let top = row_slice[at.y];
-    let bottom = row_slice[at.y + 8u];
+    let bottom = row_slice[at.y + 9u];
     top_left = add_outer(top_left, left, top);
     top_right = add_outer(top_right, right, top);
     bottom_left = add_outer(bottom_left, left, bottom);
     bottom_right = add_outer(bottom_right, right, bottom);
 }
 
-// Not a loop: wgpu adds a counter to every loop, and drivers then decline to unroll it.
+// Written out, since drivers decline to unroll so long a loop.
 fn add_slice(place: vec2u) {
     {% for term in range(16) %}
     add_term({{ term }}u, place);
@@ -65,11 +90,11 @@ fn own_slices(terms: u32, split: u32, splits: u32) -> vec2u {
 fn write_row(row: u32, quad: u32, split: u32, sums: vec4f) {
     if row < params.output_rows && quad < params.output_quads {
         let at = (split * params.output_rows + row) * params.output_quads + quad;
+        var total = select(vec4f(), sums, quad < params.input_quads); // A weight's padding stays 0.
         if params.adds != 0u {
-            output[at] += sums;
-        } else {
-            output[at] = sums;
+            total += output[at];
         }
+        output[at] = total;
     }
 }
 
