@@ -16,6 +16,7 @@ from app.figures.text import draw_text
 from app.figures.theme import Theme
 from app.figures.view import View
 from app.measurements.why import sentences
+from app.measurements.why.answer_words import AnswerWord
 from app.measurements.why.finding import Finding
 from app.measurements.why.question import WhyQuestion
 from app.measurements.why.result import Why
@@ -39,6 +40,7 @@ def answer_heading(conversation: Conversation, given: bool) -> str:
 class Transcript:
     finding: Finding
     pulls: Pulls
+    subject: AnswerWord | None  # the word that the ribbons run to
 
     def height(self, width: float) -> float:
         return max(box.bottom() for *_, box in self._texts(QRectF(0, 0, width, 0)))
@@ -62,7 +64,7 @@ class Transcript:
             above = QRectF(box.left(), box.top() - _HEADING, box.width(), _HEADING)
             draw_text(painter, above, heading, theme.muted, 10, bold=True)
             prose.paint(painter, box, theme)
-        subject = self.finding.subject
+        subject = self.subject
         for word in (decision.word for decision in self.finding.decisions):
             if subject is None or word.start != subject.start:
                 for box in boxes(None, word.start, word.end):
@@ -74,7 +76,8 @@ class Transcript:
         """Each message with its index, and then the answer."""
         run = self.finding.run
         conversation, top = run.request.conversation, rect.top()
-        size = 16 if sum(len(message.content) for message in conversation.messages) < 600 else 12
+        short = sum(len(message.content) + 80 for message in conversation.messages) < 700
+        size, gap = (18, 2 * _GAP) if short else (12, _GAP)
         texts: list[tuple[int | None, str, Prose]] = [
             (at, message_heading(conversation, at), Prose(text, self.pulls.tints(at), size=size))
             for at, message in enumerate(conversation.messages)
@@ -84,20 +87,20 @@ class Transcript:
         for message, name, prose in (*texts, (None, heading, Prose(run.answer, size=size))):
             box = QRectF(rect.left(), top + _HEADING, rect.width(), prose.height(rect.width()))
             yield message, name, prose, box
-            top = box.bottom() + _GAP
+            top = box.bottom() + gap
 
 
 def conversation_page(run: Run, view: View) -> Page:
     why = _asked_why(run, view)
     finding = Finding(run, why)
-    pulls = pulls_of(finding)
-    if finding.subject is None and finding.decisions:
-        pulls = pulls_along(finding, [link for d in finding.decisions[:3] for link in d.causes])
-    transcript = Transcript(finding, pulls)
+    transcript = Transcript(finding, pulls_of(finding), finding.subject)
+    if finding.subject is None and (lead := sentences.lead_cause(finding)):
+        word = lead[1].subject
+        transcript = Transcript(finding, pulls_along(finding, finding.causes_of(word)), word)
     bars = cause_bars(finding, finding.ranked[:_MOST_BARS])
     bands = [
         Band([(transcript, 1)], lambda width: transcript.height(width) + _GAP / 2),
-        text_band(Prose(sentences.headline(finding), size=13)),
+        text_band(Prose(sentences.headline(finding), size=14)),
         Band([(bars, 1)], lambda _: bars.height),
     ]
     notes = "underlined: decided by the prompt" if finding.decisions else ""

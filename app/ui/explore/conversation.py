@@ -172,8 +172,8 @@ class ConversationView(Panel):
             self.answer.moveCursor(QTextCursor.MoveOperation.Left)
         span, sections = marking.span_to_see(), self.messages.sections
         typing = self.messages.typed_in and not self.state.selection.pinned.removal
-        if span and span != self._seen and not (typing or self.document.pointer_on_messages):
-            self.document.reveal(sections[span.message].text, span[1:])
+        if span and span != self._seen:
+            self.document.reveal(sections[span.message].text, span[1:], typing)
         self._seen = span or self._seen
 
     def _in_message(self, message: int, point: int) -> dict[str, Any]:

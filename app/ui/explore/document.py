@@ -56,10 +56,6 @@ class Document(QWidget):
     def sections(self) -> list[Section]:
         return [*self.earlier.sections, *self.last.sections]
 
-    @property
-    def pointer_on_messages(self) -> bool:
-        return self.earlier.underMouse() or self.last.underMouse()
-
     def add(self, section: Section) -> None:
         if self.last.sections:
             self._move(self.last, self.earlier)
@@ -79,9 +75,13 @@ class Document(QWidget):
             self.ties = ties
             self.update()
 
-    def reveal(self, text: MarkedText, stretch: Stretch) -> None:
-        for box in text.boxes(stretch)[:1]:
-            self._stack_of(text).scroll_to(text, box.center().toPoint(), self._look.pixels(44))
+    def reveal(self, text: MarkedText, stretch: Stretch, typing: bool) -> None:
+        """Scroll to it, but never from under the pointer, or from the caret of someone `typing`."""
+        stack = self._stack_of(text)
+        has_caret = any(section.text.hasFocus() for section in stack.sections)
+        if not (stack.underMouse() or (typing and has_caret)):
+            for box in text.boxes(stretch)[:1]:
+                stack.scroll_to(text, box.center().toPoint(), self._look.pixels(44))
 
     def reveal_end(self) -> None:
         """Once a message that has just been added is laid out."""
@@ -131,7 +131,7 @@ class Document(QWidget):
         self.earlier.setGeometry(0, 0, width, earlier)
         self.last.setGeometry(0, earlier, width, last)
         self._answer.setGeometry(0, earlier + last, width, height - earlier - last)
-        self._place_unfold(earlier or last, cut_off=spare < 0)
+        self._place_unfold(earlier or last - self._look.pixels(HEADING_HEIGHT), cut_off=spare < 0)
         self.update()
 
     def minimumSizeHint(self) -> QSize:
@@ -158,9 +158,7 @@ class Document(QWidget):
         self.unfold.setVisible(self.can_unfold and (cut_off or unfolded))
         self.unfold.setText("Show the finding again" if unfolded else "Expand ▾")
         self.unfold.adjustSize()
-        self.unfold.move(
-            (self.width() - self.unfold.width()) // 2, edge - self.unfold.height() // 4
-        )
+        self.unfold.move(self.width() - self.unfold.width() - self._look.pixels(44), edge + 2)
 
     def _move(self, source: SectionStack, target: SectionStack) -> None:
         section = source.take()

@@ -40,7 +40,7 @@ class FindingCard(Panel):
         super().__init__(state, "Finding")
         self._findings = state.findings
         self._shown_for: object = None  # the answer whose tokens the chips count
-        self._to_change: Spans = ()  # the pinned words or, with none, the strongest cause
+        self._strongest: Spans = ()  # the cause that is tried out, unless other words are pinned
         self.title, self.rather = label("Why this answer?", "headline"), Line(kind="aside")
         self.details = button("Details ▸", self.details_wanted.emit, "quiet", "Every word")
         self.chips = Chips[WhyQuestion]("Ask about", {}, self._ask)
@@ -76,8 +76,9 @@ class FindingCard(Panel):
     def answer_afresh(self, other: str | None) -> None:
         """Without the word that the button names, or with `other` in its place."""
         workspace, run = self.state.workspace, self.state.workspace.main.ready
-        if run and run.identity is self._shown_for and self._to_change and other != "":
-            removal = Parts(run).removal(self._to_change)
+        spans = self.state.selection.pinned.removal or self._strongest
+        if run and run.identity is self._shown_for and spans and other != "":
+            removal = Parts(run).removal(spans)
             afresh = (
                 AnswerAfresh.swapping(run, removal, other)
                 if other
@@ -135,8 +136,8 @@ class FindingCard(Panel):
     def _show_actions(self, finding: Finding, strongest: Spans) -> None:
         self.placeholder.explain(None)
         self.veil.cover(None)
-        self._shown_for = finding.run.identity
-        self._to_change = spans = self.state.selection.pinned.removal or strongest
+        self._shown_for, self._strongest = finding.run.identity, strongest
+        spans = self.state.selection.pinned.removal or strongest
         self.chips.show_value(self._findings.question)
         self.rival.setVisible(bool(self._findings.question.tokens))
         if spans:

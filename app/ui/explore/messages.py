@@ -58,8 +58,8 @@ class MessageEditors(QObject):
 
     @property
     def typed_in(self) -> bool:
-        """Whether the user is at work on these texts. Then the caret decides what is in view."""
-        return self._typed == self._shown and any(s.text.hasFocus() for s in self.sections)
+        """Whether the texts are as the user's last keystroke left them."""
+        return self._typed == self._shown
 
     @property
     def phrase(self) -> Span | None:

@@ -1,6 +1,7 @@
 """The Words tab: all that is known about the prompt's words, with its numbers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Signal
@@ -14,7 +15,7 @@ from app.ui.explore.instructions import InstructionsReport
 from app.ui.panels.panel import Panel
 from app.ui.panels.ranking import RankingPanel
 from app.ui.panels.steering import SteeringPage
-from app.ui.widgets.controls import Line, boxed, column, label
+from app.ui.widgets.controls import Line, boxed, button, column, label, row
 from app.ui.widgets.placeholder import Placeholder
 from app.ui.widgets.tabs import ChipPages
 from app.ui.window_state import WindowState
@@ -53,7 +54,10 @@ class AllCauses(Panel):
         self._findings = state.findings
         self.title = Line(kind="title")
         self.causes = CauseList(state, "Every cause", detailed=True)
-        body = column(self.title, (self.causes, 1), label(_KEY, "hint", wrap=True))
+        self.check_all = button("Check every word", self._check_all, "small", "It can take long")
+        body = column(
+            row((self.title, 1), self.check_all), (self.causes, 1), label(_KEY, "hint", wrap=True)
+        )
         self.placeholder = Placeholder(boxed(body))
         boxed(column(self.placeholder), self)
         self.follow(state.workspace.main.changed, state.selection.changed)
@@ -64,6 +68,14 @@ class AllCauses(Panel):
             self.placeholder.explain(None)
             self.title.say(drawable(sentences.title(finding)))
             self.causes.show_finding(finding)
+            self.check_all.setVisible(finding.why.complete and finding.checked < len(finding.words))
         else:
             self.causes.let_go()
             self.placeholder.explain(absence_of_finding(self.state))
+
+    def _check_all(self) -> None:
+        if finding := self._findings.chosen:
+            workspace = self.state.workspace
+            workspace.ask(
+                workspace.main, replace(self._findings.question, check=len(finding.words))
+            )
