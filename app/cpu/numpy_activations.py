@@ -31,7 +31,12 @@ def gelu(values: Floats) -> None:
 
 
 def gelu_exact(values: Floats) -> None:
-    """x · Φ(x), where Φ is the share of a normal distribution that lies below x."""
+    """x · Φ(x)"""
+    values *= normal_cdf(values)
+
+
+def normal_cdf(values: Floats) -> Floats:
+    """Φ(x): the share of a normal distribution that lies below x."""
     size = np.abs(values) * 0.5**0.5
     step = 1 / (1 + _ERF_STRETCH * size)
     tail = np.zeros_like(values)
@@ -39,7 +44,7 @@ def gelu_exact(values: Floats) -> None:
         tail += term
         tail *= step
     tail *= 0.5 * np.exp(-np.minimum(size * size, 60))
-    values *= np.where(values < 0, tail, 1 - tail)
+    return np.where(values < 0, tail, 1 - tail)
 
 
 ACTIVATIONS = {"swiglu": silu, "geglu": gelu, "gelu": gelu, "gelu_exact": gelu_exact}

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.arrays import Floats
+from app.cpu.numpy_activations import normal_cdf
 from app.errors import Check
 from app.model.config import Config, LayerAttention
 from app.ops.attention import SMALLEST_EXPONENT
@@ -177,7 +178,7 @@ class Derivatives:
             return normal_cdf(inputs)
         if self.config.activation != "swiglu":  # (1 + tanh(x)) / 2 is the sigmoid of 2x.
             inputs = inputs * (2 * _GELU_SCALE * _GELU_CUBE * inputs * inputs + 2 * _GELU_SCALE)
-        return 1 / (1 + np.exp(np.minimum(-inputs, -SMALLEST_EXPONENT)))
+        return np.asarray(1 / (1 + np.exp(np.minimum(-inputs, -SMALLEST_EXPONENT))))
 
     def _share_slope(self, inputs: Floats, share: Floats) -> Floats:
         if self.config.activation == "gelu_exact":
@@ -237,16 +238,6 @@ def _exponentiate(scores: Floats, offsets: Floats) -> None:
     felt = scores > SMALLEST_EXPONENT
     np.exp(np.maximum(scores, SMALLEST_EXPONENT, out=scores), out=scores)
     scores *= felt
-
-
-def normal_cdf(inputs: Floats) -> Floats:
-    """Abramowitz and Stegun's 7.1.26, within 1e-7."""
-    t = 1 / (1 + 0.3275911 * 2**-0.5 * np.abs(inputs))
-    series = t * (
-        0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429)))
-    )
-    tail = 0.5 * series * np.exp(np.maximum(-0.5 * inputs * inputs, SMALLEST_EXPONENT))
-    return np.where(inputs < 0, tail, 1 - tail)
 
 
 def _pieces(rows: int, columns: int) -> Iterator[slice]:

@@ -51,9 +51,9 @@ def compare_training(tensors: Tensors, learner: Learner, check: Check) -> Iterat
         trainer = Trainer(tensors, one, _OPTIMISER)
         report = trainer.step([batch], _RATE, check)
         results.append(
-            {"the loss": np.float32([report.loss])}
+            {"the loss": np.array([report.loss], np.float32)}
             | {f"the gradient of {name}": values for name, values in trainer.gradients().items()}
-            | {"the gradient's norm": np.float32([report.gradient_norm])}
+            | {"the gradient's norm": np.array([report.gradient_norm], np.float32)}
             | {f"the updated {name}": values for name, values in trainer.weights().items()}
         )
     files = learner.training_files if isinstance(learner, WgslLearner) else ()

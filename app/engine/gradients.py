@@ -74,7 +74,7 @@ class Gradients:
         key_head = head // (config.heads // config.key_heads)
         d_mixed = self.gradients["z"][at].reshape(-1, config.heads, config.head_size)
         values = self.values["v"][at].reshape(-1, config.key_heads, config.head_size)
-        return d_mixed[rows, head] @ values[: int(rows.max()) + 1, key_head].T
+        return np.asarray(d_mixed[rows, head] @ values[: int(rows.max()) + 1, key_head].T)
 
 
 def find_gradients(

@@ -39,7 +39,15 @@ DEFAULT_LIMITS: dict[str, int | None] = {
 }
 _OPTIONAL_FEATURES = ("subgroup", "timestamp-query")
 # Every index of these is in range by construction. Clamping them all again would cost a tenth.
-_UNCHECKED = ("matmul.wgsl", "attend_batch.wgsl")
+_UNCHECKED = (
+    "matmul.wgsl",
+    "attend_batch.wgsl",
+    "backward/input_gradient.wgsl",
+    "backward/weight_gradient.wgsl",
+    "backward/attend.wgsl",
+    "backward/attend_backward_queries.wgsl",
+    "backward/attend_backward_keys.wgsl",
+)
 _LARGEST_BINDING = 1 << 30  # kernels index with 32 bits
 _STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 _BINDING_TYPES = {

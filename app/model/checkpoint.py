@@ -28,7 +28,8 @@ _WRAPPERS = re.compile(r"_orig_mod\.|^(?:_orig_mod\.|module\.|base_model\.model\
 class Tensors(Protocol):
     """Where weights come from: files, or a seeded generator."""
 
-    config: Config
+    @property
+    def config(self) -> Config: ...
 
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]: ...
 
