@@ -7,7 +7,8 @@
 // One workgroup: one query head, against one span of 256 positions. With several spans, each takes
 // a softmax of its own, and merge_spans.wgsl joins them.
 // Why it is fast: a long context spreads over the whole GPU. Neighbouring lanes read neighbouring
-// bytes of the cache, and each lane asks for several at once, so that its waits overlap.
+// bytes of the cache, and they ask early: keys are on their way during the rotation, and values
+// during the softmax.
 
 const LANES = 256u; // and as many positions in a span
 const MERGED = {{ merged }};
@@ -23,7 +24,14 @@ const MERGED = {{ merged }};
 {% include "reduce/" ~ reduce ~ ".wgsl" %}
 
 const STRIPES = LANES / HEAD_QUADS;
-const ROUNDS = 8u; // values that a lane asks for at once
+const KEY_ROUNDS = (HEAD_QUADS + 3u) / 4u;
+const VALUE_ROUNDS = (LANES + STRIPES - 1u) / STRIPES;
+// So many rounds are asked for early, and wait in registers: all of them, for a head of 64.
+const EARLY_KEYS = min(KEY_ROUNDS, 4u);
+const EARLY_VALUES = min(VALUE_ROUNDS, 16u);
+
+var<private> early_keys: array<mat4x4f, EARLY_KEYS>;
+var<private> early_values: array<vec4f, EARLY_VALUES>;
 
 var<workgroup> own: array<f32, 3u * HEAD_SIZE>; // the new token's query, key and value
 var<workgroup> shares: array<vec4f, LANES>;     // of scores, and later of the mix
@@ -77,37 +85,69 @@ fn rotate_own(lane: Lane, head: u32, newest: u32, keeps: bool) {
 }
 
 // A quad of a key or value from before the new token, whose own may not be in the cache yet.
+// For a later position it gives a number that must not be used.
 fn earlier(position: u32, newest: u32, quad: u32) -> vec4f {
-    let held = cache[min(position, max(newest, 1u) - 1u) * CACHE_QUADS + quad];
-    return select(vec4f(), held, position < newest);
+    return cache[min(position, max(newest, 1u) - 1u) * CACHE_QUADS + quad];
 }
 
-// The product of the query with the key at `first + lane.index`. Four lanes share four keys.
-fn multiply_keys(lane: Lane, first: u32, newest: u32, key_start: u32) -> f32 {
+// Four lanes share four keys, and each takes every fourth quad of them.
+fn fetch_keys(lane: Lane, first: u32, newest: u32, key_start: u32, round: u32) -> mat4x4f {
     let four = first + lane.index / 4u * 4u;
+    let quad = key_start + min(round * 4u + lane.index % 4u, HEAD_QUADS - 1u);
+    return mat4x4f(
+        earlier(four, newest, quad), earlier(four + 1u, newest, quad),
+        earlier(four + 2u, newest, quad), earlier(four + 3u, newest, quad),
+    );
+}
+
+// The product of the query with the key at `first + lane.index`.
+fn multiply_keys(lane: Lane, first: u32, newest: u32, key_start: u32) -> f32 {
     var products = vec4f();
     var with_own = 0.0;
-    for (var start = 0u; start < HEAD_QUADS; start += 4u) {
-        let wanted = start + lane.index % 4u;
+    for (var round = 0u; round < KEY_ROUNDS; round++) {
+        let wanted = round * 4u + lane.index % 4u;
         let quad = min(wanted, HEAD_QUADS - 1u);
         let query = select(vec4f(), own_quad(quad), wanted == quad);
-        let at = key_start + quad;
-        products += query * mat4x4f(
-            earlier(four, newest, at), earlier(four + 1u, newest, at),
-            earlier(four + 2u, newest, at), earlier(four + 3u, newest, at),
-        );
+        if round < EARLY_KEYS {
+            products += query * early_keys[round];
+        } else {
+            products += query * fetch_keys(lane, first, newest, key_start, round);
+        }
         with_own += dot(query, own_quad(HEAD_QUADS + quad));
     }
-    let is_own = four + vec4u(0u, 1u, 2u, 3u) == vec4u(newest);
+    let is_own = first + lane.index / 4u * 4u + vec4u(0u, 1u, 2u, 3u) == vec4u(newest);
     shares[lane.index] = select(products, vec4f(with_own), is_own);
     workgroupBarrier();
     let at = lane.index / 4u * 4u;
     return (shares[at] + shares[at + 1u] + shares[at + 2u] + shares[at + 3u])[lane.index % 4u];
 }
 
-fn weighted(place: u32, first: u32, newest: u32, quad: u32) -> vec4f {
-    let weight = select(0.0, weights[place % LANES], place < LANES);
-    return weight * earlier(first + place, newest, quad);
+// For the values, lanes regroup into stripes. Each mixes a share of them, a quad to a lane.
+fn place_of(lane: Lane, round: u32) -> u32 {
+    return round * STRIPES + lane.index / HEAD_QUADS;
+}
+
+fn fetch_value(lane: Lane, first: u32, newest: u32, key_start: u32, round: u32) -> vec4f {
+    let quad = KEY_QUADS + key_start + lane.index % HEAD_QUADS;
+    return earlier(first + place_of(lane, round), newest, quad);
+}
+
+fn weighted(value: vec4f, place: u32, count: u32) -> vec4f {
+    return select(vec4f(), weights[place % LANES] * value, place < count);
+}
+
+// The lane's part of the mix of the span's earlier values.
+fn mix_values(lane: Lane, first: u32, newest: u32, key_start: u32) -> vec4f {
+    let count = min(LANES, newest - first);
+    var mixed = vec4f();
+    for (var round = 0u; round < EARLY_VALUES; round++) {
+        mixed += weighted(early_values[round], place_of(lane, round), count);
+    }
+    for (var round = EARLY_VALUES; round < VALUE_ROUNDS; round++) {
+        let value = fetch_value(lane, first, newest, key_start, round);
+        mixed += weighted(value, place_of(lane, round), count);
+    }
+    return mixed;
 }
 
 @compute @workgroup_size(LANES)
@@ -122,12 +162,18 @@ fn main(
     if first > newest {
         return;
     }
+    let key_start = head / GROUP * HEAD_QUADS;
+    for (var round = 0u; round < EARLY_KEYS; round++) {
+        early_keys[round] = fetch_keys(lane, first, newest, key_start, round);
+    }
     rotate_own(lane, head, newest, first == 0u);
 
     let position = first + lane.index;
-    let key_start = head / GROUP * HEAD_QUADS;
     let visible = position <= newest && position >= window_start(vec4u(newest)).x;
     let score = select(LOWEST, multiply_keys(lane, first, newest, key_start) * params.scale, visible);
+    for (var round = 0u; round < EARLY_VALUES; round++) {
+        early_values[round] = fetch_value(lane, first, newest, key_start, round);
+    }
     let highest = workgroup_max(lane, vec4f(score)).x;
     let share = select(0.0, exp(score - highest), visible);
     let total = workgroup_sum(lane, vec4f(share)).x;
@@ -139,19 +185,12 @@ fn main(
     }
     workgroupBarrier();
 
-    // Lanes regroup into stripes. Each stripe mixes a share of the values, a quad to a lane.
-    let stripe = lane.index / HEAD_QUADS;
-    let quad = lane.index % HEAD_QUADS;
-    var mixed = vec4f();
-    for (var place = stripe; place < min(LANES, newest - first); place += ROUNDS * STRIPES) {
-        for (var round = 0u; round < ROUNDS; round++) {
-            mixed += weighted(place + round * STRIPES, first, newest, KEY_QUADS + key_start + quad);
-        }
-    }
+    var mixed = mix_values(lane, first, newest, key_start);
     shares[lane.index] = mixed;
     workgroupBarrier();
 
-    if stripe == 0u {
+    if lane.index < HEAD_QUADS {
+        let quad = lane.index;
         for (var other = 1u; other < STRIPES; other++) {
             mixed += shares[other * HEAD_QUADS + quad];
         }
