@@ -14,6 +14,7 @@ analysis = Analysis(
     datas=[
         (str(checkout / "resources"), "app/resources"),
         (str(checkout / "app" / "kernels" / "wgsl"), "app/kernels/wgsl"),
+        (str(checkout / "app" / "kernels" / "encoder.ll"), "app/kernels"),
         # The race hands this file to another Python, one that has transformers.
         (str(checkout / "app" / "diagnostics" / "race" / "*.py"), "app/diagnostics/race"),
         *copy_metadata("heedmap", recursive=True),  # the doctor lists versions

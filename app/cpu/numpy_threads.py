@@ -23,6 +23,7 @@ _LEAST_ROWS = 64  # for each core; fewer would not repay reading every weight
 _MOST_UNEVEN = 1.2  # the largest part, as a multiple of the mean
 _CHECK_SECONDS = 0.02
 _MOST_THREADS = 8  # more would only wait for memory
+_BYTES_A_THREAD = 1 << 20  # fewer take less time to copy than to hand over
 _BLAS_LIMITED = Lock()  # Overlapping limits would restore each other's.
 
 _Item = TypeVar("_Item")
@@ -53,6 +54,23 @@ def map_on_cores(
         finally:
             wait([future for future in futures if not future.cancel()])
     return [future.result() for future in futures]
+
+
+def copy_on_cores(copy: Callable[[slice], None], rows: int, size: int) -> None:
+    """Call `copy` on parts of so many rows, which hold `size` bytes.
+
+    One core takes longer to copy what a large GPU sends back than the GPU does to compute it.
+    """
+    parts = max(1, min(size // _BYTES_A_THREAD, _MOST_THREADS))
+    own, *others = (slice(rows * at // parts, rows * (at + 1) // parts) for at in range(parts))
+    futures = [_pool().submit(copy, part) for part in others]
+    try:
+        copy(own)
+    finally:
+        if futures:
+            wait(futures)  # The source may not outlast this call.
+    for future in futures:
+        future.result()
 
 
 @cache

@@ -1,21 +1,18 @@
 """What is kept of a pass: queries and keys, which grow linearly, in place of attention squares."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.cpu.numpy_threads import map_on_cores
+from app.cpu.numpy_threads import copy_on_cores, map_on_cores
 from app.errors import Check, never_cancel
 from app.model.config import Config, LayerAttention
 from app.ops.attention import causal_weights
 from app.ops.batch import Outputs
 
 _WEIGHTS_AT_ONCE = 1 << 17  # stays in the processor's cache
-_BYTES_A_THREAD = 1 << 20  # fewer take less time to copy than to hand over
-_MOST_PARTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +115,7 @@ class Record:
             self._keys[place] = heads[rows, :, config.heads : -config.key_heads]
             self._value_norms[place] = np.sqrt(np.vecdot(values, values))
 
-        _copy_rows(copy, count, qkv.nbytes)
+        copy_on_cores(copy, count, qkv.nbytes)
 
     def append(self, tokens: tuple[int, ...], outputs: Outputs) -> None:
         assert outputs.residual is not None
@@ -140,7 +137,7 @@ class Record:
             fork._value_norms[rows] = self._value_norms[rows]
             fork._residual[rows] = self._residual[rows]
 
-        _copy_rows(copy, kept, self._queries[:kept].nbytes)
+        copy_on_cores(copy, kept, self._queries[:kept].nbytes)
         return fork
 
     def activations(self) -> Activations:
@@ -150,13 +147,3 @@ class Record:
     def residual(self, start: int, stop: int) -> Floats:
         """[row, width] after the last layer: all that is needed to score these rows again."""
         return self._residual[start:stop]
-
-
-def _copy_rows(copy: Callable[[slice], None], rows: int, size: int) -> None:
-    """One core takes longer to copy a prompt's queries than a large GPU does to compute them."""
-    parts = min(size // _BYTES_A_THREAD, _MOST_PARTS)
-    if parts < 2:
-        copy(slice(0, rows))
-        return
-    edges = (rows * part // parts for part in range(parts + 1))
-    map_on_cores(copy, (slice(*ends) for ends in pairwise(edges)))

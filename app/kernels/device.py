@@ -42,6 +42,7 @@ _OPTIONAL_FEATURES = ("subgroup", "timestamp-query")
 _UNCHECKED = (
     "matmul.wgsl",
     "attend_batch.wgsl",
+    "attend_step.wgsl",
     "backward/input_gradient.wgsl",
     "backward/weight_gradient.wgsl",
     "backward/attend.wgsl",
@@ -151,14 +152,21 @@ class Device:
             numbered = {binding.number: views[binding.name] for binding in kernel.bindings}
             return native.bind(self.handle, kernel.layout, numbered)
 
-    def submit(self, dispatches: Sequence[Dispatch], reads: Sequence[BufferView] = ()) -> Pending:
+    def submit(
+        self,
+        dispatches: Sequence[Dispatch],
+        reads: Sequence[BufferView] = (),
+        encoded: wgpu.GPUCommandBuffer | None = None,
+    ) -> Pending:
         """Queue these dispatches. The call returned waits, and gives `reads` end to end.
 
         Results are copied aside within the same submit, so later work may overwrite them.
+        `encoded` holds the same dispatches, if they were encoded ahead.
         """
         with self._guard("running a pass"):
             stages, copies = self._staging.lay_out(reads)
-            ticket = native.submit(self.handle, [one.launch for one in dispatches], copies)
+            launches = [] if encoded else [one.launch for one in dispatches]
+            ticket = native.submit(self.handle, launches, copies, encoded)
         self.counters.submits += 1
         self.counters.dispatches += len(dispatches)
         self.counters.bytes_read += sum(stage.size for stage in stages)

@@ -6,10 +6,10 @@ and each gives up the interpreter's lock, which a busy window is slow to give ba
 These are private names of wgpu-py, which is why its version is held to one minor release.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from ctypes import PyDLL, c_uint64, c_void_p
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import wgpu  # type: ignore[import-untyped]
@@ -73,12 +73,17 @@ def launch(
 ) -> Launch:
     """Converted to C's types once, since converting takes as long as the calls themselves."""
     x, y, z = map(int, grid)
-    return _address(pipeline), _address(bind_group), x, y, z
+    return address(pipeline), address(bind_group), x, y, z
 
 
-def submit(device: wgpu.GPUDevice, launches: Sequence[Launch], copies: Iterable[Copy]) -> int:
-    """Queue the launches and then the copies. Returns the ticket that `wait` takes."""
-    encoder = c_void_p(_locked.wgpuDeviceCreateCommandEncoder(_address(device), None))
+def submit(
+    device: wgpu.GPUDevice,
+    launches: Sequence[Launch],
+    copies: Iterable[Copy],
+    first: wgpu.GPUCommandBuffer | None = None,
+) -> int:
+    """Queue `first`, the launches and then the copies. Returns the ticket that `wait` takes."""
+    encoder = c_void_p(_locked.wgpuDeviceCreateCommandEncoder(address(device), None))
     try:
         if launches:
             compute = c_void_p(_locked.wgpuCommandEncoderBeginComputePass(encoder, None))
@@ -86,21 +91,22 @@ def submit(device: wgpu.GPUDevice, launches: Sequence[Launch], copies: Iterable[
             _locked.wgpuComputePassEncoderEnd(compute)
             _locked.wgpuComputePassEncoderRelease(compute)
         for (source, start, size), target, at in copies:
-            places = _address(source), c_uint64(start), _address(target), c_uint64(at)
+            places = address(source), c_uint64(start), address(target), c_uint64(at)
             _locked.wgpuCommandEncoderCopyBufferToBuffer(encoder, *places, c_uint64(size))
         # No mistake above is lost: wgpu checks all of it here.
         handle = ffi.cast("WGPUCommandEncoder", encoder.value)
         commands = libf.wgpuCommandEncoderFinish(handle, ffi.NULL)
     finally:
         _locked.wgpuCommandEncoderRelease(encoder)
+    buffers = [first._internal, commands] if first else [commands]
     try:
-        return int(libf.wgpuQueueSubmitForIndex(device.queue._internal, 1, [commands]))
+        return int(libf.wgpuQueueSubmitForIndex(device.queue._internal, len(buffers), buffers))
     finally:
         _locked.wgpuCommandBufferRelease(c_void_p(int(ffi.cast("uintptr_t", commands))))
 
 
 def encode(compute: wgpu.GPUComputePassEncoder, launches: Iterable[Launch]) -> None:
-    _encode(_address(compute), launches)
+    _encode(address(compute), launches)
 
 
 def wait(device: wgpu.GPUDevice, ticket: int) -> None:
@@ -135,8 +141,23 @@ def tick_nanoseconds(device: wgpu.GPUDevice) -> float:
     return float(libf.wgpuQueueGetTimestampPeriod(device.queue._internal))
 
 
-def _address(owner: Any) -> c_void_p:
+def address(owner: Any) -> c_void_p:
+    """Of one of wgpu-py's objects."""
     return c_void_p(int(ffi.cast("uintptr_t", owner._internal)))
+
+
+def function_address(name: str) -> int:
+    return int(ffi.cast("uintptr_t", getattr(lib, name)))
+
+
+def raising_errors(function: Callable[..., None]) -> Callable[..., None]:
+    """A foreign function that calls wgpu, made to raise what wgpu reports meanwhile."""
+    return cast(Callable[..., None], libf._make_proxy_func("foreign", function))
+
+
+def adopt_commands(device: wgpu.GPUDevice, commands: int) -> wgpu.GPUCommandBuffer:
+    """The command buffer at this address, which is released with the object."""
+    return _api.GPUCommandBuffer("", ffi.cast("WGPUCommandBuffer", commands), device)
 
 
 def _encode(compute: c_void_p, launches: Iterable[Launch]) -> None:

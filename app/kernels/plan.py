@@ -8,6 +8,7 @@ import numpy as np
 
 from app.arrays import Floats
 from app.errors import Check
+from app.kernels.encoding_ahead import CommandStock
 from app.kernels.readback import Pending
 from app.kernels.records import BufferView, Dispatch
 from app.kernels.scoring import unpack_scores
@@ -56,6 +57,8 @@ class Plan:
         if not shape.is_step:
             qkv_bytes = ops.kept_qkv[0].bytes if ops.kept_qkv else 0
             self._stages = list(cut_into_stages(self.dispatches, submit_flops, qkv_bytes))
+        encodes_ahead = shape.is_step and self._device.adapter.is_hardware
+        self._stock = CommandStock(self._device.handle, self.dispatches) if encodes_ahead else None
         self._qkv_reads: dict[tuple[range, int], list[BufferView]] = {}
 
     def load(self, batch: Batch) -> None:
@@ -85,7 +88,8 @@ class Plan:
             views = self._read_qkv(stage.layers, batch.rows)
             if stage is self._stages[-1]:
                 views = _join(views + last_reads)
-            running.append((stage, self._device.submit(stage.dispatches, views)))
+            encoded = self._stock.take() if self._stock else None
+            running.append((stage, self._device.submit(stage.dispatches, views, encoded)))
 
         def outputs() -> Outputs:
             *_, data = (collect(*stage, layer_shape, take_qkv) for stage in running)

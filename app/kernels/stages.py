@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Floats
-from app.kernels.device import Device
+from app.cpu.numpy_threads import copy_on_cores
+from app.kernels.device import Device, round_up
 from app.kernels.readback import STAGING_BYTES, Pending
 from app.kernels.records import Dispatch
 
@@ -59,7 +60,15 @@ def collect(
         count = len(stage.layers) * math.prod(layer_shape)
         if count:
             take_qkv(stage.layers.start, data[:count].reshape(-1, *layer_shape))
-        return data[count:].copy()
+        return _copy(data[count:])
+
+
+def _copy(source: Floats) -> Floats:
+    # A step's results grow with every token. In round sizes, they reuse the last step's memory.
+    room = round_up(len(source), 1 << max(0, len(source).bit_length() - 4))
+    copy = np.empty(room, np.float32)[: len(source)]
+    copy_on_cores(lambda part: np.copyto(copy[part], source[part]), len(source), source.nbytes)
+    return copy
 
 
 def split_by_flops(dispatches: Sequence[Dispatch], limit: int) -> list[list[Dispatch]]:

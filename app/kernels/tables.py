@@ -11,7 +11,7 @@ from app.kernels.device import round_up
 from app.kernels.records import BufferView
 from app.kernels.scratch import Scratch, pad_rows
 from app.model.config import Config
-from app.ops.batch import Batch
+from app.ops.batch import Batch, Branch
 from app.ops.sites import Site
 
 _ROW_BYTES = 20
@@ -81,6 +81,11 @@ class Tables:
         self.values = self._whole.part(rows + picks + writes, values)
 
     def write(self, batch: Batch) -> None:
+        if batch.is_step and not (
+            self._shape.written or batch.rivals or self._shape.reference_rows
+        ):
+            self._write_step(batch.branches[0], batch.targets[0] if batch.targets else 0)
+            return
         writes, values = _write_tables(batch, self._config)
         tables: dict[BufferView, NDArray[Any]] = {
             self.rows: _row_table(batch, self._shape),
@@ -90,6 +95,13 @@ class Tables:
         }
         data = b"".join(table.tobytes().ljust(view.size, b"\0") for view, table in tables.items())
         self._device.write(self._whole, np.frombuffer(data, np.uint8))
+
+    def _write_step(self, branch: Branch, target: int) -> None:
+        """One `Row` and one `Pick`, without the arrays that would take most of the time."""
+        table = np.zeros(self.rows.size // 4 + 4, np.int32)
+        table[:4] = branch.tokens[0], branch.shared, branch.shared, 1
+        table[-4:] = 0, target, 0, -1
+        self._device.write(self._whole, table)
 
 
 def _row_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:

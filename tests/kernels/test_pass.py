@@ -1,5 +1,6 @@
 """The assembled pass against NumPy: kernels that are right alone can be wrong together."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -9,6 +10,7 @@ from app.engine.experiments import Base, read_layers, score_branches, score_head
 from app.engine.generation import generate
 from app.engine.sampling import Sampling
 from app.errors import never_cancel
+from app.kernels import encoding_ahead
 from app.ops.batch import Batch, Branch
 from app.ops.sites import knock_outs
 from tests.kernels.twins import (
@@ -95,6 +97,25 @@ def test_a_deep_queue_of_steps_changes_nothing(native, monkeypatch):
     assert wgsl.record.ids == numpy.record.ids
 
 
+@pytest.mark.parametrize("has_llvm", [True, False])
+def test_steps_that_are_encoded_ahead(native, monkeypatch, has_llvm):
+    wgsl, numpy = twin_engines(native, random_model())
+    monkeypatch.setattr(native, "adapter", replace(native.adapter, kind="integrated"))
+    if not has_llvm:
+        monkeypatch.setattr(encoding_ahead, "_compile", lambda: None)
+    take, taken = encoding_ahead.CommandStock.take, []
+
+    def take_patiently(stock):
+        encoding_ahead._THREAD.submit(int).result()
+        commands = take(stock)
+        taken.append(commands is not None)
+        return commands
+
+    monkeypatch.setattr(encoding_ahead.CommandStock, "take", take_patiently)
+    assert_same_steps(*(list(generate(engine, random_ids(9), 15)) for engine in (wgsl, numpy)))
+    assert taken == [False] + [has_llvm] * 14
+
+
 def test_sampling_reads_the_same_logits(native):
     sampling = Sampling(temperature=1.5, seed=3)
     engines = twin_engines(native, random_model())
@@ -154,7 +175,7 @@ def test_a_prompt_sent_in_stages_reaches_the_record_whole(
     native, monkeypatch, limit, value, submits
 ):
     monkeypatch.setattr(f"app.kernels.{limit}", value)
-    monkeypatch.setattr("app.engine.activations._BYTES_A_THREAD", 5000)
+    monkeypatch.setattr("app.cpu.numpy_threads._BYTES_A_THREAD", 5000)
     engines = twin_engines(native, random_model(num_hidden_layers=7))
     before = native.counters.submits
     got, expected = (next(generate(engine, random_ids(37), 1)).activations for engine in engines)
