@@ -42,6 +42,10 @@ class Rung:
     is_software: bool
     source: str
 
+    def report(self) -> dict[str, object]:
+        names = ("name", "file", "gflops", "correct", "size", "adapter")
+        return {name: getattr(self, name) for name in names}
+
 
 def climb_ladder(reporter: Reporter = SILENT) -> list[Rung]:
     device = open_device()

@@ -27,6 +27,8 @@ def test_three_kernels_are_right_and_their_speed_is_flops_over_time(brief, monke
     ]
     assert [rung.gflops for rung in rungs] == pytest.approx([2 * 128**3 / 1e6] * 3)
     assert ladder_table(rungs).rows[0] == ("naive", "ladder/naive.wgsl", "4.19", "1.0×", "right")
+    assert list(rungs[0].report()) == ["name", "file", "gflops", "correct", "size", "adapter"]
+    assert "@compute" in rungs[2].source and "{{" not in rungs[2].source
 
 
 @pytest.mark.parametrize("is_software", [False, True])

@@ -1,7 +1,7 @@
 """The doctor: what this machine has, and whether the kernels are right on it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -68,7 +68,7 @@ class Diagnosis:
             "twin": [twin.report("wgsl") for twin in self.twins],
             "cpu_twin": [twin.report("cpu") for twin in self.cpu_twins],
             "cpu_problem": self.cpu_problem,
-            "ladder": [asdict(rung) for rung in self.rungs],
+            "ladder": [rung.report() for rung in self.rungs],
             "failure": self.failure,
         }
 
