@@ -88,6 +88,10 @@ class MergedTensors:
         # A change to one of two tied tensors leaves the other as it was.
         changes_tie = any(map(self._changes, (self._embedding, self._head)))
         self.config = replace(base.config, tied=base.config.tied and not changes_tie)
+        # Training that added tokens has resized the embedding, and saved it whole.
+        whole = self._replacement(self._embedding)
+        if whole and (shape := self._file.shape(whole)) and shape[0]:
+            self.config = replace(self.config, vocabulary=shape[0])
 
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         if replacement := self._replacement(name):
@@ -123,9 +127,8 @@ class MergedTensors:
     def _replacement(self, name: str) -> str | None:
         """The adapter holds whole tensors of the modules and biases that were trained too."""
         module, _, kind = name.rpartition(".")
-        return next(
-            (one for one in (name, f"{module}.base_layer.{kind}") if one in self._file), None
-        )
+        places = (f"{module}.modules_to_save.{kind}", name, f"{module}.base_layer.{kind}")
+        return next((place for place in places if place in self._file), None)
 
     def _factors(self, name: str) -> tuple[str, str] | None:
         module = name.removesuffix(".weight")
@@ -151,7 +154,9 @@ class MergedTensors:
         """Every tensor of the adapter must change the base; none is passed over in silence."""
         used: set[str | None] = set()
         for name in (*self._base.stored_names, self._embedding, self._head):
-            used |= {self._replacement(name), *(self._factors(name) or ())}
+            # Beside a resized module that was trained, peft saves a copy and the original.
+            spare = name, name.replace(".weight", ".original_module.weight")
+            used |= {self._replacement(name), *spare, *(self._factors(name) or ())}
         if unused := [name for name in self._file.stored_names if name not in used]:
             raise InputError(
                 f"{self._path} holds {unused[0][:120]}, which its base model has no place for. "

@@ -56,6 +56,11 @@ class SafetensorsFiles:
     def stored_names(self) -> list[str]:
         return list(self._places)
 
+    def shape(self, name: str) -> list[int]:
+        path, stored = self._places[name]
+        with _open(path) as file:
+            return list(file.get_slice(stored).get_shape())
+
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         parts = self.read_parts(name, shape)
         top = next(parts)

@@ -1,6 +1,7 @@
 """Opening a model's tensors and tokenizer, whichever way its files keep them."""
 
 import json
+from dataclasses import replace
 
 from app.errors import InputError
 from app.model.checkpoint import Checkpoint, Tensors
@@ -33,7 +34,7 @@ def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
             f"The tokenizer of {files.name} has {size:,} tokens, but the model's vocab_size is "
             f"{tensors.config.vocabulary:,}. They belong to different models."
         )
-    return tensors, parts
+    return tensors, replace(parts, vocabulary=tensors.config.vocabulary)
 
 
 def folder_files(files: ModelFiles) -> dict[str, str]:
@@ -56,7 +57,8 @@ def folder_files(files: ModelFiles) -> dict[str, str]:
     else:
         fields = read_settings(files.folder / "config.json")
     settings = {
-        "config.json": fields | {"tie_word_embeddings": config.tied},
+        "config.json": fields
+        | {"tie_word_embeddings": config.tied, "vocab_size": config.vocabulary},
         "generation_config.json": {
             "bos_token_id": parts.start_id,
             "eos_token_id": sorted(parts.end_ids) or None,

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 from app.errors import InputError
 from app.runs.model import ModelOptions, load_model
 from tests.engine.passes import all_logits
-from tests.engine.small_models import IDS, MODELS, save_with_tokenizer
+from tests.engine.small_models import IDS, LLAMA, MODELS, SmallModel, save_with_tokenizer
 from tests.model.sample_tokenizers import byte_level, install
 
 ADAPTERS = Path(__file__).parents[1] / "data/adapters"
@@ -67,6 +67,21 @@ def test_an_adapter_brings_its_own_tokenizer_and_template(adapter):
     install(folder, byte_level(), eos_token="<end>", chat_template="{{ messages[0].content }}")
     tokenizer = load(folder).tokenizer
     assert tokenizer.has_template and tokenizer.end_ids == {tokenizer.special_ids["<end>"]}
+
+
+def test_an_adapter_may_have_added_tokens_and_resized_the_embedding(adapter, tmp_path):
+    folder, larger = (
+        adapter(),
+        SmallModel(LLAMA | {"vocab_size": 340, "tie_word_embeddings": False}),
+    )
+    tensors, saved = larger.tensors(), {}
+    for module in ("model.embed_tokens", "lm_head"):
+        trained, at = tensors[f"{module}.weight"], f"base_model.model.{module}"
+        saved |= {f"{at}.weight": trained, f"{at}.modules_to_save.weight": trained.copy()}
+        saved[f"{at}.original_module.weight"] = np.zeros_like(trained)
+    save_file(saved, folder / WEIGHTS)
+    whole = SmallModel(MODELS["llama"].fields | larger.fields)
+    assert_allclose(last_logits(folder), last_logits(save_with_tokenizer(tmp_path / "all", whole)))
 
 
 def test_a_change_to_the_adapter_or_to_its_base_is_noticed(adapter, tmp_path):
