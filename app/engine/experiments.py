@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from app.errors import Check, never_cancel
 from app.model.config import Head
 from app.ops.batch import Batch, Branch, Scores
 from app.ops.sites import Site, Write, knock_outs
+
+_GPU_IDLE_ROWS = 512  # so few leave a GPU partly idle, and cost less than another pass would
 
 
 @dataclass(frozen=True)
@@ -116,26 +119,37 @@ def rerun_writes(
     check: Check = never_cancel,
     rivals: tuple[int, ...] = (),
     top: int = 0,
+    inputs: Floats | None = None,
 ) -> Iterator[tuple[Sequence[Write], Scores]]:
     """Rerun with each write alone, lower layers first. Its rows are positions in `base.inputs`.
 
-    What lies below its layer or before its first row is not computed again.
+    What lies below its layer or before its first row is not computed again. `inputs` is the
+    base's resid_pre, if that has been read already.
     """
-    layers = max((write.layer + 1 for write in writes), default=0)
-    for start in enumerate(islice(_residuals(engine, base, check), layers)):
-        waiting = [write for write in writes if write.layer == start[0]]
-        branches = [base.writing(write) for write in waiting]
-        for scores in rerun(engine, base, branches, check, rivals, top, start):
-            yield waiting[: len(scores.kl)], scores
-            del waiting[: len(scores.kl)]
+    groups = _by_first_layer(base, writes, _GPU_IDLE_ROWS if engine.backend.is_gpu else 0)
+    residuals = _residuals(engine, base, check) if inputs is None else iter(inputs)
+    for start in enumerate(islice(residuals, max(groups, default=-1) + 1)):
+        if waiting := groups.get(start[0]):
+            branches = [base.writing(write) for write in waiting]
+            for scores in rerun(engine, base, branches, check, rivals, top, start):
+                yield waiting[: len(scores.kl)], scores
+                del waiting[: len(scores.kl)]
 
 
 def read_sites(
-    engine: Engine, base: Base, sites: Collection[Site], check: Check = never_cancel
-) -> dict[Site, Floats]:
-    """[layer, position in `base.inputs`, column] for each site."""
+    engine: Engine,
+    base: Base,
+    sites: Collection[Site],
+    check: Check = never_cancel,
+    rivals: tuple[int, ...] = (),
+    top: int = 0,
+) -> tuple[dict[Site, Floats], Scores]:
+    """[layer, position in `base.inputs`, column] for each site, and the answer's scores."""
     branch = Branch(base.inputs, 0, knock_outs(base.heads_off))
-    return engine.run(Batch((branch,), reads=frozenset(sites), keep_residual=True), check).sites
+    batch = Batch((branch,), base.answer, top=top, rivals=rivals, reads=frozenset(sites))
+    outputs = engine.run(batch, check)
+    assert outputs.scores is not None
+    return outputs.sites, outputs.scores
 
 
 def read_layers(engine: Engine, base: Base, check: Check = never_cancel) -> Iterator[list[Choice]]:
@@ -144,6 +158,20 @@ def read_layers(engine: Engine, base: Base, check: Check = never_cancel) -> Iter
     next(residuals)
     for residual in residuals:
         yield score_residual(engine, residual[-len(base.answer) :], base.answer, check)
+
+
+def _by_first_layer(base: Base, writes: Sequence[Write], few_rows: int) -> dict[int, list[Write]]:
+    """Each layer's writes, which join those of a lower layer while together they have few rows."""
+    groups: dict[int, list[Write]] = {}
+    first = rows = 0
+    for layer, alike in groupby(sorted(writes, key=attrgetter("layer")), attrgetter("layer")):
+        own = list(alike)
+        more = sum(len(base.inputs) - min(write.rows or (0,)) for write in own)
+        if not groups or rows + more > few_rows:
+            first, rows = layer, 0
+        groups.setdefault(first, []).extend(own)
+        rows += more
+    return groups
 
 
 def _residuals(engine: Engine, base: Base, check: Check) -> Iterator[Floats]:

@@ -1,7 +1,5 @@
 """The pages of a margin by layer, of one cell, and of patches."""
 
-from dataclasses import replace
-
 from app.errors import InputError
 from app.figures import of_layers, of_patching
 from app.figures.caption import caption, context_bands
@@ -60,7 +58,7 @@ def patch_page(comparison: Comparison, name: PageName) -> Page:
     if (patches := patches_of(comparison)) is None:
         patching = setting("patch", "Patching in Compare")
         raise InputError(f"These wordings have not been patched. Use {patching} first.")
-    grid = replace(of_patching.residual_grid(patches), on_paper=True)
+    grid = of_patching.residual_grid(patches)
     atlas = of_patching.heads_atlas(patches)
     bands, notes = [], []
     if name != "patch:heads":

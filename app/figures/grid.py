@@ -44,7 +44,7 @@ class Grid:
     aspect: float | None = 1.5  # the plot is at most this much wider than tall
     largest_cell: tuple[float, float] = (72, 48)
     colour_bar: bool = True
-    on_paper: bool = False  # labels get their room first, and the cells what is left
+    whole_labels: bool = False  # labels get their room first, and the cells what is left
 
     @cached_property
     def shown(self) -> Viewport:
@@ -176,7 +176,7 @@ class Grid:
 
     @property
     def _promised_room(self) -> int:
-        return _LONGEST_LABEL if self.on_paper else 0
+        return _LONGEST_LABEL if self.whole_labels else 0
 
     def _paint_row_labels(
         self, painter: QPainter, rect: QRectF, plot: QRectF, theme: Theme

@@ -120,7 +120,7 @@ def on_paper(grid: Grid, positions: Ints) -> Grid:
         grid,
         rows=replace(grid.rows, name="query: the token that reads", labels=labels),
         columns=replace(grid.columns, name="key: the earlier token that it reads", labels=labels),
-        on_paper=True,
+        whole_labels=True,
     )
 
 

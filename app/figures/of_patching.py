@@ -1,5 +1,7 @@
 """The figures of activation patching: the residual's map, the heads' atlas, and one patch."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from app.arrays import Floats
@@ -22,13 +24,14 @@ def residual_grid(patches: Patches) -> Grid:
     changed = tuple(at for at, (a, b) in enumerate(patches.ids) if a != b)
     strongest = np.argsort(-np.nan_to_num(np.abs(values)).max(axis=0), kind="stable")[:8].tolist()
     positions = Axis(
-        "position: A's token | B's, where they differ",
+        "position: A's token → B's, where they differ",
         with_positions(labels, (in_b for _, in_b in patches.pairs)),
         faint=frozenset(range(len(labels))) - {*changed, len(labels) - 1},
         favoured=(*changed, *strongest),
     )
     layers = Axis("layer: its input is patched", [str(layer) for layer in range(len(values))])
-    return Grid("", layers, positions, Block(values), scale, aspect=None, largest_cell=(56, 40))
+    grid = Grid("", layers, positions, Block(values), scale, aspect=None, largest_cell=(56, 40))
+    return replace(grid, whole_labels=True)
 
 
 def heads_atlas(patches: Patches) -> Atlas:

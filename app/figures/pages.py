@@ -68,7 +68,7 @@ def build_page(figure: Figure, check: Check = never_cancel) -> Page:
     require_target(figure.run, figure.view.target)
     page = _whole_page(figure, check).with_parts(fitted)
     for part, _ in (pair for band in page.bands for pair in band.parts):
-        if isinstance(part, Grid) and part.on_paper:
+        if isinstance(part, Grid) and part.whole_labels:
             needed = part.width_for_every_label() + 2 * page.margin
             page = replace(page, narrowest=max(page.narrowest, needed))
     return page.bare() if figure.bare else page

@@ -64,13 +64,8 @@ def pair_positions(a: Sequence[int], b: Sequence[int]) -> list[tuple[int, int]]:
     """
     if len(a) == len(b):
         return [(at, at) for at in range(len(a))]
-    pairs: list[tuple[int, int]] = []
-    i = j = 0
-    for in_a, in_b in [*common_subsequence(a, b), (len(a), len(b))]:
-        changed = min(in_a - i, in_b - j)
-        pairs += [(in_a - back, in_b - back) for back in range(changed, -1, -1)]
-        i, j = in_a + 1, in_b + 1
-    return pairs[:-1]
+    places = merge(common_subsequence(a, b), len(a), len(b))
+    return [(i, j) for i, j in places if i is not None and j is not None]
 
 
 def parting(first: Sequence[Token], second: Sequence[Token]) -> int | None:

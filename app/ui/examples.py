@@ -15,20 +15,16 @@ class Example:
     prompts: tuple[Conversation, ...]  # two are compared
     look_for: str
     model: str | None = None  # the one that it is about, if it needs one
-    answer: str | None = None  # to hold
 
     def show(self, state: WindowState) -> None:
         workspace = state.workspace
         workspace.start_afresh()
-        if self.model and self.model != state.worker.model_name:
-            workspace.pick_model(replace(state.worker.options, name=self.model))
-        if len(self.prompts) == 2:
+        if self.model:
+            workspace.visit_model(self.model, *self.prompts)
+        elif len(self.prompts) == 2:
             workspace.compare(*self.prompts)
         else:
             workspace.use(*self.prompts)
-            if self.answer:
-                workspace.write_answer(self.answer)
-                workspace.catch_up()
         state.messages.tip(self.look_for)
 
 
@@ -46,7 +42,6 @@ def examples() -> tuple[Example, ...]:
             ),
             entry["look_for"],
             entry.get("model"),
-            entry.get("answer"),
         )
         for entry in json.loads(resource("examples.json").read_bytes())
     )

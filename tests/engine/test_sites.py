@@ -45,7 +45,7 @@ def expected():
 
 @pytest.mark.parametrize("name", MODULES)
 def test_reading_equals_hooks(small_engine, expected, name, backend):
-    sites = read_sites(small_engine(name, backend), BASE, SITES)
+    sites = read_sites(small_engine(name, backend), BASE, SITES)[0]
     for site in SITES:
         assert_allclose(sites[site], expected[f"{name}.{site}"], atol=1e-4, strict=True)
 
@@ -72,7 +72,7 @@ def test_patches_equal_hooks(small_engine, expected, name, backend):
 @pytest.mark.parametrize("site", SITES)
 def test_writing_a_sites_own_values_changes_nothing(small_engine, site, backend):
     engine = small_engine("qwen3", backend)
-    own = read_sites(engine, BASE, [site])[site]
+    own = read_sites(engine, BASE, [site])[0][site]
     writes = tuple(Write(site, layer, values) for layer, values in enumerate(own))
     (plain,), (written,) = (rerun(engine, BASE, [Branch(BASE.inputs, 0, w)]) for w in ((), writes))
     for before, after in zip(astuple(plain), astuple(written), strict=True):

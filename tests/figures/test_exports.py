@@ -203,7 +203,7 @@ def test_every_view_exports_markup_literally(marked_up, tiny, tmp_path, name):
 def test_the_wipe_exports_as_it_stands(tiny, tmp_path):
     a, b = (
         answer(tiny, Request(Conversation.of(text, raw=True), answer=" so"))
-        for text in ("red green blue", "red cat blue")
+        for text in ("red green blue", "red blue cat")
     )
     comparison = compare(tiny, a, b)
     for wipe, drawn in ((0.9, "green"), (0.1, "cat")):

@@ -1,1 +1,1 @@
-"""Which heads and layers make a margin, and how. docs/circuits.md has the methods."""
+"""Which heads and layers make a margin, and how. docs/heads.md has the methods."""

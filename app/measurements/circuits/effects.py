@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from app.arrays import Floats
-from app.engine.experiments import rerun, rerun_writes
+from app.engine.experiments import read_sites, rerun_writes
 from app.measurements.circuits.direct import SplitMargin
 from app.measurements.circuits.question import MarginQuestion, narrowed, subject
 from app.measurements.heads import ROLES, badges, top_heads
@@ -70,13 +70,14 @@ class WeighHeads(MarginQuestion[SignedEffects]):
         else:
             waiting = waiting[: max(0, self.check - found.checked)]
         engine, rivals = model.engine, margin.rivals(base)
-        own = rerun(engine, base, [base.branch(base.prompt)], reporter.check, rivals)
-        unchanged = margin.read(next(own))[0]
+        sites, scores = read_sites(engine, base, ["resid_pre"], reporter.check, rivals)
+        unchanged, inputs = margin.read(scores)[0], sites["resid_pre"]
         size, total = _FIRST_ROUND, found.checked + len(waiting)
         while waiting:
             heads = {Write("z", layer, head=head): (layer, head) for layer, head in waiting[:size]}
             waiting, size = waiting[size:], 2 * size
-            for writes, scores in rerun_writes(engine, base, list(heads), reporter.check, rivals):
+            reruns = rerun_writes(engine, base, list(heads), reporter.check, rivals, 0, inputs)
+            for writes, scores in reruns:
                 for write, changed in zip(writes, margin.read(scores), strict=True):
                     effect[heads[write]] = unchanged - changed
                 found = replace(found, effect=effect.copy())

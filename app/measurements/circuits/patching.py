@@ -9,14 +9,14 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.engine.engine import common_prefix
-from app.engine.experiments import Base, read_sites, rerun, rerun_writes
+from app.engine.experiments import Base, read_sites, rerun_writes
 from app.engine.generation import TOP_CHOICES
 from app.errors import InputError
 from app.measurements.circuits.question import narrowed
 from app.measurements.why.margin import EMPTY_RIVAL, Margin, find_margin
 from app.naming import setting
 from app.ops.batch import Branch, Scores
-from app.ops.sites import Write
+from app.ops.sites import Site, Write
 from app.progress import Reporter
 from app.runs.alignment import pair_positions, parting
 from app.runs.comparison import Comparison
@@ -48,12 +48,12 @@ class Outcomes:
             np.zeros(guesses, np.float32),
         )
 
-    def fill(self, places: Any, margin: Margin, scores: Scores) -> None:
-        """`places` indexes the rows and columns, with one place for each branch of `scores`."""
+    def fill(self, places: Any, margin: Margin, scores: Scores, branches: Any = ...) -> None:
+        """`places` indexes the rows and columns, with one place for each of these branches."""
         logprobs = np.stack([scores.logprob[:, 0], scores.rival_logprob[:, 0]], axis=1)
         found = margin.read(scores), logprobs, scores.top_ids[:, 0], scores.top_logprobs[:, 0]
         for array, values in zip(vars(self).values(), found, strict=True):
-            array[places] = values
+            array[places] = values[branches]
 
     def is_known(self, place: tuple[int, int]) -> bool:
         inside = all(at < size for at, size in zip(place, self.margins.shape, strict=True))
@@ -136,51 +136,41 @@ class Patch(Measurement[Patches]):
         a, b, margin = self._sequences(run)
         if len(b.inputs) >= config.token_limit:
             raise InputError("Wording B leaves no room for A's answer. Shorten it.")
-        pairs = self._pairs(run)
-        unpatched = Outcomes.empty(1, 2)
-        residual = Outcomes.empty(config.layers, len(pairs))
-        heads = Outcomes.empty(config.layers, config.heads)
-        for side, base in enumerate((a, b)):
-            branches = [base.branch(base.prompt)]
-            scores = next(rerun(engine, base, branches, check, margin.rivals(base), TOP_CHOICES))
-            unpatched.fill((0, [side]), margin, scores)
-
+        rivals, pairs, same = margin.rivals(a), self._pairs(run), self._same_until(run)
+        clean, of_a = read_sites(engine, a, ["resid_pre", "z"], check, rivals, TOP_CHOICES)
+        corrupted, of_b = read_sites(engine, b, ["resid_pre"], check, rivals, TOP_CHOICES)
+        found = Patches(
+            pairs=tuple(pairs),
+            ids=tuple((a.inputs[in_a], b.inputs[in_b]) for in_a, in_b in pairs),
+            answer=tuple(a.answer[token] for token in margin.tokens),
+            rival=margin.rival,
+            unpatched=Outcomes.empty(1, 2),
+            residual=Outcomes.empty(config.layers, len(pairs)),
+            heads=Outcomes.empty(config.layers, config.heads),
+            spellings={},
+        )
+        found.unpatched.fill((0, [0]), margin, of_a)
+        found.unpatched.fill((0, [1]), margin, of_b)
         # Up to the first difference A's activations are B's, so patching them changes nothing.
-        same = self._same_until(run)
-        residual.fill(np.s_[:, :same], margin, scores)
-        changed = pairs[same:]
-        if not changed:
-            heads.fill(np.s_[:, :], margin, scores)
-        ids = tuple((a.inputs[at_a], b.inputs[at_b]) for at_a, at_b in pairs)
-        answer = tuple(a.answer[token] for token in margin.tokens)
-        found = Patches(tuple(pairs), ids, answer, margin.rival, unpatched, residual, heads, {})
-        yield _snapshot(found, model.tokenizer)
-        if not changed:
-            return
+        found.residual.fill(np.s_[:, :same], margin, of_b)
+        if same == len(pairs):
+            found.heads.fill(np.s_[:, :], margin, of_b)
+        yield (found := _spelled(found, model.tokenizer))
 
-        sites = read_sites(engine, a, ("resid_pre", "z"), check)
-        in_a, in_b = (tuple(side) for side in zip(*changed, strict=True))
-        mixed = sites["z"][:, in_a].reshape(config.layers, len(changed), config.heads, -1)
-        places: dict[Write, tuple[Outcomes, int]] = {}
-        for layer in range(config.layers):
-            for column, (at_a, at_b) in enumerate(changed, same):
-                values = sites["resid_pre"][layer, at_a : at_a + 1]
-                places[Write("resid_pre", layer, values, (at_b,))] = residual, column
-            for head in range(config.heads):
-                places[Write("z", layer, mixed[layer, :, head], in_b, head)] = heads, head
+        columns = _writes(clean, pairs, same, config.heads)
         # A patch costs as much as the layers from its own upward.
-        done, total = 0, sum(config.layers - write.layer for write in places)
-        reruns = rerun_writes(engine, b, list(places), check, margin.rivals(b), TOP_CHOICES)
+        done, total = 0, sum(config.layers - write.layer for write in columns)
+        inputs = corrupted["resid_pre"]
+        reruns = rerun_writes(engine, b, list(columns), check, rivals, TOP_CHOICES, inputs)
         for writes, scores in reruns:
-            for branch, write in enumerate(writes):
-                outcomes, column = places[write]
-                own = Scores(*(array[branch : branch + 1] for array in vars(scores).values()))
-                outcomes.fill((write.layer, [column]), margin, own)
-                done += config.layers - write.layer
+            found = replace(found, residual=found.residual.copy(), heads=found.heads.copy())
+            places = np.array([(write.layer, columns[write]) for write in writes])
+            for site, grid in (("resid_pre", found.residual), ("z", found.heads)):
+                own = np.array([write.site == site for write in writes])
+                grid.fill(tuple(places[own].T), margin, scores, own)
+            done += int((config.layers - places[:, 0]).sum())
             reporter.progress(self.label, done, total)
-            snapshot = _snapshot(found, model.tokenizer)
-            found = replace(found, spellings=snapshot.spellings)
-            yield snapshot
+            yield (found := _spelled(found, model.tokenizer))
 
     def estimate(self, model: Model, run: Run) -> float:
         inputs, config = self._sequences(run)[1].inputs, model.engine.config
@@ -254,6 +244,22 @@ def patches_of(comparison: Comparison) -> Patches | None:
     return patch and comparison.b.result(patch)
 
 
+def _writes(
+    clean: dict[Site, Floats], pairs: list[tuple[int, int]], first: int, heads: int
+) -> dict[Write, int]:
+    """Every patch from the `first` pair on, with its column in its map."""
+    if first == len(pairs):
+        return {}
+    in_a, in_b = (tuple(side) for side in zip(*pairs[first:], strict=True))
+    columns = {}
+    for layer, (residual, z) in enumerate(zip(clean["resid_pre"], clean["z"], strict=True)):
+        for column, (at_a, at_b) in enumerate(pairs[first:], first):
+            columns[Write("resid_pre", layer, residual[at_a : at_a + 1], (at_b,))] = column
+        for head, output in enumerate(np.split(z[list(in_a)], heads, axis=1)):
+            columns[Write("z", layer, output, in_b, head)] = head
+    return columns
+
+
 def _grids(patches: Patches) -> tuple[Outcomes, Outcomes, Outcomes]:
     return patches.unpatched, patches.residual, patches.heads
 
@@ -264,12 +270,7 @@ def _tokens(patches: Patches) -> set[int]:
     return set(patches.answer).union(rival, *patches.ids, *guessed)
 
 
-def _snapshot(patches: Patches, tokenizer: Tokenizer) -> Patches:
-    """A copy that later reruns leave alone, with every token spelled."""
+def _spelled(patches: Patches, tokenizer: Tokenizer) -> Patches:
     new = _tokens(patches) - patches.spellings.keys()
-    return replace(
-        patches,
-        residual=patches.residual.copy(),
-        heads=patches.heads.copy(),
-        spellings=patches.spellings | {token: tokenizer.token_text(token) for token in new},
-    )
+    spellings = patches.spellings | {token: tokenizer.token_text(token) for token in new}
+    return replace(patches, spellings=spellings)

@@ -44,7 +44,7 @@ def margins_sentence(patches: Patches) -> str:
 
 def pair_label(patches: Patches, pair: int) -> str:
     """A's token, and B's if it is another."""
-    return " | ".join(dict.fromkeys(label(patches.spellings[at]) for at in patches.ids[pair]))
+    return " → ".join(dict.fromkeys(label(patches.spellings[at]) for at in patches.ids[pair]))
 
 
 def patch_sentence(patches: Patches, grid: Outcomes, place: tuple[int, int]) -> str:

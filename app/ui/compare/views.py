@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QFrame, QWidget
 from app.figures import of_comparison
 from app.ui.compare.absence import present_comparison
 from app.ui.compare.maps import AttentionPage
+from app.ui.compare.patching import PatchingPanel
 from app.ui.panels.panel import Panel
-from app.ui.panels.patching import PatchingPanel
 from app.ui.panels.ranking import RankingList
 from app.ui.view_menu import view_button
 from app.ui.widgets.bar_list import BarList

@@ -278,9 +278,9 @@ class Workspace:
         self._before_switch = self.heads_off, self._held_ids
         self.models.pick(options)
 
-    def visit_model(self, name: str, conversation: Conversation) -> None:
+    def visit_model(self, name: str, *conversations: Conversation) -> None:
         """Explore a model such as a snapshot. The user's own comes back with another wording."""
-        self._turn_to(conversation)
+        self._turn_to(*conversations)
         self.models.visit(replace(self._worker.options, name=name, precision="full"))
         self.catch_up()
 

@@ -6,11 +6,14 @@ from PySide6.QtGui import QShowEvent
 
 from app.attention.maps import Target
 from app.figures import of_patching
+from app.figures.atlas import Atlas
+from app.figures.grid import Grid
 from app.figures.text import drawable
 from app.figures.view import PageName
 from app.measurements.circuits.patching import Outcomes, Patch, Patches, newest_patch
 from app.measurements.circuits.patching_report import margins_sentence, patch_sentence
 from app.runs.comparison import Comparison
+from app.ui.compare.absence import present_comparison
 from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.widgets.atlas_view import AtlasView
@@ -33,7 +36,7 @@ class PatchingPanel(Panel):
     def __init__(self, state: WindowState) -> None:
         super().__init__(state, "Patching")
         self._asked: object = None
-        self._drawn: Patches | None = None
+        self._drawn: tuple[Patches, Grid, Atlas] | None = None
         self._picked: tuple[bool, tuple[int, int]] | None = None  # whether it is a head, and where
         self.margins = label(wrap=True)
         self.go = button("Patch the rest", self._ask, "small")
@@ -61,8 +64,8 @@ class PatchingPanel(Panel):
         return "patch:heads" if self.heads.isVisible() else "patch:residual"
 
     def refresh(self) -> None:
-        comparison, pane = self.state.workspace.comparison, self.state.workspace.sides[1]
-        if comparison is None or any(side.stale for side in self.state.workspace.sides):
+        comparison, pane = present_comparison(self.state), self.state.workspace.sides[1]
+        if comparison is None:
             self.placeholder.explain(Absence(_PROMISE))
             return
         patch = _patch_of(comparison)
@@ -79,11 +82,11 @@ class PatchingPanel(Panel):
         self._show(patches)
 
     def _show(self, patches: Patches) -> None:
-        if patches is not self._drawn:
-            self._drawn = patches
-            self._figures = of_patching.residual_grid(patches), of_patching.heads_atlas(patches)
+        if self._drawn is None or self._drawn[0] is not patches:
+            figures = of_patching.residual_grid(patches), of_patching.heads_atlas(patches)
+            self._drawn = patches, *figures
             self.margins.setText(drawable(margins_sentence(patches)))
-        grid, atlas = self._figures
+        _, grid, atlas = self._drawn
         is_head, place = self._picked or (False, None)
         if place and not is_head:
             rows, columns = grid.rows.changed(marked=place[:1]), grid.columns

@@ -1,0 +1,114 @@
+"""What is rerun, in which order, and what is not computed again."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from app.engine import experiments
+from app.measurements.circuits.direct import SplitMargin, by_block, starting_margin
+from app.measurements.circuits.effects import WeighHeads
+from app.measurements.circuits.patching import Patch
+from app.measurements.circuits.patching_report import margins_sentence
+from app.measurements.why.question import WhyQuestion
+from app.runs.alignment import pair_positions
+from app.storage.report import run_report
+from tests.circuits.cases import ANSWER, CLEAN, CORRUPTED, RIVAL
+from tests.measurements.samples import ask
+
+
+@pytest.fixture
+def model(small):
+    return small("qwen3")
+
+
+def given(model, text=CLEAN, **request):
+    return ask(model, text, raw=True, answer=ANSWER, **request)
+
+
+def patched(model, a, b, versus=RIVAL):
+    patch = Patch.between(model.tokenizer, a, b, (), versus)
+    return patch.finish(model, b).result(patch)
+
+
+def test_a_patch_runs_only_its_own_layers_and_rows(model, monkeypatch):
+    a, b, config = given(model), given(model, CORRUPTED), model.engine.config
+    batches, submit = [], model.engine.submit
+    monkeypatch.setattr(model.engine, "submit", lambda x, c: batches.append(x) or submit(x, c))
+    patched(model, a, b)
+    patching = [batch for batch in batches if batch.writes]
+    assert len(batches) - len(patching) <= 3  # each wording once, and B into the cache
+    for batch in patching:
+        assert {write.layer for write, _ in batch.writes} == {batch.layers.start}
+    # B has 10 rows. The residual is patched at rows 4 to 9, and each head from row 4 on.
+    rows = (6 + 5 + 4 + 3 + 2 + 1) + config.heads * 6
+    row_layers = sum(batch.rows * len(batch.layers) for batch in patching)
+    assert row_layers == rows * sum(range(1, config.layers + 1))
+
+
+def test_patches_of_several_layers_may_share_a_batch_as_on_a_gpu(model, expected, monkeypatch):
+    apart = experiments._by_first_layer
+    monkeypatch.setattr(experiments, "_by_first_layer", lambda *call: apart(*call[:2], 512))
+    patches = patched(model, given(model), given(model, CORRUPTED))
+    assert_allclose(patches.residual.margins, expected("qwen3", "residual"), atol=2e-4)
+    assert_allclose(patches.heads.margins, expected("qwen3", "heads"), atol=2e-4)
+
+
+def test_equal_wordings_are_said_to_hardly_differ(model):
+    patches = patched(model, given(model), given(model), versus=None)
+    assert patches.complete and "hardly differ" in margins_sentence(patches)
+    assert not patches.restored(patches.heads).any()
+
+
+def test_without_a_rival_the_margin_is_where_the_answers_part(model, expected):
+    b = ask(model, CORRUPTED, raw=True, answer=RIVAL + "h")
+    patches = patched(model, given(model), b, versus=None)
+    assert_allclose(patches.heads.margins, expected("qwen3", "heads"), atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "pairs"),
+    [
+        ("abc", "bca", [(0, 0), (1, 1), (2, 2)]),
+        ("axc", "ayzc", [(0, 0), (1, 2), (2, 3)]),
+        ("xyab", "ab", [(2, 0), (3, 1)]),
+        ("axyz", "aw", [(0, 0), (3, 1)]),
+    ],
+)
+def test_positions_pair(a, b, pairs):
+    assert pair_positions(a.encode(), b.encode()) == pairs
+
+
+def test_the_estimate_comes_first_and_then_the_strongest_heads(model):
+    few, run = WeighHeads((), RIVAL, check=4), given(model)
+    first, *_, run = few.measure(model, run)
+    assert first.result(few).checked == 0 and np.isfinite(first.result(few).best_known).all()
+    effects = run.result(few)
+    strongest = np.argsort(-np.abs(effects.estimate), axis=None)[:4]
+    assert set(np.flatnonzero(np.isfinite(effects.effect))) == set(strongest)
+    rest = replace(few, check=None)
+    assert few.is_done(run) and not rest.is_done(run)
+    assert rest.finish(model, run).result(few).checked == effects.effect.size
+
+
+@pytest.mark.parametrize("versus", [None, RIVAL, ANSWER + "x"])
+def test_shares_add_up_to_the_margin_of_why_with_a_head_off(model, versus):
+    run = given(model, heads_off=frozenset({(0, 1)}))
+    for measurement in (
+        WhyQuestion((), versus, 0),
+        SplitMargin((), versus),
+        WeighHeads((), versus),
+    ):
+        run = measurement.finish(model, run)
+    why, shares = run_report(run)["why"], run.result(SplitMargin((), versus))
+    assert_allclose(starting_margin(shares) + by_block(shares).sum(), why["margin"], atol=2e-4)
+    assert why["heads"]["direct"][0][1] == 0 and abs(why["heads"]["effect"][0][1]) < 1e-4
+    assert (
+        np.corrcoef(np.ravel(why["heads"]["effect"]), np.ravel(why["heads"]["estimate"]))[0, 1] > 0
+    )
+
+
+def test_json_never_sets_one_questions_heads_under_another(model):
+    run = WhyQuestion((0,), check=0).finish(model, SplitMargin((1,)).finish(model, given(model)))
+    assert "heads" not in run_report(run)["why"]
