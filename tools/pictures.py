@@ -2,8 +2,7 @@
 
     xvfb-run -s "-screen 0 1920x1080x24" .venv/bin/python -m tools.pictures
 
-With `--review FOLDER` it writes every view there instead, in both themes, at two sizes, with a
-short and a long prompt.
+With `--review FOLDER` it writes every screen there instead, in both themes and at two sizes.
 """
 
 import argparse
@@ -11,6 +10,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from PySide6.QtWidgets import QDialog
 
@@ -20,90 +20,104 @@ from app.figures.pages import Figure, build_page
 from app.figures.paper import Paper
 from app.figures.view import View
 from app.measurements.heads import HEADS
+from app.measurements.lens import LENS
 from app.model.hub import CPU_DEFAULT
-from app.text.conversation import Conversation
 from app.ui.examples import examples
 from app.ui.explore.views import TABS
-from tools.stage import Stage, long_prompt
+from app.ui.explore.words import CAUSES, INSTRUCTIONS
+from app.ui.state.stored import ThemeChoice
+from app.ui.trying.page import TryPage
+from tools.stage import Stage
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 
 
 def documentation(stage: Stage) -> None:
-    def shoot(name: str) -> None:
+    for name, theme in _screens(stage):
+        stage.state.settings.update(theme=theme)
         _screenshot(stage, PICTURES / f"{name}.png")
-
-    explained, compared = examples()[:2]
-    for prompt in compared.prompts:
-        stage.workspace.cards.add(prompt)
-    stage.ask(explained.prompts[0].text, max_tokens=24, theme="dark")
-    stage.window.explore.conversation.pin_token(7)
-    stage.selection.pin(target=Target(15, 5))
-    shoot("window")
-    stage.window.open_tab(TABS.index("Steering"))
-    stage.window.page("explore").ranking.without.click()
-    stage.state.settings.update(theme="light")
-    shoot("window-steering")
-    stage.state.settings.update(theme="dark")
-    for tab in ("Layers", "Engine"):
-        stage.window.open_tab(TABS.index(tab))
-        shoot(f"window-{tab.lower()}")
-    stage.window.open_tab(0)
-    stage.workspace.ask(stage.workspace.main, HEADS)
-    stage.settle()
-    run, view = stage.workspace.main.run, stage.selection.pinned
-    assert run
-    stage.window.commands.export_image()
-    stage.wait(3000)
-    dialog = next(dialog for dialog in stage.window.findChildren(QDialog) if dialog.isVisible())
-    dialog.grab().save(str(PICTURES / "window-export.png"))
-    dialog.reject()
-
-    stage.workspace.compare(*compared.prompts)
-    stage.settle()
-    stage.selection.pin(target=Target(15, 4))
-    shoot("window-compare")
-    comparison = stage.workspace.comparison
-    assert comparison
-    side = View(Target(15, 4), compare="side")
-    gallery = {
-        "heads": Figure(run, "heads", view),
-        "head": Figure(run, "head", view),
-        "effects": Figure(run, "heads", View(atlas="shift")),
-        "steering": Figure(run, "steering", View()),
-        "layers": Figure(run, "layers", view),
-        "compare": Figure(comparison, "compare", side),
-        "difference": Figure(comparison, "compare", replace(side, compare="difference")),
-    }
-    for name, figure in gallery.items():
-        paper = Paper(dpi=110, ground="dark" if name == "difference" else "light")
-        write_image(build_page(figure), PICTURES / f"figure-{name}.png", paper)
+    _gallery(stage)
 
 
 def review(stage: Stage, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for length, text in (("short", examples()[0].prompts[0].text), ("long", long_prompt(500))):
-        for name in _every_view(stage, text, by_sentence=length == "long"):
-            for theme, size in itertools.product(("dark", "light"), ((1280, 720), (1920, 1080))):
-                stage.state.settings.update(theme=theme)
-                stage.window.resize(*size)
-                _screenshot(stage, folder / f"{length}-{name}-{theme}-{size[0]}.png")
+    for name, _ in _screens(stage):
+        for theme, size in itertools.product(("dark", "light"), ((1280, 690), (1440, 870))):
+            stage.state.settings.update(theme=theme)
+            stage.window.resize(*size)
+            _screenshot(stage, folder / f"{name}-{theme}-{size[0]}.png")
 
 
-def _every_view(stage: Stage, text: str, by_sentence: bool) -> Iterator[str]:
-    stage.ask(text, unit="sentence" if by_sentence else None)
-    stage.window.explore.conversation.pin_token(4)
-    for index, tab in enumerate(TABS):
-        stage.window.open_tab(index)
-        yield tab.lower()
-    stage.window.open_tab(0)
-    words = text.split()
-    stage.workspace.compare(
-        Conversation.of(text), Conversation.of(" ".join([*words[:-1], "very", "old", words[-1]]))
+def _screens(stage: Stage) -> Iterator[tuple[str, ThemeChoice]]:
+    """Sets up each screen in turn, and gives its name and the theme that the docs show it in."""
+    window, workspace, explore = stage.window, stage.workspace, stage.window.explore
+    stage.state.settings.update(max_tokens=24)
+    shop = examples()[0].prompts[0]
+    workspace.use(shop)
+    stage.settle()
+    yield "window", "light"
+    explore.views.open_words(INSTRUCTIONS)
+    yield "window-instructions", "light"
+    explore.views.open_words(CAUSES)
+    explore.finding.answer_afresh(None)
+    yield "window-words", "dark"
+    explore.finding.what_if.dismiss.click()
+    window.open_tab(list(TABS).index("Layers"))
+    yield "window-layers", "dark"
+
+    stage.state.settings.update(text_size=130)
+    window.tour.start()
+    window.tour.go_to(1)
+    yield "window-tour", "light"
+    window.tour.end()
+    stage.state.settings.update(text_size=100)
+
+    workspace.set_mode("engine")
+    window.current_page.introduce()
+    yield "window-engine", "dark"
+    workspace.compare(shop, shop.with_system((shop.system or "").replace("three", "five")))
+    yield "window-compare", "light"
+    workspace.set_mode("try")
+    cast(TryPage, window.current_page).card.example.click()
+    yield "window-try", "light"
+
+
+def _gallery(stage: Stage) -> None:
+    def write(name: str, figure: Figure) -> None:
+        paper = Paper(dpi=110, ground="dark" if name == "difference" else "light")
+        write_image(build_page(figure), PICTURES / f"figure-{name}.png", paper)
+
+    workspace, window = stage.workspace, stage.window
+    window.open_tab(0)
+    stage.settle()
+    assert workspace.main.run
+    write("why", Figure(workspace.main.run, "why", stage.selection.pinned))
+    window.commands.export_image()
+    stage.wait(3000)
+    dialog = next(dialog for dialog in window.findChildren(QDialog) if dialog.isVisible())
+    dialog.grab().save(str(PICTURES / "window-export.png"))
+    dialog.reject()
+
+    stage.ask("Please explain the idea of gravity to a child.")
+    for measurement in (HEADS, LENS, workspace.steer):
+        workspace.ask(workspace.main, measurement)
+        stage.settle()
+    run = workspace.main.run
+    view = View(Target(15, 5), row=run.prompt_length + 6)
+    write("heads", Figure(run, "heads", view))
+    write("head", Figure(run, "head", view))
+    write("effects", Figure(run, "heads", View(atlas="shift")))
+    write("steering", Figure(run, "steering", View()))
+    write("layers", Figure(run, "layers", view))
+
+    workspace.compare(*examples()[1].prompts)
+    stage.settle()
+    assert workspace.comparison
+    side = View(Target(15, 4), compare="side")
+    write("compare", Figure(workspace.comparison, "compare", side))
+    write(
+        "difference", Figure(workspace.comparison, "compare", replace(side, compare="difference"))
     )
-    for mode in ("wipe", "side", "difference"):
-        stage.selection.pin(compare=mode)
-        yield mode
 
 
 def _screenshot(stage: Stage, path: Path) -> None:

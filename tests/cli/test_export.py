@@ -1,6 +1,7 @@
 """`--save`, `--export` and `heedmap export`."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -106,3 +107,16 @@ def test_the_window_command_explains_a_slip_and_a_missing_display(heedmap, monke
         monkeypatch.delenv(name, raising=False)
     status, said = heedmap("--prompt", "Hi")
     assert status == 1 and "no display" in said and "heedmap run" in said
+
+
+def test_why_draws_the_conversation_with_ribbons_from_the_cause(heedmap, tmp_path):
+    asked = "Please tell a sad story about Mia.", "--model", "tiny", "--max-tokens", "4"
+    outputs = "--for-tokens", "1", "--no-instructions", "--save", "a.heed", "--export", "a.png"
+    assert main(["why", *asked, "--backend", "numpy", *outputs]) == 0
+    assert main(["export", "a.heed", "b.png", "--view", "why"]) == 0
+    assert main(["export", "a.heed", "a.svg"]) == 0
+    first, again = (np.asarray(Image.open(tmp_path / name)) for name in ("a.png", "b.png"))
+    np.testing.assert_array_equal(first, again)
+    drawn = (tmp_path / "a.svg").read_text()
+    assert "Why “rainy”?" in drawn and "comes from “sad”" in drawn
+    assert re.search(r'stroke="#f07f13"[^>]*>\s*<path [^>]*d="M[\d.,]+ C', drawn)

@@ -224,3 +224,12 @@ def test_the_export_opens_on_the_conversation(app, tmp_path):
     app.settle()
     drawn = (tmp_path / "why.svg").read_text()
     assert "Why “rainy”?" in drawn and ">sad<" in drawn and "about Mia." in drawn
+
+
+def test_instructions_that_plain_text_leaves_out_take_no_marks(app):
+    app.workspace.use(Conversation.of("One rainy day, Mia took", system=RULES))
+    app.menu("Run", "Plain text")
+    app.settle()
+    app.point(app.editor, centre(app.editor, "Mia"))
+    assert app.editor.marks.outlines == [(place(app.editor, "Mia"), "text")]
+    assert not (app.message(0).isVisible() or app.message(0).marks.tints)

@@ -84,7 +84,7 @@ class ConversationView(Panel):
 
     def select(self, span: Span) -> None:
         """Ready to be typed over."""
-        text = self.messages.sections[span.message].text
+        text = self.messages.read[span.message].text
         text.setFocus()
         text.select(span.start, span.end)
 
@@ -137,7 +137,7 @@ class ConversationView(Panel):
             self.document.arrange()
 
     def _show_marks(self, run: Run, marking: Marking) -> None:
-        answer, sections = self.answer, self.messages.sections
+        answer, sections = self.answer, self.messages.read
         for message, tokens in enumerate(self.messages.tokens(run)):
             sections[message].text.show_marks(marking.of_message(message, tokens))
         self.template.text.show_marks(marking.of_template(self._template_tokens))
@@ -170,7 +170,7 @@ class ConversationView(Panel):
         answer_in_use = self.state.workspace.held is not None or self.answer.underMouse()
         if self.answer.textCursor().hasSelection() and not (marking.view.chosen or answer_in_use):
             self.answer.moveCursor(QTextCursor.MoveOperation.Left)
-        span, sections = marking.span_to_see(), self.messages.sections
+        span, sections = marking.span_to_see(), self.messages.read
         typing = self.messages.typed_in and not self.state.selection.pinned.removal
         if span and span != self._seen:
             self.document.reveal(sections[span.message].text, span[1:], typing)

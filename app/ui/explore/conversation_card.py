@@ -122,7 +122,10 @@ class ConversationCard(Panel):
         pane, link = self.state.workspace.main, self.view.messages.sections[0].link
         report = pane.ready.result(INSTRUCTIONS) if pane.ready else None
         link.setVisible(bool((pane.conversation.system or "").strip()))
-        link.setText(f"{report.summary() if report else 'Which of them work?'}  ▸")
+        summary = report.summary() if report and report.sentences else "Which of them work?"
+        unread = len(self.view.messages.read) < len(self.view.messages.sections)
+        link.setText("This model takes no instructions" if unread else f"{summary}  ▸")
+        link.setEnabled(not unread)
         link.setAccessibleName("Report on the instructions")
 
     def _pause(self) -> None:

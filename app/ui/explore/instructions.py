@@ -45,7 +45,8 @@ class InstructionsReport(Panel):
         report = pane.ready.result(INSTRUCTIONS) if pane.ready else None
         absence = absences.of_measurement(self.state, pane, INSTRUCTIONS, _PROMISE)
         self.veil.cover(None if report else "")
-        if pane.conversation.raw or not (pane.conversation.system or "").strip():
+        read = pane.ready.request.conversation if pane.ready else pane.conversation
+        if read.raw or not (read.system or "").strip():
             self.placeholder.explain(Absence(f"This conversation has no instructions. {_PROMISE}"))
         elif report and pane.ready:
             self.placeholder.explain(None)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QObject, QPoint, Qt, Signal
+from PySide6.QtCore import QObject, QPoint, Qt, Signal, SignalInstance
 from PySide6.QtGui import QTextCursor
 
 from app.figures.of_conversation import message_heading
@@ -39,7 +39,7 @@ class MessageSection(Section):
 
 
 class MessageEditors(QObject):
-    pointed = Signal(int, int)  # a message, and a code point in it or -1
+    pointed = Signal(int, int)  # one of the run's messages, and a code point in it or -1
     picked = Signal(int, int)
     walked_off = Signal()  # the caret left the last message by its bottom
     report_wanted = Signal()
@@ -57,6 +57,12 @@ class MessageEditors(QObject):
         self.show_texts()
 
     @property
+    def read(self) -> list[MessageSection]:
+        """One for each of the run's messages. Plain text has no place for instructions."""
+        run = None if self._pane.stale else self._pane.run
+        return self.sections[-len(run.request.conversation.messages) :] if run else self.sections
+
+    @property
     def typed_in(self) -> bool:
         """Whether the texts are as the user's last keystroke left them."""
         return self._typed == self._shown
@@ -64,7 +70,7 @@ class MessageEditors(QObject):
     @property
     def phrase(self) -> Span | None:
         """The selected text, if it can be measured."""
-        newest_first = sorted(enumerate(self.sections), key=lambda at: not at[1].text.hasFocus())
+        newest_first = sorted(enumerate(self.read), key=lambda at: not at[1].text.hasFocus())
         for message, section in newest_first if self._pane.ready else ():
             start, end = section.text.selection()
             if words := section.text.text()[start:end].strip():
@@ -127,8 +133,8 @@ class MessageEditors(QObject):
         text.edited.connect(partial(self._edit, at))
         text.entered.connect(state.workspace.run)
         text.refused.connect(state.messages.error)
-        text.pointed.connect(partial(self.pointed.emit, at))
-        text.picked.connect(partial(self.picked.emit, at))
+        text.pointed.connect(partial(self._pass_on, self.pointed, at))
+        text.picked.connect(partial(self._pass_on, self.picked, at))
         text.walked_off.connect(partial(self._walk, at))
         text.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         text.customContextMenuRequested.connect(partial(self._open_menu, text))
@@ -138,6 +144,10 @@ class MessageEditors(QObject):
         section.remove.clicked.connect(lambda: self._remove(at))
         self.sections.append(section)
         self._document.add(section)
+
+    def _pass_on(self, signal: SignalInstance, section: int, point: int) -> None:
+        message = section - (len(self.sections) - len(self.read))
+        signal.emit(max(message, 0), point if message >= 0 else -1)
 
     def _edit(self, message: int) -> None:
         text = self.sections[message].text.text()
@@ -172,8 +182,8 @@ class MessageEditors(QObject):
     def _open_menu(self, text: MessageText, position: QPoint) -> None:
         menu = text.createStandardContextMenu()
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        if span := self.phrase:
+        if (span := self.phrase) and self._pane.run:
             menu.addSeparator()
-            words = shorten(label(self._pane.conversation.quote(span)), 30)
+            words = shorten(label(self._pane.run.request.conversation.quote(span)), 30)
             menu.addAction(literal(f"Measure without “{words}”"), self.measure_phrase)
         menu.popup(text.viewport().mapToGlobal(position))
