@@ -109,11 +109,11 @@ def test_a_source_comes_filled_in_with_the_includes_that_it_uses():
 @pytest.mark.parametrize("name", ["small-gemma3", "small-gpt2"])
 def test_every_kernel_reads_as_plain_wgsl(name):
     config = read_config(SHAPES[name])
-    kernels, compile_module = list_kernels(), open_device().handle.create_shader_module
-    assert {"attend_step.wgsl", "backward/adamw.wgsl"} < {kernel.file for kernel in kernels}
-    for kernel in kernels:
-        assert kernel.summary.endswith(".") and "//" not in kernel.summary
-        compile_module(code=kernel_source(kernel.file, usual_constants(config)))
+    forward, backward = list_kernels().values()
+    assert "attend_step.wgsl" in forward and "backward/adamw.wgsl" in backward
+    device = open_device().handle
+    for file in forward + backward:
+        device.create_shader_module(code=kernel_source(file, usual_constants(config)))
 
 
 def test_reading_a_source_loads_no_wgpu():

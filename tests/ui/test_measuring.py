@@ -9,6 +9,7 @@ from PySide6.QtGui import QTextCursor
 
 from app.attention.maps import Target
 from app.engine.sampling import Sampling
+from app.kernels.source import read_source
 from app.measurements.heads import HEADS
 from app.measurements.lens import LENS
 from app.runs.answering import answer
@@ -228,8 +229,8 @@ def test_the_engine_view_times_steps_and_opens_their_source(app):
     reader.kernels.scrollToItem(item)
     app.click(reader.kernels, reader.kernels.visualItemRect(item).center())
     app.settle()
-    assert reader.source.toPlainText().startswith(f"// {item.text(1)[:40]}")
-    assert "const HEADS = 6u;" in reader.source.toPlainText()
+    assert reader.source.toPlainText().startswith(read_source(f"backward/{item.text(0)}")[:60])
+    assert f"const HEADS = {app.state.worker.config.heads}u;" in reader.source.toPlainText()
 
     tax = report("Four-bit tax")
     app.click(tax.own)

@@ -1,30 +1,22 @@
 """A kernel's source for people to read, filled in for a model. It needs no adapter."""
 
 import re
-from dataclasses import dataclass
 
 from app.kernels.source import WGSL_FOLDER, Constants, Sources, read_source
 from app.model.config import Config
 from app.model.matrix import Format
 
 _INCLUDE = re.compile(r"\{%\s*include\s+(.*?)\s*%\}")
-_FIRST_SENTENCE = re.compile(r"(.*?[^.]\.)(?: |$)")
+_TAG_ALONE = re.compile(r"^ *(\{%.*%\})\n", re.MULTILINE)  # would leave an empty line
 _GROUPS = {"Forward pass": "*.wgsl", "Backward pass and training": "backward/*.wgsl"}
 
 
-@dataclass(frozen=True)
-class KernelEntry:
-    group: str
-    file: str
-    summary: str  # the first sentence of its header
-
-
-def list_kernels() -> list[KernelEntry]:
-    return [
-        KernelEntry(group, file, _summarise(file))
-        for group, pattern in _GROUPS.items()
-        for file in sorted(p.relative_to(WGSL_FOLDER).as_posix() for p in WGSL_FOLDER.glob(pattern))
-    ]
+def list_kernels() -> dict[str, list[str]]:
+    """Their files, under a title for each group."""
+    return {
+        title: sorted(one.relative_to(WGSL_FOLDER).as_posix() for one in WGSL_FOLDER.glob(pattern))
+        for title, pattern in _GROUPS.items()
+    }
 
 
 def kernel_source(file: str, constants: Constants) -> str:
@@ -38,6 +30,7 @@ def kernel_source(file: str, constants: Constants) -> str:
 
     for name in files:  # The list grows as includes are found.
         template = _INCLUDE.sub(r"{{ refer_to(\1) }}", read_source(name))
+        template = _TAG_ALONE.sub(r"\1", template)
         text = sources.fill_in(template, {**constants, "refer_to": refer_to}).rstrip()
         parts.append(text if name == file else f"// {f' {name} ':─^80}\n\n{text}")
     return "\n\n".join(parts) + "\n"
@@ -66,10 +59,3 @@ def usual_constants(config: Config, format: Format = "bf16") -> Constants:
         "lanes": 32,
         "rounds": 4,
     } | dict.fromkeys(("backward", "by_position", "gather", "learning", "merged"), False)
-
-
-def _summarise(file: str) -> str:
-    header = read_source(file).partition("\n//\n")[0]
-    text = " ".join(line.removeprefix("// ") for line in header.splitlines())
-    sentence = _FIRST_SENTENCE.match(text)
-    return sentence[1] if sentence else text

@@ -82,16 +82,16 @@ fn from_right(at: vec4u) -> mat4x4f {
     return mat4x4f(right[at.x], right[at.y], right[at.z], right[at.w]);
 }
 
-// A column for each of the thread's keys.
-struct Scores {
+// Eight columns, such as the scores of a thread's keys.
+struct Eight {
     early: mat4x4f,
     late: mat4x4f,
 }
 
-fn add_quad(sums: Scores, quad: u32) -> Scores {
+fn add_quad(sums: Eight, quad: u32) -> Eight {
     let queries = transpose(from_left(quad * QUAD_STRIDE + down + 16u * FOUR));
     let at = quad * QUAD_STRIDE + across + 8u * FOUR;
-    return Scores(
+    return Eight(
         add_product(sums.early, queries, from_right(at)),
         add_product(sums.late, queries, from_right(at + 32u)),
     );
@@ -113,8 +113,8 @@ fn masked_four(keys: Keys, key: u32, scores: mat4x4f) -> mat4x4f {
     );
 }
 
-fn score_tile(keys: Keys, start: u32, head: u32) -> Scores {
-    var sums = Scores();
+fn score_tile(keys: Keys, start: u32, head: u32) -> Eight {
+    var sums = Eight();
     var next = fetch_to_score(keys, start, head, 0u);
     for (var slice = 0u; slice * 4u < HEAD_QUADS; slice++) {
         let at = thread % 4u * QUAD_STRIDE + thread / 4u;
@@ -127,25 +127,25 @@ fn score_tile(keys: Keys, start: u32, head: u32) -> Scores {
         next = fetch_to_score(keys, start, head, slice + 1u);
         sums = add_quad(add_quad(add_quad(add_quad(sums, 0u), 1u), 2u), 3u);
     }
-    return Scores(
+    return Eight(
         masked_four(keys, start + across, sums.early),
         masked_four(keys, start + across + 32u, sums.late),
     );
 }
 
 // A value from each of the eight threads that have these queries.
-fn trade(value: vec4f) -> Scores {
+fn trade(value: vec4f) -> Eight {
     traded[across * KEY_STRIDE + down] = value;
     workgroupBarrier();
     let at = FOUR * KEY_STRIDE + down;
     let later = at + 4u * KEY_STRIDE;
-    return Scores(
+    return Eight(
         mat4x4f(traded[at.x], traded[at.y], traded[at.z], traded[at.w]),
         mat4x4f(traded[later.x], traded[later.y], traded[later.z], traded[later.w]),
     );
 }
 
-fn largest(scores: Scores) -> vec4f {
+fn largest(scores: Eight) -> vec4f {
     let a = scores.early;
     let b = scores.late;
     return max(max(max(a[0], a[1]), max(a[2], a[3])), max(max(b[0], b[1]), max(b[2], b[3])));
@@ -165,8 +165,8 @@ fn fetch_to_mix(keys: Keys, start: u32, part: u32) -> mat2x4f {
     return fetch_pair(keys, start + thread / 16u + vec2u(0u, 8u), KEY_QUADS + quad);
 }
 
-fn mix_tile(keys: Keys, start: u32, head_scores: Scores, first_values: mat2x4f) {
-    var scores = head_scores;
+fn mix_tile(keys: Keys, start: u32, tile_scores: Eight, first_values: mat2x4f) {
+    var scores = tile_scores;
     var next = first_values;
     for (var key = start; key < start + TILE; key += 16u) {
         // The thread has two of these 16 keys. Those that follow move up for the next round.
@@ -181,12 +181,18 @@ fn mix_tile(keys: Keys, start: u32, head_scores: Scores, first_values: mat2x4f) 
         right[thread] = next[0];
         right[thread + 128u] = next[1];
         workgroupBarrier();
-        next = fetch_to_mix(keys, key{{ " + 16u, 0" if loop.last else ", %d" % (part + 1) }}u);
+        {% if loop.last %}
+        next = fetch_to_mix(keys, key + 16u, 0u);
+        {% else %}
+        next = fetch_to_mix(keys, key, {{ part + 1 }}u);
+        {% endif %}
         for (var four = 0u; four < 16u; four += 4u) {
             let shares = transpose(from_left((four + FOUR) * KEY_STRIDE + down));
             let at = (four + FOUR) * 16u + across;
-            mixes[{{ 2 * part }}] = add_product(mixes[{{ 2 * part }}], from_right(at), shares);
-            mixes[{{ 2 * part + 1 }}] = add_product(mixes[{{ 2 * part + 1 }}], from_right(at + 8u), shares);
+            {% for own in (2 * part, 2 * part + 1) %}
+            let values_{{ own }} = from_right(at + {{ own % 2 * 8 }}u);
+            mixes[{{ own }}] = add_product(mixes[{{ own }}], values_{{ own }}, shares);
+            {% endfor %}
         }
         {% endfor %}
     }
@@ -207,7 +213,9 @@ fn read_tile(keys: Keys, start: u32, head: u32) {
 }
 
 fn positions_of(at: vec4u) -> vec4u {
-    return vec4u(rows[at.x].position, rows[at.y].position, rows[at.z].position, rows[at.w].position);
+    return vec4u(
+        rows[at.x].position, rows[at.y].position, rows[at.z].position, rows[at.w].position,
+    );
 }
 
 fn cached_of(at: vec4u) -> vec4u {
@@ -229,7 +237,10 @@ fn cached_range() -> vec2u {
         first = select(first, min(first, start), start < cached);
         end = max(end, cached);
     }
-    return vec2u(min(min(first.x, first.y), min(first.z, first.w)), max(max(end.x, end.y), max(end.z, end.w)));
+    return vec2u(
+        min(min(first.x, first.y), min(first.z, first.w)),
+        max(max(end.x, end.y), max(end.z, end.w)),
+    );
 }
 
 fn write_mixes(queries: vec4u, head: u32, quad: u32, sums: mat4x4f) {
@@ -253,7 +264,7 @@ fn main(
     // Filled 2 × 2 at a time, as in matmul.wgsl.
     across = (thread & 1u) | ((thread >> 1u) & 6u);
     down = ((thread >> 1u) & 1u) | ((thread >> 3u) & 14u);
-    top = (groups.y - 1u - group.y) * TILE; // The last rows have the most to read, so they go first.
+    top = (groups.y - 1u - group.y) * TILE; // The last rows read the most, so they go first.
     key_start = head / GROUP * HEAD_QUADS;
     highest = vec4f(LOWEST);
 

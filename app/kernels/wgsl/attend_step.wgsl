@@ -170,7 +170,8 @@ fn main(
 
     let position = first + lane.index;
     let visible = position <= newest && position >= window_start(vec4u(newest)).x;
-    let score = select(LOWEST, multiply_keys(lane, first, newest, key_start) * params.scale, visible);
+    let product = multiply_keys(lane, first, newest, key_start);
+    let score = select(LOWEST, product * params.scale, visible);
     for (var round = 0u; round < EARLY_VALUES; round++) {
         early_values[round] = fetch_value(lane, first, newest, key_start, round);
     }

@@ -129,7 +129,6 @@ fn main(
         store_share(next, thread);
         workgroupBarrier();
         next = fetch_share(min(slice + 1u, end - 1u), group.xy, thread);
-        // Not a loop: wgpu adds a counter to every loop, and drivers then decline to unroll it.
         multiply_quad(0u, down, across);
         multiply_quad(1u, down, across);
         multiply_quad(2u, down, across);

@@ -1,9 +1,7 @@
 """Every kernel, forward and backward, with its source filled in for the model."""
 
-from itertools import groupby
-
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from app.diagnostics.trace.source import kernel_source, list_kernels, usual_constants
 from app.model.config import Config
@@ -25,24 +23,21 @@ class KernelsPage(Panel):
         super().__init__(state, "The kernels")
         self.kernels = QTreeWidget()
         self.kernels.setAccessibleName("Kernels")
-        self.kernels.setHeaderLabels(["kernel", "what it does"])
-        self.kernels.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
-        for title, entries in groupby(list_kernels(), lambda entry: entry.group):
+        self.kernels.setHeaderHidden(True)
+        for title, files in list_kernels().items():
             group = QTreeWidgetItem(self.kernels, [title])
             group.setFlags(Qt.ItemFlag.ItemIsEnabled)
-            group.setFirstColumnSpanned(True)
-            for entry in entries:
-                item = QTreeWidgetItem(group, [entry.file.rpartition("/")[2], entry.summary])
-                item.setData(0, _FILE, entry.file)
-                item.setToolTip(1, entry.summary)
-                if entry.file == "matmul.wgsl":
+            for file in files:
+                item = QTreeWidgetItem(group, [file.rpartition("/")[2]])
+                item.setData(0, _FILE, file)
+                if file == "matmul.wgsl":
                     self.kernels.setCurrentItem(item)
         self.kernels.expandAll()
         self.kernels.currentItemChanged.connect(self.refresh_soon)
         self.source = SourceView(state.look)
         self._about = Line(kind="small")
         reader = boxed(column(self._about, (self.source, 1)))
-        parts = Splitter(state.settings, "kernels", False, (self.kernels, 38), (reader, 62))
+        parts = Splitter(state.settings, "kernels", False, (self.kernels, 25), (reader, 75))
         boxed(column(Line(_HINT), (parts, 1)), self)
         self.follow(state.worker.changed)
 

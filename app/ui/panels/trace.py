@@ -104,7 +104,9 @@ class TracePage(Panel):
         if item:
             step: TimedStep = item.data(0, _STEP)
             self._operation = step.operation
-            self._about.say(f"{step.file}: {step.description}")
+            info = self.state.worker.info
+            where = "" if info and info.backend == "wgsl" else ", on a GPU"
+            self._about.say(f"{step.file}{where}: {step.description}")
             self.source.show_source(step.source)
 
 

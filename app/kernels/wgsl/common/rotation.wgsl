@@ -1,4 +1,4 @@
-// How a query or a key gets its position (RoPE), after the norm that some families put on each head.
+// How a query or a key gets its position (RoPE), after the norm that some families give each head.
 // Dimension i of a head turns with i + TURNED, by an angle from a table: a GPU's own sine is
 // coarse at large angles.
 
