@@ -230,7 +230,9 @@ def test_the_engine_view_times_steps_and_opens_their_source(app):
     app.click(reader.kernels, reader.kernels.visualItemRect(item).center())
     app.settle()
     assert reader.source.toPlainText().startswith(read_source(f"backward/{item.text(0)}")[:60])
-    assert f"const HEADS = {app.state.worker.config.heads}u;" in reader.source.toPlainText()
+    reader.kernels.setCurrentItem(reader.kernels.topLevelItem(0).child(1))
+    app.settle()
+    assert "const HEADS = 6u;" in reader.source.toPlainText()
 
     tax = report("Four-bit tax")
     app.click(tax.own)
