@@ -106,6 +106,11 @@ def load_files(
             f"Choose a smaller model, such as {hub.CPU_DEFAULT}."
         ) from error
     rounding = tensors.rounding if isinstance(tensors, StoredMatrices) else None
+    if rounding:
+        reporter.notice(
+            f"{short_name(files.name)} is a rounded model ({rounding}). Even at full precision, "
+            "it may answer otherwise than the published one."
+        )
     return Model(files, tokenizer, engine, rounding)
 
 
