@@ -76,7 +76,7 @@ def _notice_typed_tokens(tokenizer: Tokenizer, read: Conversation, reporter: Rep
     texts = [message.content for message in read.messages]
     _notice_marker(tokenizer, texts, reporter)
     if not read.special_tokens and (typed := _first_typed(tokenizer.special_ids, texts)):
-        way = setting("special-tokens", "the setting for special tokens")
+        way = setting("special-tokens", "Options ▸ Tokens in plain text")
         if not read.raw:
             way = f"{setting('raw', 'plain completion')} and {way}"
         reporter.notice(f"{typed} is spelt out as text. To read it as one token, use {way}.")

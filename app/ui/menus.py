@@ -141,6 +141,7 @@ def _run(menu: QMenu, window: "Window") -> None:
     workspace.changed.connect(lambda: hold.setEnabled(workspace.mode == "explore"))
     menu.addSeparator()
     add_choices(menu, _FRAMINGS, framing, frame)
+    _tokens(menu.addMenu("&Tokens in plain text"), window)
     menu.addSeparator()
     _measuring(menu.addMenu("Measurin&g"), window)
     add_choices(
@@ -151,6 +152,22 @@ def _run(menu: QMenu, window: "Window") -> None:
     )
     add_action(menu, "Choose a &model…", commands.choose_model, "Ctrl+M")
     add_action(menu, "&Answer length and sampling…", commands.options, "Ctrl+,")
+
+
+def _tokens(menu: QMenu, window: "Window") -> None:
+    workspace = window.state.workspace
+
+    def starts() -> bool:
+        return workspace.active[0].conversation.start_token
+
+    def special() -> bool:
+        return workspace.active[0].conversation.special_tokens
+
+    add_toggle(
+        menu, "&Open with the start token", starts, lambda on: workspace.set_tokens(on, special())
+    )
+    add_toggle(menu, "&Read special tokens", special, lambda on: workspace.set_tokens(starts(), on))
+    workspace.changed.connect(lambda: menu.setEnabled(workspace.mode != "try"))
 
 
 def _measuring(menu: QMenu, window: "Window") -> None:

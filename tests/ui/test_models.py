@@ -42,6 +42,7 @@ def test_a_dropped_model_answers_the_same_prompt(app, tmp_path, gguf_at):
     ]:
         app.drop(app.window, QPoint(300, 300), carrying(dropped))
         assert (app.run.model.name, app.run.request.conversation.text) == (str(loaded), prompt)
+    assert any("blob is a rounded model (Q4_0)" in notice for notice in app.notices)
     status = app.window.status
     assert "rounded model: Q4_0" in status.rounded.text() and "full" not in status.engine.text()
 
@@ -79,3 +80,14 @@ def test_the_picker_lists_what_ollama_has_and_takes_a_file(app, tmp_path, gguf_a
     app.click(picker.load)
     app.settle()
     assert app.run.model.name == app.state.settings.values.model.name == "small:1b"
+
+
+def test_the_notice_of_a_special_token_names_a_switch_that_reads_it(app):
+    app.menu("Run", "Plain text")
+    app.ask("<|endoftext|>When Mary")
+    assert any("Tokens in plain text" in notice for notice in app.notices)
+    assert app.run.base.prompt[0] != 0
+    for switch, opening in [("Read special", (0,)), ("Open with the start", (1, 0))]:
+        app.menu("Run", "Tokens in plain text", switch)
+        app.settle()
+        assert app.run.base.prompt[: len(opening)] == opening

@@ -167,6 +167,14 @@ class Workspace:
             pane.conversation = replace(pane.conversation.with_system(system), raw=raw)
         self.catch_up()
 
+    def set_tokens(self, start: bool, special: bool) -> None:
+        """How the wordings in view are read as plain text."""
+        for pane in self.active:
+            pane.conversation = replace(
+                pane.conversation, start_token=start, special_tokens=special
+            )
+        self.catch_up()
+
     def open(self, subject: Run | Comparison, keep_model: bool = False) -> None:
         runs = (subject,) if isinstance(subject, Run) else (subject.a, subject.b)
         first = runs[0]
