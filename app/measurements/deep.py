@@ -45,7 +45,8 @@ class SteerDeep(Measurement[Steering]):
 
     def estimate(self, model: Model, run: Run) -> float:
         units = _measured_units(run.result(self) or self.steer.plan(run))
-        return estimate_reruns(model, run, sum(_subset_counts(len(units))), 0.2)
+        distinct = min(sum(_subset_counts(len(units))), 2 ** len(units))
+        return estimate_reruns(model, run, distinct, 0.2)
 
     def is_done(self, run: Run) -> bool:
         steering = run.result(self)

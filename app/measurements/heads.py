@@ -110,6 +110,9 @@ class ProbeRoles(Measurement[HeadRoles]):
     def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[HeadRoles]:
         yield probe_roles(model, reporter)
 
+    def estimate(self, model: Model, run: Run) -> float:
+        return _PROBES * model.estimate_seconds([Branch((0,) * 2 * _PROBE_TOKENS)])
+
     @classmethod
     def asked(cls, options: Namespace, run: Run) -> list[Self]:
         return [cls()] if options.roles or options.heads else []

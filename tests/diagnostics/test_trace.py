@@ -53,8 +53,9 @@ def test_both_back_ends_show_the_same_path(tmp_path, name):
 def test_bytes_count_the_weights_as_they_are_kept(tmp_path):
     moved = {
         backend: by_place(trace_token(load(tmp_path, backend), [1]))[1, "feed_down"][0].bytes
-        for backend in ("numpy", "wgsl")
+        for backend in ("numpy", "cpu", "wgsl")
     }
+    assert 2 * 72 * 200 < moved.pop("cpu") < 3.2 * 72 * 200  # bf16, in panels with some padding
     activations = 4 * (200 + 72)
     assert moved == {"numpy": 4 * 72 * 200 + activations, "wgsl": 2 * 72 * 224 + activations}
 

@@ -22,6 +22,7 @@ class Operation:
     shapes: str
     numbers: int  # how many it must read and write, weights included
     constants: Constants = field(default_factory=dict)  # where they are not the usual ones
+    weights: int = 0  # of `numbers`, those of a matrix
 
 
 def describe_kernel(operation: Operation, file: str) -> str:
@@ -91,7 +92,7 @@ def _product(
 ) -> Operation:
     shapes = f"[1, {inputs}] × [{inputs}, {outputs}]"
     numbers = inputs * outputs + inputs + outputs
-    return Operation(description, "matvec.wgsl", shapes, numbers, constants or {})
+    return Operation(description, "matvec.wgsl", shapes, numbers, constants or {}, inputs * outputs)
 
 
 def _describe_rotation(config: Config) -> str:

@@ -13,6 +13,7 @@ from app.engine.engine import Engine
 from app.engine.generation import TOP_CHOICES
 from app.errors import InputError
 from app.kernels.source import Constants
+from app.model.weights import count_weights
 from app.ops.batch import Batch, Branch
 from app.progress import SILENT, Reporter
 from app.runs.model import Model
@@ -89,12 +90,16 @@ def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -
 
 
 def _on_host(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> _TimedPass:
+    # The bytes that a packed weight takes less than a float32.
+    spared = max(0, 4 - engine.backend.resident_bytes / count_weights(engine.config))
+
     def run_pass() -> tuple[list[TimedStep], str]:
         steps, usual = [], usual_constants(engine.config)
         started = time.perf_counter()
         for point in engine.backend.inspect(engine.program, batch):
             seconds, about = time.perf_counter() - started, operations[point.operation]
-            described = (about.description, about.shapes, 4 * about.numbers)
+            size = 4 * about.numbers - round(spared * about.weights)
+            described = (about.description, about.shapes, size)
             kernel = about.file, {**usual, **about.constants}
             steps.append(TimedStep(point.layer, point.operation, *described, seconds, *kernel))
             started = time.perf_counter()
