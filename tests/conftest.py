@@ -9,7 +9,7 @@ import platformdirs
 import pytest
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-# Compiling takes ten seconds, so all runs of the tests share the result. Its name is its digest.
+# Compiling takes a while, so all runs of the tests share the result. Its name is its digest.
 os.environ.setdefault("HEEDMAP_COMPILED_DIR", platformdirs.user_cache_dir("heedmap-tests", False))
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

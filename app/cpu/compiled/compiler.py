@@ -21,6 +21,7 @@ _FILES = (
     *("functions", "panel", "multiply", "project", "rows", "rotate", "attend", "score"),
     *("rows_backward", "attend_backward", "learn", "schedule"),
 )
+_C_LIBRARY = {"exp", "expf", "log", "logf", "sqrt", "sqrtf"}
 _KINDS = {
     types.boolean: "int",
     types.int64: "int",
@@ -70,6 +71,12 @@ def optimise(module: llvm.ModuleRef, target: Target) -> llvm.ModuleRef:
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     builder.getModulePassManager().run(module, builder)
+    # Such code would load only where numba is imported, and crash at the next start.
+    needed = {
+        one.name for one in (*module.functions, *module.global_variables) if one.is_declaration
+    }
+    if foreign := sorted(name for name in needed - _C_LIBRARY if not name.startswith("llvm.")):
+        raise CannotCompile(f"a kernel can raise or allocate: it needs {', '.join(foreign)}.")
     return module
 
 

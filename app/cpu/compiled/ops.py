@@ -193,7 +193,8 @@ class CompiledOps:
 
 def _attention_tables(batch: Batch) -> tuple[Ints, Ints]:
     """The blocks and the hidden positions of kernels/attend.py."""
-    blocks, hidden = [], []
+    blocks: list[tuple[int, ...]] = []
+    hidden: list[int] = []
     for branch, span in batch.spans():
         cached = branch.shared + (len(branch.tokens) if batch.store else 0)
         own_hidden = len(hidden), len(hidden) + len(branch.hidden)

@@ -61,7 +61,7 @@ def pack(matrix: Matrix, bias: Floats | None, gated: bool, slabs: Slabs) -> Pane
     padded_bias = np.zeros((halves, outputs + -outputs % LANES), np.float32)
     if bias is not None:
         padded_bias[:, :outputs] = bias.reshape(halves, outputs)
-    packed = (_abreast(rows, halves, slabs) for rows in (values, scales))
+    packed = _abreast(values, halves, slabs), _abreast(scales, halves, slabs)
     return Panels(_CODES[matrix.format], matrix.inputs, outputs, *packed, padded_bias)
 
 

@@ -46,7 +46,7 @@ class Vector(Protocol):
 Operand = Vector | float
 
 
-class _NumbaVector(types.Type):
+class _NumbaVector(types.Type):  # type: ignore[misc]
     def can_convert_from(self, context: Any, other: types.Type) -> Conversion | None:
         return Conversion.safe if isinstance(other, types.Number) else None
 
@@ -91,9 +91,12 @@ def kernel(source: _Function) -> _Function:
 
 
 def instruction(
-    build: Callable[Concatenate[Builder, _Arguments], Any],
-) -> Callable[_Arguments, Any]:
-    """Defines a function by the LLVM instructions that `build` writes in place of each call."""
+    build: Callable[Concatenate[Builder, _Arguments], _Result],
+) -> Callable[_Arguments, _Result]:
+    """Defines a function by the LLVM instructions that `build` writes in place of each call.
+
+    Its annotations are what kernels see. Within `build`, each of those values is LLVM's.
+    """
     declared = inspect.signature(build)
     declared = declared.replace(parameters=list(declared.parameters.values())[1:])
     signature = numba_signature(declared)
@@ -108,7 +111,7 @@ def instruction(
     cast(Any, give_types).__signature__ = declared
     type_callable(build)(lambda context: give_types)
     lower_builtin(build, *signature.args)(write)
-    return cast(Any, build)
+    return cast(Callable[_Arguments, _Result], build)
 
 
 def call_llvm(builder: Builder, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
@@ -137,7 +140,6 @@ def _compile(source: _Function, forceinline: bool) -> _Function:
     return cast(_Function, jit(source))
 
 
-@lower_cast(types.Number, _NumbaVector)
 def _number_as_vector(context: Any, builder: Builder, kind: Any, _: Any, number: Any) -> Any:
     return repeat(builder, context.cast(builder, number, kind, types.float32))
 
@@ -162,6 +164,7 @@ def _define_pointer_sum(operation: Any) -> None:
     )
 
 
+lower_cast(types.Number, _NumbaVector)(_number_as_vector)
 for _name in ("add", "sub", "mul", "truediv"):
     for _operation in (getattr(operator, _name), getattr(operator, f"i{_name}")):
         _define_operator(_operation, "fdiv" if _name == "truediv" else f"f{_name}")

@@ -8,30 +8,33 @@ A thread takes a run of tasks at once, and shorter runs as the step nears its en
 read neighbouring weights, and a counter that another core has touched is slow to reach.
 """
 
+from typing import cast
+
 from llvmlite import ir
 
 from app.cpu.compiled.kernels.language import Builder, Pointer, inline, instruction
 from app.cpu.compiled.layout import COUNTER_WORDS, STEP_WORDS
 
+_INT = ir.IntType(64)
 _PATIENCE = 200_000  # looks at a counter, about a tenth of a millisecond
 
 
 @instruction
 def _count_up(builder: Builder, counter: Pointer[int], amount: int) -> int:
     """Atomically. Returns the count before; what this thread wrote is visible to who reads it."""
-    return builder.atomic_rmw("add", counter, amount, "acq_rel")
+    return cast(int, builder.atomic_rmw("add", counter, amount, "acq_rel"))
 
 
 @instruction
 def _look_at(builder: Builder, counter: Pointer[int]) -> int:
-    return builder.load_atomic(counter, "acquire", 8, typ=ir.IntType(64))
+    return cast(int, builder.load_atomic(counter, "acquire", 8, typ=_INT))
 
 
 @instruction
 def _call_kernel(
     builder: Builder, address: int, task: int, scratch: Pointer[float], arguments: Pointer[int]
 ) -> None:
-    kind = ir.FunctionType(ir.VoidType(), [task.type, scratch.type, arguments.type])
+    kind = ir.FunctionType(ir.VoidType(), [_INT, ir.FloatType().as_pointer(), _INT.as_pointer()])
     builder.call(builder.inttoptr(address, kind.as_pointer()), [task, scratch, arguments])
 
 

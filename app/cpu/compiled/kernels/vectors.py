@@ -1,6 +1,6 @@
 """What kernels do with vectors, beyond + − × ÷. LLVM picks each processor's own instructions."""
 
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 
@@ -18,17 +18,18 @@ from app.cpu.compiled.layout import LANES
 
 _INT = ir.IntType(32)
 _INTS = ir.VectorType(_INT, LANES)
+_WHOLE = ir.IntType(64)(LANES)
 _SQUARE = 8  # the side of what `transpose_square` turns
 
 
 @instruction
 def broadcast(builder: Builder, number: Operand) -> Vector:
-    return number
+    return cast(Vector, number)
 
 
 @instruction
 def load(builder: Builder, source: Pointer[float]) -> Vector:
-    return _load(builder, source, ir.FloatType())
+    return cast(Vector, _load(builder, source, ir.FloatType()))
 
 
 @instruction
@@ -40,7 +41,7 @@ def store(builder: Builder, place: Pointer[float], vector: Operand) -> None:
 def load_some(builder: Builder, source: Pointer[float], count: int, rest: Operand) -> Vector:
     """At most `count` floats. The lanes after them come from `rest`."""
     source = builder.bitcast(source, FLOATS.as_pointer())
-    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES))) as (whole, part):
+    with builder.if_else(builder.icmp_signed(">=", count, _WHOLE)) as (whole, part):
         with whole:
             all_lanes, whole_end = builder.load(source, align=4), builder.block
         with part:
@@ -50,14 +51,14 @@ def load_some(builder: Builder, source: Pointer[float], count: int, rest: Operan
     vector = builder.phi(FLOATS)
     vector.add_incoming(all_lanes, whole_end)
     vector.add_incoming(some_lanes, part_end)
-    return vector
+    return cast(Vector, vector)
 
 
 @instruction
 def store_some(builder: Builder, place: Pointer[float], count: int, vector: Operand) -> None:
     """At most `count` floats."""
     place = builder.bitcast(place, FLOATS.as_pointer())
-    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES))) as (whole, part):
+    with builder.if_else(builder.icmp_signed(">=", count, _WHOLE)) as (whole, part):
         with whole:
             builder.store(vector, place, align=4)
         with part:
@@ -67,12 +68,12 @@ def store_some(builder: Builder, place: Pointer[float], count: int, vector: Oper
 
 @instruction
 def load_f32(builder: Builder, source: Pointer[bytes]) -> Vector:
-    return _load(builder, source, ir.FloatType())
+    return cast(Vector, _load(builder, source, ir.FloatType()))
 
 
 @instruction
 def load_f16(builder: Builder, source: Pointer[bytes]) -> Vector:
-    return builder.fpext(_load(builder, source, ir.HalfType()), FLOATS)
+    return cast(Vector, builder.fpext(_load(builder, source, ir.HalfType()), FLOATS))
 
 
 @instruction
@@ -83,7 +84,7 @@ def load_bf16(builder: Builder, words: Pointer[bytes], upper: bool) -> Vector:
         builder.and_(word, _INTS([-1 << 16] * LANES)),
         builder.shl(word, _INTS([16] * LANES)),
     )
-    return builder.bitcast(builder.select(upper, high, low), FLOATS)
+    return cast(Vector, builder.bitcast(builder.select(upper, high, low), FLOATS))
 
 
 @instruction
@@ -91,7 +92,7 @@ def load_bits(builder: Builder, words: Pointer[bytes], shift: int, mask: int, fl
     """The float32 whose bits are (word >> shift & mask) ^ flip, for each 32-bit word."""
     shift, mask, flip = (repeat(builder, builder.trunc(one, _INT)) for one in (shift, mask, flip))
     field = builder.and_(builder.lshr(_load(builder, words, _INT), shift), mask)
-    return builder.bitcast(builder.xor(field, flip), FLOATS)
+    return cast(Vector, builder.bitcast(builder.xor(field, flip), FLOATS))
 
 
 @instruction
@@ -102,52 +103,47 @@ def prefetch(builder: Builder, source: Pointer[bytes]) -> None:
 
 
 @instruction
-def lane(builder: Builder, vector: Vector, index: int) -> float:
-    return builder.extract_element(vector, index)
-
-
-@instruction
 def where_less(
     builder: Builder, left: Operand, right: Operand, then: Operand, otherwise: Operand
 ) -> Vector:
     """Lane by lane: `then` if left < right, else `otherwise`. A NaN is less than nothing."""
-    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+    return cast(Vector, builder.select(builder.fcmp_ordered("<", left, right), then, otherwise))
 
 
 @instruction
 def any_above(builder: Builder, vector: Vector, limit: Operand) -> bool:
     above = builder.fcmp_ordered(">", vector, limit)
-    return call_llvm(builder, f"vector.reduce.or.v{LANES}i1", ir.IntType(1), above)
+    return cast(bool, call_llvm(builder, f"vector.reduce.or.v{LANES}i1", ir.IntType(1), above))
 
 
 @instruction
 def sum_lanes(builder: Builder, vector: Vector) -> float:
     name, zero = f"vector.reduce.fadd.v{LANES}f32", ir.FloatType()(0)
-    return call_llvm(builder, name, zero.type, zero, vector, fastmath=["reassoc"])
+    return cast(float, call_llvm(builder, name, zero.type, zero, vector, fastmath=["reassoc"]))
 
 
 @instruction
 def max_lane(builder: Builder, vector: Vector) -> float:
     """Of a vector that holds no NaN."""
     name = f"vector.reduce.fmax.v{LANES}f32"
-    return call_llvm(builder, name, ir.FloatType(), vector, fastmath=["nnan"])
+    return cast(float, call_llvm(builder, name, ir.FloatType(), vector, fastmath=["nnan"]))
 
 
 @instruction
 def nearest_whole(builder: Builder, vector: Vector) -> Vector:
-    return call_llvm(builder, f"roundeven.v{LANES}f32", FLOATS, vector)
+    return cast(Vector, call_llvm(builder, f"roundeven.v{LANES}f32", FLOATS, vector))
 
 
 @instruction
 def square_root(builder: Builder, vector: Vector) -> Vector:
-    return call_llvm(builder, f"sqrt.v{LANES}f32", FLOATS, vector)
+    return cast(Vector, call_llvm(builder, f"sqrt.v{LANES}f32", FLOATS, vector))
 
 
 @instruction
 def power_of_two(builder: Builder, whole: Vector) -> Vector:
     """2ⁿ for whole n from −126 to 127. Adding 2²³ moves n + 127 into the lowest bits."""
     bits = builder.bitcast(builder.fadd(whole, FLOATS([2.0**23 + 127] * LANES)), _INTS)
-    return builder.bitcast(builder.shl(bits, _INTS([23] * LANES)), FLOATS)
+    return cast(Vector, builder.bitcast(builder.shl(bits, _INTS([23] * LANES)), FLOATS))
 
 
 @instruction
