@@ -81,15 +81,12 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _check_files(args: argparse.Namespace) -> None:
-    sources = [args.inputs, *args.wording_file]
-    if sources.count("-") > 1:
+    if [args.inputs, *args.wording_file].count("-") > 1:
         raise InputError("Standard input can be read only once. Give the rest in files.")
     for path in args.export:
         if path.suffix.lower() not in (".csv", ".json"):
             raise InputError(f"Cannot export {path}: the name must end in .csv or .json.")
         outputs.check_place(path)
-        if path.exists() and any(Path(s).exists() and path.samefile(s) for s in sources):
-            raise InputError(f"{path} is also an input. Export to another name.")
 
 
 def _wordings(args: argparse.Namespace, reporter: Reporter) -> tuple[str, ...]:

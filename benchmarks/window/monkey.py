@@ -195,7 +195,7 @@ class Monkey:
         if not widget.acceptDrops():
             widget, at = self._window, widget.mapTo(self._window, at)
         for kind in (QDragEnterEvent, QDragMoveEvent, QDropEvent):
-            event = kind(at, Qt.DropAction.CopyAction, data, _LEFT, _PLAIN)
+            event = kind(QPointF(at), Qt.DropAction.CopyAction, data, _LEFT, _PLAIN)
             QApplication.sendEvent(widget, event)
 
     def _use_a_menu(self) -> None:

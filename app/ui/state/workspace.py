@@ -20,8 +20,8 @@ from app.runs.model import ModelOptions
 from app.runs.results import Method
 from app.runs.run import Request, Run
 from app.text.conversation import Conversation, Message
-from app.text.wording import shorten
 from app.ui.state.cards import Cards, overwrites
+from app.ui.state.held_answer import HeldAnswer
 from app.ui.state.loop import Loop, Timer
 from app.ui.state.messages import Messages
 from app.ui.state.model_choice import ModelChoice
@@ -48,13 +48,13 @@ class Workspace:
         self.sides = Pane("A", 0, _BLANK), Pane("B", 1, _BLANK)
         self.cards = Cards(settings)
         self.heads_off: frozenset[Head] = frozenset()
-        self._held_ids: tuple[int, ...] | None = None  # generated tokens need not re-encode alike
+        self._held = HeldAnswer(settings, messages)
         self._wanted: dict[str, tuple[Measurement[Any], ...]] = {}
         self._steering_shown: set[Mode] = set()
         self._compared_from: Conversation | None = None  # what Explore held at the time
         self.models = ModelChoice(loop, settings, worker, messages)
         # The heads that were off and the held tokens, should a new model fail to load.
-        self._before_switch = self.heads_off, self._held_ids
+        self._before_switch = self.heads_off, self._held.ids
         # An opened run's options stand in for the user's until another wording is chosen.
         self._opened_request: Request | None = None
         self._opened_steer: Steer | None = None
@@ -62,6 +62,7 @@ class Workspace:
         self._settle = Timer(loop, lambda: self.keep_cards(paused=True))
         self.scheduler = Scheduler(worker, messages, (self.main, *self.sides), self._wishes)
         self.scheduler.compared.connect(self.changed.emit)
+        self._held.brought_back.connect(self._explore_again)
         self.models.leaving.connect(self._leave_model)
         self.models.returned.connect(self._return_to_model)
         self.models.changed.connect(self.catch_up)
@@ -87,7 +88,7 @@ class Workspace:
 
     @property
     def held(self) -> str | None:
-        return None if self.comparing else self._settings.values.held_answer
+        return None if self.comparing else self._held.text
 
     @property
     def answer_options(self) -> tuple[int, Sampling]:
@@ -124,8 +125,7 @@ class Workspace:
         asked, run = self.main.conversation, self.main.run
         answer = self.held if self.held is not None else run.answer if run else ""
         turns = Message("assistant", answer), Message("user", text)
-        self._held_ids = None
-        self._settings.update(held_answer=None)
+        self._held.write(None)
         self.use(replace(asked, messages=(*asked.messages, *turns)))
 
     def use(self, conversation: Conversation) -> None:
@@ -185,9 +185,10 @@ class Workspace:
         self._opened_request, self.heads_off = first.request, first.request.heads_off
         steers = [m for run in reversed(runs) for m in run.results if isinstance(m, Steer)]
         self._opened_steer = steers[-1] if steers else None
-        if isinstance(subject, Run):
-            given = first.stop == "given"
-            self._set_held(first.answer if given else None, first.base.answer if given else None)
+        if isinstance(subject, Run) and subject.stop == "given":
+            self._held.take(subject)
+        elif isinstance(subject, Run):
+            self._held.replace(None)
         self._worker.stop()
         for pane in self.active:
             self.scheduler.forget(self._key(pane))
@@ -283,7 +284,7 @@ class Workspace:
                 self.ask(pane, self.steer)
 
     def pick_model(self, options: ModelOptions) -> None:
-        self._before_switch = self.heads_off, self._held_ids
+        self._before_switch = self.heads_off, self._held.ids
         self.models.pick(options)
 
     def visit_model(self, name: str, *conversations: Conversation) -> None:
@@ -306,27 +307,24 @@ class Workspace:
         if self.comparing or on == (self.held is not None):
             return
         if on and run:
-            # An unfinished answer may end inside a character, so only its text is held.
-            self._set_held(run.answer, run.base.answer if run.done else None)
+            self._held.take(run)
         else:
-            self._set_held("" if on else None)
+            self._held.replace("" if on else None)
         if main.answer and ready and (on or ready.stop != "given"):
             main.answer = replace(main.answer, key=self._key(main))  # the same answer stands
         self.catch_up()
 
     def write_answer(self, text: str) -> None:
-        self._held_ids = None
-        self._settings.update(held_answer=text)
+        self._held.write(text)
         self._after_typing(self.main)
 
     def start_afresh(self) -> None:
         """Hold no answer and turn every head on, for a prompt that comes from outside."""
         self.heads_off = frozenset()
-        self._set_held(None)
+        self._held.replace(None)
 
     def _key(self, pane: Pane) -> AnswerKey:
-        held = self._settings.values.held_answer if pane is self.main else None
-        given = None if held is None else self._held_ids or held
+        given = self._held.given if pane is self.main else None
         max_tokens, sampling = self.answer_options
         request = Request(pane.conversation, max_tokens, given, sampling, self.heads_off)
         return AnswerKey(self._worker.choice, request, self._worker.edition)
@@ -379,23 +377,11 @@ class Workspace:
             self._compared_from = self.main.conversation
         self.keep_cards()
 
+    def _explore_again(self) -> None:
+        self.use(self.main.conversation)
+
     def _leave_model(self) -> None:
-        self.heads_off, self._held_ids = frozenset(), None
+        self.heads_off, self._held.ids = frozenset(), None
 
     def _return_to_model(self) -> None:
-        self.heads_off, self._held_ids = self._before_switch
-
-    def _set_held(self, text: str | None, ids: tuple[int, ...] | None = None) -> None:
-        written = None if self._held_ids else self._settings.values.held_answer
-        if written and written != text:
-
-            def bring_back() -> None:
-                self._set_held(written)
-                self.use(self.main.conversation)
-
-            self._messages.notice(
-                f"Your own answer was set aside: “{shorten(written, 60)}”",
-                ("Bring it back", bring_back),
-            )
-        self._held_ids = ids
-        self._settings.update(held_answer=text)
+        self.heads_off, self._held.ids = self._before_switch
