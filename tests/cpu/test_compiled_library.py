@@ -118,4 +118,6 @@ def test_the_kernels_run_with_avx2_and_compile_for_arm(tmp_path):
     assert {twin["ok"] for twin in json.loads(result.stdout)["cpu_twin"]} == {True}
     avx2, arm = ((tmp_path / name).read_text() for name in ("avx2.s", "arm.s"))
     assert "vfmadd" in avx2 and "ymm" in avx2 and "zmm" not in avx2
+    # A kernel that can raise links to numba, and then crashes a start that loads it from the cache.
+    assert "numba_do_raise" not in avx2
     assert "fmla" in arm and ".4s" in arm
