@@ -98,7 +98,6 @@ class Launcher:
                     "d_quads": d.columns // 4,
                     "first_quad": slab.first // 4,
                     "input_quads": linear.inputs // 4,
-                    "outputs": slab.count,
                     "row_octets": linear.row_octets,
                 }
                 views = {"d": d.starting_at(start), **slab.views}
@@ -116,7 +115,6 @@ class Launcher:
                     "d_quads": d.columns // 4,
                     "first_quad": slab.first // 4,
                     "input_quads": rows.columns // 4,
-                    "rows": count,
                 }
                 views = {"d": d.starting_at(start), "input": rows.starting_at(start)}
                 target = Rows.within(slab.views["weights"], slab.count, 8 * gradient.row_octets)
@@ -145,7 +143,7 @@ class Launcher:
         across, down = -(-output.columns // TILE), -(-output.count // TILE)
         splits = self._choose_splits(across * down, terms)
         quads = output.columns // 4
-        params = {**params, "output_rows": output.count, "output_quads": quads}
+        params = {**params, "terms": terms, "output_rows": output.count, "output_quads": quads}
         parts = output if splits == 1 else self.memory.rows(splits * output.count, output.columns)
         params["adds"] = adds and splits == 1
         flops = 2 * terms * output.count * output.columns

@@ -24,6 +24,7 @@ from app.ops.learning import KINDS, Kind, Update
 
 _MOST_ROWS = 32_768  # in one pass: some kernels launch a workgroup for each
 _QUADS_IN_A_SUM = 8192  # for each workgroup of sum_squares.wgsl
+_FEW_BYTES = 1 << 20  # not worth a wait of their own
 _KEPT_BYTES = {"discrete": 4 << 30, "integrated": 1 << 30, "other": 1 << 30, "software": 1 << 30}
 
 
@@ -34,6 +35,10 @@ class DeviceParameter:
     shape: tuple[int, ...]
     gated: bool
     views: dict[Kind, list[BufferView]]  # one for each slab
+
+    @property
+    def bytes(self) -> int:
+        return sum(view.size for view in self.views["weights"])
 
     def from_device(self, values: Floats) -> Floats:
         rows = values.reshape(self.shape[0], -1)[:, : math.prod(self.shape[1:])]
@@ -102,20 +107,25 @@ class WgslLearner:
             return float(np.sqrt((squares[0] + squares[1]) + (squares[2] + squares[3])))
 
     def read(self, kind: Kind, parameters: Sequence[int]) -> list[Floats]:
-        found = []
-        for index in parameters:
-            parameter = self._parameters[index]
-            values = self.device.submit((), parameter.views[kind])().view(np.float32)
-            found.append(parameter.from_device(values))
-        return found
+        kept = [self._parameters[index] for index in parameters]
+        if sum(one.bytes for one in kept) > _FEW_BYTES:
+            return [self._read(kind, [one])[0] for one in kept]
+        return self._read(kind, kept)
 
     def write(self, kind: Kind, parameter: int, values: Floats) -> None:
         flat, start = self._parameters[parameter].to_device(values), 0
         for view in self._parameters[parameter].views[kind]:
             self.device.write(view, flat[start : start + view.size // 4])
             start += view.size // 4
-        # A write keeps a copy in host memory until a submit has carried it over.
-        self.device.wait()
+        if flat.nbytes > _FEW_BYTES:
+            # A write keeps a copy in host memory until a submit has carried it over.
+            self.device.wait()
+
+    def _read(self, kind: Kind, kept: Sequence[DeviceParameter]) -> list[Floats]:
+        data = self.device.submit((), [view for one in kept for view in one.views[kind]])()
+        parts = np.split(data, np.cumsum([one.bytes for one in kept]))[:-1]
+        pairs = zip(kept, parts, strict=True)
+        return [one.from_device(part.view(np.float32)) for one, part in pairs]
 
     def _keep(
         self, shape: tuple[int, ...], gated: bool, weights: list[BufferView]

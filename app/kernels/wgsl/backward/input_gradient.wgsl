@@ -15,7 +15,7 @@ struct Params {
     adds: u32,       // to what the output holds, as each slab after the first does
     d_quads: u32,    // in a row of d
     first_quad: u32, // where this slab's outputs begin in that row
-    outputs: u32,    // rows of this slab
+    terms: u32,      // of each sum: the rows of this slab
     row_octets: u32, // in a padded row of the weights
 }
 
@@ -34,16 +34,16 @@ struct Share {
 }
 
 fn fetch_share(slice: u32, group: vec3u, thread: u32) -> Share {
-    let quad = params.first_quad + min(slice * 4u + thread % 4u, (params.outputs - 1u) / 4u);
+    let quad = params.first_quad + min(slice * 4u + thread % 4u, (params.terms - 1u) / 4u);
     let rows = min(group.y * TILE + thread / 4u * 4u + FOUR, vec4u(params.output_rows - 1u));
     let at = rows * params.d_quads + quad;
-    let lines = min(slice * TERMS + thread / 8u + vec2u(0u, 8u), vec2u(params.outputs - 1u));
+    let lines = min(slice * TERMS + thread / 8u + vec2u(0u, 8u), vec2u(params.terms - 1u));
     let octets = lines * params.row_octets + min(group.x * 8u + thread % 8u, params.row_octets - 1u);
     return Share(mat4x4f(d[at.x], d[at.y], d[at.z], d[at.w]), fetch(octets.x), fetch(octets.y));
 }
 
 fn store_share(share: Share, slice: u32, thread: u32) {
-    store_rows(transpose(share.rows), thread % 4u * 4u, thread / 4u, params.outputs - slice * TERMS);
+    store_rows(transpose(share.rows), thread % 4u * 4u, thread / 4u, params.terms - slice * TERMS);
     let at = slot(thread / 8u, thread % 8u * 2u);
     let early = unpack(share.early);
     let late = unpack(share.late);
@@ -51,23 +51,4 @@ fn store_share(share: Share, slice: u32, thread: u32) {
     column_slice[at + 1u] = early[1];
     column_slice[at + slot(8u, 0u)] = late[0];
     column_slice[at + slot(8u, 0u) + 1u] = late[1];
-}
-
-@compute @workgroup_size(64)
-fn main(
-    @builtin(workgroup_id) group: vec3u,
-    @builtin(num_workgroups) groups: vec3u,
-    @builtin(local_invocation_index) thread: u32,
-) {
-    let place = place_of(thread);
-    let slices = own_slices(params.outputs, group.z, groups.z);
-    var next = fetch_share(slices.x, group, thread);
-    for (var slice = slices.x; slice < slices.y; slice++) {
-        workgroupBarrier(); // the slice before may still be read
-        store_share(next, slice, thread);
-        workgroupBarrier();
-        next = fetch_share(slice + 1u, group, thread);
-        add_slice(place);
-    }
-    write_tile(group, place);
 }

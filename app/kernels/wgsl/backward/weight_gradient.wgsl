@@ -14,7 +14,7 @@ struct Params {
     d_quads: u32,     // in a row of d
     first_quad: u32,  // where this slab's outputs begin in that row
     input_quads: u32, // in a row of the input
-    rows: u32,
+    terms: u32,       // of each sum: the rows
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -30,7 +30,7 @@ struct Share {
 }
 
 fn fetch_share(slice: u32, group: vec3u, thread: u32) -> Share {
-    let rows = min(slice * TERMS + thread / QUADS * 4u + FOUR, vec4u(params.rows - 1u));
+    let rows = min(slice * TERMS + thread / QUADS * 4u + FOUR, vec4u(params.terms - 1u));
     let quads = group.xy * QUADS + thread % QUADS;
     let at = rows * params.d_quads + min(params.first_quad + quads.y, params.d_quads - 1u);
     let input_at = rows * params.input_quads + min(quads.x, params.input_quads - 1u);
@@ -42,27 +42,8 @@ fn fetch_share(slice: u32, group: vec3u, thread: u32) -> Share {
 
 fn store_share(share: Share, slice: u32, thread: u32) {
     let first = thread / QUADS * 4u;
-    store_rows(share.d, first, thread % QUADS, params.rows - slice * TERMS);
+    store_rows(share.d, first, thread % QUADS, params.terms - slice * TERMS);
     {% for row in range(4) %}
     column_slice[slot(first, thread % QUADS) + {{ row }}u * STRIDE] = share.input[{{ row }}];
     {% endfor %}
-}
-
-@compute @workgroup_size(64)
-fn main(
-    @builtin(workgroup_id) group: vec3u,
-    @builtin(num_workgroups) groups: vec3u,
-    @builtin(local_invocation_index) thread: u32,
-) {
-    let place = place_of(thread);
-    let slices = own_slices(params.rows, group.z, groups.z);
-    var next = fetch_share(slices.x, group, thread);
-    for (var slice = slices.x; slice < slices.y; slice++) {
-        workgroupBarrier(); // the slice before may still be read
-        store_share(next, slice, thread);
-        workgroupBarrier();
-        next = fetch_share(slice + 1u, group, thread);
-        add_slice(place);
-    }
-    write_tile(group, place);
 }

@@ -1,5 +1,6 @@
 // What both backward multiplies share: a 64 × 64 tile of sums, 8 × 8 of them in each of 64
-// threads, fed 16 terms at a time through workgroup memory.
+// threads, fed 16 terms at a time through workgroup memory. Each of them defines how a thread
+// copies its share of such a slice: `fetch_share` and `store_share`.
 
 const TILE = 64u;
 const TERMS = 16u; // in a slice
@@ -113,4 +114,23 @@ fn write_tile(group: vec3u, place: vec2u) {
     write_block(row, quad + 8u, group.z, top_right);
     write_block(row + 32u, quad, group.z, bottom_left);
     write_block(row + 32u, quad + 8u, group.z, bottom_right);
+}
+
+@compute @workgroup_size(64)
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let place = place_of(thread);
+    let slices = own_slices(params.terms, group.z, groups.z);
+    var next = fetch_share(slices.x, group, thread);
+    for (var slice = slices.x; slice < slices.y; slice++) {
+        workgroupBarrier(); // the slice before may still be read
+        store_share(next, slice, thread);
+        workgroupBarrier();
+        next = fetch_share(slice + 1u, group, thread);
+        add_slice(place);
+    }
+    write_tile(group, place);
 }
