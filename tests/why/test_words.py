@@ -68,3 +68,16 @@ def test_pieces_punctuation_and_grammar_are_no_decisions(tiny):
 def test_a_verdict_needs_a_visible_change_beyond_the_controls(before, after, control, verdict):
     chances = np.array([[before], [control], [control], [0.5], [after]], np.float32)
     assert VERDICTS[judge(np.log(chances), [1, 2, 3]).levels[-1, 0]] == verdict
+
+
+@pytest.mark.parametrize(
+    ("prompt", "causes"),
+    [
+        ("Please tell a sad story about Mia.", ["sad", "Mia"]),  # The model expects “Mia”.
+        ("What is the opposite of hot?", ["hot"]),
+    ],
+)
+def test_the_known_causes_of_the_built_in_model_come_first(model_named, prompt, causes):
+    model = model_named("tiny")
+    ranked = find(model, ask(model, prompt, 32)).ranked
+    assert [found.word.text for found in ranked[: len(causes)]] == causes

@@ -81,7 +81,9 @@ class Finding:
     def words(self) -> tuple[WordFinding, ...]:
         """In the conversation's order."""
         why, margins = self.why, self.why.reruns.margins
-        scores = score_words(why, self._alone, self._together)
+        outcomes = {index: self._outcome_of(index) for index in self._alone}
+        unclear = [index for index, outcome in outcomes.items() if outcome.verdict == "unclear"]
+        scores = score_words(why, self._alone, self._together, () if self.subject else unclear)
         top = float(np.abs(scores).max(initial=0)) or 1.0
 
         def effect(row: int | None) -> float | None:
@@ -95,7 +97,7 @@ class Finding:
                 score / top,
                 effect(self._alone.get(index)),
                 effect(self._together.get(index)),
-                self._outcome_of(index),
+                outcomes.get(index),
             )
             for index, (word, score) in enumerate(zip(why.words, scores.tolist(), strict=True))
         )
@@ -155,9 +157,7 @@ class Finding:
             members[list(word.tokens), column] = 1
         return judge(logprobs @ members, self._controls)
 
-    def _outcome_of(self, index: int) -> Outcome | None:
-        if index not in self._alone:
-            return None
+    def _outcome_of(self, index: int) -> Outcome:
         changes = self._subject_changes
         rows = [self._alone[index], *([self._together[index]] if index in self._together else [])]
         # Of equal verdicts the first is taken, so repeats speak only where they cover for it.

@@ -53,7 +53,12 @@ def lead_cause(finding: Finding) -> tuple[PromptWord, Outcome] | None:
         if found.outcome and found.outcome.after < found.outcome.before
         if found.verdict != "unclear" or found.outcome.tips_near_tie
     ]
-    return min(helping, key=lambda pair: pair[1].verdict != "strong", default=None)
+    # One word that is strong alone says more than the labels and separators that a prompt repeats.
+    return min(
+        helping,
+        key=lambda pair: (pair[1].verdict != "strong", len(pair[1].edit.words) > 2),
+        default=None,
+    )
 
 
 def about_link(finding: Finding, link: Link) -> str:
