@@ -33,7 +33,7 @@ class CommandStock:
     def __init__(self, device: wgpu.GPUDevice, dispatches: Sequence[Dispatch]) -> None:
         self._device = device
         self._dispatches = dispatches  # They keep alive what the launches point to.
-        self._launches = (_Launch * len(dispatches))(*(one.launch for one in dispatches))
+        self._launches = (_Launch * len(dispatches))(*(_Launch(*d.launch) for d in dispatches))
         self._ready: deque[wgpu.GPUCommandBuffer] = deque()
         self._filling: Future[None] | None = None
 

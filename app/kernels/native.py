@@ -155,7 +155,7 @@ def raising_errors(function: Callable[..., None]) -> Callable[..., None]:
     return cast(Callable[..., None], libf._make_proxy_func("foreign", function))
 
 
-def adopt_commands(device: wgpu.GPUDevice, commands: int) -> wgpu.GPUCommandBuffer:
+def adopt_commands(device: wgpu.GPUDevice, commands: int | None) -> wgpu.GPUCommandBuffer:
     """The command buffer at this address, which is released with the object."""
     return _api.GPUCommandBuffer("", ffi.cast("WGPUCommandBuffer", commands), device)
 
