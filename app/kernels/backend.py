@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from app.arrays import Floats
 from app.errors import Check, InputError
+from app.kernels import encoding_ahead
 from app.kernels.backward.learner import WgslLearner
 from app.kernels.backward.plans import Planner
 from app.kernels.device import Device
@@ -36,6 +37,8 @@ class WgslBackend:
         self.device = device
         self.adapter = device.adapter.name
         self.is_gpu = device.adapter.is_hardware
+        if self.is_gpu:
+            encoding_ahead.prepare()
         self.resident_bytes = 0
         self.space = Scratch(device)
         self.state = DeviceState(device, config)

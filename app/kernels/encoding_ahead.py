@@ -53,6 +53,11 @@ class CommandStock:
             self._ready.extend(native.adopt_commands(self._device, one) for one in made)
 
 
+def prepare() -> None:
+    """Load LLVM while a model does, so that its first answer need not go without."""
+    _THREAD.submit(_compile)
+
+
 @cache
 def _compile() -> Callable[..., None] | None:
     """None on a system that cannot load LLVM, or forbids running what it makes."""

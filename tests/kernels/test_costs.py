@@ -36,7 +36,7 @@ def watch_batches(engine):
 
 def test_what_one_token_costs(device):
     engine = on_device(device, random_model(num_hidden_layers=3, vocab_size=5000))
-    config = engine.config
+    config, engine.backend.is_gpu = engine.config, False  # A GPU's queue deepens as it goes.
     steps = generate(engine, random_ids(1), 20)
     for _ in range(5):
         next(steps)
