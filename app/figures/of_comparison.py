@@ -31,6 +31,7 @@ from app.runs.comparison import Comparison, shifts
 from app.text.tokenizer import Token
 from app.text.wording import nats
 
+_SWAP = " → "
 _SIDES = ("side_a", "side_b")
 
 
@@ -52,8 +53,11 @@ def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list
             for place in places_of(aligned.tokens[side], aligned.set_aside(side))
         }
         title = f"{view.target} · {name}"
-        columns = replace(rows, name=READ, favoured=rows.favoured + brightest_columns(blocks[0]))
-        return Grid(title, rows, columns, block, scale, set_aside=tuple(bands))
+        # A slanted label has no room for both tokens of a swap.
+        labels = [text.partition(_SWAP)[0] for text in rows.labels]
+        favoured = rows.favoured + brightest_columns(blocks[0])
+        columns = replace(rows, name=READ, labels=labels, favoured=favoured)
+        return Grid(title, rows, columns, block, scale, set_aside=tuple(bands), whole_labels=True)
 
     if view.compare == "difference":
         scale = replace(scale, name="more in A  ←  →  more in B", ramp="difference")
@@ -147,7 +151,7 @@ def parting_tints(first: tuple[int, int], end: int, side: int) -> list[Tint]:
 def place_label(aligned: Aligned, place: int, sides: tuple[int, ...] = (0, 1)) -> str:
     tokens = ((aligned.runs[side], int(aligned.tokens[side][place])) for side in sides)
     names = dict.fromkeys(token_label(run, token) for run, token in tokens if token != GAP)
-    return (" → " if aligned.swapped[place] else " | ").join(names)
+    return (_SWAP if aligned.swapped[place] else " | ").join(names)
 
 
 def _divider(aligned: Aligned, view: View) -> float:

@@ -276,5 +276,5 @@ def _lead_in(run: Run, at: int) -> str:
     """The last few words that both answers share."""
     phrase = _phrase(run, at)
     shared = run.answer[: phrase.start if phrase else None].split()
-    words = " ".join(shared[-_LEAD_IN:])
+    words = " ".join(shared[-_LEAD_IN:]).rstrip(",;")
     return f"{'…' if len(shared) > _LEAD_IN else ''}{shorten(label(words))}" if words else ""

@@ -9,6 +9,7 @@ from app.runs.run import Request
 from app.storage import saved
 from app.text.conversation import Conversation
 from app.ui.drops import CardData
+from app.ui.panels.wording_card import answer_beside
 
 FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."
 
@@ -219,7 +220,7 @@ def test_cards_show_their_answer_and_their_change_after_a_restart(start):
     cards = start().mode("compare").wordings.cards
     newer, older = cards.face(0), cards.face(1)
     assert newer.lines[1] == "“kind” → “rude”" and older.lines[1] == "Instructions: Be kind."
-    assert [face.answer for face in (older, newer)] == [f"Answer: {text}…" for text in answers]
+    assert older.answer == f"Answer: {answers[0]}…" and newer.answer.endswith(f"{answers[1][-5:]}…")
 
 
 def test_a_card_is_clicked_to_be_b_and_dropped_to_be_a(compared):
@@ -233,3 +234,22 @@ def test_a_card_is_clicked_to_be_b_and_dropped_to_be_a(compared):
     on_a = page.sides[0].mapTo(compared.window, QPoint(60, 60))
     compared.drop(compared.window, on_a, CardData(Conversation.of(SECOND)))
     assert wordings(compared) == [SECOND, third.text]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "line"),
+    [
+        (None, "Answer: a b c d e f g"),
+        ("a b x", "Answer: a b c d e f g"),
+        ("a b c d e f x", "Answer: …e f g"),
+        ("a b c d e f g", "Same answer: a b c d e f g"),
+    ],
+)
+def test_a_cards_answer_shows_where_it_parts(earlier, line):
+    assert answer_beside("a b c d e f g", earlier) == line
+
+
+def test_the_head_that_changed_most_is_shown_first(compared):
+    changes = attention(compared).atlas.atlas.values
+    target = compared.selection.pinned.target
+    assert changes[target.layer, target.head] == changes.max()

@@ -46,6 +46,7 @@ class AttentionPage(Panel):
     def __init__(self, state: WindowState) -> None:
         super().__init__(state, "Attention under both wordings")
         selection, workspace = state.selection, state.workspace
+        self._changes: object = None  # for which the most changed head was last suggested
         self.atlas = AtlasView(state.look, "Heads by how much they changed")
         self.atlas.pointed.connect(lambda at: selection.point(**{"target": at} if at else {}))
         self.atlas.picked.connect(lambda target: selection.pin(target=target))
@@ -72,6 +73,9 @@ class AttentionPage(Panel):
         changes = self.state.pictures.changes(comparison, view)
         if changes is not None:
             self.atlas.show_atlas(of_comparison.change_atlas(comparison, changes, view))
+            if changes is not self._changes and changes.any():
+                self._changes = changes
+                self.state.focus.suggest(Target(*divmod(int(changes.argmax()), changes.shape[1])))
 
 
 class ComparedMaps(Panel):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
@@ -13,11 +15,12 @@ from app.runs.differences import differences, framing_differences
 from app.text.conversation import Conversation
 from app.text.wording import shorten
 
-CARD_HEIGHT, NARROWEST_CARD = 74, 220
+CARD_HEIGHT, NARROWEST_CARD = 74, 260
 _LINE = 19
 _LOOKS_BACK = 6  # cards, for one that this was edited from
 _LONGEST_COMPARED = 20_000  # characters; more would hold up a repaint
 _MOST_NAMED = 3
+_LEAD_IN = 2  # words
 
 
 @dataclass(frozen=True)
@@ -67,14 +70,27 @@ def context_of(wording: Conversation) -> str:
     return f"Instructions: {one_line(wording.system)}" if wording.system else "No instructions"
 
 
-def change_of(wordings: Sequence[Conversation], index: int) -> str:
-    """How this card differs from the one most like it, among the few before it."""
-    older = wordings[index + 1 : index + 1 + _LOOKS_BACK]
-    named = min(
-        filter(None, (_changes(each, wordings[index]) for each in older)), key=len, default=[]
-    )
+def origin_of(wordings: Sequence[Conversation], index: int) -> Conversation | None:
+    """Among the few cards before this one, the most like it."""
+    card, older = wordings[index], wordings[index + 1 : index + 1 + _LOOKS_BACK]
+    alike = (each for each in older if _changes(each, card))
+    return min(alike, key=lambda each: len(_changes(each, card)), default=None)
+
+
+def change_from(origin: Conversation, wording: Conversation) -> str:
+    named = _changes(origin, wording)
     listed = ", ".join(named[:_MOST_NAMED])
     return f"{len(named):,} changes: {listed}" if len(named) > 2 else listed
+
+
+def answer_beside(answer: str, earlier: str | None) -> str:
+    """A card has room for one line, so a long opening that both share is left out."""
+    words, others = answer.split(), (earlier or "").split()
+    if words and words == others and one_line(answer) == " ".join(words):
+        return f"Same answer: {one_line(answer)}"
+    shared = sum(takewhile(bool, map(eq, words, others)))
+    skipped = shared - _LEAD_IN if shared > 2 * _LEAD_IN else 0
+    return f"Answer: {'…' if skipped else ''}{one_line(' '.join(words[skipped:])) or '(empty)'}"
 
 
 @lru_cache(maxsize=256)

@@ -46,9 +46,11 @@ from app.ui.panels.wording_card import (
     CARD_HEIGHT,
     NARROWEST_CARD,
     CardFace,
-    change_of,
+    answer_beside,
+    change_from,
     context_of,
     one_line,
+    origin_of,
 )
 from app.ui.widgets.controls import Line, boxed, column, label, row
 from app.ui.widgets.placeholder import Absence, Placeholder
@@ -111,14 +113,13 @@ class CardList(QListView):
     def face(self, index: int, pointed: bool = False) -> CardFace:
         workspace, prompt = self._state.workspace, self.prompts[index]
         panes = [pane for pane in workspace.active if pane.conversation == prompt]
-        change = (
-            "Drop to compare with this" if index == self.target else change_of(self.prompts, index)
-        )
+        origin = origin_of(self.prompts, index)
+        change = change_from(origin, prompt) if origin else ""
         return CardFace(
             one_line(prompt.text) or "(no question yet)",
-            change,
+            "Drop to compare with this" if index == self.target else change,
             context_of(prompt),
-            self._answer_line(prompt),
+            self._answer_line(prompt, origin),
             panes[0].side if panes and workspace.comparing else None,
             lit=pointed or (bool(panes) and not workspace.comparing),
             outlined=index == self.target
@@ -205,12 +206,15 @@ class CardList(QListView):
         self.target = index
         self.viewport().update()
 
-    def _answer_line(self, prompt: Conversation) -> str:
-        answer, model = self._state.workspace.cards.answer(prompt), self._state.worker.model_name
+    def _answer_line(self, prompt: Conversation, origin: Conversation | None) -> str:
+        cards, model = self._state.workspace.cards, self._state.worker.model_name
+        answer, earlier = cards.answer(prompt), origin and cards.answer(origin)
         if answer is None:
             return "Not answered yet"
-        by_another = model and short_name(model) != answer.model
-        return f"{answer.model if by_another else 'Answer'}: {one_line(answer.text) or '(empty)'}"
+        if model and short_name(model) != answer.model:
+            return f"{answer.model}: {one_line(answer.text)}"
+        comparable = earlier and earlier.model == answer.model
+        return answer_beside(answer.text, earlier.text if earlier and comparable else None)
 
     def _size_cards(self) -> None:
         """As many abreast as fit. The scroll bar's room is always left, so that none rewraps."""

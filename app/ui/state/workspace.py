@@ -115,6 +115,8 @@ class Workspace:
     def edit(self, pane: Pane, conversation: Conversation) -> None:
         if overwrites(pane.conversation, conversation):
             self.cards.add(pane.conversation)
+        elif not self._settle.active:  # such as a draft from the last start
+            self.cards.add(pane.conversation, paused=True)
         pane.conversation = conversation
         self._messages.dismiss_tip()
         self._settle.start(SETTLE_SECONDS)

@@ -155,6 +155,7 @@ class _CellPainter(QStyledItemDelegate):
         )
         whole, states = QRectF(option.rect), QStyle.StateFlag
         painter.save()
+        painter.fillRect(whole, QColor(theme.panel))  # over the style's own mark of a selection
         painter.fillRect(whole.adjusted(0, whole.height() - 1, 0, 0), QColor(theme.chip))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         colour = theme.side_b if content.passed else theme.error

@@ -210,3 +210,18 @@ def test_a_half_typed_card_gives_way_to_its_sentence(desk):
         desk.workspace.keep_cards(paused=True)
     texts = [card.text for card in desk.workspace.cards.all]
     assert texts == ["Name a bird.", "Name the red fruit, please."]
+
+
+def test_a_draft_from_the_last_start_is_a_card_once_it_is_edited(open_desk, tmp_path):
+    (tmp_path / "settings.json").write_text('{"format": 1, "draft": {"text": "Name a bird."}}')
+    desk = open_desk()
+    desk.workspace.edit(desk.main, Conversation.of("Name a bird.!"))
+    assert desk.workspace.cards.all == (BIRD,)
+
+
+def test_the_answer_before_an_edit_is_the_draft_of_the_next(open_desk):
+    desk = open_desk("tiny", steering=False)
+    before = desk.use("Please tell a sad story about Mia.")
+    after = desk.use("Tell a sad story about Mia.")
+    assert after.answer == before.answer
+    assert before.timing.tokens_per_second and after.timing.tokens_per_second is None
