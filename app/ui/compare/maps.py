@@ -1,5 +1,7 @@
 """Both wordings' attention: the heads that changed, and one head's maps on shared axes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from app.attention.aligned_maps import Aligned, align
@@ -123,10 +125,10 @@ class ComparedMaps(Panel):
         if blocks is None:
             return
         if self._drawn is None or self._drawn[0] != (*blocks, view.compare):
-            self._drawn = (
-                (*blocks, view.compare),
-                of_comparison.compared_maps(aligned, view, blocks),
-            )
+            grids = of_comparison.compared_maps(aligned, view, blocks)
+            if len(grids) == 2:  # each has half a card, and needs that for its cells
+                grids = [replace(grid, colour_bar=False, whole_labels=False) for grid in grids]
+            self._drawn = (*blocks, view.compare), grids
         view = of_comparison.on_maps(comparison, view)
         grids = of_comparison.follow(self._drawn[1], aligned, view)
         self.views[1].setVisible(len(grids) == 2)
