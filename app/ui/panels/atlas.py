@@ -39,6 +39,7 @@ _EFFECTS: dict[AtlasMode, str] = {
 _ROLES: dict[HeadRole | None, str] = {None: "All roles"} | {
     role: f"{role.capitalize()} heads: marked {role[0].upper()}" for role in get_args(HeadRole)
 }
+_EFFECTS_HEIGHT = 150  # here the atlas is the finding, so the map gives way
 _FIRST_CHECKS = 12  # heads that are knocked out ahead of the finding's own reruns
 
 
@@ -107,6 +108,7 @@ class AtlasPanel(Panel):
         self.colouring.offer(_COLOURINGS | {"effect": effect})
         of_effect = view.atlas in _EFFECTS
         self.colouring.show_value("roles" if with_roles else "effect" if of_effect else view.atlas)
+        self.view.setMinimumHeight(self.state.look.pixels(_EFFECTS_HEIGHT) if of_effect else 0)
         self.effect.setVisible(of_effect)
         if of_effect:
             self.effect.show_value(view.atlas)

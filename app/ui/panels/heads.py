@@ -46,7 +46,7 @@ class HeadsPage(Panel):
         heading = row((self.title, 1), self.why, self.details, spacing=2)
         maps = row((self.map, 1), self.reading)
         sentence = row((self.sentence, 1), self.mattered, self.mean)
-        below = boxed(column(heading, sentence, (maps, 1), self.inspector, spacing=3))
+        below = boxed(column(heading, sentence, (maps, 1), (self.inspector, 1), spacing=3))
         self.placeholder = Placeholder(
             Splitter(state.settings, "atlas and head", True, (self.atlas, 33), (below, 67))
         )

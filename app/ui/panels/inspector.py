@@ -1,6 +1,6 @@
 """Why does it look there? One cell of the large map, taken apart."""
 
-from PySide6.QtGui import QHideEvent
+from PySide6.QtGui import QHideEvent, QResizeEvent
 
 from app.attention.cell import Cell
 from app.figures.of_cell import cell_bands, chosen_cell
@@ -12,8 +12,7 @@ from app.ui.widgets.figure_view import FigureView
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.window_state import WindowState
 
-_ROWS = 6
-_HEIGHT = 330
+_LEAST_HEIGHT, _ROOMY_HEIGHT = 235, 330
 
 
 class InspectorPanel(Panel):
@@ -21,7 +20,7 @@ class InspectorPanel(Panel):
         super().__init__(state, "Cell inspector")
         self.cell: Cell | None = None
         self._drawn: object = None
-        self.view = FigureView(state.look, "The query, the key and the row's scores", _HEIGHT)
+        self.view = FigureView(state.look, "The query, the key and the row's scores", _LEAST_HEIGHT)
         self.go = button("Show the tokens that it promotes", self._measure, "small")
         self.placeholder = Placeholder(boxed(column((self.view, 1), row(STRETCH, self.go))))
         boxed(column(self.placeholder), self)
@@ -29,6 +28,9 @@ class InspectorPanel(Panel):
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.state.workspace.want("inspector")
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh_soon()
 
     def refresh(self) -> None:
         workspace = self.state.workspace
@@ -42,9 +44,10 @@ class InspectorPanel(Panel):
         self.placeholder.explain(None)
         promoted = InspectCell(cell).is_done(run)
         self.go.setVisible(not promoted and self.state.worker.current is None)
-        if self._drawn != (drawn := (run.identity, cell, promoted)):
+        rows = 6 if self.view.area.height() >= _ROOMY_HEIGHT else 4
+        if self._drawn != (drawn := (run.identity, cell, promoted, rows)):
             self._drawn = drawn
-            self.view.show_figure(Page("", cell_bands(run, cell, _ROWS), "", margin=4))
+            self.view.show_figure(Page("", cell_bands(run, cell, rows), "", margin=4))
 
     def _measure(self) -> None:
         if self.cell:

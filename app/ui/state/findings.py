@@ -41,7 +41,7 @@ class Findings:
     @property
     def question(self) -> WhyQuestion:
         view = self._selection.pinned
-        return WhyQuestion(view.chosen, view.versus if view.chosen else None)
+        return WhyQuestion(view.chosen, view.versus)
 
     @property
     def chosen(self) -> Finding | None:
@@ -113,7 +113,7 @@ class Findings:
         saved = [each for each in run.results if isinstance(each, WhyQuestion)]
         if pinned.chosen or pinned.row is not None:
             self._started = run.identity
-        elif self._pane.opened and saved and saved[-1].tokens:
+        elif self._pane.opened and saved and saved[-1].key != WHOLE_ANSWER:
             self.choose(saved[-1].tokens, saved[-1].versus)
         elif last and not self._pane.opened and _opens_with(run, last.opening):
             self.choose(last.question.tokens, last.question.versus)
