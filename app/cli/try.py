@@ -14,7 +14,7 @@ from app.text.wording import shorten
 
 if TYPE_CHECKING:
     from app.runs.model import Model
-    from app.runs.trial import Cell, Reply, Trial
+    from app.runs.trial import Reply, Trial, TrialCell
     from app.text.inputs import Input
 
 _MARKS = {True: "pass: ", False: "FAIL: ", None: ""}
@@ -51,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
         wordings = _wordings(args, reporter)
         inputs = read_inputs(args.inputs, reporter, args.encoding)
         # Kept outside the work, so that after a GPU's failure it goes on where it was.
-        replies: dict[Cell, Reply] = {}
+        replies: dict[TrialCell, Reply] = {}
         trial = Trial(wordings, inputs, replies)
 
         def answer_all(model: Model) -> None:

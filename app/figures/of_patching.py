@@ -15,7 +15,7 @@ from app.measurements.circuits.patching import Outcomes, Patches
 from app.measurements.circuits.patching_report import next_tokens, pair_label, restored_text
 from app.text.wording import spaced_label
 
-_TOKENS = 6
+_TOKENS = 4
 
 
 def residual_grid(patches: Patches) -> Grid:

@@ -17,7 +17,7 @@ PLACEHOLDER = "{input}"
 _NEAR_PLACEHOLDER = re.compile(r"\{\s*inputs?\s*\}", re.IGNORECASE)
 
 
-class Cell(NamedTuple):
+class TrialCell(NamedTuple):
     wording: str
     text: str  # of the input
 
@@ -65,10 +65,10 @@ class PassCount:
 class Trial:
     wordings: tuple[str, ...]
     inputs: tuple[Input, ...]
-    replies: Mapping[Cell, Reply] = field(default_factory=dict)
+    replies: Mapping[TrialCell, Reply] = field(default_factory=dict)
 
     def reply(self, wording: str, given: Input) -> Reply | None:
-        return self.replies.get(Cell(wording, given.text))
+        return self.replies.get(TrialCell(wording, given.text))
 
     def passed(self, wording: str, given: Input) -> bool | None:
         """None until it is answered, and if nothing is expected."""
@@ -79,10 +79,10 @@ class Trial:
         marks = [self.passed(wording, given) for given in self.inputs if given.expect.strip()]
         return PassCount(marks.count(True), len(marks) - marks.count(None), marks.count(None))
 
-    def cells(self) -> list[Cell]:
+    def cells(self) -> list[TrialCell]:
         """Each once, a wording at a time, so that the engine reads a shared opening once."""
         wordings = filter(str.strip, self.wordings)
-        cells = (Cell(wording, given.text) for wording in wordings for given in self.inputs)
+        cells = (TrialCell(wording, given.text) for wording in wordings for given in self.inputs)
         return list(dict.fromkeys(cells))
 
 
@@ -93,7 +93,7 @@ def mistyped_placeholder(wording: str) -> str | None:
 
 
 def stream_reply(
-    model: Model, request: Request, cell: Cell, reporter: Reporter = SILENT
+    model: Model, request: Request, cell: TrialCell, reporter: Reporter = SILENT
 ) -> Iterator[Reply]:
     """The reply as it grows. A prompt that the model cannot read fails only its own cell."""
     frame = request.conversation

@@ -12,7 +12,7 @@ _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]
 
 
 @dataclass(frozen=True)
-class Splitter:
+class PairSplitter:
     """How text is cut into the words within which pairs merge."""
 
     pattern: str | None = None  # None: GPT-2's, which the library has built in
@@ -40,12 +40,12 @@ def _words_and(number: str) -> str:
     return rf"{_CONTRACTIONS}|{_NO_WORD}\p{{L}}+|{number}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
 
 
-GPT2 = Splitter()
-NEOX = Splitter(composes=True)
-SMOLLM = Splitter(single_digits=True)
-QWEN2 = Splitter(_words_and(r"\p{N}"), composes=True)
-LLAMA3 = Splitter(_words_and(r"\p{N}{1,3}"), whole_words=True)
-TEKKEN = Splitter(
+GPT2 = PairSplitter()
+NEOX = PairSplitter(composes=True)
+SMOLLM = PairSplitter(single_digits=True)
+QWEN2 = PairSplitter(_words_and(r"\p{N}"), composes=True)
+LLAMA3 = PairSplitter(_words_and(r"\p{N}{1,3}"), whole_words=True)
+TEKKEN = PairSplitter(
     rf"{_NO_WORD}{_UPPER}*{_LOWER}+|{_NO_WORD}{_UPPER}+{_LOWER}*|\p{{N}}"
     rf"| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}",
     whole_words=True,

@@ -37,12 +37,12 @@ class Input:
         return expected in _folded(answer) if expected else None
 
 
-class _Row(NamedTuple):
+class _InputRow(NamedTuple):
     line: int  # where it starts, from 1
     cells: list[str]
 
 
-class _Header(NamedTuple):
+class _InputHeader(NamedTuple):
     index: int  # among the text's lines
     delimiter: str
     names: list[str]
@@ -80,7 +80,7 @@ def pasted_inputs(text: str, reporter: Reporter = SILENT) -> tuple[Input, ...]:
     if not any("\n" in row.cells[0] or len(row.cells) > 1 for row in rows):
         # No spreadsheet wrote this, so its quotes are part of the text.
         filled = ((number, line) for number, line in enumerate(lines, 1) if _trimmed(line))
-        rows = [_Row(number, list(map(_trimmed, line.split("\t")))) for number, line in filled]
+        rows = [_InputRow(number, list(map(_trimmed, line.split("\t")))) for number, line in filled]
     if any(cell for row in rows for cell in row.cells[2:]):
         reporter.notice("Only two columns were taken: the inputs, and what to expect.")
     return _kept(((row.line, Input(*row.cells[:2])) for row in rows), reporter)
@@ -97,7 +97,7 @@ def _one_a_line(lines: Iterable[str]) -> tuple[Input, ...]:
     return tuple(Input(text) for text in map(_trimmed, lines) if text)
 
 
-def _find_header(lines: list[str], is_table: bool) -> _Header | None:
+def _find_header(lines: list[str], is_table: bool) -> _InputHeader | None:
     """Text that is not known to be a table may have a title only above both headings."""
     filled = ((index, line) for index, line in enumerate(lines) if _trimmed(line))
     for count, (index, line) in enumerate(islice(filled, _TITLE_LINES)):
@@ -106,7 +106,7 @@ def _find_header(lines: list[str], is_table: bool) -> _Header | None:
                 names = _headings(next(_rows([line], 0, delimiter, "")).cells)
                 if "input" in names and (is_table or not count or "expect" in names):
                     alone = delimiter not in line
-                    return _Header(index, _NO_DELIMITER if alone else delimiter, names)
+                    return _InputHeader(index, _NO_DELIMITER if alone else delimiter, names)
     return None
 
 
@@ -114,7 +114,9 @@ def _headings(cells: Iterable[str]) -> list[str]:
     return [_HEADINGS.get(cell.casefold(), cell) for cell in cells]
 
 
-def _under(header: _Header, lines: list[str], name: str, reporter: Reporter) -> tuple[Input, ...]:
+def _under(
+    header: _InputHeader, lines: list[str], name: str, reporter: Reporter
+) -> tuple[Input, ...]:
     names = header.names
     for heading in ("input", "expect"):
         if names.count(heading) > 1:
@@ -125,7 +127,7 @@ def _under(header: _Header, lines: list[str], name: str, reporter: Reporter) -> 
     if title := next(filter(None, (line.strip(_DELIMITERS) for line in lines[: header.index])), ""):
         reporter.notice(f"What stands above the headings is left out: “{shorten(label(title))}”")
 
-    def read(row: _Row) -> Input:
+    def read(row: _InputRow) -> Input:
         if any(row.cells[len(names) :]):
             raise InputError(
                 f"{name}, line {row.line}: there are more cells than headings, so a "
@@ -148,7 +150,7 @@ def _kept(numbered: Iterable[tuple[int, Input]], reporter: Reporter) -> tuple[In
     return tuple(each for _, each in found if each.text)
 
 
-def _rows(lines: list[str], first: int, delimiter: str, name: str) -> Iterator[_Row]:
+def _rows(lines: list[str], first: int, delimiter: str, name: str) -> Iterator[_InputRow]:
     """From that index on, each row that has something in it."""
     text = io.StringIO("\n".join(lines[first:]))
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -156,7 +158,7 @@ def _rows(lines: list[str], first: int, delimiter: str, name: str) -> Iterator[_
     try:
         for cells in reader:
             if any(trimmed := list(map(_trimmed, cells))):
-                yield _Row(line, trimmed)
+                yield _InputRow(line, trimmed)
             line = first + reader.line_num + 1
     except csv.Error as error:
         fault = f"a double quote is out of place. {_QUOTING}"

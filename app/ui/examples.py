@@ -14,13 +14,13 @@ class Example:
     title: str
     prompts: tuple[Conversation, ...]  # two are compared
     look_for: str
-    model: str | None = None  # the one that it is about, if it needs one
+    model: str | None = None  # the one whose next token it is about
 
     def show(self, state: WindowState) -> None:
         workspace = state.workspace
         workspace.start_afresh()
         if self.model:
-            workspace.visit_model(self.model, *self.prompts)
+            workspace.visit_model(self.model, *self.prompts, max_tokens=1)
         elif len(self.prompts) == 2:
             workspace.compare(*self.prompts)
         else:

@@ -8,8 +8,8 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.cpu.compiled import layout, steps
 from app.cpu.compiled.memory import floats
-from app.cpu.compiled.plan import Plan
-from app.cpu.compiled.scoring import Scoring
+from app.cpu.compiled.plan import CompiledPlan
+from app.cpu.compiled.scoring import CompiledScoring
 from app.cpu.compiled.state import CompiledState
 from app.cpu.compiled.weights import NormVectors, Panels
 from app.ops.batch import LAST_CHOICE, Batch, Outputs
@@ -22,7 +22,7 @@ class CompiledOps:
     """Every layer uses the same few arrays, one for each kind of result."""
 
     def __init__(self, state: CompiledState, batch: Batch) -> None:
-        self.plan = Plan(state.threads)
+        self.plan = CompiledPlan(state.threads)
         self._state = state
         self._config = config = state.config
         self._batch = batch
@@ -46,7 +46,7 @@ class CompiledOps:
         # An odd number of cache lines apart, columns do not evict each other.
         self._own_keys = floats(config.key_width, 0 if batch.store else 16 * (rows // 16 | 1) + 32)
         self._weights = floats(len(self._layers), config.heads, state.room if batch.is_step else 0)
-        self._scoring = Scoring(config, batch) if batch.targets else None
+        self._scoring = CompiledScoring(config, batch) if batch.targets else None
         self._sites: dict[Site, list[Floats]] = {site: [] for site in batch.reads}
         self.take(batch)
 

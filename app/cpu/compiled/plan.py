@@ -14,7 +14,7 @@ _WORK_FOR_HELPERS = 1 << 21  # multiplications; for less, waking a thread takes 
 _WORK_BETWEEN_CHECKS = 1 << 31
 
 
-class Plan:
+class CompiledPlan:
     def __init__(self, threads: Threads) -> None:
         self.threads = threads
         self._parts: list[bytearray | Callable[[], None]] = []  # steps, or work for the host

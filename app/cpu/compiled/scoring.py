@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from app.arrays import Floats
 from app.cpu.compiled import steps
 from app.cpu.compiled.memory import floats
-from app.cpu.compiled.plan import Plan
+from app.cpu.compiled.plan import CompiledPlan
 from app.cpu.compiled.weights import NormVectors, Panels
 from app.model.config import Config
 from app.ops.batch import Batch, Scores
@@ -18,7 +18,7 @@ _LOGITS_AT_ONCE = 1 << 21
 _LEAST_ROWS = 48  # fewer would not repay reading the whole head
 
 
-class Scoring:
+class CompiledScoring:
     """Rows are scored a few targets at a time, so they lie as [target, branch]."""
 
     def __init__(self, config: Config, batch: Batch) -> None:
@@ -38,7 +38,9 @@ class Scoring:
         rounds = 1 if batch.keep_logits else -(-picks.size // rows_at_once)
         self._logits = floats(-(-targets // rounds), picks.shape[1], config.vocabulary)
 
-    def add_steps(self, plan: Plan, residual: Floats, norm: NormVectors, head: Panels) -> Floats:
+    def add_steps(
+        self, plan: CompiledPlan, residual: Floats, norm: NormVectors, head: Panels
+    ) -> Floats:
         """Returns what `Ops.score` does."""
         at_once, branches, vocabulary = self._logits.shape
         normed = floats(at_once * branches, self._config.width)

@@ -2,13 +2,18 @@
 
 from app.arrays import Floats, Ints
 from app.cpu.compiled.layout import BLOCK_ROWS, GEGLU, LANES, STORE, SWIGLU, TASK_ROWS, TILE_ROWS
-from app.cpu.compiled.plan import Plan
+from app.cpu.compiled.plan import CompiledPlan
 from app.cpu.compiled.weights import NormVectors, Panels
 from app.model.config import Config
 
 
 def project(
-    plan: Plan, source: Floats, linear: Panels, result: Floats, ending: int = STORE, half: int = 0
+    plan: CompiledPlan,
+    source: Floats,
+    linear: Panels,
+    result: Floats,
+    ending: int = STORE,
+    half: int = 0,
 ) -> Floats:
     """A gated ending takes both halves of the matrix; any other takes this one."""
     rows, panels = len(source), _parts(linear.outputs, LANES)
@@ -31,7 +36,9 @@ def project(
     return result
 
 
-def project_back(plan: Plan, source: Floats, linear: Panels, result: Floats, half: int) -> None:
+def project_back(
+    plan: CompiledPlan, source: Floats, linear: Panels, result: Floats, half: int
+) -> None:
     """source × the matrix, from its outputs to its inputs. A second half adds to the first."""
     rows, strips = len(source), _parts(linear.inputs, LANES)
     assert source.shape[1] == linear.outputs and result.shape == (rows, linear.inputs)
@@ -51,7 +58,9 @@ def project_back(plan: Plan, source: Floats, linear: Panels, result: Floats, hal
     )
 
 
-def look_up(plan: Plan, ids: Ints, table: Panels, result: Floats, factor: float = 1.0) -> Floats:
+def look_up(
+    plan: CompiledPlan, ids: Ints, table: Panels, result: Floats, factor: float = 1.0
+) -> Floats:
     """The ids are read when the plan runs, and must then lie within the table."""
     arguments = table.arguments() | {"ids": ids, "factor": factor, "result": result}
     plan.add("look_up", row_tasks(len(ids)), rows=len(ids), **arguments)
@@ -59,7 +68,12 @@ def look_up(plan: Plan, ids: Ints, table: Panels, result: Floats, factor: float 
 
 
 def norm(
-    plan: Plan, config: Config, source: Floats, picks: Ints, vectors: NormVectors, result: Floats
+    plan: CompiledPlan,
+    config: Config,
+    source: Floats,
+    picks: Ints,
+    vectors: NormVectors,
+    result: Floats,
 ) -> Floats:
     """Of the rows that `picks` names."""
     plan.add(
@@ -78,7 +92,7 @@ def norm(
     return result
 
 
-def add(plan: Plan, source: Floats, result: Floats) -> Floats:
+def add(plan: CompiledPlan, source: Floats, result: Floats) -> Floats:
     rows, width = source.shape
     plan.add("add", row_tasks(rows), source=source, rows=rows, width=width, result=result)
     return result

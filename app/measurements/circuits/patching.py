@@ -51,7 +51,8 @@ class Outcomes:
     def fill(self, places: Any, margin: Margin, scores: Scores, branches: Any = ...) -> None:
         """`places` indexes the rows and columns, with one place for each of these branches."""
         logprobs = np.stack([scores.logprob[:, 0], scores.rival_logprob[:, 0]], axis=1)
-        found = margin.read(scores), logprobs, scores.top_ids[:, 0], scores.top_logprobs[:, 0]
+        tops = scores.top_ids[:, 0], scores.top_logprobs[:, 0]
+        found: list[np.ndarray] = [margin.read(scores), logprobs, *tops]
         for array, values in zip(vars(self).values(), found, strict=True):
             array[places] = values[branches]
 
@@ -241,7 +242,7 @@ def newest_patch(comparison: Comparison) -> Patch | None:
 
 def patches_of(comparison: Comparison) -> Patches | None:
     patch = newest_patch(comparison)
-    return patch and comparison.b.result(patch)
+    return comparison.b.result(patch) if patch else None
 
 
 def _writes(

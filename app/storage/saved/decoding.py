@@ -21,7 +21,7 @@ from app.text.tokenizer import Token
 
 
 def decode(found: object, tensors: Tensors, reporter: Reporter) -> Run | Comparison:
-    document: schema.Document = from_document(found, schema.Document, tensors)
+    document: schema.SavedDocument = from_document(found, schema.SavedDocument, tensors)
     runs = [decode_results(_run(saved), saved, tensors, reporter) for saved in document.runs]
     if document.kind == "run":
         require(len(runs) == 1, "it has a wrong number of runs")

@@ -9,17 +9,17 @@ from app.storage.saved import schema
 from app.storage.saved.results import encode_results, old_source
 
 
-def encode(subject: Run | Comparison) -> tuple[schema.Document, int]:
+def encode(subject: Run | Comparison) -> tuple[schema.SavedDocument, int]:
     """The document, and the oldest version whose readers draw it rightly."""
     if isinstance(subject, Run):
-        return schema.Document("run", [_run(subject)]), _version(subject)
+        return schema.SavedDocument("run", [_run(subject)]), _version(subject)
     readings = subject.over_a, subject.over_b
     runs = list(dict.fromkeys((subject.a, subject.b, *(over.run for over in readings))))
     over_a, over_b = (
         schema.SavedCrossReading(**vars(over) | {"run": runs.index(over.run)}) for over in readings
     )
     a, b = runs.index(subject.a), runs.index(subject.b)
-    document = schema.Document("comparison", list(map(_run, runs)), a, b, over_a, over_b)
+    document = schema.SavedDocument("comparison", list(map(_run, runs)), a, b, over_a, over_b)
     return document, max(map(_version, runs))
 
 

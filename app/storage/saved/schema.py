@@ -81,7 +81,7 @@ class SavedCrossReading(Struct):
     tried: tuple[TriedDifference, ...] = ()
 
 
-class Document(Struct, omit_defaults=True):
+class SavedDocument(Struct, omit_defaults=True):
     kind: Literal["run", "comparison"]
     runs: Annotated[list[SavedRun], Meta(min_length=1, max_length=4)]
     a: Index | None = None

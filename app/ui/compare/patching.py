@@ -49,7 +49,7 @@ class PatchingPanel(Panel):
             "What is patched", {_POSITIONS: lambda: self.residual, _HEADS: lambda: self.heads}
         )
         self.sentence = Line(kind="strong")
-        self.chances = FigureView(state.look, "The next token's chances under this patch", 132)
+        self.chances = FigureView(state.look, "The next token's chances under this patch", 96)
         heading = row((self.margins, 1), self.go)
         body = column(heading, (self.maps, 1), self.sentence, self.chances, spacing=8)
         self.placeholder = Placeholder(boxed(body))

@@ -9,7 +9,7 @@ import msgspec
 from app.engine.sampling import Sampling
 from app.errors import HeedmapError
 from app.runs.model import ModelInfo
-from app.runs.trial import Cell, Reply, Trial
+from app.runs.trial import Reply, Trial, TrialCell
 from app.text.inputs import Input
 from app.ui.state.stored import write_json
 
@@ -58,7 +58,7 @@ def read_stored_trial(path: Path) -> tuple[StoredTrial, bool]:
     except (msgspec.ValidationError, HeedmapError):
         return StoredTrial(Trial(wordings, inputs), found.raw), False
     replies = {
-        Cell(wording, given.text): reply
+        TrialCell(wording, given.text): reply
         for wording, row in zip(wordings, rows if setup else (), strict=False)
         for given, reply in zip(inputs, row, strict=False)
         if reply

@@ -10,7 +10,7 @@ from psygnal import Signal
 from app.errors import HeedmapError
 from app.progress import Reporter
 from app.runs.run import Request
-from app.runs.trial import Cell, Reply, Trial, stream_reply
+from app.runs.trial import Reply, Trial, TrialCell, stream_reply
 from app.text.conversation import Conversation
 from app.text.inputs import Input
 from app.ui.state.loop import Loop
@@ -27,7 +27,7 @@ _LABEL = "Trying the inputs"
 
 @dataclass(frozen=True)
 class _CellKey:
-    cell: Cell
+    cell: TrialCell
     request: Request
 
 
@@ -54,7 +54,9 @@ class Trials:
         self.trial, self.raw, self.setup = stored.trial, stored.raw, stored.setup
         self.cells = self.trial.cells()
         self.running = False
-        self.writing: tuple[Cell, Reply] | None = None  # the cell under way, and its reply so far
+        self.writing: tuple[TrialCell, Reply] | None = (
+            None  # the cell under way, and its reply so far
+        )
         self._key: _CellKey | None = None
         self._edited = False  # or this window would write over another's table
         self._saver = Saver(
@@ -81,11 +83,11 @@ class Trials:
         return not same or made != Setup(made.model, request.max_tokens, request.sampling, self.raw)
 
     @property
-    def missing(self) -> list[Cell]:
+    def missing(self) -> list[TrialCell]:
         replies = {} if self.outdated else self.trial.replies
         return [cell for cell in self.cells if cell not in replies]
 
-    def conversation(self, cell: Cell) -> Conversation:
+    def conversation(self, cell: TrialCell) -> Conversation:
         return cell.conversation(self._request.conversation)
 
     def set_wording(self, index: int, text: str) -> None:
@@ -151,7 +153,7 @@ class Trials:
         self._end()
         self._workspace.scheduler.update()
 
-    def explore(self, cell: Cell) -> None:
+    def explore(self, cell: TrialCell) -> None:
         self._workspace.start_afresh()
         self._workspace.use(self.conversation(cell))
 

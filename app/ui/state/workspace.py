@@ -289,9 +289,13 @@ class Workspace:
         self._before_switch = self.heads_off, self._held.ids
         self.models.pick(options)
 
-    def visit_model(self, name: str, *conversations: Conversation) -> None:
+    def visit_model(
+        self, name: str, *conversations: Conversation, max_tokens: int | None = None
+    ) -> None:
         """Explore a model such as a snapshot. The user's own comes back with another wording."""
         self._turn_to(*conversations)
+        if max_tokens:
+            self._opened_request = Request(conversations[0], max_tokens)
         self.models.visit(replace(self._worker.options, name=name, precision="full"))
         self.catch_up()
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
-from app.runs.trial import Cell
+from app.runs.trial import TrialCell
 from app.text.inputs import Input
 from app.ui.state.trials import Trials
 
@@ -38,11 +38,11 @@ class TrialModel(QAbstractTableModel):
         inputs = self._trials.trial.inputs
         return inputs[index.row()] if 0 <= index.row() < len(inputs) else None
 
-    def cell_at(self, index: Index) -> Cell | None:
+    def cell_at(self, index: Index) -> TrialCell | None:
         given, wordings = self.input_at(index), self._trials.trial.wordings
         at = index.column() - FIRST_WORDING
         if given and 0 <= at < len(wordings) and wordings[at].strip():
-            return Cell(wordings[at], given.text)
+            return TrialCell(wordings[at], given.text)
         return None
 
     def content(self, index: Index) -> CellContent:

@@ -20,7 +20,7 @@ from app.cpu.compiled.backward.parameters import (
 from app.cpu.compiled.backward.plans import CompiledGradientPlan
 from app.cpu.compiled.layout import LANES
 from app.cpu.compiled.memory import Slabs, floats
-from app.cpu.compiled.plan import Plan
+from app.cpu.compiled.plan import CompiledPlan
 from app.cpu.compiled.state import CompiledState
 from app.cpu.compiled.weights import NormVectors, pack
 from app.errors import Check, never_cancel
@@ -112,16 +112,16 @@ class CompiledLearner:
         return [parameter.arrays["gradients"] for parameter in self._parameters]
 
     @cached_property
-    def _clearing(self) -> Plan:
-        plan = Plan(self._state.threads)
+    def _clearing(self) -> CompiledPlan:
+        plan = CompiledPlan(self._state.threads)
         for gradient in self._gradients:
             sum_rows(plan, gradient[:0], gradient, adds=False)
         return plan
 
     @cached_property
-    def _measuring(self) -> tuple[Plan, Floats]:
+    def _measuring(self) -> tuple[CompiledPlan, Floats]:
         """The plan, and the numbers that it leaves, whose sum is the squared norm."""
-        plan = Plan(self._state.threads)
+        plan = CompiledPlan(self._state.threads)
         squares = rest = floats(sum(number_tasks(gradient.size) for gradient in self._gradients))
         for gradient in self._gradients:
             count, tasks = gradient.size, number_tasks(gradient.size)
@@ -130,8 +130,8 @@ class CompiledLearner:
         return plan, squares
 
     @cached_property
-    def _updating(self) -> Plan:
-        plan = Plan(self._state.threads)
+    def _updating(self) -> CompiledPlan:
+        plan = CompiledPlan(self._state.threads)
         for parameter in self._parameters:
             count = parameter.arrays["weights"].size
             plan.add(

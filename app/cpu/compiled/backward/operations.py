@@ -9,7 +9,7 @@ from app.cpu.compiled import layout, steps
 from app.cpu.compiled.backward.memory import Lender, Loan
 from app.cpu.compiled.backward.parameters import TrainedPanels, TrainedVectors, sum_rows
 from app.cpu.compiled.backward.tables import JobArrays
-from app.cpu.compiled.plan import Plan
+from app.cpu.compiled.plan import CompiledPlan
 from app.cpu.compiled.state import CompiledState
 from app.cpu.compiled.weights import NormVectors, Panels
 from app.ops.gradients import normed_columns
@@ -23,7 +23,7 @@ class CompiledGradientOps:
     def __init__(
         self, state: CompiledState, shape: JobShape, arrays: JobArrays, lender: Lender
     ) -> None:
-        self.plan = Plan(state.threads)
+        self.plan = CompiledPlan(state.threads)
         self._config = state.config
         self._rotations = state.rotations
         self._shape = shape

@@ -8,7 +8,7 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.cpu.compiled import steps
 from app.cpu.compiled.layout import LANES, TASK_COLUMNS, TASK_NUMBERS
-from app.cpu.compiled.plan import Plan
+from app.cpu.compiled.plan import CompiledPlan
 from app.cpu.compiled.weights import NormVectors, Panels
 from app.ops.learning import Kind
 
@@ -18,7 +18,7 @@ class TrainedPanels(Panels):
     gradient: Floats  # [half, panel, input, lane]
     d_bias: Floats  # as the bias; with no bias, nothing reads it
 
-    def add_product(self, plan: Plan, d: Floats, rows: Floats, half: int) -> None:
+    def add_product(self, plan: CompiledPlan, d: Floats, rows: Floats, half: int) -> None:
         """gradient += rowsᵀ × d, and the bias's += the sum of d's rows."""
         gradient = self.gradient[half]
         block_inputs = steps.rows_in_a_block(self.inputs, len(gradient), plan.threads.count)
@@ -38,7 +38,7 @@ class TrainedPanels(Panels):
             d_bias=self.d_bias[half],
         )
 
-    def add_looked_up(self, plan: Plan, ids: Ints, d: Floats, factor: float) -> None:
+    def add_looked_up(self, plan: CompiledPlan, ids: Ints, d: Floats, factor: float) -> None:
         """gradient[ids] += d × factor"""
         plan.add(
             "look_up_backward",
@@ -87,7 +87,7 @@ def as_floats(panels: Panels) -> Floats:
     return panels.values.view(np.float32).reshape(*panels.values.shape[:2], -1, LANES)
 
 
-def sum_rows(plan: Plan, rows: Floats, result: Floats, adds: bool = True) -> None:
+def sum_rows(plan: CompiledPlan, rows: Floats, result: Floats, adds: bool = True) -> None:
     stride, count = rows.strides[0] // rows.itemsize, result.size
     sizes = {"rows": len(rows), "stride": stride, "count": count}
     plan.add("sum_rows", number_tasks(count), count, source=rows, adds=adds, result=result, **sizes)
