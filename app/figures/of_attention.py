@@ -46,7 +46,12 @@ def spreads_thin(run: Run) -> bool:
 
 def token_label(run: Run, index: int) -> str:
     token = run.tokens[index]
-    if run.stop == "end" and index == len(run.tokens) - 1:
+    if (
+        token.role == "answer"
+        and token is run.tokens[-1]
+        and token.start == token.end
+        and not token.partial
+    ):
         return "(end)"
     # Each piece of a character shows the whole character, and a mark that it is a piece.
     return f"{label(token.text)}·" if token.partial else label(token.text)

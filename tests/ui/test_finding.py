@@ -104,7 +104,7 @@ def test_a_chip_or_a_typed_word_asks_rather_than_this(app):
     app.settle()
     finding, (token,) = app.finding, app.selection.pinned.chosen
     written, rival = list(finding.chips.buttons.items())[:2]
-    assert written[1].text() == f"rainy  {chance(math.exp(app.run.logprobs[token]))}"
+    assert written[1].text() == f"rainy · {chance(math.exp(app.run.logprobs[token]))}"
     app.click(rival[1])
     app.settle()
     assert finding.rather.text() == f"rather than “{rival[0].versus.strip()}”?"

@@ -20,7 +20,7 @@ from app.ui.widgets.text_places import Stretch
 
 _SIZES = (19, 17, 15, 14)
 _LETTER_WIDTH = 0.52  # of the text's size, on average
-_WIDEST_GAP = 34  # between two messages, where there is room
+_WIDEST_GAP = 48  # between two messages, where there is room
 _LEAST_ANSWER = 78
 _ANSWER_SHARE = 0.3  # of the height: the most that it takes from messages that need it
 _LAST_SHARE = 0.4  # likewise, of what is left
@@ -121,7 +121,7 @@ class Document(QWidget):
         least = self._look.pixels(_LEAST_ANSWER)
         spare = height - least - sum(stack.natural_height() for stack in stacks)
         count = max(sum(len(stack.shown) for stack in stacks), 1)
-        gap = min(max(spare // count, 0), self._look.pixels(_WIDEST_GAP))
+        gap = min(max(spare // (count + 1), 0), self._look.pixels(_WIDEST_GAP))
         answer = min(self._answer.natural_height, round(_ANSWER_SHARE * height)) if spare < 0 else 0
         room = max(height - max(least, answer), 0)
         earlier, last = (stack.natural_height(gap) for stack in stacks)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from app.figures.of_finding import span_of
@@ -30,7 +31,8 @@ from app.ui.widgets.word_field import WordField
 from app.ui.window_state import WindowState
 
 PROMISE = "Heedmap reruns the prompt without each word, to find what caused the answer."
-_MOST_BARS = 6
+_MOST_BARS = 5
+_ROOMY_HEIGHT = 310  # from which its rows stand further apart
 
 
 class FindingCard(Panel):
@@ -58,15 +60,22 @@ class FindingCard(Panel):
         self.more = button("More words", self.details_wanted.emit, "quiet", "Every word")
         asking = row(self.chips, self.rival, STRETCH, spacing=6)
         trying = row(self.without, self.other, STRETCH, self.more, spacing=6)
-        body = boxed(column(asking, self.sentence, (self.causes, 1), trying, spacing=5))
+        self._rows = column(asking, self.sentence, (self.causes, 1), trying)
+        body = boxed(self._rows)
         self.placeholder, self.veil = Placeholder(body), StaleOverlay(state.look, body)
         self.what_if = WhatIfPanel(state)
         heading = row(self.title, (self.rather, 1), self.details)
-        layout = column(heading, (self.placeholder, 1), self.what_if)
-        card(layout, self)
-        layout.setContentsMargins(20, 11, 14, 11)
+        self._layout = column(heading, (self.placeholder, 1), self.what_if)
+        card(self._layout, self)
         self.follow(state.workspace.main.changed, state.selection.changed, state.look.changed)
         self.follow(state.worker.changed, state.worker.progressed, state.settings.changed)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        roomy = self.height() >= self.state.look.pixels(_ROOMY_HEIGHT)
+        spacing, margin = (11, 16) if roomy else (5, 10)
+        self._rows.setSpacing(spacing)
+        self._layout.setSpacing(spacing)
+        self._layout.setContentsMargins(20, margin, 14, margin)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:  # as many bars are shown as fit

@@ -56,15 +56,11 @@ class Marking:
         self._state, self._pane, self._focus, self._extras = state, pane, focus, extras
         self.run, self.view = pane.run, focus.view
         self._pinned, self._comparison = state.selection.pinned, state.workspace.comparison
-        plain = (
-            findings is None
-            or extras.steering
-            or extras.instructions
-            or extras.tokens
-            or extras.attention
-        )
-        self._finding = findings.chosen if findings and not plain else None
-        self._fullest = findings.fullest if findings and not plain else None
+        self._report = self.run.result(INSTRUCTIONS) if extras.instructions else None
+        # One meaning of the tints at a time.
+        other_marks = self._report or extras.steering or extras.tokens or extras.attention
+        self._finding = findings.chosen if findings and not other_marks else None
+        self._fullest = findings.fullest if findings and not other_marks else None
         same_answer = focus.run.identity is self.run.identity
         self._token = self.view.answer_token(self.run) if same_answer else None
         self._same_answer = same_answer
@@ -205,7 +201,7 @@ class Marking:
         return f"{name} {'decides' if strong else 'nudges'} {listed}"
 
     def _tints(self, message: int) -> list[Tint]:
-        if self._extras.instructions and (report := self.run.result(INSTRUCTIONS)):
+        if report := self._report:
             return [
                 Tint(sentence.start, sentence.end, 0.6 * report.share(sentence))
                 for sentence in report.sentences

@@ -18,6 +18,7 @@ from app.ui.explore.words import CAUSES, INSTRUCTIONS, OF_STEERING
 from app.ui.mode import Drop, ModePage
 from app.ui.panels.splitter import Splitter
 from app.ui.state import findings
+from app.ui.state.plan import MeasurementKey
 from app.ui.widgets.controls import boxed, column
 from app.ui.widgets.menu import add_toggle
 from app.ui.window_state import WindowState
@@ -45,7 +46,7 @@ class ExplorePage(ModePage):
         boxed(column(body), self)
 
         self.add_text_entries(self.views.menu)
-        self.card.report_wanted.connect(partial(self.views.open_words, INSTRUCTIONS))
+        self.card.report_wanted.connect(self._open_report)
         self.finding.details_wanted.connect(partial(self.views.open_words, CAUSES))
         self.conversation.messages.phrase_measured.connect(
             partial(self.views.open_words, OF_STEERING[0])
@@ -97,6 +98,14 @@ class ExplorePage(ModePage):
         wanted = document.estimate_height([message.content for message in shown.messages])
         room = self.height() * _SHARES[0] / 100 - (self.card.height() - document.height())
         self._left.suggest(*_SHARES if wanted <= room else _SHARES_OF_LONG_TEXT)
+
+    def _open_report(self) -> None:
+        """The click that opens it is the go-ahead too: it fills in as it goes, and Esc stops it."""
+        workspace = self._state.workspace
+        self.views.open_words(INSTRUCTIONS)
+        if (run := workspace.main.ready) and not findings.INSTRUCTIONS.is_done(run):
+            workspace.ask(workspace.main, findings.INSTRUCTIONS)
+            workspace.scheduler.go_ahead(MeasurementKey(workspace.main.key, findings.INSTRUCTIONS))
 
     def _follow_replay(self) -> None:
         replaying = self._state.selection.pinned.replaying

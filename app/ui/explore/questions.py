@@ -63,4 +63,4 @@ def _chip(text: str, probability: float | None = None) -> str:
     name = drawable(shorten(label(text), 16))
     if probability is None:
         return name
-    return f"{name}  {chance(probability).replace('under ', '<')}"
+    return f"{name} · {chance(probability).replace('under ', '<')}"

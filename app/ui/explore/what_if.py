@@ -53,7 +53,8 @@ class WhatIfPanel(Panel):
             self.text.set_text(what_if.answer)
             tints = []
             if at is not None and at < len(tokens):
-                first = trimmed(what_if.answer, tokens[at].start, tokens[at].end)
+                seen = next((token for token in tokens[at:] if token.text.strip()), tokens[at])
+                first = trimmed(what_if.answer, tokens[at].start, seen.end)
                 tints = parting_tints(first, len(what_if.answer), 1)
                 self.text.reveal(first)
             self.text.show_marks(Marks(tints))

@@ -139,7 +139,7 @@ class AtlasPanel(Panel):
             return "Drawn from a sample of rows so far; the rest is filling in."
         if self.colouring.value == "roles":
             return "Letters mark the heads that have a known job."
-        return "Each tile is a head: one of the ways in which the model looks back at the text."
+        return "Each tile is a head: one way of looking back at the text."
 
     def _want(self) -> None:
         view = self.state.selection.pinned
