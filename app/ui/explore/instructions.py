@@ -19,6 +19,7 @@ from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.window_state import WindowState
 
 _PROMISE = "Each sentence of the instructions is taken out in turn, and the model answers again."
+_CAUTION = "A sentence can move the answer a lot and still not be obeyed."
 _VERDICTS = {"strong": "large effect", "weak": "small effect", "unclear": "no effect", None: "…"}
 
 
@@ -35,7 +36,7 @@ class InstructionsReport(Panel):
         scroller.setWidget(boxed(self._stack, styled(QWidget(), "clear")))
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         hint = Line("What each sentence does to this answer. Click one to reword it.")
-        body = boxed(column(self.title, hint, (scroller, 1), spacing=4))
+        body = boxed(column(self.title, hint, (scroller, 1), Line(_CAUTION), spacing=4))
         self.placeholder, self.veil = Placeholder(body), StaleOverlay(state.look, body)
         boxed(column(self.placeholder), self)
         self.follow(state.workspace.main.changed, state.worker.changed, state.worker.progressed)
