@@ -114,7 +114,9 @@ def conversation_page(run: Run, view: View) -> Page:
 
 def _asked_why(run: Run, view: View) -> Why:
     """The view's own question or, failing that, the latest about the same tokens."""
-    asked = [question for question in reversed(run.results) if isinstance(question, WhyQuestion)]
+    asked = [
+        question for question in reversed(list(run.results)) if isinstance(question, WhyQuestion)
+    ]
     fitting = [question for question in asked if view.chosen in ((), question.tokens)]
     for question in (WhyQuestion(view.chosen, view.versus), *fitting):
         if why := run.result(question):

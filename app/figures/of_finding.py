@@ -62,7 +62,8 @@ def pulls_of(finding: Finding) -> Pulls:
         strength = _signed_strength(finding, found) * _CONFIDENCE[found.verdict]
         tied = found.verdict in ("strong", "weak") and abs(strength) >= _THINNEST_RIBBON
         tied = tied and ribbons < MOST_CAUSES
-        ribbons += tied
+        if tied:
+            ribbons += 1
         pulls.append(Pull(span_of(found.word), strength, finding.subject if tied else None))
     return Pulls(pulls)
 

@@ -99,9 +99,9 @@ def _palette(ramp: Ramp, theme: Theme) -> Pixels:
     elif ramp == "attention":
         # It goes on past the theme's blue, which leaves more steps for the eye to tell apart.
         faintest, fullest = ("#1f2836", "#f0faff") if theme.dark else ("#ebf1f9", "#08214f")
-        blue = "#2d9fe6" if theme.dark else "#1c7ccb"
-        colours[:150] = _blend(faintest, blue, 150)
-        colours[149:] = _blend(blue, fullest, 106)
+        middle = "#2d9fe6" if theme.dark else "#1c7ccb"
+        colours[:150] = _blend(faintest, middle, 150)
+        colours[149:] = _blend(middle, fullest, 106)
     elif ramp == "steering":
         colours[:] = _blend(ground, theme.steering, 255)
     else:

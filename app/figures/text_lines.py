@@ -26,7 +26,7 @@ def has_endless_word(text: str) -> bool:
 
 def spelled_out(text: str) -> tuple[str, list[int]]:
     """The text with line ends and missing glyphs made visible, and where each character went."""
-    pieces = [drawable(character) + "\n" * (character == "\n") for character in text]
+    pieces = ["↵\n" if character == "\n" else drawable(character) for character in text]
     return "".join(pieces), [0, *accumulate(map(len, pieces))]
 
 

@@ -49,7 +49,7 @@ class AnswerText(MarkedText):
             places[-1] = len(shown) - 1, len(shown)
         first = run.prompt_length if run else 0
         self.tokens = {
-            first + at: trimmed(shown, start, end - shown[start:end].endswith("↵\n"))
+            first + at: trimmed(shown, start, end - 1 if shown[start:end].endswith("↵\n") else end)
             for at, (start, end) in enumerate(places)
         }
         self._shown = shown

@@ -22,6 +22,7 @@ from app.ui.panels import absences
 from app.ui.panels.panel import Panel
 from app.ui.state.pane import Pane
 from app.ui.widgets.controls import boxed, column, styled
+from app.ui.widgets.marked_text import MarkedText
 from app.ui.widgets.marks import Marks
 from app.ui.widgets.placeholder import Placeholder
 from app.ui.widgets.text_places import Stretch
@@ -74,7 +75,7 @@ class ConversationView(Panel):
         self.follow(state.worker.changed, state.worker.progressed)
 
     @property
-    def editor(self) -> MessageText:
+    def editor(self) -> MarkedText:
         """That of the last message."""
         return self.messages.sections[-1].text
 

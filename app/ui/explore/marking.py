@@ -166,7 +166,7 @@ class Marking:
             return next(iter(self._comparison.changed[self._pane.side]), None)
         if self._finding and self._finding.subject and self._finding.checked:
             return span_of(self._finding.ranked[0].word)
-        pointing = self._state.selection.pointing
+        pointing = self._state.selection.pointed
         return None if pointing else next((cause for cause, *_ in self.pulls.ribbons), None)
 
     @cached_property

@@ -29,7 +29,11 @@ class MessageText(MarkedText):
         moves = QTextCursor.MoveOperation
         step = {Qt.Key.Key_Up.value: -1, Qt.Key.Key_Down.value: 1}.get(event.key())
         plain = not event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
-        if step and plain and not self.textCursor().movePosition([moves.Up, moves.Down][step > 0]):
+        if (
+            step
+            and plain
+            and not self.textCursor().movePosition(moves.Down if step > 0 else moves.Up)
+        ):
             self.walked_off.emit(step)
         else:
             super().keyPressEvent(event)

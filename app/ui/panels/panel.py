@@ -3,10 +3,9 @@
 import psygnal
 from PySide6.QtCore import QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QFrame, QLayout
+from PySide6.QtWidgets import QFrame
 
 from app.figures.view import PageName
-from app.ui.widgets.controls import styled
 from app.ui.window_state import WindowState
 
 
@@ -23,10 +22,6 @@ class Panel(QFrame):
     def follow(self, *signals: SignalInstance | psygnal.SignalInstance) -> None:
         for signal in signals:
             signal.connect(self.refresh_soon)
-
-    def as_card(self, layout: QLayout) -> None:
-        layout.setContentsMargins(12, 9, 12, 9)
-        styled(self, "card").setLayout(layout)
 
     def refresh_soon(self) -> None:
         if self.isVisible() and not self._soon.isActive():

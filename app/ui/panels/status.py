@@ -53,7 +53,7 @@ class StatusPanel(Panel):
             backend = _BACKENDS.get(info.backend, info.backend)
             where = f"{backend} · {info.adapter}" if detailed else info.adapter
             self.engine.setText(f"{origin}{where}{precision}")
-            set_tip(self.engine, " · ".join(filter(None, (backend, run and _figures(run)))))
+            set_tip(self.engine, f"{backend} · {_figures(run)}" if run else backend)
         else:
             self.engine.setText("No model is loaded")
         rounded = info and info.rounded_to and f"{info.precision_note}, so not as it was published"

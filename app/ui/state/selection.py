@@ -19,10 +19,6 @@ class Selection:
         self._pointed: dict[str, Any] = {}
 
     @property
-    def pointing(self) -> bool:
-        return bool(self._pointed)
-
-    @property
     def pointed(self) -> frozenset[str]:
         """The fields of the view that the pointer has set."""
         return frozenset(self._pointed)

@@ -42,7 +42,7 @@ class TourGuide(Panel):
         for part in (self._ring, self):
             part.setParent(window)
             part.hide()
-        window.centralWidget().installEventFilter(self)
+        window.installEventFilter(self)
         self.follow(state.workspace.main.changed, state.workspace.changed)
         self.follow(state.selection.changed, state.look.changed)
 
