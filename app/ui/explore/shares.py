@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from app.figures.of_attention import token_label
+from app.figures.of_attention import attention_name, token_label
 from app.text.wording import percent, shorten
 from app.ui.state.focus import Focus
 from app.ui.widgets.marks import Share
@@ -60,11 +60,17 @@ def shares_on(places: Mapping[int, Stretch], read: Mapping[int, float]) -> list[
 
 def whose_shares(focus: Focus) -> str:
     run, view = focus.run, focus.view
-    who = str(view.target).lower()
+    layer, head = view.target
+    if layer is None:
+        who = "all heads on average"
+    else:
+        who = f"layer {layer} on average" if head is None else str(view.target).lower()
     if view.row is None:
         return f"blue: attention of {who}, over the answer"
     if view.row + 1 < run.prompt_length:
-        return f"blue: attention of {who}, at “{shorten(token_label(run, view.row), 16)}”"
-    if view.row + 1 >= len(run.tokens) or not run.done:
-        return f"blue: attention of {who}, as it writes"
-    return f"blue: attention of {who}, to write “{shorten(token_label(run, view.row + 1), 16)}”"
+        when = f"at “{shorten(token_label(run, view.row), 16)}”"
+    elif view.row + 1 >= len(run.tokens) or not run.done:
+        when = "as it writes"
+    else:
+        when = f"to write “{shorten(token_label(run, view.row + 1), 16)}”"
+    return f"blue: {attention_name(view)} of {who}, {when}"
