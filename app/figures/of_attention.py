@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import regex
 
 from app.arrays import Floats, Ints
 from app.attention.gradient import AttentionGradient
@@ -19,6 +20,8 @@ from app.runs.run import Run
 from app.text.wording import label, percent, shorten
 
 READER, READ = "while it reads this…", "…it looks back at this"
+_LETTERS = regex.compile(r"\p{WB=ALetter}+")
+_LETTERS_AT_END = regex.compile(r"(?r)\p{WB=ALetter}+\Z")
 
 
 def set_aside(run: Run, view: View) -> tuple[int, ...]:
@@ -55,6 +58,22 @@ def token_label(run: Run, index: int) -> str:
         return "(end)"
     # Each piece of a character shows the whole character, and a mark that it is a piece.
     return f"{label(token.text)}·" if token.partial else label(token.text)
+
+
+def token_in_word(run: Run, index: int) -> str:
+    """For a sentence: a piece of a word comes with the rest of it, as in “(Bisc)uit”."""
+    token = run.tokens[index]
+    if token.role == "template" or token.partial or not _LETTERS.fullmatch(token.text.lstrip(" ")):
+        return shorten(token_label(run, index), 20)
+    in_message = token.message is not None
+    text = (
+        run.request.conversation.messages[token.message or 0].content if in_message else run.answer
+    )
+    piece = token.text.lstrip(" ")
+    before = _LETTERS_AT_END.search(text[: token.end - len(piece)])
+    after = _LETTERS.match(text, token.end)
+    parts = f"({before[0]})" if before else "", piece, f"({after[0]})" if after else ""
+    return shorten("".join(parts), 28)
 
 
 def places_of(tokens: Ints, wanted: Iterable[int | None]) -> tuple[int, ...]:

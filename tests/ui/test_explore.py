@@ -7,6 +7,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QTextEdit
 
 from app.attention.maps import Target
+from app.figures.axis import Axis
 from app.text.wording import percent
 from app.ui.widgets.canvas import Canvas
 
@@ -82,6 +83,22 @@ def test_a_cell_shows_its_exact_share(app):
     assert (
         page.sentence.text() == f"At “please”, it gives {percent(share)} of its attention to “red”."
     )
+
+
+def test_a_piece_of_a_word_is_named_with_the_rest_of_it(app):
+    run, page = app.ask("Closed on Mondays."), app.tab("Heads")
+    app.selection.pin(row=token_named(run, "ays"), column=token_named(run, " Mond"))
+    app.settle()
+    assert page.sentence.text().startswith("At “(Mond)ays”")
+    assert page.sentence.text().endswith("to “Mond(ays)”.")
+
+
+def test_thinned_labels_are_long_words_with_a_sign_for_each_gap():
+    axis = Axis("", ["The", "shop", "is", "closed", "on", "Sunday", "and", "at", "night"])
+    assert sorted(axis.thinned(0, 9, 1)) == list(range(9)) and not axis.gaps(range(9))
+    kept = sorted(axis.thinned(0, 9, 1.1))
+    assert [axis.labels[at] for at in kept] == ["shop", "closed", "Sunday", "night"]
+    assert axis.gaps(kept) == [2, 4, 6.5]
 
 
 def test_the_large_map_shows_a_layer_or_all_heads(app):

@@ -23,7 +23,7 @@ from app.ui.widgets.controls import boxed, column
 from app.ui.widgets.menu import add_toggle
 from app.ui.window_state import WindowState
 
-_SHARES, _SHARES_OF_LONG_TEXT = (57, 43), (64, 36)
+_SHARES, _SHARES_OF_LONG_TEXT = (57, 43), (61, 39)
 _EXTRAS = {
     "tokens": "Show to&kens",
     "template": "Show the &chat template",

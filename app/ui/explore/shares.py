@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from app.figures.of_attention import attention_name, token_label
-from app.text.wording import percent, shorten
+from app.figures.of_attention import attention_name, token_in_word
+from app.text.wording import percent
 from app.ui.state.focus import Focus
 from app.ui.widgets.marks import Share
 from app.ui.widgets.text_places import Stretch
@@ -68,9 +68,9 @@ def whose_shares(focus: Focus) -> str:
     if view.row is None:
         return f"blue: attention of {who}, over the answer"
     if view.row + 1 < run.prompt_length:
-        when = f"at “{shorten(token_label(run, view.row), 16)}”"
+        when = f"at “{token_in_word(run, view.row)}”"
     elif view.row + 1 >= len(run.tokens) or not run.done:
         when = "as it writes"
     else:
-        when = f"to write “{shorten(token_label(run, view.row + 1), 16)}”"
+        when = f"to write “{token_in_word(run, view.row + 1)}”"
     return f"blue: {attention_name(view)} of {who}, {when}"

@@ -10,7 +10,7 @@ from app.attention.maps import weighed_rows
 from app.errors import never_cancel
 from app.figures import of_attention
 from app.figures.bars import ROW_HEIGHT
-from app.figures.of_attention import token_label
+from app.figures.of_attention import token_in_word, token_label
 from app.figures.text import drawable
 from app.measurements.heads import HEADS, ROLES, badges
 from app.model.config import Head
@@ -93,12 +93,14 @@ def reading_sentence(focus: Focus) -> str:
     read = of_attention.marked_columns(run, view) or strongest
     share = percent(float(weights[[at for at in read if at < len(weights)]].sum()))
     word = shorten(as_label("".join(dict.fromkeys(run.tokens[at].text for at in read))), 20)
+    if len(read) == 1:
+        word = token_in_word(run, read[0])
     if view.row is None:
         when = "Over the answer"
     elif view.answer_token(run) is None or view.row + 1 >= len(run.tokens):
-        when = f"At “{shorten(token_label(run, view.row), 16)}”"
+        when = f"At “{token_in_word(run, view.row)}”"
     else:
-        when = f"To write “{shorten(token_label(run, view.row + 1), 16)}”"
+        when = f"To write “{token_in_word(run, view.row + 1)}”"
     gives = "they give {} of their" if view.target.head is None else "it gives {} of its"
     return f"{when}, {gives.format(share)} attention to “{word}”."
 
