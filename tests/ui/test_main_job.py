@@ -1,5 +1,6 @@
 """From a typed prompt to the pixels, on a real model, against transformers' values."""
 
+import itertools
 import json
 import time
 from pathlib import Path
@@ -8,11 +9,12 @@ import numpy as np
 import pytest
 
 from app.attention.maps import Target
+from app.text.answer_text import AnswerText
 
 LAST_HEAD = Path(__file__).parents[1] / "data" / "last-head.json"
 
 
-def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference):
+def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference, monkeypatch):
     case = reference[0]
     app = start(case["model"], max_tokens=case["max_tokens"], fold=False, hide_sinks=False)
     page = app.tab("Heads")
@@ -26,16 +28,15 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference):
     page.atlas.view.image.sigImageChanged.connect(note_frame)
     app.workspace.main.changed.connect(lambda: lit.add(tuple(app.editor.marks.shares)))
     # However fast the machine, the model waits for each of its first frames to be drawn.
-    tokenizer = app.state.worker._model.tokenizer
-    decode = tokenizer.decode_answer
+    written, add = itertools.count(), AnswerText.add
 
-    def decode_slowly(ids, final):
-        deadline = time.monotonic() + 20
-        while len(set(frames)) < min(len(ids) - 1, 4) and time.monotonic() < deadline:
+    def add_slowly(text, token):
+        earlier, deadline = next(written), time.monotonic() + 20
+        while len(set(frames)) < min(earlier, 4) and time.monotonic() < deadline:
             time.sleep(0.01)
-        return decode(ids, final)
+        return add(text, token)
 
-    tokenizer.decode_answer = decode_slowly
+    monkeypatch.setattr(AnswerText, "add", add_slowly)
     app.type(case["prompt"])
     app.settle()
 

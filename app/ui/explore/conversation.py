@@ -10,7 +10,7 @@ from app.figures.text import drawable
 from app.measurements.why.answer_words import answer_words
 from app.runs.run import Run
 from app.text.conversation import Span
-from app.ui.explore.answer_text import AnswerText
+from app.ui.explore.answer_editor import AnswerEditor
 from app.ui.explore.document import Document, Tie
 from app.ui.explore.legend import Legend
 from app.ui.explore.marking import Extras, Marking
@@ -44,7 +44,7 @@ class ConversationView(Panel):
         self._revealed: object = None
         self._seen: object = None  # the pinned words that were last brought into view
 
-        self.answer = AnswerText(state.look, f"{name}: answer", 16)
+        self.answer = AnswerEditor(state.look, f"{name}: answer", 16)
         self.answer.setReadOnly(findings is None)
         self.placeholder = Placeholder(self.answer)
         self.answer_section = Section("", self.answer, self.placeholder)

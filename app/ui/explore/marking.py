@@ -13,7 +13,7 @@ from app.measurements.why.answer_words import AnswerWord
 from app.measurements.why.decisions import Link
 from app.measurements.why.sentences import quoted
 from app.text.conversation import Span
-from app.ui.explore.answer_text import AnswerText
+from app.ui.explore.answer_editor import AnswerEditor
 from app.ui.explore.shares import most_read, shares_on, whose_shares
 from app.ui.state.findings import INSTRUCTIONS, Findings
 from app.ui.state.focus import Focus
@@ -102,7 +102,7 @@ class Marking:
         tints = _token_tints(tokens) if self._extras.tokens else ()
         return Marks(tints, shares_on(tokens, self._read), outlines)
 
-    def of_answer(self, answer: AnswerText) -> Marks:
+    def of_answer(self, answer: AnswerEditor) -> Marks:
         view, first, tokens = self.view, self.run.prompt_length, answer.tokens
         written = self.unwritten_from(answer) or len(answer.text()) + 1
         chosen = [] if view.replaying else _stretches(tokens, [first + at for at in view.chosen])
@@ -127,7 +127,7 @@ class Marking:
             [place for place in ties if place[1] <= written and place not in underlined],
         )
 
-    def unwritten_from(self, answer: AnswerText) -> int | None:
+    def unwritten_from(self, answer: AnswerEditor) -> int | None:
         """Where the words begin that a replay has not reached."""
         token = self._pinned.answer_token(self.run) if self.view.replaying else None
         place = None if token is None else answer.tokens.get(self.run.prompt_length + token)
@@ -153,7 +153,7 @@ class Marking:
         ending = _ENDINGS.get(self.run.stop or "", "").format(len(self.run.tokens))
         return " · ".join(filter(None, (_UNDERLINED if decided else "", ending))), "hint"
 
-    def place_to_see(self, answer: AnswerText) -> Stretch | None:
+    def place_to_see(self, answer: AnswerEditor) -> Stretch | None:
         if self._token is not None:
             return answer.tokens.get(self.run.prompt_length + self._token)
         return self._parting(answer) or answer.tokens.get(self.run.prompt_length)
@@ -211,7 +211,7 @@ class Marking:
             return of_steering.tints(self._pane.ranking(self.view.chosen), message)
         return self.pulls.tints(message)
 
-    def _parting(self, answer: AnswerText) -> Stretch | None:
+    def _parting(self, answer: AnswerEditor) -> Stretch | None:
         """The first token at which the other wording's answer, or a fresh one, differs."""
         other = self._comparison or next(reversed(self.run.result(WHAT_IFS) or ()), None)
         if other is None or other.parts_at is None:

@@ -18,7 +18,7 @@ _END = " ∎"
 _STEPS = {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}
 
 
-class AnswerText(MarkedText):
+class AnswerEditor(MarkedText):
     """The model's own answer shows its line ends and its end token, so each can be pointed at.
 
     A held answer is shown exactly as it is, since the user may be writing it.
