@@ -1,12 +1,13 @@
 """Sources as tokens on disk: written once, then memory-mapped, with a part held out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from app.arrays import Ints
 from app.errors import InputError
@@ -16,8 +17,10 @@ from app.progress import Reporter
 from app.text.tokenizer import Tokenizer
 from app.text.wording import shorten, visible
 from app.training.chat_examples import chat_sequences, end_of_turn
+from app.training.recipe import Recipe
 from app.training.sources import NEXT_FILE, Kind, Source
 
+TokenIds = Sequence[int] | NDArray[np.int32]
 HELD_OUT = 10  # one part in so many
 _MOST_HELD_TOKENS = 2**20
 
@@ -32,13 +35,15 @@ class StoredSource(msgspec.Struct, frozen=True):
 
 
 def store_source(
-    source: Source, stem: Path, tokenizer: Tokenizer, context: int, reporter: Reporter
+    source: Source, stem: Path, tokenizer: Tokenizer, recipe: Recipe, reporter: Reporter
 ) -> StoredSource:
     """Write STEM.tokens and, for examples, STEM.ends, which says where each one stops."""
     number_type: Literal["<i2", "<i4"] = "<i2" if tokenizer.size <= 2**15 else "<i4"
-    is_text = source.kind == "text"
+    is_text, context = source.kind == "text", recipe.context
+    runs: Iterator[TokenIds]
     if is_text:
-        runs = _text(source, tokenizer, reporter)
+        encode = tokenizer.encode if recipe.merges_characters else _CharacterTable(tokenizer).encode
+        runs = _text(source, tokenizer, encode, reporter)
     else:
         runs = _examples(source, tokenizer, context, reporter)
     tokens = count = 0
@@ -117,12 +122,30 @@ def _held_tokens(tokens: int) -> int:
     return min(max(tokens // HELD_OUT, 2), _MOST_HELD_TOKENS)
 
 
-def _text(source: Source, tokenizer: Tokenizer, reporter: Reporter) -> Iterator[list[int]]:
+class _CharacterTable(dict[int, str]):
+    """Where no token spans two characters, a table is far quicker than the tokenizer.
+
+    It holds each character's ids as code points, so that `str.translate` does the work.
+    """
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, "".join(map(chr, self._tokenizer.encode(chr(code)))))
+
+    def encode(self, text: str) -> TokenIds:
+        return np.frombuffer(text.translate(self).encode("utf-32-le", "surrogatepass"), "<i4")
+
+
+def _text(
+    source: Source, tokenizer: Tokenizer, encode: Callable[[str], TokenIds], reporter: Reporter
+) -> Iterator[TokenIds]:
     between, characters = sorted(tokenizer.end_ids)[:1], set[str]()
     for piece in source.read():
         assert isinstance(piece, str)
         characters.update(piece)
-        yield between if piece == NEXT_FILE else list(tokenizer.encode(piece))
+        yield between if piece == NEXT_FILE else encode(piece)
     if dropped := "".join(sorted(one for one in characters if not tokenizer.can_read(one))):
         reporter.notice(
             f"The model's tokenizer lacks {len(dropped):,} of the characters in {source.name}, "

@@ -59,7 +59,7 @@ def prepare(folder: RunFolder, recipe: Recipe, reporter: Reporter, vet: Callable
         folder.write_small_files(files)
         tokenizer = Tokenizer.from_folder(folder.path)
     stored = tuple(
-        store_source(source, folder.state / str(index), tokenizer, recipe.context, reporter)
+        store_source(source, folder.state / str(index), tokenizer, recipe, reporter)
         for index, source in enumerate(sources)
     )
     made = [*files, *_token_files(len(stored))]

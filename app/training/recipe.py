@@ -94,6 +94,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """How many sequences a step reads."""
         return self.batch * self.accumulate
 
+    @property
+    def merges_characters(self) -> bool:
+        """Whether a token may hold several."""
+        return self.base is not None or self.tokenizer not in ("chars", "bytes")
+
 
 def named(field: str) -> str:
     """A field as the user knows it."""

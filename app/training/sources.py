@@ -39,7 +39,7 @@ class Source:
     has_conversations: bool = False
 
 
-class _Line(msgspec.Struct):
+class _ConversationLine(msgspec.Struct):
     messages: Messages
 
 
@@ -168,7 +168,7 @@ def _conversations(file: Path, blocks: Iterable[str]) -> Iterator[Messages]:
         if not line.strip():
             continue
         try:
-            yield msgspec.json.decode(line, type=_Line).messages
+            yield msgspec.json.decode(line, type=_ConversationLine).messages
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(
                 f"{file}, line {number:,}: {error}. Each line must be like "
