@@ -72,7 +72,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from contextlib import closing
-    from dataclasses import replace
 
     from app.cli.terminal import print_json, terminal_reporter
     from app.cli.train_progress import follow, stop_on_signals, summary
@@ -80,8 +79,7 @@ def main(args: argparse.Namespace) -> int:
     folder = args.out or args.resume
     for path in args.export:
         _check_export(path, folder)
-    with terminal_reporter() as plain, stop_on_signals() as check:
-        reporter = replace(plain, check=check)
+    with terminal_reporter() as plain, stop_on_signals(plain) as reporter:
         training = None
         try:
             training = _open(args, reporter)

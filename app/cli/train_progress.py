@@ -6,11 +6,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from app.errors import Cancelled, Check
+from app.errors import Cancelled
 from app.progress import Reporter
 from app.signals import ending_signals
 from app.training.loop import Training
@@ -20,7 +21,7 @@ _LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
 
 
 @contextmanager
-def stop_on_signals() -> Iterator[Check]:
+def stop_on_signals(reporter: Reporter) -> Iterator[Reporter]:
     """The first signal asks for a stop at a safe place. A second one acts as it always does."""
     before = {number: signal.getsignal(number) for number in ending_signals()}
     asked = False
@@ -36,12 +37,13 @@ def stop_on_signals() -> Iterator[Check]:
 
     def check() -> None:
         if asked:
+            reporter.notice("Stopping. Ctrl-C again quits at once, and keeps the last checkpoint.")
             raise Cancelled
 
     for number in before:
         signal.signal(number, ask)
     try:
-        yield check
+        yield replace(reporter, check=check)
     finally:
         restore()
 

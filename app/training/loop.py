@@ -50,7 +50,7 @@ class Standing:
     step: int
     steps: int
     tokens: int
-    loss: float | None  # the mean of the last ten steps
+    loss: float | None  # the mean of the last ten steps, or of the last tenth if that is fewer
     validation_loss: float | None
     induction_score: float | None
     tokens_per_second: float | None
@@ -148,7 +148,8 @@ class Training:
 
     @property
     def standing(self) -> Standing:
-        position, recent = self.position, self._losses[-_RECENT_STEPS:]
+        position = self.position
+        recent = self._losses[-min(max(position.step // 10, 1), _RECENT_STEPS) :]
         left = self.recipe.steps - position.step
         return Standing(
             position.step,

@@ -46,6 +46,7 @@ def test_resume_needs_no_other_option_and_changes_none(train, heedmap, out, text
     assert "holds no training run" in heedmap("train", "--resume", out.parent).err
 
 
+@pytest.mark.usefixtures("qapp")  # or the export would start an application that has no widgets
 def test_the_curves_export_as_a_figure_and_as_data(train, tmp_path):
     exports = [f"--export={tmp_path / name}" for name in ("curves.csv", "curves.png")]
     report = train("--json", *exports).json
@@ -53,7 +54,7 @@ def test_the_curves_export_as_a_figure_and_as_data(train, tmp_path):
         rows = list(csv.DictReader(file))
     assert [row["step"] for row in rows] == list("123456")
     assert float(rows[-1]["validation_loss"]) == report["validation_loss"]
-    assert sum(float(row["loss"]) for row in rows) / 6 == pytest.approx(report["loss"])
+    assert float(rows[-1]["loss"]) == pytest.approx(report["loss"])
     assert len(Image.open(tmp_path / "curves.png").getcolors(1 << 20)) > 50
 
 
