@@ -32,7 +32,7 @@ def training_curves(history: History | None, steps: int, marked: int | None = No
     losses, scores, top = [], [], 4.0
     if history and len(history.losses):
         losses = [
-            _smoothed(history.losses),
+            _smoothed(history.losses, steps),
             _curve("held out", history.validation_losses, "steering", dots=True),
         ]
         top = _round_up(max(float(curve.values.max(initial=1e-3)) for curve in losses))
@@ -110,9 +110,9 @@ def _curve(name: str, points: Points, colour: str, dots: bool = False) -> Curve:
     return Curve(name, steps, values, colour, dots)
 
 
-def _smoothed(losses: Floats) -> Curve:
+def _smoothed(losses: Floats, steps: int) -> Curve:
     """Means over runs of steps, each drawn at its last step. The first step stands alone."""
-    size = math.ceil(len(losses) / _MOST_POINTS)
+    size = math.ceil(steps / _MOST_POINTS)
     starts = np.array([0, *range(1, len(losses), size)])
     ends = np.append(starts[1:], len(losses))
     means = np.add.reduceat(losses, starts) / (ends - starts)

@@ -25,7 +25,7 @@ from app.training.loop import Standing, Training
 from app.training.sampler import unmarked
 
 _SPAN = "blacksmith"  # no letter of it comes twice
-_PROBE_TOKENS = 24
+_PROBE_TOKENS = 20
 _SAMPLE_CHARACTERS = 200
 _LOOKING_SHARE = 0.12  # of the time, for looks between snapshots
 _FRAME_SECONDS = 0.1
@@ -142,7 +142,8 @@ class Watcher:
         is_prose = probe.opening.raw and probe.expected is None
         sampling = Sampling(temperature=0.7) if is_prose else GREEDY
         length = len(probe.expected) if probe.expected else _SAMPLE_CHARACTERS
-        context, written, text = list(probe.opening_ids), [], ""
+        written: list[int] = []
+        context, text = list(probe.opening_ids), ""
         while len(text) < length and len(written) < length:
             sampling = replace(sampling, seed=len(written))
             for step in generate(engine, context, length, tokenizer.end_ids, sampling, check=check):

@@ -15,7 +15,10 @@ from app.ui.widgets.figure_view import FigureView
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.window_state import WindowState
 
-_BEFORE = "Each head’s attention will be drawn here, and change as the model learns."
+_BEFORE = (
+    "Each head’s attention will be drawn here, and change as the model learns.\n\n"
+    "Watch for a stripe well below the diagonal: a head that reads what came next last time."
+)
 
 
 class LearningHeads(Panel):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from app.arrays import Floats
 from app.model.config import Head
 from app.text.wording import chance, shorten
 from app.training.history import History
@@ -20,14 +21,15 @@ _TASK = (
 )
 
 
-def leading_head(observations: Sequence[Observation]) -> Head:
-    """The best head so far. It gives way only to a clearly better one, so the map does not jump."""
-    leader = observations[0].induction.shape[0] - 1, 0
-    for seen in observations:
-        if seen.induction.max() > max(_STIRRING, seen.induction[leader] + _CLEARLY):
-            layer, head = np.unravel_index(seen.induction.argmax(), seen.induction.shape)
-            leader = int(layer), int(head)
-    return leader
+def leading_head(frame: Frame) -> Head:
+    """The best induction head so far or, in a text that has none, the best reader of the token
+    before.
+    """
+    seen = frame.observations
+    leader = _leader([one.induction for one in seen], _STIRRING)
+    if frame.history.recipe.lesson != "induction":
+        leader = leader or _leader([one.previous_token for one in seen], _TELLING)
+    return leader or (len(seen[0].induction) - 1, 0)
 
 
 def describe_run(
@@ -36,7 +38,7 @@ def describe_run(
     """A headline, and two lines under it. With no texts and no run, the lesson is meant."""
     if frame and seen:
         if frame.history.recipe.lesson == "induction":
-            return _describe_lesson(seen, leading_head(frame.observations))
+            return _describe_lesson(seen, leading_head(frame))
         return _describe_text(frame.history, seen.step)
     if not texts:
         return "Watch a model learn to copy", _TASK
@@ -55,6 +57,16 @@ def describe_head(seen: Observation, head: Head) -> str:
     if previous >= _TELLING:
         return f"It gives {chance(previous)} of its attention to the token just before."
     return "It hardly reads the token just before, or what came next last time."
+
+
+def _leader(scores: Sequence[Floats], least: float) -> Head | None:
+    """It gives way only to a clearly better head, so that the map does not jump."""
+    leader = None
+    for score in scores:
+        if score.max() > (score[leader] + _CLEARLY if leader else least):
+            layer, head = np.unravel_index(score.argmax(), score.shape)
+            leader = int(layer), int(head)
+    return leader
 
 
 def _describe_lesson(seen: Observation, leader: Head) -> tuple[str, str]:

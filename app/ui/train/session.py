@@ -90,7 +90,7 @@ class TrainSession:
     @property
     def head(self) -> Head:
         """The one in view."""
-        return self.chosen_head or (leading_head(self.frame.observations) if self.frame else (0, 0))
+        return self.chosen_head or (leading_head(self.frame) if self.frame else (0, 0))
 
     def choose_head(self, head: Head | None) -> None:
         self.chosen_head = head
