@@ -4,83 +4,90 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import regex
 
 from app.measurements.why.finding import Finding
 from app.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from app.model.hub import BUILT_IN
 from app.runs.answering import answer
 from app.runs.model import Model, ModelOptions, load_model
-from app.runs.run import Request, Run
+from app.runs.run import DEFAULT_MAX_TOKENS, Request, Run
 from app.text.chat import prompt_ids
 from app.text.conversation import Conversation
-from app.training.lessons.stories import KnownCause, dialogues
+from app.training.lessons.stories import dialogues
 
-Outcome = Literal["first", "not first", "not written"]
-_LONGEST_ANSWER = 48
+WHOLE_ANSWER = "The whole answer"
+_EVERY_WORD = "Every word with a known cause"
 
 
 @dataclass(frozen=True)
-class Trial:
+class Attempt:
+    kind: str
     conversation: Conversation
-    cause: KnownCause
+    causes: tuple[str, ...]  # any of them is right
     ranked_first: str | None  # None if the model did not write the word that the cause calls for
 
     @property
-    def outcome(self) -> Outcome:
-        if self.ranked_first is None:
-            return "not written"
-        return (
-            "first" if self.ranked_first.lower() == self.cause.prompt_word.lower() else "not first"
-        )
+    def is_right(self) -> bool:
+        return (self.ranked_first or "").lower() in map(str.lower, self.causes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.true_causes", description=__doc__)
-    parser.add_argument("--model", default="tiny", metavar="FOLDER")
+    parser.add_argument("--model", default=BUILT_IN, metavar="FOLDER")
     parser.add_argument("--backend", choices=("auto", "wgsl", "cpu", "numpy"), default="auto")
     parser.add_argument("--seed", type=int, default=1, help="of the prompts; it learnt from seed 0")
     parser.add_argument("--conversations", type=int, default=1000)
     parser.add_argument("--misses", action="store_true", help="also list each miss")
     args = parser.parse_args()
     model = load_model(ModelOptions(args.model, args.backend))
-    outcomes: defaultdict[str, list[Outcome]] = defaultdict(list)
-    for trial in trials(model, args.seed, args.conversations):
-        outcomes[trial.cause.kind].append(trial.outcome)
-        if args.misses and trial.outcome != "first":
-            said = [message.content for message in trial.conversation.messages]
-            print(trial.cause, f"ranked first: {trial.ranked_first}", said)
-    every = [outcome for some in outcomes.values() for outcome in some]
-    print("| Cause | Cases | Ranked first | Another word first | The model did not write it |")
-    print("|---|---|---|---|---|")
-    for kind, some in (*sorted(outcomes.items()), ("All", every)):
-        first, second, unwritten = map(some.count, get_args(Outcome))
-        print(f"| {kind} | {len(some):,} | {first / len(some):.1%} | {second} | {unwritten} |")
+    rows: defaultdict[str, list[Attempt]] = defaultdict(list)
+    for attempt in attempts(model, args.seed, args.conversations):
+        rows[attempt.kind].append(attempt)
+        if attempt.kind != WHOLE_ANSWER:
+            rows[_EVERY_WORD].append(attempt)
+        if args.misses and not attempt.is_right:
+            said = [message.content for message in attempt.conversation.messages]
+            print(f"{attempt.kind}: {attempt.ranked_first}, and not {attempt.causes}, in {said}")
+    print("| Asked about | Cases | True cause first | Misses in which the answer lacks the word |")
+    print("|---|---|---|---|")
+    for kind, some in sorted(rows.items()):
+        right = sum(one.is_right for one in some) / len(some)
+        unwritten = sum(one.ranked_first is None for one in some)
+        print(f"| {kind} | {len(some):,} | {right:.1%} | {unwritten} |")
 
 
-def trials(model: Model, seed: int, count: int) -> Iterator[Trial]:
-    """The model writes its own last answer, and each word with a known cause is asked about."""
+def attempts(model: Model, seed: int, count: int) -> Iterator[Attempt]:
+    """The model writes its own last answer, and each word with a known cause is asked about.
+
+    So is the whole answer to a lone question. With rules or earlier turns it has other causes too.
+    """
+    room = model.engine.config.token_limit - DEFAULT_MAX_TOKENS
     for dialogue in dialogues(seed, count):
         conversation = Conversation(dialogue.messages[:-1])
-        if not dialogue.causes or not _fits(model, conversation):
+        if not dialogue.causes or len(prompt_ids(model.tokenizer, conversation)) > room:
             continue
-        run = answer(model, Request(conversation, _LONGEST_ANSWER))
+        run = answer(model, Request(conversation))
         for cause in dialogue.causes:
-            yield Trial(conversation, cause, _ranked_first(model, run, cause.answer_word))
+            tokens = _tokens_of(run, cause.answer_word)
+            first = _ranked_first(model, run, tokens) if tokens else None
+            yield Attempt(cause.kind, conversation, (cause.prompt_word,), first)
+        if len(conversation.messages) == 1:
+            causes = tuple(cause.prompt_word for cause in dialogue.causes)
+            yield Attempt(WHOLE_ANSWER, conversation, causes, _ranked_first(model, run, ()))
 
 
-def _fits(model: Model, conversation: Conversation) -> bool:
-    length = len(prompt_ids(model.tokenizer, conversation))
-    return length + _LONGEST_ANSWER <= model.engine.config.token_limit
-
-
-def _ranked_first(model: Model, run: Run, word: str) -> str | None:
+def _tokens_of(run: Run, word: str) -> tuple[int, ...]:
     if not (found := regex.search(rf"\b{regex.escape(word)}\b", run.answer)):
-        return None
+        return ()
     written = enumerate(run.tokens[run.prompt_length :])
-    chosen = tuple(at for at, one in written if one.start < found.end() and one.end > found.start())
-    question = WhyQuestion(chosen, check=USUAL_CHECKS)
+    return tuple(at for at, one in written if one.start < found.end() and one.end > found.start())
+
+
+def _ranked_first(model: Model, run: Run, tokens: tuple[int, ...]) -> str:
+    """As `heedmap why` asks it. No tokens means all."""
+    question = WhyQuestion(tokens, check=USUAL_CHECKS)
     run = question.finish(model, run)
     why = run.result(question)
     assert why is not None

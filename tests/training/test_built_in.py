@@ -9,7 +9,7 @@ from app.files import resource
 from app.runs.model import ModelOptions, load_model
 from app.training.lessons import LESSONS
 from app.training.lessons.stories import dialogues
-from benchmarks.true_causes import trials
+from benchmarks.true_causes import WHOLE_ANSWER, attempts
 from tests.training.small_runs import finish, start
 
 TINY = ("--model=tiny", "--backend=cpu", "--json")
@@ -51,8 +51,9 @@ def test_the_mood_and_the_name_steer_and_please_does_not(heedmap):
 
 def test_why_puts_the_true_cause_first():
     """A sample of benchmarks/true_causes.py."""
-    outcomes = [one.outcome for one in trials(load_model(ModelOptions("tiny", "cpu")), 1, 40)]
-    assert len(outcomes) > 40 and outcomes.count("first") >= 0.95 * len(outcomes)
+    model = load_model(ModelOptions("tiny", "cpu"))
+    right = [one.is_right for one in attempts(model, 1, 40) if one.kind != WHOLE_ANSWER]
+    assert len(right) > 40 and sum(right) >= 0.95 * len(right)
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,28 @@
 """`--from`: any family's weights and tokenizer, and conversations in which only answers count."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tokenizers
+from gguf import GGMLQuantizationType as Type
 from safetensors.numpy import load_file
 
 from app.errors import InputError
 from app.model.checkpoint import Checkpoint
 from app.progress import Reporter
+from app.runs.model import ModelOptions, load_model
 from app.text.tokenizer import Tokenizer
 from app.training.sampler import unmarked
+from tests.engine.passes import all_logits
 from tests.engine.small_models import MODELS, save_with_tokenizer
+from tests.model import gguf_files
 from tests.training.small_runs import conversation_lines, files_of, finish, resume, start
 
 FAMILIES = ["llama3", "qwen2", "qwen3", "gpt2", "mistral", "gemma3", "neox"]
+ADAPTER = Path(__file__).parents[1] / "data/adapters/llama.usual"
 BRIEF = {"context": 12, "batch": 2, "steps": 2}
 
 
@@ -105,3 +112,19 @@ def test_characters_that_the_base_lacks_are_named(text, tmp_path):
     reporter = Reporter(notice=notices.append)
     start(tmp_path / "tuned", text, base=str(tmp_path / "base"), reporter=reporter).close()
     assert notices[0].endswith("lacks 3 of the characters in text.txt, which are left out: Ziü")
+
+
+@pytest.mark.parametrize("kind", ["gguf", "adapter"])
+def test_a_gguf_file_or_an_adapter_becomes_a_plain_folder(kind, text, out, tmp_path):
+    if kind == "gguf":
+        save_with_tokenizer(tmp_path / "base", gguf_files.SMALL["llama"])
+        base = gguf_files.write_gguf(tmp_path / "base", tmp_path / "base.gguf", Type.Q8_0)
+    else:
+        save_with_tokenizer(tmp_path / "base")
+        base = shutil.copytree(ADAPTER, tmp_path / "adapter")
+    finish(start(out, text, base=str(base), rate=1e-9, **BRIEF))
+    before, after = (load_model(ModelOptions(str(path), "numpy")) for path in (base, out))
+    ids = before.tokenizer.encode("the café")
+    assert after.tokenizer.encode("the café") == ids
+    logits = [all_logits(model.engine, ids) for model in (before, after)]
+    np.testing.assert_allclose(*logits, atol=1e-4)

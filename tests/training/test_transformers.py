@@ -2,6 +2,11 @@
 
 import pytest
 
+from app.engine.backends import load_engine
+from app.errors import never_cancel
+from app.files import resource
+from app.model.checkpoint import Checkpoint
+from app.training.induction_score import induction_scores
 from tests.engine.small_models import MODELS, save_with_tokenizer
 from tests.training.small_runs import conversation_lines, finish, prose, start
 
@@ -45,3 +50,16 @@ def test_the_chat_template(tmp_path, out):
         [{"role": "user", "content": "Hi"}], add_generation_prompt=True, return_dict=True
     )
     assert prompt["input_ids"] == (~row[row < 0]).tolist()
+
+
+def test_the_induction_score_of_each_head():
+    folder = resource("models/tiny")
+    engine = load_engine(Checkpoint(folder), "numpy")
+    scores = induction_scores(engine, range(300, 340), never_cancel, [9])
+    ids = list(engine.record.ids)
+    assert ids[:9] == ids[9:] and len(set(ids)) == 9
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager")
+    with torch.no_grad():
+        maps = torch.cat(model(torch.tensor([ids]), output_attentions=True).attentions)
+    expected = sum(maps[:, :, at, ids.index(ids[at]) + 1] for at in range(9, 18)) / 9
+    assert scores == pytest.approx(expected.numpy(), abs=1e-5)
