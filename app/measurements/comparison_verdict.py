@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from app.runs.measurement import Json
 from app.runs.results import Verdict
 from app.runs.run import Run
 from app.text.table import BarCell, Table
-from app.text.wording import chance, label, shorten
+from app.text.wording import chance, counted, label, shorten
 
 _LONGEST_PHRASE = 4  # words
 _LEAD_IN = 3  # words
 _MOST_OF_IT = 0.5  # of the whole fall in log-probability
 _LONGEST_QUOTE = 48
+_NEVER = 1e-30
 _END = "(the end)"
 
 
@@ -124,7 +126,7 @@ class ComparisonVerdict:
         """Which changed words did it."""
         count = len(self.differences)
         if self._framing:
-            more = f", and {count:,} change{'s' if count > 1 else ''} of wording" if count else ""
+            more = f", and {counted(count, 'change')} of wording" if count else ""
             return f"B has {' and '.join(self._framing)}{more}."
         if not count:
             return ""
@@ -209,7 +211,7 @@ class ComparisonVerdict:
     def _rivals(self) -> list[tuple[float, ...]]:
         """Under each wording, the log-probabilities of A's token and B's where they part."""
         chances = zip(*(swing.chances for swing in self._first_tokens), strict=True)
-        return [tuple(np.log(np.maximum(pair, 1e-30)).tolist()) for pair in chances]
+        return [tuple(np.log(np.maximum(pair, _NEVER)).tolist()) for pair in chances]
 
     def _swings(self, side: int, phrases: list[AnswerWord]) -> list[Swing]:
         reading = self._readings[side]
@@ -251,6 +253,9 @@ def _moves(swing: Swing) -> str:
     before, after = swing.chances
     subject = "stopping there" if swing.words.text == _END else quoted(swing.words.text)
     way = "falls" if after < before else "rises"
+    if chance(before) == chance(after):  # too small to print, as a sampled word's may be
+        factor = max(before, after) / max(min(before, after), _NEVER)
+        return f"the small chance of {subject} {way} {min(factor, 1e6):,.0f}-fold"
     return f"the chance of {subject} {way} from {chance(before)} to {chance(after)}"
 
 
@@ -267,7 +272,8 @@ def _phrase(run: Run, at: int) -> AnswerWord | None:
     is_mark = not any(at in word.tokens for word in words) and token.text.strip(" ")
     if ends or is_mark or not words:
         return AnswerWord(_END if ends else token.text, token.start, token.end, (at,), False)
-    last = next((word for word in words if word.is_content), words[0])
+    spoken = takewhile(lambda word: any(map(str.isalnum, word.text)), words)
+    last = next((word for word in spoken if word.is_content), words[0])
     start, tokens = words[0].start, tuple(range(at, last.tokens[-1] + 1))
     return AnswerWord(run.answer[start : last.end], start, last.end, tokens, last.is_content)
 

@@ -62,6 +62,11 @@ def test_the_same_answer_may_be_less_sure(tiny, after, said):
     assert verdict.headline == "The answer stays the same." and said in verdict.firmness
 
 
+def test_chances_too_small_to_print_are_given_as_a_factor(tiny):
+    verdict = with_chances(tiny, (" red", " blue"), [[8e-5], [8e-5]], [[1e-6], [1e-6]])
+    assert verdict.firmness.endswith("the small chance of “red” falls 80-fold.")
+
+
 def test_one_answer_may_stop_where_the_other_goes_on(tiny):
     verdict = with_chances(tiny, (" red", " red fox"), [[0.9], [0.9, 0.7]], [[0.9], [0.9, 0.1]])
     assert verdict.headline == "After “red”, A stops and B writes “fox”."
