@@ -26,6 +26,9 @@ def with_positions(labels: Sequence[str], positions: Iterable[int]) -> list[str]
     ]
 
 
+_MOST_KEPT = 8
+
+
 @dataclass(frozen=True, eq=False)
 class Axis:
     name: str  # it may go on after a colon with its meaning
@@ -49,13 +52,18 @@ class Axis:
         longest = heapq.nlargest(12, set(self.labels), key=lambda text: len(drawable(text)))
         return max((text_width(text, LABEL_SIZE, bold=True) for text in longest), default=0)
 
+    @cached_property
+    def _steady(self) -> dict[object, list[int]]:
+        """The labels that stay while the marks move, for each zoom and size."""
+        return {}
+
     def name_within(self, room: float) -> str:
         return self.name if text_width(self.name, 11) <= room else self.name.partition(":")[0]
 
     def changed(self, **changes: Any) -> "Axis":
-        """A copy that keeps the measured width, since the pointer makes one at every move."""
+        """A copy that keeps what was measured, since the pointer makes one at every move."""
         copy = replace(self, **changes)
-        vars(copy)["widest"] = self.widest
+        vars(copy).update(widest=self.widest, of_words=self.of_words, _steady=self._steady)
         return copy
 
     def thinned(self, start: float, stop: float, cells_per_label: float) -> list[int]:
@@ -77,10 +85,15 @@ class Axis:
                     taken.update(range(place - step + 1, place + step))
             return chosen
 
-        others = list(range(first, last, max(1, step // 8)))
-        if self.of_words:
-            others.sort(key=lambda place: -min(len(self.labels[place]), _LONG_LABEL))
-        steady = spaced((*(self.only_in or ()), *self.favoured, *others))
+        key = first, last, step, self.favoured
+        if key not in self._steady:
+            others = list(range(first, last, max(1, step // 8)))
+            if self.of_words:
+                others.sort(key=lambda place: -min(len(self.labels[place]), _LONG_LABEL))
+            if len(self._steady) > _MOST_KEPT:
+                self._steady.clear()
+            self._steady[key] = spaced((*(self.only_in or ()), *self.favoured, *others))
+        steady = self._steady[key]
         return spaced((*self.marked, *self.stressed, *steady))
 
     def gaps(self, labelled: Iterable[int]) -> list[float]:

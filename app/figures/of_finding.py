@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from app.figures.causes import CauseBar, CauseBars
 from app.figures.prose import Tint
@@ -51,11 +52,21 @@ class Pulls:
         ]
 
 
+_kept_pulls: WeakKeyDictionary[Finding, Pulls] = WeakKeyDictionary()
+
+
 def span_of(word: PromptWord) -> Span:
     return Span(word.message, word.start, word.end)
 
 
 def pulls_of(finding: Finding) -> Pulls:
+    """Kept for as long as the finding is, since every move of the pointer asks."""
+    if finding not in _kept_pulls:
+        _kept_pulls[finding] = _every_pull(finding)
+    return _kept_pulls[finding]
+
+
+def _every_pull(finding: Finding) -> Pulls:
     """Every word is tinted. Only a rerun earns a ribbon."""
     pulls, ribbons = [], 0
     for found in finding.ranked:

@@ -73,7 +73,7 @@ class Trial:
     def passed(self, wording: str, given: Input) -> bool | None:
         """None until it is answered, and if nothing is expected."""
         reply = self.reply(wording, given)
-        return reply and given.passes(reply.answer)
+        return given.passes(reply.answer) if reply else None
 
     def pass_count(self, wording: str) -> PassCount:
         marks = [self.passed(wording, given) for given in self.inputs if given.expect.strip()]

@@ -65,7 +65,7 @@ class Finding:
         self._together = self._in_prompt | echoed
         self.checked = len(self._alone)
 
-    @property
+    @cached_property
     def subject(self) -> AnswerWord | None:
         """The one word that is asked about; None for a longer stretch of the answer."""
         touched = [word for word in self.answer_words if set(word.tokens) & set(self.tokens)]

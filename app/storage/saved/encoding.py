@@ -16,7 +16,15 @@ def encode(subject: Run | Comparison) -> tuple[schema.SavedDocument, int]:
     readings = subject.over_a, subject.over_b
     runs = list(dict.fromkeys((subject.a, subject.b, *(over.run for over in readings))))
     over_a, over_b = (
-        schema.SavedCrossReading(**vars(over) | {"run": runs.index(over.run)}) for over in readings
+        schema.SavedCrossReading(
+            runs.index(over.run),
+            over.shift,
+            over.noise_floor,
+            over.deletion,
+            over.controls,
+            over.tried,
+        )
+        for over in readings
     )
     a, b = runs.index(subject.a), runs.index(subject.b)
     document = schema.SavedDocument("comparison", list(map(_run, runs)), a, b, over_a, over_b)

@@ -128,7 +128,7 @@ class FindingCard(Panel):
         else:
             self.chips.offer(questions.decisions(self._findings.fullest or finding))
         spans = selection.view.removal if "removal" in selection.pointed else None
-        pointed = next((w for w in finding.words if (span_of(w.word),) == spans), None)
+        pointed = spans and next((w for w in finding.words if (span_of(w.word),) == spans), None)
         told = sentences.explanation(finding, pointed) if pointed else sentences.headline(finding)
         self.sentence.say(told)
         self.causes.show_finding(finding, self._room)

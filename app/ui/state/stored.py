@@ -108,7 +108,8 @@ def read_stored(path: Path) -> tuple[Stored, bool]:
                 values[name] = msgspec.convert(value, kinds[name])
         except _UNREADABLE:
             whole = False
-    return Stored(**values | {"answers": answers}), whole
+    values["answers"] = answers
+    return Stored(**values), whole
 
 
 def write_stored(stored: Stored, path: Path) -> None:

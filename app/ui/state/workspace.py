@@ -20,11 +20,11 @@ from app.runs.model import ModelOptions
 from app.runs.results import Method
 from app.runs.run import Request, Run
 from app.text.conversation import Conversation, Message
+from app.ui.state.active_model import ActiveModel
 from app.ui.state.cards import Cards, overwrites
 from app.ui.state.held_answer import HeldAnswer
 from app.ui.state.loop import Loop, Timer
 from app.ui.state.messages import Messages
-from app.ui.state.model_choice import ModelChoice
 from app.ui.state.pane import Pane
 from app.ui.state.plan import Answer, AnswerKey, MeasurementKey
 from app.ui.state.scheduler import Scheduler, Wishes
@@ -52,7 +52,7 @@ class Workspace:
         self._wanted: dict[str, tuple[Measurement[Any], ...]] = {}
         self._steering_shown: set[Mode] = set()
         self._compared_from: Conversation | None = None  # what Explore held at the time
-        self.models = ModelChoice(loop, settings, worker, messages)
+        self.models = ActiveModel(loop, settings, worker, messages)
         # The heads that were off and the held tokens, should a new model fail to load.
         self._before_switch = self.heads_off, self._held.ids
         # An opened run's options stand in for the user's until another wording is chosen.

@@ -18,7 +18,7 @@ from app.ui.state.worker import LOAD, Worker
 _TOY = f"“{hub.BUILT_IN}”, a toy that knows only short stories and a few facts"
 
 
-class ModelChoice:
+class ActiveModel:
     leaving = Signal()  # for a model whose heads and tokens are not this one's
     returned = Signal()  # to the model that worked, since the one picked did not
     changed = Signal()  # what was answered must be answered again
