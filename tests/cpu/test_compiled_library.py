@@ -12,7 +12,7 @@ import pytest
 
 from app.cpu.compiled import library
 from app.cpu.compiled.library import MachineCode, cached_code_path, machine_code
-from app.cpu.compiled.target import Target
+from app.cpu.compiled.target import Processor
 from app.errors import Cancelled, CannotCompile
 from app.progress import Reporter
 
@@ -23,10 +23,10 @@ OTHER_PROCESSORS = """
 import pathlib, sys
 from app.cli.main import main
 from app.cpu.compiled import compiler
-from app.cpu.compiled.target import Target
+from app.cpu.compiled.target import Processor
 
 def also_for_arm(module, target, optimise=compiler.optimise):
-    arm = Target("aarch64-unknown-linux-gnu", "generic", "+neon")
+    arm = Processor("aarch64-unknown-linux-gnu", "generic", "+neon")
     for name, one in (("arm.s", arm), ("avx2.s", target)):
         optimised = optimise(module, one)
         pathlib.Path(sys.argv[1], name).write_text(one.machine().emit_assembly(optimised.clone()))
@@ -97,13 +97,13 @@ def test_an_edited_kernel_or_another_processor_has_code_of_its_own(monkeypatch, 
     assert cached_code_path() in names
     (tmp_path / "copy/kernels/functions.py").write_text("# edited")
     names.add(cached_code_path())
-    monkeypatch.setattr(library, "host_target", lambda: Target("aarch64", "generic"))
+    monkeypatch.setattr(library, "host_target", lambda: Processor("aarch64", "generic"))
     assert len(names | {cached_code_path()}) == 3
 
 
 def test_a_processor_without_vectors_is_refused(monkeypatch):
     monkeypatch.setattr(library, "_loaded", [])
-    monkeypatch.setattr(library, "host_target", lambda: Target("x86_64", "nehalem", "+sse4.2"))
+    monkeypatch.setattr(library, "host_target", lambda: Processor("x86_64", "nehalem", "+sse4.2"))
     with pytest.raises(CannotCompile, match="AVX2"):
         library.load_library()
 

@@ -13,7 +13,7 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from app.cpu.compiled.kernels.language import KERNELS, OPTIONS
-from app.cpu.compiled.target import Target
+from app.cpu.compiled.target import Processor
 from app.errors import CannotCompile
 
 # Each imports only from those before it, so progress can be shown file by file.
@@ -65,7 +65,7 @@ def _compile_files(
     return module, {name: _parameters(kernel) for name, kernel in KERNELS.items()}
 
 
-def optimise(module: llvm.ModuleRef, target: Target) -> llvm.ModuleRef:
+def optimise(module: llvm.ModuleRef, target: Processor) -> llvm.ModuleRef:
     """A copy for this target. numba's calls into Python, which no kernel can reach, fall away."""
     machine, module = target.machine(), module.clone()
     module.triple, module.data_layout = target.triple, str(machine.target_data)

@@ -10,7 +10,7 @@ _LEAST_X86 = {"+avx2", "+fma", "+f16c"}
 
 
 @dataclass(frozen=True)
-class Target:
+class Processor:
     triple: str
     cpu: str
     features: str = ""  # as LLVM lists them: "+avx2,-avx512f"
@@ -44,11 +44,11 @@ class Target:
 
 
 @cache
-def host_target() -> Target:
+def host_target() -> Processor:
     """This machine's processor. HEEDMAP_PORTABLE=1 holds an x86 one to AVX2."""
-    host = Target(
+    host = Processor(
         llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     )
     if os.environ.get("HEEDMAP_PORTABLE") == "1" and "x86" in host.triple and host.has_vectors:
-        return Target(host.triple, "x86-64-v3", ",".join(sorted(_LEAST_X86)))
+        return Processor(host.triple, "x86-64-v3", ",".join(sorted(_LEAST_X86)))
     return host
