@@ -68,7 +68,8 @@ class Finding:
     @cached_property
     def subject(self) -> AnswerWord | None:
         """The one word that is asked about; None for a longer stretch of the answer."""
-        touched = [word for word in self.answer_words if set(word.tokens) & set(self.tokens)]
+        chosen = set(self.tokens)
+        touched = [word for word in self.answer_words if chosen.intersection(word.tokens)]
         if self.why.versus is None and (len(touched) or len(self.tokens)) > 1:
             return None
         return self.subjects[0]
