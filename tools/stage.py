@@ -3,6 +3,7 @@
 import gc
 import sys
 import tempfile
+from bisect import bisect_left
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
+from app.text.chat import prompt_ids
 from app.text.conversation import Conversation
 from app.ui.application import share_the_interpreter
 from app.ui.window import Window
@@ -67,6 +69,15 @@ class Stage:
         self.state.settings.update(**settings)
         self.workspace.use(Conversation.of(text))
         self.settle()
+
+    def long_prompt(self, tokens: int) -> str:
+        """The shortest notes that make this many tokens for the model, which must be idle."""
+        tokenizer = self.state.worker.model.tokenizer
+
+        def length(asked: int) -> int:
+            return len(prompt_ids(tokenizer, Conversation.of(long_prompt(asked))))
+
+        return long_prompt(bisect_left(range(2 * tokens), tokens, key=length))
 
     def point(self, widget: QAbstractScrollArea, at: QPointF) -> None:
         none, keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier

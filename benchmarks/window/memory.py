@@ -8,7 +8,7 @@ from pathlib import Path
 
 from app.attention.maps import Target
 from app.text.conversation import Conversation
-from tools.stage import Stage, long_prompt
+from tools.stage import Stage
 
 _EDITS, _EDITS_A_READING = 200, 40
 
@@ -22,7 +22,7 @@ def peak(args: Namespace) -> None:
         for tokens in sorted(args.tokens or (1024, 2048, 4096)):
             stage.ask("Hello.", steer=False, max_tokens=16)  # lets go of the run before
             Path("/proc/self/clear_refs").write_text("5")  # restarts Linux's count of the peak
-            stage.ask(text := long_prompt(tokens))
+            stage.ask(text := stage.long_prompt(tokens))
             for layer, head in itertools.product(range(0, 24, 4), (None, 0, 4, 8)):
                 stage.selection.pin(target=Target(layer, head))
                 stage.settle()

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 from app.attention.maps import Target
 from app.measurements.why.question import USUAL_CHECKS, WhyQuestion
 from app.ui.panels.heads import HeadsPage
-from tools.stage import Stage, long_prompt
+from tools.stage import Stage
 
 _REPEATS = 120
 
@@ -30,7 +30,8 @@ class Paints(QObject):
 def repaint(args: Namespace) -> None:
     """From an event until every panel has been painted."""
     with Stage(name=args.model, backend=args.backend) as stage:
-        stage.ask(long_prompt(470), steer=False)
+        stage.ask("Hello.", steer=False)
+        stage.ask(stage.long_prompt(470))
         stage.workspace.ask(stage.workspace.main, WhyQuestion(check=USUAL_CHECKS))  # for ribbons
         stage.settle()
         run, page = stage.workspace.main.run, stage.window.explore.views.tabs.page("Heads")

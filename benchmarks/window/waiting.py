@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 from argparse import Namespace
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle, islice
@@ -17,9 +16,7 @@ import numpy as np
 from PySide6.QtCore import Qt, QTimer
 
 from app.measurements.why.question import USUAL_CHECKS
-from app.text.chat import prompt_ids
 from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
 from tools.stage import Stage, long_prompt
 
 SUBJECTS = ("gravity", "magnetism", "money", "light", "time", "music")
@@ -59,7 +56,7 @@ def edits(args: Namespace) -> None:
         stage.ask("Hello.", max_tokens=_ANSWER_TOKENS)
         jobs = {"9 words": [short_prompt(subject) for subject in SUBJECTS]}
         for tokens in args.tokens if args.tokens is not None else (500, 2000):
-            notes = _notes(stage.state.worker.model.tokenizer, tokens)
+            notes = stage.long_prompt(tokens)
             jobs[f"{tokens:,} tokens, at the end"] = [f"{notes} Say {word}." for word in SUBJECTS]
             jobs[f"{tokens:,} tokens, at the start"] = [f"On {word}. {notes}" for word in SUBJECTS]
         for name, texts in jobs.items():
@@ -107,15 +104,6 @@ def cancels(args: Namespace) -> None:
                 stage.until(lambda: stage.state.worker.thread.idle, every=1)
                 delays.append(1000 * (time.perf_counter() - began))
     print(f"{len(delays)} cancels: median {np.median(delays):.0f} ms, worst {max(delays):.0f} ms")
-
-
-def _notes(tokenizer: Tokenizer, tokens: int) -> str:
-    """The shortest that make this many of the model's own tokens."""
-
-    def length(asked: int) -> int:
-        return len(prompt_ids(tokenizer, Conversation.of(long_prompt(asked))))
-
-    return long_prompt(bisect_left(range(2 * tokens), tokens, key=length))
 
 
 def _edit(stage: Stage, text: str) -> Sequence[float]:

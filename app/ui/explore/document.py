@@ -48,6 +48,7 @@ class Document(QWidget):
         self.unfold.setParent(self)
         self.unfold.hide()
         self.can_unfold = False
+        self._arranged: object = None
         self._watch(answer)
         for scrolled in (self.earlier, self.last, answer.text):
             scrolled.verticalScrollBar().valueChanged.connect(lambda: self.update())
@@ -132,7 +133,10 @@ class Document(QWidget):
         self.last.setGeometry(0, earlier, width, last)
         self._answer.setGeometry(0, earlier + last, width, height - earlier - last)
         self._place_unfold(earlier or last - self._look.pixels(HEADING_HEIGHT), cut_off=spare < 0)
-        self.update()
+        # A legend's new words ask for a layout too, at each move of the pointer, and move nothing.
+        if self._arranged != (width, height, gap, earlier, last):
+            self._arranged = width, height, gap, earlier, last
+            self.update()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(240, 130)
@@ -174,6 +178,7 @@ class Document(QWidget):
 
     def _arrange_soon(self) -> None:
         # Qt merges these requests, and a text that is being laid out must not be resized.
+        self._arranged = None
         QCoreApplication.postEvent(self, QEvent(QEvent.Type.LayoutRequest))
 
     def _follow_caret(self) -> None:
