@@ -30,7 +30,7 @@ def _lines(text: str, size: int, width: int, most: int) -> list[str]:
     layout, option = QTextLayout(shown, font(size)), QTextOption()
     option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
     layout.setTextOption(option)
-    starts = []
+    starts: list[int] = []
     layout.beginLayout()
     while len(starts) < most and (line := layout.createLine()).isValid():
         line.setLineWidth(width)

@@ -43,7 +43,7 @@ class _InputRow(NamedTuple):
 
 
 class _InputHeader(NamedTuple):
-    index: int  # among the text's lines
+    line_index: int  # among the text's lines
     delimiter: str
     names: list[str]
 
@@ -124,7 +124,9 @@ def _under(
     if unread := [other for other in names if other not in ("input", "expect", "")]:
         listed = ", ".join(f"“{shorten(label(other), 24)}”" for other in unread[:6])
         reporter.notice(f"Only the columns `input` and `expect` are read, and not {listed}.")
-    if title := next(filter(None, (line.strip(_DELIMITERS) for line in lines[: header.index])), ""):
+    if title := next(
+        filter(None, (line.strip(_DELIMITERS) for line in lines[: header.line_index])), ""
+    ):
         reporter.notice(f"What stands above the headings is left out: “{shorten(label(title))}”")
 
     def read(row: _InputRow) -> Input:
@@ -136,7 +138,7 @@ def _under(
         cells = dict(zip(names, row.cells, strict=False))
         return Input(cells.get("input", ""), cells.get("expect", ""))
 
-    rows = _rows(lines, header.index + 1, header.delimiter, name)
+    rows = _rows(lines, header.line_index + 1, header.delimiter, name)
     # Tables that were joined repeat their headings.
     body = (row for row in rows if len(names) == 1 or _headings(row.cells) != names)
     return _kept(((row.line, read(row)) for row in body), reporter)
