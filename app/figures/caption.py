@@ -7,7 +7,7 @@ from app.figures.page import Band, text_band
 from app.figures.prose import Prose
 from app.figures.view import View
 from app.runs.run import Run
-from app.text.wording import head_names, label, percent, shorten
+from app.text.wording import counted, head_names, label, percent, shorten
 
 _LONGEST_QUOTE = 260  # characters of a prompt that is only there for context
 
@@ -42,7 +42,7 @@ def attention_notes(run: Run, view: View) -> Iterable[str]:
         yield "square-root colour scale"
     folded = sum(token.role == "template" for token in run.tokens[: run.prompt_length - 1])
     if view.fold and folded:
-        yield f"{folded} template token{'s' if folded > 1 else ''} folded away"
+        yield f"{counted(folded, 'template token')} folded away"
     if run.sinks and run.answer_read is not None:
         names = ", ".join(f"“{token_label(run, sink)}”" for sink in run.sinks)
         share = percent(float(run.answer_read[:, :, run.sinks].sum(axis=2).mean()))

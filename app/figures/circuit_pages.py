@@ -13,10 +13,10 @@ from app.measurements.circuits.inspection import promotion_at
 from app.measurements.circuits.patching import patches_of
 from app.measurements.circuits.patching_report import margins_sentence
 from app.measurements.circuits.question import subject
-from app.measurements.why.sentences import quoted
 from app.naming import setting
 from app.runs.comparison import Comparison
 from app.runs.run import Run
+from app.text.wording import quoted
 
 _ROWS = 16
 

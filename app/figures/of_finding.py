@@ -14,7 +14,7 @@ from app.measurements.why.decisions import MOST_CAUSES, Link
 from app.measurements.why.finding import Finding, WordFinding
 from app.measurements.why.result import PromptWord
 from app.text.conversation import Span
-from app.text.wording import label
+from app.text.wording import label, quoted
 
 _RERUN = "✓ rerun"
 _FAINTEST_TINT = 0.04
@@ -145,7 +145,7 @@ def _name(found: WordFinding) -> str:
 def _chances(finding: Finding, found: WordFinding) -> str:
     if found.outcome is None:
         return ""
-    whose = "" if finding.subject else f"{sentences.quoted(found.outcome.subject.text)}  "
+    whose = "" if finding.subject else f"{quoted(found.outcome.subject.text)}  "
     return whose + sentences.chances(found.outcome)
 
 

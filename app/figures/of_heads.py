@@ -15,7 +15,7 @@ from app.measurements.circuits.effects import WeighHeads
 from app.measurements.circuits.question import subject
 from app.measurements.heads import BADGE_SCORES, HEADS, ROLES, badges
 from app.runs.run import Run
-from app.text.wording import label, shorten, signed
+from app.text.wording import quoted, signed
 
 BADGE_KEY = "badges: P previous-token, D duplicate-token, I induction, S sink"
 
@@ -117,7 +117,7 @@ def _reads(run: Run, view: View) -> HeadValues | None:
     word = "".join(dict.fromkeys(run.tokens[at].text for at in read))
     values = run.answer_read[:, :, read].sum(axis=2)
     return HeadValues(
-        f"Each head's attention to “{shorten(label(word), 24)}”, over the answer",
+        f"Each head's attention to {quoted(word, 24)}, over the answer",
         values,
         Scale("attention to the word", "attention", float(values.max())),
     )

@@ -7,7 +7,6 @@ from itertools import takewhile
 import numpy as np
 
 from app.measurements.why.answer_words import AnswerWord, answer_words
-from app.measurements.why.sentences import quoted
 from app.measurements.why.verdicts import VERDICTS, is_close_call, judge
 from app.runs.comparison import Comparison
 from app.runs.differences import Difference, differences, framing_differences
@@ -15,7 +14,7 @@ from app.runs.measurement import Json
 from app.runs.results import Verdict
 from app.runs.run import Run
 from app.text.table import BarCell, Table
-from app.text.wording import chance, counted, label, shorten
+from app.text.wording import chance, chance_arrow, chance_change, counted, label, quoted, shorten
 
 _LONGEST_PHRASE = 4  # words
 _LEAD_IN = 3  # words
@@ -118,8 +117,7 @@ class ComparisonVerdict:
     def chances(self, culprit: Culprit) -> str:
         """As in "78% → 1%"."""
         assert self.swing
-        both = self.swing.chances[self.swing.side], culprit.chance
-        return " → ".join(chance(each).replace("under ", "<") for each in both)
+        return chance_arrow(self.swing.chances[self.swing.side], culprit.chance)
 
     @cached_property
     def cause(self) -> str:
@@ -256,7 +254,7 @@ def _moves(swing: Swing) -> str:
     if chance(before) == chance(after):  # too small to print, as a sampled word's may be
         factor = max(before, after) / max(min(before, after), _NEVER)
         return f"the small chance of {subject} {way} {min(factor, 1e6):,.0f}-fold"
-    return f"the chance of {subject} {way} from {chance(before)} to {chance(after)}"
+    return f"the chance of {subject} {chance_change(before, after)}"
 
 
 def _spaces(text: str) -> str:

@@ -9,7 +9,7 @@ import regex
 
 from app.runs.results import Removal, Verdict, noise_floor, strong_floors, verdict
 from app.runs.run import Run
-from app.text.wording import chance, label, shorten
+from app.text.wording import chance_change, label, quoted, shorten
 
 Kind = Literal["word", "group", "phrase", "sentence"]
 
@@ -109,7 +109,7 @@ def is_copied(run: Run, removal: Removal, tokens: Sequence[int]) -> bool:
 
 def explain(run: Run, removal: Removal, chosen: Sequence[int] = ()) -> str:
     """One sentence, about the answer token whose chance moves most."""
-    name = f"“{shorten(label(removal.text))}”"
+    name = quoted(removal.text)
     if removal.effect is None:
         if (
             run.request.conversation.raw
@@ -120,10 +120,7 @@ def explain(run: Run, removal: Removal, chosen: Sequence[int] = ()) -> str:
     tokens = list(chosen or range(len(run.predictions)))
     before, after = np.exp(run.logprobs), np.exp(removal.effect.logprobs)
     at = tokens[int(np.abs(before - after)[tokens].argmax())]
-    old, new = chance(float(before[at])), chance(float(after[at]))
-    verb = "falls" if after[at] < before[at] else "rises"
-    stays = f"stays near {old}" if old[0].isdigit() else f"stays {old}"
-    change = stays if old == new else f"{verb} from {old} to {new}"
+    change = chance_change(float(before[at]), float(after[at]))
     subject = f"any {name}" if len(removal.spans) > 1 else name
     token = label(run.answer_tokens[at].text)
     sentence = f"Without {subject}, the chance of “{token}” {change}."

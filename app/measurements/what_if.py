@@ -18,7 +18,7 @@ from app.runs.run import Request, Run
 from app.text.conversation import Conversation
 from app.text.table import Table
 from app.text.tokenizer import Token
-from app.text.wording import head_names, label, shorten
+from app.text.wording import head_names, quoted
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class AnswerAfresh(Measurement[tuple[WhatIf, ...]]):
     @classmethod
     def without(cls, run: Run, removal: Removal) -> Self:
         shorter = run.request.conversation.without(removal.spans)
-        return cls(f"Without {_quoted(removal.text)}", replace(run.request, conversation=shorter))
+        return cls(f"Without {quoted(removal.text)}", replace(run.request, conversation=shorter))
 
     @classmethod
     def swapping(cls, run: Run, removal: Removal, other: str) -> Self:
@@ -83,7 +83,7 @@ class AnswerAfresh(Measurement[tuple[WhatIf, ...]]):
         for _, start, end in reversed(removal.spans):
             text = text[:start] + other + text[end:]
         swapped = run.request.conversation.with_content(removal.message, text)
-        change = f"With {_quoted(other)} for {_quoted(removal.text)}"
+        change = f"With {quoted(other)} for {quoted(removal.text)}"
         return cls(change, replace(run.request, conversation=swapped))
 
     @classmethod
@@ -134,7 +134,3 @@ class AnswerAfresh(Measurement[tuple[WhatIf, ...]]):
 
     def _made(self, what_if: WhatIf) -> bool:
         return (what_if.change, what_if.prompt) == (self.change, self.request.conversation.text)
-
-
-def _quoted(text: str) -> str:
-    return f"“{shorten(label(text))}”"

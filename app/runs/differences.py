@@ -9,7 +9,7 @@ import regex
 
 from app.runs.alignment import common_subsequence
 from app.text.conversation import Conversation
-from app.text.wording import label, shorten
+from app.text.wording import counted, quoted
 from app.text.words import find_sentences
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -46,7 +46,7 @@ class Difference:
         """The old text and the new one. Spaces show only where nothing else differs."""
         texts = self.old.strip(), self.new.strip()
         shown = texts if texts[0] != texts[1] else (self.old, self.new)
-        old, new = (f"“{shorten(label(text), length)}”" if text else "" for text in shown)
+        old, new = (quoted(text, length) if text else "" for text in shown)
         return old, new
 
 
@@ -73,7 +73,7 @@ def differences(a: Conversation, b: Conversation) -> tuple[Difference, ...]:
 def framing_differences(a: Conversation, b: Conversation) -> list[str]:
     """What B has in place of A's number of turns and template settings."""
     more = len(_texts(b)) - len(_texts(a))
-    turns = f"{abs(more)} {'more' if more > 0 else 'fewer'} message{'s' if abs(more) > 1 else ''}"
+    turns = counted(abs(more), "more message" if more > 0 else "fewer message")
     found = {
         turns: more != 0,
         f"{'no' if b.raw else 'the'} chat template": a.raw != b.raw,

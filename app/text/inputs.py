@@ -14,7 +14,7 @@ from typing import NamedTuple
 from app.errors import InputError
 from app.progress import SILENT, Reporter
 from app.text.files import read_text_file
-from app.text.wording import label, shorten
+from app.text.wording import label, quoted
 
 _LARGEST_BYTES = 2**24
 _TABLES = (".csv", ".tsv")
@@ -62,7 +62,7 @@ def read_inputs(
         raise InputError(f"{name} holds no inputs. Give one a line, or a column `input`.")
     if suffix in _TABLES and not header:
         raise InputError(
-            f"{name} has no column `input`: it starts with “{shorten(label(inputs[0].text), 60)}”. "
+            f"{name} has no column `input`: it starts with {quoted(inputs[0].text, 60)}. "
             "Put `input` above the inputs, and `expect` above any expected texts."
         )
     return inputs
@@ -122,12 +122,12 @@ def _under(
         if names.count(heading) > 1:
             raise InputError(f"{name} has two columns `{heading}`. Rename or remove one.")
     if unread := [other for other in names if other not in ("input", "expect", "")]:
-        listed = ", ".join(f"“{shorten(label(other), 24)}”" for other in unread[:6])
+        listed = ", ".join(quoted(other, 24) for other in unread[:6])
         reporter.notice(f"Only the columns `input` and `expect` are read, and not {listed}.")
     if title := next(
         filter(None, (line.strip(_DELIMITERS) for line in lines[: header.line_index])), ""
     ):
-        reporter.notice(f"What stands above the headings is left out: “{shorten(label(title))}”")
+        reporter.notice(f"What stands above the headings is left out: {quoted(title)}")
 
     def read(row: _InputRow) -> Input:
         if any(row.cells[len(names) :]):

@@ -25,6 +25,19 @@ def chance(probability: float) -> str:
     return f"{value:.1g}%" if value < 0.95 else f"{value:.0f}%"
 
 
+def chance_arrow(before: float, after: float) -> str:
+    """A change of chance for a table, as in "78% → 1%"."""
+    return " → ".join(chance(each).replace("under ", "<") for each in (before, after))
+
+
+def chance_change(before: float, after: float) -> str:
+    """A change of chance for a sentence, as in "falls from 78% to 1%"."""
+    old, new = chance(before), chance(after)
+    if old == new:
+        return f"stays near {old}" if old[0].isdigit() else f"stays {old}"
+    return f"{'falls' if after < before else 'rises'} from {old} to {new}"
+
+
 def nats(kl: float) -> str:
     return f"{kl:.1f}" if abs(kl) >= 0.995 else f"{kl:.2f}"
 
@@ -78,6 +91,11 @@ def spaced_label(text: str) -> str:
 
 def shorten(text: str, length: int = 40) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def quoted(text: str, length: int = 40) -> str:
+    """A word or a phrase inside a sentence: in quotation marks, and cut to `length`."""
+    return f"“{shorten(label(text), length)}”"
 
 
 def _visible_character(character: str) -> str:

@@ -1,14 +1,14 @@
 """A training run in words, the same in the terminal, the window and figures."""
 
-from app.text.wording import duration
+from app.text.wording import counted, duration
 from app.training.loop import Standing, Training
 
 
 def describe_model(training: Training) -> str:
     config = training.config
     return (
-        f"{_counted(config.layers, 'layer')} of {_counted(config.heads, 'head')}, "
-        f"{training.weight_count:,} weights, {_counted(config.vocabulary, 'kind')} of token, "
+        f"{counted(config.layers, 'layer')} of {counted(config.heads, 'head')}, "
+        f"{training.weight_count:,} weights, {counted(config.vocabulary, 'kind')} of token, "
         f"on {training.trainer.adapter}."
     )
 
@@ -31,7 +31,3 @@ def describe_standing(standing: Standing) -> str:
     if standing.seconds_left and standing.step < standing.steps:
         parts.append(f"{duration(standing.seconds_left)} left")
     return " · ".join(parts)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -9,14 +9,13 @@ import numpy as np
 
 from app.attention.cell import Cell, CellAnatomy, dissect, parse_cell
 from app.engine.attribution import head_logits
-from app.measurements.why.sentences import quoted
 from app.progress import Reporter
 from app.runs.measurement import Json, Measurement, as_json, require
 from app.runs.model import Model
 from app.runs.run import Run
 from app.text.conversation import Conversation
 from app.text.table import Table
-from app.text.wording import chance, signed, spaced_label
+from app.text.wording import chance, counted, quoted, signed, spaced_label
 
 _TOKENS = 8
 
@@ -121,6 +120,6 @@ def explain_cell(run: Run, anatomy: CellAnatomy) -> str:
         return text
     distance = cell.query - cell.key
     return (
-        f"{text} Being {distance} token{'s' if distance > 1 else ''} back changes the score by "
+        f"{text} Being {counted(distance, 'token')} back changes the score by "
         f"{signed(anatomy.from_position[cell.key])}."
     )

@@ -12,14 +12,13 @@ from app.attention.gradient import AttentionGradient
 from app.attention.maps import Target, weighed_rows
 from app.errors import never_cancel
 from app.measurements.circuits.question import MarginQuestion, subject
-from app.measurements.why.sentences import quoted
 from app.ops.batch import Branch
 from app.progress import SILENT, Reporter
 from app.runs.measurement import Json, require, require_arrays
 from app.runs.model import Model
 from app.runs.run import Run
 from app.text.table import Table
-from app.text.wording import percent, signed
+from app.text.wording import percent, quoted, signed
 
 _REPORTED, _LISTED = 20, 8
 _ROWS_AT_ONCE = 256

@@ -4,10 +4,9 @@ import numpy as np
 
 from app.measurements.circuits.effects import extremes
 from app.measurements.circuits.patching import Outcomes, Patches
-from app.measurements.why.sentences import quoted
 from app.runs.measurement import Json, as_json
 from app.text.table import BarCell, Table
-from app.text.wording import head_names, label, shorten, signed
+from app.text.wording import head_names, label, quoted, shorten, signed
 
 _LISTED = 8
 _NOTABLE = 0.1  # of the margin restored

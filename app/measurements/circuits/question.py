@@ -8,11 +8,10 @@ from app.engine.gradients import Gradients, GradientSite, Objective, find_gradie
 from app.errors import Check
 from app.measurements.why.margin import Margin, find_margin
 from app.measurements.why.question import WhyQuestion
-from app.measurements.why.sentences import quoted
 from app.runs.measurement import Json, Measurement, Result, require
 from app.runs.model import Model
 from app.runs.run import Run
-from app.text.wording import shorten
+from app.text.wording import quoted, shorten
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from app.errors import InputError
 from app.ops.batch import Scores
 from app.runs.run import Run
 from app.text.tokenizer import Tokenizer
-from app.text.wording import label, shorten
+from app.text.wording import label, quoted, shorten
 
 EMPTY_RIVAL = "The rival is empty. Give the text that the model could have written."
 
@@ -69,9 +69,7 @@ def find_margin(
         )
     if at < len(answer) and run.answer_tokens[at].text[:1].isalnum():
         return Margin((at,))  # The rival is the start of the answer's word, which carries on.
-    raise InputError(
-        f"The answer already says “{shorten(label(versus))}” there. Give a rival that differs."
-    )
+    raise InputError(f"The answer already says {quoted(versus)} there. Give a rival that differs.")
 
 
 def as_rival(run: Run, token: int, word: str) -> str:
@@ -88,6 +86,6 @@ def spacing_notice(run: Run, chosen: Sequence[int], versus: str | None) -> str |
     if meant == versus:
         return None
     return (
-        f"The answer has a space there, and the rival “{shorten(label(versus))}” has none, which "
+        f"The answer has a space there, and the rival {quoted(versus)} has none, which "
         f"makes it another token. You may mean “ {shorten(label(versus))}”, with its space."
     )

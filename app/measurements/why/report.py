@@ -6,7 +6,7 @@ from app.measurements.why.result import RunnerUp
 from app.naming import setting
 from app.runs.measurement import Json
 from app.text.table import BarCell, Table
-from app.text.wording import chance, label, shorten
+from app.text.wording import chance, label, quoted, shorten
 
 _ROWS = 10
 _DECISIONS = 6
@@ -122,7 +122,7 @@ def _bar(found: WordFinding) -> BarCell:
 def _change(finding: Finding, found: WordFinding) -> str:
     if (outcome := found.outcome) is None:
         return "not rerun"
-    whose = "" if finding.subject else f"{sentences.quoted(outcome.subject.text)} "
+    whose = "" if finding.subject else f"{quoted(outcome.subject.text)} "
     mentions = f" (all {outcome.edit.mentions})" if outcome.edit.mentions > 1 else ""
     return f"{whose}{sentences.chances(outcome)}{mentions}"
 
@@ -139,7 +139,7 @@ def _verdict(found: WordFinding) -> str:
 
 def _runner_up(runner_up: RunnerUp) -> str:
     stops = runner_up.text == sentences.END_OF_ANSWER
-    return f"{'stopping' if stops else sentences.quoted(runner_up.text)} {chance(runner_up.chance)}"
+    return f"{'stopping' if stops else quoted(runner_up.text)} {chance(runner_up.chance)}"
 
 
 def _token_range(tokens: tuple[int, ...]) -> str:

@@ -4,17 +4,13 @@ from app.measurements.why.decisions import Link
 from app.measurements.why.finding import Finding, Outcome, WordFinding
 from app.measurements.why.result import PromptWord
 from app.runs.run import Run
-from app.text.wording import chance, label, shorten
+from app.text.wording import chance, chance_arrow, chance_change, label, quoted
 from app.text.words import find_sentences
 
 END_OF_ANSWER = ""
 """As a replacement or a runner-up: the model would stop there."""
 
 _LONGEST_QUOTE = 90
-
-
-def quoted(text: str) -> str:
-    return f"“{shorten(label(text))}”"
 
 
 def title(finding: Finding) -> str:
@@ -87,8 +83,7 @@ def explanation(finding: Finding, found: WordFinding) -> str:
 
 
 def chances(outcome: Outcome) -> str:
-    """As in "78% → 1%"."""
-    return " → ".join(chance(p).replace("under ", "<") for p in (outcome.before, outcome.after))
+    return chance_arrow(outcome.before, outcome.after)
 
 
 def chances_heading(finding: Finding) -> str:
@@ -157,11 +152,7 @@ def _what_happens(finding: Finding, outcome: Outcome, subject: str | None) -> st
     versus = finding.why.versus
     whose = f"the chance of {subject}" if subject else "its chance"
     against = f" against {quoted(versus)}" if versus else ""
-    old, new = chance(outcome.before), chance(outcome.after)
-    if old == new:
-        change = f"stays near {old}" if old[0].isdigit() else f"stays {old}"
-    else:
-        change = f"{'falls' if outcome.after < outcome.before else 'rises'} from {old} to {new}"
+    change = chance_change(outcome.before, outcome.after)
     if outcome.replacement is None:
         return f"{whose}{against} {change}"
     return f"{whose}{against} {change}, and the model would {in_its_place(outcome.replacement)}"

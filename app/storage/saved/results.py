@@ -12,7 +12,7 @@ from app.runs.run import Run
 from app.storage.saved.schema import SavedRun
 from app.storage.saved.tensors import Tensors, from_document
 from app.text.conversation import Conversation
-from app.text.wording import label, shorten
+from app.text.wording import quoted
 
 # The newest result of each of these names has a field of its own, which every version reads.
 _FIELDS = {name: name for name in ("steering", "heads", "roles", "what_ifs")} | {"layers": "lens"}
@@ -44,7 +44,7 @@ def decode_results(run: Run, saved: SavedRun, tensors: Tensors, reporter: Report
         name = "a result"
         try:
             entry = msgspec.convert(found, _SavedResult)
-            name = f"its result “{shorten(label(entry.name))}”"
+            name = f"its result {quoted(entry.name)}"
             run = _with_entry(run, entry, tensors)
         except (ValueError, LookupError, TypeError, InputError) as error:
             reporter.notice(f"The run is opened without {name}: {error}.")

@@ -11,8 +11,8 @@ from app.figures.prose import Tint
 from app.measurements.what_if import WHAT_IFS
 from app.measurements.why.answer_words import AnswerWord
 from app.measurements.why.decisions import Link
-from app.measurements.why.sentences import quoted
 from app.text.conversation import Span
+from app.text.wording import quoted
 from app.ui.explore.answer_editor import AnswerEditor
 from app.ui.explore.shares import most_read, shares_on, whose_shares
 from app.ui.state.findings import INSTRUCTIONS, Findings

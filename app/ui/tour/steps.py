@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QWidget
 
 from app.figures.of_attention import token_label
-from app.measurements.why.sentences import explanation, quoted
+from app.measurements.why.sentences import explanation
 from app.runs.run import Run
-from app.text.wording import chance
+from app.text.wording import chance, quoted
 from app.text.words import find_words
 from app.ui.panels.reading import reading_sentence
 
