@@ -64,7 +64,8 @@ class Pace:
         if batch.layers is not None:
             work *= len(batch.layers) / self._config.layers
         if batch.targets:
-            scored = len(batch.targets) * (len(batch.branches) + (batch.reference is not None))
+            branches = len(batch.branches) + (0 if batch.reference is None else 1)
+            scored = len(batch.targets) * branches
             work += (scored + self._least_rows) * self._head
         return work
 

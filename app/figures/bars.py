@@ -42,9 +42,8 @@ class Bars:
 
     @property
     def height(self) -> int:
-        return (len(self.bars) + bool(self.title)) * ROW_HEIGHT + (
-            HEADER_HEIGHT if self.headings else 0
-        )
+        rows = len(self.bars) + (1 if self.title else 0)
+        return rows * ROW_HEIGHT + (HEADER_HEIGHT if self.headings else 0)
 
     def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
         top = rect.top()

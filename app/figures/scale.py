@@ -56,7 +56,8 @@ class Scale:
         if self.root:
             np.sqrt(levels, out=levels)
         if self.diverges:
-            levels = 1 + 2 * np.rint(levels * 126) + (values < 0)
+            levels = 1 + 2 * np.rint(levels * 126)
+            levels[values < 0] += 1
         else:
             levels *= 254
             levels += 1.5

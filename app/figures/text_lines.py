@@ -34,7 +34,7 @@ def utf16_offsets(text: str) -> list[int] | None:
     """Qt's offset of each code point; None if they are the same."""
     if text.isascii() or max(text) <= "\uffff":
         return None
-    return [0, *accumulate(1 + (character > "\uffff") for character in text)]
+    return [0, *accumulate(2 if character > "\uffff" else 1 for character in text)]
 
 
 def line_boxes(layout: QTextLayout, start: int, end: int, bidirectional: bool) -> Iterator[QRectF]:

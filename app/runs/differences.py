@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 
+from app.engine.engine import common_prefix
 from app.runs.alignment import common_subsequence
 from app.text.conversation import Conversation
 from app.text.wording import counted, quoted
@@ -31,7 +32,8 @@ class Difference:
         text = text[: self.start] + self.new + text[self.start + len(self.old) :]
         if self.turn is None:
             return conversation.with_system(text or None)
-        return conversation.with_content(self.turn + (conversation.system is not None), text)
+        first_turn = 0 if conversation.system is None else 1
+        return conversation.with_content(first_turn + self.turn, text)
 
     def undone(self) -> "Difference":
         """The other way round, for showing. `start` is still in the first wording."""
@@ -155,10 +157,4 @@ def _trimmed(a: str, b: str, gap: _Gap) -> _Gap:
 
 
 def _shared_space(a: str, b: str) -> int:
-    return len(
-        list(
-            takewhile(
-                lambda pair: pair[0] == pair[1] and pair[0].isspace(), zip(a, b, strict=False)
-            )
-        )
-    )
+    return common_prefix(a[: len(a) - len(a.lstrip())], b)

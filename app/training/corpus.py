@@ -167,8 +167,10 @@ def _examples(
         except InputError as error:
             raise InputError(f"{source.name}, conversation {total:,}: {error}") from error
         kept = [run[: context + 1] for run in whole if max(run[1 : context + 1], default=-1) >= 0]
-        unused += not kept
-        cut += bool(kept) and any(len(run) > context + 1 for run in whole)
+        if not kept:
+            unused += 1
+        elif any(len(run) > context + 1 for run in whole):
+            cut += 1
         yield from kept
     longer = f"Raise {setting('context', 'the context')}"
     if unused == total:
