@@ -1,6 +1,5 @@
 """How a finding is drawn: tints on the conversation, ribbons to the answer, and signed bars."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -70,7 +69,7 @@ def _every_pull(finding: Finding) -> Pulls:
     """Every word is tinted. Only a rerun earns a ribbon."""
     pulls, ribbons = [], 0
     for found in finding.ranked:
-        strength = _signed_strength(finding, found) * _CONFIDENCE[found.verdict]
+        strength = found.strength * _CONFIDENCE[found.verdict]
         tied = found.verdict in ("strong", "weak") and abs(strength) >= _THINNEST_RIBBON
         tied = tied and ribbons < MOST_CAUSES
         if tied:
@@ -97,7 +96,7 @@ def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = 
         CauseBar(
             _name(found),
             _place(finding, found.word),
-            _signed_strength(finding, found),
+            found.strength,
             found.outcome is not None,
             (_chances(finding, found), *(_details(found) if detailed else [_basis(found)])),
             faint=found.verdict == "unclear",
@@ -128,13 +127,6 @@ def link_bars(finding: Finding, links: Sequence[Link]) -> CauseBars:
 def _place(finding: Finding, word: PromptWord) -> str:
     alone = len(finding.run.request.conversation.messages) == 1
     return "" if alone else sentences.speaker(finding.run, word.message)
-
-
-def _signed_strength(finding: Finding, found: WordFinding) -> float:
-    """Where a rerun is clear, its side is the one shown, so that a bar agrees with its chances."""
-    if finding.subject and found.outcome and found.verdict != "unclear":
-        return math.copysign(found.strength, found.outcome.before - found.outcome.after)
-    return found.strength
 
 
 def _name(found: WordFinding) -> str:

@@ -79,7 +79,8 @@ class Instructions:
         if not strong:
             return "It hardly moves this answer" if total == 1 else "None moves this answer much"
         if strong == total:
-            return "It shapes this answer" if total == 1 else f"All {total} shape this answer"
+            every = {1: "It shapes", 2: "Both shape"}.get(total, f"All {total} shape")
+            return f"{every} this answer"
         return f"{strong} of {total} {'does' if strong == 1 else 'do'} most of the work"
 
     def explanation(self, run: Run, instruction: Instruction) -> str:

@@ -14,7 +14,7 @@ def report_of(*shifts, noise=0.04):
     ("report", "verdicts", "summary"),
     [
         (report_of(7.1, 0.4, 0.05), "strong weak unclear", "1 of 3 does most of the work"),
-        (report_of(0.5, 0.4), "strong strong", "All 2 shape this answer"),
+        (report_of(0.5, 0.4), "strong strong", "Both shape this answer"),
         (report_of(0.5, 0.4, noise=0.3), "unclear unclear", "None moves this answer much"),
     ],
 )

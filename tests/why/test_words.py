@@ -81,3 +81,9 @@ def test_the_known_causes_of_the_built_in_model_come_first(model_named, prompt, 
     model = model_named("tiny")
     ranked = find(model, ask(model, prompt, 32)).ranked
     assert [found.word.text for found in ranked[: len(causes)]] == causes
+
+
+def test_chances_too_small_to_print_are_compared(model_named):
+    model = model_named("tiny")
+    finding = find(model, ask(model, "Please tell a sad story about Mia.", answer="Arr"))
+    assert "times lower, though under 0.01% either way" in sentences.headline(finding)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import copysign
 
 import numpy as np
 
@@ -90,12 +91,18 @@ class Finding:
         def effect(row: int | None) -> float | None:
             return None if row is None else self.margin - float(margins[row])
 
+        def strength(score: float, outcome: Outcome | None) -> float:
+            """A clear rerun gives the side, so that a bar agrees with the chances beside it."""
+            if self.subject and outcome and outcome.verdict != "unclear":
+                return copysign(score / top, outcome.before - outcome.after)
+            return score / top
+
         return tuple(
             WordFinding(
                 index,
                 word,
                 score,
-                score / top,
+                strength(score, outcomes.get(index)),
                 effect(self._alone.get(index)),
                 effect(self._together.get(index)),
                 outcomes.get(index),

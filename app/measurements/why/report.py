@@ -116,7 +116,8 @@ def _decisions_table(finding: Finding) -> Table:
 
 
 def _bar(found: WordFinding) -> BarCell:
-    return BarCell("for" if found.score >= 0 else "against", found.strength / 2, 1)
+    side = "for" if found.strength >= 0 else "against"
+    return BarCell("" if found.verdict == "unclear" else side, found.strength / 2, 1)
 
 
 def _change(finding: Finding, found: WordFinding) -> str:

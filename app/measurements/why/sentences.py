@@ -3,6 +3,7 @@
 from app.measurements.why.decisions import Link
 from app.measurements.why.finding import Finding, Outcome, WordFinding
 from app.measurements.why.result import PromptWord
+from app.measurements.why.verdicts import looks_strong
 from app.runs.run import Run
 from app.text.wording import chance, chance_arrow, chance_change, label, quoted
 from app.text.words import find_sentences
@@ -83,7 +84,7 @@ def explanation(finding: Finding, found: WordFinding) -> str:
 
 
 def chances(outcome: Outcome) -> str:
-    return chance_arrow(outcome.before, outcome.after)
+    return _times(outcome) or chance_arrow(outcome.before, outcome.after)
 
 
 def chances_heading(finding: Finding) -> str:
@@ -138,14 +139,15 @@ def _because(finding: Finding, cause: PromptWord, outcome: Outcome) -> str:
         return (
             f"{subject} won a near tie, which {quoted(cause.text)} only tips: without it, {change}."
         )
+    proof = f"without {'any mention' if several else 'that word'}, {change}"
     if cause.text.casefold() == outcome.subject.text.casefold():
-        source = f"is copied from {_sentence_around(run, cause)}"
-        return f"{subject} {source}: without {'any mention' if several else 'that word'}, {change}."
-    verb = "comes from" if outcome.verdict == "strong" else "owes a little to"
+        return f"{subject} is copied from {_sentence_around(run, cause)}: {proof}."
     place = f"{quoted(cause.text)} in {_message_name(run, cause.message)}"
-    return (
-        f"{subject} {verb} {place}: without {'any mention' if several else 'that word'}, {change}."
-    )
+    if outcome.verdict == "strong":
+        return f"{subject} comes from {place}: {proof}."
+    if looks_strong(outcome.before, outcome.after):
+        return f"{subject} may come from {place}: {proof}, but cosmetic edits move it far too."
+    return f"{subject} owes a little to {place}: {proof}."
 
 
 def _what_happens(finding: Finding, outcome: Outcome, subject: str | None) -> str:
@@ -153,9 +155,20 @@ def _what_happens(finding: Finding, outcome: Outcome, subject: str | None) -> st
     whose = f"the chance of {subject}" if subject else "its chance"
     against = f" against {quoted(versus)}" if versus else ""
     change = chance_change(outcome.before, outcome.after)
+    if times := _times(outcome):
+        change = f"is {times}, though {chance(outcome.before)} either way"
     if outcome.replacement is None:
         return f"{whose}{against} {change}"
     return f"{whose}{against} {change}, and the model would {in_its_place(outcome.replacement)}"
+
+
+def _times(outcome: Outcome) -> str | None:
+    """For a clear change between two chances that are too small to print."""
+    low, high = sorted((outcome.before, outcome.after))
+    if outcome.verdict == "unclear" or chance(low) != chance(high) or not low:
+        return None
+    factor = float(f"{high / low:.2g}")
+    return f"{factor:,.12g} times {'lower' if outcome.after == low else 'higher'}"
 
 
 def in_its_place(replacement: str) -> str:

@@ -44,5 +44,11 @@ def judge(log_chances: Floats, controls: list[int]) -> Changes:
     return Changes(exact[0], exact, levels, sizes.astype(np.float32))
 
 
+def looks_strong(before: float, after: float) -> bool:
+    """Whether the chances alone would make it strong, were it not for the controls."""
+    low, high = sorted((before, after))
+    return high >= low * _FACTORS[-1] or high - low >= _POINTS[-1]
+
+
 def is_close_call(top_logprobs: tuple[float, ...]) -> bool:
     return top_logprobs[0] - top_logprobs[1] < _CLOSE_CALL
