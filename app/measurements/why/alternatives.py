@@ -13,6 +13,7 @@ from app.measurements.why.sentences import lead_cause
 from app.measurements.why.whole_words import Opening, finish_words
 from app.runs.model import Model
 from app.runs.run import Run
+from app.text.wording import label
 
 _REPLACEMENTS = 4  # of the strongest words; each costs a rerun or two
 
@@ -39,13 +40,13 @@ def with_runners_up(model: Model, run: Run, why: Why, check: Check) -> Why:
     answered = run.answer_tokens[token]
     own = (w for w in answer_words(run, why.cut_off) if w.tokens[0] == token)
     word = next((run.answer[answered.start : w.start] + w.text for w in own), answered.text)
-    runners_up: dict[str, RunnerUp] = {}
+    runners_up: dict[str, RunnerUp] = {}  # by how they read, which a space does not change
     for candidate, logprob in zip(choice.top_ids, choice.top_logprobs, strict=True):
         is_answer = candidate == choice.id
         text = word if is_answer else next(texts)
-        if is_answer or text != word:
-            runners_up.setdefault(text, RunnerUp(text, exp(logprob), is_answer))
-    runners_up.setdefault(word, RunnerUp(word, exp(choice.logprob), is_answer=True))
+        if is_answer or label(text) != label(word):
+            runners_up.setdefault(label(text), RunnerUp(text, exp(logprob), is_answer))
+    runners_up.setdefault(label(word), RunnerUp(word, exp(choice.logprob), is_answer=True))
     return replace(why, runners_up=tuple(runners_up.values()))
 
 
