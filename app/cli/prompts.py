@@ -21,16 +21,16 @@ if TYPE_CHECKING:
     from app.runs.model import Model
     from app.runs.run import Request, Run
 
-_Messages = Annotated[tuple[Message, ...], msgspec.Meta(min_length=1)]
+_SomeMessages = Annotated[tuple[Message, ...], msgspec.Meta(min_length=1)]
 _Parsed = TypeVar("_Parsed")
 LARGEST_PROMPTS_FILE = 2**28
 
 
-class _Line(msgspec.Struct):
+class _PromptLine(msgspec.Struct):
     """A line of --prompts. What it leaves out comes from the command's own options."""
 
     prompt: str | None = None
-    messages: _Messages | None = None
+    messages: _SomeMessages | None = None
     answer: str | None = None
     versus: str | None = None
     raw: bool | None = None
@@ -50,7 +50,7 @@ def read_messages(path: str, args: argparse.Namespace, reporter: Reporter) -> tu
 
     text = read_text_file(path, reporter, args.encoding)
     fault = f"{path} must be a JSON list of messages, each with a role and its content"
-    return _parse(text, _Messages, fault)
+    return _parse(text, _SomeMessages, fault)
 
 
 def answer_each(
@@ -131,7 +131,7 @@ def _answer_lines(
 def _read_line(
     text: str, args: argparse.Namespace, reporter: Reporter
 ) -> tuple[Request, argparse.Namespace]:
-    line = _parse(text, _Line, "A line must be a JSON object with a prompt or messages")
+    line = _parse(text, _PromptLine, "A line must be a JSON object with a prompt or messages")
     if (line.prompt is None) == (line.messages is None):
         raise InputError("A line must have either a prompt or messages.")
     own = msgspec.structs.asdict(line)

@@ -156,16 +156,16 @@ def _export(training: "Training", path: Path) -> None:
 
 
 def _report(training: "Training") -> dict[str, Any]:
-    standing = training.standing
+    status = training.status
     return {
         "format": 1,
         "folder": str(training.folder.path),
-        "steps": standing.step,
-        "tokens": standing.tokens,
-        "loss": standing.loss,
-        "validation_loss": standing.validation_loss,
-        "tokens_per_second": standing.tokens_per_second,
-        "induction_score": standing.induction_score,
+        "steps": status.step,
+        "tokens": status.tokens,
+        "loss": status.loss,
+        "validation_loss": status.validation_loss,
+        "tokens_per_second": status.tokens_per_second,
+        "induction_score": status.induction_score,
         "weights": training.weight_count,
         "backend": training.trainer.backend,
         "adapter": training.trainer.adapter,

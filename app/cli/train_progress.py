@@ -15,7 +15,7 @@ from app.errors import Cancelled
 from app.progress import Reporter
 from app.signals import ending_signals
 from app.training.loop import Training
-from app.training.wording import describe_model, describe_scores, describe_standing
+from app.training.wording import describe_model, describe_scores, describe_status
 
 _LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
 
@@ -61,22 +61,22 @@ def follow(training: Training, reporter: Reporter) -> None:
     task = bar.add_task("", total=training.recipe.steps, completed=step)
     logged = time.monotonic()
     with bar:
-        for standing in training.run(reporter):
-            line = describe_standing(standing)
-            bar.update(task, completed=standing.step, description=line)
+        for status in training.run(reporter):
+            line = describe_status(status)
+            bar.update(task, completed=status.step, description=line)
             if console.is_terminal:
-                if any(at == standing.step for at, _ in training.position.validation_losses[-1:]):
-                    console.print(f"step {standing.step:,} · {describe_scores(standing)}")
+                if any(at == status.step for at, _ in training.position.validation_losses[-1:]):
+                    console.print(f"step {status.step:,} · {describe_scores(status)}")
             elif time.monotonic() - logged >= _LOG_SECONDS:
                 logged = time.monotonic()
                 print(line, file=sys.stderr)
 
 
 def summary(training: Training) -> str:
-    standing = training.standing
-    speed = f" at {standing.tokens_per_second:,.0f} a second" if standing.tokens_per_second else ""
+    status = training.status
+    speed = f" at {status.tokens_per_second:,.0f} a second" if status.tokens_per_second else ""
     return (
-        f"Trained to step {standing.step:,} on {standing.tokens:,} tokens{speed}.\n"
-        f"{describe_scores(standing).capitalize()}\n"
+        f"Trained to step {status.step:,} on {status.tokens:,} tokens{speed}.\n"
+        f"{describe_scores(status).capitalize()}\n"
         f"Look inside it: heedmap --model {shlex.quote(str(training.folder.path))}"
     )

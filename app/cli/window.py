@@ -27,9 +27,9 @@ def main(args: argparse.Namespace) -> int:
         raise InputError("Give either a saved run or --prompt, not both.")
     require_display()
 
-    from app.ui.application import Launch, launch
+    from app.ui.application import StartOptions, launch
 
     given = {"name": args.model, "backend": args.backend, "precision": args.precision}
     model = {field: value for field, value in given.items() if value is not None}
     tokens = {"start_token": args.start_token, "special_tokens": args.special_tokens}
-    return launch(Launch(args.run, args.prompt, args.raw, args.system, model, **tokens))
+    return launch(StartOptions(args.run, args.prompt, args.raw, args.system, model, **tokens))

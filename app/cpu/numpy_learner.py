@@ -11,7 +11,7 @@ from app.errors import Check
 from app.model.config import Config
 from app.model.matrix import Matrix
 from app.ops.gradients import GradientJob, GradientProgram
-from app.ops.learning import KINDS, Kind, Update
+from app.ops.learning import TENSOR_GROUPS, TensorGroup, Update
 
 _NUMBERS_AT_ONCE = 1 << 15  # so that AdamW's temporaries stay in the nearest caches
 
@@ -24,7 +24,7 @@ class NumpyLearner:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._arrays: dict[Kind, list[Floats]] = {kind: [] for kind in KINDS}
+        self._arrays: dict[TensorGroup, list[Floats]] = {kind: [] for kind in TENSOR_GROUPS}
 
     def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> TrainedAffine:
         return self._keep_affine(matrix.to_float32(), bias)
@@ -48,10 +48,10 @@ class NumpyLearner:
                 _adamw(arrays, update, update.shortening(norm))
         return norm
 
-    def read(self, kind: Kind, parameters: Sequence[int]) -> list[Floats]:
+    def read(self, kind: TensorGroup, parameters: Sequence[int]) -> list[Floats]:
         return [self._arrays[kind][index].copy() for index in parameters]
 
-    def write(self, kind: Kind, parameter: int, values: Floats) -> None:
+    def write(self, kind: TensorGroup, parameter: int, values: Floats) -> None:
         self._arrays[kind][parameter][:] = values
 
     def _keep_affine(self, values: Floats, bias: Floats | None) -> TrainedAffine:
@@ -68,7 +68,7 @@ class NumpyLearner:
 
 
 def _adamw(arrays: Sequence[Floats], update: Update, shortening: float) -> None:
-    """arrays: one parameter's, in the order of KINDS."""
+    """arrays: one parameter's, in the order of TENSOR_GROUPS."""
     decay = update.decay if arrays[0].ndim == 2 else 1
     step = max(1, _NUMBERS_AT_ONCE // arrays[0][0].size)
     for start in range(0, len(arrays[0]), step):

@@ -18,7 +18,7 @@ from app.model.weights import count_weights
 from app.naming import setting
 from app.ops.gradients import GradientJob, Targets
 from app.ops.learning import AdamW as AdamW
-from app.ops.learning import Kind, Learner
+from app.ops.learning import Learner, TensorGroup
 from app.progress import SILENT, Reporter
 
 
@@ -124,7 +124,7 @@ class Trainer:
                 jobs.append(replace(part, kept_layers=kept))
         return jobs
 
-    def _read(self, kind: Kind) -> dict[str, Floats]:
+    def _read(self, kind: TensorGroup) -> dict[str, Floats]:
         tensors: dict[str, Floats] = {}
         arrays = self.learner.read(kind, range(len(self._parameters)))
         for parameter in reversed(self._parameters):
@@ -134,7 +134,7 @@ class Trainer:
             tensors |= parameter.split(values)
         return tensors
 
-    def _write(self, kind: Kind, tensors: Mapping[str, Floats]) -> None:
+    def _write(self, kind: TensorGroup, tensors: Mapping[str, Floats]) -> None:
         for index, parameter in enumerate(self._parameters):
             values = parameter.join(NamedTensors(self.config, tensors))
             if kind == "weights" and parameter.offset:

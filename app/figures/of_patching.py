@@ -11,7 +11,7 @@ from app.figures.axis import Axis, with_positions
 from app.figures.bar_table import BarColumn, BarTable
 from app.figures.grid import Grid
 from app.figures.scale import Scale, share, signed_scale
-from app.measurements.circuits.patching import Outcomes, Patches
+from app.measurements.circuits.patching import Patches, PatchGrid
 from app.measurements.circuits.patching_report import next_tokens, pair_label, restored_text
 from app.text.wording import spaced_label
 
@@ -39,7 +39,7 @@ def heads_atlas(patches: Patches) -> Atlas:
     return Atlas(len(values), values.shape[1], scale, values=values, numbered=True)
 
 
-def chances_table(patches: Patches, grid: Outcomes, place: tuple[int, int]) -> BarTable:
+def chances_table(patches: Patches, grid: PatchGrid, place: tuple[int, int]) -> BarTable:
     """The next token's chances under one patch."""
     chances = next_tokens(patches, grid, place)
     wanted = (patches.answer[0], patches.rival)
@@ -50,7 +50,7 @@ def chances_table(patches: Patches, grid: Outcomes, place: tuple[int, int]) -> B
     return BarTable("next token", names, [column], tokens.index(patches.answer[0]))
 
 
-def _coloured(patches: Patches, grid: Outcomes, least_top: float) -> tuple[Floats, Scale]:
+def _coloured(patches: Patches, grid: PatchGrid, least_top: float) -> tuple[Floats, Scale]:
     """Shares of a tiny gap would look large, so there the margin's own change is drawn."""
     if patches.hardly_differ:
         changes = grid.margins - np.float32(patches.margin_b)

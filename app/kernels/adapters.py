@@ -10,9 +10,9 @@ from typing import Literal
 
 import wgpu  # type: ignore[import-untyped]
 
-Kind = Literal["discrete", "integrated", "other", "software"]
+AdapterKind = Literal["discrete", "integrated", "other", "software"]
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, AdapterKind] = {
     "DiscreteGPU": "discrete",
     "IntegratedGPU": "integrated",
     "Unknown": "other",
@@ -23,7 +23,7 @@ _KINDS: dict[str, Kind] = {
 @dataclass(frozen=True)
 class Adapter:
     name: str
-    kind: Kind
+    kind: AdapterKind
     api: str  # Vulkan, Metal, D3D12 or OpenGL
     driver: str
     handle: wgpu.GPUAdapter = field(repr=False, compare=False)

@@ -23,7 +23,7 @@ _IN_STOCK = 8
 _THREAD = ThreadPoolExecutor(1, "heedmap-encode")
 
 
-class _Launch(Structure):
+class _LaunchStruct(Structure):
     _fields_ = (("pipeline", c_void_p), ("bind_group", c_void_p), *((n, c_uint32) for n in "xyz"))
 
 
@@ -33,7 +33,9 @@ class CommandStock:
     def __init__(self, device: wgpu.GPUDevice, dispatches: Sequence[Dispatch]) -> None:
         self._device = device
         self._dispatches = dispatches  # They keep alive what the launches point to.
-        self._launches = (_Launch * len(dispatches))(*(_Launch(*d.launch) for d in dispatches))
+        self._launches = (_LaunchStruct * len(dispatches))(
+            *(_LaunchStruct(*d.launch) for d in dispatches)
+        )
         self._ready: deque[wgpu.GPUCommandBuffer] = deque()
         self._filling: Future[None] | None = None
 

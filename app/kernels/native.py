@@ -21,10 +21,10 @@ ffi, lib, libf = _api.ffi, _api.lib, _api.libf  # libf raises the errors that wg
 
 Launch = tuple[c_void_p, c_void_p, int, int, int]
 """The addresses of a pipeline and a bind group, which someone else keeps alive, and a grid."""
-Stretch = tuple[wgpu.GPUBuffer, int, int]
+BufferRange = tuple[wgpu.GPUBuffer, int, int]
 """A buffer, an offset and a size."""
-Copy = tuple[Stretch, wgpu.GPUBuffer, int]
-"""From a stretch, to a buffer at an offset."""
+Copy = tuple[BufferRange, wgpu.GPUBuffer, int]
+"""From a range, to a buffer at an offset."""
 
 # Called through PyDLL, functions keep the interpreter's lock, so none that waits is called so.
 # Declared argument types would double their cost; a plain int is passed as 32 bits.
@@ -53,7 +53,7 @@ def compile_module(
 
 
 def bind(
-    device: wgpu.GPUDevice, layout: wgpu.GPUBindGroupLayout, bindings: Mapping[int, Stretch]
+    device: wgpu.GPUDevice, layout: wgpu.GPUBindGroupLayout, bindings: Mapping[int, BufferRange]
 ) -> wgpu.GPUBindGroup:
     fields = [
         {"binding": number, "buffer": buffer._internal, "offset": offset, "size": size}

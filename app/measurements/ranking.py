@@ -11,13 +11,13 @@ from app.runs.results import Removal, Verdict, noise_floor, strong_floors, verdi
 from app.runs.run import Run
 from app.text.wording import chance_change, label, quoted, shorten
 
-Kind = Literal["word", "group", "phrase", "sentence"]
+PartKind = Literal["word", "group", "phrase", "sentence"]
 
 
 @dataclass(frozen=True, eq=False)
 class Ranked:
     removal: Removal
-    kind: Kind
+    kind: PartKind
     source: str  # what its conversation calls its message
     kl: float | None  # over the chosen answer tokens
     verdict: Verdict | None
@@ -65,14 +65,14 @@ def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking:
     tokens = list(chosen or range(len(run.predictions)))
     floor = noise_floor(steering.controls, tokens)
     strong_from = floor * strong_floors(steering.method, len(tokens))
-    kinds: dict[Kind, tuple[Removal, ...]] = {
+    kinds: dict[PartKind, tuple[Removal, ...]] = {
         "word": steering.words,
         "group": steering.groups,
         "phrase": steering.phrases,
         "sentence": steering.sentences,
     }
 
-    def ranked(kind: Kind, removal: Removal) -> Ranked:
+    def ranked(kind: PartKind, removal: Removal) -> Ranked:
         source = run.request.conversation.source(removal.message)
         if removal.effect is None:
             return Ranked(removal, kind, source, None, None, False, False)

@@ -60,11 +60,11 @@ def load_parameters(
     tensors: Tensors, store: Store[Linear, Norm], reporter: Reporter = SILENT
 ) -> tuple[Weights[Linear, Norm], list[Parameter]]:
     """Hand `store` the weights as float32. Each bias is listed after its matrix or gain."""
-    watcher = _Watcher(tensors, store)
-    return load_weights(watcher, watcher, "full", reporter), watcher.parameters
+    recorder = _ParameterRecorder(tensors, store)
+    return load_weights(recorder, recorder, "full", reporter), recorder.parameters
 
 
-class _Watcher(Generic[Linear, Norm]):
+class _ParameterRecorder(Generic[Linear, Norm]):
     """Notes which tensors the loader reads before it keeps each matrix or norm."""
 
     def __init__(self, tensors: Tensors, store: Store[Linear, Norm]) -> None:

@@ -9,10 +9,10 @@ from app.errors import Check
 from app.model.weights import Store
 from app.ops.gradients import GradientJob, GradientProgram
 
-Kind = Literal["weights", "gradients", "first_moments", "second_moments"]
+TensorGroup = Literal["weights", "gradients", "first_moments", "second_moments"]
 """The four numbers that training keeps for each weight."""
 
-KINDS: tuple[Kind, ...] = ("weights", "gradients", "first_moments", "second_moments")
+TENSOR_GROUPS: tuple[TensorGroup, ...] = ("weights", "gradients", "first_moments", "second_moments")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Learner(Store[Any, Any], Protocol):
     def update(self, update: Update) -> float:
         """Returns the gradient's norm. If that is not finite, nothing changes."""
 
-    def read(self, kind: Kind, parameters: Sequence[int]) -> list[Floats]:
+    def read(self, kind: TensorGroup, parameters: Sequence[int]) -> list[Floats]:
         """Copies, each in the shape that it was kept in."""
 
-    def write(self, kind: Kind, parameter: int, values: Floats) -> None: ...
+    def write(self, kind: TensorGroup, parameter: int, values: Floats) -> None: ...

@@ -82,9 +82,9 @@ def compare(model: Model, a: Run, b: Run, reporter: Reporter = SILENT) -> Compar
 
 def shifts(comparison: Comparison) -> dict[str, float]:
     """The shift from A to B, beside the yardsticks that say whether it is large."""
-    crossing = comparison.over_a
-    deletion = {"Changed words deleted": crossing.deletion.total} if crossing.deletion else {}
-    return {"A to B": crossing.shift.total, **deletion, "Noise floor": crossing.noise_floor}
+    over_a = comparison.over_a
+    deletion = {"Changed words deleted": over_a.deletion.total} if over_a.deletion else {}
+    return {"A to B": over_a.shift.total, **deletion, "Noise floor": over_a.noise_floor}
 
 
 def estimate_comparing(model: Model, a: Run, b: Run) -> float:

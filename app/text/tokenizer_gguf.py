@@ -40,7 +40,7 @@ _PREFIX = "tokenizer.ggml."
 _Id = Annotated[int, Meta(ge=0)]
 
 
-class _Settings(Struct, kw_only=True):
+class _TokenizerSettings(Struct, kw_only=True):
     model: Literal["gpt2", "llama"]  # byte-level BPE, or SentencePiece's
     pre: str = "default"
     tokens: list[Annotated[str, Meta(max_length=LONGEST_TOKEN)]]
@@ -69,7 +69,7 @@ def read_gguf_tokenizer(file: GgufFile, vocabulary: int) -> TokenizerParts:
     if file.is_gemma_of_ollama:
         own.setdefault("add_space_prefix", False)
         template = template or _GEMMA_TEMPLATE
-    settings = parse(own, _Settings, f"The tokenizer in {file.path}")
+    settings = parse(own, _TokenizerSettings, f"The tokenizer in {file.path}")
     if settings.model == "gpt2" and settings.pre not in _SPLITTERS:
         raise InputError(
             f"{file.path} sets {_PREFIX}pre to {settings.pre[:80]}, and Heedmap splits text only "
@@ -81,7 +81,7 @@ def read_gguf_tokenizer(file: GgufFile, vocabulary: int) -> TokenizerParts:
         raise file.damaged(f"its tokenizer cannot be built: {error}") from error
 
 
-def _build(settings: _Settings, template: Any, vocabulary: int) -> TokenizerParts:
+def _build(settings: _TokenizerSettings, template: Any, vocabulary: int) -> TokenizerParts:
     tokens = settings.tokens
     ids: dict[str, int] = {}
     for token_id, token in enumerate(tokens):
@@ -132,7 +132,7 @@ def _build(settings: _Settings, template: Any, vocabulary: int) -> TokenizerPart
     )
 
 
-def _sentencepiece(settings: _Settings, ids: dict[str, int]) -> tokenizers.Tokenizer:
+def _sentencepiece(settings: _TokenizerSettings, ids: dict[str, int]) -> tokenizers.Tokenizer:
     """SentencePiece lists no merges: of all neighbours, it joins those whose token scores best."""
     scores = dict(zip(ids, settings.scores, strict=True))
     merges = [

@@ -6,7 +6,7 @@ from app.errors import InputError
 from app.text.chat import prompt_ids
 from app.text.conversation import Conversation, Message
 from app.text.tokenizer import Tokenizer
-from app.training.sources import Messages
+from app.training.sources import MessageList
 
 
 def uncounted(token: int) -> int:
@@ -25,7 +25,7 @@ def end_of_turn(tokenizer: Tokenizer) -> int:
     return ends[before] if len(ends) > before else min(tokenizer.end_ids)
 
 
-def chat_sequences(tokenizer: Tokenizer, messages: Messages, end: int) -> Iterator[list[int]]:
+def chat_sequences(tokenizer: Tokenizer, messages: MessageList, end: int) -> Iterator[list[int]]:
     """Each answer follows exactly the prompt that the model would be given for it.
 
     That is one sequence, unless the template rewrites earlier turns, as Qwen3's does.

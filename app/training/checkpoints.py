@@ -24,24 +24,24 @@ from app.training.sources import file_digest
 _NAME = re.compile(r"step-([0-9]+)-([0-9a-f]{64})\.safetensors")
 KEPT_CHECKPOINTS = 2
 _GROUPS = ("weights", "first_moments", "second_moments")
-_Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+_Tally = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
-class Position(msgspec.Struct, frozen=True, kw_only=True):
+class TrainingProgress(msgspec.Struct, frozen=True, kw_only=True):
     """How far a run has come. Its schedule follows from the step and the recipe."""
 
     format: Literal[1] = 1
     binding: str  # the SHA-256 of the recipe, the tokenizer and the data
-    step: _Count = 0
-    tokens: _Count = 0
-    drawn: tuple[_Count, ...]  # the sampler's place
-    validation_losses: tuple[tuple[_Count, float], ...] = ()  # each with its step
-    induction_scores: tuple[tuple[_Count, float], ...] = ()
+    step: _Tally = 0
+    tokens: _Tally = 0
+    drawn: tuple[_Tally, ...]  # the sampler's place
+    validation_losses: tuple[tuple[_Tally, float], ...] = ()  # each with its step
+    induction_scores: tuple[tuple[_Tally, float], ...] = ()
 
 
 @dataclass(frozen=True)
 class SavedState:
-    position: Position
+    position: TrainingProgress
     losses: Floats  # [step]
     trainer: TrainerState
 
@@ -114,7 +114,9 @@ def read_checkpoint(path: Path) -> SavedState:
     groups: dict[str, dict[str, Floats]] = {group: {} for group in _GROUPS}
     try:
         with safe_open(path, framework="np") as file:
-            position = msgspec.json.decode((file.metadata() or {})["position"], type=Position)
+            position = msgspec.json.decode(
+                (file.metadata() or {})["position"], type=TrainingProgress
+            )
             losses = file.get_tensor("losses")
             for key in set(file.keys()) - {"losses"}:
                 group, _, tensor = key.partition("/")

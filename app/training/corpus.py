@@ -18,7 +18,7 @@ from app.text.tokenizer import Tokenizer
 from app.text.wording import shorten, visible
 from app.training.chat_examples import chat_sequences, end_of_turn
 from app.training.recipe import Recipe
-from app.training.sources import NEXT_FILE, Kind, Source
+from app.training.sources import NEXT_FILE, Source, SourceKind
 
 TokenIds = Sequence[int] | NDArray[np.int32]
 HELD_OUT = 10  # one part in so many
@@ -29,7 +29,7 @@ class StoredSource(msgspec.Struct, frozen=True):
     """A source's entry in data.json. Its files have its index for a name."""
 
     name: str
-    kind: Kind
+    kind: SourceKind
     weight: float
     number_type: Literal["<i2", "<i4"]
 

@@ -23,8 +23,8 @@ from app.naming import setting
 from app.progress import SILENT, Reporter
 from app.training.base_model import find_base
 from app.training.checkpoints import (
-    Position,
     SavedState,
+    TrainingProgress,
     load_newest,
     remove_old_checkpoints,
     save_checkpoint,
@@ -44,7 +44,7 @@ _PROBE_TOKENS = 64
 
 
 @dataclass(frozen=True)
-class Standing:
+class TrainingStatus:
     """Where a run stands. Speed and the time left are unknown until it has made a step."""
 
     step: int
@@ -94,7 +94,7 @@ class Training:
         )
         optimiser = AdamW(beta2=0.98, weight_decay=recipe.weight_decay)
         self.trainer = open_trainer(tensors, backend, optimiser, reporter)
-        self.position = Position(binding=self.data.binding, drawn=(0,) * len(weights))
+        self.position = TrainingProgress(binding=self.data.binding, drawn=(0,) * len(weights))
         self._losses = array("f")
         if saved:
             self.trainer.restore(saved.trainer)
@@ -147,11 +147,11 @@ class Training:
         return np.array(self._losses, np.float32)
 
     @property
-    def standing(self) -> Standing:
+    def status(self) -> TrainingStatus:
         position = self.position
         recent = self._losses[-min(max(position.step // 10, 1), _RECENT_STEPS) :]
         left = self.recipe.steps - position.step
-        return Standing(
+        return TrainingStatus(
             position.step,
             self.recipe.steps,
             position.tokens,
@@ -162,14 +162,14 @@ class Training:
             left * self._elapsed / self._steps if self._steps else None,
         )
 
-    def run(self, reporter: Reporter = SILENT) -> Iterator[Standing]:
+    def run(self, reporter: Reporter = SILENT) -> Iterator[TrainingStatus]:
         """Step to the end. If the work is cancelled, what is done is saved first."""
         try:
             while not self.finished:
                 started = time.perf_counter()
                 self._step(reporter)
                 self._after_step()
-                yield self.standing
+                yield self.status
                 self._elapsed += time.perf_counter() - started
                 self._steps += 1
         except Cancelled:

@@ -14,7 +14,7 @@ from app.engine.trainer import Examples
 from app.training.chat_examples import uncounted
 from app.training.corpus import Corpus
 
-Place = tuple[int, ...]
+DrawnCounts = tuple[int, ...]
 """How many rows have been drawn from each source."""
 
 _ROUNDS = 4
@@ -30,7 +30,7 @@ class BatchSampler:
         self._seed = seed
         self._context = context
 
-    def draw(self, place: Place, count: int) -> tuple[list[Ints], Place]:
+    def draw(self, place: DrawnCounts, count: int) -> tuple[list[Ints], DrawnCounts]:
         """The next rows, and the place after them."""
         drawn, rows = list(place), []
         for _ in range(count):

@@ -15,8 +15,8 @@ from app.progress import Reporter
 from app.text.conversation import Message
 from app.text.files import read_text_blocks
 
-Messages = tuple[Message, ...]
-Kind = Literal["text", "examples"]
+MessageList = tuple[Message, ...]
+SourceKind = Literal["text", "examples"]
 NEXT_FILE = ""
 """Among the pieces of a text, the place where one file ends and another begins."""
 
@@ -33,14 +33,14 @@ class Source:
     """
 
     name: str
-    kind: Kind
-    read: Callable[[], Iterable[str | Messages]]
+    kind: SourceKind
+    read: Callable[[], Iterable[str | MessageList]]
     weight: float | None = None
     has_conversations: bool = False
 
 
 class _ConversationLine(msgspec.Struct):
-    messages: Messages
+    messages: MessageList
 
 
 def holds_conversations(path: Path) -> bool:
@@ -99,7 +99,7 @@ def _sources_of(
     for some in filter(None, (texts, talks)):
         share = None if weight is None else weight * _size(some) / _size(files)
         read = partial(_read_files, some, encoding, reporter)
-        kind: Kind = "examples" if some is talks else "text"
+        kind: SourceKind = "examples" if some is talks else "text"
         sources.append(Source(name, kind, read, share, has_conversations=some is talks))
     return sources
 
@@ -127,7 +127,7 @@ def _readable_files(path: Path, encoding: str | None, reporter: Reporter) -> lis
 
 def _read_files(
     files: list[Path], encoding: str | None, reporter: Reporter
-) -> Iterator[str | Messages]:
+) -> Iterator[str | MessageList]:
     total, done = _size(files), 0
 
     def blocks(file: Path) -> Iterator[str]:
@@ -163,7 +163,7 @@ def _pieces(blocks: Iterable[str]) -> Iterator[str]:
         yield text
 
 
-def _conversations(file: Path, blocks: Iterable[str]) -> Iterator[Messages]:
+def _conversations(file: Path, blocks: Iterable[str]) -> Iterator[MessageList]:
     for number, line in enumerate(_lines(file, blocks), 1):
         if not line.strip():
             continue

@@ -21,7 +21,7 @@ from app.text.conversation import Conversation
 from app.text.tokenizer import Tokenizer
 from app.training.history import History, history_of
 from app.training.induction_score import induction_scores
-from app.training.loop import Standing, Training
+from app.training.loop import Training, TrainingStatus
 from app.training.sampler import unmarked
 
 _SPAN = "blacksmith"  # no letter of it comes twice
@@ -57,16 +57,16 @@ class Observation:
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class TrainingFrame:
     """All that the Train view draws."""
 
     history: History
-    standing: Standing
+    status: TrainingStatus
     probe: Probe
     observations: tuple[Observation, ...]  # of each snapshot, then the newest if it is not one
 
 
-class Watcher:
+class TrainingMonitor:
     """Runs a training and describes it. `known` spares looking at snapshots a second time."""
 
     def __init__(self, training: Training, known: Sequence[Observation] = ()) -> None:
@@ -77,7 +77,7 @@ class Watcher:
         self._snapshots: list[Observation] = []
         self._newest: Observation | None = None
 
-    def catch_up(self, reporter: Reporter) -> Frame:
+    def catch_up(self, reporter: Reporter) -> TrainingFrame:
         """Look at the snapshots so far, and at the model as it is."""
         training = self._training
         steps = [step for step in training.snapshot_steps() if step <= training.position.step]
@@ -91,13 +91,13 @@ class Watcher:
                 self._snapshots.append(self._observe(engine, step, folder, reporter.check))
         return self._last_frame(reporter.check)
 
-    def follow(self, reporter: Reporter) -> Iterator[Frame]:
+    def follow(self, reporter: Reporter) -> Iterator[TrainingFrame]:
         """Train until the end, or until `reporter` cancels: then too, a last frame comes."""
         training, marked = self._training, set(self._training.snapshot_steps())
         next_look = next_frame = 0.0
         try:
-            for standing in training.run(reporter):
-                step, started = standing.step, time.perf_counter()
+            for status in training.run(reporter):
+                step, started = status.step, time.perf_counter()
                 if step in marked or started >= next_look:
                     folder = training.folder.snapshot(step) if step in marked else None
                     self._newest = self._observe(training.engine(), step, folder, SILENT.check)
@@ -113,7 +113,7 @@ class Watcher:
             raise
         yield self._last_frame(SILENT.check)
 
-    def _last_frame(self, check: Check) -> Frame:
+    def _last_frame(self, check: Check) -> TrainingFrame:
         training, step = self._training, self._training.position.step
         if self._snapshots and self._snapshots[-1].step == step:
             self._newest = self._snapshots[-1]
@@ -122,11 +122,13 @@ class Watcher:
             self._newest = self._observe(training.engine(), step, folder, check)
         return self._frame()
 
-    def _frame(self) -> Frame:
+    def _frame(self) -> TrainingFrame:
         seen = list(self._snapshots)
         if self._newest and self._newest not in seen:
             seen.append(self._newest)
-        return Frame(history_of(self._training), self._training.standing, self._probe, tuple(seen))
+        return TrainingFrame(
+            history_of(self._training), self._training.status, self._probe, tuple(seen)
+        )
 
     def _observe(self, engine: Engine, step: int, folder: Path | None, check: Check) -> Observation:
         ids = self._probe.ids

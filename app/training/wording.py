@@ -1,7 +1,7 @@
 """A training run in words, the same in the terminal, the window and figures."""
 
 from app.text.wording import counted, duration
-from app.training.loop import Standing, Training
+from app.training.loop import Training, TrainingStatus
 
 
 def describe_model(training: Training) -> str:
@@ -13,21 +13,21 @@ def describe_model(training: Training) -> str:
     )
 
 
-def describe_scores(standing: Standing) -> str:
+def describe_scores(status: TrainingStatus) -> str:
     scores = {
-        "loss": standing.loss,
-        "validation loss": standing.validation_loss,
-        "induction score": standing.induction_score,
+        "loss": status.loss,
+        "validation loss": status.validation_loss,
+        "induction score": status.induction_score,
     }
     return " · ".join(f"{name} {value:.3f}" for name, value in scores.items() if value is not None)
 
 
-def describe_standing(standing: Standing) -> str:
-    parts = [f"step {standing.step:,} of {standing.steps:,}"]
-    if standing.loss is not None:
-        parts.append(f"loss {standing.loss:.3f}")
-    if standing.tokens_per_second:
-        parts.append(f"{standing.tokens_per_second:,.0f} tokens/s")
-    if standing.seconds_left and standing.step < standing.steps:
-        parts.append(f"{duration(standing.seconds_left)} left")
+def describe_status(status: TrainingStatus) -> str:
+    parts = [f"step {status.step:,} of {status.steps:,}"]
+    if status.loss is not None:
+        parts.append(f"loss {status.loss:.3f}")
+    if status.tokens_per_second:
+        parts.append(f"{status.tokens_per_second:,.0f} tokens/s")
+    if status.seconds_left and status.step < status.steps:
+        parts.append(f"{duration(status.seconds_left)} left")
     return " · ".join(parts)

@@ -30,7 +30,7 @@ _STORY = "Please tell a sad story about Mia."
 
 
 @dataclass(frozen=True)
-class Launch:
+class StartOptions:
     """What the command line asked for. It holds for this start, and is not stored."""
 
     run: Path | None = None
@@ -46,13 +46,13 @@ class Launch:
         return Conversation(messages, self.raw, self.start_token, self.special_tokens)
 
 
-def launch(asked: Launch) -> int:
+def launch(asked: StartOptions) -> int:
     application = QApplication.instance() or QApplication(["heedmap"])
     QApplication.setApplicationName("Heedmap")
     QApplication.setDesktopFileName("heedmap")
     collector = share_the_interpreter()
     if recovery.lost_adapter():  # The draft is newer than what the command line asked for.
-        asked = Launch(model=asked.model | (recovery.left("model") or {}))
+        asked = StartOptions(model=asked.model | (recovery.left("model") or {}))
     state = WindowState(settings_path(), **asked.model)
     window = Window(state)
 
@@ -84,7 +84,7 @@ def share_the_interpreter() -> GarbageCollector:
     return GarbageCollector(interval=0.25)
 
 
-def begin(window: Window, asked: Launch) -> None:
+def begin(window: Window, asked: StartOptions) -> None:
     """Open what was asked for or, with nothing asked, what was open last time."""
     state = window.state
     workspace, stored = state.workspace, state.settings.values

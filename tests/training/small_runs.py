@@ -40,8 +40,8 @@ def start(folder, *texts, backend="numpy", reporter=SILENT, **settings):
 def finish(training, until=None):
     """Run it to its end, or save it at that step."""
     with closing(training):
-        for standing in training.run():
-            if standing.step == until:
+        for status in training.run():
+            if status.step == until:
                 training.save()
                 break
     return training

@@ -15,8 +15,8 @@ from safetensors.numpy import save
 from app.engine.trainer import TrainerState
 from app.training.checkpoints import (
     DamagedCheckpoint,
-    Position,
     SavedState,
+    TrainingProgress,
     list_checkpoints,
     read_checkpoint,
     save_checkpoint,
@@ -25,7 +25,9 @@ from app.training.checkpoints import (
 TENSORS = st.dictionaries(
     st.text("ab./é", min_size=1), arrays(np.float32, array_shapes(max_dims=2)), max_size=3
 )
-POSITION = Position(binding="data", step=2, tokens=9, drawn=(4, 1), validation_losses=((2, 0.1),))
+POSITION = TrainingProgress(
+    binding="data", step=2, tokens=9, drawn=(4, 1), validation_losses=((2, 0.1),)
+)
 ONE = {"w": np.ones((2, 3), np.float32)}
 STATE = SavedState(POSITION, np.array([2, 1], np.float32), TrainerState(2, ONE, ONE, ONE))
 FEW = settings(max_examples=40, deadline=None)

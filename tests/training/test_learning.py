@@ -30,7 +30,7 @@ def continuation(folder, text, length, backend="numpy", precision="full"):
 def test_the_lesson_forms_an_induction_head(out):
     training = finish(start(out, lesson="induction", backend="cpu"))
     assert not set(SPAN_LENGTHS) & set(TAUGHT_LENGTHS)
-    assert training.position.induction_scores[0][1] < 0.2 < 0.7 < training.standing.induction_score
+    assert training.position.induction_scores[0][1] < 0.2 < 0.7 < training.status.induction_score
     assert continuation(out, "kqzmdwkqz", 2) == "md"
     assert continuation(out, "thequickbrownfxjmps" + "the", 16) == "quickbrownfxjmps"
 

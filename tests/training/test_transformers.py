@@ -24,7 +24,7 @@ def assert_same_validation_loss(training):
     with torch.no_grad():
         logits = torch.cat([model(row[None, :-1]).logits[0] for row in rows])
     loss = torch.nn.functional.cross_entropy(logits, torch.cat([row[1:] for row in rows]))
-    assert training.standing.validation_loss == pytest.approx(float(loss), rel=1e-5)
+    assert training.status.validation_loss == pytest.approx(float(loss), rel=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["chars", "bytes", "bpe:280"])

@@ -183,7 +183,7 @@ def start(qtbot, tmp_path, tiny_folder):
     """Opens a window on the tiny model. Keywords are settings that an earlier start stored."""
     from PySide6.QtCore import QCoreApplication, QEvent
 
-    from app.ui.application import Launch, begin
+    from app.ui.application import StartOptions, begin
     from app.ui.window import Window
     from app.ui.window_state import WindowState
 
@@ -202,7 +202,7 @@ def start(qtbot, tmp_path, tiny_folder):
         if size:
             window.resize(*size)
         window.show()
-        begin(window, asked or Launch())
+        begin(window, asked or StartOptions())
         return drivers[-1]
 
     open_window.settings = path

@@ -10,7 +10,7 @@ from PySide6.QtCore import QMimeData, QPoint, QUrl
 from PySide6.QtGui import QGuiApplication
 
 from app.attention.maps import Target, Viewport
-from app.ui.application import Launch
+from app.ui.application import StartOptions
 from app.ui.dialogs.export import ExportDialog
 
 
@@ -35,7 +35,7 @@ def test_a_saved_run_opens_without_its_model(start, tiny_folder, tmp_path):
     first.close()
     folder.rename(tmp_path / "away")
 
-    app = start(asked=Launch(run=path))
+    app = start(asked=StartOptions(run=path))
     app.settle()
     assert shown(app) == expected and app.tab("Heads").map.view.grid
     layers = app.tab("Layers").page("Margin")

@@ -4,7 +4,7 @@ import json
 
 from PySide6.QtWidgets import QSplitter
 
-from app.ui.application import Launch
+from app.ui.application import StartOptions
 from app.ui.examples import examples
 from app.ui.state.stored import read_stored
 
@@ -74,7 +74,7 @@ def test_an_open_comparison_comes_back(start):
 
 
 def test_a_prompt_on_the_command_line_keeps_the_old_draft_as_a_card(start):
-    app = start(asked=Launch(prompt="Name a fish."), draft={"text": "My draft"})
+    app = start(asked=StartOptions(prompt="Name a fish."), draft={"text": "My draft"})
     app.settle()
     assert [card.text for card in app.workspace.cards.all] == [
         "Name a fish.",

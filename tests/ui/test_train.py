@@ -73,12 +73,12 @@ def test_a_run_that_is_paused_closed_and_reopened_ends_as_one_left_alone(
     settings["steps"] = 150
     app, page = training
     app.click(page.controls.go)
-    app.until(lambda: page.session.frame and page.session.frame.standing.step)
+    app.until(lambda: page.session.frame and page.session.frame.status.step)
     press_and_wait(app, page, "paused")
-    folder, step = page.session.folder, page.session.frame.standing.step
+    folder, step = page.session.folder, page.session.frame.status.step
     assert 0 < step < 150 and page.controls.go.text() == "Resume"
     app.click(page.controls.go)
-    app.until(lambda: page.session.frame.standing.step > step)
+    app.until(lambda: page.session.frame.status.step > step)
     app.close()
 
     app = start("tiny")
@@ -87,7 +87,7 @@ def test_a_run_that_is_paused_closed_and_reopened_ends_as_one_left_alone(
     menu.aboutToShow.emit()
     next(entry for entry in menu.actions() if entry.text() == "induction-1").trigger()
     app.until(lambda: not page.session.busy)
-    assert page.session.frame.standing.step > step
+    assert page.session.frame.status.step > step
     if page.session.phase == "paused":
         press_and_wait(app, page, "finished")
     alone = small_runs.finish(small_runs.start(tmp_path / "alone", lesson="induction", **settings))
@@ -110,7 +110,7 @@ def test_a_dropped_file_is_learnt_and_its_curves_export(training, tmp_path, name
     assert "<svg" in (tmp_path / "curves.svg").read_text(encoding="utf-8")
     with (tmp_path / "curves.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert float(rows[-1]["validation_loss"]) == page.session.frame.standing.validation_loss
+    assert float(rows[-1]["validation_loss"]) == page.session.frame.status.validation_loss
     assert not app.errors
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from app.measurements.instructions import InstructionsQuestion
 from app.measurements.why.question import WhyQuestion
-from app.measurements.why.reruns import Editor
+from app.measurements.why.reruns import Ablator
 from app.runs.model import ModelOptions, load_model
 from tests.measurements.samples import ask
 from tests.why.findings import find, finding_of
@@ -35,8 +35,8 @@ def test_a_whole_answer(shop, peer):
 
 
 def test_one_token_reuses_the_reruns_of_the_whole_answer(smol, shop, peer, monkeypatch):
-    made, rerun = [], Editor.rerun
-    monkeypatch.setattr(Editor, "rerun", lambda *given: made.extend(given[1]) or rerun(*given))
+    made, rerun = [], Ablator.rerun
+    monkeypatch.setattr(Ablator, "rerun", lambda *given: made.extend(given[1]) or rerun(*given))
     finding, expected = find(smol, shop, [peer["shop"]["three"]]), peer["shop"]["one token"]
     # Only “repair” and “takes” are new, which the answer has copied by then.
     assert sorted(edit.echoes for edit in made) == [((1,),), ((2,),)]

@@ -10,7 +10,7 @@ from app.runs.model import ModelOptions
 OURS = "Heedmap"
 PEER = "transformers"
 
-Unit = Literal["ms", "tokens/s", "TFLOP/s", "GB/s"]
+MeasuredIn = Literal["ms", "tokens/s", "TFLOP/s", "GB/s"]
 
 # Steering and attention must match as closely as the stored reference values do.
 _LOGPROB_TOLERANCE = 0.002
@@ -34,7 +34,7 @@ class RaceOptions:
 class Samples:
     """One measure, with a sample from each repetition."""
 
-    unit: Unit
+    unit: MeasuredIn
     samples: tuple[float, ...]
 
     @property

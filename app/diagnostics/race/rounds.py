@@ -10,7 +10,15 @@ from app.diagnostics.race.agreement import compare
 from app.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
 from app.diagnostics.race.llama_cpp import time_llama_cpp
 from app.diagnostics.race.peer import Peer
-from app.diagnostics.race.result import OURS, PEER, Agreement, Figures, RaceOptions, Samples, Unit
+from app.diagnostics.race.result import (
+    OURS,
+    PEER,
+    Agreement,
+    Figures,
+    MeasuredIn,
+    RaceOptions,
+    Samples,
+)
 from app.errors import Check
 from app.runs.model import Model
 
@@ -22,7 +30,7 @@ class Tally:
     def __init__(self) -> None:
         self.figures: Figures = {}
 
-    def add(self, name: str, unit: Unit, sample: float) -> None:
+    def add(self, name: str, unit: MeasuredIn, sample: float) -> None:
         earlier = self.figures[name].samples if name in self.figures else ()
         self.figures[name] = Samples(unit, (*earlier, sample))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.arrays import Floats
-from app.diagnostics.tax.results import Kind, PrecisionTax, PromptTax, Question, Tax
+from app.diagnostics.tax.results import PrecisionTax, PromptTax, QuestionKind, Tax, TaxQuestion
 from app.engine.engine import common_prefix
 from app.engine.generation import generate
 from app.errors import Check
@@ -22,7 +22,7 @@ from app.runs.run import DEFAULT_MAX_TOKENS, Request, Run
 from app.text.conversation import Conversation
 
 # A short, sure answer can survive rounding that changes every open one, so both kinds are asked.
-BUILT_IN: dict[Kind, tuple[str, ...]] = {
+BUILT_IN: dict[QuestionKind, tuple[str, ...]] = {
     "closed": (
         "What is the capital of France?",
         "How many days are there in a week?",
@@ -58,8 +58,8 @@ def measure_tax(
 
     Each prompt takes the place of the last message of `like`.
     """
-    questions = [Question(text, "given") for text in prompts] or [
-        Question(text, kind) for kind, texts in BUILT_IN.items() for text in texts
+    questions = [TaxQuestion(text, "given") for text in prompts] or [
+        TaxQuestion(text, kind) for kind, texts in BUILT_IN.items() for text in texts
     ]
     like = like or Conversation.of("")
     requests = [Request(like.with_text(question.text), max_tokens) for question in questions]

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from app.model.matrix import Precision
 
-Kind = Literal["closed", "open", "given"]
+QuestionKind = Literal["closed", "open", "given"]
 
 
 @dataclass(frozen=True)
-class Question:
+class TaxQuestion:
     text: str
-    kind: Kind
+    kind: QuestionKind
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class PrecisionTax:
 @dataclass(frozen=True)
 class Tax:
     model: str
-    questions: tuple[Question, ...]
+    questions: tuple[TaxQuestion, ...]
     precisions: tuple[PrecisionTax, ...]  # full, q8, q4
 
 

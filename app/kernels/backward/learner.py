@@ -20,7 +20,7 @@ from app.kernels.stages import submit_flops
 from app.model.config import Config, Rope
 from app.model.matrix import BLOCK, Matrix
 from app.ops.gradients import GradientJob, GradientProgram
-from app.ops.learning import KINDS, Kind, Update
+from app.ops.learning import TENSOR_GROUPS, TensorGroup, Update
 
 _MOST_ROWS = 32_768  # in one pass: some kernels launch a workgroup for each
 _QUADS_IN_A_SUM = 8192  # for each workgroup of sum_squares.wgsl
@@ -34,7 +34,7 @@ class DeviceParameter:
 
     shape: tuple[int, ...]
     gated: bool
-    views: dict[Kind, list[BufferView]]  # one for each slab
+    views: dict[TensorGroup, list[BufferView]]  # one for each slab
 
     @property
     def bytes(self) -> int:
@@ -106,13 +106,13 @@ class WgslLearner:
         with np.errstate(all="ignore"):  # As adamw.wgsl adds them, so that both overflow alike.
             return float(np.sqrt((squares[0] + squares[1]) + (squares[2] + squares[3])))
 
-    def read(self, kind: Kind, parameters: Sequence[int]) -> list[Floats]:
+    def read(self, kind: TensorGroup, parameters: Sequence[int]) -> list[Floats]:
         kept = [self._parameters[index] for index in parameters]
         if sum(one.bytes for one in kept) > _FEW_BYTES:
             return [self._read(kind, [one])[0] for one in kept]
         return self._read(kind, kept)
 
-    def write(self, kind: Kind, parameter: int, values: Floats) -> None:
+    def write(self, kind: TensorGroup, parameter: int, values: Floats) -> None:
         flat, start = self._parameters[parameter].to_device(values), 0
         for view in self._parameters[parameter].views[kind]:
             self.device.write(view, flat[start : start + view.size // 4])
@@ -121,7 +121,7 @@ class WgslLearner:
             # A write keeps a copy in host memory until a submit has carried it over.
             self.device.wait()
 
-    def _read(self, kind: Kind, kept: Sequence[DeviceParameter]) -> list[Floats]:
+    def _read(self, kind: TensorGroup, kept: Sequence[DeviceParameter]) -> list[Floats]:
         data = self.device.submit((), [view for one in kept for view in one.views[kind]])()
         parts = np.split(data, np.cumsum([one.bytes for one in kept]))[:-1]
         pairs = zip(kept, parts, strict=True)
@@ -131,7 +131,10 @@ class WgslLearner:
         self, shape: tuple[int, ...], gated: bool, weights: list[BufferView]
     ) -> list[BufferView]:
         """Returns the views of the gradient."""
-        views = {kind: [self.device.allocate(view.size) for view in weights] for kind in KINDS[1:]}
+        views = {
+            kind: [self.device.allocate(view.size) for view in weights]
+            for kind in TENSOR_GROUPS[1:]
+        }
         self._parameters.append(DeviceParameter(shape, gated, {"weights": weights, **views}))
         return views["gradients"]
 
@@ -166,7 +169,7 @@ class WgslLearner:
 
         for parameter in self._parameters:
             for slab in zip(*parameter.views.values(), strict=True):
-                views = dict(zip(map(str, KINDS), slab, strict=True))
+                views = dict(zip(map(str, TENSOR_GROUPS), slab, strict=True))
                 views |= {"update": self._update, "squares": self._squares}
                 params = {"quads": slab[0].size // 16, "decays": len(parameter.shape) == 2}
                 launcher.each("adamw", {}, params, views, params["quads"])

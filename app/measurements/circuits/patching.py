@@ -30,7 +30,7 @@ SMALLEST_GAP = 0.5  # between the two margins; shares of a smaller one mean litt
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class PatchGrid:
     """A grid of reruns. Chances are those at the margin's first token."""
 
     margins: Floats  # [row, column]; NaN until it is rerun
@@ -60,8 +60,8 @@ class Outcomes:
         inside = all(at < size for at, size in zip(place, self.margins.shape, strict=True))
         return inside and not np.isnan(self.margins[place])
 
-    def copy(self) -> "Outcomes":
-        return Outcomes(*(array.copy() for array in vars(self).values()))
+    def copy(self) -> "PatchGrid":
+        return PatchGrid(*(array.copy() for array in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +70,9 @@ class Patches:
     ids: tuple[tuple[int, int], ...]  # the tokens at each pair
     answer: tuple[int, ...]  # the tokens that the margin is of
     rival: int | None
-    unpatched: Outcomes  # [1, wording]
-    residual: Outcomes  # [layer, pair]: with that layer's input replaced at that pair
-    heads: Outcomes  # [layer, head]: with that head's output replaced at all pairs
+    unpatched: PatchGrid  # [1, wording]
+    residual: PatchGrid  # [layer, pair]: with that layer's input replaced at that pair
+    heads: PatchGrid  # [layer, head]: with that head's output replaced at all pairs
     spellings: dict[int, str]  # of every token above
 
     @property
@@ -91,7 +91,7 @@ class Patches:
     def complete(self) -> bool:
         return not (np.isnan(self.residual.margins).any() or np.isnan(self.heads.margins).any())
 
-    def restored(self, outcomes: Outcomes) -> Floats:
+    def restored(self, outcomes: PatchGrid) -> Floats:
         """0 where a patch leaves B's margin, and 1 where it brings back A's."""
         gap = self.margin_a - self.margin_b
         return (outcomes.margins - self.margin_b) * np.float32(1 / gap if abs(gap) > 1e-4 else 0)
@@ -145,9 +145,9 @@ class Patch(Measurement[Patches]):
             ids=tuple((a.inputs[in_a], b.inputs[in_b]) for in_a, in_b in pairs),
             answer=tuple(a.answer[token] for token in margin.tokens),
             rival=margin.rival,
-            unpatched=Outcomes.empty(1, 2),
-            residual=Outcomes.empty(config.layers, len(pairs)),
-            heads=Outcomes.empty(config.layers, config.heads),
+            unpatched=PatchGrid.empty(1, 2),
+            residual=PatchGrid.empty(config.layers, len(pairs)),
+            heads=PatchGrid.empty(config.layers, config.heads),
             spellings={},
         )
         found.unpatched.fill((0, [0]), margin, of_a)
@@ -261,7 +261,7 @@ def _writes(
     return columns
 
 
-def _grids(patches: Patches) -> tuple[Outcomes, Outcomes, Outcomes]:
+def _grids(patches: Patches) -> tuple[PatchGrid, PatchGrid, PatchGrid]:
     return patches.unpatched, patches.residual, patches.heads
 
 

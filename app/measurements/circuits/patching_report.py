@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.measurements.circuits.effects import extremes
-from app.measurements.circuits.patching import Outcomes, Patches
+from app.measurements.circuits.patching import Patches, PatchGrid
 from app.runs.measurement import Json, as_json
 from app.text.table import BarCell, Table
 from app.text.wording import head_names, label, quoted, shorten, signed
@@ -46,7 +46,7 @@ def pair_label(patches: Patches, pair: int) -> str:
     return " → ".join(dict.fromkeys(label(patches.spellings[at]) for at in patches.ids[pair]))
 
 
-def patch_sentence(patches: Patches, grid: Outcomes, place: tuple[int, int]) -> str:
+def patch_sentence(patches: Patches, grid: PatchGrid, place: tuple[int, int]) -> str:
     if grid is patches.unpatched:
         return "B, with nothing patched. Click a cell or a head to patch it."
     layer, column = place
@@ -59,7 +59,7 @@ def patch_sentence(patches: Patches, grid: Outcomes, place: tuple[int, int]) -> 
     return f"{text}: {restored_text(patches.restored(grid)[place])} of the way to A's."
 
 
-def next_tokens(patches: Patches, grid: Outcomes, place: tuple[int, int]) -> dict[int, float]:
+def next_tokens(patches: Patches, grid: PatchGrid, place: tuple[int, int]) -> dict[int, float]:
     """The chances under one patch, likeliest first. The answer and its rival are always there."""
     logprobs = dict(zip(grid.top_ids[place].tolist(), grid.top_logprobs[place], strict=True))
     logprobs[patches.answer[0]] = grid.logprobs[place][0]

@@ -7,7 +7,7 @@ from math import exp
 from app.errors import Check
 from app.measurements.why.answer_words import answer_words
 from app.measurements.why.finding import Finding
-from app.measurements.why.reruns import Editor
+from app.measurements.why.reruns import Ablator
 from app.measurements.why.result import Replacement, RunnerUp, Why
 from app.measurements.why.sentences import lead_cause
 from app.measurements.why.whole_words import Opening, finish_words
@@ -50,7 +50,7 @@ def with_runners_up(model: Model, run: Run, why: Why, check: Check) -> Why:
     return replace(why, runners_up=tuple(runners_up.values()))
 
 
-def with_replacements(model: Model, run: Run, why: Why, editor: Editor, check: Check) -> Why:
+def with_replacements(model: Model, run: Run, why: Why, ablator: Ablator, check: Check) -> Why:
     """For the headline's rerun, and those of the strongest words."""
     finding = Finding(run, why)
     outcomes = [found.outcome for found in finding.ranked[:_REPLACEMENTS] if found.outcome]
@@ -62,7 +62,7 @@ def with_replacements(model: Model, run: Run, why: Why, editor: Editor, check: C
             edit, token = outcome.edit, outcome.token
             words = (word.tokens[0] for word in finding.answer_words if token in word.tokens)
             winner = int(why.reruns.top_ids[why.reruns.edits.index(edit), token, 0])
-            opening = Opening(next(words, token), token, (winner,), partial(editor.branch, edit))
+            opening = Opening(next(words, token), token, (winner,), partial(ablator.branch, edit))
             openings[edit, token] = opening
     texts = finish_words(model, run, list(openings.values()), check)
     written = (Replacement(*key, text) for key, text in zip(openings, texts, strict=True))

@@ -11,7 +11,7 @@ from app.measurements.why import alternatives, report
 from app.measurements.why.finding import Finding
 from app.measurements.why.margin import EMPTY_RIVAL, find_margin, spacing_notice
 from app.measurements.why.relevance import weigh_words
-from app.measurements.why.reruns import Editor
+from app.measurements.why.reruns import Ablator
 from app.measurements.why.result import Ablation, Reruns, Why
 from app.measurements.why.validation import validate_why
 from app.ops.batch import Branch
@@ -48,10 +48,10 @@ class WhyQuestion(Measurement[Why]):
         """Goes on from an earlier result, and reuses the reruns of every other question."""
         earlier = run.result(self)
         why = replace(earlier, complete=False) if earlier else self._estimated(model, run, reporter)
-        editor = Editor(model, run, why.margin, why.words)
+        ablator = Ablator(model, run, why.margin, why.words)
         for other in run.results.values():
             if isinstance(other, Why):
-                why = _with_reruns(model, why, editor.borrow(other.reruns))
+                why = _with_reruns(model, why, ablator.borrow(other.reruns))
         yield why
         if not why.runners_up:
             why = alternatives.with_cut_off(model, run, why, reporter.check)
@@ -59,11 +59,11 @@ class WhyQuestion(Measurement[Why]):
         order = sorted(range(len(why.words)), key=lambda at: -abs(why.words[at].relevance))
         first, rest = order[: self.check][:USUAL_CHECKS], order[USUAL_CHECKS : self.check]
         if self.check is None:
-            waits = accumulate(editor.seconds(_missing(why, editor.removals(at))) for at in rest)
+            waits = accumulate(ablator.seconds(_missing(why, ablator.removals(at))) for at in rest)
             rest = rest[: len(list(takewhile(lambda wait: wait < _PATIENCE, waits)))]
         for words in filter(None, (first, rest)):
-            why = yield from _check(model, why, editor, words, len(first) + len(rest), reporter)
-            why = alternatives.with_replacements(model, run, why, editor, reporter.check)
+            why = yield from _check(model, why, ablator, words, len(first) + len(rest), reporter)
+            why = alternatives.with_replacements(model, run, why, ablator, reporter.check)
             yield why
         yield replace(why, complete=True)
 
@@ -107,23 +107,23 @@ class WhyQuestion(Measurement[Why]):
         if notice := spacing_notice(run, self.tokens, self.versus):
             reporter.notice(notice)
         words = weigh_words(model, run, margin, reporter.check)
-        unchanged = Editor(model, run, margin, words).unchanged(reporter.check)
+        unchanged = Ablator(model, run, margin, words).unchanged(reporter.check)
         tokens = self.tokens or tuple(min(at, len(run.predictions) - 1) for at in margin.tokens)
         why = Why(tokens, self.versus, margin, words, unchanged.only([]), {})
         return _with_reruns(model, why, unchanged)
 
 
 def _check(
-    model: Model, why: Why, editor: Editor, words: Sequence[int], total: int, reporter: Reporter
+    model: Model, why: Why, ablator: Ablator, words: Sequence[int], total: int, reporter: Reporter
 ) -> Generator[Why, None, Why]:
     """Controls go first, so that every word arrives with its verdict."""
-    wanted = [*editor.controls(), *(edit for at in words for edit in editor.removals(at))]
+    wanted = [*ablator.controls(), *(edit for at in words for edit in ablator.removals(at))]
     edits = _missing(why, wanted)
     while edits:
         reporter.progress("Checking words", min(_checked(why), total), total)
-        each = editor.seconds(edits[:1])
+        each = ablator.seconds(edits[:1])
         count = max(4, int(_BATCH_SECONDS / each))
-        for reruns in editor.rerun(edits[:count], reporter.check):
+        for reruns in ablator.rerun(edits[:count], reporter.check):
             why = _with_reruns(model, why, reruns)
             yield why
         edits = edits[count:]

@@ -21,7 +21,7 @@ from app.text.chat import prompt_ids
 _CONTROLS = 3  # the fewest that have a median
 
 
-class Editor:
+class Ablator:
     """Makes the edits of one run's prompt, and reruns them for one margin."""
 
     def __init__(self, model: Model, run: Run, margin: Margin, words: Sequence[PromptWord]) -> None:

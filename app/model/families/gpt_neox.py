@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from app.model.config import Config, uniform_attention
 from app.model.families.family import GELUS, CommonSettings, Family, Gelu, TensorNames, split_heads
-from app.model.families.rope_settings import PartialRopeSettings, Share
+from app.model.families.rope_settings import PartialRopeSettings, PositiveFraction
 from app.model.schema import Count, Positive, parse
 
 NAMES = TensorNames(
@@ -36,7 +36,7 @@ class NeoxSettings(CommonSettings, kw_only=True):
     attention_bias: bool = True
     use_parallel_residual: bool = True
     tie_word_embeddings: bool = False
-    rotary_pct: Share = 0.25
+    rotary_pct: PositiveFraction = 0.25
     rotary_emb_base: Positive = 10_000
     rope_scaling: PartialRopeSettings | None = None
     rope_parameters: PartialRopeSettings | None = None

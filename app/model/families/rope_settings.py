@@ -8,16 +8,16 @@ from app.errors import InputError
 from app.model.config import LinearScaling, Llama3Scaling, Rope
 from app.model.schema import Count, Positive
 
-Share = Annotated[float, Meta(gt=0, le=1)]
+PositiveFraction = Annotated[float, Meta(gt=0, le=1)]
 Whole = Annotated[float, Meta(ge=1, le=1)]
-_Kind = Literal["default", "linear", "llama3"]
+_ScalingKind = Literal["default", "linear", "llama3"]
 
 
 class RopeSettings(Struct, forbid_unknown_fields=True):
     """transformers 4 calls this rope_scaling, beside rope_theta; 5 calls it rope_parameters."""
 
-    rope_type: _Kind | None = None
-    type: _Kind | None = None
+    rope_type: _ScalingKind | None = None
+    type: _ScalingKind | None = None
     rope_theta: Positive | None = None
     partial_rotary_factor: Whole | None = None
     factor: Positive | None = None
@@ -47,4 +47,4 @@ class RopeSettings(Struct, forbid_unknown_fields=True):
 
 
 class PartialRopeSettings(RopeSettings):
-    partial_rotary_factor: Share | None = None
+    partial_rotary_factor: PositiveFraction | None = None

@@ -19,7 +19,7 @@ from app.arrays import Bytes
 from app.errors import InputError
 from app.files import atomic_write, require_space
 from app.progress import Reporter
-from app.storage.saved.tensors import Tensors
+from app.storage.saved.tensors import NamedArrays
 
 NEWEST_VERSION = 2
 LARGEST_HEADER = 32 << 20
@@ -28,7 +28,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "I32": np.dtype("<i
 _BLANK_CHECKSUM = b"0" * 64
 _PIECE = 4 << 20
 
-_Layout = list[tuple[str, np.dtype[Any], tuple[int, ...]]]
+_TensorLayout = list[tuple[str, np.dtype[Any], tuple[int, ...]]]
 
 
 class _Metadata(msgspec.Struct, rename=lambda name: f"heedmap.{name}"):
@@ -46,7 +46,7 @@ class _TensorEntry(msgspec.Struct):
 
 
 def write_container(
-    path: Path, document: object, tensors: Tensors, reporter: Reporter, version: int = 1
+    path: Path, document: object, tensors: NamedArrays, reporter: Reporter, version: int = 1
 ) -> None:
     header = _header(document, tensors, version)
     if len(header) > LARGEST_HEADER:
@@ -64,7 +64,7 @@ def write_container(
         file.write(digest.hexdigest().encode())
 
 
-def read_container(path: Path, reporter: Reporter) -> tuple[object, Tensors]:
+def read_container(path: Path, reporter: Reporter) -> tuple[object, NamedArrays]:
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Choose a .heed file.")
@@ -74,7 +74,7 @@ def read_container(path: Path, reporter: Reporter) -> tuple[object, Tensors]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _header(document: object, tensors: Tensors, version: int) -> bytes:
+def _header(document: object, tensors: NamedArrays, version: int) -> bytes:
     metadata = {
         "heedmap.format": str(version),
         "heedmap.sha256": _BLANK_CHECKSUM.decode(),
@@ -93,7 +93,7 @@ def _header(document: object, tensors: Tensors, version: int) -> bytes:
     return header + b" " * (-len(header) % 8)
 
 
-def _read(path: Path, file: BinaryIO, reporter: Reporter) -> tuple[object, Tensors]:
+def _read(path: Path, file: BinaryIO, reporter: Reporter) -> tuple[object, NamedArrays]:
     size = os.fstat(file.fileno()).st_size
     start = _read_start(path, file, size)
     entries = _parse(path, start[8:])
@@ -169,7 +169,7 @@ def _require_known_format(path: Path, version: object) -> None:
     raise _damaged(path, "its format version is unreadable")
 
 
-def _layout(entries: dict[str, Any]) -> tuple[_Layout, int]:
+def _layout(entries: dict[str, Any]) -> tuple[_TensorLayout, int]:
     """The tensors in the file's order, and their bytes in all."""
     placed = msgspec.convert(entries, dict[str, _TensorEntry])
     layout, length = [], 0

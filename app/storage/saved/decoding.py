@@ -15,12 +15,12 @@ from app.runs.measurement import require, require_arrays
 from app.runs.run import Request, Run, Timing
 from app.storage.saved import schema
 from app.storage.saved.results import decode_results
-from app.storage.saved.tensors import Tensors, from_document
+from app.storage.saved.tensors import NamedArrays, from_document
 from app.text.conversation import Conversation
 from app.text.tokenizer import Token
 
 
-def decode(found: object, tensors: Tensors, reporter: Reporter) -> Run | Comparison:
+def decode(found: object, tensors: NamedArrays, reporter: Reporter) -> Run | Comparison:
     document: schema.SavedDocument = from_document(found, schema.SavedDocument, tensors)
     runs = [decode_results(_run(saved), saved, tensors, reporter) for saved in document.runs]
     if document.kind == "run":

@@ -10,7 +10,7 @@ from app.progress import Reporter
 from app.runs.results import Steering
 from app.runs.run import Run
 from app.storage.saved.schema import SavedRun
-from app.storage.saved.tensors import Tensors, from_document
+from app.storage.saved.tensors import NamedArrays, from_document
 from app.text.conversation import Conversation
 from app.text.wording import quoted
 
@@ -38,7 +38,7 @@ def encode_results(run: Run) -> dict[str, Any]:
     return fields | {"results": [each for each in entries if newest.get(each.name) is not each]}
 
 
-def decode_results(run: Run, saved: SavedRun, tensors: Tensors, reporter: Reporter) -> Run:
+def decode_results(run: Run, saved: SavedRun, tensors: NamedArrays, reporter: Reporter) -> Run:
     """One of `results` that cannot be read is left out, with a notice."""
     for found in saved.results if isinstance(saved.results, list | tuple) else [saved.results]:
         name = "a result"
@@ -67,7 +67,7 @@ def old_source(conversation: Conversation, at: int | None) -> Literal["prompt", 
     return "prompt" if at == conversation.last else "system"
 
 
-def _with_entry(run: Run, entry: _SavedResult, tensors: Tensors) -> Run:
+def _with_entry(run: Run, entry: _SavedResult, tensors: NamedArrays) -> Run:
     kinds = {kind.name: kind for each in CATALOGUE if hasattr(kind := each.kind, "result_type")}
     if entry.name not in kinds:
         raise ValueError("this version of Heedmap does not know it")

@@ -19,7 +19,7 @@ from app.runs.run import Stop
 from app.text.conversation import Message
 from app.text.tokenizer import Token
 
-Index = Annotated[int, Meta(ge=0)]
+NonNegative = Annotated[int, Meta(ge=0)]
 _SOME = Meta(min_length=1)
 
 
@@ -30,16 +30,16 @@ class SavedRequest(Struct, kw_only=True):
     raw: bool
     start_token: bool = False
     special_tokens: bool = False
-    max_tokens: Index
+    max_tokens: NonNegative
     answer_text: str | None = None
-    answer_ids: tuple[Index, ...] | None = None
-    heads_off: list[tuple[Index, Index]]
+    answer_ids: tuple[NonNegative, ...] | None = None
+    heads_off: list[tuple[NonNegative, NonNegative]]
     temperature: float
-    top_k: Index
+    top_k: NonNegative
     top_p: float
     repetition_penalty: float
-    no_repeat_ngram: Index
-    seed: Index
+    no_repeat_ngram: NonNegative
+    seed: NonNegative
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class SavedRun(Struct, kw_only=True):
     stop: Stop
     first_token_seconds: float
     tokens_per_second: float | None = None
-    sinks: tuple[Index, ...]
+    sinks: tuple[NonNegative, ...]
     predictions: PredictionTable = field(name="guesses")
     queries: Floats
     keys: Floats
@@ -73,7 +73,7 @@ class SavedRun(Struct, kw_only=True):
 
 
 class SavedCrossReading(Struct):
-    run: Index
+    run: NonNegative
     shift: Effect
     noise_floor: float
     deletion: Effect | None = None
@@ -84,7 +84,7 @@ class SavedCrossReading(Struct):
 class SavedDocument(Struct, omit_defaults=True):
     kind: Literal["run", "comparison"]
     runs: Annotated[list[SavedRun], Meta(min_length=1, max_length=4)]
-    a: Index | None = None
-    b: Index | None = None
+    a: NonNegative | None = None
+    b: NonNegative | None = None
     over_a: SavedCrossReading | None = None
     over_b: SavedCrossReading | None = None

@@ -6,13 +6,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-Tensors = dict[str, NDArray[Any]]
+NamedArrays = dict[str, NDArray[Any]]
 _ARRAY = "\0array"
 
 
-def to_document(value: object) -> tuple[Any, Tensors]:
+def to_document(value: object) -> tuple[Any, NamedArrays]:
     """A tensor is named after its first place in the document. One that is shared is kept once."""
-    arrays: Tensors = {}
+    arrays: NamedArrays = {}
     names: dict[int, str] = {}
     found: dict[int, NDArray[Any]] = {}
 
@@ -35,7 +35,7 @@ def to_document(value: object) -> tuple[Any, Tensors]:
     return name(msgspec.to_builtins(value, enc_hook=mark, str_keys=True), ""), arrays
 
 
-def from_document(document: object, kind: Any, tensors: Tensors) -> Any:
+def from_document(document: object, kind: Any, tensors: NamedArrays) -> Any:
     """Raises ValueError, naming the field, unless the document has this type."""
 
     def array(wanted: Any, name: object) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from app.figures.atlas import Atlas
 from app.figures.grid import Grid
 from app.figures.text import drawable
 from app.figures.view import PageName
-from app.measurements.circuits.patching import Outcomes, Patch, Patches, newest_patch
+from app.measurements.circuits.patching import Patch, Patches, PatchGrid, newest_patch
 from app.measurements.circuits.patching_report import margins_sentence, patch_sentence
 from app.runs.comparison import Comparison
 from app.ui.compare.absence import present_comparison
@@ -95,7 +95,7 @@ class PatchingPanel(Panel):
         self.heads.show_atlas(
             replace(atlas, selected=Target(*place) if is_head and place else None)
         )
-        outcomes: Outcomes = patches.heads if is_head else patches.residual
+        outcomes: PatchGrid = patches.heads if is_head else patches.residual
         if place is None or not outcomes.is_known(place):
             outcomes, place = patches.unpatched, (0, 1)
         self.sentence.setText(drawable(patch_sentence(patches, outcomes, place)))

@@ -10,7 +10,7 @@ from app.figures.of_training import curves_page
 from app.figures.output import write_image
 from app.training.history import History, write_csv
 from app.training.run_folder import RunFolder
-from app.training.wording import describe_standing
+from app.training.wording import describe_status
 from app.ui.dialogs.files import ask_to_write
 from app.ui.drops import is_saved_run
 from app.ui.mode import Drop, ModePage
@@ -42,7 +42,7 @@ class TrainPage(ModePage):
 
     def exports(self) -> dict[str, Callable[[], object]]:
         frame = self.session.frame
-        if not (frame and frame.standing.step):
+        if not (frame and frame.status.step):
             return {}
         return {
             f"Curves as {suffix[1:].upper()}…": partial(self._ask_to_export, frame.history, suffix)
@@ -86,7 +86,7 @@ class TrainPage(ModePage):
         elif session.frame is None:
             self.status.emit("")
         elif session.busy:
-            self.status.emit(describe_standing(session.frame.standing).capitalize())
+            self.status.emit(describe_status(session.frame.status).capitalize())
         else:
-            step = session.frame.standing.step
+            step = session.frame.status.step
             self.status.emit(f"{session.phase.capitalize()} at step {step:,}, and saved")

@@ -56,9 +56,9 @@ class LearningProgress(Panel):
         if frame and seen:
             following = seen is frame.observations[-1] and session.busy
             marked = None if following else seen.step
-            self.curves.show_figure(training_curves(frame.history, frame.standing.steps, marked))
+            self.curves.show_figure(training_curves(frame.history, frame.status.steps, marked))
             self.step.setText(f"WHAT IT WRITES AT STEP {seen.step:,}")
-            self._place_slider(seen.step, frame.standing.steps, frame.history.recipe.snapshots)
+            self._place_slider(seen.step, frame.status.steps, frame.history.recipe.snapshots)
             self._show_sample(frame.probe, seen)
         else:
             self.curves.show_figure(training_curves(None, session.planned_steps))

@@ -9,7 +9,7 @@ from app.arrays import Floats
 from app.model.config import Head
 from app.text.wording import chance, shorten
 from app.training.history import History
-from app.training.watching import Frame, Observation
+from app.training.watching import Observation, TrainingFrame
 
 _STIRRING, _FORMED = 0.15, 0.7  # induction scores
 _TELLING = 0.25  # of a head's attention
@@ -21,7 +21,7 @@ _TASK = (
 )
 
 
-def leading_head(frame: Frame) -> Head:
+def leading_head(frame: TrainingFrame) -> Head:
     """The best induction head so far or, in a text that has none, the best reader of the token
     before.
     """
@@ -33,7 +33,7 @@ def leading_head(frame: Frame) -> Head:
 
 
 def describe_run(
-    texts: Sequence[Path], frame: Frame | None, seen: Observation | None
+    texts: Sequence[Path], frame: TrainingFrame | None, seen: Observation | None
 ) -> tuple[str, str]:
     """A headline, and two lines under it. With no texts and no run, the lesson is meant."""
     if frame and seen:

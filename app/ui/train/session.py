@@ -20,7 +20,7 @@ from app.progress import Reporter
 from app.training.lessons import LESSONS
 from app.training.loop import Training
 from app.training.recipe import Recipe, make_recipe
-from app.training.watching import Frame, Observation, Watcher
+from app.training.watching import Observation, TrainingFrame, TrainingMonitor
 from app.ui.state.jobs import Job, JobThread
 from app.ui.state.loop import Loop
 from app.ui.state.messages import Messages
@@ -50,7 +50,7 @@ class TrainSession:
     def __init__(self, loop: Loop, messages: Messages) -> None:
         self.texts: tuple[Path, ...] = ()  # none: the induction lesson
         self.folder: Path | None = None
-        self.frame: Frame | None = None
+        self.frame: TrainingFrame | None = None
         self.phase: Phase = "ready"
         self.activity = ""  # what is being done while a run opens
         self.chosen_head: Head | None = None  # None follows the best induction head
@@ -149,7 +149,7 @@ class TrainSession:
         self.activity = "Getting ready"
         self._enter("opening")
 
-    def _show(self, training: bool, frame: Frame) -> None:
+    def _show(self, training: bool, frame: TrainingFrame) -> None:
         self.frame, self.texts = frame, tuple(map(Path, frame.history.recipe.texts))
         self._enter("training" if training and self.phase == "opening" else self.phase)
 
@@ -164,8 +164,8 @@ class TrainSession:
             self.folder = None
             self._enter("ready")
         else:
-            standing = self.frame.standing
-            self._enter("finished" if standing.step == standing.steps else "paused")
+            status = self.frame.status
+            self._enter("finished" if status.step == status.steps else "paused")
 
     def _enter(self, phase: Phase) -> None:
         self.phase = phase
@@ -180,7 +180,7 @@ def _work(
     known: Sequence[Observation],
     stop: threading.Event,
     reporter: Reporter,
-) -> Iterator[Frame]:
+) -> Iterator[TrainingFrame]:
     """A stop ends the job in the usual way, so that the page hears when the run is saved."""
 
     def check() -> None:
@@ -197,10 +197,10 @@ def _work(
         else:
             training = Training.resume(folder, backend, reporter)
         with closing(training):
-            watcher = Watcher(training, known)
-            yield watcher.catch_up(reporter)
+            monitor = TrainingMonitor(training, known)
+            yield monitor.catch_up(reporter)
             if train:
-                yield from watcher.follow(reporter)
+                yield from monitor.follow(reporter)
     except Cancelled:
         return
 

@@ -27,7 +27,7 @@ from app.errors import Check, never_cancel
 from app.model.matrix import Matrix
 from app.ops.gradients import GradientJob, GradientProgram
 from app.ops.job_shape import JobShape
-from app.ops.learning import KINDS, Kind, Update
+from app.ops.learning import TENSOR_GROUPS, TensorGroup, Update
 
 _MOST_PLANS = 64
 _TARGETS_STEP = 48  # A loss mask differs from batch to batch, and so plans have room to spare.
@@ -78,15 +78,15 @@ class CompiledLearner:
             self._updating.run(never_cancel)
         return norm
 
-    def read(self, kind: Kind, parameters: Sequence[int]) -> list[Floats]:
+    def read(self, kind: TensorGroup, parameters: Sequence[int]) -> list[Floats]:
         return [self._parameters[index].read(kind) for index in parameters]
 
-    def write(self, kind: Kind, parameter: int, values: Floats) -> None:
+    def write(self, kind: TensorGroup, parameter: int, values: Floats) -> None:
         self._parameters[parameter].write(kind, values)
 
     def _keep(self, shape: tuple[int, ...], weights: Floats) -> Floats:
         """Returns the gradient."""
-        arrays = {kind: self._slabs.zeros(weights.shape, np.float32) for kind in KINDS[1:]}
+        arrays = {kind: self._slabs.zeros(weights.shape, np.float32) for kind in TENSOR_GROUPS[1:]}
         self._parameters.append(PackedParameter(shape, {"weights": weights, **arrays}))
         return arrays["gradients"]
 

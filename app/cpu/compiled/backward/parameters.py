@@ -10,7 +10,7 @@ from app.cpu.compiled import steps
 from app.cpu.compiled.layout import LANES, TASK_COLUMNS, TASK_NUMBERS
 from app.cpu.compiled.plan import CompiledPlan
 from app.cpu.compiled.weights import NormVectors, Panels
-from app.ops.learning import Kind
+from app.ops.learning import TensorGroup
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +63,17 @@ class PackedParameter:
     """A matrix, a gain or a bias. Each array is [half, panel, input, lane], padded with zeros."""
 
     shape: tuple[int, ...]
-    arrays: dict[Kind, Floats]
+    arrays: dict[TensorGroup, Floats]
 
-    def read(self, kind: Kind) -> Floats:
+    def read(self, kind: TensorGroup) -> Floats:
         return self._unpadded(self._by_output(kind)).copy().reshape(self.shape)
 
-    def write(self, kind: Kind, values: Floats) -> None:
+    def write(self, kind: TensorGroup, values: Floats) -> None:
         padded, place = self._by_output(kind), self.arrays[kind].swapaxes(2, 3)
         self._unpadded(padded)[:] = values.reshape(len(padded), -1, math.prod(self.shape[1:]))
         place[:] = padded.reshape(place.shape)
 
-    def _by_output(self, kind: Kind) -> Floats:
+    def _by_output(self, kind: TensorGroup) -> Floats:
         """A copy: [half, output, input]."""
         halves, _, inputs, _ = self.arrays[kind].shape
         return self.arrays[kind].swapaxes(2, 3).copy().reshape(halves, -1, inputs)
