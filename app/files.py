@@ -38,6 +38,15 @@ def cache_folder() -> Path:
 
 
 @contextmanager
+def reading_file(name: str | Path) -> Iterator[None]:
+    """Within the block, a file that the system cannot read becomes an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a scratch file that replaces `path` only if the block finishes.
 

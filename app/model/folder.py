@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from app.errors import InputError
+from app.files import reading_file
 from app.model.text_files import read_settings, refuse_lfs_pointer
 
 WEIGHTS = "model.safetensors"
@@ -110,11 +111,8 @@ def is_gguf(path: Path) -> bool:
     """By its first bytes, since Ollama's files have no suffix."""
     if not path.is_file():
         return False
-    try:
-        with path.open("rb") as file:
-            start = file.read(64)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    with reading_file(path), path.open("rb") as file:
+        start = file.read(64)
     if path.suffix.lower() == ".gguf":
         refuse_lfs_pointer(path, start)
         return True

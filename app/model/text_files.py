@@ -1,14 +1,13 @@
 """Reading the JSON and template files of a model folder, with errors that name them."""
 
-import codecs
 import json
 from pathlib import Path
 from typing import Any
 
 from app.errors import InputError
+from app.files import reading_file
 
 _LFS_POINTER = b"version https://git-lfs"
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LARGEST_BYTES = 64 * 2**20
 
 
@@ -20,16 +19,13 @@ def refuse_lfs_pointer(path: Path, first_bytes: bytes) -> None:
 
 def read_text(path: Path) -> str:
     """A model's text file, or an error that names it and says what is wrong with it."""
-    try:
+    with reading_file(path):
         if path.stat().st_size > _LARGEST_BYTES:
             raise InputError(f"{path} is too large to be a model's {path.name}.")
         data = path.read_bytes()
-        refuse_lfs_pointer(path, data)
-        # Windows PowerShell writes UTF-16 when its output is sent to a file.
-        is_utf16 = path.suffix == ".json" and data.startswith(_UTF16_MARKS)
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    refuse_lfs_pointer(path, data)
+    try:
+        return data.decode(json.detect_encoding(data))  # as `json.loads` does, for any BOM
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is cut off, or is not UTF-8 text. Download the model again."

@@ -18,7 +18,7 @@ from app.progress import SILENT, Reporter
 
 LARGEST_BYTES = 2**20
 # Given a free choice, chardet misreads most short texts in Windows-1252.
-_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_DETECTED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _SAMPLE = re.compile(r"[ -~]{0,20}[^\x00-\x9f][^\x00-\x1f]{0,40}")  # shows a wrong guess
 _GUESSES = ("Windows-1252", "utf-16-le", "utf-16-be")
 
@@ -86,7 +86,6 @@ def read_text_blocks(
 
 
 def _detect(data: bytes) -> str:
-    if data.isascii() and b"\0" not in data:
-        return "utf-8"  # chardet would name Windows-1252, and the user be told of a guess
-    found = chardet.detect(data, include_encodings=_DETECTED, max_bytes=LARGEST_BYTES)
-    return found["encoding"] or "utf-8"
+    found = chardet.detect(data, include_encodings=_DETECTED, max_bytes=LARGEST_BYTES)["encoding"]
+    # A file that starts as ASCII may go on as UTF-8. The decoder says what is wrong with the rest.
+    return "utf-8" if found is None or found == "ascii" else found

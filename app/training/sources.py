@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 
 from app.errors import InputError
+from app.files import reading_file
 from app.progress import Reporter
 from app.text.conversation import Message
 from app.text.files import read_text_blocks
@@ -49,14 +50,12 @@ def holds_conversations(path: Path) -> bool:
 
 def list_files(path: Path) -> list[Path]:
     """The file itself, or all files under a folder except hidden ones and those of models."""
-    try:
+    with reading_file(path):
         if path.is_file():
             return [path]
         if not path.is_dir():
             fault = "is not a file or a folder" if path.exists() else "does not exist"
             raise InputError(f"{path} {fault}. Give a text file, or a folder of them.")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     found = []
     for parent, folders, names in os.walk(path):
         here = Path(parent)
@@ -66,11 +65,8 @@ def list_files(path: Path) -> list[Path]:
 
 
 def file_digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    with reading_file(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def file_sources(

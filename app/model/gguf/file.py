@@ -10,6 +10,7 @@ from gguf import GGMLQuantizationType, GGUFReader, GGUFValueType, ReaderField
 from numpy.typing import NDArray
 
 from app.errors import InputError
+from app.files import reading_file
 
 MOST_SETTINGS = 1 << 12
 MOST_TENSORS = 1 << 14
@@ -55,10 +56,8 @@ class GgufFile:
 
     def read_rows(self, tensor: StoredTensor) -> NDArray[np.uint8]:
         """[row, byte]. Reading, and not mapping, keeps the file's pages out of our memory."""
-        try:
+        with reading_file(self.path):
             data = np.fromfile(self.path, np.uint8, tensor.size, offset=tensor.offset)
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from error
         if len(data) < tensor.size:
             raise self.damaged("it ends within a tensor")
         return data.reshape(*tensor.shape[:-1], -1)

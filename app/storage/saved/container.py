@@ -17,7 +17,7 @@ import numpy as np
 
 from app.arrays import Bytes
 from app.errors import InputError
-from app.files import atomic_write, require_space
+from app.files import atomic_write, reading_file, require_space
 from app.progress import Reporter
 from app.storage.saved.tensors import NamedArrays
 
@@ -65,13 +65,11 @@ def write_container(
 
 
 def read_container(path: Path, reporter: Reporter) -> tuple[object, NamedArrays]:
-    try:
+    with reading_file(path):
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Choose a .heed file.")
         with path.open("rb") as file:
             return _read(path, file, reporter)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
 def _header(document: object, tensors: NamedArrays, version: int) -> bytes:
