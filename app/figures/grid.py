@@ -309,8 +309,8 @@ def _stretches(places: tuple[int, ...]) -> Iterator[tuple[int, int]]:
 
 def _paint_gap(painter: QPainter, middle: QPointF, step: QPointF, theme: Theme) -> None:
     """Three dots, where labels are left out."""
-    for dot in (middle - step, middle, middle + step):
-        painter.fillRect(QRectF(dot.x() - 0.6, dot.y() - 0.6, 1.2, 1.2), faded(theme.muted, 0.8))
+    painter.setPen(QPen(QColor(theme.muted), 1.1))
+    painter.drawPoints([middle - step, middle, middle + step])
 
 
 def _paint_divider(painter: QPainter, plot: QRectF, share: float, theme: Theme) -> None:

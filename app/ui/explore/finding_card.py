@@ -42,6 +42,7 @@ class FindingCard(Panel):
         super().__init__(state, "Finding")
         self._findings = state.findings
         self._shown_for: object = None  # the answer whose tokens the chips count
+        self._told: object = None  # what the sentence is about
         self._strongest: Spans = ()  # the cause that is tried out, unless other words are pinned
         self.title, self.rather = label("Why this answer?", "headline"), Line(kind="aside")
         self.details = button("Details ▸", self.details_wanted.emit, "quiet", "Every word")
@@ -129,14 +130,18 @@ class FindingCard(Panel):
             self.chips.offer(questions.decisions(self._findings.fullest or finding))
         spans = selection.view.removal if "removal" in selection.pointed else None
         pointed = spans and next((w for w in finding.words if (span_of(w.word),) == spans), None)
-        told = sentences.explanation(finding, pointed) if pointed else sentences.headline(finding)
-        self.sentence.say(told)
+        if self._told != (finding, pointed):  # every move of the pointer comes here
+            self._told = finding, pointed
+            self.sentence.say(
+                sentences.explanation(finding, pointed) if pointed else sentences.headline(finding)
+            )
         self.causes.show_finding(finding, self._room)
         lead = sentences.lead_cause(finding)
         strongest = [lead[0]] if lead else [found.word for found in finding.ranked[:1]]
         self._show_actions(finding, tuple(map(span_of, strongest)))
 
     def _show_known_causes(self, fullest: Finding, links: Sequence[Link]) -> None:
+        self._told = None
         self.chips.offer({})
         self.sentence.say(sentences.about_link(fullest, links[0]))
         self.causes.show_links(fullest, links[: self._room])
