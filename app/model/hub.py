@@ -62,13 +62,27 @@ class ModelFiles:
         return stamp(self.watched) != self.seen
 
 
-def locate(name: str, reporter: Reporter = SILENT, vet: Vet = lambda folder: None) -> ModelFiles:
+def _accept(folder: Path) -> None:
+    """Vets nothing."""
+
+
+def locate(name: str, reporter: Reporter = SILENT, vet: Vet = _accept) -> ModelFiles:
     """Find a model by its path, its hub name or its page there. Download it if it is not here.
 
     A download first fetches the small files and calls `vet` with their folder, so that a model
     which cannot run is refused before its weights are fetched.
     """
-    files = _locate_own_files(name, reporter, vet)
+    return _with_base(_locate_own_files(name, reporter, vet), reporter, vet)
+
+
+def locate_again(name: str, reporter: Reporter = SILENT) -> ModelFiles:
+    """By the name that `locate` gave it. A folder that has since taken that name is no match."""
+    if Path(name).is_absolute():
+        return locate(name, reporter)
+    return _with_base(_locate_by_name(name, reporter, _accept), reporter, _accept)
+
+
+def _with_base(files: ModelFiles, reporter: Reporter, vet: Vet) -> ModelFiles:
     if files.adapter is None or folder.has_weights(folder.file_names(files.folder)):
         return files
     base = _locate_base(files, reporter, vet)
@@ -115,6 +129,10 @@ def _locate_own_files(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
     if path := _existing_path(name):
         files = _local_files(path, reporter)
         return replace(files, name=other_programs.ollama_name(path) or files.name)
+    return _locate_by_name(name, reporter, vet)
+
+
+def _locate_by_name(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
     if path := _built_in(name) or other_programs.ollama_file(name):
         return replace(_local_files(path, reporter), name=name)
     name = _hub_name(name)

@@ -30,5 +30,14 @@ class BaseModel:
 
 
 def find_base(name: str, reporter: Reporter) -> BaseModel:
-    files = hub.locate(name, reporter)
+    """As the user named it."""
+    return _opened(hub.locate(name, reporter))
+
+
+def reopen_base(name: str, reporter: Reporter) -> BaseModel:
+    """As a recipe names it. The run's own folder may have the same name by now."""
+    return _opened(hub.locate_again(name, reporter))
+
+
+def _opened(files: hub.ModelFiles) -> BaseModel:
     return BaseModel(files.name, files.revision, open_files(files)[0], files)

@@ -21,7 +21,7 @@ from app.model.checkpoint import Tensors, read_folder_config
 from app.model.weights import count_weights
 from app.naming import setting
 from app.progress import SILENT, Reporter
-from app.training.base_model import find_base
+from app.training.base_model import reopen_base
 from app.training.checkpoints import (
     SavedState,
     TrainingProgress,
@@ -216,7 +216,7 @@ class Training:
     def _first(self, reporter: Reporter) -> Tensors:
         if self.recipe.base is None:
             return FirstWeights(self.config, self.recipe.seed)
-        base = find_base(self.recipe.base, reporter)
+        base = reopen_base(self.recipe.base, reporter)
         if base.revision != self.data.record.base_revision:
             raise InputError(f"{base.name} has changed since this run began. Start a new run.")
         return base.tensors

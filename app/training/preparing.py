@@ -13,7 +13,7 @@ from app.naming import setting
 from app.progress import Reporter
 from app.text.tokenizer import Tokenizer
 from app.training import new_model
-from app.training.base_model import find_base
+from app.training.base_model import reopen_base
 from app.training.corpus import Corpus, StoredSource, open_corpus, store_source
 from app.training.lessons import LESSONS, count_examples
 from app.training.recipe import Recipe
@@ -48,7 +48,7 @@ def prepare(folder: RunFolder, recipe: Recipe, reporter: Reporter, vet: Callable
     if recipe.base is None:
         files = new_model.small_files(recipe, sources, reporter.check)
     else:
-        base = find_base(recipe.base, reporter)
+        base = reopen_base(recipe.base, reporter)
         files, revision = base.small_files(), base.revision
     folder.write_small_files(files)
     vet()
