@@ -2,24 +2,27 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from app.errors import InputError
+from app.model.folder import SHARD_INDEX, SMALL_FILES
 from app.text.wording import shorten
 
 _WRITTEN = ("save", "export", "out")
 _READ = ("prompt_file", "messages", "prompts", "inputs", "wording_file", "run", "model")
-_MODEL_FILES = ("*config.json", "tokenizer.json", "vocab.json", "*.safetensors", "*.index.json")
+_MODEL_FILES = (*SMALL_FILES, SHARD_INDEX, "*.safetensors", "*.gguf")
 
 
 def destinations(args: Namespace) -> list[Path]:
     return list(_paths(args, _WRITTEN))
 
 
-def check_destinations(args: Namespace) -> None:
-    sources = list(_sources(args))
+def check_destinations(args: Namespace, also_read: Iterable[Path] = ()) -> None:
+    if not destinations(args):
+        return
+    sources = list(_identities([*_paths(args, _READ), *_model_files(args), *also_read]))
     seen: set[str] = set()
     for path in destinations(args):
         try:
@@ -35,12 +38,19 @@ def check_destinations(args: Namespace) -> None:
         seen.add(real)
 
 
-def _sources(args: Namespace) -> Iterator[os.stat_result]:
-    """By identity, so that a link or another spelling of the path is no disguise."""
-    for path in _paths(args, _READ):
+def _model_files(args: Namespace) -> Iterator[Path]:
+    """A model may be named by its folder, or by any one file in it."""
+    for path in _paths(args, ("model",)):
+        with suppress(OSError):
+            folder = path.parent if path.is_file() else path
+            yield from (file for names in _MODEL_FILES for file in folder.glob(names))
+
+
+def _identities(paths: Iterable[Path]) -> Iterator[os.stat_result]:
+    """So that a link or another spelling of the path is no disguise."""
+    for path in paths:
         with suppress(OSError):  # Whoever reads it says what is wrong.
             yield os.fstat(0) if str(path) == "-" else path.stat()
-            yield from (file.stat() for names in _MODEL_FILES for file in path.glob(names))
 
 
 def _paths(args: Namespace, names: tuple[str, ...]) -> Iterator[Path]:

@@ -1,12 +1,15 @@
 """`heedmap train`: train a new model, or fine-tune one."""
 
 import argparse
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app import recovery
 from app.cli import options
+from app.cli.destinations import check_destinations
+from app.cli.outputs import check_place
 from app.errors import Cancelled, InputError
 
 if TYPE_CHECKING:
@@ -77,8 +80,7 @@ def main(args: argparse.Namespace) -> int:
     from app.cli.train_progress import follow, stop_on_signals, summary
 
     folder = args.out or args.resume
-    for path in args.export:
-        _check_export(path, folder)
+    _check_exports(args, folder)
     with terminal_reporter() as plain, stop_on_signals(plain) as reporter:
         training = None
         try:
@@ -133,12 +135,22 @@ def _weights(text: str) -> tuple[float, ...]:
         raise argparse.ArgumentTypeError("it takes numbers, such as 3,1") from error
 
 
-def _check_export(path: Path, folder: Path) -> None:
+def _check_exports(args: argparse.Namespace, folder: Path) -> None:
     """Before the run, which may take hours."""
-    if path.suffix.lower() not in _CURVE_SUFFIXES:
-        raise InputError(f"Cannot write {path}: the curves' name ends in .png, .svg, .pdf or .csv.")
-    if not path.parent.is_dir() and path.parent.resolve() != folder.resolve():
-        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    from app.training.run_folder import RunFolder
+    from app.training.sources import list_files
+
+    for path in args.export:
+        if path.suffix.lower() not in _CURVE_SUFFIXES:
+            raise InputError(
+                f"Cannot write {path}: the curves' name ends in .png, .svg, .pdf or .csv."
+            )
+        if path.parent.is_dir() or path.parent.resolve() != folder.resolve():
+            check_place(path)
+    if args.export:
+        texts = map(Path, RunFolder(folder).read_recipe().texts if args.resume else args.texts)
+        data = (file for text in texts if os.path.lexists(text) for file in list_files(text))
+        check_destinations(args, data)
 
 
 def _export(training: "Training", path: Path) -> None:

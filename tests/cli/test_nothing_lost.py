@@ -60,8 +60,12 @@ def test_an_input_is_never_an_output(heedmap, no_model, tmp_path, arguments):
     assert mine.read_text() == "my words"
 
 
-def test_a_models_own_files_are_inputs_too(on_tiny, tiny_folder):
-    status, _, err = on_tiny("run", "Hi", "--export", tiny_folder / "config.json")
+@pytest.mark.parametrize("given", [".", "model.safetensors"])
+@pytest.mark.parametrize("own", ["config.json", "chat_template.jinja", "merges.txt"])
+def test_a_models_own_files_are_inputs_too(heedmap, no_model, given, own):
+    for name in ("model.safetensors", own):
+        Path(name).touch()
+    status, _, err = heedmap("run", "Hi", "--model", given, "--save", own)
     assert status == 2 and "is also an input" in err
 
 

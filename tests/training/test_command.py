@@ -29,6 +29,25 @@ def test_it_leaves_a_model_that_the_other_commands_load(train, heedmap, out):
     assert len(run.json["answer"]) == 3
 
 
+def test_the_curves_never_take_the_place_of_the_data(heedmap, text, out, tmp_path):
+    (folder := tmp_path / "texts").mkdir()
+    table = text.rename(folder / "table.csv")
+    before, options = table.read_bytes(), ("--out", out, "--backend=numpy", *OPTIONS)
+    refused = [heedmap("train", given, *options, "--export", table) for given in (table, folder)]
+    assert heedmap("train", folder, *options).status == 0
+    refused.append(heedmap("train", "--resume", out, "--export", table))
+    assert all(each.status == 2 and "is also an input" in each.err for each in refused)
+    assert table.read_bytes() == before
+
+
+def test_a_run_may_take_the_name_of_the_model_that_it_starts_from(heedmap, text, monkeypatch):
+    monkeypatch.chdir(text.parent)
+    brief = ("--steps=1", "--context=8", "--backend=numpy", "--json")
+    elsewhere = heedmap("train", text, "--from=tiny", "--out=other", *brief).json
+    namesake = heedmap("train", text, "--from=tiny", "--out=tiny", *brief).json
+    assert namesake["loss"] == elsewhere["loss"]
+
+
 def test_accumulating_equals_one_large_batch(train, out):
     large = train("--batch=4", "--json").json
     shutil.rmtree(out)
