@@ -2,8 +2,13 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from app.cli import drawing, outputs
+from app.errors import InputError
+
+if TYPE_CHECKING:
+    from app.runs.run import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +20,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from app.cli.terminal import terminal_reporter
+    from app.runs.run import Run
     from app.storage.saved import load
 
     drawing.parse_view(args.view, comparison=True)
     outputs.check_export(args.out, args)
     with terminal_reporter() as reporter:
-        outputs.export(load(args.run, reporter), args.out, args, reporter)
+        subject = load(args.run, reporter)
+        if isinstance(subject, Run) and args.out.suffix.lower() in (".csv", ".json"):
+            subject = _showing_finding(subject, outputs.chosen_tokens(args, subject))
+        outputs.export(subject, args.out, args, reporter)
+
+
+def _showing_finding(run: "Run", chosen: tuple[int, ...]) -> "Run":
+    """Steering can be ranked for any tokens afterwards, but a finding is about its own alone."""
+    from app.measurements.why.question import WhyQuestion
+
+    asked = [question for question in run.results if isinstance(question, WhyQuestion)]
+    if fitting := [question for question in asked if chosen and question.tokens == chosen]:
+        return run.showing(fitting[-1])
+    if chosen and asked and not run.steering:
+        raise InputError(
+            "This run holds no finding about those tokens. Ask why, and save it again."
+        )
+    return run

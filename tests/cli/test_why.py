@@ -46,6 +46,17 @@ def test_a_saved_run_gives_the_same_json_and_a_table_with_no_model(on_tiny, heed
     assert [row["text"] for row in rows] == [word["text"].replace("=", "'=") for word in ranked]
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".json"])
+def test_an_export_for_other_tokens_than_were_asked_about_is_refused(
+    on_tiny, heedmap, tmp_path, suffix
+):
+    saved, out = tmp_path / "r.heed", tmp_path / f"r{suffix}"
+    on_tiny("why", "A dog", "--for-tokens", 1, "--save", saved)
+    status, _, err = heedmap("export", saved, out, "--for-tokens", 0)
+    assert status == 2 and "no finding about those tokens" in err and not out.exists()
+    assert heedmap("export", saved, out, "--for-tokens", 1).status == 0
+
+
 def test_each_line_of_prompts_asks_its_own_question(on_tiny, tmp_path):
     lines = [
         {"prompt": "red fox", "raw": True, "answer": " a hen", "for_tokens": [1], "versus": " cow"},
