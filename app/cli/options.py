@@ -105,7 +105,9 @@ def request_for(
 
     messages = (Message("user", prompt),) if isinstance(prompt, str) else prompt
     answer = args.answer
-    if messages[-1].role == "assistant" and answer is None:
+    if messages[-1].role == "assistant":
+        if answer is not None:
+            raise InputError("The messages end with the assistant's answer. Give no other with it.")
         reporter.notice("The last message is the assistant's, so it is the answer to explain.")
         messages, answer = messages[:-1], messages[-1].content
     if not messages or messages[-1].role != "user":

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 from collections import deque
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
@@ -49,7 +51,10 @@ def read_messages(path: str, args: argparse.Namespace, reporter: Reporter) -> tu
     from app.text.files import read_text_file
 
     text = read_text_file(path, reporter, args.encoding)
-    fault = f"{path} must be a JSON list of messages, each with a role and its content"
+    fault = (
+        f"{path} must be a JSON list of messages, each with a role (system, user or assistant) "
+        "and its content as text"
+    )
     return _parse(text, _SomeMessages, fault)
 
 
@@ -100,6 +105,11 @@ def _answer_lines(
     waiting = deque((at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip())
     if not waiting:
         raise InputError(f"{args.prompts} holds no prompts. Give one JSON object a line.")
+    if len(waiting) > 1 and _is_one_value(text):
+        raise InputError(
+            f"{args.prompts} is one JSON value over many lines. Give one JSON object a line, "
+            "with no brackets around them and no commas between."
+        )
     # A process that lost its GPU has printed some lines already.
     printed, failed = recovery.left("lines") or (0, False)
     while waiting and waiting[0][0] <= printed:
@@ -134,14 +144,31 @@ def _read_line(
     line = _parse(text, _PromptLine, "A line must be a JSON object with a prompt or messages")
     if (line.prompt is None) == (line.messages is None):
         raise InputError("A line must have either a prompt or messages.")
+    known = _PromptLine.__struct_fields__
+    for name in sorted(json.loads(text).keys() - set(known)):
+        for meant in get_close_matches(name.lower(), known, 1, 0.8):
+            reporter.notice(f"The field “{name}” is ignored. You may mean “{meant}”.")
     own = msgspec.structs.asdict(line)
     own["for_tokens"] = ",".join(map(str, line.for_tokens)) if line.for_tokens else None
     args = argparse.Namespace(**vars(args) | {k: v for k, v in own.items() if v is not None})
     return options.request_for(line.messages or line.prompt or "", args, reporter), args
 
 
-def _parse(text: str, kind: type[_Parsed], fault: str) -> _Parsed:
+def _is_one_value(text: str) -> bool:
     try:
-        return msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _parse(text: str, kind: type[_Parsed], fault: str) -> _Parsed:
+    """The standard library's parser says where a slip is by its line, and not by its byte."""
+    try:
+        return msgspec.convert(json.loads(text), kind)
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if "\n" in text else ""
+        slip = error.msg.removesuffix(" at")
+        raise InputError(f"{fault}: {slip} at {line}column {error.colno}.") from error
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(f"{fault}: {error}.") from error

@@ -96,9 +96,11 @@ def test_wordings_that_differ_only_in_the_system_prompt_have_a_deletion(on_tiny,
     [
         ("[]", (), "length >= 1"),
         ("[{", (), "must be a JSON list"),
+        ('[\n{"role": "user" "content": "Hi"}]', (), "at line 2, column 17"),
+        ('[{"role": "user", "content": "\\ud83d"}]', (), "a lone surrogate"),
         ([{"role": "robot", "content": "Hi"}], (), "'robot' - at `$[0].role`"),
         ([{"role": "system", "content": "Hi"}], (), "must end with the user's"),
-        (TURNS[:2], ("--answer", "Yes"), "must end with the user's"),
+        (TURNS[:2], ("--answer", "Yes"), "end with the assistant's answer"),
         (TURNS, ("--raw",), "turns need a chat template"),
         (TURNS, ("Hi",), "Give either"),
     ],
@@ -122,6 +124,20 @@ def test_each_line_is_answered_as_if_alone_by_one_model(on_tiny, file_of, monkey
     assert first["steering"] == alone.json["steering"]
     assert on_tiny("run", "--prompts", file_of(own)).status == 0
     assert "cannot go with --prompts" in on_tiny("run", "--prompts", "x", "--save", "a.heed").err
+
+
+def test_a_list_of_prompts_is_one_slip_but_a_broken_first_line_stops_no_other(on_tiny, file_of):
+    listed = file_of(json.dumps([{"prompt": "Hi"}] * 2, indent=2))
+    status, out, err = on_tiny("run", "--prompts", listed, "--json")
+    assert (status, out, err.count("heedmap:")) == (2, "", 1) and "one JSON value" in err
+    out = on_tiny("run", "--prompts", file_of("{", {"prompt": "Hi"}), "--json").out
+    assert ["error" in json.loads(line) for line in out.splitlines()] == [True, False]
+
+
+def test_a_misspelt_field_gets_a_notice(on_tiny, file_of):
+    line = {"prompt": "Hi", "for-tokens": [0], "Answer": "No", "id": 7}
+    err = on_tiny("run", "--prompts", file_of(line), "--no-steer").err
+    assert "mean “for_tokens”" in err and "mean “answer”" in err and "“id”" not in err
 
 
 def test_typed_special_tokens_stay_text_with_a_notice_unless_asked_for(on_tiny):
