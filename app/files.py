@@ -60,7 +60,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
             raise InputError(f"Cannot write {path}: the folder {folder} does not exist.")
         _clear_abandoned(folder)
         stem = f".heedmap-{secrets.token_hex(4)}-{_MACHINE}-{os.getpid()}"
-        scratch = folder / f"{stem}{path.suffix}"
+        scratch = folder / f"{stem}{path.suffix[:16]}"  # A long one would make the name too long.
         with partial_files(folder, f"{stem}*"):
             try:
                 scratch.touch(0o600 if path.exists() else 0o666, exist_ok=False)

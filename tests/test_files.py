@@ -103,3 +103,10 @@ def test_a_hurried_exit_takes_what_is_being_written(tmp_path):
         remove_partial_files()
         assert list(tmp_path.iterdir()) == []
         raise SystemExit
+
+
+def test_any_name_that_fits_can_be_written(tmp_path):
+    path = tmp_path / f"v1.{'n' * 240}"
+    with atomic_write(path) as scratch:
+        scratch.write_text("whole")
+    assert path.read_text() == "whole"
