@@ -17,7 +17,7 @@ from app.cli import options
 from app.errors import InputError
 from app.progress import Reporter
 from app.text.conversation import Message
-from app.text.wording import printable
+from app.text.wording import printable, quoted
 
 if TYPE_CHECKING:
     from app.runs.model import Model
@@ -169,6 +169,8 @@ def _parse(text: str, kind: type[_Parsed], fault: str) -> _Parsed:
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if "\n" in text else ""
         slip = error.msg.removesuffix(" at")
-        raise InputError(f"{fault}: {slip} at {line}column {error.colno}.") from error
+        rest = text[error.pos :].partition("\n")[0]
+        found = f", before {quoted(rest, 24)}" if rest else ""
+        raise InputError(f"{fault}: {slip} at {line}column {error.colno}{found}.") from error
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(f"{fault}: {error}.") from error
