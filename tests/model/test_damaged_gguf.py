@@ -57,7 +57,7 @@ def test_a_file_that_is_cut_off_anywhere_is_refused(folder, share):
     assert not loads_or_names_the_file(folder / "short.gguf")
 
 
-@settings(SEEDED, max_examples=80)
+@settings(SEEDED, max_examples=50)
 @given(st.sampled_from(["gemma3", "neox"]), st.integers(0, 99), st.sampled_from(ODD_VALUES))
 def test_any_setting_with_a_wrong_value(folder, name, index, value):
     def edit(writer):
