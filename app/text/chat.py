@@ -6,8 +6,9 @@ from typing import NamedTuple
 from app.errors import InputError
 from app.text.conversation import Conversation
 from app.text.spelling import Piece
-from app.text.template import ChatTemplate, Layout, MessagePlace, advise_raw
+from app.text.template import ChatTemplate, Layout, MessagePlace, advise_raw, fill_layout
 from app.text.tokenizer import LONGEST_TEXT, Token, Tokenizer
+from app.text.wording import quoted
 
 _SAMPLE_CHARACTERS = 2**15
 
@@ -122,15 +123,15 @@ def _assemble(tokenizer: Tokenizer, conversation: Conversation) -> tuple[str, li
 def _require_verbatim(template: ChatTemplate, conversation: Conversation) -> None:
     """The layout was found with other text. Never let it differ from the real rendering."""
     messages = conversation.messages
-    filled = (
-        part if isinstance(part, str) else part.fill(messages[part.message].content)[0]
-        for part in template.layout(messages)
+    rendered = template.render(messages)
+    if fill_layout(template.layout(messages), messages) == rendered:
+        return
+    changed = (quoted(one.content) for one in messages if one.content.strip() not in rendered)
+    way_out = "Reword it." if conversation.has_turns else f"Reword it. {advise_raw()}"
+    raise InputError(
+        f"The model's chat template rewrites {next(changed, 'a message')}, so its words cannot be "
+        f"traced. {way_out}"
     )
-    if "".join(filled) != template.render(messages):
-        raise InputError(
-            "The model's chat template rewrites a message, so its words cannot be traced. "
-            f"Reword it. {advise_raw()}"
-        )
 
 
 def _close_gaps(offsets: Sequence[tuple[int, int]], length: int) -> list[tuple[int, int]]:

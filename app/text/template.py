@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cached_property
@@ -40,6 +41,15 @@ class MessagePlace:
 
 
 Layout = tuple[str | MessagePlace, ...]
+# Each message's role, and its text if that is blank and is to be rendered as it stands.
+_Outline = tuple[tuple[Role, str | None], ...]
+
+
+def fill_layout(layout: Layout, messages: Sequence[Message]) -> str:
+    return "".join(
+        part if isinstance(part, str) else part.fill(messages[part.message].content)[0]
+        for part in layout
+    )
 
 
 class _GenerationTag(Extension):
@@ -58,7 +68,7 @@ class ChatTemplate:
     def __init__(self, source: str, named_tokens: Mapping[str, str]) -> None:
         self._source = source
         self._named_tokens = named_tokens
-        self._layouts: dict[tuple[Role, ...], Layout] = {}
+        self._layouts: dict[_Outline, Layout] = {}
         # One date for good: a prompt and its edits must not differ because midnight passed.
         self._loaded_at = datetime.now()
 
@@ -80,13 +90,29 @@ class ChatTemplate:
 
     def layout(self, messages: Sequence[Message]) -> Layout:
         """The template's own text, alternating with the places of the messages."""
-        roles = tuple(message.role for message in messages)
-        if roles not in self._layouts:
-            self._layouts[roles] = self._find_layout(roles)
-        return self._layouts[roles]
+        usual = self._layout_of(tuple((one.role, None) for one in messages))
+        if all(one.content.strip() for one in messages):
+            return usual
+        # Some templates skip a blank message, such as a system prompt without its only sentence.
+        outline = tuple(
+            (one.role, None if one.content.strip() else one.content) for one in messages
+        )
+        with suppress(InputError):  # One that refuses it is still rerun without the words.
+            if fill_layout(usual, messages) != self.render(messages):
+                return self._layout_of(outline)
+        return usual
 
-    def _find_layout(self, roles: Sequence[Role]) -> Layout:
-        rendered = self.render([Message(role, _PROBE.format(at)) for at, role in enumerate(roles)])
+    def _layout_of(self, outline: _Outline) -> Layout:
+        if outline not in self._layouts:
+            self._layouts[outline] = self._find_layout(outline)
+        return self._layouts[outline]
+
+    def _find_layout(self, outline: _Outline) -> Layout:
+        roles = [role for role, _ in outline]
+        texts = (
+            _PROBE.format(at) if text is None else text for at, (_, text) in enumerate(outline)
+        )
+        rendered = self.render(list(map(Message, roles, texts)))
         parts: list[str | MessagePlace] = []
         position = 0
         for probe in _RENDERED_PROBE.finditer(rendered):
@@ -94,6 +120,7 @@ class ChatTemplate:
             parts += [rendered[position : probe.start()], place]
             position = probe.end()
         placed = {part.message for part in parts if isinstance(part, MessagePlace)}
+        placed |= {at for at, (_, text) in enumerate(outline) if text is not None}
         if len(roles) - 1 not in placed:
             raise InputError(f"The model's chat template leaves the prompt out. {advise_raw()}")
         if left_out := [role for at, role in enumerate(roles) if at not in placed]:

@@ -262,3 +262,16 @@ def test_any_text_maps_back_or_is_refused_by_name(text, raw):
     tokens = typed_tokens(published(SMOL), Conversation.of(text, raw))
     assert {index for t in tokens for index in range(t.start, t.end)} == set(range(len(text)))
     assert all(token.text.endswith(text[token.start : token.end]) for token in tokens)
+
+
+@pytest.mark.parametrize("system", ["", " \n"])
+@pytest.mark.parametrize(
+    ("condition", "expected"), [("m.content | trim", "[Hi]"), ("true", "[][Hi]")]
+)
+def test_a_blank_message_is_read_as_the_template_renders_it(tmp_path, system, condition, expected):
+    turn = "{% if " + condition + " %}[{{ m.content | trim }}]{% endif %}"
+    source = "{% for m in messages %}" + turn + "{% endfor %}"
+    tokenizer = install(tmp_path, byte_level(), chat_template=source)
+    asked = Conversation.of("Hi", system=system)
+    assert tokenizer.spell(checked_ids(tokenizer, asked))[0] == expected
+    assert "".join(token.text for token in typed_tokens(tokenizer, asked)) == "Hi"
