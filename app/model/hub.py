@@ -208,6 +208,8 @@ def _hub_name(given: str) -> str:
                 f"Heedmap downloads only a model's main branch. Fetch this one with `hf download "
                 f"{name} --revision {url['branch']}`, and give the folder that it prints."
             )
+    elif folder.is_model_file(Path(name).name):
+        raise InputError(f"There is no file “{given}”. Check its name, and the folder you are in.")
     if other_programs.OLLAMA_NAME.fullmatch(name):
         raise InputError(
             f"There is no folder “{given}”, and Ollama has no such model on this machine. "

@@ -324,6 +324,12 @@ def test_a_model_can_be_refused_before_its_weights_are_downloaded(hub):
     assert WEIGHTS not in hub.downloads
 
 
+@pytest.mark.parametrize("name", ["smol.gguf", "models/Smol.GGUF", "run/model.safetensors"])
+def test_a_missing_file_is_not_sought_on_the_hub(hub, name):
+    with pytest.raises(InputError, match="There is no file"):
+        locate(name)
+
+
 @pytest.mark.parametrize("name", ["", "./missing", "~/no/such/folder", "two words", "x" * 5000])
 def test_what_is_neither_a_folder_nor_a_name_never_reaches_the_hub(hub, name):
     with pytest.raises(InputError, match="There is no folder"):
