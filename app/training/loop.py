@@ -229,6 +229,11 @@ class Training:
         rows, drawn = self._sampler.draw(position.drawn, self.recipe.rows)
         batches = self._sampler.batches(rows, self.recipe.batch)
         result = self.trainer.step(batches, learning_rate(self.recipe, step), reporter.check)
+        if step == 1 and self.recipe.base and not math.isfinite(result.loss):
+            raise HeedmapError(
+                f"The loss is not finite before any update, so the weights of {self.recipe.base} "
+                "may be damaged. Fetch it again, and start a new run in another folder."
+            )
         if not math.isfinite(result.loss + result.gradient_norm):
             raise self._diverged("The gradient" if math.isfinite(result.loss) else "The loss", step)
         tokens = sum(len(row) - 1 for row in rows)

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import tokenizers
 from gguf import GGMLQuantizationType as Type
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
-from app.errors import InputError
+from app.errors import HeedmapError, InputError
 from app.model.checkpoint import Checkpoint
 from app.progress import Reporter
 from app.runs.model import ModelOptions, load_model
@@ -128,3 +128,13 @@ def test_a_gguf_file_or_an_adapter_becomes_a_plain_folder(kind, text, out, tmp_p
     assert after.tokenizer.encode("the café") == ids
     logits = [all_logits(model.engine, ids) for model in (before, after)]
     np.testing.assert_allclose(*logits, atol=1e-4)
+
+
+def test_a_damaged_base_is_not_blamed_on_the_rate(text, tmp_path):
+    base = save_with_tokenizer(tmp_path / "base", MODELS["llama3"])
+    for shard in Path(base).glob("*.safetensors"):
+        save_file(
+            {name: np.full_like(one, np.nan) for name, one in load_file(shard).items()}, shard
+        )
+    with pytest.raises(HeedmapError, match="before any update"):
+        finish(start(tmp_path / "run", text, base=base, **BRIEF))
