@@ -23,6 +23,11 @@ class Target(NamedTuple):
     layer: int | None = None
     head: int | None = None
 
+    @classmethod
+    def highest(cls, scores: Floats) -> "Target":
+        """The head with the highest of these scores, which are [layer, head]."""
+        return cls(*divmod(int(scores.argmax()), scores.shape[1]))
+
     def __str__(self) -> str:
         if self.layer is None:
             return "Mean of all heads"

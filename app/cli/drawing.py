@@ -145,7 +145,7 @@ def _view(
         hide_sinks=not args.keep_sinks,
         by_value=args.by_value,
         by_gradient=args.by_gradient,
-        row=None if args.token is None else run.prompt_length + args.token - 1,
+        row=None if args.token is None else run.row_writing(args.token),
         side="ab".index(args.side),
         chosen=chosen,
         versus=rivals[-1] if rivals else None,

@@ -54,10 +54,6 @@ class Pulls:
 _kept_pulls: WeakKeyDictionary[Finding, Pulls] = WeakKeyDictionary()
 
 
-def span_of(word: PromptWord) -> Span:
-    return Span(word.message, word.start, word.end)
-
-
 def pulls_of(finding: Finding) -> Pulls:
     """Kept for as long as the finding is, since every move of the pointer asks."""
     if finding not in _kept_pulls:
@@ -74,7 +70,7 @@ def _every_pull(finding: Finding) -> Pulls:
         tied = tied and ribbons < MOST_CAUSES
         if tied:
             ribbons += 1
-        pulls.append(Pull(span_of(found.word), strength, finding.subject if tied else None))
+        pulls.append(Pull(found.word.span, strength, finding.subject if tied else None))
     return Pulls(pulls)
 
 
@@ -82,7 +78,7 @@ def pulls_along(finding: Finding, links: Sequence[Link]) -> Pulls:
     return Pulls(
         [
             Pull(
-                span_of(finding.why.words[link.cause]),
+                finding.why.words[link.cause].span,
                 link.size * _CONFIDENCE[link.verdict],
                 link.effect_on,
             )

@@ -94,6 +94,10 @@ class Run:
     def answer_tokens(self) -> tuple[Token, ...]:
         return self.tokens[self.prompt_length :]
 
+    def row_writing(self, token: int) -> int:
+        """The row of a map that writes this token of the answer: that of the token before it."""
+        return self.prompt_length + token - 1
+
     @property
     def hides_words(self) -> bool:
         return self.steering is not None and self.steering.method == "hide"

@@ -25,9 +25,14 @@ def chance(probability: float) -> str:
     return f"{value:.1g}%" if value < 0.95 else f"{value:.0f}%"
 
 
+def short_chance(probability: float) -> str:
+    """As `chance`, for a table or a chip: "<0.01%"."""
+    return chance(probability).replace("under ", "<")
+
+
 def chance_arrow(before: float, after: float) -> str:
     """A change of chance for a table, as in "78% → 1%"."""
-    return " → ".join(chance(each).replace("under ", "<") for each in (before, after))
+    return f"{short_chance(before)} → {short_chance(after)}"
 
 
 def chance_change(before: float, after: float) -> str:

@@ -77,7 +77,7 @@ class AttentionPage(Panel):
             self.atlas.show_atlas(of_comparison.change_atlas(comparison, changes, view))
             if changes is not self._changes and changes.any():
                 self._changes = changes
-                self.state.focus.suggest(Target(*divmod(int(changes.argmax()), changes.shape[1])))
+                self.state.focus.suggest(Target.highest(changes))
 
 
 class ComparedMaps(Panel):

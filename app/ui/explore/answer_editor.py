@@ -97,14 +97,10 @@ class AnswerEditor(MarkedText):
     def _take_out_marks(self, offsets: list[int]) -> None:
         """Make the first edit again, on the answer as it really is."""
         was, now, caret = self._shown, self.text(), self.selection()[1]
-        tail = _same_start(was[::-1], now[caret:][::-1])
-        head = _same_start(was[: len(was) - tail], now[: len(now) - tail])
+        tail = common_prefix(was[::-1], now[caret:][::-1])
+        head = common_prefix(was[: len(was) - tail], now[: len(now) - tail])
         start, end = (bisect_right(offsets, at) - 1 for at in (head, len(was) - tail))
         before = self._answer[:start] + now[head : len(now) - tail]
         self._offsets = None
         self.set_text(before + self._answer[end:])
         self.select(len(before), len(before))
-
-
-def _same_start(a: str, b: str) -> int:
-    return common_prefix(list(map(ord, a)), list(map(ord, b)))

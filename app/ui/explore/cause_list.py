@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from app.figures.of_finding import cause_bars, link_bars, span_of
+from app.figures.of_finding import cause_bars, link_bars
 from app.measurements.why.decisions import Link
 from app.measurements.why.finding import Finding
 from app.text.conversation import Span
@@ -23,14 +23,14 @@ class CauseList(BarList):
     def show_finding(self, finding: Finding, count: int | None = None) -> None:
         if self._shown != (finding, count):
             words = finding.ranked[:count]
-            self._shown, self._spans = (finding, count), [span_of(found.word) for found in words]
+            self._shown, self._spans = (finding, count), [found.word.span for found in words]
             self.show_bars(cause_bars(finding, words, self._detailed))
         self._follow_selection()
 
     def show_links(self, finding: Finding, links: Sequence[Link]) -> None:
         if self._shown != (finding, links):
             self._shown = finding, links
-            self._spans = [span_of(finding.why.words[link.cause]) for link in links]
+            self._spans = [finding.why.words[link.cause].span for link in links]
             self.show_bars(link_bars(finding, links))
         self._follow_selection()
 

@@ -91,7 +91,7 @@ class ConversationView(Panel):
 
     def pin_token(self, index: int) -> None:
         if run := self._pane.run:
-            row = run.prompt_length + min(max(index, 0), len(run.predictions) - 1) - 1
+            row = run.row_writing(min(max(index, 0), len(run.predictions) - 1))
             self.state.selection.pin(side=self._pane.side, row=row)
 
     def step(self, tokens: int, extending: bool = False) -> None:
@@ -184,7 +184,7 @@ class ConversationView(Panel):
         if run is None or token is None:
             return {}
         finding = self._findings.fullest if self._findings else None
-        words = [Span(w.message, w.start, w.end) for w in finding.why.words] if finding else []
+        words = [w.span for w in finding.why.words] if finding else []
         words += [word.spans[0] for word in run.steering.words] if run.steering else []
         word = next((w for w in words if w.message == message and w.start <= point < w.end), None)
         choice = (
@@ -227,7 +227,7 @@ class ConversationView(Panel):
         assert self._pane.run
         if self._findings:
             self._findings.choose(chosen)
-        row = None if token is None else self._pane.run.prompt_length + token - 1
+        row = None if token is None else self._pane.run.row_writing(token)
         self.state.selection.pin(
             side=self._pane.side, chosen=chosen, row=row, removal=None, column=None
         )

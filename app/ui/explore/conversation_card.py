@@ -86,7 +86,7 @@ class ConversationCard(Panel):
             return False
         self._timer.stop()
         chosen = selection.pinned.chosen
-        row = run.prompt_length + chosen[0] - 1 if run and chosen else None
+        row = run.row_writing(chosen[0]) if run and chosen else None
         selection.pin(replaying=False, row=row)
         return True
 

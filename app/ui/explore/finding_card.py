@@ -6,7 +6,6 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
-from app.figures.of_finding import span_of
 from app.measurements.what_if import AnswerAfresh
 from app.measurements.why import sentences
 from app.measurements.why.decisions import Link
@@ -129,7 +128,7 @@ class FindingCard(Panel):
         else:
             self.chips.offer(questions.decisions(self._findings.fullest or finding))
         spans = selection.view.removal if "removal" in selection.pointed else None
-        pointed = spans and next((w for w in finding.words if (span_of(w.word),) == spans), None)
+        pointed = spans and next((w for w in finding.words if (w.word.span,) == spans), None)
         if self._told != (finding, pointed):  # every move of the pointer comes here
             self._told = finding, pointed
             self.sentence.say(
@@ -138,14 +137,14 @@ class FindingCard(Panel):
         self.causes.show_finding(finding, self._room)
         lead = sentences.lead_cause(finding)
         strongest = [lead[0]] if lead else [found.word for found in finding.ranked[:1]]
-        self._show_actions(finding, tuple(map(span_of, strongest)))
+        self._show_actions(finding, tuple(word.span for word in strongest))
 
     def _show_known_causes(self, fullest: Finding, links: Sequence[Link]) -> None:
         self._told = None
         self.chips.offer({})
         self.sentence.say(sentences.about_link(fullest, links[0]))
         self.causes.show_links(fullest, links[: self._room])
-        self._show_actions(fullest, (span_of(fullest.why.words[links[0].cause]),))
+        self._show_actions(fullest, (fullest.why.words[links[0].cause].span,))
 
     def _show_actions(self, finding: Finding, strongest: Spans) -> None:
         self.placeholder.explain(None)

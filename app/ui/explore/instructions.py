@@ -103,7 +103,7 @@ class InstructionRow(QFrame):
 
     def show_instruction(self, run: Run, report: Instructions, sentence: Instruction) -> None:
         verdict = report.verdict(sentence)
-        self._span = Span(sentence.message, sentence.start, sentence.end)
+        self._span = sentence.span
         self.text.setText(drawable(shorten(sentence.text, 240)))
         self.result.setText(drawable(report.explanation(run, sentence)))
         styled(self.verdict, "steering" if verdict == "strong" else "hint")

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from app.figures import of_steering
 from app.figures.of_comparison import change_tints, parting_tints
-from app.figures.of_finding import Pulls, pulls_along, pulls_of, span_of
+from app.figures.of_finding import Pulls, pulls_along, pulls_of
 from app.figures.prose import Tint
 from app.measurements.what_if import WHAT_IFS
 from app.measurements.why.answer_words import AnswerWord
@@ -165,7 +165,7 @@ class Marking:
         if self._comparison:
             return next(iter(self._comparison.changed[self._pane.side]), None)
         if self._finding and self._finding.subject and self._finding.checked:
-            return span_of(self._finding.ranked[0].word)
+            return self._finding.ranked[0].word.span
         pointing = self._state.selection.pointed
         return None if pointing else next((cause for cause, *_ in self.pulls.ribbons), None)
 
@@ -179,7 +179,7 @@ class Marking:
         """An index into the finding's words."""
         if not (self._fullest and self.view.removal and "removal" in self._state.selection.pointed):
             return None
-        spans = enumerate(map(span_of, self._fullest.why.words))
+        spans = enumerate(word.span for word in self._fullest.why.words)
         return next((index for index, span in spans if (span,) == self.view.removal), None)
 
     @cached_property

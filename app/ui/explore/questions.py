@@ -9,7 +9,7 @@ from app.measurements.why.question import WhyQuestion
 from app.measurements.why.result import RunnerUp
 from app.measurements.why.sentences import END_OF_ANSWER
 from app.runs.run import Run
-from app.text.wording import chance, label, shorten
+from app.text.wording import label, quoted, short_chance, shorten
 
 Offers = dict[WhyQuestion, str]
 """Each chip's text and, after a tab, its tool tip."""
@@ -56,11 +56,11 @@ def decisions(finding: Finding) -> Offers:
 
 
 def short_quote(text: str) -> str:
-    return f"“{drawable(shorten(label(text), 22))}”"
+    return drawable(quoted(text, 22))
 
 
 def _chip(text: str, probability: float | None = None) -> str:
     name = drawable(shorten(label(text), 16))
     if probability is None:
         return name
-    return f"{name} · {chance(probability).replace('under ', '<')}"
+    return f"{name} · {short_chance(probability)}"

@@ -82,4 +82,4 @@ class LensPanel(Panel):
 
     def _choice(self, token: int | None) -> dict[str, int]:
         run = self.state.workspace.main.ready
-        return {"row": run.prompt_length + token - 1} if run and token is not None else {}
+        return {"row": run.row_writing(token)} if run and token is not None else {}

@@ -84,7 +84,7 @@ class SteeringPage(Panel):
         if run and row is not None and row < len(self._rows):
             choice |= {"removal": self._rows[row].removal.spans, "column": None}
         if run and token is not None:
-            choice["row"] = run.prompt_length + token - 1
+            choice["row"] = run.row_writing(token)
         return choice
 
     def _pin(self, row: int | None, token: int | None) -> None:

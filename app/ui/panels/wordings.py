@@ -4,8 +4,6 @@ import html
 from dataclasses import replace
 
 from PySide6.QtCore import (
-    QModelIndex,
-    QPersistentModelIndex,
     QPoint,
     QRect,
     QRectF,
@@ -52,11 +50,10 @@ from app.ui.panels.wording_card import (
     one_line,
     origin_of,
 )
-from app.ui.widgets.controls import Line, boxed, column, label, row
+from app.ui.widgets.controls import Line, ModelIndex, boxed, column, label, row
 from app.ui.widgets.placeholder import Absence, Placeholder
 from app.ui.window_state import WindowState
 
-Index = QModelIndex | QPersistentModelIndex
 _GAP = 6
 
 
@@ -260,15 +257,19 @@ class _CardPainter(QStyledItemDelegate):
         super().__init__(owner)
         self._owner = owner
 
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+    def sizeHint(self, option: QStyleOptionViewItem, index: ModelIndex) -> QSize:
         return self._owner.gridSize()
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         pointed = bool(option.state & QStyle.StateFlag.State_MouseOver)
         self._owner.paint_card(painter, option.rect, self._owner.face(index.row(), pointed))
 
     def helpEvent(
-        self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
+        self,
+        event: QHelpEvent,
+        view: QAbstractItemView,
+        option: QStyleOptionViewItem,
+        index: ModelIndex,
     ) -> bool:
         """A card shows only the start of each line."""
         lines = self._owner.face(index.row()).lines if index.isValid() else ()

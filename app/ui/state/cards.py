@@ -73,7 +73,7 @@ def _grew(old: Conversation, new: Conversation) -> bool:
 
 def overwrites(old: Conversation, new: Conversation) -> bool:
     """Whether one edit pasted over some text, or deleted more than a word or two."""
-    was, now = ([ord(c) for m in side.messages for c in m.content] for side in (old, new))
+    was, now = ("".join(message.content for message in side.messages) for side in (old, new))
     start = common_prefix(was, now)
     kept = start + common_prefix(was[start:][::-1], now[start:][::-1])
     removed, inserted = len(was) - kept, len(now) - kept

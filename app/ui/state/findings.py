@@ -63,7 +63,7 @@ class Findings:
             self._started = run.identity
             opening = run.base.answer[: max(tokens, default=-1) + 1]
             self._last = _LastQuestion(WhyQuestion(tokens, versus), opening) if tokens else None
-            row = run.prompt_length + tokens[0] - 1 if tokens else None
+            row = run.row_writing(tokens[0]) if tokens else None
             self._selection.pin(side=0, chosen=tokens, row=row, versus=versus)
 
     def put_first(self, measurement: Measurement[Any] | None) -> None:

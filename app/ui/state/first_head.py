@@ -6,7 +6,6 @@ from app.attention.maps import Target
 from app.measurements.why import sentences
 from app.runs.removals import tokens_of
 from app.runs.run import Run
-from app.text.conversation import Span
 from app.ui.state.findings import Findings
 from app.ui.state.focus import Focuser
 from app.ui.state.pane import Pane
@@ -27,8 +26,8 @@ class FirstHead:
         if lead := sentences.lead_cause(finding):
             run, cause = finding.run, lead[0]
             self._done_for = run.identity
-            row = run.prompt_length + finding.subject.tokens[0] - 1
-            read = tokens_of(run, (Span(cause.message, cause.start, cause.end),))
+            row = run.row_writing(finding.subject.tokens[0])
+            read = tokens_of(run, (cause.span,))
             self._focuser.suggest(_keenest_reader(run, row, read))
 
 
@@ -38,4 +37,4 @@ def _keenest_reader(run: Run, row: int, tokens: list[int]) -> Target:
         held.weights(layer, rows, None, False)[:, 0, tokens].sum(axis=1)
         for layer in range(held.layers)
     ]
-    return Target(*divmod(int(np.argmax(shares)), held.heads))
+    return Target.highest(np.stack(shares))

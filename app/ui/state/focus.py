@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from app.arrays import Floats
 from app.attention.maps import Target, of_target, reading
 from app.figures.view import View
@@ -100,7 +98,7 @@ class Focuser:
         if old and old.done and old.base.answer == run.base.answer and before.side == pane.side:
             # The same answer under another prompt: the token stays.
             token = before.answer_token(old)
-            row = None if token is None else run.prompt_length + token - 1
+            row = None if token is None else run.row_writing(token)
             self._selection.pin(side=pane.side, row=row, chosen=before.chosen, versus=before.versus)
         if run.model.name != self._model or not fits(before.target, run):
             self._model = run.model.name
@@ -120,7 +118,7 @@ def telling_head(run: Run) -> Target:
     words = [at for at in words if at not in run.sinks]
     if read is None or not words:
         return Target()
-    return Target(*divmod(int(np.argmax(read[:, :, words].max(axis=2))), read.shape[1]))
+    return Target.highest(read[:, :, words].max(axis=2))
 
 
 def _weights(run: Run, view: View) -> Floats | None:

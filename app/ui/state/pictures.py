@@ -110,7 +110,8 @@ class Pictures:
         return self.atlas.thread.idle and self.map.thread.idle
 
     def close(self) -> bool:
-        return self.atlas.thread.close() & self.map.thread.close()
+        closed = [self.atlas.thread.close(), self.map.thread.close()]
+        return all(closed)
 
     def thumbnails(self, run: Run, view: View) -> Thumbnails | None:
         options = (view.fold, view.by_value, set_aside(run, view))
@@ -122,12 +123,13 @@ class Pictures:
             builder: ThumbnailBuilder = entry.scratch["builder"]
             # A long run shows a sample of rows first, and all of them once the model is done.
             long = len(run.tokens) > SAMPLED_PAST
-            for exact in [False] + [True] * run.done if long else [True]:
+            rounds = [True] if not long else [False, True] if run.done else [False]
+            for exact in rounds:
                 for _ in _now_and_then(builder.extend(run, exact, reporter.check)):
                     yield builder.snapshot()
                 yield builder.snapshot()
 
-        length = len(run.activations) + run.done
+        length = len(run.activations) + (1 if run.done else 0)
         return self.atlas.ask(run.identity, options, length, make, self._rest(run))
 
     def changes(self, comparison: Comparison, view: View) -> Floats | None:

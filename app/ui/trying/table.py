@@ -20,9 +20,9 @@ from app.figures.text import draw_text
 from app.figures.theme import faded
 from app.figures.wrapped import LEADING, draw_wrapped
 from app.text.wording import shorten
-from app.ui.trying.table_model import EXPECTED, FIRST_WORDING, INPUT, Index, TrialModel
+from app.ui.trying.table_model import EXPECTED, FIRST_WORDING, INPUT, TrialModel
 from app.ui.trying.wording_header import PADDING, WordingHeader
-from app.ui.widgets.controls import styled
+from app.ui.widgets.controls import ModelIndex, styled
 from app.ui.widgets.marked_text import MarkedText
 from app.ui.window_state import WindowState
 
@@ -63,7 +63,7 @@ class TrialTable(QTableView):
             editor.show_count()
         self.viewport().update()
 
-    def activate(self, index: Index) -> None:
+    def activate(self, index: ModelIndex) -> None:
         if cell := self.cells.cell_at(index):
             self._trials.explore(cell)
         elif index.flags() & Qt.ItemFlag.ItemIsEditable:
@@ -110,7 +110,7 @@ class TrialTable(QTableView):
         else:
             super().keyPressEvent(event)
 
-    def _click(self, index: Index) -> None:
+    def _click(self, index: ModelIndex) -> None:
         """With Shift or Ctrl, a click only selects."""
         if not QApplication.keyboardModifiers():
             self.activate(index)
@@ -147,7 +147,7 @@ class _CellPainter(QStyledItemDelegate):
         super().__init__(table)
         self._table, self._look = table, table.look
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         theme, pixels, content = (
             self._look.theme,
             self._look.pixels,
@@ -177,7 +177,11 @@ class _CellPainter(QStyledItemDelegate):
         painter.restore()
 
     def helpEvent(
-        self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
+        self,
+        event: QHelpEvent,
+        view: QAbstractItemView,
+        option: QStyleOptionViewItem,
+        index: ModelIndex,
     ) -> bool:
         cells = self._table.cells
         text = (
@@ -188,7 +192,9 @@ class _CellPainter(QStyledItemDelegate):
         QToolTip.showText(event.globalPos(), tip, view)
         return True
 
-    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
+    def createEditor(
+        self, parent: QWidget, option: QStyleOptionViewItem, index: ModelIndex
+    ) -> QWidget:
         is_new = self._table.cells.input_at(index) is None
         editor = _CellEditor(
             self._table, "Input" if index.column() == INPUT else "Expected", is_new
@@ -197,17 +203,17 @@ class _CellPainter(QStyledItemDelegate):
         editor.entered.connect(lambda: self._finish(editor))
         return editor
 
-    def setEditorData(self, editor: QWidget, index: Index) -> None:
+    def setEditorData(self, editor: QWidget, index: ModelIndex) -> None:
         assert isinstance(editor, _CellEditor)
         editor.set_text(index.data(Qt.ItemDataRole.EditRole))
         editor.selectAll()
 
-    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
+    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: ModelIndex) -> None:
         assert isinstance(editor, _CellEditor)
         model.setData(index, editor.text())
 
     def updateEditorGeometry(
-        self, editor: QWidget, option: QStyleOptionViewItem, index: Index
+        self, editor: QWidget, option: QStyleOptionViewItem, index: ModelIndex
     ) -> None:
         editor.setGeometry(option.rect)
 

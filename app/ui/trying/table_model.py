@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 
 from app.runs.trial import TrialCell
 from app.text.inputs import Input
 from app.ui.state.trials import Trials
+from app.ui.widgets.controls import ModelIndex
 
 INPUT, EXPECTED, FIRST_WORDING = 0, 1, 2  # columns
-Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 _VERDICTS = {True: "Passed: ", False: "Failed: ", None: ""}
 
@@ -28,24 +28,24 @@ class TrialModel(QAbstractTableModel):
         self._rows, self._columns = self._wanted_size()
         trials.reshaped.connect(self._resize)
 
-    def rowCount(self, parent: Index = _ROOT) -> int:
+    def rowCount(self, parent: ModelIndex = _ROOT) -> int:
         return 0 if parent.isValid() else self._rows
 
-    def columnCount(self, parent: Index = _ROOT) -> int:
+    def columnCount(self, parent: ModelIndex = _ROOT) -> int:
         return 0 if parent.isValid() else self._columns
 
-    def input_at(self, index: Index) -> Input | None:
+    def input_at(self, index: ModelIndex) -> Input | None:
         inputs = self._trials.trial.inputs
         return inputs[index.row()] if 0 <= index.row() < len(inputs) else None
 
-    def cell_at(self, index: Index) -> TrialCell | None:
+    def cell_at(self, index: ModelIndex) -> TrialCell | None:
         given, wordings = self.input_at(index), self._trials.trial.wordings
         at = index.column() - FIRST_WORDING
         if given and 0 <= at < len(wordings) and wordings[at].strip():
             return TrialCell(wordings[at], given.text)
         return None
 
-    def content(self, index: Index) -> CellContent:
+    def content(self, index: ModelIndex) -> CellContent:
         trials, given, cell = self._trials, self.input_at(index), self.cell_at(index)
         if given is None:
             return CellContent("Type or paste an input…" if index.column() == INPUT else "", True)
@@ -60,7 +60,7 @@ class TrialModel(QAbstractTableModel):
             return CellContent(reply.shown, faint=True)
         return CellContent(reply.shown, bool(reply.error), given.passes(reply.answer))
 
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+    def data(self, index: ModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role == Qt.ItemDataRole.EditRole:
             return self.content(index).text if self.input_at(index) else ""
         if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole):
@@ -68,7 +68,7 @@ class TrialModel(QAbstractTableModel):
             return _VERDICTS[content.passed] + content.text
         return None
 
-    def setData(self, index: Index, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
+    def setData(self, index: ModelIndex, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
         given, text = self.input_at(index) or Input(""), str(value).strip()
         edited = (
             replace(given, text=text) if index.column() == INPUT else replace(given, expect=text)
@@ -77,7 +77,7 @@ class TrialModel(QAbstractTableModel):
             self._trials.set_input(index.row(), edited)
         return True
 
-    def flags(self, index: Index) -> Qt.ItemFlag:
+    def flags(self, index: ModelIndex) -> Qt.ItemFlag:
         usual = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
         typed = index.column() == INPUT or (index.column() == EXPECTED and self.input_at(index))
         return usual | Qt.ItemFlag.ItemIsEditable if typed else usual

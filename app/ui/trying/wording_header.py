@@ -24,7 +24,7 @@ _HEADINGS = {
     ),
     EXPECTED: ("EXPECTED", "Optional. An answer passes if it contains this text."),
 }
-_HINTS = (f"Is this positive? {PLACEHOLDER}", "Another wording…")
+_FIRST_HINT, _OTHER_HINT = f"Is this positive? {PLACEHOLDER}", "Another wording…"
 
 
 class WordingEditor(QWidget):
@@ -32,7 +32,7 @@ class WordingEditor(QWidget):
         super().__init__(parent)
         self._trials, self._index, name = state.trials, index, f"Wording {index + 1}"
         self.text = styled(MarkedText(state.look, name, 14, spaced=False), "reply")
-        self.text.setPlaceholderText(_HINTS[index > 0])
+        self.text.setPlaceholderText(_OTHER_HINT if index else _FIRST_HINT)
         self.text.edited.connect(lambda: state.trials.set_wording(index, self.text.text()))
         self.text.entered.connect(state.trials.run)
         self.text.refused.connect(state.messages.error)

@@ -4,8 +4,6 @@ from dataclasses import replace
 
 from PySide6.QtCore import (
     QEvent,
-    QModelIndex,
-    QPersistentModelIndex,
     QRect,
     QRectF,
     QSize,
@@ -19,8 +17,7 @@ from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewIt
 from app.figures.bars import HEADER_HEIGHT, ROW_HEIGHT, Bars
 from app.figures.causes import CauseBars
 from app.ui.look import Look
-
-Index = QModelIndex | QPersistentModelIndex
+from app.ui.widgets.controls import ModelIndex
 
 
 class BarList(QListView):
@@ -112,10 +109,10 @@ class _Row(QStyledItemDelegate):
         super().__init__(owner)
         self._owner = owner
 
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+    def sizeHint(self, option: QStyleOptionViewItem, index: ModelIndex) -> QSize:
         return QSize(100, self._owner.look.pixels(ROW_HEIGHT))
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         owner = self._owner
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)

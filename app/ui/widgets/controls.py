@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable, Mapping
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 Value = TypeVar("Value")
 Widget = TypeVar("Widget", bound=QWidget)
 Item = QWidget | QLayout | None | tuple[QWidget | QLayout, int]
+ModelIndex = QModelIndex | QPersistentModelIndex  # Qt hands a view either
 STRETCH = None
 
 
