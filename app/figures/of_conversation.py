@@ -8,7 +8,7 @@ from PySide6.QtGui import QPainter
 
 from app.errors import InputError
 from app.figures.caption import caption
-from app.figures.of_finding import Pulls, cause_bars, pulls_along, pulls_of
+from app.figures.of_finding import Attributions, attributions_along, attributions_of, cause_bars
 from app.figures.page import Band, Page, text_band
 from app.figures.prose import Prose, paint_outline, paint_underline
 from app.figures.ribbons import Ribbon, paint_ribbons
@@ -39,7 +39,7 @@ def answer_heading(conversation: Conversation, given: bool) -> str:
 @dataclass(frozen=True, eq=False)
 class Transcript:
     finding: Finding
-    pulls: Pulls
+    attributions: Attributions
     subject: AnswerWord | None  # the word that the ribbons run to
 
     def height(self, width: float) -> float:
@@ -55,7 +55,7 @@ class Transcript:
 
         ribbons = [
             Ribbon(source, target, strength)
-            for cause, effect, strength in self.pulls.ribbons
+            for cause, effect, strength in self.attributions.ribbons
             for source in boxes(*cause)[-1:]
             for target in boxes(None, *effect)[:1]
         ]
@@ -79,7 +79,11 @@ class Transcript:
         short = sum(len(message.content) + 80 for message in conversation.messages) < 700
         size, gap = (18, 2 * _GAP) if short else (12, _GAP)
         texts: list[tuple[int | None, str, Prose]] = [
-            (at, message_heading(conversation, at), Prose(text, self.pulls.tints(at), size=size))
+            (
+                at,
+                message_heading(conversation, at),
+                Prose(text, self.attributions.tints(at), size=size),
+            )
             for at, message in enumerate(conversation.messages)
             if (text := message.content) and not (conversation.raw and message.role == "system")
         ]
@@ -93,10 +97,10 @@ class Transcript:
 def conversation_page(run: Run, view: View) -> Page:
     why = _asked_why(run, view)
     finding = Finding(run, why)
-    transcript = Transcript(finding, pulls_of(finding), finding.subject)
+    transcript = Transcript(finding, attributions_of(finding), finding.subject)
     if finding.subject is None and (lead := sentences.lead_cause(finding)):
         word = lead[1].subject
-        transcript = Transcript(finding, pulls_along(finding, finding.causes_of(word)), word)
+        transcript = Transcript(finding, attributions_along(finding, finding.causes_of(word)), word)
     bars = cause_bars(finding, finding.ranked[:_MOST_BARS])
     bands = [
         Band([(transcript, 1)], lambda width: transcript.height(width) + _GAP / 2),

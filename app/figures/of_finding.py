@@ -22,8 +22,8 @@ _THINNEST_RIBBON = 0.05
 _CONFIDENCE = {"strong": 1.0, "weak": 0.7, "unclear": 0.2, None: 0.5}
 
 
-class Pull(NamedTuple):
-    """How hard a word of the prompt pulls for, or against, a word of the answer."""
+class Attribution(NamedTuple):
+    """How much a word of the prompt counts for, or against, a word of the answer."""
 
     cause: Span
     strength: float  # -1 to 1
@@ -31,11 +31,11 @@ class Pull(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pulls:
-    all: Sequence[Pull] = ()
+class Attributions:
+    all: Sequence[Attribution] = ()
 
     def tints(self, message: int) -> list[Tint]:
-        strengths = {pull.cause: pull.strength for pull in reversed(self.all)}
+        strengths = {each.cause: each.strength for each in reversed(self.all)}
         return [
             Tint(*span[1:], abs(strength) ** 0.7, "steering" if strength > 0 else "against")
             for span, strength in strengths.items()
@@ -51,33 +51,35 @@ class Pulls:
         ]
 
 
-_kept_pulls: WeakKeyDictionary[Finding, Pulls] = WeakKeyDictionary()
+_kept_attributions: WeakKeyDictionary[Finding, Attributions] = WeakKeyDictionary()
 
 
-def pulls_of(finding: Finding) -> Pulls:
+def attributions_of(finding: Finding) -> Attributions:
     """Kept for as long as the finding is, since every move of the pointer asks."""
-    if finding not in _kept_pulls:
-        _kept_pulls[finding] = _every_pull(finding)
-    return _kept_pulls[finding]
+    if finding not in _kept_attributions:
+        _kept_attributions[finding] = _every_attribution(finding)
+    return _kept_attributions[finding]
 
 
-def _every_pull(finding: Finding) -> Pulls:
+def _every_attribution(finding: Finding) -> Attributions:
     """Every word is tinted. Only a rerun earns a ribbon."""
-    pulls, ribbons = [], 0
+    attributions, ribbons = [], 0
     for found in finding.ranked:
         strength = found.strength * _CONFIDENCE[found.verdict]
         tied = found.verdict in ("strong", "weak") and abs(strength) >= _THINNEST_RIBBON
         tied = tied and ribbons < MOST_CAUSES
         if tied:
             ribbons += 1
-        pulls.append(Pull(found.word.span, strength, finding.subject if tied else None))
-    return Pulls(pulls)
+        attributions.append(
+            Attribution(found.word.span, strength, finding.subject if tied else None)
+        )
+    return Attributions(attributions)
 
 
-def pulls_along(finding: Finding, links: Sequence[Link]) -> Pulls:
-    return Pulls(
+def attributions_along(finding: Finding, links: Sequence[Link]) -> Attributions:
+    return Attributions(
         [
-            Pull(
+            Attribution(
                 finding.why.words[link.cause].span,
                 link.size * _CONFIDENCE[link.verdict],
                 link.effect_on,

@@ -7,14 +7,14 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from app.figures.text import drawable
 from app.ui.look import Look
-from app.ui.state.messages import Messages, Notification, WayOut
+from app.ui.state.messages import Notification, Notifications, WayOut
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, row, styled
 
 _WIDTH, _INSET = 460, 12
 
 
 class Banners(QWidget):
-    def __init__(self, messages: Messages, look: Look, over: QWidget) -> None:
+    def __init__(self, messages: Notifications, look: Look, over: QWidget) -> None:
         super().__init__(over.window())
         self._messages, self._look, self._over = messages, look, over
         self._shown: dict[Notification, QWidget] = {}

@@ -11,7 +11,7 @@ from app.ui.state.documents import Documents
 from app.ui.state.findings import Findings
 from app.ui.state.first_head import FirstHead
 from app.ui.state.focus import Focuser
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.pictures import Pictures
 from app.ui.state.selection import Selection
 from app.ui.state.settings import Settings
@@ -23,7 +23,7 @@ from app.ui.state.workspace import Workspace
 class WindowState:
     def __init__(self, settings_path: Path, **model_overrides: Any) -> None:
         self.loop = loop = QtLoop()
-        self.messages = Messages()
+        self.messages = Notifications()
         self.settings = Settings(loop, settings_path, self.messages)
         stored = self.settings.values
         self.look = Look(stored.theme)

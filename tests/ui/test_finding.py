@@ -34,8 +34,8 @@ def centre(text, word):
 
 def ribbons(app):
     """Pairs of a cause and the answer's word, widest first."""
-    ties = sorted(app.conversation.document.ties, key=lambda tie: -abs(tie.strength))
-    return [(t.text.text()[slice(*t.cause)], app.answer.text()[slice(*t.effect)]) for t in ties]
+    ends = sorted(app.conversation.document.ribbon_ends, key=lambda each: -abs(each.strength))
+    return [(t.text.text()[slice(*t.cause)], app.answer.text()[slice(*t.effect)]) for t in ends]
 
 
 def strongest_tint(text):
@@ -94,7 +94,7 @@ def test_a_click_is_answered_from_the_reruns_that_are_there(app):
     word = "rainy" if "Mia" in app.finding.title.text() else "Mia"
     app.click(app.answer, centre(app.answer, word))
     app.settle()
-    assert app.state.findings.chosen is None and app.finding.placeholder.absence is None
+    assert app.state.findings.chosen is None and app.finding.placeholder.empty_state is None
     assert app.finding.sentence.text().startswith(f"“{word}” ")
     assert app.finding.causes.bars.bars[0].name == {"rainy": "sad", "Mia": "Mia"}[word]
 

@@ -66,7 +66,7 @@ def test_text_reaches_the_model_and_every_view_as_typed(app, text):
 )
 def test_a_refused_prompt_names_the_cause_and_stays(app, text, cause):
     app.ask(text)
-    assert cause in app.conversation.placeholder.absence.text
+    assert cause in app.conversation.placeholder.empty_state.text
     assert app.editor.text() == text and app.run is None
     assert app.ask("Name a bird.").done
 
@@ -86,7 +86,7 @@ def test_a_raw_prompt_of_one_word(app):
     app.click(app.words("Steering").without)
     app.settle()
     assert "empty" in app.errors[0]
-    assert app.words("Word by token").placeholder.absence
+    assert app.words("Word by token").placeholder.empty_state
 
 
 def test_an_answer_that_reaches_the_limit_says_why(start):
@@ -125,9 +125,9 @@ def test_loading_shows_progress_and_can_be_cancelled(start, monkeypatch):
         patch.setattr("app.ui.state.worker.locate_model", endless)
         app = start(draft={"text": "Name a bird."})
         placeholder = app.conversation.placeholder
-        app.until(lambda: placeholder.absence and placeholder.absence.share == 0.25)
+        app.until(lambda: placeholder.empty_state and placeholder.empty_state.share == 0.25)
         app.type("Name a fish.")
-        app.until(lambda: not app.workspace.pausing and placeholder.absence.busy)
+        app.until(lambda: not app.workspace.pausing and placeholder.empty_state.busy)
         app.click(placeholder.button)
         app.settle()
     assert app.run is None and not app.errors

@@ -115,12 +115,12 @@ def test_long_work_waits_for_a_click(app, monkeypatch):
     monkeypatch.setattr(Model, "estimate_seconds", lambda *_, **__: 60.0)
     app.type("Name a bird.")
     app.settle()
-    assert "will take about 60 s" in app.conversation.placeholder.absence.text
+    assert "will take about 60 s" in app.conversation.placeholder.empty_state.text
     app.click(app.conversation.placeholder.button)
     app.settle()
     placeholder = app.words("Steering").ranking.placeholder
     assert app.run.done and app.run.steering is None
-    assert "Measuring steering will take about" in placeholder.absence.text
+    assert "Measuring steering will take about" in placeholder.empty_state.text
     app.click(placeholder.button)
     app.settle()
     assert app.run.steering.complete

@@ -40,10 +40,10 @@ def test_old_maps_are_veiled_and_live_catches_up(app):
     app.menu("Run", "Live")
     app.type("Name a bird.")
     app.settle()
-    assert page.veil.isVisible() and "Press Run" in page.veil.text
+    assert page.overlay.isVisible() and "Press Run" in page.overlay.text
     app.menu("Run", "Live")
     app.settle()
-    assert not page.veil.isVisible() and app.run.request.conversation.text == "Name a bird."
+    assert not page.overlay.isVisible() and app.run.request.conversation.text == "Name a bird."
 
 
 def test_a_comparison_shows_knocked_out_heads_and_each_system_prompt(app):

@@ -34,7 +34,7 @@ def test_a_long_change_of_method_says_that_it_waits(app, monkeypatch):
     app.workspace.set_method("hide")
     app.settle()
     placeholder = app.words("Steering").ranking.placeholder
-    assert app.run.steering is None and "will take about" in placeholder.absence.text
+    assert app.run.steering is None and "will take about" in placeholder.empty_state.text
     app.click(placeholder.button)
     app.settle()
-    assert app.run.hides_words and placeholder.absence is None
+    assert app.run.hides_words and placeholder.empty_state is None

@@ -11,7 +11,7 @@ from app.figures.grid import Grid
 from app.figures.text import drawable
 from app.figures.view import CompareMode, View
 from app.text.wording import percent
-from app.ui.compare.absence import present_comparison
+from app.ui.compare.empty_state import present_comparison
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
 from app.ui.widgets.atlas_view import AtlasView
@@ -27,7 +27,7 @@ from app.ui.widgets.controls import (
     switch,
 )
 from app.ui.widgets.grid_view import GridView
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.window_state import WindowState
 
@@ -68,7 +68,9 @@ class AttentionPage(Panel):
         self._overlay.cover(None if comparison else "")
         if comparison is None:
             if self.maps.views[0].grid is None:
-                self.placeholder.explain(Absence("Here you will see which heads read differently."))
+                self.placeholder.explain(
+                    EmptyState("Here you will see which heads read differently.")
+                )
             return
         self.placeholder.explain(None)
         self.sort.setChecked(view.sort)

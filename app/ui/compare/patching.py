@@ -13,14 +13,14 @@ from app.figures.view import PageName
 from app.measurements.circuits.patching import Patch, Patches, PatchGrid, newest_patch
 from app.measurements.circuits.patching_report import margins_sentence, patch_sentence
 from app.runs.comparison import Comparison
-from app.ui.compare.absence import present_comparison
-from app.ui.panels import absences
+from app.ui.compare.empty_state import present_comparison
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.widgets.atlas_view import AtlasView
 from app.ui.widgets.controls import Line, boxed, button, column, label, row
 from app.ui.widgets.figure_view import FigureView
 from app.ui.widgets.grid_view import GridView
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.widgets.tabs import ChipPages
 from app.ui.window_state import WindowState
 
@@ -66,7 +66,7 @@ class PatchingPanel(Panel):
     def refresh(self) -> None:
         comparison, pane = present_comparison(self.state), self.state.workspace.sides[1]
         if comparison is None:
-            self.placeholder.explain(Absence(_PROMISE))
+            self.placeholder.explain(EmptyState(_PROMISE))
             return
         patch = _patch_of(comparison)
         patches, done = comparison.b.result(patch), patch.is_done(comparison.b)
@@ -75,7 +75,7 @@ class PatchingPanel(Panel):
             if not (done or pane.opened):
                 self._ask()
         if patches is None:
-            self.placeholder.explain(absences.of_measurement(self.state, pane, patch, _PROMISE))
+            self.placeholder.explain(empty_states.of_measurement(self.state, pane, patch, _PROMISE))
             return
         self.placeholder.explain(None)
         self.go.setVisible(not done and self.state.worker.current is None)

@@ -3,7 +3,7 @@
 from app.figures.of_comparison import culprit_bars
 from app.figures.text import drawable
 from app.measurements.comparison_verdict import ComparisonVerdict
-from app.ui.compare.absence import present_comparison, why_no_comparison
+from app.ui.compare.empty_state import present_comparison, why_no_comparison
 from app.ui.panels.panel import Panel
 from app.ui.widgets.bar_list import BarList
 from app.ui.widgets.card import card
@@ -38,10 +38,10 @@ class VerdictCard(Panel):
         comparison = present_comparison(self.state)
         if comparison is None:
             # While the next is on its way the last stays, dimmed, so that nothing jumps.
-            absence = why_no_comparison(self.state)
-            stays = absence.busy and self._shown and self.placeholder.absence is None
+            empty_state = why_no_comparison(self.state)
+            stays = empty_state.busy and self._shown and self.placeholder.empty_state is None
             self._overlay.cover("")
-            self.placeholder.explain(None if stays else absence)
+            self.placeholder.explain(None if stays else empty_state)
             return
         self._overlay.cover(None)
         self.placeholder.explain(None)

@@ -7,7 +7,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
 from app.figures import of_comparison
-from app.ui.compare.absence import present_comparison
+from app.ui.compare.empty_state import present_comparison
 from app.ui.compare.maps import AttentionPage
 from app.ui.compare.patching import PatchingPanel
 from app.ui.panels.panel import Panel

@@ -28,7 +28,7 @@ from app.runs.run import Run
 from app.ui.dialogs.files import ask_for_folder, ask_to_write
 from app.ui.state.jobs import Job, JobThread
 from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row, switch
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.window_state import WindowState
 
 _PAGES: dict[PageName, str] = {
@@ -103,7 +103,7 @@ class ExportDialog(QDialog):
         form.addRow("For a paper", self.bare)
         self.preview = _Preview()
         self.placeholder = Placeholder(self.preview)
-        self.placeholder.explain(Absence("Drawing…", busy=True))
+        self.placeholder.explain(EmptyState("Drawing…", busy=True))
         self.save = button("Export…", self._ask_for_file, "primary")
         self.save.setDefault(True)
         self.copy = button("Copy to clipboard", self._copy)
@@ -189,7 +189,7 @@ class ExportDialog(QDialog):
         self.pixels.setText(f"{inches.width():.1f} × {inches.height():.1f} in{pixels}")
 
     def _end(self, error: HeedmapError | None) -> None:
-        self.placeholder.explain(Absence(str(error), failed=True) if error else None)
+        self.placeholder.explain(EmptyState(str(error), failed=True) if error else None)
         for entry in (self.save, self.copy):
             entry.setEnabled(error is None)
 

@@ -11,14 +11,14 @@ from app.measurements.why.answer_words import answer_words
 from app.runs.run import Run
 from app.text.conversation import Span
 from app.ui.explore.answer_editor import AnswerEditor
-from app.ui.explore.document import Document, Tie
+from app.ui.explore.document import Document, RibbonEnds
 from app.ui.explore.legend import Legend
 from app.ui.explore.marking import Extras, Marking
 from app.ui.explore.messages import MessageEditors
 from app.ui.explore.sections import MessageText, Section
 from app.ui.explore.shares import token_at
 from app.ui.explore.template import template_text
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.state.pane import Pane
 from app.ui.widgets.controls import boxed, column, styled
@@ -115,7 +115,7 @@ class ConversationView(Panel):
         held = state.workspace.held if self._findings else None
         waiting = state.workspace.status(pane).state == "waiting"
         absent = (pane.run is None and held is None) or waiting
-        self.placeholder.explain(absences.of_answer(state, pane) if absent else None)
+        self.placeholder.explain(empty_states.of_answer(state, pane) if absent else None)
         self.answer.show_answer(pane.run, held)
         self.answer_section.heading.setText(answer_heading(pane.conversation, held is not None))
         texts = [message.content for message in pane.conversation.messages]
@@ -144,10 +144,10 @@ class ConversationView(Panel):
         self.template.text.show_marks(marking.of_template(self._template_tokens))
         answer.show_marks(marking.of_answer(answer))
         answer.grey(False, marking.unwritten_from(answer))
-        self.document.show_ties(
+        self.document.show_ribbons(
             [
-                Tie(sections[cause.message].text, cause[1:], answer.place(*effect), strength)
-                for cause, effect, strength in marking.pulls.ribbons
+                RibbonEnds(sections[cause.message].text, cause[1:], answer.place(*effect), strength)
+                for cause, effect, strength in marking.attributions.ribbons
             ]
         )
         legend, kind = marking.legend()
@@ -158,7 +158,7 @@ class ConversationView(Panel):
         for section in (*self.document.sections, self.answer_section):
             section.text.show_marks(Marks())
         self.answer.grey(stale)
-        self.document.show_ties(())
+        self.document.show_ribbons(())
         live = self.state.settings.values.live
         styled(self.legend, "hint").say("out of date: press Run" if stale and not live else "")
 

@@ -26,7 +26,7 @@ _ANSWER_SHARE = 0.3  # of the height: the most that it takes from messages that 
 _LAST_SHARE = 0.4  # likewise, of what is left
 
 
-class Tie(NamedTuple):
+class RibbonEnds(NamedTuple):
     """A ribbon, by the text at its two ends."""
 
     text: MarkedText
@@ -39,7 +39,7 @@ class Document(QWidget):
     def __init__(self, look: Look, answer: Section) -> None:
         super().__init__()
         self._look, self._answer = look, answer
-        self.ties: Sequence[Tie] = ()
+        self.ribbon_ends: Sequence[RibbonEnds] = ()
         self.earlier, self.last = SectionStack(self), SectionStack(self)
         self.unfold = button("Expand", lambda: None, "fold", "Give the text the whole height")
         self.unfold.setCheckable(True)
@@ -67,13 +67,13 @@ class Document(QWidget):
     def remove_last(self) -> None:
         section = self.last.take()
         self._move(self.earlier, self.last)
-        self.ties = ()
+        self.ribbon_ends = ()
         section.hide()
         section.deleteLater()
 
-    def show_ties(self, ties: Sequence[Tie]) -> None:
-        if ties != self.ties:
-            self.ties = ties
+    def show_ribbons(self, ribbon_ends: Sequence[RibbonEnds]) -> None:
+        if ribbon_ends != self.ribbon_ends:
+            self.ribbon_ends = ribbon_ends
             self.update()
 
     def reveal(self, text: MarkedText, stretch: Stretch, typing: bool) -> None:
@@ -107,13 +107,13 @@ class Document(QWidget):
         answer = self._answer.text
         return [
             Ribbon(
-                self._place(cause, tie.text, self._stack_of(tie.text)),
+                self._place(cause, ends.text, self._stack_of(ends.text)),
                 self._place(effect, answer, answer),
-                tie.strength,
+                ends.strength,
             )
-            for tie in self.ties
-            for cause in tie.text.boxes(tie.cause)[-1:]
-            for effect in answer.boxes(tie.effect)[:1]
+            for ends in self.ribbon_ends
+            for cause in ends.text.boxes(ends.cause)[-1:]
+            for effect in answer.boxes(ends.effect)[:1]
         ]
 
     def arrange(self) -> None:

@@ -18,12 +18,12 @@ from app.text.wording import counted
 from app.ui.explore import questions
 from app.ui.explore.cause_list import CauseList
 from app.ui.explore.what_if import WhatIfPanel
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.widgets.card import card
 from app.ui.widgets.chips import Chips
 from app.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, literal, row
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.widgets.sentence import Sentence
 from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.widgets.word_field import WordField
@@ -62,7 +62,7 @@ class FindingCard(Panel):
         trying = row(self.without, self.other, STRETCH, self.more, spacing=6)
         self._rows = column(asking, self.sentence, (self.causes, 1), trying)
         body = boxed(self._rows)
-        self.placeholder, self.veil = Placeholder(body), StaleOverlay(state.look, body)
+        self.placeholder, self.overlay = Placeholder(body), StaleOverlay(state.look, body)
         self.what_if = WhatIfPanel(state)
         heading = row(self.title, (self.rather, 1), self.details)
         self._layout = column(heading, (self.placeholder, 1), self.what_if)
@@ -107,7 +107,7 @@ class FindingCard(Panel):
         elif fullest and (links := self._known_causes(fullest)):
             self._show_known_causes(fullest, links)
         else:
-            self._show_absence()
+            self._show_empty_state()
 
     @property
     def _room(self) -> int:
@@ -148,7 +148,7 @@ class FindingCard(Panel):
 
     def _show_actions(self, finding: Finding, strongest: Spans) -> None:
         self.placeholder.explain(None)
-        self.veil.cover(None)
+        self.overlay.cover(None)
         self._shown_for, self._strongest = finding.run.identity, strongest
         spans = self.state.selection.pinned.removal or strongest
         self.chips.show_value(self._findings.question)
@@ -162,19 +162,19 @@ class FindingCard(Panel):
         for control in (self.without, self.other):
             control.setVisible(bool(spans))
 
-    def _show_absence(self) -> None:
+    def _show_empty_state(self) -> None:
         """Until the next finding comes the last one stays, dimmed, so that nothing jumps."""
         pane = self.state.workspace.main
-        absence = absence_of_finding(self.state)
-        coming = absence.busy or (pane.run and not pane.ready)
+        empty_state = why_no_finding(self.state)
+        coming = empty_state.busy or (pane.run and not pane.ready)
         self.causes.let_go()
-        if coming and self.placeholder.absence is None and self.sentence.text():
-            self.veil.cover("")
+        if coming and self.placeholder.empty_state is None and self.sentence.text():
+            self.overlay.cover("")
             return
         if not pane.ready:
             self.title.setText("Why this answer?")
             self.rather.say("")
-        self.placeholder.explain(absence)
+        self.placeholder.explain(empty_state)
 
     def _ask(self, question: WhyQuestion) -> None:
         run = self.state.workspace.main.ready
@@ -188,8 +188,8 @@ class FindingCard(Panel):
             self.rival.clear()
 
 
-def absence_of_finding(state: WindowState) -> Absence:
+def why_no_finding(state: WindowState) -> EmptyState:
     findings = state.findings
-    absence = absences.of_measurement(state, state.workspace.main, findings.question, PROMISE)
-    unasked = absence.way_out and absence.text == PROMISE
-    return Absence(PROMISE, ("Ask why", findings.ask)) if unasked else absence
+    usual = empty_states.of_measurement(state, state.workspace.main, findings.question, PROMISE)
+    unasked = usual.way_out and usual.text == PROMISE
+    return EmptyState(PROMISE, ("Ask why", findings.ask)) if unasked else usual

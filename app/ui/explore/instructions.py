@@ -10,11 +10,11 @@ from app.runs.run import Run
 from app.text.conversation import Span
 from app.text.wording import shorten
 from app.ui.look import Look
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.state.findings import INSTRUCTIONS
 from app.ui.widgets.controls import STRETCH, Line, boxed, column, label, row, styled
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.window_state import WindowState
 
@@ -37,23 +37,25 @@ class InstructionsReport(Panel):
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         hint = Line("What each sentence does to this answer. Click one to reword it.")
         body = boxed(column(self.title, hint, (scroller, 1), Line(_CAUTION), spacing=4))
-        self.placeholder, self.veil = Placeholder(body), StaleOverlay(state.look, body)
+        self.placeholder, self.overlay = Placeholder(body), StaleOverlay(state.look, body)
         boxed(column(self.placeholder), self)
         self.follow(state.workspace.main.changed, state.worker.changed, state.worker.progressed)
 
     def refresh(self) -> None:
         pane = self.state.workspace.main
         report = pane.ready.result(INSTRUCTIONS) if pane.ready else None
-        absence = absences.of_measurement(self.state, pane, INSTRUCTIONS, _PROMISE)
-        self.veil.cover(None if report else "")
+        empty_state = empty_states.of_measurement(self.state, pane, INSTRUCTIONS, _PROMISE)
+        self.overlay.cover(None if report else "")
         read = pane.ready.request.conversation if pane.ready else pane.conversation
         if read.raw or not (read.system or "").strip():
-            self.placeholder.explain(Absence(f"This conversation has no instructions. {_PROMISE}"))
+            self.placeholder.explain(
+                EmptyState(f"This conversation has no instructions. {_PROMISE}")
+            )
         elif report and pane.ready:
             self.placeholder.explain(None)
             self._show(pane.ready, report)
-        elif not (self._shown and (absence.busy or not pane.ready)):
-            self.placeholder.explain(absence)
+        elif not (self._shown and (empty_state.busy or not pane.ready)):
+            self.placeholder.explain(empty_state)
 
     def _show(self, run: Run, report: Instructions) -> None:
         if report is self._shown:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from app.figures import of_steering
 from app.figures.of_comparison import change_tints, parting_tints
-from app.figures.of_finding import Pulls, pulls_along, pulls_of
+from app.figures.of_finding import Attributions, attributions_along, attributions_of
 from app.figures.prose import Tint
 from app.measurements.what_if import WHAT_IFS
 from app.measurements.why.answer_words import AnswerWord
@@ -70,17 +70,17 @@ class Marking:
         self._read = most_read(focus, extras.template) if self._shows_attention else {}
 
     @cached_property
-    def pulls(self) -> Pulls:
+    def attributions(self) -> Attributions:
         """Those of what is pointed at, or else those of the finding."""
         finding, fullest = self._finding, self._fullest
         if fullest and self._decided:
-            return pulls_along(fullest, self._decided[:_MOST_RIBBONS])
+            return attributions_along(fullest, self._decided[:_MOST_RIBBONS])
         word = self._answer_word
         if fullest and word and not (finding and set(word.tokens) & set(self.view.chosen)):
-            return pulls_along(fullest, fullest.causes_of(word))
+            return attributions_along(fullest, fullest.causes_of(word))
         if self.view.replaying and not word:
-            return Pulls()
-        return pulls_of(finding) if finding else Pulls()
+            return Attributions()
+        return attributions_of(finding) if finding else Attributions()
 
     def of_message(self, message: int, tokens: Mapping[int, Stretch]) -> Marks:
         view = self.view
@@ -167,7 +167,7 @@ class Marking:
         if self._finding and self._finding.subject and self._finding.checked:
             return self._finding.ranked[0].word.span
         pointing = self._state.selection.pointed
-        return None if pointing else next((cause for cause, *_ in self.pulls.ribbons), None)
+        return None if pointing else next((cause for cause, *_ in self.attributions.ribbons), None)
 
     @cached_property
     def _answer_word(self) -> AnswerWord | None:
@@ -209,7 +209,7 @@ class Marking:
             ]
         if self._fullest is None and self.run.steering and not self._extras.attention:
             return of_steering.tints(self._pane.ranking(self.view.chosen), message)
-        return self.pulls.tints(message)
+        return self.attributions.tints(message)
 
     def _parting(self, answer: AnswerEditor) -> Stretch | None:
         """The first token at which the other wording's answer, or a fresh one, differs."""

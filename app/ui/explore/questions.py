@@ -11,7 +11,7 @@ from app.measurements.why.sentences import END_OF_ANSWER
 from app.runs.run import Run
 from app.text.wording import label, quoted, short_chance, shorten
 
-Offers = dict[WhyQuestion, str]
+ChipTexts = dict[WhyQuestion, str]
 """Each chip's text and, after a tab, its tool tip."""
 
 _MOST_DECISIONS = 6
@@ -32,9 +32,9 @@ def heading(run: Run, question: WhyQuestion) -> tuple[str, str]:
     return f"Why {asked}", f"rather than {rival}?"
 
 
-def rivals(run: Run, question: WhyQuestion, runners_up: tuple[RunnerUp, ...]) -> Offers:
+def rivals(run: Run, question: WhyQuestion, runners_up: tuple[RunnerUp, ...]) -> ChipTexts:
     """The word that was written, and those that it beat."""
-    tokens, offers = question.tokens, Offers()
+    tokens, offers = question.tokens, ChipTexts()
     for runner in runners_up:
         if runner.is_answer:
             # Its later tokens count too, as they do in the bars.
@@ -48,7 +48,7 @@ def rivals(run: Run, question: WhyQuestion, runners_up: tuple[RunnerUp, ...]) ->
     return offers
 
 
-def decisions(finding: Finding) -> Offers:
+def decisions(finding: Finding) -> ChipTexts:
     """The words that are worth asking about."""
     words = [decision.word for decision in finding.decisions[:_MOST_DECISIONS]]
     words = words or [word for word in finding.answer_words if word.is_content][:3]

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from app.figures.text import drawable
 from app.measurements.why import sentences
 from app.ui.explore.cause_list import CauseList
-from app.ui.explore.finding_card import absence_of_finding
+from app.ui.explore.finding_card import why_no_finding
 from app.ui.explore.instructions import InstructionsReport
 from app.ui.panels.panel import Panel
 from app.ui.panels.ranking import RankingPanel
@@ -71,7 +71,7 @@ class AllCauses(Panel):
             self.check_all.setVisible(finding.why.complete and finding.checked < len(finding.words))
         else:
             self.causes.let_go()
-            self.placeholder.explain(absence_of_finding(self.state))
+            self.placeholder.explain(why_no_finding(self.state))
 
     def _check_all(self) -> None:
         if finding := self._findings.chosen:

@@ -7,7 +7,7 @@ from app.figures.of_attention import gradient_of
 from app.figures.text import drawable
 from app.figures.view import PageName
 from app.measurements.circuits.mattered import WeighAttention
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.atlas import AtlasPanel
 from app.ui.panels.head_map import MapPanel
 from app.ui.panels.inspector import InspectorPanel
@@ -16,7 +16,7 @@ from app.ui.panels.reading import ReadingPanel, mattered_sentence, reading_sente
 from app.ui.panels.splitter import Splitter
 from app.ui.state.worker import LOAD
 from app.ui.widgets.controls import Line, boxed, button, column, row, switch
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.widgets.stale_overlay import StaleOverlay
 from app.ui.window_state import WindowState
 
@@ -51,7 +51,7 @@ class HeadsPage(Panel):
             Splitter(state.settings, "atlas and head", True, (self.atlas, 33), (below, 67))
         )
         boxed(column(self.placeholder), self)
-        self.veil = StaleOverlay(state.look, self)
+        self.overlay = StaleOverlay(state.look, self)
         self.follow(state.workspace.main.changed, state.worker.changed, state.worker.progressed)
         self.follow(state.selection.changed)
 
@@ -60,12 +60,12 @@ class HeadsPage(Panel):
         loading = worker.info is None and worker.status(pane.key).state == "working"
         failed = "failed" in (worker.status(LOAD).state, worker.status(pane.key).state)
         if loading or (failed and not pane.run):
-            self.placeholder.explain(absences.of_answer(self.state, pane))
+            self.placeholder.explain(empty_states.of_answer(self.state, pane))
         else:
-            self.placeholder.explain(None if pane.run else Absence(_PROMISE))
+            self.placeholder.explain(None if pane.run else EmptyState(_PROMISE))
         coming = worker.current or self.state.workspace.pausing
         text = "" if coming else "These maps are from before your latest change. Press Run."
-        self.veil.cover(text if pane.stale and not self.placeholder.absence else None)
+        self.overlay.cover(text if pane.stale and not self.placeholder.empty_state else None)
         if focus := self.state.focus.of(pane):
             view, weighed = focus.view, gradient_of(focus.run, focus.view)
             self.title.say(str(view.target))

@@ -9,7 +9,7 @@ from app.measurements.circuits.inspection import InspectCell
 from app.ui.panels.panel import Panel
 from app.ui.widgets.controls import STRETCH, boxed, button, column, row
 from app.ui.widgets.figure_view import FigureView
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.window_state import WindowState
 
 _LEAST_HEIGHT, _ROOMY_HEIGHT = 235, 330
@@ -39,7 +39,7 @@ class InspectorPanel(Panel):
         workspace.want("inspector", *([InspectCell(cell)] if cell else []))
         if run is None or cell is None:
             wait = "This waits for the answer."
-            self.placeholder.explain(Absence("Go back, and choose one head." if run else wait))
+            self.placeholder.explain(EmptyState("Go back, and choose one head." if run else wait))
             return
         self.placeholder.explain(None)
         promoted = InspectCell(cell).is_done(run)

@@ -13,7 +13,7 @@ from app.figures.waterfall import Waterfall
 from app.measurements.circuits.direct import SplitMargin
 from app.measurements.circuits.question import subject
 from app.measurements.lens import LENS
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.lens import LensPanel
 from app.ui.panels.panel import Panel
 from app.ui.widgets.controls import Line, boxed, column
@@ -62,8 +62,10 @@ class MarginPanel(Panel):
         question = view.question(run, SplitMargin) if run else question
         self.waterfall = waterfall = of_layers.margin_waterfall(run, question) if run else None
         if run is None or waterfall is None:
-            absence = absences.of_measurement(self.state, workspace.main, question, _PROMISE)
-            self.placeholder.explain(absence)
+            empty_state = empty_states.of_measurement(
+                self.state, workspace.main, question, _PROMISE
+            )
+            self.placeholder.explain(empty_state)
             return
         self.placeholder.explain(None)
         layer = self._layer if (self._layer or 0) < len(waterfall.steps) else None

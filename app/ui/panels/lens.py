@@ -11,7 +11,7 @@ from app.figures.view import PageName
 from app.measurements.lens import LENS, by_layer
 from app.text.wording import chance
 from app.text.wording import label as as_label
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.widgets.controls import Line, boxed, column, row
 from app.ui.widgets.grid_view import GridView
@@ -53,7 +53,7 @@ class LensPanel(Panel):
     def refresh(self) -> None:
         pane, view = self.state.workspace.main, self.state.selection.view
         if not ((run := pane.ready) and (lens := run.result(LENS))):
-            self.placeholder.explain(absences.of_measurement(self.state, pane, LENS, _HINT))
+            self.placeholder.explain(empty_states.of_measurement(self.state, pane, LENS, _HINT))
             return
         self.placeholder.explain(None)
         grids = of_layers.layers_overview(run, view), of_layers.layers_guesses(run, view)

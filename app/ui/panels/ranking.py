@@ -10,7 +10,7 @@ from app.measurements.what_if import AnswerAfresh
 from app.runs.results import Method, Removal
 from app.text.wording import label as as_label
 from app.text.wording import nats, shorten
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.state.pane import Pane
 from app.ui.widgets.bar_list import BarList
@@ -56,7 +56,9 @@ class RankingList(Panel):
         waiting = self.state.workspace.status(pane, self.state.workspace.steer).state == "waiting"
         if not (focus and pane.run and pane.run.steering) or pane.stale or waiting:
             steering = self.state.workspace.steer
-            self.placeholder.explain(absences.of_measurement(self.state, pane, steering, PROMISE))
+            self.placeholder.explain(
+                empty_states.of_measurement(self.state, pane, steering, PROMISE)
+            )
             self.ranking = None
             return
         self.placeholder.explain(None)

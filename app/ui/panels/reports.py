@@ -11,13 +11,13 @@ from app.progress import Reporter
 from app.runs.model import ModelOptions
 from app.text.conversation import Conversation
 from app.text.table import Table
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
 from app.ui.state.worker import Task
 from app.ui.widgets.controls import boxed, button, column, label, row, styled, switch
 from app.ui.widgets.marked_text import MarkedText
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.widgets.source_view import SourceView
 from app.ui.widgets.tables_view import TablesView
 from app.ui.window_state import WindowState
@@ -60,9 +60,11 @@ class ReportPage(Panel):
         self.refresh_soon()
 
     def refresh(self) -> None:
-        idle = Absence("Not run yet. It runs on this machine.", ("Start", self.run))
+        idle = EmptyState("Not run yet. It runs on this machine.", ("Start", self.run))
         shown = self.report and self.report.tables
-        self.placeholder.explain(None if shown else absences.of_task(self.state, self._name, idle))
+        self.placeholder.explain(
+            None if shown else empty_states.of_task(self.state, self._name, idle)
+        )
         self.start.setVisible(bool(shown))
 
     @property

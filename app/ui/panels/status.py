@@ -2,7 +2,7 @@
 
 from app.runs.run import Run
 from app.text.wording import head_names, shorten, speed
-from app.ui.panels.absences import progress_text
+from app.ui.panels.empty_states import progress_text
 from app.ui.panels.panel import Panel
 from app.ui.widgets.controls import Line, button, label, row, set_tip
 from app.ui.widgets.placeholder import progress_bar, show_share

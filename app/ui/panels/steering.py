@@ -8,7 +8,7 @@ from app.figures.text import drawable
 from app.measurements.deep import SteerDeep
 from app.measurements.ranking import Ranked
 from app.text.wording import chance, nats
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.widgets.controls import Line, boxed, button, column, row
 from app.ui.widgets.grid_view import GridView
@@ -50,7 +50,9 @@ class SteeringPage(Panel):
         self._rows = of_steering.grid_rows(pane.ranking(view.chosen)) if run else []
         if not (run and run.steering and self._rows):
             steering = self.state.workspace.steer
-            self.placeholder.explain(absences.of_measurement(self.state, pane, steering, _PROMISE))
+            self.placeholder.explain(
+                empty_states.of_measurement(self.state, pane, steering, _PROMISE)
+            )
             return
         self.placeholder.explain(None)
         self.view.show_grid(of_steering.steering_grid(run, view, self._rows))
@@ -66,13 +68,13 @@ class SteeringPage(Panel):
             )
         self.readout.say(drawable(text))
         deep = SteerDeep(self.state.workspace.steer)
-        absence = absences.of_measurement(self.state, pane, deep, "")
+        empty_state = empty_states.of_measurement(self.state, pane, deep, "")
         fit = run.steering.deep
         self.fit.say(
-            f"The regression {fit}. Its scores are in the ranking." if fit else absence.text
+            f"The regression {fit}. Its scores are in the ranking." if fit else empty_state.text
         )
         self.deep.setVisible(not fit)
-        self.deep.setEnabled(run.steering.complete and not absence.busy)
+        self.deep.setEnabled(run.steering.complete and not empty_state.busy)
         self.deep.setText(
             "Go ahead"
             if self.state.workspace.status(pane, deep).state == "waiting"

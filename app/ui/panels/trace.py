@@ -10,12 +10,12 @@ from app.diagnostics.trace.timing import TimedStep, Trace, trace_token
 from app.figures.text import drawable
 from app.progress import Reporter
 from app.text.wording import label as as_label
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.panels.panel import Panel
 from app.ui.panels.splitter import Splitter
 from app.ui.state.worker import Task
 from app.ui.widgets.controls import Line, boxed, button, column, row
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.widgets.source_view import SourceView
 from app.ui.window_state import WindowState
 
@@ -73,10 +73,10 @@ class TracePage(Panel):
         if pane.ready and pane.ready.model != self._traced and not pane.opened:
             self.trace = None
             self.measure()
-        again = Absence("Not timed yet.", ("Time one token", self.measure))
+        again = EmptyState("Not timed yet.", ("Time one token", self.measure))
         if self.trace is None:
-            idle = again if pane.ready else Absence("Run a prompt first.")
-            self.placeholder.explain(absences.of_task(self.state, _TASK, idle))
+            idle = again if pane.ready else EmptyState("Run a prompt first.")
+            self.placeholder.explain(empty_states.of_task(self.state, _TASK, idle))
         else:
             self.placeholder.explain(None)
 

@@ -51,7 +51,7 @@ from app.ui.panels.wording_card import (
     origin_of,
 )
 from app.ui.widgets.controls import Line, ModelIndex, boxed, column, label, row
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.window_state import WindowState
 
 _GAP = 6
@@ -71,7 +71,7 @@ class WordingsPanel(Panel):
         self.cards.show_cards(workspace.cards.all)
         click = "make it B" if workspace.comparing else "use it"
         self._hint.say(f"Click one to {click}. Drag one onto another to compare them.")
-        empty = Absence("Each wording that you run is kept here as a card.")
+        empty = EmptyState("Each wording that you run is kept here as a card.")
         self._placeholder.explain(None if self.cards.prompts else empty)
 
 

@@ -11,7 +11,7 @@ from app.model import hub
 from app.runs.model import ModelInfo, ModelOptions, locate_model, short_name
 from app.ui.state.jobs import Job, JobThread
 from app.ui.state.loop import Loop
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.settings import Settings
 from app.ui.state.worker import LOAD, Worker
 
@@ -24,7 +24,9 @@ class ActiveModel:
     changed = Signal()  # what was answered must be answered again
     stood_in = Signal()  # the built-in model took the place of one that is not here
 
-    def __init__(self, loop: Loop, settings: Settings, worker: Worker, messages: Messages) -> None:
+    def __init__(
+        self, loop: Loop, settings: Settings, worker: Worker, messages: Notifications
+    ) -> None:
         self._settings, self._worker, self._messages = settings, worker, messages
         self._picked: ModelOptions | None = None
         self._working: ModelOptions | None = None  # the last that loaded

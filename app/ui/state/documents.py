@@ -14,7 +14,7 @@ from app.storage import saved
 from app.text.files import read_prompt_file
 from app.ui.state.jobs import Job, JobThread, Result
 from app.ui.state.loop import Loop
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.settings import Settings
 from app.ui.state.worker import Progress
 
@@ -24,7 +24,7 @@ _MOST_RECENT = 8
 class Documents:
     changed = Signal()
 
-    def __init__(self, loop: Loop, settings: Settings, messages: Messages) -> None:
+    def __init__(self, loop: Loop, settings: Settings, messages: Notifications) -> None:
         self._settings, self._messages = settings, messages
         self.thread = JobThread(loop, "files")
         self.progress: Progress | None = None  # None while idle

@@ -6,14 +6,14 @@ from psygnal import Signal
 
 from app.runs.run import Run
 from app.text.wording import shorten
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.settings import Settings
 
 
 class HeldAnswer:
     brought_back = Signal()
 
-    def __init__(self, settings: Settings, messages: Messages) -> None:
+    def __init__(self, settings: Settings, messages: Notifications) -> None:
         self._settings, self._messages = settings, messages
         self.ids: tuple[int, ...] | None = None  # generated tokens need not re-encode alike
 

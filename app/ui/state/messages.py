@@ -23,7 +23,7 @@ class Notification:
         return None if self.is_error or self.is_tip or self.ways_out else 4 + len(self.text) / 12
 
 
-class Messages:
+class Notifications:
     changed = Signal()
 
     def __init__(self) -> None:

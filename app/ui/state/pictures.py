@@ -24,7 +24,7 @@ from app.runs.comparison import Comparison
 from app.runs.run import Run
 from app.ui.state.jobs import Job, JobThread
 from app.ui.state.loop import Loop, Timer
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.worker import Worker
 
 Picture = TypeVar("Picture")
@@ -43,7 +43,7 @@ class _Maker:
 
     ready = Signal()
 
-    def __init__(self, loop: Loop, name: str, kept: int, messages: Messages) -> None:
+    def __init__(self, loop: Loop, name: str, kept: int, messages: Notifications) -> None:
         self.thread = JobThread(loop, name)
         self._kept, self._messages = kept, messages
         self._owner: Hashable = None
@@ -99,7 +99,7 @@ class _Maker:
 
 
 class Pictures:
-    def __init__(self, loop: Loop, messages: Messages, worker: Worker) -> None:
+    def __init__(self, loop: Loop, messages: Notifications, worker: Worker) -> None:
         self._worker = worker
         self._gpu_atlas = GpuAtlas()  # the atlas thread's own
         self.atlas = _Maker(loop, "atlas", 6, messages)

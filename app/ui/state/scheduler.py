@@ -15,7 +15,7 @@ from app.runs.comparison import Comparison, compare, estimate_comparing
 from app.runs.measurement import Measurement
 from app.runs.run import Run
 from app.text.wording import duration
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.pane import Pane
 from app.ui.state.plan import Answer, AnswerKey, ComparisonKey, Key, MeasurementKey, work_to_do
 from app.ui.state.worker import Task, Worker
@@ -30,7 +30,7 @@ class Scheduler:
     def __init__(
         self,
         worker: Worker,
-        messages: Messages,
+        messages: Notifications,
         panes: Sequence[Pane],
         wishes: Callable[[], Wishes],
     ) -> None:

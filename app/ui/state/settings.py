@@ -20,7 +20,7 @@ from app.errors import HeedmapError
 from app.text.conversation import Conversation
 from app.ui.state.jobs import Job, JobThread
 from app.ui.state.loop import Loop, Timer
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.stored import Stored, read_stored, write_stored
 
 Content = TypeVar("Content")
@@ -38,7 +38,7 @@ class Saver(Generic[Content]):
     def __init__(
         self,
         loop: Loop,
-        messages: Messages,
+        messages: Notifications,
         delay: float,
         snapshot: Callable[[], Content],
         write: Callable[[Content], None],
@@ -70,7 +70,7 @@ class Saver(Generic[Content]):
 class Settings:
     changed = Signal()
 
-    def __init__(self, loop: Loop, path: Path, messages: Messages) -> None:
+    def __init__(self, loop: Loop, path: Path, messages: Notifications) -> None:
         self.path = path
         self.values, whole = read_stored(path)
         if not whole:
@@ -117,7 +117,7 @@ class Settings:
         write_stored(replace(values, wordings=values.wordings + theirs, answers=answers), self.path)
 
 
-def keep_a_copy(path: Path, messages: Messages) -> None:
+def keep_a_copy(path: Path, messages: Notifications) -> None:
     """Set aside a file that could not be read whole, before it is written again."""
     copy = path.with_stem(f"{path.stem}-{time.strftime('%Y%m%d-%H%M%S')}")
     try:

@@ -14,7 +14,7 @@ from app.runs.trial import Reply, Trial, TrialCell, stream_reply
 from app.text.conversation import Conversation
 from app.text.inputs import Input
 from app.ui.state.loop import Loop
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.settings import Saver, Settings, keep_a_copy
 from app.ui.state.stored_trial import Setup, StoredTrial, read_stored_trial, store_trial
 from app.ui.state.worker import Task, Worker
@@ -43,7 +43,7 @@ class Trials:
         settings: Settings,
         workspace: Workspace,
         worker: Worker,
-        messages: Messages,
+        messages: Notifications,
     ) -> None:
         self._settings, self._workspace = settings, workspace
         self._worker, self._messages = worker, messages

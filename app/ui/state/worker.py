@@ -22,7 +22,7 @@ from app.runs.model import (
 )
 from app.ui.state.jobs import Job, JobThread, Result
 from app.ui.state.loop import Loop
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 
 LOAD = "load"
 LONG_SECONDS = 10.0  # work estimated at more waits for a click
@@ -75,7 +75,7 @@ class Worker:
     downloading = Signal(str)  # the model's name
     model_wanted = Signal()  # the user asks to choose another
 
-    def __init__(self, loop: Loop, options: ModelOptions, messages: Messages) -> None:
+    def __init__(self, loop: Loop, options: ModelOptions, messages: Notifications) -> None:
         self.choice = options  # the user's; `options` differs from it after a fall back to the CPU
         self.options = options  # wanted; the next task that needs the model loads it
         self.info: ModelInfo | None = None  # set once `options` is loaded

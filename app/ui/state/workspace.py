@@ -24,7 +24,7 @@ from app.ui.state.active_model import ActiveModel
 from app.ui.state.cards import Cards, overwrites
 from app.ui.state.held_answer import HeldAnswer
 from app.ui.state.loop import Loop, Timer
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.pane import Pane
 from app.ui.state.plan import Answer, AnswerKey, MeasurementKey
 from app.ui.state.scheduler import Scheduler, Wishes
@@ -41,7 +41,9 @@ _BLANK = Conversation.of("")
 class Workspace:
     changed = Signal()  # the mode, the comparison, the held answer or the heads that are off
 
-    def __init__(self, loop: Loop, settings: Settings, worker: Worker, messages: Messages) -> None:
+    def __init__(
+        self, loop: Loop, settings: Settings, worker: Worker, messages: Notifications
+    ) -> None:
         self._settings, self._worker, self._messages = settings, worker, messages
         self.mode: Mode = "explore"
         self.main = Pane("main", 0, settings.values.draft or _BLANK)

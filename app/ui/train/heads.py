@@ -12,7 +12,7 @@ from app.ui.train.session import TrainSession
 from app.ui.widgets.card import card
 from app.ui.widgets.controls import Line, boxed, button, column, label, row
 from app.ui.widgets.figure_view import FigureView
-from app.ui.widgets.placeholder import Absence, Placeholder
+from app.ui.widgets.placeholder import EmptyState, Placeholder
 from app.ui.window_state import WindowState
 
 _BEFORE = (
@@ -53,7 +53,7 @@ class LearningHeads(Panel):
         frame, seen = self._session.frame, self._session.observation
         if not (frame and seen):
             busy = self._session.busy
-            self.placeholder.explain(Absence(self._session.activity if busy else _BEFORE))
+            self.placeholder.explain(EmptyState(self._session.activity if busy else _BEFORE))
             self._drawn = None
             return
         self.placeholder.explain(None)

@@ -23,7 +23,7 @@ from app.training.recipe import Recipe, make_recipe
 from app.training.watching import Observation, TrainingFrame, TrainingMonitor
 from app.ui.state.jobs import Job, JobThread
 from app.ui.state.loop import Loop
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.train.sentences import leading_head
 
 Phase = Literal["ready", "opening", "training", "pausing", "paused", "finished"]
@@ -47,7 +47,7 @@ class TrainSession:
 
     changed = Signal()
 
-    def __init__(self, loop: Loop, messages: Messages) -> None:
+    def __init__(self, loop: Loop, messages: Notifications) -> None:
         self.texts: tuple[Path, ...] = ()  # none: the induction lesson
         self.folder: Path | None = None
         self.frame: TrainingFrame | None = None

@@ -10,7 +10,9 @@ from app.ui.widgets.controls import STRETCH, boxed, button, column, label, liter
 
 
 @dataclass(frozen=True)
-class Absence:
+class EmptyState:
+    """What a panel says while it has nothing to show."""
+
     text: str
     way_out: tuple[str, Callable[[], object]] | None = None
     busy: bool = False
@@ -34,7 +36,7 @@ def progress_bar(name: str, width: int) -> QProgressBar:
 class Placeholder(QStackedWidget):
     def __init__(self, content: QWidget) -> None:
         super().__init__()
-        self.absence: Absence | None = None
+        self.empty_state: EmptyState | None = None
         self._text = label(wrap=True)
         self._text.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._bar = progress_bar("Progress", 220)
@@ -45,20 +47,22 @@ class Placeholder(QStackedWidget):
         self.addWidget(content)
         self.addWidget(notice)
 
-    def explain(self, absence: Absence | None) -> None:
+    def explain(self, empty_state: EmptyState | None) -> None:
         """None shows the content."""
-        if absence is None and self.absence is None:
+        if empty_state is None and self.empty_state is None:
             return
-        self.absence = absence
-        self.setCurrentIndex(absence is not None)
-        if absence:
-            styled(self._text, "failed" if absence.failed else "muted").setText(absence.text)
-            show_share(self._bar, absence.share)
-            self.button.setVisible(absence.way_out is not None)
-            if absence.way_out:
-                self.button.setText(literal(absence.way_out[0]))
-                self.button.setAccessibleName(absence.way_out[0])
+        self.empty_state = empty_state
+        self.setCurrentIndex(empty_state is not None)
+        if empty_state:
+            styled(self._text, "failed" if empty_state.failed else "muted").setText(
+                empty_state.text
+            )
+            show_share(self._bar, empty_state.share)
+            self.button.setVisible(empty_state.way_out is not None)
+            if empty_state.way_out:
+                self.button.setText(literal(empty_state.way_out[0]))
+                self.button.setAccessibleName(empty_state.way_out[0])
 
     def _take_way_out(self) -> None:
-        if self.absence and self.absence.way_out:
-            self.absence.way_out[1]()
+        if self.empty_state and self.empty_state.way_out:
+            self.empty_state.way_out[1]()

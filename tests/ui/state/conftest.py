@@ -7,7 +7,7 @@ import pytest
 
 from app.runs.model import Model, ModelOptions
 from app.text.conversation import Conversation
-from app.ui.state.messages import Messages
+from app.ui.state.messages import Notifications
 from app.ui.state.settings import Settings
 from app.ui.state.worker import Worker
 from app.ui.state.workspace import Workspace
@@ -15,7 +15,7 @@ from app.ui.state.workspace import Workspace
 
 class Desk:
     def __init__(self, path, model, steering):
-        self.loop, self.messages = asyncio.new_event_loop(), Messages()
+        self.loop, self.messages = asyncio.new_event_loop(), Notifications()
         self.settings = Settings(self.loop, path, self.messages)
         self.settings.update(max_tokens=4)
         self.worker = Worker(self.loop, ModelOptions(model, "numpy"), self.messages)

@@ -1,10 +1,10 @@
 """Why there is no comparison to show."""
 
 from app.runs.comparison import Comparison
-from app.ui.panels import absences
+from app.ui.panels import empty_states
 from app.ui.state.plan import ComparisonKey
 from app.ui.state.worker import LOAD
-from app.ui.widgets.placeholder import Absence
+from app.ui.widgets.placeholder import EmptyState
 from app.ui.window_state import WindowState
 
 
@@ -14,15 +14,15 @@ def present_comparison(state: WindowState) -> Comparison | None:
     return None if any(pane.stale for pane in workspace.sides) else workspace.comparison
 
 
-def why_no_comparison(state: WindowState) -> Absence:
+def why_no_comparison(state: WindowState) -> EmptyState:
     workspace, worker = state.workspace, state.worker
     if workspace.pausing:
-        return Absence("Waiting for you to finish typing…", busy=True)
+        return EmptyState("Waiting for you to finish typing…", busy=True)
     if not all(pane.conversation.text.strip() for pane in workspace.sides):
-        return Absence("Write two wordings, to see what the change does to the answer.")
+        return EmptyState("Write two wordings, to see what the change does to the answer.")
     if worker.status(LOAD).state == "failed":
-        return absences.of_answer(state, workspace.sides[0])
+        return empty_states.of_answer(state, workspace.sides[0])
     unanswered = (pane.key for pane in workspace.sides if not pane.ready)
     key = next(unanswered, ComparisonKey(*(pane.key for pane in workspace.sides)))
-    idle = Absence("These two wordings are not compared yet.", ("Run", workspace.run))
-    return absences.of_task(state, key, idle)
+    idle = EmptyState("These two wordings are not compared yet.", ("Run", workspace.run))
+    return empty_states.of_task(state, key, idle)

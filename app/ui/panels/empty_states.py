@@ -8,7 +8,7 @@ from app.text.wording import duration
 from app.ui.state.pane import Pane
 from app.ui.state.plan import MeasurementKey
 from app.ui.state.worker import LOAD, Progress
-from app.ui.widgets.placeholder import Absence
+from app.ui.widgets.placeholder import EmptyState
 from app.ui.window_state import WindowState
 
 
@@ -18,41 +18,41 @@ def progress_text(progress: Progress) -> str:
     return progress.label + share + left
 
 
-def of_task(state: WindowState, key: Hashable, again: Absence) -> Absence:
+def of_task(state: WindowState, key: Hashable, again: EmptyState) -> EmptyState:
     """Where a task stands. `again` is shown when it is not under way at all."""
     worker, status = state.worker, state.worker.status(key)
     if status.state == "waiting":
         text = f"{status.label} will take about {duration(status.seconds)}."
-        return Absence(text, ("Go ahead", lambda: state.workspace.scheduler.go_ahead(key)))
+        return EmptyState(text, ("Go ahead", lambda: state.workspace.scheduler.go_ahead(key)))
     if status.state == "working":
         cancel = ("Cancel", state.workspace.stop)
-        return Absence(progress_text(worker.progress), cancel, True, worker.progress.share)
+        return EmptyState(progress_text(worker.progress), cancel, True, worker.progress.share)
     if status.state == "failed" and again.way_out:
-        return Absence(status.error, ("Try again", again.way_out[1]), failed=True)
+        return EmptyState(status.error, ("Try again", again.way_out[1]), failed=True)
     return again
 
 
-def of_answer(state: WindowState, pane: Pane) -> Absence:
+def of_answer(state: WindowState, pane: Pane) -> EmptyState:
     """Why a pane has no run."""
     worker = state.worker
     if worker.status(LOAD).state == "failed":
         choose = ("Choose a model…", worker.model_wanted.emit)
-        return Absence("The model could not be loaded.", choose, failed=True)
+        return EmptyState("The model could not be loaded.", choose, failed=True)
     if not pane.conversation.text.strip():
-        return Absence("The prompt is empty or blank. Type one, or pick from the Examples menu.")
+        return EmptyState("The prompt is empty or blank. Type one, or pick from the Examples menu.")
     unloaded = "No model is loaded. Run loads it, and downloads it first if it is not here."
-    idle = Absence("No answer yet." if worker.info else unloaded, ("Run", state.workspace.run))
+    idle = EmptyState("No answer yet." if worker.info else unloaded, ("Run", state.workspace.run))
     return of_task(state, pane.key, idle)
 
 
 def of_measurement(
     state: WindowState, pane: Pane, measurement: Measurement[Any], promise: str
-) -> Absence:
+) -> EmptyState:
     def measure() -> None:
         state.workspace.ask(pane, measurement)
 
     if not pane.ready:
-        return Absence(promise)
+        return EmptyState(promise)
     return of_task(
-        state, MeasurementKey(pane.key, measurement), Absence(promise, ("Measure", measure))
+        state, MeasurementKey(pane.key, measurement), EmptyState(promise, ("Measure", measure))
     )
