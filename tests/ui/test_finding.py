@@ -124,7 +124,7 @@ def test_an_ignored_rule_is_found_reworded_and_compared(app):
     app.click(app.conversation.messages.sections[0].link)
     app.settle()
     pirate, _, prices = app.explore.views.words.page("Instructions").rows
-    assert (pirate.verdict.text(), prices.verdict.text()) == ("large effect", "no effect")
+    assert (pirate.verdict.text(), prices.verdict.text()) == ("large effect", "no clear effect")
     assert strongest_tint(app.message(0)) == "Talk like a pirate."
     before = app.workspace.main.conversation
     app.click(prices)

@@ -20,7 +20,12 @@ from app.ui.window_state import WindowState
 
 _PROMISE = "Each sentence of the instructions is taken out in turn, and the model answers again."
 _CAUTION = "A sentence can move the answer a lot and still not be obeyed."
-_VERDICTS = {"strong": "large effect", "weak": "small effect", "unclear": "no effect", None: "…"}
+_VERDICTS = {
+    "strong": "large effect",
+    "weak": "small effect",
+    "unclear": "no clear effect",
+    None: "…",
+}
 
 
 class InstructionsReport(Panel):
