@@ -5,21 +5,23 @@ import os
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 import pytest
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 # Compiling takes a while, so all runs of the tests share the result. Its name is its digest.
-os.environ.setdefault("HEEDMAP_COMPILED_DIR", platformdirs.user_cache_dir("heedmap-tests", False))
+os.environ.setdefault(
+    "HEEDMAP_COMPILED_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
+)
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache_folder(tmp_path_factory):
-    """An adapter's first check is remembered here, and never in the user's own cache."""
-    os.environ["HEEDMAP_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+def own_folders(tmp_path_factory):
+    """No test touches the user's own cache, settings or trained models."""
+    for variable in ("HEEDMAP_CACHE_DIR", "HEEDMAP_CONFIG", "HEEDMAP_DATA_DIR"):
+        os.environ[variable] = str(tmp_path_factory.mktemp("heedmap"))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import io
 import os
 import platform
 import shutil
+import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -35,6 +36,8 @@ def machine(tmp_path, monkeypatch):
 
     (tmp_path / "nvidia_icd.json").touch()
     monkeypatch.setattr(module, "succeeds", succeeds)
+    # Should the module find another way to run a command, it must still not reach the real apt.
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **_: pytest.fail(f"ran {command}"))
     monkeypatch.setattr(module, "DRAWING_LIBRARIES", {"libabsent.so.9": "libabsent9"})
     monkeypatch.setattr(module, "WINDOW_LIBRARIES", {"xcb": {"libc.so.6": "libc6"}, "wayland": {}})
     monkeypatch.setattr(module, "VULKAN_LOADER", {})

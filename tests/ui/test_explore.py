@@ -40,7 +40,8 @@ def test_pointing_at_an_answer_token_lights_what_it_read(app):
     expected = attention(run, 1, 4, row)
     shares = {app.editor.text()[x.start : x.end]: x.text for x in app.editor.marks.shares if x.text}
     typed = {t.text.strip(): expected[at] for at, t in enumerate(run.tokens) if t.role == "prompt"}
-    assert shares and shares.items() <= {(text, percent(w)) for text, w in typed.items()}
+    assert shares.items() <= {(text, percent(w)) for text, w in typed.items()}
+    assert max(typed, key=typed.get) in shares
     assert {share[:2] for share in app.answer.marks.shares} <= {
         app.answer.tokens[run.prompt_length + at] for at in (0, 1)
     }

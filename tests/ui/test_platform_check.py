@@ -47,6 +47,9 @@ def test_no_display_points_to_the_terminal(monkeypatch, platform):
 def test_offscreen_needs_no_display(monkeypatch, platform):
     monkeypatch.setenv("QT_QPA_PLATFORM", platform)
     require_display()
+    monkeypatch.setenv("QT_QPA_PLATFORM", platform.replace("offscreen", "xcb"))
+    with pytest.raises(HeedmapError, match="no display"):
+        require_display()
 
 
 def test_a_display_is_accepted_only_while_its_server_runs(x_server):
