@@ -65,17 +65,6 @@ class Gradients:
         mixed, d_mixed = self.values["z"].reshape(by_head), self.gradients["z"].reshape(by_head)
         return np.asarray(np.einsum("lthc,lthc->lh", mixed, d_mixed))
 
-    def attention_gradient(self, layer: int, head: int, rows: Ints) -> Floats:
-        """[row, key]: the gradient at a head's weights, for keys up to the last of these rows.
-
-        Needs the sites "z" and "v". Cells that the mask hides have a gradient and no weight.
-        """
-        config, at = self.config, self.layers.index(layer)
-        key_head = head // (config.heads // config.key_heads)
-        d_mixed = self.gradients["z"][at].reshape(-1, config.heads, config.head_size)
-        values = self.values["v"][at].reshape(-1, config.key_heads, config.head_size)
-        return np.asarray(d_mixed[rows, head] @ values[: int(rows.max()) + 1, key_head].T)
-
 
 def find_gradients(
     engine: Engine,

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import app.engine.gradients
+from app.attention.gradient import AttentionGradient
 from app.engine.backends import load_engine
 from app.engine.generation import generate
 from app.engine.gradients import Objective, expected_embeddings, find_gradients
@@ -37,8 +38,10 @@ def test_gradients_equal_autograd(small_engine, backend, name, variant):
     engine = small_engine(name, backend)
     both = find_gradients(engine, PROMPT, ANSWER, MARGINS, sites=(*SITES, "v"), **VARIANTS[variant])
     for margin, one in zip(cases.MARGINS, both, strict=True):
-        rows = np.arange(len(one.embedding))
-        found = {"embedding": one.embedding, "attention": one.attention_gradient(*cases.HEAD, rows)}
+        by_head = (*one.values["v"].shape[:2], -1, engine.config.head_size)
+        parts = one.gradients["z"].reshape(by_head), one.values["v"].reshape(by_head)
+        cells = AttentionGradient(*parts).cells(*cases.HEAD, np.arange(len(one.embedding)))
+        found = {"embedding": one.embedding, "attention": cells}
         for site in SITES:
             found |= {site: one.values[site], f"d_{site}": one.gradients[site]}
         key = f"{name}.{margin}.{variant}"
