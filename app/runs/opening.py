@@ -9,7 +9,7 @@ from app.model.config import PairScaling
 from app.model.folder import file_names, small_names
 from app.model.hub import ModelFiles
 from app.model.text_files import read_settings, read_text
-from app.text.tokenizer_files import TokenizerParts, read_tokenizer_folder
+from app.text.tokenizer_files import TokenizerParts, plain_settings, read_tokenizer_folder
 
 
 def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
@@ -63,13 +63,7 @@ def folder_files(files: ModelFiles) -> dict[str, str]:
             "bos_token_id": parts.start_id,
             "eos_token_id": sorted(parts.end_ids) or None,
         },
-        "tokenizer_config.json": {
-            "tokenizer_class": "PreTrainedTokenizerFast",
-            "model_input_names": ["input_ids", "attention_mask"],
-            "model_max_length": config.positions,
-            "clean_up_tokenization_spaces": False,
-            **parts.named,
-        },
+        "tokenizer_config.json": {**plain_settings(config.positions), **parts.named},
     }
     texts = {name: json.dumps(value, indent=2) for name, value in settings.items()}
     texts["tokenizer.json"] = parts.backend.to_str()

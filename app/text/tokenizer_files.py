@@ -76,6 +76,16 @@ def read_tokenizer_folder(folder: Path, adapter: Path | None = None) -> Tokenize
     )
 
 
+def plain_settings(token_limit: int) -> dict[str, Any]:
+    """The tokenizer_config.json that makes transformers read tokenizer.json as it is."""
+    return {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": ["input_ids", "attention_mask"],
+        "model_max_length": token_limit,
+        "clean_up_tokenization_spaces": False,
+    }
+
+
 def _load_backend(path: Path) -> tokenizers.Tokenizer:
     text = read_text(path)
     try:

@@ -7,6 +7,7 @@ from typing import Any
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from app.errors import Check
+from app.text.tokenizer_files import plain_settings
 from app.training.sources import Source
 
 END = "<|end|>"
@@ -54,13 +55,8 @@ def make_tokenizer(kind: str, sources: Sequence[Source], check: Check) -> Tokeni
 
 
 def tokenizer_settings(tokenizer: Tokenizer, token_limit: int) -> dict[str, Any]:
-    """The tokenizer_config.json that makes transformers read tokenizer.json as it is."""
-    settings: dict[str, Any] = {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        "model_input_names": ["input_ids", "attention_mask"],
-        "model_max_length": token_limit,
-        "clean_up_tokenization_spaces": False,
-    }
+    """A new model's tokenizer_config.json, with its end token and its chat template."""
+    settings = plain_settings(token_limit)
     if tokenizer.token_to_id(END) is not None:
         settings["eos_token"] = END
     if tokenizer.token_to_id(ROLE_TOKENS[0]) is not None:

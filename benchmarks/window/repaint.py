@@ -54,7 +54,8 @@ def repaint(args: Namespace) -> None:
                 while view.grid is shown or not stage.state.pictures.idle:
                     QApplication.processEvents()
                     time.sleep(0.0002)
-                    paints.count = paints.count * (view.grid is not shown)
+                    if view.grid is shown:
+                        paints.count = 0
                 while not paints.count:
                     QApplication.processEvents()
                 QApplication.processEvents()

@@ -91,9 +91,10 @@ class CompiledBackend:
 
     def _make_room(self, batch: Batch) -> None:
         shared = max(branch.shared for branch in batch.branches)
-        if shared + batch.rows * batch.store > self._state.room:
+        needed = shared + batch.rows if batch.store else shared
+        if needed > self._state.room:
             self._last_step = None  # Its plan points into the smaller cache.
-            self._state.reserve(shared + batch.rows * batch.store)
+            self._state.reserve(needed)
 
     @staticmethod
     def _step_shape(program: Program, batch: Batch) -> Hashable | None:

@@ -52,7 +52,8 @@ class NormVectors:
 
 
 def pack(matrix: Matrix, bias: Floats | None, gated: bool, slabs: Slabs) -> Panels:
-    halves, outputs = 1 + gated, matrix.outputs // (1 + gated)
+    halves = 2 if gated else 1
+    outputs = matrix.outputs // halves
     values = matrix.values
     if matrix.scales is None and matrix.inputs % GROUP:
         values = np.pad(values, ((0, 0), (0, -matrix.inputs % GROUP)))
@@ -69,7 +70,7 @@ def _abreast(rows: NDArray[Any], halves: int, slabs: Slabs) -> Bytes:
     """From [output, column] to the bytes of [half, panel, column, lane], padded with zeros."""
     outputs, columns = len(rows) // halves, rows.shape[1]
     whole, rest = divmod(outputs, LANES)
-    panels = slabs.zeros((halves, whole + (rest > 0), columns, LANES), rows.dtype)
+    panels = slabs.zeros((halves, whole + 1 if rest else whole, columns, LANES), rows.dtype)
     for place, half in zip(panels, np.split(rows, halves), strict=True):
         place[:whole] = half[: whole * LANES].reshape(whole, LANES, columns).swapaxes(1, 2)
         place[whole:, :, :rest] = half[whole * LANES :].T

@@ -139,7 +139,7 @@ class RankingPanel(Panel):
         self.chosen.setText(literal(f"for “{drawable(shorten(as_label(tokens), 12))}” ✕"))
         ranking = pane.ranking(view.chosen)
         copied = any(row.copied for row in ranking.rows if row.removal is removal)
-        note = " Most of its effect is its own copy in the answer." * copied
+        note = " Most of its effect is its own copy in the answer." if copied else ""
         finished = self.state.workspace.status(pane, self.state.workspace.steer).state != "working"
         told = explain(pane.run, removal, view.chosen) + note
         self.sentence.setText(drawable(told) if removal.effect or finished else PROMISE)
