@@ -32,7 +32,7 @@ def resource(name: str) -> Path:
 
 
 def cache_folder() -> Path:
-    """For what can always be made again."""
+    """The folder for what can always be made again."""
     folder = os.environ.get("HEEDMAP_CACHE_DIR") or platformdirs.user_cache_dir("heedmap", False)
     return Path(folder)
 
@@ -90,7 +90,7 @@ def partial_files(folder: Path, pattern: str) -> Iterator[None]:
 
 
 def remove_partial_files() -> None:
-    """For an exit that cannot wait for the threads that are writing."""
+    """Delete unfinished files, for an exit that cannot wait for the threads that write them."""
     for folder, pattern in _being_written.copy():
         for path in folder.glob(pattern):
             with suppress(OSError):

@@ -26,7 +26,10 @@ def use_folder(folder: Path) -> None:
 
 
 def opening_gpu(adapter: str) -> None:
-    """From now on, a crash is the driver's. What native code prints is held back until the end."""
+    """Note that a GPU is being opened.
+
+    From now on, a crash is the driver's. What native code prints is held back until the end.
+    """
     if _folder is None:
         return
     with suppress(OSError):
@@ -69,7 +72,7 @@ def left(name: str) -> Any:
 
 
 def read_once(name: str, read: Callable[[], str]) -> str:
-    """For what cannot be read again, such as a pipe."""
+    """Read what cannot be read again, such as a pipe, and leave it for the next process."""
     text: str | None = left(name)
     if text is None:
         leave(name, text := read())

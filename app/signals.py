@@ -13,14 +13,17 @@ class Terminated(KeyboardInterrupt):
 
 
 def ending_signals() -> list[signal.Signals]:
-    """Those that ask for the end, unless the process was started to ignore them, as by nohup."""
+    """The signals that ask for the end, unless the process ignores them, as under nohup."""
     names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     numbers = (signal.Signals[name] for name in names)
     return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
 
 
 def unwind_on_signals() -> None:
-    """By default they end Python at once, and no `finally` runs."""
+    """Make the ending signals raise an exception.
+
+    By default they end Python at once, and no `finally` runs.
+    """
     for number in ending_signals():
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _terminate)

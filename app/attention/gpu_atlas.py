@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class GpuAtlas:
-    """For one thread. It opens its device when first needed, and gives up after any failure."""
+    """Pools the atlas's thumbnails on the GPU.
+
+    For one thread. It opens its device when first needed, and gives up after any failure.
+    """
 
     def __init__(self) -> None:
         self._failed = False

@@ -35,7 +35,10 @@ class Target(NamedTuple):
 
 
 def shown_tokens(run: Run, fold: bool) -> Ints:
-    """Folding keeps the template's last token, whose row writes the answer's first."""
+    """The indexes of the tokens that a map shows.
+
+    Folding keeps the template's last token, whose row writes the answer's first.
+    """
     tokens = run.tokens[: len(run.activations)]
     last = run.prompt_length - 1
     kept = [at for at, t in enumerate(tokens) if not fold or t.role != "template" or at == last]

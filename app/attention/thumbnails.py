@@ -35,7 +35,7 @@ class Thumbnails:
 
 
 class ThumbnailBuilder:
-    """For one run, folding and weighting. Not thread-safe; its snapshots are.
+    """Makes the thumbnails of one run, folding and weighting. Only its snapshots are thread-safe.
 
     With `gpu`, many rows at a time are computed there.
     """

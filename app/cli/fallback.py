@@ -18,7 +18,10 @@ def with_model(
     work: Callable[[Model], _Result],
     reporter: Reporter,
 ) -> _Result:
-    """Only `auto` falls back: a back end that the user named is never replaced."""
+    """Load the model, and do `work` on it.
+
+    Only `auto` falls back: a back end that the user named is never replaced.
+    """
     model = None
     try:
         model = load_model(options, reporter, prompts)

@@ -56,7 +56,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Without `argv`, this is the process's own command, and takes charge of its signals."""
+    """Run a command, and return its exit code.
+
+    Without `argv`, this is the process's own command, and takes charge of its signals.
+    """
     arguments = list(sys.argv[1:] if argv is None else argv)
     prepare_streams()
     try:

@@ -41,7 +41,7 @@ def measure_asked(model: Model, run: Run, args: argparse.Namespace, reporter: Re
 
 
 def measure(model: Model, run: Run, measurement: Measurement[Any], reporter: Reporter) -> Run:
-    """Long work is announced first."""
+    """Make one measurement. Long work is announced first."""
     from app.text.wording import duration
 
     if (seconds := measurement.estimate(model, run)) > _WORTH_ANNOUNCING:

@@ -99,7 +99,10 @@ def add_request_options(parser: argparse.ArgumentParser, takes_answer: bool = Tr
 def request_for(
     prompt: str | tuple[Message, ...], args: argparse.Namespace, reporter: Reporter
 ) -> "Request":
-    """Checks what it can without the model, so that a slip costs no download."""
+    """The request that a prompt and the options make.
+
+    Checks what it can without the model, so that a slip costs no download.
+    """
     from app.engine.sampling import Sampling
     from app.runs.run import Request
 

@@ -90,7 +90,10 @@ def check_export(path: Path, args: argparse.Namespace) -> None:
 def write_outputs(
     subject: "Run | Comparison", args: argparse.Namespace, reporter: Reporter
 ) -> None:
-    """The saved run goes first, so that a failed export does not cost the measurements."""
+    """Write the saved run and the exports.
+
+    The saved run goes first, so that a failed export does not cost the measurements.
+    """
     from app.storage.saved import save
 
     if args.save:

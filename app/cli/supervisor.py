@@ -26,7 +26,7 @@ _SHOW_CURSOR = "\x1b[?25h"
 
 
 def may_use_gpu(arguments: Sequence[str]) -> bool:
-    """Judged without parsing, which would import too much."""
+    """Whether this command may open a GPU. Judged without parsing, which would import too much."""
     if arguments[:1] == ["export"] or {"-h", "--help", "--version"} & set(arguments):
         return False
     words = [part for argument in arguments for part in argument.split("=", 1)]

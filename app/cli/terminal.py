@@ -23,7 +23,7 @@ _BAR_CELLS = 20
 
 
 def print_tables(tables: Iterable[Table]) -> None:
-    """Prompts and answers are literal text, never markup."""
+    """Print them on standard output. Prompts and answers are literal text, never markup."""
     console = Console(markup=False, highlight=False, emoji=False)
     block = "#" if console.options.ascii_only else "█"
 

@@ -22,7 +22,10 @@ _LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
 
 @contextmanager
 def stop_on_signals(reporter: Reporter) -> Iterator[Reporter]:
-    """The first signal asks for a stop at a safe place. A second one acts as it always does."""
+    """Give a reporter that Ctrl-C cancels.
+
+    The first signal asks for a stop at a safe place. A second one acts as it always does.
+    """
     before = {number: signal.getsignal(number) for number in ending_signals()}
     asked = False
 

@@ -15,7 +15,10 @@ _LOGITS_AT_ONCE = 20_000_000
 def score_rows(
     rows: Floats, head: Floats, batch: Batch, check: Check
 ) -> tuple[Scores, Floats | None]:
-    """rows: [branch, target, width], with the reference, if any, as one more branch."""
+    """Score each branch's targets with the output head.
+
+    rows: [branch, target, width], with the reference, if any, as one more branch.
+    """
     branches, targets = len(batch.branches), len(batch.targets)
     scores = Scores(
         logprob=np.empty((branches, targets), np.float32),

@@ -37,14 +37,17 @@ def _blas() -> ThreadpoolController:
 
 @cache
 def count_threads() -> int:
-    """As many as BLAS uses, or 1 if it cannot be told to use fewer."""
+    """How many threads BLAS uses, or 1 if it cannot be told to use fewer."""
     return max((int(library["num_threads"]) for library in _blas().info()), default=1)
 
 
 def map_on_cores(
     work: Callable[[_Item], _Result], items: Iterable[_Item], check: Check = never_cancel
 ) -> list[_Result]:
-    """For NumPy's work on large arrays, which lets go of the interpreter's lock."""
+    """Do `work` on each item, on several threads.
+
+    For NumPy's work on large arrays, which lets go of the interpreter's lock.
+    """
     with _BLAS_LIMITED, _blas().limit(limits=1):
         futures = [_pool().submit(work, item) for item in items]
         try:

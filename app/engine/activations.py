@@ -17,7 +17,10 @@ _WEIGHTS_AT_ONCE = 1 << 17  # stays in the processor's cache
 
 @dataclass(frozen=True, eq=False)
 class Activations:
-    """Enough to recompute any attention weight without the model."""
+    """A sequence's queries, keys and value norms.
+
+    Enough to recompute any attention weight without the model.
+    """
 
     queries: Floats  # [token, layer, head, head_size], after rotation
     keys: Floats  # [token, layer, key head, head_size], after rotation

@@ -47,7 +47,10 @@ def load_engine(
     precision: Precision = "full",
     reporter: Reporter = SILENT,
 ) -> Engine:
-    """With `auto`, whatever is wrong with the GPU ends in a notice and the CPU."""
+    """Load a model's weights onto a back end.
+
+    With `auto`, whatever is wrong with the GPU ends in a notice and the CPU.
+    """
     if choice == "wgsl":
         return _load_on_wgsl(tensors, precision, reporter)
     if choice == "auto":
@@ -100,7 +103,10 @@ def open_device() -> "Device":
 
 
 def require_memory(needed: int) -> None:
-    """Linux grants any allocation, and kills the process later without a word."""
+    """Refuse a model that this machine's memory cannot hold.
+
+    Linux grants any allocation, and kills the process later without a word.
+    """
     installed = installed_memory()
     if installed and needed > installed:
         raise HeedmapError(
@@ -159,7 +165,7 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
 
 
 def installed_memory() -> int | None:
-    """None on Windows, which refuses the allocation itself."""
+    """This machine's memory, in bytes. None on Windows, which refuses the allocation itself."""
     if not hasattr(os, "sysconf"):
         return None
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

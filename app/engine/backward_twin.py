@@ -30,7 +30,10 @@ _LEAST_GRADIENT = 1e-3  # Some are zero but for rounding, as a key's bias's is.
 def compare_gradients(
     checked: Engine, numpy: Engine, ids: Sequence[int], check: Check
 ) -> Iterator[OperationCheck]:
-    """Two margins at once: with true derivatives and a head off, then with the relevance rules."""
+    """Check each operation of the backward pass against NumPy.
+
+    Two margins at once: with true derivatives and a head off, then with the relevance rules.
+    """
     config, length = numpy.config, len(ids)
     rows, tokens = np.array([length // 2, length - 1, length - 1]), np.resize(ids, 3)
     rivals = np.array([NO_RIVAL, NO_RIVAL, (tokens[2] + 1) % config.vocabulary])

@@ -28,8 +28,9 @@ OnReading = Callable[[int, int], None]
 
 
 class Engine:
-    """Not thread-safe, but one thread may interleave jobs on it.
+    """A model on a back end, with its cache.
 
+    Not thread-safe, but one thread may interleave jobs on it.
     Whenever the cache is rewritten, `record` becomes a new object. So a job that resumes can tell
     whether the cache is still its own, and takes it back with `hold` if not.
     """

@@ -21,7 +21,7 @@ _PROMPT_LENGTH = 255  # The first step then reads one span of keys, and the seco
 
 
 def checks_folder() -> Path:
-    """It holds an empty file for each check that passed."""
+    """The folder that holds an empty file for each check that passed."""
     return cache_folder() / "checked"
 
 

@@ -57,8 +57,9 @@ def generate(
     draft: Sequence[int] = (),
     on_reading: OnReading | None = None,
 ) -> Iterator[Step]:
-    """Once exhausted, the engine's record holds every token, the answer's last included.
+    """Generate an answer, a token at a time.
 
+    Once exhausted, the engine's record holds every token, the answer's last included.
     `draft` is a guess at the answer, which changes only the speed. It is checked many tokens to a
     pass, and decoding starts where it stops being the greedy choice.
     """

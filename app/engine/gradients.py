@@ -44,7 +44,7 @@ class Objective:
 
 @dataclass(frozen=True, eq=False)
 class Gradients:
-    """Of one margin. Tokens run from the prompt's first to the one before the last chosen."""
+    """The gradients of one margin, from the prompt's first token to that before the last chosen."""
 
     config: Config
     terms: Floats  # [chosen token]: its share of the margin
@@ -185,7 +185,10 @@ def _padded_length(engine: Engine, length: int) -> int:
 
 
 def pad_ids(engine: Engine, ids: Ints, limit: int) -> Ints:
-    """No earlier token reads the tokens that are added."""
+    """Pad the ids to a length whose plan can be reused.
+
+    No earlier token reads the tokens that are added.
+    """
     return np.pad(ids, (0, max(0, min(_padded_length(engine, len(ids)), limit) - len(ids))))
 
 

@@ -42,7 +42,10 @@ class OperationCheck:
 def compare_point(
     job: str, wanted: Point[Floats], found: Floats, files: tuple[str, ...], floor: float = 1e-6
 ) -> OperationCheck:
-    """`floor` is the least magnitude that an error is measured against."""
+    """Compare one operation's result with NumPy's.
+
+    `floor` is the least magnitude that an error is measured against.
+    """
     expected = wanted.rows.astype(np.float64)
     with np.errstate(invalid="ignore"):
         finite = np.where(np.isfinite(expected), expected, 0)
@@ -56,7 +59,7 @@ def compare_point(
 
 
 def until_mismatch(checks: Iterable[OperationCheck]) -> list[OperationCheck]:
-    """Up to and including the first that disagrees. No later one is computed."""
+    """The checks up to and including the first that disagrees. No later one is computed."""
     done = []
     for check in checks:
         done.append(check)

@@ -14,7 +14,10 @@ _ATTENTION_COST = 2  # its multiplications take this many times as long as a mat
 
 
 class Pace:
-    """Work is counted in multiplications. Every pass corrects the estimates."""
+    """Estimates how long work will take.
+
+    Work is counted in multiplications. Every pass corrects the estimates.
+    """
 
     def __init__(self, config: Config, backend: Backend) -> None:
         self._config = config

@@ -52,7 +52,7 @@ class TrainerState:
 
 
 class Trainer:
-    """Not thread-safe."""
+    """Takes training steps on one model. Not thread-safe."""
 
     def __init__(
         self, tensors: Tensors, learner: Learner, optimiser: AdamW, reporter: Reporter = SILENT
@@ -152,7 +152,10 @@ class Trainer:
 def open_trainer(
     tensors: Tensors, choice: BackendChoice, optimiser: AdamW, reporter: Reporter = SILENT
 ) -> Trainer:
-    """With `auto`, on the GPU if there is a sound one that can run this shape."""
+    """Load a model's weights for training.
+
+    With `auto`, on the GPU if there is a sound one that can run this shape.
+    """
     if choice == "wgsl" or (choice == "auto" and uses_gpu(choice, reporter)):
         from app.kernels.backend import unsupported
 

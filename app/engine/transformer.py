@@ -12,7 +12,10 @@ from app.ops.sites import Site
 def forward(
     config: Config, weights: Weights[Linear, Norm], ops: Ops[Rows, Linear, Norm], batch: Batch
 ) -> Iterator[Point[Rows]]:
-    """Yields after each operation, so that a caller can cancel, time or compare it."""
+    """The forward pass.
+
+    Yields after each operation, so that a caller can cancel, time or compare it.
+    """
 
     def visit(site: Site, layer: int, rows: Rows) -> Iterator[Point[Rows]]:
         if site in batch.sites:

@@ -13,7 +13,7 @@ _STEPS = 128
 
 
 def paint_colour_bar(painter: QPainter, beside: QRectF, scale: Scale, theme: Theme) -> None:
-    """To the right of `beside`, from its top down."""
+    """Paint a scale's bar to the right of `beside`, from its top down."""
     height = min(beside.height(), max(170, text_width(scale.name, 10) + 4))
     bar = QRectF(beside.right() + 12, beside.top(), 9, height)
     colours = scale.palette(theme)[scale.levels(scale.values_along(_STEPS))]

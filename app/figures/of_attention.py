@@ -43,7 +43,10 @@ def attention_name(view: View) -> str:
 
 
 def spreads_thin(run: Run) -> bool:
-    """Over many tokens most shares are tiny, and only a square-root scale shows them."""
+    """Whether the prompt is long enough to need a square-root scale.
+
+    Over many tokens most shares are tiny, and only a square-root scale shows them.
+    """
     return run.prompt_length > 128
 
 
@@ -96,7 +99,7 @@ def token_axis(run: Run, tokens: Ints) -> Axis:
 def head_map(
     run: Run, view: View, plane: AttentionPlane, block: Block, rows: Axis | None = None
 ) -> Grid:
-    """`rows` saves labelling the same tokens again for another head."""
+    """The large map, as a grid. `rows` saves labelling the same tokens again for another head."""
     rows = rows or token_axis(run, plane.tokens)
     scale = Scale(attention_name(view), "attention", block.peak, root=spreads_thin(run))
     if plane.gradient:
@@ -113,7 +116,10 @@ def head_map(
 
 
 def brightest_columns(block: Block) -> tuple[int, ...]:
-    """Their labels are the ones that people look for. A pooled column has no one token."""
+    """The columns that get most attention.
+
+    Their labels are the ones that people look for. A pooled column has no one token.
+    """
     if block.pool > 1:
         return ()
     totals = np.nansum(np.abs(block.values), axis=0)
@@ -138,7 +144,7 @@ def _read_most(block: Block, rows: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def on_paper(grid: Grid, positions: Ints) -> Grid:
-    """With the field's names for its axes, and positions beside repeated tokens."""
+    """The grid for an export: with the field's names for its axes, and positions for repeats."""
     labels = with_positions(grid.rows.labels, positions.tolist())
     return replace(
         grid,

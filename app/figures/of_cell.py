@@ -22,7 +22,10 @@ _NARROW = 480
 
 
 def chosen_cell(run: Run, view: View) -> Cell | None:
-    """With no row, the one that writes the answer; with no key, the one that the row reads most."""
+    """The cell that the view points at.
+
+    With no row, the one that writes the answer; with no key, the one that the row reads most.
+    """
     layer, head = view.target
     query = run.prompt_length - 1 if view.row is None else view.row
     if layer is None or head is None or not Cell(layer, head, query, 0).lies_in(run.activations):
@@ -34,7 +37,7 @@ def chosen_cell(run: Run, view: View) -> Cell | None:
 
 
 def cell_bands(run: Run, cell: Cell, rows: int) -> list[Band]:
-    """Its tables have at most this many rows."""
+    """The parts of a cell's figure. Its tables have at most this many rows."""
     anatomy, promotion = dissect(run.activations, cell), promotion_at(run, cell)
     vectors = Vectors(
         {"query": anatomy.query_vector, "key": anatomy.key_vector, "product": anatomy.products}

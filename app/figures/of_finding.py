@@ -55,7 +55,10 @@ _kept_attributions: WeakKeyDictionary[Finding, Attributions] = WeakKeyDictionary
 
 
 def attributions_of(finding: Finding) -> Attributions:
-    """Kept for as long as the finding is, since every move of the pointer asks."""
+    """Every word's attribution.
+
+    Kept for as long as the finding is, since every move of the pointer asks.
+    """
     if finding not in _kept_attributions:
         _kept_attributions[finding] = _every_attribution(finding)
     return _kept_attributions[finding]

@@ -30,7 +30,7 @@ class HeadValues:
 
 
 def atlas(run: Run, view: View, thumbnails: Thumbnails | None) -> Atlas:
-    """Maps stand in until there is something to colour the heads by."""
+    """The atlas of a run's heads. Maps stand in until there is something to colour the heads by."""
     layers, heads = run.activations.layers, run.activations.heads
     shown, roles = head_values(run, view), run.result(ROLES)
     found = {(a, b): badges(roles, (a, b)) for a, b in np.ndindex(layers, heads)} if roles else {}
@@ -54,7 +54,7 @@ def atlas(run: Run, view: View, thumbnails: Thumbnails | None) -> Atlas:
 
 
 def head_values(run: Run, view: View) -> HeadValues | None:
-    """None for the maps, and for what is not measured yet."""
+    """The numbers that colour the atlas. None for the maps, and for what is not measured yet."""
     colourings = {"effect": _effects, "direct": _direct, "shift": _shifts, "word": _reads}
     return colourings[view.atlas](run, view) if view.atlas in colourings else None
 

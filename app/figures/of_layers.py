@@ -69,7 +69,10 @@ def _layer_axis(run: Run) -> Axis:
 
 
 def margin_waterfall(run: Run, question: SplitMargin) -> Waterfall | None:
-    """With the lens's top guesses at the margin's first token, if they have been read."""
+    """The margin after each block.
+
+    With the lens's top guesses at the margin's first token, if they have been read.
+    """
     if (shares := run.result(question)) is None:
         return None
     lens = run.result(LENS)
@@ -81,7 +84,7 @@ def margin_waterfall(run: Run, question: SplitMargin) -> Waterfall | None:
 
 
 def margin_sentence(run: Run, question: SplitMargin, layer: int | None = None) -> str:
-    """About one layer or, with none, about the block that adds most."""
+    """A sentence about one layer or, with none, about the block that adds most."""
     shares = run.result(question)
     assert shares
     steps = by_block(shares)

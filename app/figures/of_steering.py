@@ -18,7 +18,10 @@ _STRENGTH = {"strong": 1.0, "weak": 0.6, "unclear": 0.28, None: 0.0}
 
 
 def tints(ranking: Ranking, message: int) -> list[Tint]:
-    """Sentences lie faintly under their words. A prompt of weak words never looks strong."""
+    """One message's tints, by steering.
+
+    Sentences lie faintly under their words. A prompt of weak words never looks strong.
+    """
     rows = [row for row in ranking.measured if row.kind in ("sentence", "word")]
     by_sentence_alone = all(row.kind == "sentence" for row in rows)
     found = []
@@ -54,7 +57,7 @@ def ranking_bars(run: Run, ranking: Ranking) -> Bars:
 
 
 def grid_rows(ranking: Ranking) -> list[Ranked]:
-    """In the prompt's order, each kind apart."""
+    """The measured parts in the prompt's order, each kind apart."""
     kinds = ("word", "group", "phrase", "sentence")
     return sorted(
         ranking.measured,

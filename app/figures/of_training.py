@@ -28,7 +28,7 @@ _LEFT, _TOP = 52, 16
 
 
 def training_curves(history: History | None, steps: int, marked: int | None = None) -> Curves:
-    """With no history, the empty axes that a run will fill."""
+    """A training run's charts. With no history, the empty axes that a run will fill."""
     losses, scores, top = [], [], 4.0
     if history and len(history.losses):
         losses = [

@@ -36,7 +36,10 @@ _MOST_PIXELS = 120_000_000
 
 
 def layout_size(paper: Paper, page: Page) -> QSizeF:
-    """In logical pixels. A page too tall for the paper is laid out larger, and so shrinks."""
+    """The size at which a page is laid out.
+
+    In logical pixels. A page too tall for the paper is laid out larger, and so shrinks.
+    """
     width = max(page.narrowest, paper.width * _PIXELS_PER_INCH)
     if paper.height is None:
         return QSizeF(width, round(page.height(width)))
@@ -51,7 +54,7 @@ def size_in_inches(paper: Paper, page: Page) -> QSizeF:
 
 
 def start_offscreen() -> None:
-    """Painting text needs an application, though no display."""
+    """Start Qt for an export. Painting text needs an application, though no display."""
     if QGuiApplication.instance() is None:
         # On Windows the offscreen platform finds no system fonts, and the native one opens nothing.
         platform = "windows" if sys.platform == "win32" else "offscreen"
@@ -59,7 +62,10 @@ def start_offscreen() -> None:
 
 
 def write_image(page: Page, path: Path, paper: Paper) -> None:
-    """Painted into memory first: Qt's own writers say nothing when a disk is full."""
+    """Write a page as PNG, SVG or PDF.
+
+    Painted into memory first: Qt's own writers say nothing when a disk is full.
+    """
     encoders = {".png": _png, ".svg": _svg, ".pdf": _pdf}
     if path.suffix.lower() not in encoders:
         raise InputError(f"Cannot write {path}: an image's name ends in .png, .svg or .pdf.")
@@ -99,7 +105,7 @@ def write_all_heads(
 
 
 def to_picture(page: Page, paper: Paper, width: int | None = None) -> QImage:
-    """At the paper's DPI or, for a preview, `width` pixels wide."""
+    """The page as an image, at the paper's DPI or, for a preview, `width` pixels wide."""
     inches = size_in_inches(paper, page)
     size = (inches * (width / inches.width() if width else paper.dpi)).toSize()
     if size.width() * size.height() > _MOST_PIXELS or max(size.width(), size.height()) > 32_000:

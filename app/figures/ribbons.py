@@ -19,7 +19,10 @@ class Ribbon(NamedTuple):
 
 
 def paint_ribbons(painter: QPainter, ribbons: Sequence[Ribbon], theme: Theme) -> None:
-    """Ribbons that share an end lie side by side there, in an order in which they do not cross."""
+    """Paint the ribbons from causes to their effects.
+
+    Ribbons that share an end lie side by side there, in an order in which they do not cross.
+    """
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setBrush(Qt.BrushStyle.NoBrush)

@@ -33,8 +33,9 @@ def share(value: float) -> str:
 
 @dataclass(frozen=True)
 class Scale:
-    """Values become levels: 0 is empty, and a larger magnitude is always a higher level.
+    """A colour scale.
 
+    Values become levels: 0 is empty, and a larger magnitude is always a higher level.
     So pooling levels by their maximum keeps the strongest cell, for differences too.
     """
 
@@ -81,7 +82,7 @@ def nats_scale(name: str, top: float) -> Scale:
 
 
 def signed_scale(name: str, top: float) -> Scale:
-    """For the answer, and against it."""
+    """A scale with one colour for the answer, and another against it."""
     return Scale(name, "signed", top, signed)
 
 

@@ -32,7 +32,10 @@ def _font(size: int, bold: bool, mono: bool) -> QFont:
 
 @lru_cache(maxsize=1 << 14)
 def drawable(text: str) -> str:
-    """Characters that no installed font has become their codes, in place of empty boxes."""
+    """The text as it can be drawn.
+
+    Characters that no installed font has become their codes, in place of empty boxes.
+    """
     text = visible(text)
     return text if text.isascii() else "".join(map(_glyph_or_code, text))
 

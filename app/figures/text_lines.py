@@ -20,7 +20,10 @@ def has_right_to_left(text: str) -> bool:
 
 
 def has_endless_word(text: str) -> bool:
-    """Qt looks for such a word's end again at every line, which takes quadratic time."""
+    """Whether a word is too long for Qt to wrap quickly.
+
+    Qt looks for such a word's end again at every line, which takes quadratic time.
+    """
     return _UNBROKEN.search(text) is not None
 
 

@@ -12,7 +12,7 @@ _NARROWEST_LETTER = 2  # pixels
 
 
 def draw_wrapped(painter: QPainter, rect: QRectF, text: str, colour: str, size: int) -> None:
-    """From the top, as many lines as fit."""
+    """Draw wrapped text from the top, as many lines as fit."""
     height = LEADING * size
     most = max(int((rect.height() + 1) // height), 1)
     width = int(rect.width())

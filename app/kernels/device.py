@@ -66,7 +66,7 @@ class Counters:
 
 
 class Device:
-    """Not thread-safe.
+    """An opened adapter, with its buffers and its compiled kernels. Not thread-safe.
 
     portable: hold to WebGPU's default limits and use no optional feature.
     replacements: text to compile in place of files of wgsl/, by name.

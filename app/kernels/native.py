@@ -39,7 +39,10 @@ _locked.wgpuCommandEncoderBeginComputePass.restype = c_void_p
 def compile_module(
     device: wgpu.GPUDevice, label: str, code: str, check_indexes: bool
 ) -> wgpu.GPUShaderModule:
-    """Loops get no counter against running forever, since drivers do not unroll those that do."""
+    """Compile WGSL into a shader module.
+
+    Loops get no counter against running forever, since drivers do not unroll those that do.
+    """
     name, text = ffi.new("char []", label.encode()), ffi.new("char []", code.encode())
     source = ffi.new("WGPUShaderSourceWGSL *")
     source.chain.sType = lib.WGPUSType_ShaderSourceWGSL
@@ -71,7 +74,10 @@ def bind(
 def launch(
     pipeline: wgpu.GPUComputePipeline, bind_group: wgpu.GPUBindGroup, grid: tuple[int, int, int]
 ) -> Launch:
-    """Converted to C's types once, since converting takes as long as the calls themselves."""
+    """A dispatch as native code takes it.
+
+    Converted to C's types once, since converting takes as long as the calls themselves.
+    """
     x, y, z = map(int, grid)
     return address(pipeline), address(bind_group), x, y, z
 
@@ -110,7 +116,7 @@ def encode(compute: wgpu.GPUComputePassEncoder, launches: Iterable[Launch]) -> N
 
 
 def wait(device: wgpu.GPUDevice, ticket: int) -> None:
-    """Until that submit is done, whatever has been queued behind it."""
+    """Wait until that submit is done, whatever has been queued behind it."""
     libf.wgpuDevicePoll(device._internal, True, [ticket])
 
 
@@ -142,7 +148,7 @@ def tick_nanoseconds(device: wgpu.GPUDevice) -> float:
 
 
 def address(owner: Any) -> c_void_p:
-    """Of one of wgpu-py's objects."""
+    """The address of one of wgpu-py's objects."""
     return c_void_p(int(ffi.cast("uintptr_t", owner._internal)))
 
 

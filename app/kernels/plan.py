@@ -27,7 +27,10 @@ _LEAST_STAGE_FLOPS = 10**9
 
 
 class Plan:
-    """`submit_flops` is the most work that one submit may hold."""
+    """A pass's dispatches, recorded once for a shape of batch.
+
+    `submit_flops` is the most work that one submit may hold.
+    """
 
     def __init__(
         self,

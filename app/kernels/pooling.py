@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 2048  # so that no submit holds a weak GPU for long
 
 
 class AttentionPooler:
-    """Not thread-safe, and neither is its device."""
+    """Pools attention maps on the GPU. Not thread-safe, and neither is its device."""
 
     def __init__(self, device: Device) -> None:
         self._space = Scratch(device)

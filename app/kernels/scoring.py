@@ -79,7 +79,7 @@ class Scoring:
 
 
 def unpack_scores(results: Floats, batch: Batch) -> Scores:
-    """From the layout of score_merge.wgsl."""
+    """Read the scores from the layout of score_merge.wgsl."""
     pairs = results.reshape(len(batch.branches), len(batch.targets), 2 + batch.top, 2)
     return Scores(
         logprob=pairs[..., 0, 0],

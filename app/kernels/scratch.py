@@ -115,5 +115,8 @@ class Scratch:
 
 
 def pad_rows(count: int) -> int:
-    """Batches of about the same size then share their dispatches, and every tile is whole."""
+    """Round a count of rows up.
+
+    Batches of about the same size then share their dispatches, and every tile is whole.
+    """
     return round_up(count, TILE)

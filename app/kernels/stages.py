@@ -31,8 +31,9 @@ def submit_flops(device: Device) -> int:
 
 
 def cut_into_stages(dispatches: Sequence[Dispatch], limit: int, qkv_bytes: int) -> Iterator[Stage]:
-    """`qkv_bytes` are read back for each layer, once it has attended.
+    """Cut a pass's dispatches into submits.
 
+    `qkv_bytes` are read back for each layer, once it has attended.
     A stage reads no more of them than one staging buffer holds, which spares the host a copy.
     """
     most_layers = max(1, STAGING_BYTES // qkv_bytes) if qkv_bytes else 0

@@ -65,7 +65,10 @@ class Shape:
 
 
 class Tables:
-    """They all lie in one buffer, so that a pass costs the host a single write."""
+    """The tables that describe a batch to the kernels.
+
+    They all lie in one buffer, so that a pass costs the host a single write.
+    """
 
     def __init__(self, space: Scratch, shape: Shape, config: Config) -> None:
         self._device = space.device

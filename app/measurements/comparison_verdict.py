@@ -45,7 +45,10 @@ class Culprit:
 
 
 class ComparisonVerdict:
-    """It needs no model. Each part is worked out when it is first read."""
+    """Says in words what a comparison found.
+
+    It needs no model. Each part is worked out when it is first read.
+    """
 
     def __init__(self, comparison: Comparison) -> None:
         self._comparison, self._at = comparison, comparison.parts_at

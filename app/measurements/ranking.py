@@ -58,7 +58,7 @@ class Ranking:
 
 
 def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking:
-    """For the chosen answer tokens alone, or for all of them."""
+    """Rank the removals, for the chosen answer tokens alone or for all of them."""
     steering = run.steering
     if steering is None:
         return Ranking((), 0, 0)

@@ -57,7 +57,10 @@ class AdapterSettings(Struct, forbid_unknown_fields=True):
 
 
 def read_adapter_settings(folder: Path) -> AdapterSettings:
-    """Any other setting, such as use_dora, is refused unless it is off."""
+    """Read a LoRA adapter's settings.
+
+    Any other setting, such as use_dora, is refused unless it is off.
+    """
     path = folder / ADAPTER_CONFIG
     fields = read_settings(path)
     kind = {"peft_type": fields.get("peft_type")}

@@ -77,7 +77,10 @@ def is_absent(snapshot: Path, name: str) -> bool:
 
 
 def note_absent(snapshot: Path, listed: Collection[str]) -> None:
-    """In the cache's own way. The library does so only after a 404, and not from every mirror."""
+    """Record which optional files the hub lacks.
+
+    In the cache's own way. The library does so only after a 404, and not from every mirror.
+    """
     with suppress(OSError):
         for name in set(folder.OPTIONAL) - set(listed):
             _absent_folder(snapshot).mkdir(parents=True, exist_ok=True)

@@ -108,7 +108,7 @@ def file_names(folder: Path) -> set[str]:
 
 
 def is_gguf(path: Path) -> bool:
-    """By its first bytes, since Ollama's files have no suffix."""
+    """Whether this is a GGUF file. By its first bytes, since Ollama's files have no suffix."""
     if not path.is_file():
         return False
     with reading_file(path), path.open("rb") as file:

@@ -47,7 +47,10 @@ SUGGESTED = (
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """`revision` is the hub's commit or, for files on this machine, a digest of them."""
+    """Where a model's files lie.
+
+    `revision` is the hub's commit or, for files on this machine, a digest of them.
+    """
 
     name: str
     folder: Path

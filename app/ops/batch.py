@@ -93,7 +93,10 @@ class Batch:
 
 @dataclass(frozen=True)
 class Scores:
-    """Per scored row. A row with any logit that is not finite has a NaN `logprob`."""
+    """The log-probabilities that a batch gives back.
+
+    Per scored row. A row with any logit that is not finite has a NaN `logprob`.
+    """
 
     logprob: Floats  # [branch, target]
     kl: Floats  # [branch, target]: KL(reference ‖ row); zeros without a reference

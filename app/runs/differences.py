@@ -62,7 +62,7 @@ class _Gap(NamedTuple):
 
 
 def differences(a: Conversation, b: Conversation) -> tuple[Difference, ...]:
-    """In reading order, for the messages that both have."""
+    """The changes from A to B in reading order, for the messages that both have."""
     ours, theirs = _texts(a), _texts(b)
     return tuple(
         Difference(turn, start, text[start:end], theirs[turn][other_start:other_end])

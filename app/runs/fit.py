@@ -8,7 +8,10 @@ from app.text.chat import prompt_ids
 
 
 def require_fit(model: Model, run: Run, reporter: Reporter) -> None:
-    """Another shape or vocabulary is refused. Other weights of the same shape get a warning."""
+    """Check that this model can measure this run.
+
+    Another shape or vocabulary is refused. Other weights of the same shape get a warning.
+    """
     require_done(run)
     maker, loaded = run.model, model.info
     if misfit := _misfit(model, run):

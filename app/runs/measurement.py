@@ -20,8 +20,9 @@ Result = TypeVar("Result")
 
 
 class Measurement(Generic[Result]):
-    """Subclass it as a frozen dataclass. The fields are its parameters, and an instance is a key.
+    """Something that can be measured on a run.
 
+    Subclass it as a frozen dataclass. The fields are its parameters, and an instance is a key.
     Parameters and results are made of plain values, tuples, dataclasses and arrays, which are
     saved with no further code. Only an array may hold NaN.
     """
@@ -78,7 +79,10 @@ class Measurement(Generic[Result]):
 
 
 def as_json(value: object) -> Any:
-    """Dataclasses become objects, arrays nested lists, and a gap in an array null."""
+    """A value as plain JSON data.
+
+    Dataclasses become objects, arrays nested lists, and a gap in an array null.
+    """
 
     def listed(array: np.ndarray) -> object:
         return np.where(np.isnan(array), np.array(None), array).tolist()

@@ -92,7 +92,10 @@ def load_files(
     reporter: Reporter = SILENT,
     prompts: Iterable[Conversation] = (),
 ) -> Model:
-    """If the model could not read one of `prompts`, that is said before its weights are loaded."""
+    """Load a model from files that have been located.
+
+    If the model could not read one of `prompts`, that is said before its weights are loaded.
+    """
     recovery.leave("model", {"name": files.name, "precision": options.precision})
     tensors, parts = open_files(files)
     tokenizer = Tokenizer(parts)
@@ -119,7 +122,10 @@ def default_model(backend: BackendChoice, reporter: Reporter = SILENT) -> str:
 
 
 def locate_model(options: ModelOptions, reporter: Reporter = SILENT) -> hub.ModelFiles:
-    """Only a default is ever replaced by another model."""
+    """Find the model's files, and download them if need be.
+
+    Only a default is ever replaced by another model.
+    """
     if options.name is not None:
         return hub.locate(options.name, reporter, read_folder_config)
     if default_model(options.backend, reporter) == hub.GPU_DEFAULT:

@@ -40,7 +40,10 @@ def as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversati
 
 
 def notice_answer(tokenizer: Tokenizer, read: Conversation, text: str, reporter: Reporter) -> None:
-    """For an answer that the user gives, which follows the prompt directly."""
+    """Give a notice where a given answer is read otherwise than it looks.
+
+    For an answer that the user gives, which follows the prompt directly.
+    """
     _notice_marker(tokenizer, [text], reporter)
     first, last = text[:1], read.text[-1:]
     if not tokenizer.joins_spaces or not first:

@@ -13,7 +13,10 @@ from app.text.tokenizer_files import TokenizerParts, plain_settings, read_tokeni
 
 
 def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
-    """Reads no weights yet. The imports are late, since most models need none of them."""
+    """Open a model's tensors and its tokenizer.
+
+    Reads no weights yet. The imports are late, since most models need none of them.
+    """
     if files.gguf:
         from app.model.gguf.tensors import GgufTensors
         from app.text.tokenizer_gguf import read_gguf_tokenizer

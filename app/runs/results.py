@@ -105,20 +105,29 @@ class Prediction:
 
 
 def noise_floor(controls: tuple[Control, ...], chosen: list[int]) -> float:
-    """For these answer tokens: the controls' median, or a bound that grows with their count."""
+    """The KL below which an effect cannot be told from noise.
+
+    For these answer tokens: the controls' median, or a bound that grows with their count.
+    """
     shifts = [control.effect.kl[chosen].sum() for control in controls]
     return max(float(np.median(shifts or [0])), FLOOR_PER_ROOT_TOKEN * len(chosen) ** 0.5)
 
 
 def strong_floors(method: Method, tokens: int) -> float:
-    """Over few answer tokens a hidden filler word seldom passes the floor, so less is asked."""
+    """How many noise floors make an effect strong.
+
+    Over few answer tokens a hidden filler word seldom passes the floor, so less is asked.
+    """
     if method == "delete":
         return STRONG_FLOORS
     return float(min(STRONG_FLOORS, STRONG_FLOORS_HIDDEN_FROM_ONE_TOKEN * tokens**0.25))
 
 
 def verdict(kl: float, floor: float, strong_from: float) -> Verdict:
-    """Never "no effect": below the floor, an effect only cannot be told from noise."""
+    """Judge an effect against the noise floor.
+
+    Never "no effect": below the floor, an effect only cannot be told from noise.
+    """
     if kl >= strong_from:
         return "strong"
     return "weak" if kl >= floor else "unclear"

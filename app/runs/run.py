@@ -42,7 +42,10 @@ class Timing:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Immutable: each new token or measurement makes a new Run with the same `identity`."""
+    """A prompt's answer, and all that has been measured on it.
+
+    Immutable: each new token or measurement makes a new Run with the same `identity`.
+    """
 
     model: ModelInfo
     request: Request

@@ -26,7 +26,10 @@ def find_sinks(activations: Activations, check: Check = never_cancel) -> tuple[i
 
 
 def guess_sinks(activations: Activations, read: Floats) -> tuple[int, ...]:
-    """From the newest row alone, [layer, head, key], so that the first token need not wait."""
+    """A quick guess at the sinks.
+
+    From the newest row alone, [layer, head, key], so that the first token need not wait.
+    """
     heavy = np.flatnonzero(read.mean(axis=(0, 1))[: -_NEIGHBOURS - 1] >= SHARE)
     return _saying_little(activations, heavy, np.arange(len(activations))[-_SAMPLED_ROWS:])
 

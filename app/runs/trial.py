@@ -48,7 +48,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class PassCount:
-    """Of one wording's replies to the inputs that expect something."""
+    """How one wording's replies fared on the inputs that expect something."""
 
     passed: int
     judged: int
@@ -87,7 +87,7 @@ class Trial:
 
 
 def mistyped_placeholder(wording: str) -> str | None:
-    """Such as {Input}, in a wording that lacks the real one."""
+    """A near miss such as {Input}, in a wording that lacks the real placeholder."""
     found = PLACEHOLDER not in wording and _NEAR_PLACEHOLDER.search(wording)
     return found[0] if found else None
 

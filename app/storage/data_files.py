@@ -28,7 +28,10 @@ _COLUMNS = (
 
 
 def write_attention(run: Run, path: Path, reporter: Reporter = SILENT) -> None:
-    """Float32 [layer, head, query, key] over all tokens, never held in memory at once."""
+    """Write every attention map as .npy.
+
+    Float32 [layer, head, query, key] over all tokens, never held in memory at once.
+    """
     require_done(run)
     activations, count = run.activations, len(run.tokens)
     shape = (activations.layers, activations.heads, count, count)

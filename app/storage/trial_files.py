@@ -28,7 +28,7 @@ def trial_report(trial: Trial) -> dict[str, Any]:
 
 
 def write_trial(trial: Trial, path: Path) -> None:
-    """JSON if the name ends in .json, and otherwise CSV."""
+    """Write the answers as JSON if the name ends in .json, and otherwise as CSV."""
     if path.suffix.lower() == ".json":
         with atomic_write(path) as scratch:
             scratch.write_text(json.dumps(trial_report(trial)) + "\n", encoding="utf-8")

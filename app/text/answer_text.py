@@ -4,7 +4,10 @@ from app.text.tokenizer import Token, Tokenizer
 
 
 class AnswerText:
-    """Only the ids of an unfinished character are spelt again, so a long answer costs no more."""
+    """Spells an answer out as its ids arrive.
+
+    Only the ids of an unfinished character are spelt again, so a long answer costs no more.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer

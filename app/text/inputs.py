@@ -69,7 +69,10 @@ def read_inputs(
 
 
 def pasted_inputs(text: str, reporter: Reporter = SILENT) -> tuple[Input, ...]:
-    """Lines, or a spreadsheet's cells. With no headings, a second column is what to expect."""
+    """The inputs in pasted text.
+
+    Lines, or a spreadsheet's cells. With no headings, a second column is what to expect.
+    """
     name, lines = "The pasted text", _lines(text)
     if header := _find_header(lines, is_table=False):
         return _under(header, lines, name, reporter)

@@ -63,7 +63,10 @@ class _GenerationTag(Extension):
 
 
 class ChatTemplate:
-    """Compiled on first use, so that a broken template does not stand in the way of raw prompts."""
+    """A model's chat template.
+
+    Compiled on first use, so that a broken template does not stand in the way of raw prompts.
+    """
 
     def __init__(self, source: str, named_tokens: Mapping[str, str]) -> None:
         self._source = source
@@ -139,7 +142,10 @@ class ChatTemplate:
 
 
 def find_template_source(folder: Path, tokenizer_config: Mapping[str, Any]) -> str | None:
-    """chat_template.jinja wins over tokenizer_config.json, which may list several by name."""
+    """The text of a model's chat template, if it has one.
+
+    chat_template.jinja wins over tokenizer_config.json, which may list several by name.
+    """
     file = folder / "chat_template.jinja"
     if file.exists():
         return read_text(file).replace("\r\n", "\n") or None

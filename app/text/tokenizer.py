@@ -22,8 +22,9 @@ LONGEST_TEXT = 2**18
 
 @dataclass(frozen=True)
 class Token:
-    """`start` and `end` count code points: in `message` as typed, or in the answer.
+    """One token, and where its text lies.
 
+    `start` and `end` count code points: in `message` as typed, or in the answer.
     A `partial` token holds only some bytes of a character; its `text` has the whole character.
     """
 
@@ -37,7 +38,10 @@ class Token:
 
 
 class Tokenizer:
-    """Reads all text as plain text: a special token counts only where `protect` marked it."""
+    """Turns text into ids, and back.
+
+    Reads all text as plain text: a special token counts only where `protect` marked it.
+    """
 
     def __init__(self, parts: TokenizerParts) -> None:
         self._backend = backend = parts.backend

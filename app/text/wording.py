@@ -16,7 +16,10 @@ def percent(share: float) -> str:
 
 
 def chance(probability: float) -> str:
-    """As short as a sentence needs, yet never rounded to certainty or to nothing."""
+    """A probability in percent.
+
+    As short as a sentence needs, yet never rounded to certainty or to nothing.
+    """
     value = 100 * probability
     if value < 0.01:
         return "under 0.01%"
@@ -65,7 +68,7 @@ def speed(first_token_seconds: float, tokens_per_second: float | None) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 word" and "1,200 words"."""
+    """A count with its noun, as in "1 word" and "1,200 words"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
@@ -74,12 +77,15 @@ def head_names(heads: Iterable[Head]) -> str:
 
 
 def visible(text: str) -> str:
-    """Line ends and tabs get marks, and other invisible characters their code."""
+    """The text on one line, with nothing invisible.
+
+    Line ends and tabs get marks, and other invisible characters their code.
+    """
     return "".join(map(_visible_character, text))
 
 
 def printable(text: str) -> str:
-    """With its lines, and with no escape code for a terminal to obey."""
+    """The text with its lines, and with no escape code for a terminal to obey."""
     return "".join(c if c in "\n\t" else _visible_character(c) for c in text)
 
 

@@ -47,7 +47,7 @@ class SavedState:
 
 
 def save_checkpoint(folder: Path, state: SavedState) -> None:
-    """The checkpoint before this one is kept, and older ones go."""
+    """Write a checkpoint. The checkpoint before this one is kept, and older ones go."""
     tensors = {"losses": state.losses}
     for group in _GROUPS:
         tensors |= {f"{group}/{name}": one for name, one in getattr(state.trainer, group).items()}
@@ -75,7 +75,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Floats], metadata: dict[str,
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
-    """Newest first."""
+    """The folder's checkpoints, newest first."""
     found = [(int(name[1]), path) for path in folder.iterdir() if (name := _named(path))]
     return [path for _, path in sorted(found, reverse=True)]
 

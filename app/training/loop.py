@@ -58,7 +58,7 @@ class TrainingStatus:
 
 
 class Training:
-    """Made by `start` or `resume`. It holds its folder until `close`."""
+    """A training run. Made by `start` or `resume`. It holds its folder until `close`."""
 
     def __init__(
         self, folder: RunFolder, recipe: Recipe, backend: BackendChoice, reporter: Reporter

@@ -46,7 +46,10 @@ def small_files(recipe: Recipe, sources: Sequence[Source], check: Check) -> dict
 
 
 class FirstWeights:
-    """Gains of 1, and matrices from N(0, 0.4² / width). Each depends on its name and the seed."""
+    """A new model's random weights.
+
+    Gains of 1, and matrices from N(0, 0.4² / width). Each depends on its name and the seed.
+    """
 
     def __init__(self, config: Config, seed: int) -> None:
         self.config = config

@@ -41,7 +41,10 @@ class TrainingData:
 
 
 def prepare(folder: RunFolder, recipe: Recipe, reporter: Reporter, vet: Callable[[], None]) -> None:
-    """`vet` is called once the model's shape is known, before the slow work of tokenising."""
+    """Make a new run's tokenizer, and store its data as tokens.
+
+    `vet` is called once the model's shape is known, before the slow work of tokenising.
+    """
     originals = dict(_original_digests(recipe, reporter))
     sources = _sources(recipe, reporter)
     revision = None
@@ -92,7 +95,10 @@ def open_data(folder: RunFolder, recipe: Recipe) -> TrainingData:
 def require_same_originals(
     folder: RunFolder, recipe: Recipe, record: DataRecord, reporter: Reporter
 ) -> None:
-    """Text that is gone, as on another machine, is no obstacle: its tokens are in the folder."""
+    """Refuse to resume if the user's texts have changed.
+
+    Text that is gone, as on another machine, is no obstacle: its tokens are in the folder.
+    """
     gone = [Path(text) for text in recipe.texts if not Path(text).exists()]
     if gone:
         reporter.notice(f"{gone[0]} is gone. The run goes on with the tokens made from it.")

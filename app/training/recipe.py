@@ -106,7 +106,10 @@ def named(field: str) -> str:
 
 
 def make_recipe(given: Mapping[str, Any], reporter: Reporter = SILENT) -> Recipe:
-    """`given` holds the fields that the user chose. The others follow from them."""
+    """Fill in a recipe's defaults.
+
+    `given` holds the fields that the user chose. The others follow from them.
+    """
     chosen = {**given, "texts": absolute(given.get("texts", ()))}
     defaults: dict[str, Any] = {}
     if any(holds_conversations(Path(text)) for text in chosen["texts"]):

@@ -19,7 +19,10 @@ _CHECKPOINT_BYTES = 3 * _MODEL_BYTES  # the weight and its two moments
 def require_room(
     folder: RunFolder, recipe: Recipe, backend: BackendChoice, reporter: Reporter
 ) -> None:
-    """Linux grants any allocation, and kills the process later without a word."""
+    """Refuse a run that the memory or the disk cannot hold.
+
+    Linux grants any allocation, and kills the process later without a word.
+    """
     config = read_folder_config(folder.path)
     weights = count_weights(config)
     memory = _CHECKPOINT_BYTES * weights  # a checkpoint passes through memory on its way to disk

@@ -6,7 +6,10 @@ from app.training.recipe import Recipe
 
 
 def learning_rate(recipe: Recipe, step: int) -> float:
-    """`step` counts from 1. The peak is at the warm-up's last step, the floor at the run's."""
+    """The learning rate at this step.
+
+    `step` counts from 1. The peak is at the warm-up's last step, the floor at the run's.
+    """
     if step <= recipe.warm_up:
         return recipe.rate * step / recipe.warm_up
     decayed = (step - recipe.warm_up) / (recipe.steps - recipe.warm_up)

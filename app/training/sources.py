@@ -72,7 +72,10 @@ def file_digest(path: Path) -> str:
 def file_sources(
     paths: Sequence[Path], mix: Sequence[float], encoding: str | None, reporter: Reporter
 ) -> list[Source]:
-    """With no `mix`, all text is one source, and all conversations are another."""
+    """The user's files as sources.
+
+    With no `mix`, all text is one source, and all conversations are another.
+    """
     groups = [_readable_files(path, encoding, reporter) for path in paths]
     names = [path.name for path in paths]
     if not mix:

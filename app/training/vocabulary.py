@@ -27,7 +27,10 @@ _BPE_SAMPLE = 2**25  # characters of each source; the trainer keeps every distin
 
 
 def make_tokenizer(kind: str, sources: Sequence[Source], check: Check) -> Tokenizer:
-    """Characters of plain text come with no special token, so the vocabulary is the text's own."""
+    """Make a tokenizer of this kind for these sources.
+
+    Characters of plain text come with no special token, so the vocabulary is the text's own.
+    """
     chats = any(source.has_conversations for source in sources)
     special = [END, *ROLE_TOKENS] if chats else [] if kind == "chars" else [END]
     if kind == "chars":

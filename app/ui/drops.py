@@ -21,7 +21,10 @@ from app.ui.window_state import WindowState
 
 
 class CardData(QMimeData):
-    """Other programs see the text. This window also sees the wording's template settings."""
+    """A wording that is being dragged.
+
+    Other programs see the text. This window also sees the wording's template settings.
+    """
 
     def __init__(self, prompt: Conversation) -> None:
         super().__init__()
@@ -46,7 +49,10 @@ def is_saved_run(path: Path | None) -> bool:
 
 
 def of_model(state: WindowState, data: QMimeData, area: QWidget) -> Drop | None:
-    """For a model's folder, one of its files, a GGUF file, or a link to its page on the hub."""
+    """What dropping a model does.
+
+    For a model's folder, one of its files, a GGUF file, or a link to its page on the hub.
+    """
     path, links = dropped_file(data), [url.toString() for url in data.urls()]
     if path and hub.is_model(path):
         name = str(path)
@@ -67,7 +73,7 @@ def anywhere(state: WindowState, data: QMimeData, area: QWidget) -> Drop:
 
 
 def to_compare(state: WindowState, data: QMimeData, area: QWidget) -> Drop | None:
-    """None while there is no wording to compare with."""
+    """What dropping a wording to compare does. None while there is no wording to compare with."""
     if not state.workspace.active[0].conversation.text.strip():
         return None
     take = partial(receive, state, data, partial(compare_with, state))

@@ -15,7 +15,10 @@ from PySide6.QtCore import QObject
 
 @cache
 def guard_overrides() -> None:
-    """Covers every class of this package that has been imported, so none can be forgotten."""
+    """Keep exceptions in Qt's overrides from crashing PySide.
+
+    Covers every class of this package that has been imported, so none can be forgotten.
+    """
     for kind in set(_descendants(QObject)):
         if kind.__module__.startswith("app."):
             qt_base = next(base for base in kind.__mro__ if base.__module__.startswith("PySide6"))

@@ -46,7 +46,7 @@ _USE_THE_TERMINAL = 'Use `heedmap run "your prompt"` in the terminal; --export w
 
 
 def require_display() -> None:
-    """Call before importing Qt for a window."""
+    """Refuse to go on where no window can open. Call before importing Qt for a window."""
     if sys.platform != "linux":
         return
     problems = [_problem_with(platform) for platform in _platforms()]
@@ -57,7 +57,10 @@ def require_display() -> None:
 
 
 def require_drawing() -> None:
-    """Call before importing Qt to paint an export, which needs libraries but no display."""
+    """Refuse to go on where Qt cannot paint.
+
+    Call before importing Qt to paint an export, which needs libraries but no display.
+    """
     if sys.platform == "linux" and (problem := _library_problem("offscreen")):
         raise HeedmapError(problem)
 

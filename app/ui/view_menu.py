@@ -53,7 +53,7 @@ def add_look_entries(menu: QMenu, state: WindowState) -> None:
 
 
 def view_button(state: WindowState) -> QPushButton:
-    """For the corner of a card that shows maps."""
+    """The View menu's button, for the corner of a card that shows maps."""
     menu = QMenu()
     add_map_entries(menu, state)
     menu.addSeparator()

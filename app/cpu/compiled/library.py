@@ -60,7 +60,7 @@ _loaded: list[Library] = []
 
 
 def load_library(reporter: Reporter = SILENT) -> Library:
-    """Once for the process, from any thread."""
+    """Load the compiled kernels: once for the process, from any thread."""
     with _lock:
         if not _loaded:
             if not host_target().has_vectors:
@@ -70,7 +70,10 @@ def load_library(reporter: Reporter = SILENT) -> Library:
 
 
 def machine_code(reporter: Reporter) -> MachineCode:
-    """From the cache, or else compiled and put there. Of several processes, one compiles."""
+    """The kernels' machine code.
+
+    From the cache, or else compiled and put there. Of several processes, one compiles.
+    """
     path = cached_code_path()
     if code := _read(path):
         return code
@@ -82,7 +85,7 @@ def machine_code(reporter: Reporter) -> MachineCode:
 
 
 def cached_code_path() -> Path:
-    """Another processor, LLVM or kernel gives another name."""
+    """Where the machine code is cached. Another processor, LLVM or kernel gives another name."""
     digest = hashlib.sha256(repr((host_target(), llvmlite.__version__)).encode())
     shaping = ("compiler.py", "layout.py", "target.py")
     for path in (*(_HERE / name for name in shaping), *sorted(_HERE.glob("kernels/*.py"))):

@@ -19,7 +19,10 @@ _LEAST_ROWS = 48  # fewer would not repay reading the whole head
 
 
 class CompiledScoring:
-    """Rows are scored a few targets at a time, so they lie as [target, branch]."""
+    """Scores a pass's rows on the compiled kernels.
+
+    Rows are scored a few targets at a time, so they lie as [target, branch].
+    """
 
     def __init__(self, config: Config, batch: Batch) -> None:
         self._config = config

@@ -25,7 +25,10 @@ def count_threads() -> int:
 
 
 class Threads:
-    """Not for two callers at once, since it holds each thread's scratch memory."""
+    """Runs tables of steps on several cores.
+
+    Not for two callers at once, since it holds each thread's scratch memory.
+    """
 
     def __init__(self, library: Library, count: int) -> None:
         self.library = library

@@ -66,7 +66,10 @@ class TwinResult:
 
 
 def small_subjects(precision: Precision | None = None) -> Iterator[Subject]:
-    """Between them they meet every kernel, every weight format and a step over two spans."""
+    """The small random models that the doctor checks.
+
+    Between them they meet every kernel, every weight format and a step over two spans.
+    """
 
     def trained(name: str, shape: str, dtype: DTypeLike = bfloat16) -> Subject:
         tensors = RandomTensors(SHAPES[f"small-{shape}"], dtype=dtype)
@@ -103,7 +106,7 @@ def run_twin(
 
 
 def twin_table(results: tuple[TwinResult, ...], kernels: str, advice: str) -> Table:
-    """`advice` says what to do if these kernels are wrong."""
+    """The checks as a table. `advice` says what to do if these kernels are wrong."""
     rows = tuple(
         (
             one.model,

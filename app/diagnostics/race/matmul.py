@@ -16,7 +16,7 @@ _SECONDS = 0.02  # long enough to hide the cost of a submit
 
 
 class Matmul:
-    """Float32 weights, as the peer's are."""
+    """One matrix product, to be timed. Float32 weights, as the peer's are."""
 
     def __init__(self, device: Device) -> None:
         generator = np.random.default_rng(0)

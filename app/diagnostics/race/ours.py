@@ -36,7 +36,10 @@ def answer(
     check: Check,
     on_text: Callable[[str], None] = lambda text: None,
 ) -> TimedAnswer:
-    """From the prompt's text. Whatever the engine still holds of an earlier one is reused."""
+    """Answer a prompt, and time that.
+
+    From the prompt's text. Whatever the engine still holds of an earlier one is reused.
+    """
     reads, arrivals = [], []
     started = time.perf_counter()
     for run in stream_answer(model, Request(prompt, ANSWER_TOKENS), Reporter(check=check)):
@@ -88,7 +91,10 @@ def explain(model: Model, job: RaceJob, before: Run, check: Check) -> dict[str, 
 
 
 def workload(model: Model, job: RaceJob) -> Workload:
-    """Only multiplications by weights are counted; attention adds little at this length."""
+    """The work that the race's passes hold.
+
+    Only multiplications by weights are counted; attention adds little at this length.
+    """
     config = model.engine.config
     head = config.vocabulary * config.width
     feed = config.feed_width * (3 if config.gated else 2)

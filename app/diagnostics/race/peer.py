@@ -39,7 +39,7 @@ class Peer:
 
 @contextmanager
 def start_peer(python: str | None, folder: Path, gpu: bool, check: Check) -> Iterator[Peer | None]:
-    """None if that Python lacks torch or transformers."""
+    """Start the process that runs transformers. None if that Python lacks torch or transformers."""
     python = python or os.environ.get("HEEDMAP_RACE_PYTHON")
     if not python and getattr(sys, "frozen", False):  # A bundle is not an interpreter.
         yield None

@@ -136,7 +136,7 @@ class RaceResult:
 
 
 def race_report(result: RaceResult) -> dict[str, Any]:
-    """For `--json`."""
+    """The race as the JSON that the command prints."""
 
     def with_medians(figures: Figures) -> dict[str, Any]:
         return {name: {"median": one.median, **asdict(one)} for name, one in figures.items()}

@@ -31,7 +31,10 @@ def run_race(
     reporter: Reporter = SILENT,
     on_text: Callable[[str, str], None] = lambda side, text: None,
 ) -> RaceResult:
-    """`on_text` gets a side's name and its answer so far, for one prompt before the timed ones."""
+    """Time Heedmap beside its peers.
+
+    `on_text` gets a side's name and its answer so far, for one prompt before the timed ones.
+    """
     _check_options(options)
     with tempfile.TemporaryDirectory(prefix="heedmap-race-", ignore_cleanup_errors=True) as scratch:
         if options.synthetic:

@@ -54,8 +54,9 @@ def measure_tax(
     like: Conversation | None = None,
     max_tokens: int = DEFAULT_MAX_TOKENS,
 ) -> Tax:
-    """Loads each precision in turn, whichever `options` names, and drops it before the next.
+    """Measure what rounding the weights changes.
 
+    Loads each precision in turn, whichever `options` names, and drops it before the next.
     Each prompt takes the place of the last message of `like`.
     """
     questions = [TaxQuestion(text, "given") for text in prompts] or [

@@ -49,7 +49,10 @@ class Tax:
 
 @dataclass(frozen=True)
 class Summary:
-    """KL and top-1 agreement are means over tokens, the others over prompts."""
+    """One precision's results over several prompts.
+
+    KL and top-1 agreement are means over tokens, the others over prompts.
+    """
 
     mean_kl: float
     top1_agreement: float

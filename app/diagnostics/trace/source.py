@@ -12,7 +12,7 @@ _GROUPS = {"Forward pass": "*.wgsl", "Backward pass and training": "backward/*.w
 
 
 def list_kernels() -> dict[str, list[str]]:
-    """Their files, under a title for each group."""
+    """Every kernel's file, under a title for each group."""
     return {
         title: sorted(one.relative_to(WGSL_FOLDER).as_posix() for one in WGSL_FOLDER.glob(pattern))
         for title, pattern in _GROUPS.items()

@@ -30,7 +30,10 @@ def describe_kernel(operation: Operation, file: str) -> str:
 
 
 def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
-    """By their names in the transformer, for a token that reads `seen` positions."""
+    """Describe each operation of one token's pass.
+
+    By their names in the transformer, for a token that reads `seen` positions.
+    """
     width, size = config.width, config.head_size
     norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
     gated = config.gated

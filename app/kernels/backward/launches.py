@@ -20,7 +20,10 @@ _LONG_SPLIT_TERMS = 512
 
 
 class Launcher:
-    """`most_flops` is the most work that one dispatch should hold."""
+    """Lists the dispatches of a backward pass.
+
+    `most_flops` is the most work that one dispatch should hold.
+    """
 
     def __init__(self, space: Scratch, memory: Allotment, most_flops: int) -> None:
         self.space = space

@@ -37,7 +37,10 @@ class Promotion:
 
 @dataclass(frozen=True)
 class InspectCell(Measurement[Promotion]):
-    """Only the promoted tokens need the model. The rest comes from the run's queries and keys."""
+    """Takes one cell of a map apart.
+
+    Only the promoted tokens need the model. The rest comes from the run's queries and keys.
+    """
 
     cell: Cell
 

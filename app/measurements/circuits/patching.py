@@ -99,7 +99,10 @@ class Patches:
 
 @dataclass(frozen=True)
 class Patch(Measurement[Patches]):
-    """Measured on B's run, and kept there. Its parameters say all that is needed of A."""
+    """Reruns B with each of A's activations in its place.
+
+    Measured on B's run, and kept there. Its parameters say all that is needed of A.
+    """
 
     clean: Base  # A's prompt and answer
     margin: Margin
@@ -232,7 +235,7 @@ class Patch(Measurement[Patches]):
 
 
 def newest_patch(comparison: Comparison) -> Patch | None:
-    """Of those from this A into this B. B's run may have met other wordings as A."""
+    """The newest patch from this A into this B. B's run may have met other wordings as A."""
     a = comparison.a.base
     for key in reversed(list(comparison.b.results)):
         if isinstance(key, Patch) and key.clean.prompt == a.prompt:

@@ -51,7 +51,10 @@ def with_runners_up(model: Model, run: Run, why: Why, check: Check) -> Why:
 
 
 def with_replacements(model: Model, run: Run, why: Why, ablator: Ablator, check: Check) -> Why:
-    """For the headline's rerun, and those of the strongest words."""
+    """Add the word that the model writes in the answer's place.
+
+    For the headline's rerun, and those of the strongest words.
+    """
     finding = Finding(run, why)
     outcomes = [found.outcome for found in finding.ranked[:_REPLACEMENTS] if found.outcome]
     if lead := lead_cause(finding):

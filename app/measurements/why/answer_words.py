@@ -40,7 +40,7 @@ def is_grammar(word: str) -> bool:
 
 
 def answer_words(run: Run, cut_off: str = "") -> tuple[AnswerWord, ...]:
-    """`cut_off` finishes the last word, if the answer stops inside it."""
+    """The answer's words. `cut_off` finishes the last word, if the answer stops inside it."""
     tokens = run.answer_tokens
     token_at: dict[int, list[int]] = {}
     for index, token in enumerate(tokens):

@@ -43,7 +43,10 @@ def link_words(
     alone: Mapping[int, int],
     together: Mapping[int, int],
 ) -> list[Link]:
-    """Strongest first. `alone` and `together` give each word's rerun, without and with repeats."""
+    """Link each word of the answer to its causes.
+
+    Strongest first. `alone` and `together` give each word's rerun, without and with repeats.
+    """
     if not alone or not answer:
         return []
     causes = list(alone)

@@ -48,7 +48,10 @@ class WordFinding:
 
 
 class Finding:
-    """Each part is worked out when it is first read, so keep one for as long as its `Why`."""
+    """The scores, verdicts and decisions in a `Why`.
+
+    Each part is worked out when it is first read, so keep one for as long as its `Why`.
+    """
 
     def __init__(self, run: Run, why: Why) -> None:
         self.run, self.why = run, why

@@ -51,7 +51,10 @@ class Margin:
 def find_margin(
     tokenizer: Tokenizer, run: Run, chosen: Sequence[int] = (), versus: str | None = None
 ) -> Margin:
-    """For the chosen answer tokens, or all. `versus` stands in from the first of them on."""
+    """The margin that a question asks about.
+
+    For the chosen answer tokens, or all. `versus` stands in from the first of them on.
+    """
     answer = run.base.answer
     tokens = tuple(chosen) or tuple(range(len(answer)))
     if not 0 <= min(tokens) <= max(tokens) < len(answer):
@@ -79,7 +82,10 @@ def as_rival(run: Run, token: int, word: str) -> str:
 
 
 def spacing_notice(run: Run, chosen: Sequence[int], versus: str | None) -> str | None:
-    """To a model, "John" and " John" are different words, and people seldom mean the first."""
+    """A notice for a rival that lacks the answer's leading space.
+
+    To a model, "John" and " John" are different words, and people seldom mean the first.
+    """
     if versus is None or not versus[:1].isalnum():
         return None
     meant = as_rival(run, min(chosen, default=0), versus)

@@ -39,7 +39,7 @@ def as_json(finding: Finding) -> Json:
 
 
 def word_json(finding: Finding, found: WordFinding) -> Json:
-    """Flat, so that it is also a spreadsheet's row."""
+    """One word's finding as JSON. Flat, so that it is also a spreadsheet's row."""
     word, outcome = found.word, found.outcome
     return {
         "text": word.text,

@@ -29,7 +29,10 @@ class Changes:
 
 
 def judge(log_chances: Floats, controls: list[int]) -> Changes:
-    """`log_chances` is [edit, subject]. Its first row has no edit, and `controls` are cosmetic."""
+    """Give each change of chance its verdict and its size.
+
+    `log_chances` is [edit, subject]. Its first row has no edit, and `controls` are cosmetic.
+    """
     logs = np.minimum(log_chances.astype(np.float64), np.log1p(-_SURE))
     chances = np.exp(logs)
     log_odds = logs - np.log1p(-chances)

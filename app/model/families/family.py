@@ -31,7 +31,10 @@ class CommonSettings(Struct, kw_only=True):
 
 @dataclass(frozen=True)
 class TensorNames:
-    """Names without ".weight" or ".bias". Those of a layer follow `layer`."""
+    """What a family calls its tensors.
+
+    Names without ".weight" or ".bias". Those of a layer follow `layer`.
+    """
 
     prefix: str  # on every name but the output head's; some checkpoints leave it out
     embedding: str

@@ -14,7 +14,10 @@ _ScalingKind = Literal["default", "linear", "llama3"]
 
 
 class RopeSettings(Struct, forbid_unknown_fields=True):
-    """transformers 4 calls this rope_scaling, beside rope_theta; 5 calls it rope_parameters."""
+    """The rotary settings of a config.json.
+
+    transformers 4 calls this rope_scaling, beside rope_theta; 5 calls it rope_parameters.
+    """
 
     rope_type: _ScalingKind | None = None
     type: _ScalingKind | None = None

@@ -27,7 +27,10 @@ _WEIGHTS_AT_ONCE = 1 << 20
 
 
 class GgufTensors:
-    """Q8_0 and Q4_0 are Heedmap's own q8 and q4, and stay packed. Other types become float32."""
+    """The tensors of a GGUF file.
+
+    Q8_0 and Q4_0 are Heedmap's own q8 and q4, and stay packed. Other types become float32.
+    """
 
     def __init__(self, path: Path) -> None:
         self.file = GgufFile(path)

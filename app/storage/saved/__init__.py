@@ -15,7 +15,10 @@ SUFFIX = ".heed"
 
 
 def save(subject: Run | Comparison, path: Path, reporter: Reporter = SILENT) -> None:
-    """An earlier file at `path` stays whole unless this one is written to its end."""
+    """Write a .heed file.
+
+    An earlier file at `path` stays whole unless this one is written to its end.
+    """
     if isinstance(subject, Run):
         require_done(subject)
     document, version = encode(subject)
@@ -23,7 +26,7 @@ def save(subject: Run | Comparison, path: Path, reporter: Reporter = SILENT) -> 
 
 
 def load(path: Path, reporter: Reporter = SILENT) -> Run | Comparison:
-    """Needs no model and no network."""
+    """Open a .heed file. That needs no model and no network."""
     document, tensors = read_container(path, reporter)
     try:
         return decode(document, tensors, reporter)

@@ -11,7 +11,10 @@ _ARRAY = "\0array"
 
 
 def to_document(value: object) -> tuple[Any, NamedArrays]:
-    """A tensor is named after its first place in the document. One that is shared is kept once."""
+    """Split a value into a JSON document and named tensors.
+
+    A tensor is named after its first place in the document. One that is shared is kept once.
+    """
     arrays: NamedArrays = {}
     names: dict[int, str] = {}
     found: dict[int, NDArray[Any]] = {}
@@ -36,7 +39,10 @@ def to_document(value: object) -> tuple[Any, NamedArrays]:
 
 
 def from_document(document: object, kind: Any, tensors: NamedArrays) -> Any:
-    """Raises ValueError, naming the field, unless the document has this type."""
+    """Turn a document and its tensors back into a value of this type.
+
+    Raises ValueError, naming the field, unless the document has this type.
+    """
 
     def array(wanted: Any, name: object) -> NDArray[Any]:
         dtype = np.dtype(get_args(get_args(wanted)[1])[0])

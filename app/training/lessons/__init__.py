@@ -13,14 +13,20 @@ _FEWEST_EXAMPLES = 1000
 
 @dataclass(frozen=True)
 class Lesson:
-    """`sources` takes a seed, how many examples there should be, and the context."""
+    """Built-in data, and the settings that work on it.
+
+    `sources` takes a seed, how many examples there should be, and the context.
+    """
 
     settings: Mapping[str, Any]
     sources: Callable[[int, int, int], list[Source]]
 
 
 def count_examples(drawn: int) -> int:
-    """Enough that a short run sees none twice, though a tenth is held out."""
+    """How many examples a lesson makes.
+
+    Enough that a short run sees none twice, though a tenth is held out.
+    """
     return min(max(drawn + drawn // 8, _FEWEST_EXAMPLES), _MOST_EXAMPLES)
 
 

@@ -9,7 +9,7 @@ from app.ui.window_state import WindowState
 
 
 def present_comparison(state: WindowState) -> Comparison | None:
-    """Of the wordings as they stand."""
+    """The comparison of the wordings as they stand, if there is one yet."""
     workspace = state.workspace
     return None if any(pane.stale for pane in workspace.sides) else workspace.comparison
 

@@ -12,7 +12,10 @@ from app.ui.window_state import WindowState
 def ask_to_write(
     state: WindowState, parent: QWidget, name: str, kind: str, then: Callable[[Path], None]
 ) -> None:
-    """`name` is offered, and its suffix is added to a name that has none."""
+    """Ask where to write a file.
+
+    `name` is offered, and its suffix is added to a name that has none.
+    """
     suffix = Path(name).suffix
     dialog = _dialog(state, parent, f"Save as {suffix}", then)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)

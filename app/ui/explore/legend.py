@@ -9,7 +9,7 @@ from app.ui.widgets.controls import Line
 
 
 class Legend(Line):
-    """Ribbons pass behind it, so it pales them where its text is."""
+    """Says what the marks mean. Ribbons pass behind it, so it pales them where its text is."""
 
     def __init__(self, look: Look) -> None:
         super().__init__(right=True)

@@ -42,7 +42,10 @@ class Extras:
 
 
 class Marking:
-    """Made anew for each repaint of a run that is not stale."""
+    """Works out the marks on one conversation.
+
+    Made anew for each repaint of a run that is not stale.
+    """
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ _MOST_DECISIONS = 6
 
 
 def heading(run: Run, question: WhyQuestion) -> tuple[str, str]:
-    """As in “Why “three””, and “rather than anything else?”."""
+    """The question in two parts, as in “Why “three”” and “rather than anything else?”."""
     if not question.tokens:
         return "Why this answer?", ""
     touched = [word for word in answer_words(run) if set(word.tokens) & set(question.tokens)]

@@ -13,7 +13,7 @@ HEADING_HEIGHT = 21
 
 
 class MessageText(MarkedText):
-    """As tall as its text, so that the document scrolls as one."""
+    """One message's editor. As tall as its text, so that the document scrolls as one."""
 
     walked_off = Signal(int)  # the caret left by the top (-1) or the bottom (1)
 

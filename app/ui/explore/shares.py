@@ -15,7 +15,7 @@ _LEAST_NAMED = 0.01
 
 
 def trimmed(text: str, start: int, end: int) -> Stretch:
-    """Without the spaces around it, unless that is all it is."""
+    """The stretch without the spaces around it, unless that is all it is."""
     piece = text[start:end]
     core = piece.strip(" ")
     first = start + piece.index(core) if core else start
@@ -23,7 +23,7 @@ def trimmed(text: str, start: int, end: int) -> Stretch:
 
 
 def token_at(places: Mapping[int, Stretch], point: int) -> int | None:
-    """Over a space, the token that follows it."""
+    """The token at this code point or, over a space, the one that follows it."""
     found = (token for token, (start, end) in places.items() if start - 1 <= point < end)
     return next(found, None) if point >= 0 else None
 
@@ -42,7 +42,10 @@ def most_read(focus: Focus, with_template: bool) -> dict[int, float]:
 
 
 def shares_on(places: Mapping[int, Stretch], read: Mapping[int, float]) -> list[Share]:
-    """`places` are one text's tokens. The pieces of one character count together."""
+    """The marks for the attention that one text gets.
+
+    `places` are one text's tokens. The pieces of one character count together.
+    """
     peak, named = max([0.01, *read.values()]), list(read)[:_MOST_NAMED]
     totals: dict[Stretch, float] = {}
     for token in (token for token in read if token in places):

@@ -10,7 +10,10 @@ from app.ui.window_state import WindowState
 
 
 class Panel(QFrame):
-    """Refreshed once after any number of changes, and not at all while it is hidden."""
+    """A part of the window that follows the state.
+
+    Refreshed once after any number of changes, and not at all while it is hidden.
+    """
 
     def __init__(self, state: WindowState, name: str) -> None:
         super().__init__()

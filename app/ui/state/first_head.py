@@ -12,7 +12,7 @@ from app.ui.state.pane import Pane
 
 
 class FirstHead:
-    """It is the one that reads the first finding's cause most, as the word is written."""
+    """Suggests the head that reads the first finding's cause most, as the word is written."""
 
     def __init__(self, pane: Pane, findings: Findings, focuser: Focuser) -> None:
         self._findings, self._focuser = findings, focuser

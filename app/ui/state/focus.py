@@ -23,7 +23,7 @@ class Focus:
 
 
 class Focuser:
-    """Also keeps the selection meaningful while runs come and go."""
+    """Finds each pane's `Focus`. Also keeps the selection meaningful while runs come and go."""
 
     def __init__(self, workspace: Workspace, selection: Selection) -> None:
         self._workspace, self._selection = workspace, selection

@@ -17,8 +17,9 @@ Result = TypeVar("Result")
 
 @dataclass(eq=False)
 class Job(Generic[Result]):
-    """`work` runs on the thread, and each result it yields replaces the one before.
+    """Work for a `JobThread`, and the calls that hear of it.
 
+    `work` runs on the thread, and each result it yields replaces the one before.
     The other calls come on the UI thread, and never after the job is cancelled.
     """
 

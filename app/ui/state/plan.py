@@ -53,7 +53,10 @@ def work_to_do(
     comparison: ComparisonKey | None = None,
     wanted: Sequence[MeasurementKey] = (),
 ) -> list[Key]:
-    """In order: answers, what the user asked for, the comparison, and what the views want."""
+    """List the work that is left.
+
+    In order: answers, what the user asked for, the comparison, and what the views want.
+    """
     done = {key for key in submitted if key in answers and answers[key].run.done}
     work: list[Key] = [key for key in submitted if key not in done]
     work += [key for key in asked if key.answer in done]

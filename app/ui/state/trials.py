@@ -32,7 +32,10 @@ class _CellKey:
 
 
 class Trials:
-    """Cells are filled after all other work, so they go on while one is explored."""
+    """The table of Try inputs, and the work that fills it.
+
+    Cells are filled after all other work, so they go on while one is explored.
+    """
 
     reshaped = Signal()  # wordings or inputs were edited
     changed = Signal()  # that, or the replies, or whether it runs

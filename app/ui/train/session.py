@@ -37,13 +37,16 @@ def runs_folder() -> Path:
 
 
 def earlier_runs() -> list[Path]:
-    """Newest first."""
+    """The folders of the runs that the window made, newest first."""
     recipes = sorted(runs_folder().glob("*/training/recipe.json"), key=os.path.getmtime)
     return [recipe.parents[1] for recipe in reversed(recipes)]
 
 
 class TrainSession:
-    """Pausing saves the run and lets go of it, so resuming is the same now and after a restart."""
+    """The Train page's run.
+
+    Pausing saves the run and lets go of it, so resuming is the same now and after a restart.
+    """
 
     changed = Signal()
 

@@ -20,7 +20,10 @@ ARROWS = {
 
 
 class Canvas(pg.GraphicsView):  # type: ignore[misc]
-    """Its scene is in the widget's own pixels, enlarged with the window's text."""
+    """A surface for figures.
+
+    Its scene is in the widget's own pixels, enlarged with the window's text.
+    """
 
     def __init__(self, look: Look, name: str) -> None:
         super().__init__(background=None)

@@ -15,7 +15,10 @@ _GAP = 6
 
 
 class Chips(QWidget, Generic[Value]):
-    """`action` hears only the user. Chips that do not fit are left out whole, never clipped."""
+    """A row of buttons, of which one is chosen.
+
+    `action` hears only the user. Chips that do not fit are left out whole, never clipped.
+    """
 
     def __init__(
         self,

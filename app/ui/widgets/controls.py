@@ -28,7 +28,7 @@ STRETCH = None
 
 
 def styled(widget: Widget, kind: str) -> Widget:
-    """`kind` picks its rules in the style sheet."""
+    """Give a widget the rules of this `kind` in the style sheet."""
     if widget.property("kind") != kind:
         widget.setProperty("kind", kind)
         widget.style().unpolish(widget)
@@ -37,7 +37,7 @@ def styled(widget: Widget, kind: str) -> Widget:
 
 
 def literal(text: str) -> str:
-    """For buttons and menus, which would take & for a mnemonic."""
+    """Escape text for a button or a menu, which would take & for a mnemonic."""
     return text.replace("&", "&&")
 
 
@@ -91,7 +91,10 @@ def button(text: str, action: Callable[[], object], kind: str = "", tip: str = "
 
 
 def switch(text: str, action: Callable[[bool], object], tip: str) -> QCheckBox:
-    """`action` hears only the user; `setChecked` is free to mirror the state."""
+    """A check box.
+
+    `action` hears only the user; `setChecked` is free to mirror the state.
+    """
     widget = QCheckBox(text)
     widget.clicked.connect(lambda: action(widget.isChecked()))
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
