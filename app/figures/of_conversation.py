@@ -101,7 +101,7 @@ def conversation_page(run: Run, view: View) -> Page:
     if finding.subject is None and (lead := sentences.lead_cause(finding)):
         word = lead[1].subject
         transcript = Transcript(finding, attributions_along(finding, finding.causes_of(word)), word)
-    bars = cause_bars(finding, finding.ranked[:_MOST_BARS])
+    bars = cause_bars(finding, finding.listed[:_MOST_BARS])
     bands = [
         Band([(transcript, 1)], lambda width: transcript.height(width) + _GAP / 2),
         text_band(Prose(sentences.headline(finding), size=14)),

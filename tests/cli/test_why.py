@@ -35,6 +35,13 @@ def test_the_table_tells_reruns_from_estimates(on_tiny):
     assert "not rerun" not in on_tiny("why", "A dog, a cat", "--check", "all").out
 
 
+def test_mentions_that_only_matter_together_have_one_row(heedmap):
+    asked = ("--model=tiny", "--backend=numpy", "--answer=One rainy", "--for-tokens=1")
+    out = heedmap("why", "Tell a sad story about Mia. " * 3, *asked, "--check=all").out
+    (row,) = (line for line in out.splitlines() if line.startswith("sad "))
+    assert "(all 3)" in row
+
+
 def test_a_saved_run_gives_the_same_json_and_a_table_with_no_model(on_tiny, heedmap, tmp_path):
     asked = ("--for-tokens", 1, "--versus", " fox", "--save", tmp_path / "r.heed", "--json")
     report = on_tiny("why", "A dog, a =cat", *RULES, *asked).json

@@ -119,6 +119,14 @@ class Finding:
         return tuple(sorted(self.words, key=lambda found: -abs(found.score)))
 
     @cached_property
+    def listed(self) -> tuple[WordFinding, ...]:
+        """`ranked`, for a short list: mentions that share one rerun's outcome stand once."""
+        firsts: dict[Ablation | int, WordFinding] = {}
+        for found in self.ranked:
+            firsts.setdefault(found.outcome.edit if found.outcome else found.index, found)
+        return tuple(firsts.values())
+
+    @cached_property
     def decisions(self) -> tuple[Decision, ...]:
         """The answer's words that the prompt decided, the most telling first."""
         return find_decisions(self.run, self.why.words, self.answer_words, self._links)

@@ -73,7 +73,7 @@ def as_tables(finding: Finding) -> list[Table]:
 
 
 def _words_table(finding: Finding) -> Table:
-    shown = finding.ranked[:_ROWS]
+    shown = finding.listed[:_ROWS]
     outcomes = [found.outcome for found in shown if found.outcome]
     columns = {
         "word": [shorten(label(found.word.text), 24) for found in shown],
