@@ -55,3 +55,11 @@ def test_wordings_come_from_files_too(on_tiny, tmp_path):
     files = ("--prompt-file", tmp_path / "a", "--prompt-file", tmp_path / "b")
     report = on_tiny("compare", *files, "--json").json
     assert (report["a"]["prompt"], report["b"]["prompt"]) == ("red blue", "red café")
+
+
+def test_a_patch_against_a_rival_that_only_carries_on_names_that_as_the_rival(heedmap):
+    asked = ("--model=tiny", "--backend=numpy", "--no-steer", "--patch", "--answer=One")
+    command = ("compare", "Tell a sad story.", "Hi", *asked, "--versus=One day")
+    patch = heedmap(*command, "--json").json["patch"]
+    assert (patch["answer"], patch["versus"]) == ("", " day")
+    assert "The margin of stopping rather than “day”" in heedmap(*command).out

@@ -74,6 +74,7 @@ class Patches:
     residual: PatchGrid  # [layer, pair]: with that layer's input replaced at that pair
     heads: PatchGrid  # [layer, head]: with that head's output replaced at all pairs
     spellings: dict[int, str]  # of every token above
+    stops: bool = False  # `answer` is the rival's next token, and the margin that of not writing it
 
     @property
     def margin_a(self) -> float:
@@ -152,6 +153,7 @@ class Patch(Measurement[Patches]):
             residual=PatchGrid.empty(config.layers, len(pairs)),
             heads=PatchGrid.empty(config.layers, config.heads),
             spellings={},
+            stops=margin.sequel is not None,
         )
         found.unpatched.fill((0, [0]), margin, of_a)
         found.unpatched.fill((0, [1]), margin, of_b)

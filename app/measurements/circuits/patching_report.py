@@ -13,12 +13,12 @@ _NOTABLE = 0.1  # of the margin restored
 
 
 def patch_json(patches: Patches) -> Json:
-    spelled = patches.spellings
+    answer, versus = _contenders(patches)
     return {
         "margin_a": patches.margin_a,
         "margin_b": patches.margin_b,
-        "answer": "".join(spelled[token] for token in patches.answer),
-        "versus": None if patches.rival is None else spelled[patches.rival],
+        "answer": answer,
+        "versus": versus,
         "hardly_differ": patches.hardly_differ,
         "pairs": [list(pair) for pair in patches.pairs],
         "residual": as_json(patches.residual.margins),
@@ -27,10 +27,17 @@ def patch_json(patches: Patches) -> Json:
 
 
 def patch_subject(patches: Patches) -> str:
-    name = quoted("".join(patches.spellings[token] for token in patches.answer))
-    if patches.rival is None:
-        return name
-    return f"{name} rather than {quoted(patches.spellings[patches.rival])}"
+    answer, versus = _contenders(patches)
+    name = "stopping" if patches.stops else quoted(answer)
+    return name if versus is None else f"{name} rather than {quoted(versus)}"
+
+
+def _contenders(patches: Patches) -> tuple[str, str | None]:
+    """The texts that the margin is for and against."""
+    text = "".join(patches.spellings[token] for token in patches.answer)
+    if patches.stops:
+        return "", text
+    return text, None if patches.rival is None else patches.spellings[patches.rival]
 
 
 def margins_sentence(patches: Patches) -> str:
