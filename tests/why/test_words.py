@@ -87,3 +87,7 @@ def test_chances_too_small_to_print_are_compared(model_named):
     model = model_named("tiny")
     finding = find(model, ask(model, "Please tell a sad story about Mia.", answer="Arr"))
     assert "times lower, though under 0.01% either way" in sentences.headline(finding)
+
+
+def test_a_lone_word_says_why_it_has_no_rerun(tiny):
+    assert "cannot be taken away" in sentences.headline(find(tiny, ask(tiny, "Hi", 1, raw=True)))

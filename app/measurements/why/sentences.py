@@ -127,6 +127,13 @@ def _asked_about(finding: Finding, whole: str) -> str:
 
 def _unchecked(finding: Finding) -> str:
     strongest = max(finding.words, key=lambda found: found.score)
+    read = finding.run.tokens[: finding.run.prompt_length]
+    if all(token.role == "prompt" for token in read) and (
+        strongest.word.text == finding.run.request.conversation.text
+    ):
+        return (
+            f"{quoted(strongest.word.text)} is all that the model read, so it cannot be taken away."
+        )
     then = "No word was rerun" if finding.why.complete else "Reruns are checking that"
     return f"The estimate points to {quoted(strongest.word.text)}. {then}."
 
