@@ -43,7 +43,7 @@ def _by_attention(model: Model, run: Run, questions: Sequence[Question]) -> Scor
     parts = Parts(run)
 
     def scores(question: Question) -> list[Scored]:
-        rows = [reading(run, run.prompt_length + at - 1, Target()) for at in _tokens(run, question)]
+        rows = [reading(run, run.row_writing(at), Target()) for at in _tokens(run, question)]
         read = np.sum([row[: run.prompt_length] for row in rows], axis=0)
         return [
             Scored(word.text, word.spans[0].start, float(read[parts.tokens(word.spans)].sum()))
