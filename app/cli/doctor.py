@@ -2,6 +2,7 @@
 
 import argparse
 
+from app.cli.options import BACKENDS, PRECISIONS
 from app.errors import HeedmapError, InputError
 
 
@@ -12,12 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--precision",
-        choices=("full", "q8", "q4"),
+        choices=PRECISIONS,
         help="check only this one (default: all; with --model, full)",
     )
     parser.add_argument(
         "--backend",
-        choices=("auto", "wgsl", "cpu", "numpy"),
+        choices=BACKENDS,
         default="auto",
         help="wgsl or cpu checks only those kernels, and fails if they cannot run; numpy none",
     )

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app.errors import InputError
@@ -11,6 +12,10 @@ from app.text.conversation import Conversation, Message
 if TYPE_CHECKING:
     from app.runs.model import ModelOptions
     from app.runs.run import Request
+
+
+BACKENDS = ("auto", "wgsl", "cpu", "numpy")
+PRECISIONS = ("full", "q8", "q4")
 
 
 def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -> None:
@@ -24,14 +29,14 @@ def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -
     add_backend_option(group)
     if precision:
         group.add_argument(
-            "--precision", choices=("full", "q8", "q4"), help="how weights are kept (default: full)"
+            "--precision", choices=PRECISIONS, help="how weights are kept (default: full)"
         )
 
 
 def add_backend_option(group: "argparse._ActionsContainer") -> None:
     group.add_argument(
         "--backend",
-        choices=("auto", "wgsl", "cpu", "numpy"),
+        choices=BACKENDS,
         help="auto, the default, takes wgsl on a GPU and cpu otherwise; numpy is the reference",
     )
 
@@ -79,10 +84,24 @@ def conversation_for(messages: tuple[Message, ...], args: argparse.Namespace) ->
     return conversation if args.system is None else conversation.with_system(args.system)
 
 
+def add_length_option(group: "argparse._ActionsContainer") -> None:
+    group.add_argument("--max-tokens", type=int, default=48, metavar="N", help="default: 48")
+
+
+def check_length(args: argparse.Namespace) -> None:
+    if args.max_tokens < 1:
+        raise InputError("--max-tokens must be 1 or more.")
+
+
+def add_export_option(group: "argparse._ActionsContainer", kinds: str) -> None:
+    hint = f"{kinds}; may repeat"
+    group.add_argument("--export", type=Path, action="append", default=[], metavar="OUT", help=hint)
+
+
 def add_request_options(parser: argparse.ArgumentParser, takes_answer: bool = True) -> None:
     group = parser.add_argument_group("answer")
     add_template_options(group)
-    group.add_argument("--max-tokens", type=int, default=48, metavar="N", help="default: 48")
+    add_length_option(group)
     parser.set_defaults(answer=None)
     if takes_answer:
         group.add_argument("--answer", metavar="TEXT", help="explain this text; generate nothing")
@@ -119,8 +138,7 @@ def request_for(
         reporter.notice("--system takes the place of the messages' own system prompt.")
     if not messages[-1].content or messages[-1].content.isspace():
         raise InputError("The prompt is empty or blank. Give some text for the model to read.")
-    if args.max_tokens < 1:
-        raise InputError("--max-tokens must be 1 or more.")
+    check_length(args)
     temperature = args.temperature
     if temperature is None:
         temperature = 1.0 if args.top_k or args.top_p != 1 else 0.0

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from app.cli import drawing
+from app.cli import drawing, options
 from app.errors import HeedmapError, InputError
 from app.progress import Reporter
 
@@ -23,14 +23,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print JSON alone")
     group.add_argument("--save", type=Path, metavar="RUN.heed", help="keep it all in one file")
-    group.add_argument(
-        "--export",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="OUT",
-        help=f"write {SUFFIXES}; may repeat",
-    )
+    options.add_export_option(group, f"write {SUFFIXES}")
     add_token_choice(group)
     drawing.add_figure_options(parser)
 

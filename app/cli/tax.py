@@ -3,7 +3,6 @@
 import argparse
 
 from app.cli import options
-from app.errors import InputError
 from app.text.conversation import Message
 
 
@@ -13,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_options(parser, precision=False)
     group = parser.add_argument_group("answer")
     options.add_template_options(group)
-    group.add_argument("--max-tokens", type=int, default=48, metavar="N", help="default: 48")
+    options.add_length_option(group)
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
@@ -23,8 +22,7 @@ def main(args: argparse.Namespace) -> None:
     from app.diagnostics.tax.results import tax_report
     from app.diagnostics.tax.tables import tax_tables
 
-    if args.max_tokens < 1:
-        raise InputError("--max-tokens must be 1 or more.")
+    options.check_length(args)
     with terminal_reporter() as reporter:
         given = args.prompt is not None or args.prompt_file is not None
         tax = measure_tax(

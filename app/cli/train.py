@@ -62,14 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--rate", type=float, metavar="R", help="the peak (default: by the width)")
     options.add_backend_option(parser)
     group = parser.add_argument_group("output")
-    group.add_argument(
-        "--export",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="OUT",
-        help="the curves, as .png, .svg, .pdf or .csv; may repeat",
-    )
+    options.add_export_option(group, "the curves, as .png, .svg, .pdf or .csv")
     group.add_argument("--json", action="store_true", help="print JSON alone")
 
 

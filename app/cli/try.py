@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.cli import options, outputs
@@ -31,10 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_encoding_option(parser)
     options.add_model_options(parser)
     options.add_request_options(parser, takes_answer=False)
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print JSON alone")
-    hint = "write .csv or .json; may repeat"
-    add("--export", type=Path, action="append", default=[], metavar="OUT", help=hint)
+    group = parser.add_argument_group("output")
+    group.add_argument("--json", action="store_true", help="print JSON alone")
+    options.add_export_option(group, "write .csv or .json")
 
 
 def main(args: argparse.Namespace) -> int:

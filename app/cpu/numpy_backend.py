@@ -9,7 +9,7 @@ from app.arrays import Floats
 from app.cpu.numpy_gradients import NumpyGradientOps
 from app.cpu.numpy_learner import NumpyLearner
 from app.cpu.numpy_ops import Affine, NumpyOps, NumpyState
-from app.cpu.numpy_threads import count_threads, run_together, share_out
+from app.cpu.numpy_threads import blas_threads, run_together, share_out
 from app.errors import Check, never_cancel
 from app.model.checkpoint import Tensors
 from app.model.config import Config
@@ -28,7 +28,7 @@ class NumpyBackend:
     is_gpu = False
 
     def __init__(self, config: Config) -> None:
-        self.batch_rows = min(512 * count_threads(), 2048)
+        self.batch_rows = min(512 * blas_threads(), 2048)
         self.resident_bytes = 0
         self._state = NumpyState(config)
         self._free: Floats = np.empty(0, np.float32)
@@ -60,7 +60,7 @@ class NumpyBackend:
                     check()
             return ops.outputs()
 
-        return lambda: run_together(run, share_out(batch, count_threads()), check)
+        return lambda: run_together(run, share_out(batch, blas_threads()), check)
 
     def inspect(self, program: Program, batch: Batch) -> Iterator[Point[Floats]]:
         points = program(NumpyOps(self._state, batch, never_cancel), batch)

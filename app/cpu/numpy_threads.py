@@ -36,7 +36,7 @@ def _blas() -> ThreadpoolController:
 
 
 @cache
-def count_threads() -> int:
+def blas_threads() -> int:
     """How many threads BLAS uses, or 1 if it cannot be told to use fewer."""
     return max((int(library["num_threads"]) for library in _blas().info()), default=1)
 

@@ -12,7 +12,7 @@ from app.model import folder
 from app.model.text_files import read_settings
 
 
-def cache_folder() -> Path:
+def hub_cache_folder() -> Path:
     setting = os.environ.get
     home = setting("HF_HOME") or Path(setting("XDG_CACHE_HOME") or "~/.cache", "huggingface")
     path = setting("HF_HUB_CACHE") or setting("HUGGINGFACE_HUB_CACHE") or Path(home, "hub")
@@ -20,7 +20,7 @@ def cache_folder() -> Path:
 
 
 def repository_folder(name: str) -> Path:
-    return cache_folder() / f"models--{name.replace('/', '--')}"
+    return hub_cache_folder() / f"models--{name.replace('/', '--')}"
 
 
 def find_snapshot(name: str) -> Path | None:
@@ -37,7 +37,7 @@ def find_snapshot(name: str) -> Path | None:
 
 def cached_models() -> dict[str, int]:
     """Each hub model that is here whole, with the bytes of its weights."""
-    paths = sorted(cache_folder().glob("models--*"))
+    paths = sorted(hub_cache_folder().glob("models--*"))
     names = (path.name.removeprefix("models--").replace("--", "/") for path in paths)
     return {
         name: sum(path.stat().st_size for path in folder.weight_files(snapshot))
@@ -89,7 +89,7 @@ def note_absent(snapshot: Path, listed: Collection[str]) -> None:
 
 def clear_abandoned_downloads() -> None:
     """A killed download leaves a part, with a random name, that the library never uses again."""
-    for part in cache_folder().glob("models--*/blobs/*.????????.incomplete"):
+    for part in hub_cache_folder().glob("models--*/blobs/*.????????.incomplete"):
         with suppress(OSError):
             finished = part.with_name(part.name.partition(".")[0]).exists()
             if finished or time.time() - part.stat().st_mtime > files.ABANDONED_SECONDS:

@@ -132,7 +132,7 @@ def _fetch(
         expected = counter.done + (one.size or 0)
         with partial_files(cache.repository_folder(name) / "blobs", f"{one.etag}.*.incomplete"):
             path = api.hf_hub_download(
-                name, file, revision=revision, cache_dir=cache.cache_folder(), tqdm_class=bar
+                name, file, revision=revision, cache_dir=cache.hub_cache_folder(), tqdm_class=bar
             )
         counter.update(expected - counter.done)  # A file that was here already reported nothing.
     return Path(path).parent
@@ -186,8 +186,8 @@ def _explain(name: str, error: Exception) -> HeedmapError:
         )
     if isinstance(error, OSError) and error.strerror:
         return ModelUnavailable(
-            f"Cannot store {name} in {cache.cache_folder()}: {error.strerror}. Make room there, "
-            "or set HF_HOME to another folder."
+            f"Cannot store {name} in {cache.hub_cache_folder()}: {error.strerror}. Make room "
+            "there, or set HF_HOME to another folder."
         )
     cause = str(error).partition("\n")[0] or type(error).__name__
     return ModelUnavailable(

@@ -13,7 +13,7 @@ from app.model.checkpoint import Tensors
 from app.model.config import Config
 from app.model.families import FAMILIES
 from app.model.matrix import Matrix
-from app.model.weights import Linear, Norm, Store, Weights, load_weights
+from app.model.weights import Linear, Norm, Store, Weights, load_weights, rows_by_role
 from app.progress import SILENT, Reporter
 
 
@@ -85,9 +85,7 @@ class _ParameterRecorder(Generic[Linear, Norm]):
         in_layer = first.startswith(names.prefix + names.layer.partition("{")[0])
         order = None
         if names.qkv_by_head and first.endswith(f"{names.qkv[0]}.weight"):
-            order = (
-                np.arange(matrix.outputs).reshape(self.config.heads, 3, -1).swapaxes(0, 1).ravel()
-            )
+            order = rows_by_role(self.config)
         self._note(transposed=names.transposed and in_layer, order=order)
         return self._store.keep_linear(matrix, bias, gated)
 

@@ -29,7 +29,7 @@ def test_threads_change_no_number(resumes, monkeypatch):
     assert len(share_out(batch, 3)) == 3
     results = []
     for threads in (3, 1):
-        monkeypatch.setattr(numpy_backend, "count_threads", lambda threads=threads: threads)
+        monkeypatch.setattr(numpy_backend, "blas_threads", lambda threads=threads: threads)
         results.append(engine.run(batch, never_cancel))
     assert_same_outputs(*results)
 

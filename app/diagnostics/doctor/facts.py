@@ -7,7 +7,7 @@ from typing import Any
 
 from app import __version__
 from app.model import hub
-from app.model.cache import cache_folder, cached_models
+from app.model.cache import cached_models, hub_cache_folder
 from app.naming import setting
 from app.text.table import Table
 
@@ -34,7 +34,7 @@ def gather_facts() -> dict[str, Any]:
         "system": platform.platform(),
         "adapters": adapters,
         "libraries": versions | {name: _version(name) for name in _LIBRARIES},
-        "cache": {"folder": str(cache_folder()), "models": cached_models()},
+        "cache": {"folder": str(hub_cache_folder()), "models": cached_models()},
     }
 
 

@@ -26,24 +26,17 @@ def ask_to_write(
 
 
 def ask_to_open(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
-    dialog = _dialog(state, parent, "Open a saved run", then)
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.setNameFilters(["Saved runs (*.heed)", "All files (*)"])
-    dialog.open()
+    _ask_to_read(_dialog(state, parent, "Open a saved run", then), "Saved runs (*.heed)")
 
 
 def ask_for_gguf(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
-    dialog = _dialog(state, parent, "Choose a GGUF file", then)
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.setNameFilters(["GGUF models (*.gguf sha256-*)", "All files (*)"])
-    dialog.open()
+    _ask_to_read(
+        _dialog(state, parent, "Choose a GGUF file", then), "GGUF models (*.gguf sha256-*)"
+    )
 
 
 def ask_for_inputs(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
-    dialog = _dialog(state, parent, "Add inputs", then)
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.setNameFilters(["Tables and text (*.csv *.tsv *.txt)", "All files (*)"])
-    dialog.open()
+    _ask_to_read(_dialog(state, parent, "Add inputs", then), "Tables and text (*.csv *.tsv *.txt)")
 
 
 def ask_for_folder(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
@@ -54,9 +47,15 @@ def ask_for_folder(state: WindowState, parent: QWidget, then: Callable[[Path], N
 
 
 def ask_for_text(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
-    dialog = _dialog(state, parent, "Choose a text to learn from", then)
+    _ask_to_read(
+        _dialog(state, parent, "Choose a text to learn from", then),
+        "Text and conversations (*.txt *.md *.log *.jsonl)",
+    )
+
+
+def _ask_to_read(dialog: QFileDialog, kinds: str) -> None:
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.setNameFilters(["Text and conversations (*.txt *.md *.log *.jsonl)", "All files (*)"])
+    dialog.setNameFilters([kinds, "All files (*)"])
     dialog.open()
 
 
