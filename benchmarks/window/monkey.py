@@ -24,6 +24,7 @@ from PySide6.QtWidgets import (
 from app.runs.answering import answer
 from app.runs.model import ModelOptions, load_model
 from app.ui.drops import CardData
+from app.ui.examples import examples
 from app.ui.explore.conversation import ConversationView
 from app.ui.window import Window
 from benchmarks.window.memory import resident_megabytes
@@ -203,7 +204,11 @@ class Monkey:
         menu = self._chance.choice(menus)
         menu.aboutToShow.emit()
         entry: QAction = self._chance.choice(menu.actions())
-        if entry.isEnabled() and not entry.menu() and "Quit" not in entry.text():
+        spared = [
+            "Quit",
+            *(each.title for each in examples() if each.model),
+        ]  # or it would download
+        if entry.isEnabled() and not entry.menu() and entry.text().replace("&", "") not in spared:
             entry.trigger()
 
     def _resize(self) -> None:
