@@ -1,1 +1,1 @@
-"""How quickly the window responds, and what memory it needs. docs/window.md has the figures."""
+"""How quickly the window responds, and its memory. docs/performance.md has the figures."""

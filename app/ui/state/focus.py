@@ -36,6 +36,7 @@ class Focuser:
         for pane in (workspace.main, *workspace.sides):
             pane.changed.connect(partial(self._follow, pane))
         workspace.changed.connect(self._follow_mode)
+        selection.changed.connect(self._check_choice)
 
     def of(self, pane: Pane) -> Focus | None:
         """Every panel asks at every change, so the last answer is kept."""
@@ -73,6 +74,14 @@ class Focuser:
         if pane not in self._weights or self._weights[pane][0] != key:
             self._weights[pane] = key, _weights(run, view)
         return Focus(run, view, self._weights[pane][1])
+
+    def _check_choice(self) -> None:
+        """A click may come from a view that still shows the answer before."""
+        pinned = self._selection.pinned
+        runs = (pane.run for pane in self._workspace.active if pane.side == pinned.side)
+        count = sum(len(run.predictions) for run in runs if run)
+        if not all(0 <= token < count for token in pinned.chosen):
+            self._selection.pin(chosen=(), versus=None, row=None)
 
     def _follow_mode(self) -> None:
         if self._comparing != self._workspace.comparing:

@@ -64,6 +64,8 @@ class TrialTable(QTableView):
         self.viewport().update()
 
     def activate(self, index: ModelIndex) -> None:
+        if self.state() == self.State.EditingState:
+            return
         if cell := self.cells.cell_at(index):
             self._trials.explore(cell)
         elif index.flags() & Qt.ItemFlag.ItemIsEditable:
@@ -105,8 +107,7 @@ class TrialTable(QTableView):
         elif event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
             self._delete()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            if self.state() != self.State.EditingState:
-                self.activate(self.currentIndex())
+            self.activate(self.currentIndex())
         else:
             super().keyPressEvent(event)
 

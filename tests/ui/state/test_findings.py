@@ -90,6 +90,14 @@ def test_the_choice_is_back_after_a_comparison(explorer):
     assert desk.selection.pinned.chosen == (2,)
 
 
+def test_a_late_click_on_a_longer_answer_chooses_nothing(explorer):
+    desk = explorer()
+    desk.use("Name a bird.")
+    desk.findings.choose((9,), " blue")
+    desk.settle()
+    assert desk.findings.question == WHOLE_ANSWER and not desk.said
+
+
 def test_with_measuring_off_why_waits_to_be_asked(explorer):
     desk = explorer()
     desk.workspace.set_steering(False)
