@@ -248,7 +248,7 @@ class Grid:
                 if level := levels[row, column]:
                     ink = ink_on(QColor.fromRgba(int(self.scale.palette(theme)[level])))
                     box = self.cell(plot, row, column).adjusted(1, 0, -1, 0)
-                    lines = self.cell_text(row, column).split(" ", int(two_lines))
+                    lines = self.cell_text(row, column).split(" ", 1 if two_lines else 0)
                     lines[1:] = [line.replace(" ", "") for line in lines[1:]]
                     for line, shift in zip(lines, (-5, 5) if two_lines else (0,), strict=False):
                         draw_whole(painter, box.translated(0, shift), line, ink, 10, CENTRE)

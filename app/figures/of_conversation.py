@@ -9,7 +9,7 @@ from PySide6.QtGui import QPainter
 from app.errors import InputError
 from app.figures.caption import caption
 from app.figures.of_finding import Attributions, attributions_along, attributions_of, cause_bars
-from app.figures.page import Band, Page, text_band
+from app.figures.page import Band, Page, fixed_band, text_band
 from app.figures.prose import Prose, paint_outline, paint_underline
 from app.figures.ribbons import Ribbon, paint_ribbons
 from app.figures.text import draw_text
@@ -105,7 +105,7 @@ def conversation_page(run: Run, view: View) -> Page:
     bands = [
         Band([(transcript, 1)], lambda width: transcript.height(width) + _GAP / 2),
         text_band(Prose(sentences.headline(finding), size=14)),
-        Band([(bars, 1)], lambda _: bars.height),
+        fixed_band(bars, bars.height),
     ]
     notes = "underlined: decided by the prompt" if finding.decisions else ""
     return Page(

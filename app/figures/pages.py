@@ -184,7 +184,7 @@ def _steering(run: Run, view: View) -> Page:
     grid = of_steering.steering_grid(run, view, of_steering.grid_rows(ranking))
     bands = [
         *(text_band(text) for text in texts if text.text),
-        Band([(bars, 1)], lambda _: bars.height),
+        fixed_band(bars, bars.height),
         text_band(sentence),
         Band([(grid, 1)], lambda _: 110 + min(22 * len(grid.rows), 560), stretches=True),
     ]

@@ -57,8 +57,7 @@ class Scale:
         if self.root:
             np.sqrt(levels, out=levels)
         if self.diverges:
-            levels = 1 + 2 * np.rint(levels * 126)
-            levels[values < 0] += 1
+            levels = 1 + 2 * np.rint(levels * 126) + (values < 0)  # quicker than a mask
         else:
             levels *= 254
             levels += 1.5

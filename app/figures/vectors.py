@@ -49,6 +49,6 @@ def _paint_columns(
     for at, value in enumerate(values.tolist()):
         length = value / (top or 1) * box.height() / 2
         column = QRectF(box.left() + at * width, middle, 0.75 * width, -length).normalized()
-        painter.fillRect(column, QColor(colours[value < 0]))
+        painter.fillRect(column, QColor(colours[1] if value < 0 else colours[0]))
     extent = QRectF(box.right() + 2, box.top(), _RANGE - 2, box.height())
     draw_whole(painter, extent, signed(top).replace("+", "±"), theme.muted, 10, RIGHT)
