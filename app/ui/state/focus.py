@@ -70,6 +70,9 @@ class Focuser:
             view = replace(view, row=None if run.done else count - 1)
         if (view.column or 0) >= count:
             view = replace(view, column=None)
+        messages = len(run.request.conversation.messages)
+        if any(span.message >= messages for span in view.removal or ()):
+            view = replace(view, removal=None)  # from a list that still shows the run before
         key = (run.identity, run.done, view.row, view.target, view.by_value)
         if pane not in self._weights or self._weights[pane][0] != key:
             self._weights[pane] = key, _weights(run, view)

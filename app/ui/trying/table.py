@@ -68,7 +68,7 @@ class TrialTable(QTableView):
             return
         if cell := self.cells.cell_at(index):
             self._trials.explore(cell)
-        elif index.flags() & Qt.ItemFlag.ItemIsEditable:
+        elif index.flags() & Qt.ItemFlag.ItemIsEditable and not self.indexWidget(index):
             self.edit(index)
 
     def paste(self) -> None:

@@ -10,7 +10,7 @@ from app.measurements.steering import Steer
 from app.measurements.why.question import WhyQuestion
 from app.runs.answering import answer
 from app.runs.run import Request, Timing
-from app.text.conversation import Conversation
+from app.text.conversation import Conversation, Span
 from app.ui.state.findings import INSTRUCTIONS, WHOLE_ANSWER, Findings
 from app.ui.state.focus import Focuser
 from app.ui.state.plan import MeasurementKey
@@ -96,6 +96,13 @@ def test_a_late_click_on_a_longer_answer_chooses_nothing(explorer):
     desk.findings.choose((9,), " blue")
     desk.settle()
     assert desk.findings.question == WHOLE_ANSWER and not desk.said
+
+
+def test_a_word_of_a_message_that_is_gone_is_not_marked(explorer):
+    desk = explorer()
+    desk.use("Name a bird.")
+    desk.selection.point(removal=(Span(1, 0, 4),))
+    assert desk.focus.of(desk.main).view.removal is None
 
 
 def test_with_measuring_off_why_waits_to_be_asked(explorer):
