@@ -96,6 +96,8 @@ def _dispatch(arguments: list[str]) -> int | None:
     # Intermixed parsing lets options stand between two prompts, but forgets what -- means.
     parse = parser.parse_args if "--" in arguments else parser.parse_intermixed_args
     flags = {flag.lstrip("-"): flag for action in parser._actions for flag in action.option_strings}
+    if name == "export":  # It tells which flag of another command measures what a run lacks.
+        flags |= {flag: f"--{flag}" for flag in ("layers", "patch", "no-steer")}
     args = parse(arguments)
     check_destinations(args)
     if name != "window" and (adapter := recovery.lost_adapter()):
