@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from app.figures.text import RIGHT, draw_text, draw_whole, text_width
+from app.figures.text import RIGHT, draw_whole, text_width
 from app.figures.theme import Theme
 from app.text.wording import signed
 
@@ -52,7 +52,7 @@ class BarTable:
         draw_whole(painter, header, self.heading, theme.muted, 11)
         for at, (name, row) in enumerate(zip(self.names, rows, strict=True)):
             box = QRectF(row.left(), row.top(), width, step)
-            draw_text(painter, box, name, theme.text, _SIZE, bold=at == self.marked)
+            draw_whole(painter, box, name, theme.text, _SIZE, bold=at == self.marked)
         each = (rect.width() - width) / len(self.columns)
         for index, column in enumerate(self.columns):
             left = rect.left() + width + index * each + _GAP
