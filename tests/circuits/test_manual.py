@@ -18,7 +18,7 @@ CLOSE = {"atol": 2e-3}
 
 
 @pytest.fixture(scope="module")
-def folder(qapp, tmp_path_factory):
+def folder(tmp_path_factory):
     page = (Path(__file__).parents[2] / "docs/heads.md").read_text(encoding="utf-8")
     commands = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].replace("\\\n", "").splitlines()
     with chdir(folder := tmp_path_factory.mktemp("manual")):

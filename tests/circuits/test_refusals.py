@@ -9,7 +9,7 @@ from app.storage.saved.container import read_container, write_container
 
 
 @pytest.fixture
-def command(small_folder, capsys, tmp_path, monkeypatch, qapp):
+def command(small_folder, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(line):

@@ -12,11 +12,6 @@ from PIL import Image
 from app.cli.main import main
 
 
-@pytest.fixture(autouse=True)
-def application(qapp):
-    """Made first, since a window test that runs later needs more than painting does."""
-
-
 @pytest.fixture
 def heedmap(tiny_folder, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -74,7 +74,7 @@ def test_an_extreme_penalty_still_gives_a_token(penalty):
     ],
 )
 def test_a_bad_option_is_named(options):
-    with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
+    with pytest.raises(InputError, match=f"^The {next(iter(options)).replace('_', '-')} setting"):
         Sampling(**options)
 
 

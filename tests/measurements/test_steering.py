@@ -235,7 +235,7 @@ def test_the_estimate_grows_with_the_work(tiny):
 
 def test_a_held_answer_stays_while_the_prompt_changes(smol, gravity, expected):
     prompt = Conversation.of("Explain gravity rigorously.")
-    held = answer(smol, replace(gravity.request, prompt=prompt, answer=gravity.base.answer))
+    held = answer(smol, replace(gravity.request, conversation=prompt, answer=gravity.base.answer))
     assert (held.answer, held.stop) == (gravity.answer, "given")
     wanted = expected["gravity"]["effects"][prompt.text]["logprob_per_token"]
     np.testing.assert_allclose(held.logprobs, wanted, rtol=0, atol=0.002)

@@ -102,7 +102,7 @@ def test_end_tokens_are_gathered_from_every_file(tmp_path):
         ("tokenizer.json", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("tokenizer_config.json", b"[1", "cut off or damaged"),
         ("generation_config.json", b"[]", "JSON object"),
-        ("chat_template.jinja", b"\xff\xfe", "not UTF-8"),
+        ("chat_template.jinja", b"caf\xe9", "not UTF-8"),
     ],
 )
 def test_a_damaged_file_is_named(tmp_path, name, content, cause):

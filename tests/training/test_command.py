@@ -65,7 +65,6 @@ def test_resume_needs_no_other_option_and_changes_none(train, heedmap, out, text
     assert "holds no training run" in heedmap("train", "--resume", out.parent).err
 
 
-@pytest.mark.usefixtures("qapp")  # or the export would start an application that has no widgets
 def test_the_curves_export_as_a_figure_and_as_data(train, tmp_path):
     exports = [f"--export={tmp_path / name}" for name in ("curves.csv", "curves.png")]
     report = train("--json", *exports).json

@@ -136,7 +136,7 @@ def test_loading_shows_progress_and_can_be_cancelled(start, monkeypatch):
     assert app.run.request.conversation.text == "Name a fish."
 
 
-def test_a_lost_device_ends_in_a_working_numpy_engine(start, monkeypatch):
+def test_a_lost_device_ends_in_a_working_cpu_engine(start, monkeypatch):
     submit = Engine.submit
 
     def lost(engine, batch, check):
@@ -149,7 +149,7 @@ def test_a_lost_device_ends_in_a_working_numpy_engine(start, monkeypatch):
     assert app.state.worker.info.backend == "wgsl"
     monkeypatch.setattr(Engine, "submit", lost)
     run = app.ask("Name a bird.")
-    assert run.model.backend == "cpu" and run.steering.complete
+    assert run.model.backend == "cpu" and run.done and app.finding.causes.bars.bars
     assert "The GPU was lost" in app.notices[0]
 
 
