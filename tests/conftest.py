@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from functools import cache
 from pathlib import Path
 
@@ -12,9 +13,19 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault(
     "HEEDMAP_COMPILED_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
 )
+# A background job ignores Ctrl-C, and so would every command that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
+
+
+def pytest_itemcollected(item):
+    """`slow_on_wgsl` makes a test slow on that back end, but for the models that it names."""
+    mark = item.get_closest_marker("slow_on_wgsl")
+    given = list(item.callspec.params.values()) if mark and hasattr(item, "callspec") else []
+    if "wgsl" in given and not any(name in given for name in mark.kwargs.get("but_for", ())):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,6 +33,13 @@ def own_folders(tmp_path_factory):
     """No test touches the user's own cache, settings or trained models."""
     for variable in ("HEEDMAP_CACHE_DIR", "HEEDMAP_CONFIG", "HEEDMAP_DATA_DIR"):
         os.environ[variable] = str(tmp_path_factory.mktemp("heedmap"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def application_first(request):
+    """An export would start a Qt application with no widgets, in which no later window opens."""
+    if any("qapp" in item.fixturenames for item in request.session.items):
+        request.getfixturevalue("qapp")
 
 
 @pytest.fixture(scope="session")
@@ -34,17 +52,17 @@ def reference():
 def model_named():
     from app.runs.model import ModelOptions, load_model
 
-    return cache(lambda name: load_model(ModelOptions(name, "numpy")))
+    return cache(lambda name, backend="numpy": load_model(ModelOptions(name, backend)))
 
 
 @pytest.fixture(scope="session")
 def smol(model_named):
-    return model_named(SMOL)
+    return model_named(SMOL, "cpu")
 
 
 @pytest.fixture(scope="session")
 def gpt2(model_named):
-    return model_named(GPT2)
+    return model_named(GPT2, "cpu")
 
 
 @pytest.fixture(scope="session")

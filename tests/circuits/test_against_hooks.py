@@ -16,6 +16,7 @@ from tests.circuits.cases import ANSWER, CELL, CLEAN, CORRUPTED, PAIRS, RIVAL, S
 from tests.measurements.samples import ask
 
 CLOSE = {"atol": 2e-4}
+pytestmark = pytest.mark.slow_on_wgsl(but_for=["gpt2", "qwen3"])
 
 
 @pytest.fixture(params=SMALL)

@@ -109,6 +109,7 @@ def test_a_processor_without_vectors_is_refused(monkeypatch):
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it runs AVX2 code")
+@pytest.mark.slow
 def test_the_kernels_run_with_avx2_and_compile_for_arm(tmp_path):
     environment = os.environ | {"HEEDMAP_PORTABLE": "1", "HEEDMAP_COMPILED_DIR": str(tmp_path)}
     environment["NUMBA_DISABLE_JIT"] = "1"  # as left by someone who debugs another program

@@ -65,6 +65,7 @@ def embedding_digests(engine, margins=MARGINS, prompt=PROMPT):
 
 @pytest.mark.parametrize("precision", ["q8", "q4"])
 @pytest.mark.parametrize("backend", ["cpu", "wgsl"])
+@pytest.mark.slow_on_wgsl(but_for=["q4"])
 def test_rounded_weights_give_numpys_gradients(small_engine, backend, precision):
     engines = (small_engine("qwen2", one, precision) for one in (backend, "numpy"))
     assert_close(*map(embedding_digests, engines))
@@ -97,6 +98,7 @@ def test_layers_that_are_computed_twice_give_the_same_bits(small_engine, backend
     "changes", [{"sliding_window": 90}, {"head_dim": 72, "sliding_window": None}]
 )
 @pytest.mark.parametrize("backend", ["cpu", "wgsl"])
+@pytest.mark.slow_on_wgsl
 def test_many_tiles_and_wide_heads_equal_numpy(backend, changes):
     tensors = RandomTensors(MISTRAL | changes | {"max_position_embeddings": 256})
     engines = (load_engine(tensors, one) for one in (backend, "numpy"))

@@ -7,6 +7,7 @@ may lie three times as far from float64 as transformers' own float32 run does, a
 from pathlib import Path
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from app.runs.answering import answer
@@ -17,6 +18,7 @@ from app.text.conversation import Conversation
 EXPECTED = np.load(Path(__file__).with_name("pythia_reference.npz"))
 
 
+@pytest.mark.slow_on_wgsl
 def test_the_answer_and_every_map(backend):
     model = load_model(ModelOptions("EleutherAI/pythia-70m", backend))
     ids = EXPECTED["answer_ids"].tolist()

@@ -63,6 +63,7 @@ def test_reading_the_answer(model_named, case):
     check_live_attention(engine, case)
 
 
+@pytest.mark.slow
 def test_generating_on_wgsl():
     case = GENERATED[0]
     model = load_model(ModelOptions(case["model"], "wgsl"))

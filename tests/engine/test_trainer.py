@@ -44,6 +44,7 @@ def assert_close(found, expected, tolerance):
 
 
 @pytest.mark.parametrize("name", cases.stored_models())
+@pytest.mark.slow_on_wgsl(but_for=["llama", "gpt2"])
 def test_ten_steps_equal_pytorch(backend, name):
     trainer = start(name, backend)
     before = trainer.weights()
@@ -66,6 +67,7 @@ def assert_same_bits(found, expected):
 
 
 @pytest.mark.parametrize("name", ["llama3", "gemma3"])
+@pytest.mark.slow_on_wgsl(but_for=["llama3"])
 def test_a_restored_trainer_goes_on_with_the_same_bits(backend, name):
     left_alone, restored = start(name, backend), start(name, backend)
     take_step(left_alone)
@@ -158,6 +160,7 @@ def test_a_tiny_model_overfits_one_batch(backend):
     assert losses[0] > np.log(40) and losses[-1] < 0.01
 
 
+@pytest.mark.slow_on_wgsl
 def test_memory_does_not_grow_over_1000_steps(backend, monkeypatch):
     """Every batch has another mask. Software Vulkan takes 100 steps, to spare the time."""
     trainer, batch = start_smallest(backend)

@@ -1,5 +1,7 @@
 """Sizes that pass WebGPU's default limits. A large GPU would hide a mistake here."""
 
+import pytest
+
 from app.engine.experiments import Base, score_prompts
 from app.engine.generation import generate
 from tests.kernels.twins import assert_close, random_ids, random_model, twin_engines
@@ -23,6 +25,7 @@ def test_an_embedding_larger_than_one_binding(portable):
     assert_close(got.top_logprobs, expected.top_logprobs)
 
 
+@pytest.mark.slow
 def test_a_256_token_answer_over_151_936_tokens(portable):
     """Its logits are 148 MiB, and twice that beside the reference's."""
     engines = twin_engines(portable, random_model(vocab_size=QWEN_ROWS, **NARROW))

@@ -18,7 +18,7 @@ def reference_run(reference, model_named):
     @cache
     def measured(index):
         case = reference[index]
-        model = model_named(case["model"])
+        model = model_named(case["model"], "cpu")
         given = case["given_answer"]
         return steer(
             model, ask(model, case["prompt"], case["max_tokens"], case["raw"], answer=given)
