@@ -92,7 +92,8 @@ class Instructions:
         tie = "It only tips a near tie. " if instruction.tips_near_tie else ""
         if not instruction.answer_without:
             return f"{tie}Without it, the model says nothing."
-        return f"{tie}Without it: “{_from_the_change(run.answer, instruction.answer_without)}”"
+        changed = _from_the_change(run.answer, instruction.answer_without)
+        return f"{tie}Without it: “{shorten(changed, _QUOTE - len(tie))}”"
 
     def with_sentence(self, index: int, instruction: Instruction) -> Self:
         before, after = self.sentences[:index], self.sentences[index + 1 :]
@@ -179,7 +180,7 @@ def _from_the_change(old: str, new: str) -> str:
     """The new answer from a word or two before it differs, so that the change is in view."""
     same = common_prefix(old, new)
     start = new.rfind(" ", 0, max(0, same - _LEAD_IN)) + 1
-    return shorten(f"{'…' if start else ''}{label(new[start:])}", _QUOTE)
+    return f"{'…' if start else ''}{label(new[start:])}"
 
 
 def _with_shifts(model: Model, run: Run, report: Instructions, reporter: Reporter) -> Instructions:

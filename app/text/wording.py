@@ -101,7 +101,11 @@ def spaced_label(text: str) -> str:
 
 
 def shorten(text: str, length: int = 40) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    """At most `length` characters, ending on a whole word unless that loses over half of them."""
+    if len(text) <= length:
+        return text
+    space = text.rfind(" ", length // 2, length)
+    return f"{text[:space].rstrip(' .,;:') if space > 0 else text[: length - 1]}…"
 
 
 def quoted(text: str, length: int = 40) -> str:

@@ -101,6 +101,10 @@ class InstructionRow(QFrame):
         self.verdict, self._meter = label(kind="hint"), _Meter(look)
         for part in (self.text, self.result):
             part.setMinimumWidth(80)  # or one long word would widen the report
+        # Room for the answer that is still to come, so that no row moves from under the pointer.
+        self.result.ensurePolished()
+        self.result.setMinimumHeight(2 * self.result.fontMetrics().lineSpacing())
+        self.result.setAlignment(Qt.AlignmentFlag.AlignTop)
         judged = column(self.verdict, self._meter, STRETCH, spacing=3)
         layout = row((column(self.text, self.result, spacing=2), 1), judged, spacing=14)
         styled(self, "row").setLayout(layout)
