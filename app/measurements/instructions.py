@@ -50,6 +50,10 @@ class Instruction:
     def span(self) -> Span:
         return Span(self.message, self.start, self.end)
 
+    @property
+    def changes_no_word(self) -> bool:
+        return self.answer_without is not None and self.parts_at is None
+
 
 @dataclass(frozen=True)
 class Instructions:
@@ -62,7 +66,7 @@ class Instructions:
             return None
         noise = max(self.noise, _LEAST_NOISE)
         if instruction.kl >= _STRONG_NOISES * noise and self.share(instruction) >= _STRONG_SHARE:
-            return "strong"
+            return "weak" if instruction.changes_no_word else "strong"
         return "weak" if instruction.kl >= _WEAK_NOISES * noise else "unclear"
 
     def share(self, instruction: Instruction) -> float:
@@ -86,9 +90,8 @@ class Instructions:
     def explanation(self, run: Run, instruction: Instruction) -> str:
         if instruction.answer_without is None:
             return "Not checked yet." if instruction.kl is None else "Answering without it…"
-        if instruction.parts_at is None:
-            firmer = self.verdict(instruction) == "strong"
-            return f"The answer is the same without it{', though less sure' if firmer else ''}."
+        if instruction.changes_no_word:
+            return "The answer is the same without it."
         tie = "It only tips a near tie. " if instruction.tips_near_tie else ""
         if not instruction.answer_without:
             return f"{tie}Without it, the model says nothing."

@@ -23,6 +23,13 @@ def test_verdicts_rest_on_the_controls_and_on_the_other_sentences(report, verdic
     assert report.summary() == summary
 
 
+def test_a_rule_that_changes_no_word_is_not_strong():
+    idle = Instruction("Rule.", 0, 0, 5, 3.0, "Hello")
+    working = Instruction("Rule.", 0, 6, 11, 3.0, "Goodbye", parts_at=0)
+    report = Instructions((idle, working), 0.04, True)
+    assert [report.verdict(each) for each in report.sentences] == ["weak", "strong"]
+
+
 def test_a_late_change_is_quoted_from_just_before_it(tiny):
     opening = "Thank you for asking about that. " * 5
     run = ask(tiny, "Hi", system="Rule.", answer=f"{opening}We open at nine.")
