@@ -15,6 +15,7 @@ class Example:
     prompts: tuple[Conversation, ...]  # two are compared
     look_for: str
     model: str | None = None  # the one whose next token it is about
+    max_tokens: int | None = None  # where the model would ramble on after what matters
 
     def show(self, state: WindowState) -> None:
         workspace = state.workspace
@@ -24,7 +25,7 @@ class Example:
         elif len(self.prompts) == 2:
             workspace.compare(*self.prompts)
         else:
-            workspace.use(*self.prompts)
+            workspace.use(self.prompts[0], self.max_tokens)
         state.messages.tip(self.look_for)
 
 
@@ -42,6 +43,7 @@ def examples() -> tuple[Example, ...]:
             ),
             entry["look_for"],
             entry.get("model"),
+            entry.get("max_tokens"),
         )
         for entry in json.loads(resource("examples.json").read_bytes())
     )

@@ -233,3 +233,24 @@ def test_instructions_that_plain_text_leaves_out_take_no_marks(app):
     app.point(app.editor, centre(app.editor, "Mia"))
     assert app.editor.marks.outlines == [(place(app.editor, "Mia"), "text")]
     assert not (app.message(0).isVisible() or app.message(0).marks.tints)
+
+
+def test_a_removal_can_be_undone_until_the_next_edit(start):
+    app = start("tiny", draft={"text": "Hello.", "system": RULES})
+    app.click(app.conversation.messages.sections[0].remove)
+    dict(app.state.messages.shown[-1].ways_out)["Undo"]()
+    assert app.workspace.main.conversation.system == RULES
+    app.settle()
+    app.click(app.conversation.messages.sections[0].remove)
+    assert "The instructions were removed." in app.notices
+    app.ask(STORY)
+    assert "The instructions were removed." not in app.notices
+
+
+def test_the_few_shot_example_stops_at_its_label_and_lists_a_rerun_once(start):
+    app = start("HuggingFaceTB/SmolLM2-135M-Instruct", backend="cpu")
+    app.menu("Examples", "Why this label?")
+    app.settle()
+    assert app.run.answer == " negative" and app.finding.title.text() == "Why “negative”"
+    together = [bar.name for bar in app.finding.causes.bars.bars if "×" in bar.name]
+    assert together and len(set(together)) == len(together)

@@ -22,7 +22,7 @@ class CauseList(BarList):
 
     def show_finding(self, finding: Finding, count: int | None = None) -> None:
         if self._shown != (finding, count):
-            words = finding.ranked[:count]
+            words = finding.ranked if count is None else finding.listed[:count]
             self._shown, self._spans = (finding, count), [found.word.span for found in words]
             self.show_bars(cause_bars(finding, words, self._detailed))
         self._follow_selection()

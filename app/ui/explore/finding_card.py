@@ -119,7 +119,10 @@ class FindingCard(Panel):
         if question.versus or fullest.why.versus:
             return ()
         word = next((w for w in fullest.answer_words if w.tokens == question.tokens), None)
-        return fullest.causes_of(word) if word else ()
+        firsts: dict[int, Link] = {}  # Mentions that were taken away together stand once.
+        for link in fullest.causes_of(word) if word else ():
+            firsts.setdefault(link.rerun, link)
+        return list(firsts.values())
 
     def _show_finding(self, finding: Finding) -> None:
         question, selection = self._findings.question, self.state.selection

@@ -177,7 +177,7 @@ class MessageEditors(QObject):
         if before.messages[message].content:
             undo = "Undo", partial(workspace.edit, self._pane, before)
             what = "The instructions were" if count == 1 else "That turn was"
-            self._state.messages.notice(f"{what} removed.", undo)
+            self._state.messages.tip(f"{what} removed.", undo)  # or it would undo later edits
 
     def _open_menu(self, text: MessageText, position: QPoint) -> None:
         menu = text.createStandardContextMenu()

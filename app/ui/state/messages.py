@@ -45,7 +45,7 @@ class Notifications:
         self._offered = set(offers)
 
     def tip(self, text: str, *ways_out: WayOut) -> None:
-        """What to look for in an example. It stays for as long as the example does."""
+        """About the text on screen, such as an example. It stays until that text changes."""
         self._add(Notification(text, False, ways_out, is_tip=True))
 
     def notice_once(self, text: str) -> None:

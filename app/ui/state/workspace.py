@@ -132,9 +132,11 @@ class Workspace:
         self._held.write(None)
         self.use(replace(asked, messages=(*asked.messages, *turns)))
 
-    def use(self, conversation: Conversation) -> None:
+    def use(self, conversation: Conversation, max_tokens: int | None = None) -> None:
         """Explore another wording. The one that it replaces stays as a card."""
         self._turn_to(conversation)
+        if max_tokens:
+            self._opened_request = Request(conversation, max_tokens)
         self.catch_up()
 
     def compare(self, a: Conversation, b: Conversation) -> None:
