@@ -159,6 +159,7 @@ class Workspace:
         elif mode == "explore":
             self.use(a if self.comparing and not explored.text.strip() else explored)
         else:
+            self._messages.dismiss_tip()
             self.mode = mode
             self.catch_up()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QPushButton
 
@@ -48,4 +49,6 @@ def add_choices(
 def menu_button(text: str, menu: QMenu, kind: str = "", tip: str = "") -> QPushButton:
     opener = button(text, lambda: None, kind, tip)
     opener.setMenu(menu)
+    # The menu takes the pointer, so the button never hears it leave, and would stay lit.
+    menu.aboutToHide.connect(partial(opener.setAttribute, Qt.WidgetAttribute.WA_UnderMouse, False))
     return opener
