@@ -1,6 +1,7 @@
 """The cards of earlier wordings. One dragged onto another starts a comparison."""
 
 import html
+from collections.abc import Callable
 from dataclasses import replace
 
 from PySide6.QtCore import (
@@ -164,7 +165,7 @@ class CardList(QListView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         index, workspace = self.currentIndex().row(), self._state.workspace
-        actions = {
+        actions: dict[int, Callable[[Conversation], object]] = {
             Qt.Key.Key_Return.value: workspace.use,
             Qt.Key.Key_Enter.value: workspace.use,
             Qt.Key.Key_C.value: lambda prompt: compare_with(self._state, prompt),
