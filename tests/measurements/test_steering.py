@@ -103,6 +103,7 @@ def test_a_control_that_the_template_trims_away_is_skipped(tiny_folder):
 
 
 @pytest.mark.parametrize("method", ["delete", "hide"])
+@pytest.mark.slow
 def test_gravity_and_simply_stay_strong_as_the_answer_grows(smol, method):
     run = steer(smol, ask(smol, "Explain gravity simply.", 128), method=method)
     assert len(run.predictions) == 128
