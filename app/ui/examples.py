@@ -14,14 +14,14 @@ class Example:
     title: str
     prompts: tuple[Conversation, ...]  # two are compared
     look_for: str
-    model: str | None = None  # the one whose next token it is about
+    model: str | None = None  # the one that it is about
     max_tokens: int | None = None  # where the model would ramble on after what matters
 
     def show(self, state: WindowState) -> None:
         workspace = state.workspace
         workspace.start_afresh()
         if self.model:
-            workspace.visit_model(self.model, *self.prompts, max_tokens=1)
+            workspace.visit_model(self.model, *self.prompts, max_tokens=self.max_tokens)
         elif len(self.prompts) == 2:
             workspace.compare(*self.prompts)
         else:

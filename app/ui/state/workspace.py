@@ -134,9 +134,7 @@ class Workspace:
 
     def use(self, conversation: Conversation, max_tokens: int | None = None) -> None:
         """Explore another wording. The one that it replaces stays as a card."""
-        self._turn_to(conversation)
-        if max_tokens:
-            self._opened_request = Request(conversation, max_tokens)
+        self._turn_to(conversation, max_tokens=max_tokens)
         self.catch_up()
 
     def compare(self, a: Conversation, b: Conversation) -> None:
@@ -298,9 +296,7 @@ class Workspace:
         self, name: str, *conversations: Conversation, max_tokens: int | None = None
     ) -> None:
         """Explore a model such as a snapshot. The user's own comes back with another wording."""
-        self._turn_to(*conversations)
-        if max_tokens:
-            self._opened_request = Request(conversations[0], max_tokens)
+        self._turn_to(*conversations, max_tokens=max_tokens)
         self.models.visit(replace(self._worker.options, name=name, precision="full"))
         self.catch_up()
 
@@ -375,7 +371,7 @@ class Workspace:
         self._store_drafts()
         self._update()
 
-    def _turn_to(self, *conversations: Conversation) -> None:
+    def _turn_to(self, *conversations: Conversation, max_tokens: int | None = None) -> None:
         self.keep_cards()
         self._messages.dismiss_tip()
         if not set(conversations) & {pane.conversation for pane in self.active}:
@@ -387,6 +383,8 @@ class Workspace:
         if self.comparing:
             self._compared_from = self.main.conversation
         self.keep_cards()
+        if max_tokens:
+            self._opened_request = Request(conversations[0], max_tokens)
 
     def _explore_again(self) -> None:
         self.use(self.main.conversation)
