@@ -161,8 +161,9 @@ def _head(run: Run, view: View, check: Check) -> Page:
 def _steering(run: Run, view: View) -> Page:
     ranking = rank(run, view.chosen)
     if not ranking.measured:
-        without = setting("no-steer", "skipping it")
-        raise InputError(f"This run has no steering to draw. Run it again without {without}.")
+        flag = setting("no-steer", "")  # The window has no such switch.
+        how = f", without {flag}" if flag else ""
+        raise InputError(f"This run has no steering to draw. Measure it first{how}.")
     prompt, answer = run.request.conversation, run.answer_tokens
     size = 15 if sum(len(message.content) for message in prompt.messages) < 600 else 11
     texts = [
