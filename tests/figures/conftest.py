@@ -5,6 +5,11 @@ from app.runs.run import Request
 from app.text.conversation import Conversation
 
 
+@pytest.fixture(autouse=True)
+def application(qapp):
+    """Painting text needs one."""
+
+
 @pytest.fixture(scope="session")
 def known(smol, reference):
     """The first reference case's run, and the row of it that transformers computed."""
