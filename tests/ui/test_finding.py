@@ -252,8 +252,13 @@ def test_the_few_shot_example_stops_at_its_label_and_lists_a_rerun_once(start):
     app.menu("Examples", "Why this label?")
     app.settle()
     assert app.run.answer == " negative" and app.finding.title.text() == "Why “negative”"
-    together = [bar.name for bar in app.finding.causes.bars.bars if "×" in bar.name]
-    assert together and len(set(together)) == len(together)
+    for rival in (None, " positive"):
+        app.state.findings.choose((0,), rival)
+        app.settle()
+        causes = app.finding.causes
+        causes.show_finding(app.state.findings.chosen, count=18)  # room for every word
+        together = [bar.name for bar in causes.bars.bars if "×" in bar.name]
+        assert together and len(set(together)) == len(together)
     assert any("other label" in notice for notice in app.notices)
     app.mode("try")
     assert not any("other label" in notice for notice in app.notices)

@@ -149,7 +149,8 @@ def test_a_lost_device_ends_in_a_working_cpu_engine(start, monkeypatch):
     assert app.state.worker.info.backend == "wgsl"
     monkeypatch.setattr(Engine, "submit", lost)
     run = app.ask("Name a bird.")
-    assert run.model.backend == "cpu" and run.done and app.finding.causes.bars.bars
+    assert run.model.backend == "cpu" and app.state.findings.chosen.why.complete
+    assert app.finding.causes.bars.bars
     assert "The GPU was lost" in app.notices[0]
 
 
