@@ -262,3 +262,18 @@ def test_the_few_shot_example_stops_at_its_label_and_lists_a_rerun_once(start):
     assert any("other label" in notice for notice in app.notices)
     app.mode("try")
     assert not any("other label" in notice for notice in app.notices)
+
+
+def test_causes_known_from_other_reruns_name_a_repeated_word_once(start, monkeypatch):
+    app = start("HuggingFaceTB/SmolLM2-135M-Instruct", backend="cpu", max_tokens=8)
+    app.ask("My dog is Bruno. I love Bruno. What is my dog called?")
+    findings = app.state.findings
+    findings.choose(())
+    app.settle()
+    word = next(word for word in findings.fullest.answer_words if word.text == "Bruno")
+    causes = [findings.fullest.why.words[link.cause] for link in findings.fullest.causes_of(word)]
+    assert [cause.text for cause in causes].count("Bruno") == 2
+    monkeypatch.setattr(type(findings), "chosen", None)  # as while it is still being computed
+    findings.choose(word.tokens)
+    app.finding.refresh()
+    assert [bar.name for bar in app.finding.causes.bars.bars].count("Bruno") == 1
