@@ -14,7 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
-from app.errors import HeedmapError, InputError
+from heedmap.errors import HeedmapError, InputError
 
 ABANDONED_SECONDS = 3600
 """A partial file that has not grown for this long has no writer."""
@@ -26,7 +26,7 @@ _being_written: list[tuple[Path, str]] = []
 
 def resource(name: str) -> Path:
     """A wheel holds resources inside the package; a checkout holds them beside it."""
-    package = Path(__file__).parent
+    package = Path(__file__).resolve().parent
     inside = package / "resources"
     return (inside if inside.is_dir() else package.parent / "resources") / name
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from app.errors import Check, never_cancel
+from heedmap.errors import Check, never_cancel
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 import signal
 from types import FrameType
 
-from app.files import remove_partial_files
+from heedmap.files import remove_partial_files
 
 
 class Terminated(KeyboardInterrupt):

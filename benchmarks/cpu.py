@@ -140,7 +140,7 @@ def _decode(
 
 def _command(args: argparse.Namespace, *words: str, backend: str = "cpu") -> list[str]:
     """Python takes `app` from the folder that it is started in."""
-    return [sys.executable, "-m", "app", *words, "--model", args.model, "--backend", backend]
+    return [sys.executable, "-m", "heedmap", *words, "--model", args.model, "--backend", backend]
 
 
 def _output(command: list[str], checkout: Path = HERE) -> str:

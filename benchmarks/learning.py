@@ -42,7 +42,7 @@ def main() -> None:
 def train(*options: str) -> tuple[dict[str, Any], float]:
     """The command's JSON, and the seconds from its start to its exit."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "app", "train", *options, "--out", folder, "--json"]
+        command = [sys.executable, "-m", "heedmap", "train", *options, "--out", folder, "--json"]
         started = time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:

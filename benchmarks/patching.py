@@ -19,13 +19,13 @@ import numpy as np
 import torch
 import transformers
 
-from app.diagnostics.race.stand_in import write_stand_in
-from app.measurements.circuits.patching import Patch
-from app.progress import SILENT
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model, locate_model
-from app.runs.run import Request
-from app.text.conversation import Conversation, Message
+from heedmap.diagnostics.race.stand_in import write_stand_in
+from heedmap.measurements.circuits.patching import Patch
+from heedmap.progress import SILENT
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model, locate_model
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation, Message
 
 MODEL = "openai-community/gpt2"
 IOI = "When Mary and John went to the store, {} gave a drink to", ("John", "Mary"), " Mary", " John"

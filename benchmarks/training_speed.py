@@ -19,10 +19,10 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM
 
-from app.arrays import Ints
-from app.engine.backends import BackendChoice
-from app.engine.trainer import AdamW, Examples, open_trainer
-from app.model.synthetic import RandomTensors
+from heedmap.arrays import Ints
+from heedmap.engine.backends import BackendChoice
+from heedmap.engine.trainer import AdamW, Examples, open_trainer
+from heedmap.model.synthetic import RandomTensors
 
 Step = Callable[[Ints], float]
 """Trains on [sequence, position + 1] tokens, and returns the loss."""

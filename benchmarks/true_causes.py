@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import regex
 
-from app.measurements.why.finding import Finding
-from app.measurements.why.question import USUAL_CHECKS, WhyQuestion
-from app.model.hub import BUILT_IN
-from app.runs.answering import answer
-from app.runs.model import Model, ModelOptions, load_model
-from app.runs.run import DEFAULT_MAX_TOKENS, Request, Run
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation
-from app.training.lessons.stories import dialogues
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.model.hub import BUILT_IN
+from heedmap.runs.answering import answer
+from heedmap.runs.model import Model, ModelOptions, load_model
+from heedmap.runs.run import DEFAULT_MAX_TOKENS, Request, Run
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation
+from heedmap.training.lessons.stories import dialogues
 
 WHOLE_ANSWER = "The whole answer"
 _EVERY_WORD = "Every word with a known cause"

@@ -14,15 +14,13 @@ from pathlib import Path
 if sys.version_info < (3, 11):  # noqa: UP036 (an older Python must get this far)
     sys.exit(f"Heedmap needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
+from checkout import CHECKOUT
 from system_packages import ensure_system_packages, ensure_venv_module
 from terminal import Command, SetupError, run_step, say
 from virtual_environment import VirtualEnvironment
 
-from app.ui.platform_check import has_display
+from heedmap.ui.platform_check import has_display
 
-CHECKOUT = Path(__file__).resolve().parents[1]
 EXAMPLE = ["run", "Explain gravity simply.", "--export", "heedmap-example.png"]
 
 

@@ -7,7 +7,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from bootstrap import CHECKOUT, prepare
+from bootstrap import prepare
+from checkout import CHECKOUT
 from system_packages import apt_install, ask_for_root, is_debian
 from terminal import SetupError, run_step, say
 

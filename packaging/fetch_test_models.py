@@ -4,9 +4,9 @@ import sys
 
 from rich.progress import DownloadColumn, Progress
 
-from app.errors import HeedmapError
-from app.model.hub import CPU_DEFAULT, is_cached, locate
-from app.progress import Reporter
+from heedmap.errors import HeedmapError
+from heedmap.model.hub import CPU_DEFAULT, is_cached, locate
+from heedmap.progress import Reporter
 
 TEST_MODELS = (CPU_DEFAULT, "openai-community/gpt2", "EleutherAI/pythia-70m")
 

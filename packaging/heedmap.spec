@@ -1,5 +1,6 @@
 # PyInstaller's recipe. packaging/bundle.py runs it. Only the Linux bundle has been tested.
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -7,21 +8,25 @@ from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
 checkout = Path(SPECPATH).parent
 icon = str(checkout / "resources" / "icon.png")
+# PyInstaller finds a package by its folder's name.
+source = Path(workpath) / "source"
+shutil.rmtree(source, ignore_errors=True)
+shutil.copytree(checkout / "app", source / "heedmap")
 
 analysis = Analysis(
-    [str(checkout / "app" / "__main__.py")],
-    pathex=[str(checkout)],
+    [str(source / "heedmap" / "__main__.py")],
+    pathex=[str(source)],
     datas=[
-        (str(checkout / "resources"), "app/resources"),
-        (str(checkout / "app" / "kernels" / "wgsl"), "app/kernels/wgsl"),
-        (str(checkout / "app" / "kernels" / "encoder.ll"), "app/kernels"),
+        (str(checkout / "resources"), "heedmap/resources"),
+        (str(checkout / "app" / "kernels" / "wgsl"), "heedmap/kernels/wgsl"),
+        (str(checkout / "app" / "kernels" / "encoder.ll"), "heedmap/kernels"),
         # The race hands this file to another Python, one that has transformers.
-        (str(checkout / "app" / "diagnostics" / "race" / "*.py"), "app/diagnostics/race"),
+        (str(checkout / "app" / "diagnostics" / "race" / "*.py"), "heedmap/diagnostics/race"),
         *copy_metadata("heedmap", recursive=True),  # the doctor lists versions
     ],
     # Commands and CPU kernels are imported by name.
-    hiddenimports=[*collect_submodules("app.cli"), *collect_submodules("app.cpu.compiled")],
-    module_collection_mode={"app.cpu.compiled": "pyz+py"},  # their text names their compiled code
+    hiddenimports=[*collect_submodules("heedmap.cli"), *collect_submodules("heedmap.cpu.compiled")],
+    module_collection_mode={"heedmap.cpu.compiled": "pyz+py"},  # their text names their compiled code
     excludes=["torch", "transformers", "tkinter", "PIL", "pytest", "mypy", "hypothesis"],
 )
 if sys.platform == "linux":

@@ -7,9 +7,10 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import checkout  # noqa: F401 (makes heedmap importable)
 from terminal import SetupError, agrees, can_ask, say, succeeds
 
-from app.ui.platform_check import DRAWING_LIBRARIES, WINDOW_LIBRARIES, missing_packages
+from heedmap.ui.platform_check import DRAWING_LIBRARIES, WINDOW_LIBRARIES, missing_packages
 
 VULKAN_LOADER = {"libvulkan.so.1": "libvulkan1"}
 VULKAN_DRIVER_FOLDERS = ("/usr/share/vulkan/icd.d", "/etc/vulkan/icd.d")

@@ -50,7 +50,7 @@ def reference():
 
 @pytest.fixture(scope="session")
 def model_named():
-    from app.runs.model import ModelOptions, load_model
+    from heedmap.runs.model import ModelOptions, load_model
 
     return cache(lambda name, backend="numpy": load_model(ModelOptions(name, backend)))
 
@@ -68,8 +68,8 @@ def gpt2(model_named):
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
     """Two layers of six heads with random weights, and SmolLM2's tokenizer and template."""
-    from app.model.hub import locate
-    from app.model.synthetic import SHAPES, RandomTensors
+    from heedmap.model.hub import locate
+    from heedmap.model.synthetic import SHAPES, RandomTensors
 
     folder = tmp_path_factory.mktemp("models") / "tiny"
     shape = SHAPES["small-llama"] | {"vocab_size": 49_152, "max_position_embeddings": 2048}

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from app.errors import InputError
-from app.files import atomic_write, remove_partial_files
+from heedmap.errors import InputError
+from heedmap.files import atomic_write, remove_partial_files
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and signals")
 
@@ -72,7 +72,7 @@ def test_a_named_pipe_is_written_into(tmp_path):
 def test_what_a_kill_leaves_is_cleared_but_a_living_writer_is_left_alone(tmp_path):
     script = """
 import pathlib, sys
-from app.files import atomic_write
+from heedmap.files import atomic_write
 with atomic_write(pathlib.Path(sys.argv[1])):
     input("writing\\n")
 """

@@ -14,19 +14,19 @@ from typing import cast
 
 from PySide6.QtWidgets import QDialog
 
-from app.attention.maps import Target
-from app.figures.output import write_image
-from app.figures.pages import Figure, build_page
-from app.figures.paper import Paper
-from app.figures.view import View
-from app.measurements.heads import HEADS
-from app.measurements.lens import LENS
-from app.model.hub import CPU_DEFAULT
-from app.ui.examples import examples
-from app.ui.explore.views import TABS
-from app.ui.explore.words import CAUSES, INSTRUCTIONS
-from app.ui.state.stored import ThemeChoice
-from app.ui.trying.page import TryPage
+from heedmap.attention.maps import Target
+from heedmap.figures.output import write_image
+from heedmap.figures.pages import Figure, build_page
+from heedmap.figures.paper import Paper
+from heedmap.figures.view import View
+from heedmap.measurements.heads import HEADS
+from heedmap.measurements.lens import LENS
+from heedmap.model.hub import CPU_DEFAULT
+from heedmap.ui.examples import examples
+from heedmap.ui.explore.views import TABS
+from heedmap.ui.explore.words import CAUSES, INSTRUCTIONS
+from heedmap.ui.state.stored import ThemeChoice
+from heedmap.ui.trying.page import TryPage
 from tools.stage import Stage
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"

@@ -12,11 +12,11 @@ from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation
-from app.ui.application import share_the_interpreter
-from app.ui.window import Window
-from app.ui.window_state import WindowState
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation
+from heedmap.ui.application import share_the_interpreter
+from heedmap.ui.window import Window
+from heedmap.ui.window_state import WindowState
 
 _TOWNS = ("Avel", "Borin", "Corro", "Dunmar", "Elsby", "Farrow", "Glen", "Holm", "Isley", "Jarn")
 _GOODS = ("salt", "wool", "honey", "timber", "glass", "cheese", "rope")

@@ -8,11 +8,11 @@ import os
 import tempfile
 from pathlib import Path
 
-from app.figures.of_training import curves_page
-from app.figures.output import write_image
-from app.figures.paper import Paper
-from app.model.hub import BUILT_IN
-from app.ui.train.page import TrainPage
+from heedmap.figures.of_training import curves_page
+from heedmap.figures.output import write_image
+from heedmap.figures.paper import Paper
+from heedmap.model.hub import BUILT_IN
+from heedmap.ui.train.page import TrainPage
 from tools.stage import Stage
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"

@@ -6,11 +6,11 @@ from itertools import zip_longest
 
 import numpy as np
 
-from app.arrays import Bools, Floats, Ints
-from app.attention.maps import GAP, AttentionPlane, Target, shown_tokens
-from app.errors import Check, never_cancel
-from app.runs.comparison import Comparison
-from app.runs.run import Run
+from heedmap.arrays import Bools, Floats, Ints
+from heedmap.attention.maps import GAP, AttentionPlane, Target, shown_tokens
+from heedmap.errors import Check, never_cancel
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run
 
 _SAMPLED_ROWS = 128
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.activations import Activations
-from app.errors import InputError
-from app.model.config import Rope
-from app.model.rope import rotation_table
-from app.naming import setting
+from heedmap.arrays import Floats
+from heedmap.engine.activations import Activations
+from heedmap.errors import InputError
+from heedmap.model.config import Rope
+from heedmap.model.rope import rotation_table
+from heedmap.naming import setting
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.activations import Activations
-from app.engine.backends import open_own_device
-from app.errors import DeviceError
-from app.ops.attention import CellGrid
+from heedmap.arrays import Floats
+from heedmap.engine.activations import Activations
+from heedmap.engine.backends import open_own_device
+from heedmap.errors import DeviceError
+from heedmap.ops.attention import CellGrid
 
 if TYPE_CHECKING:
-    from app.kernels.pooling import AttentionPooler
+    from heedmap.kernels.pooling import AttentionPooler
 
 
 class GpuAtlas:
@@ -41,6 +41,8 @@ class GpuAtlas:
 
     @cached_property
     def _pooler(self) -> "AttentionPooler":
-        from app.kernels.pooling import AttentionPooler  # Only a GPU's user waits for wgpu to load.
+        from heedmap.kernels.pooling import (
+            AttentionPooler,  # Only a GPU's user waits for wgpu to load.
+        )
 
         return AttentionPooler(open_own_device())

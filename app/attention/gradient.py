@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats, Ints
+from heedmap.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.attention.gradient import AttentionGradient
-from app.engine.activations import Activations
-from app.errors import Check, never_cancel
-from app.runs.run import Run
+from heedmap.arrays import Floats, Ints
+from heedmap.attention.gradient import AttentionGradient
+from heedmap.engine.activations import Activations
+from heedmap.errors import Check, never_cancel
+from heedmap.runs.run import Run
 
 GAP = -1  # in a list of tokens: a place that only the other wording fills
 LARGEST_SIDE = 768  # cells; a larger map is max-pooled until it is zoomed into

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.arrays import Bytes, Floats, Ints
-from app.attention.gpu_atlas import GpuAtlas
-from app.attention.maps import shown_tokens
-from app.engine.activations import Activations
-from app.errors import Check, never_cancel
-from app.ops.attention import CellGrid
-from app.runs.run import Run
+from heedmap.arrays import Bytes, Floats, Ints
+from heedmap.attention.gpu_atlas import GpuAtlas
+from heedmap.attention.maps import shown_tokens
+from heedmap.engine.activations import Activations
+from heedmap.errors import Check, never_cancel
+from heedmap.ops.attention import CellGrid
+from heedmap.runs.run import Run
 
 SIDE = 64
 SAMPLED_PAST = 600  # tokens; longer runs start from one row in each cell

@@ -5,12 +5,12 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from app.cli import measuring, options, outputs
-from app.errors import InputError
-from app.progress import Reporter
+from heedmap.cli import measuring, options, outputs
+from heedmap.errors import InputError
+from heedmap.progress import Reporter
 
 if TYPE_CHECKING:
-    from app.text.conversation import Message
+    from heedmap.text.conversation import Message
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,15 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.cli import tables
-    from app.cli.fallback import with_model
-    from app.cli.terminal import print_json, terminal_reporter
-    from app.measurements.circuits.patching import Patch
-    from app.measurements.why.margin import spacing_notice
-    from app.runs.answering import answer
-    from app.runs.comparison import Comparison, compare
-    from app.runs.model import Model
-    from app.storage.report import comparison_report
+    from heedmap.cli import tables
+    from heedmap.cli.fallback import with_model
+    from heedmap.cli.terminal import print_json, terminal_reporter
+    from heedmap.measurements.circuits.patching import Patch
+    from heedmap.measurements.why.margin import spacing_notice
+    from heedmap.runs.answering import answer
+    from heedmap.runs.comparison import Comparison, compare
+    from heedmap.runs.model import Model
+    from heedmap.storage.report import comparison_report
 
     outputs.check_outputs(args, comparison=True)
     with terminal_reporter() as reporter:
@@ -68,8 +68,8 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _wordings(args: argparse.Namespace, reporter: Reporter) -> list[str | tuple[Message, ...]]:
-    from app.cli.prompts import read_messages
-    from app.text.files import read_prompt_file
+    from heedmap.cli.prompts import read_messages
+    from heedmap.text.files import read_prompt_file
 
     typed = [text for text in (args.prompt_a, args.prompt_b) if text is not None]
     if sorted(map(len, (typed, args.prompt_file, args.messages))) != [0, 0, 2]:

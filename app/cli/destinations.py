@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from app.errors import InputError
-from app.model.folder import SHARD_INDEX, SMALL_FILES
-from app.text.wording import shorten
+from heedmap.errors import InputError
+from heedmap.model.folder import SHARD_INDEX, SMALL_FILES
+from heedmap.text.wording import shorten
 
 _WRITTEN = ("save", "export", "out")
 _READ = ("prompt_file", "messages", "prompts", "inputs", "wording_file", "run", "model")

@@ -2,8 +2,8 @@
 
 import argparse
 
-from app.cli.options import BACKENDS, PRECISIONS
-from app.errors import HeedmapError, InputError
+from heedmap.cli.options import BACKENDS, PRECISIONS
+from heedmap.errors import HeedmapError, InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from app.cli.terminal import print_json, print_tables, terminal_reporter
-    from app.diagnostics.doctor.diagnosis import diagnose
-    from app.text.table import Table
+    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.diagnostics.doctor.diagnosis import diagnose
+    from heedmap.text.table import Table
 
     if args.backend == "numpy" and (args.ladder or args.model is not None):
         raise InputError(
@@ -56,7 +56,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _window_problem() -> str | None:
-    from app.ui.platform_check import require_display
+    from heedmap.ui.platform_check import require_display
 
     try:
         require_display()

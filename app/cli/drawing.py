@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from app.errors import InputError
-from app.ui.platform_check import require_drawing
+from heedmap.errors import InputError
+from heedmap.ui.platform_check import require_drawing
 
 if TYPE_CHECKING:
-    from app.figures.paper import Paper
-    from app.figures.view import PageName, View
-    from app.runs.comparison import Comparison
-    from app.runs.run import Run
+    from heedmap.figures.paper import Paper
+    from heedmap.figures.view import PageName, View
+    from heedmap.runs.comparison import Comparison
+    from heedmap.runs.run import Run
 
 _VIEWS = (
     "why, heads, head:L.H, head:L (a layer's mean), head:all, cell, steering, layers, lens, "
@@ -65,7 +65,7 @@ def parse_view(text: str | None, comparison: bool) -> tuple["PageName", list[int
 
 def paper(args: argparse.Namespace) -> "Paper":
     require_drawing()
-    from app.figures.paper import Paper
+    from heedmap.figures.paper import Paper
 
     if args.range is not None and not 1e-6 <= args.range <= 1e6:
         raise InputError("--range takes a number above 0: the top of the colour scale, such as 1.")
@@ -85,9 +85,9 @@ def check_measured(args: argparse.Namespace, view: "PageName") -> None:
 
 
 def check_choices(args: argparse.Namespace, run: "Run") -> None:
-    from app.attention.cell import parse_cell
-    from app.attention.maps import Target
-    from app.figures.pages import require_target
+    from heedmap.attention.cell import parse_cell
+    from heedmap.attention.maps import Target
+    from heedmap.figures.pages import require_target
 
     require_target(run, Target(*parse_view(args.view, comparison=True)[1]))
     if args.token is not None and not 0 <= args.token < len(run.predictions):
@@ -99,9 +99,9 @@ def check_choices(args: argparse.Namespace, run: "Run") -> None:
 def draw(
     subject: "Run | Comparison", path: Path, args: argparse.Namespace, chosen: tuple[int, ...]
 ) -> None:
-    from app.figures.output import start_offscreen, write_image
-    from app.figures.pages import Figure, build_page
-    from app.runs.run import Run
+    from heedmap.figures.output import start_offscreen, write_image
+    from heedmap.figures.pages import Figure, build_page
+    from heedmap.runs.run import Run
 
     run = subject if isinstance(subject, Run) else getattr(subject, args.side)
     check_choices(args, run)
@@ -114,8 +114,8 @@ def draw(
 
 
 def _usual_view(subject: "Run | Comparison", args: argparse.Namespace) -> str:
-    from app.measurements.circuits.patching import patches_of
-    from app.runs.run import Run
+    from heedmap.measurements.circuits.patching import patches_of
+    from heedmap.runs.run import Run
 
     if args.cell is not None:
         return "cell"
@@ -129,13 +129,13 @@ def _usual_view(subject: "Run | Comparison", args: argparse.Namespace) -> str:
 def _view(
     run: "Run", args: argparse.Namespace, target: list[int | None], chosen: tuple[int, ...]
 ) -> "View":
-    from app.attention.cell import parse_cell
-    from app.attention.maps import Target
-    from app.figures.of_attention import gradient_of
-    from app.figures.of_heads import head_values
-    from app.figures.view import View
-    from app.measurements.circuits.effects import WeighHeads
-    from app.measurements.circuits.question import MarginQuestion
+    from heedmap.attention.cell import parse_cell
+    from heedmap.attention.maps import Target
+    from heedmap.figures.of_attention import gradient_of
+    from heedmap.figures.of_heads import head_values
+    from heedmap.figures.view import View
+    from heedmap.measurements.circuits.effects import WeighHeads
+    from heedmap.measurements.circuits.question import MarginQuestion
 
     asked = (each for each in run.results if isinstance(each, MarginQuestion))
     rivals = [question.versus for question in asked if chosen and question.tokens == chosen]

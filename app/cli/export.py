@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from app.cli import drawing, outputs
-from app.errors import InputError
+from heedmap.cli import drawing, outputs
+from heedmap.errors import InputError
 
 if TYPE_CHECKING:
-    from app.runs.run import Run
+    from heedmap.runs.run import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.cli.terminal import terminal_reporter
-    from app.runs.run import Run
-    from app.storage.saved import load
+    from heedmap.cli.terminal import terminal_reporter
+    from heedmap.runs.run import Run
+    from heedmap.storage.saved import load
 
     drawing.parse_view(args.view, comparison=True)
     outputs.check_export(args.out, args)
@@ -34,7 +34,7 @@ def main(args: argparse.Namespace) -> None:
 
 def _showing_finding(run: "Run", chosen: tuple[int, ...]) -> "Run":
     """Steering can be ranked for any tokens afterwards, but a finding is about its own alone."""
-    from app.measurements.why.question import WhyQuestion
+    from heedmap.measurements.why.question import WhyQuestion
 
     asked = [question for question in run.results if isinstance(question, WhyQuestion)]
     if fitting := [question for question in asked if chosen and question.tokens == chosen]:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from app.errors import DeviceError
-from app.progress import Reporter
-from app.runs.model import Model, ModelOptions, load_model
-from app.text.conversation import Conversation
+from heedmap.errors import DeviceError
+from heedmap.progress import Reporter
+from heedmap.runs.model import Model, ModelOptions, load_model
+from heedmap.text.conversation import Conversation
 
 _Result = TypeVar("_Result")
 

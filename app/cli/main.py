@@ -8,14 +8,14 @@ from contextlib import nullcontext
 from importlib import import_module
 from typing import Any, NoReturn
 
-from app import __version__, recovery
-from app.cli import supervisor
-from app.cli.destinations import check_destinations, destinations
-from app.cli.streams import outliving_readers, prepare_streams
-from app.errors import DeviceError, HeedmapError, InputError
-from app.naming import naming_settings
-from app.signals import Terminated, die_of, unwind_on_signals
-from app.text.wording import printable
+from heedmap import __version__, recovery
+from heedmap.cli import supervisor
+from heedmap.cli.destinations import check_destinations, destinations
+from heedmap.cli.streams import outliving_readers, prepare_streams
+from heedmap.errors import DeviceError, HeedmapError, InputError
+from heedmap.naming import naming_settings
+from heedmap.signals import Terminated, die_of, unwind_on_signals
+from heedmap.text.wording import printable
 
 # Each is a module here with add_arguments(parser) and main(args).
 COMMANDS = {
@@ -90,7 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(arguments: list[str]) -> int | None:
     name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "window"
-    command = import_module(f"app.cli.{name}")
+    command = import_module(f"heedmap.cli.{name}")
     parser = _window_parser() if name == "window" else _command_parser(name)
     command.add_arguments(parser)
     # Intermixed parsing lets options stand between two prompts, but forgets what -- means.

@@ -5,14 +5,14 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from app.measurements.catalogue import CATALOGUE
-from app.progress import Reporter
+from heedmap.measurements.catalogue import CATALOGUE
+from heedmap.progress import Reporter
 
 if TYPE_CHECKING:
-    from app.runs.measurement import Measurement
-    from app.runs.model import Model
-    from app.runs.run import Run
-    from app.text.conversation import Conversation
+    from heedmap.runs.measurement import Measurement
+    from heedmap.runs.model import Model
+    from heedmap.runs.run import Run
+    from heedmap.text.conversation import Conversation
 
 _WORTH_ANNOUNCING = 10.0  # seconds
 
@@ -42,7 +42,7 @@ def measure_asked(model: Model, run: Run, args: argparse.Namespace, reporter: Re
 
 def measure(model: Model, run: Run, measurement: Measurement[Any], reporter: Reporter) -> Run:
     """Make one measurement. Long work is announced first."""
-    from app.text.wording import duration
+    from heedmap.text.wording import duration
 
     if (seconds := measurement.estimate(model, run)) > _WORTH_ANNOUNCING:
         reporter.notice(

@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from app.errors import InputError
-from app.progress import Reporter
-from app.text.conversation import Conversation, Message
+from heedmap.errors import InputError
+from heedmap.progress import Reporter
+from heedmap.text.conversation import Conversation, Message
 
 if TYPE_CHECKING:
-    from app.runs.model import ModelOptions
-    from app.runs.run import Request
+    from heedmap.runs.model import ModelOptions
+    from heedmap.runs.run import Request
 
 
 BACKENDS = ("auto", "wgsl", "cpu", "numpy")
@@ -42,7 +42,7 @@ def add_backend_option(group: "argparse._ActionsContainer") -> None:
 
 
 def model_options(args: argparse.Namespace) -> "ModelOptions":
-    from app.runs.model import ModelOptions
+    from heedmap.runs.model import ModelOptions
 
     precision: Any = getattr(args, "precision", None) or "full"
     return ModelOptions(args.model, args.backend or "auto", precision)
@@ -60,7 +60,7 @@ def add_encoding_option(parser: argparse.ArgumentParser) -> None:
 
 
 def prompt_text(args: argparse.Namespace, reporter: Reporter) -> str:
-    from app.text.files import read_prompt_file
+    from heedmap.text.files import read_prompt_file
 
     if (args.prompt is None) == (args.prompt_file is None):
         raise InputError("Give either a PROMPT or --prompt-file FILE.")
@@ -122,8 +122,8 @@ def request_for(
 
     Checks what it can without the model, so that a slip costs no download.
     """
-    from app.engine.sampling import Sampling
-    from app.runs.run import Request
+    from heedmap.engine.sampling import Sampling
+    from heedmap.runs.run import Request
 
     messages = (Message("user", prompt),) if isinstance(prompt, str) else prompt
     answer = args.answer

@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from app.cli import drawing, options
-from app.errors import HeedmapError, InputError
-from app.progress import Reporter
+from heedmap.cli import drawing, options
+from heedmap.errors import HeedmapError, InputError
+from heedmap.progress import Reporter
 
 if TYPE_CHECKING:
-    from app.runs.comparison import Comparison
-    from app.runs.run import Run
+    from heedmap.runs.comparison import Comparison
+    from heedmap.runs.run import Run
 
 _IMAGES = (".png", ".svg", ".pdf")
 _DATA = (".npy", ".csv", ".json")
@@ -87,7 +87,7 @@ def write_outputs(
 
     The saved run goes first, so that a failed export does not cost the measurements.
     """
-    from app.storage.saved import save
+    from heedmap.storage.saved import save
 
     if args.save:
         save(subject, args.save, reporter)
@@ -99,8 +99,8 @@ def write_outputs(
 def export(
     subject: "Run | Comparison", path: Path, args: argparse.Namespace, reporter: Reporter
 ) -> None:
-    from app.runs.run import Run
-    from app.storage import data_files
+    from heedmap.runs.run import Run
+    from heedmap.storage import data_files
 
     run = subject if isinstance(subject, Run) else getattr(subject, args.side)
     chosen = chosen_tokens(args, run)

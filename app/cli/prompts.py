@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 
-from app import recovery
-from app.cli import options
-from app.errors import InputError
-from app.progress import Reporter
-from app.text.conversation import Message
-from app.text.wording import printable, quoted
+from heedmap import recovery
+from heedmap.cli import options
+from heedmap.errors import InputError
+from heedmap.progress import Reporter
+from heedmap.text.conversation import Message
+from heedmap.text.wording import printable, quoted
 
 if TYPE_CHECKING:
-    from app.runs.model import Model
-    from app.runs.run import Request, Run
+    from heedmap.runs.model import Model
+    from heedmap.runs.run import Request, Run
 
 _SomeMessages = Annotated[tuple[Message, ...], msgspec.Meta(min_length=1)]
 _Parsed = TypeVar("_Parsed")
@@ -48,7 +48,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_messages(path: str, args: argparse.Namespace, reporter: Reporter) -> tuple[Message, ...]:
-    from app.text.files import read_text_file
+    from heedmap.text.files import read_text_file
 
     text = read_text_file(path, reporter, args.encoding)
     fault = (
@@ -69,7 +69,7 @@ def answer_each(
 
     Each step gets the options with that line's own in their place. `check` needs no model.
     """
-    from app.cli.fallback import with_model
+    from heedmap.cli.fallback import with_model
 
     sources = args.prompt, args.prompt_file, args.messages, args.prompts
     if sum(source is not None for source in sources) != 1:
@@ -93,9 +93,9 @@ def _answer_lines(
     show: Callable[[Run, argparse.Namespace], None],
     check: Callable[[Request, argparse.Namespace], None],
 ) -> int:
-    from app.cli.fallback import with_model
-    from app.cli.terminal import print_json
-    from app.text.files import read_text_file
+    from heedmap.cli.fallback import with_model
+    from heedmap.cli.terminal import print_json
+    from heedmap.text.files import read_text_file
 
     if args.save or args.export:
         raise InputError("--save and --export hold one run, so they cannot go with --prompts.")

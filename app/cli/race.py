@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from app.cli import options
-from app.errors import HeedmapError, InputError
+from heedmap.cli import options
+from heedmap.errors import HeedmapError, InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,8 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.cli.terminal import print_json, print_tables, terminal_reporter
-    from app.diagnostics.race import RaceOptions, race_report, race_tables, run_race
+    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.diagnostics.race import RaceOptions, race_report, race_tables, run_race
 
     if args.model and args.synthetic:
         raise InputError("Give either --model or --synthetic.")

@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from app.cli import measuring, options, outputs, prompts
-from app.progress import Reporter
-from app.text.wording import printable
+from heedmap.cli import measuring, options, outputs, prompts
+from heedmap.progress import Reporter
+from heedmap.text.wording import printable
 
 if TYPE_CHECKING:
-    from app.runs.model import Model
-    from app.runs.run import Request, Run
+    from heedmap.runs.model import Model
+    from heedmap.runs.run import Request, Run
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str = "run") -> None:
@@ -23,9 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser, command: str = "run") -> None
 
 
 def main(args: argparse.Namespace) -> int:
-    from app.cli import tables
-    from app.cli.terminal import print_json, terminal_reporter
-    from app.storage.report import run_report
+    from heedmap.cli import tables
+    from heedmap.cli.terminal import print_json, terminal_reporter
+    from heedmap.storage.report import run_report
 
     outputs.check_outputs(args, comparison=False)
     with terminal_reporter() as reporter:
@@ -51,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def answer_aloud(model: Model, request: Request, reporter: Reporter, aloud: bool) -> Run:
-    from app.runs.answering import stream_answer
+    from heedmap.runs.answering import stream_answer
 
     printed = 0
     try:

@@ -14,10 +14,10 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 
-from app import recovery
-from app.errors import DeviceError
-from app.files import remove_partial_files
-from app.signals import die_of, ending_signals
+from heedmap import recovery
+from heedmap.errors import DeviceError
+from heedmap.files import remove_partial_files
+from heedmap.signals import die_of, ending_signals
 
 _VARIABLE = "HEEDMAP_SUPERVISOR"  # for the child: the end of the link, then the folder
 _MOST_ATTEMPTS = 5  # only the window goes back to the GPU, when the user asks

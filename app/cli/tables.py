@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.attention.aligned_maps import head_changes
-from app.cli.terminal import print_tables
-from app.measurements.catalogue import shown_results
-from app.measurements.circuits.patching import patches_of
-from app.measurements.circuits.patching_report import patch_tables
-from app.measurements.comparison_verdict import ComparisonVerdict
-from app.measurements.heads import top_shares
-from app.runs.alignment import parted
-from app.runs.comparison import Comparison, shifts
-from app.runs.run import Run
-from app.text.conversation import Conversation, Spans
-from app.text.table import BarCell, Table
-from app.text.wording import label, nats, percent, speed
+from heedmap.attention.aligned_maps import head_changes
+from heedmap.cli.terminal import print_tables
+from heedmap.measurements.catalogue import shown_results
+from heedmap.measurements.circuits.patching import patches_of
+from heedmap.measurements.circuits.patching_report import patch_tables
+from heedmap.measurements.comparison_verdict import ComparisonVerdict
+from heedmap.measurements.heads import top_shares
+from heedmap.runs.alignment import parted
+from heedmap.runs.comparison import Comparison, shifts
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation, Spans
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import label, nats, percent, speed
 
 
 def speed_line(run: Run) -> str:

@@ -2,8 +2,8 @@
 
 import argparse
 
-from app.cli import options
-from app.text.conversation import Message
+from heedmap.cli import options
+from heedmap.text.conversation import Message
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from app.cli.terminal import print_json, print_tables, terminal_reporter
-    from app.diagnostics.tax.measuring import measure_tax
-    from app.diagnostics.tax.results import tax_report
-    from app.diagnostics.tax.tables import tax_tables
+    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.diagnostics.tax.measuring import measure_tax
+    from heedmap.diagnostics.tax.results import tax_report
+    from heedmap.diagnostics.tax.tables import tax_tables
 
     options.check_length(args)
     with terminal_reporter() as reporter:

@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from app.progress import Reporter, seconds_left
-from app.text.table import BarCell, Table
-from app.text.wording import printable, visible
+from heedmap.progress import Reporter, seconds_left
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import printable, visible
 
 _QUIET_SECONDS = 0.4  # work that ends sooner shows no bar
 _LOG_SECONDS = 5.0  # between progress lines, where there is no terminal to redraw

@@ -6,16 +6,16 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from app import recovery
-from app.cli import options
-from app.cli.destinations import check_destinations
-from app.cli.outputs import check_place
-from app.errors import Cancelled, InputError
+from heedmap import recovery
+from heedmap.cli import options
+from heedmap.cli.destinations import check_destinations
+from heedmap.cli.outputs import check_place
+from heedmap.errors import Cancelled, InputError
 
 if TYPE_CHECKING:
-    from app.engine.backends import BackendChoice
-    from app.progress import Reporter
-    from app.training.loop import Training
+    from heedmap.engine.backends import BackendChoice
+    from heedmap.progress import Reporter
+    from heedmap.training.loop import Training
 
 _NUMBERS = {
     "layers": "default: 4",
@@ -69,8 +69,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from contextlib import closing
 
-    from app.cli.terminal import print_json, terminal_reporter
-    from app.cli.train_progress import follow, stop_on_signals, summary
+    from heedmap.cli.terminal import print_json, terminal_reporter
+    from heedmap.cli.train_progress import follow, stop_on_signals, summary
 
     folder = args.out or args.resume
     _check_exports(args, folder)
@@ -96,9 +96,9 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _open(args: argparse.Namespace, reporter: "Reporter") -> "Training":
-    from app.training.loop import Training
-    from app.training.recipe import absolute, make_recipe, named
-    from app.training.run_folder import RunFolder
+    from heedmap.training.loop import Training
+    from heedmap.training.recipe import absolute, make_recipe, named
+    from heedmap.training.run_folder import RunFolder
 
     values = {name: getattr(args, name) for name in _RECIPE_OPTIONS}
     given = {name: value for name, value in values.items() if value not in (None, [])}
@@ -130,8 +130,8 @@ def _weights(text: str) -> tuple[float, ...]:
 
 def _check_exports(args: argparse.Namespace, folder: Path) -> None:
     """Before the run, which may take hours."""
-    from app.training.run_folder import RunFolder
-    from app.training.sources import list_files
+    from heedmap.training.run_folder import RunFolder
+    from heedmap.training.sources import list_files
 
     for path in args.export:
         if path.suffix.lower() not in _CURVE_SUFFIXES:
@@ -147,14 +147,14 @@ def _check_exports(args: argparse.Namespace, folder: Path) -> None:
 
 
 def _export(training: "Training", path: Path) -> None:
-    from app.training.history import history_of, write_csv
+    from heedmap.training.history import history_of, write_csv
 
     if path.suffix.lower() == ".csv":
         write_csv(history_of(training), path)
         return
-    from app.figures.of_training import curves_page
-    from app.figures.output import start_offscreen, write_image
-    from app.figures.paper import Paper
+    from heedmap.figures.of_training import curves_page
+    from heedmap.figures.output import start_offscreen, write_image
+    from heedmap.figures.paper import Paper
 
     start_offscreen()
     write_image(curves_page(history_of(training)), path, Paper(width=8))

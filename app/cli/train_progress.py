@@ -11,11 +11,11 @@ from dataclasses import replace
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from app.errors import Cancelled
-from app.progress import Reporter
-from app.signals import ending_signals
-from app.training.loop import Training
-from app.training.wording import describe_model, describe_scores, describe_status
+from heedmap.errors import Cancelled
+from heedmap.progress import Reporter
+from heedmap.signals import ending_signals
+from heedmap.training.loop import Training
+from heedmap.training.wording import describe_model, describe_scores, describe_status
 
 _LOG_SECONDS = 5.0  # between lines, where there is no terminal to redraw
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from app.cli import options, outputs
-from app.errors import InputError
-from app.progress import Reporter
-from app.text.table import Table
-from app.text.wording import shorten
+from heedmap.cli import options, outputs
+from heedmap.errors import InputError
+from heedmap.progress import Reporter
+from heedmap.text.table import Table
+from heedmap.text.wording import shorten
 
 if TYPE_CHECKING:
-    from app.runs.model import Model
-    from app.runs.trial import Reply, Trial, TrialCell
-    from app.text.inputs import Input
+    from heedmap.runs.model import Model
+    from heedmap.runs.trial import Reply, Trial, TrialCell
+    from heedmap.text.inputs import Input
 
 _MARKS = {True: "pass: ", False: "FAIL: ", None: ""}
 
@@ -36,12 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from app.cli.fallback import with_model
-    from app.cli.terminal import print_json, print_tables, terminal_reporter
-    from app.runs.answering import last
-    from app.runs.trial import Trial, stream_reply
-    from app.storage.trial_files import trial_report, write_trial
-    from app.text.inputs import read_inputs
+    from heedmap.cli.fallback import with_model
+    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.runs.answering import last
+    from heedmap.runs.trial import Trial, stream_reply
+    from heedmap.storage.trial_files import trial_report, write_trial
+    from heedmap.text.inputs import read_inputs
 
     _check_files(args)
     with terminal_reporter() as reporter:
@@ -88,8 +88,8 @@ def _check_files(args: argparse.Namespace) -> None:
 
 
 def _wordings(args: argparse.Namespace, reporter: Reporter) -> tuple[str, ...]:
-    from app.runs.trial import PLACEHOLDER, mistyped_placeholder
-    from app.text.files import read_prompt_file
+    from heedmap.runs.trial import PLACEHOLDER, mistyped_placeholder
+    from heedmap.text.files import read_prompt_file
 
     read = (read_prompt_file(path, reporter, args.encoding) for path in args.wording_file)
     wordings = (*args.wordings, *read)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from app.cli import run
+from heedmap.cli import run
 
 main = run.main
 

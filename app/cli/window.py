@@ -4,8 +4,8 @@ import argparse
 from difflib import get_close_matches
 from pathlib import Path
 
-from app.cli import options
-from app.errors import InputError
+from heedmap.cli import options
+from heedmap.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from app.cli.main import COMMANDS
-    from app.ui.platform_check import require_display
+    from heedmap.cli.main import COMMANDS
+    from heedmap.ui.platform_check import require_display
 
     if args.run and not args.run.is_file():
         meant = get_close_matches(str(args.run), COMMANDS, 1)
@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> int:
         raise InputError("Give either a saved run or --prompt, not both.")
     require_display()
 
-    from app.ui.application import StartOptions, launch
+    from heedmap.ui.application import StartOptions, launch
 
     given = {"name": args.model, "backend": args.backend, "precision": args.precision}
     model = {field: value for field, value in given.items() if value is not None}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.arrays import Floats
+from heedmap.arrays import Floats
 
 # Formula 7.1.26 of Abramowitz and Stegun gives erf within 1.5e-7. NumPy has none of its own.
 _ERF_STRETCH = 0.3275911

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from app.arrays import Floats
-from app.errors import Check
-from app.ops.attention import SMALLEST_EXPONENT
+from heedmap.arrays import Floats
+from heedmap.errors import Check
+from heedmap.ops.attention import SMALLEST_EXPONENT
 
 _QUERIES_AT_ONCE = 128
 # [key, 1, query], to add to scores: −∞ where the key comes after the query.

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.numpy_gradients import NumpyGradientOps
-from app.cpu.numpy_learner import NumpyLearner
-from app.cpu.numpy_ops import Affine, NumpyOps, NumpyState
-from app.cpu.numpy_threads import blas_threads, run_together, share_out
-from app.errors import Check, never_cancel
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.matrix import Matrix, Precision
-from app.model.weights import count_weights
-from app.ops.batch import Batch, Outputs
-from app.ops.gradients import GradientJob, GradientProgram, Readings
-from app.ops.protocol import Point, Program
+from heedmap.arrays import Floats
+from heedmap.cpu.numpy_gradients import NumpyGradientOps
+from heedmap.cpu.numpy_learner import NumpyLearner
+from heedmap.cpu.numpy_ops import Affine, NumpyOps, NumpyState
+from heedmap.cpu.numpy_threads import blas_threads, run_together, share_out
+from heedmap.errors import Check, never_cancel
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.matrix import Matrix, Precision
+from heedmap.model.weights import count_weights
+from heedmap.ops.batch import Batch, Outputs
+from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
+from heedmap.ops.protocol import Point, Program
 
 _WEIGHTS_TOGETHER = 1 << 25
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.numpy_activations import normal_cdf
-from app.errors import Check
-from app.model.config import Config, LayerAttention
-from app.ops.attention import SMALLEST_EXPONENT
-from app.ops.gradients import NO_RIVAL, Targets
+from heedmap.arrays import Floats
+from heedmap.cpu.numpy_activations import normal_cdf
+from heedmap.errors import Check
+from heedmap.model.config import Config, LayerAttention
+from heedmap.ops.attention import SMALLEST_EXPONENT
+from heedmap.ops.gradients import NO_RIVAL, Targets
 
 _NUMBERS_AT_ONCE = 1 << 15  # of an activation, so that its temporaries stay in the nearest caches
 _QUERIES_AT_ONCE = 128

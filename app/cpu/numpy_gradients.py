@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.numpy_derivatives import Derivatives
-from app.cpu.numpy_multiply import multiply
-from app.cpu.numpy_ops import Affine
-from app.errors import Check
-from app.model.config import Config, Rope
-from app.model.rope import rotation_table
-from app.ops.gradients import GradientJob, GradientProgram, Readings, Targets, normed_columns
+from heedmap.arrays import Floats
+from heedmap.cpu.numpy_derivatives import Derivatives
+from heedmap.cpu.numpy_multiply import multiply
+from heedmap.cpu.numpy_ops import Affine
+from heedmap.errors import Check
+from heedmap.model.config import Config, Rope
+from heedmap.model.rope import rotation_table
+from heedmap.ops.gradients import GradientJob, GradientProgram, Readings, Targets, normed_columns
 
 _LOGITS_AT_ONCE = 1 << 23
 _PRODUCT_AT_ONCE = 1 << 22

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.numpy_gradients import NumpyGradientOps, TrainedAffine
-from app.cpu.numpy_ops import Affine
-from app.errors import Check
-from app.model.config import Config
-from app.model.matrix import Matrix
-from app.ops.gradients import GradientJob, GradientProgram
-from app.ops.learning import TENSOR_GROUPS, TensorGroup, Update
+from heedmap.arrays import Floats
+from heedmap.cpu.numpy_gradients import NumpyGradientOps, TrainedAffine
+from heedmap.cpu.numpy_ops import Affine
+from heedmap.errors import Check
+from heedmap.model.config import Config
+from heedmap.model.matrix import Matrix
+from heedmap.ops.gradients import GradientJob, GradientProgram
+from heedmap.ops.learning import TENSOR_GROUPS, TensorGroup, Update
 
 _NUMBERS_AT_ONCE = 1 << 15  # so that AdamW's temporaries stay in the nearest caches
 

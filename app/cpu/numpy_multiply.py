@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from app.arrays import Floats
-from app.errors import Check
+from heedmap.arrays import Floats
+from heedmap.errors import Check
 
 _FLOPS_AT_ONCE = 2 * 10**9  # a small part of a second on any one core, so a cancel is quick
 

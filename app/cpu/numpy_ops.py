@@ -8,16 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.numpy_activations import ACTIVATIONS
-from app.cpu.numpy_attention import attend_branch, attend_step
-from app.cpu.numpy_multiply import multiply
-from app.cpu.numpy_scores import score_rows
-from app.errors import Check
-from app.model.config import Config
-from app.model.rope import rotation_tables
-from app.ops.batch import LAST_CHOICE, Batch, Outputs, Scores
-from app.ops.sites import Site, overwrite
+from heedmap.arrays import Floats
+from heedmap.cpu.numpy_activations import ACTIVATIONS
+from heedmap.cpu.numpy_attention import attend_branch, attend_step
+from heedmap.cpu.numpy_multiply import multiply
+from heedmap.cpu.numpy_scores import score_rows
+from heedmap.errors import Check
+from heedmap.model.config import Config
+from heedmap.model.rope import rotation_tables
+from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs, Scores
+from heedmap.ops.sites import Site, overwrite
 
 _NUMBERS_AT_ONCE = 1 << 15  # of an activation, so that its temporaries stay in the nearest caches
 _SWAP = np.array([1, 0])

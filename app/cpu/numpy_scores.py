@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.cpu.numpy_multiply import multiply
-from app.errors import Check
-from app.ops.batch import Batch, Scores
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu.numpy_multiply import multiply
+from heedmap.errors import Check
+from heedmap.ops.batch import Batch, Scores
 
 _LOGITS_AT_ONCE = 20_000_000
 

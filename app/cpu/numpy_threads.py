@@ -16,8 +16,8 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-from app.errors import Cancelled, Check, never_cancel
-from app.ops.batch import Batch, Outputs, Scores
+from heedmap.errors import Cancelled, Check, never_cancel
+from heedmap.ops.batch import Batch, Outputs, Scores
 
 _LEAST_ROWS = 64  # for each core; fewer would not repay reading every weight
 _MOST_UNEVEN = 1.2  # the largest part, as a multiple of the mean

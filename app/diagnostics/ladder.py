@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from app.diagnostics.trace.source import kernel_source
-from app.engine.backends import open_device
-from app.progress import SILENT, Reporter
-from app.text.table import Table
+from heedmap.diagnostics.trace.source import kernel_source
+from heedmap.engine.backends import open_device
+from heedmap.progress import SILENT, Reporter
+from heedmap.text.table import Table
 
 if TYPE_CHECKING:
-    from app.kernels.device import Device
-    from app.kernels.ladder import SquareProduct
-    from app.kernels.records import Dispatch
+    from heedmap.kernels.device import Device
+    from heedmap.kernels.ladder import SquareProduct
+    from heedmap.kernels.records import Dispatch
 
 _SMALLEST, _LARGEST = 128, 4096
 # What a submit should take at most. Far below the 2 s after which Windows resets a GPU, since
@@ -49,7 +49,7 @@ class Rung:
 
 def climb_ladder(reporter: Reporter = SILENT) -> list[Rung]:
     device = open_device()
-    from app.kernels.ladder import NAIVE, TILED  # Late, so that importing this loads no wgpu.
+    from heedmap.kernels.ladder import NAIVE, TILED  # Late, so that importing this loads no wgpu.
 
     product = _largest_product(device, reporter)
     expected = product.left @ product.right
@@ -100,7 +100,7 @@ def ladder_table(rungs: list[Rung]) -> Table:
 
 def _largest_product(device: "Device", reporter: Reporter) -> "SquareProduct":
     """Double the matrices for as long as the naive kernel would still be quick."""
-    from app.kernels.ladder import NAIVE, SquareProduct
+    from heedmap.kernels.ladder import NAIVE, SquareProduct
 
     product = SquareProduct(device, _SMALLEST)
     while product.size < _LARGEST:

@@ -5,12 +5,12 @@ from itertools import groupby
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.cpu.numpy_threads import copy_on_cores, map_on_cores
-from app.errors import Check, never_cancel
-from app.model.config import Config, LayerAttention
-from app.ops.attention import causal_weights
-from app.ops.batch import Outputs
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu.numpy_threads import copy_on_cores, map_on_cores
+from heedmap.errors import Check, never_cancel
+from heedmap.model.config import Config, LayerAttention
+from heedmap.ops.attention import causal_weights
+from heedmap.ops.batch import Outputs
 
 _WEIGHTS_AT_ONCE = 1 << 17  # stays in the processor's cache
 

@@ -9,18 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine import backward
-from app.engine.engine import Engine
-from app.engine.experiments import Base
-from app.engine.gradients import Objective, margin_targets, pad_ids
-from app.errors import Check
-from app.model.config import Config, Head
-from app.model.weights import Linear, Norm, Weights
-from app.ops.batch import Batch, Branch
-from app.ops.gradients import GradientJob, GradientOps
-from app.ops.protocol import Point, Rows
-from app.ops.sites import Write, knock_outs
+from heedmap.arrays import Floats
+from heedmap.engine import backward
+from heedmap.engine.engine import Engine
+from heedmap.engine.experiments import Base
+from heedmap.engine.gradients import Objective, margin_targets, pad_ids
+from heedmap.errors import Check
+from heedmap.model.config import Config, Head
+from heedmap.model.weights import Linear, Norm, Weights
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.gradients import GradientJob, GradientOps
+from heedmap.ops.protocol import Point, Rows
+from heedmap.ops.sites import Write, knock_outs
 
 
 @dataclass(frozen=True, eq=False)

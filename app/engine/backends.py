@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from app import recovery
-from app.cpu.numpy_backend import NumpyBackend
-from app.engine.engine import Engine
-from app.errors import CannotCompile, DeviceError, HeedmapError, InputError
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.hub import CPU_DEFAULT
-from app.model.matrix import Precision
-from app.naming import setting
-from app.ops.protocol import Backend
-from app.progress import SILENT, Reporter
+from heedmap import recovery
+from heedmap.cpu.numpy_backend import NumpyBackend
+from heedmap.engine.engine import Engine
+from heedmap.errors import CannotCompile, DeviceError, HeedmapError, InputError
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.hub import CPU_DEFAULT
+from heedmap.model.matrix import Precision
+from heedmap.naming import setting
+from heedmap.ops.protocol import Backend
+from heedmap.progress import SILENT, Reporter
 
 if TYPE_CHECKING:
-    from app.kernels.adapters import Adapter
-    from app.kernels.device import Device
+    from heedmap.kernels.adapters import Adapter
+    from heedmap.kernels.device import Device
 
 BackendChoice = Literal["auto", "wgsl", "cpu", "numpy"]
 
@@ -80,8 +80,8 @@ def open_on_cpu(config: Config, choice: BackendChoice, reporter: Reporter = SILE
 def open_compiled(config: Config, reporter: Reporter = SILENT) -> Backend:
     """The compiled CPU back end, or `CannotCompile` with the reason."""
     try:
-        from app.cpu.compiled.backend import CompiledBackend
-        from app.cpu.compiled.library import load_library
+        from heedmap.cpu.compiled.backend import CompiledBackend
+        from heedmap.cpu.compiled.library import load_library
 
         return CompiledBackend(config, load_library(reporter))
     except (ImportError, OSError) as error:
@@ -126,7 +126,7 @@ def _opened_device() -> "Device":
 
 def open_own_device() -> "Device":
     """The best adapter, opened anew."""
-    from app.kernels.device import Device
+    from heedmap.kernels.device import Device
 
     adapter = _best_adapter()
     if adapter is None:
@@ -139,7 +139,7 @@ def open_own_device() -> "Device":
 
 
 def _sound_device(precision: Precision, reporter: Reporter) -> "Device":
-    from app.engine.first_use import require_sound
+    from heedmap.engine.first_use import require_sound
 
     device = open_device()
     require_sound(device, precision, reporter)
@@ -147,8 +147,8 @@ def _sound_device(precision: Precision, reporter: Reporter) -> "Device":
 
 
 def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) -> Engine:
-    from app.kernels.backend import WgslBackend, unsupported
-    from app.kernels.device import OutOfMemoryError
+    from heedmap.kernels.backend import WgslBackend, unsupported
+    from heedmap.kernels.device import OutOfMemoryError
 
     if fault := unsupported(tensors.config):
         raise _UnsupportedShape(f"{fault} It needs {setting('backend cpu', 'the CPU')}.")
@@ -177,6 +177,6 @@ def _has_gpu() -> bool:
 
 
 def _best_adapter() -> "Adapter | None":
-    from app.kernels.adapters import list_adapters
+    from heedmap.kernels.adapters import list_adapters
 
     return next(iter(list_adapters()), None)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
-from app.model.config import Config
-from app.model.weights import Layer, Linear, Norm, Weights
-from app.ops.gradients import GradientJob, GradientOps
-from app.ops.protocol import Point, Rows
+from heedmap.model.config import Config
+from heedmap.model.weights import Layer, Linear, Norm, Weights
+from heedmap.ops.gradients import GradientJob, GradientOps
+from heedmap.ops.protocol import Point, Rows
 
 
 @dataclass(frozen=True)

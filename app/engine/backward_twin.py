@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.numpy_learner import NumpyLearner
-from app.engine import backward
-from app.engine.engine import Engine
-from app.engine.operation_check import OperationCheck, compare_point
-from app.engine.trainer import AdamW, Examples, Trainer
-from app.errors import Check
-from app.kernels.backend import WgslBackend
-from app.kernels.backward.learner import WgslLearner
-from app.kernels.records import files_at
-from app.model.checkpoint import Tensors
-from app.ops.gradients import NO_RIVAL, GradientJob, GradientOps, Place, Targets
-from app.ops.learning import Learner
-from app.ops.protocol import Point
+from heedmap.arrays import Floats
+from heedmap.cpu.numpy_learner import NumpyLearner
+from heedmap.engine import backward
+from heedmap.engine.engine import Engine
+from heedmap.engine.operation_check import OperationCheck, compare_point
+from heedmap.engine.trainer import AdamW, Examples, Trainer
+from heedmap.errors import Check
+from heedmap.kernels.backend import WgslBackend
+from heedmap.kernels.backward.learner import WgslLearner
+from heedmap.kernels.records import files_at
+from heedmap.model.checkpoint import Tensors
+from heedmap.ops.gradients import NO_RIVAL, GradientJob, GradientOps, Place, Targets
+from heedmap.ops.learning import Learner
+from heedmap.ops.protocol import Point
 
 # So large an epsilon keeps a gradient that is only rounding from moving its weight a whole step.
 _OPTIMISER = AdamW(epsilon=1e-3, weight_decay=0.5)

@@ -9,19 +9,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from app.engine.activations import Record
-from app.engine.pace import Pace
-from app.engine.transformer import forward
-from app.errors import Check, DeviceError, HeedmapError
-from app.model.checkpoint import Tensors
-from app.model.config import Head
-from app.model.matrix import Precision
-from app.model.weights import Weights, load_weights
-from app.naming import setting
-from app.ops.batch import Batch, Branch, Outputs
-from app.ops.protocol import Backend, Program
-from app.ops.sites import knock_outs
-from app.progress import SILENT, Reporter
+from heedmap.engine.activations import Record
+from heedmap.engine.pace import Pace
+from heedmap.engine.transformer import forward
+from heedmap.errors import Check, DeviceError, HeedmapError
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Head
+from heedmap.model.matrix import Precision
+from heedmap.model.weights import Weights, load_weights
+from heedmap.naming import setting
+from heedmap.ops.batch import Batch, Branch, Outputs
+from heedmap.ops.protocol import Backend, Program
+from heedmap.ops.sites import knock_outs
+from heedmap.progress import SILENT, Reporter
 
 OnReading = Callable[[int, int], None]
 """Told the work done and the work in all, while a sequence of several batches is read."""

@@ -7,13 +7,13 @@ from operator import attrgetter
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.engine import Engine, common_prefix
-from app.engine.generation import Choice, score_residual
-from app.errors import Check, never_cancel
-from app.model.config import Head
-from app.ops.batch import Batch, Branch, Scores
-from app.ops.sites import Site, Write, knock_outs
+from heedmap.arrays import Floats
+from heedmap.engine.engine import Engine, common_prefix
+from heedmap.engine.generation import Choice, score_residual
+from heedmap.errors import Check, never_cancel
+from heedmap.model.config import Head
+from heedmap.ops.batch import Batch, Branch, Scores
+from heedmap.ops.sites import Site, Write, knock_outs
 
 _GPU_IDLE_ROWS = 512  # so few leave a GPU partly idle, and cost less than another pass would
 

@@ -4,17 +4,17 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from app import __version__
-from app.engine.twin import Twin
-from app.errors import DeviceError
-from app.files import cache_folder
-from app.kernels.backend import WgslBackend
-from app.kernels.device import Device
-from app.kernels.source import WGSL_FOLDER
-from app.model.matrix import Precision
-from app.model.synthetic import SHAPES, RandomTensors
-from app.naming import setting
-from app.progress import SILENT, Reporter
+from heedmap import __version__
+from heedmap.engine.twin import Twin
+from heedmap.errors import DeviceError
+from heedmap.files import cache_folder
+from heedmap.kernels.backend import WgslBackend
+from heedmap.kernels.device import Device
+from heedmap.kernels.source import WGSL_FOLDER
+from heedmap.model.matrix import Precision
+from heedmap.model.synthetic import SHAPES, RandomTensors
+from heedmap.naming import setting
+from heedmap.progress import SILENT, Reporter
 
 _SHAPE = SHAPES["small-llama"] | {"model_type": "qwen2", "num_hidden_layers": 1}
 _PROMPT_LENGTH = 255  # The first step then reads one span of keys, and the second two.

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.activations import Activations
-from app.engine.engine import Engine, OnReading, common_prefix
-from app.engine.sampling import GREEDY, Sampler, Sampling
-from app.engine.step_queue import StepQueue
-from app.errors import Check, never_cancel
-from app.model.config import Head
-from app.ops.batch import Batch, Branch, Outputs, Scores
+from heedmap.arrays import Floats
+from heedmap.engine.activations import Activations
+from heedmap.engine.engine import Engine, OnReading, common_prefix
+from heedmap.engine.sampling import GREEDY, Sampler, Sampling
+from heedmap.engine.step_queue import StepQueue
+from heedmap.errors import Check, never_cancel
+from heedmap.model.config import Head
+from heedmap.ops.batch import Batch, Branch, Outputs, Scores
 
 TOP_CHOICES = 5
 # With the token before them they fill a tile of 64 rows, which costs about five decoding steps.

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from app.arrays import Bools, Floats, Ints
-from app.engine import backward
-from app.engine.engine import Engine
-from app.errors import Check, HeedmapError, never_cancel
-from app.model.config import Config, Head
-from app.ops.gradients import NO_RIVAL, GradientJob, Readings, Targets, require_known
+from heedmap.arrays import Bools, Floats, Ints
+from heedmap.engine import backward
+from heedmap.engine.engine import Engine
+from heedmap.errors import Check, HeedmapError, never_cancel
+from heedmap.model.config import Config, Head
+from heedmap.ops.gradients import NO_RIVAL, GradientJob, Readings, Targets, require_known
 
 GradientSite = Literal["resid_pre", "z", "mlp_out", "v"]
 """The sites of the forward pass, and the values that attention mixes."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
-from app.ops.protocol import Point
+from heedmap.arrays import Floats
+from heedmap.ops.protocol import Point
 
 TOLERANCE = 1e-3
 """Of an element's magnitude plus its row's root mean square: sums in another order stay below."""

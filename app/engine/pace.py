@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Iterable
 from statistics import median_high
 
-from app.model.config import Config
-from app.model.weights import count_weights
-from app.ops.batch import Batch, Branch
-from app.ops.protocol import Backend
+from heedmap.model.config import Config
+from heedmap.model.weights import count_weights
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.protocol import Backend
 
 _PASSES_REMEMBERED = 5
 _ATTENTION_COST = 2  # its multiplications take this many times as long as a matrix's

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
-from app.errors import InputError
-from app.naming import setting
+from heedmap.arrays import Floats
+from heedmap.errors import InputError
+from heedmap.naming import setting
 
 
 @dataclass(frozen=True)

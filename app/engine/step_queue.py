@@ -4,9 +4,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from app.engine.engine import Engine
-from app.errors import Check
-from app.ops.batch import LAST_CHOICE, Batch, Outputs
+from heedmap.engine.engine import Engine
+from heedmap.errors import Check
+from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs
 
 # A window holds the interpreter for about this long while it paints. It is also the most work
 # that is wasted when an answer ends.

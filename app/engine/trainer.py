@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.arrays import Bools, Floats, Ints
-from app.cpu.numpy_learner import NumpyLearner
-from app.engine import backward
-from app.engine.backends import BackendChoice, open_on_cpu, open_own_device, uses_gpu
-from app.errors import Check, InputError, never_cancel
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.parameters import NamedTensors as NamedTensors
-from app.model.parameters import load_parameters
-from app.model.weights import count_weights
-from app.naming import setting
-from app.ops.gradients import GradientJob, Targets
-from app.ops.learning import AdamW as AdamW
-from app.ops.learning import Learner, TensorGroup
-from app.progress import SILENT, Reporter
+from heedmap.arrays import Bools, Floats, Ints
+from heedmap.cpu.numpy_learner import NumpyLearner
+from heedmap.engine import backward
+from heedmap.engine.backends import BackendChoice, open_on_cpu, open_own_device, uses_gpu
+from heedmap.errors import Check, InputError, never_cancel
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.parameters import NamedTensors as NamedTensors
+from heedmap.model.parameters import load_parameters
+from heedmap.model.weights import count_weights
+from heedmap.naming import setting
+from heedmap.ops.gradients import GradientJob, Targets
+from heedmap.ops.learning import AdamW as AdamW
+from heedmap.ops.learning import Learner, TensorGroup
+from heedmap.progress import SILENT, Reporter
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def open_trainer(
     With `auto`, on the GPU if there is a sound one that can run this shape.
     """
     if choice == "wgsl" or (choice == "auto" and uses_gpu(choice, reporter)):
-        from app.kernels.backend import unsupported
+        from heedmap.kernels.backend import unsupported
 
         fault = unsupported(tensors.config)
         if not fault:
@@ -170,8 +170,8 @@ def open_trainer(
 
 
 def _open_on_wgsl(tensors: Tensors, optimiser: AdamW, reporter: Reporter) -> Trainer:
-    from app.engine.first_use import require_sound
-    from app.kernels.backend import WgslBackend
+    from heedmap.engine.first_use import require_sound
+    from heedmap.kernels.backend import WgslBackend
 
     # A device serves one thread, and a model may be running on the shared one.
     device = open_own_device()

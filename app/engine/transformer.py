@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from app.model.config import Config
-from app.model.weights import Linear, Norm, Weights
-from app.ops.batch import Batch
-from app.ops.protocol import Ops, Point, Rows
-from app.ops.sites import Site
+from heedmap.model.config import Config
+from heedmap.model.weights import Linear, Norm, Weights
+from heedmap.ops.batch import Batch
+from heedmap.ops.protocol import Ops, Point, Rows
+from heedmap.ops.sites import Site
 
 
 def forward(

@@ -6,24 +6,24 @@ from typing import Any, get_args
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.numpy_backend import NumpyBackend
-from app.engine.backward_twin import compare_gradients
-from app.engine.engine import Engine
-from app.engine.generation import TOP_CHOICES
-from app.engine.operation_check import OperationCheck, compare_point, until_mismatch
-from app.kernels.backend import WgslBackend
-from app.kernels.device import Device
-from app.kernels.pooling import AttentionPooler
-from app.kernels.records import files_at
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.matrix import Precision
-from app.ops.attention import CellGrid, causal_weights
-from app.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
-from app.ops.protocol import Backend, Ops, Point
-from app.ops.sites import Site, Write, knock_outs
-from app.progress import SILENT, Reporter
+from heedmap.arrays import Floats
+from heedmap.cpu.numpy_backend import NumpyBackend
+from heedmap.engine.backward_twin import compare_gradients
+from heedmap.engine.engine import Engine
+from heedmap.engine.generation import TOP_CHOICES
+from heedmap.engine.operation_check import OperationCheck, compare_point, until_mismatch
+from heedmap.kernels.backend import WgslBackend
+from heedmap.kernels.device import Device
+from heedmap.kernels.pooling import AttentionPooler
+from heedmap.kernels.records import files_at
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.matrix import Precision
+from heedmap.ops.attention import CellGrid, causal_weights
+from heedmap.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
+from heedmap.ops.protocol import Backend, Ops, Point
+from heedmap.ops.sites import Site, Write, knock_outs
+from heedmap.progress import SILENT, Reporter
 
 _LOGARITHMS = (
     "score",

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from app.figures.text import drawable, text_width
+from heedmap.figures.text import drawable, text_width
 
 LABEL_SIZE = 11
 LINE = 12.5  # the room that a label needs across its reading direction

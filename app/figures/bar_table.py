@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from app.figures.text import RIGHT, draw_whole, text_width
-from app.figures.theme import Theme
-from app.text.wording import signed
+from heedmap.figures.text import RIGHT, draw_whole, text_width
+from heedmap.figures.theme import Theme
+from heedmap.text.wording import signed
 
 _ROW, _HEADER, _GAP = 19, 18, 10
 _SIZE = 12

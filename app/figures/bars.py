@@ -7,8 +7,8 @@ from functools import cached_property
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.figures.text import RIGHT, draw_text, text_width
-from app.figures.theme import Theme, faded
+from heedmap.figures.text import RIGHT, draw_text, text_width
+from heedmap.figures.theme import Theme, faded
 
 ROW_HEIGHT = 24
 HEADER_HEIGHT = 18

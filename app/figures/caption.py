@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from app.figures.of_attention import spreads_thin, token_label
-from app.figures.page import Band, text_band
-from app.figures.prose import Prose
-from app.figures.view import View
-from app.runs.run import Run
-from app.text.wording import counted, head_names, label, percent, shorten
+from heedmap.figures.of_attention import spreads_thin, token_label
+from heedmap.figures.page import Band, text_band
+from heedmap.figures.prose import Prose
+from heedmap.figures.view import View
+from heedmap.runs.run import Run
+from heedmap.text.wording import counted, head_names, label, percent, shorten
 
 _LONGEST_QUOTE = 260  # characters of a prompt that is only there for context
 

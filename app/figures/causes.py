@@ -7,9 +7,9 @@ from functools import cached_property
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.figures.bars import HEADER_HEIGHT, ROW_HEIGHT
-from app.figures.text import RIGHT, draw_text, text_width
-from app.figures.theme import Theme, faded
+from heedmap.figures.bars import HEADER_HEIGHT, ROW_HEIGHT
+from heedmap.figures.text import RIGHT, draw_text, text_width
+from heedmap.figures.theme import Theme, faded
 
 _NAME, _SMALL = 14, 11
 _SHORTEST_TRACK = 70

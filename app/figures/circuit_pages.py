@@ -1,22 +1,22 @@
 """The pages of a margin by layer, of one cell, and of patches."""
 
-from app.errors import InputError
-from app.figures import of_layers, of_patching
-from app.figures.caption import caption, context_bands
-from app.figures.of_cell import cell_bands, chosen_cell
-from app.figures.page import Band, Page, fixed_band, text_band
-from app.figures.prose import Prose
-from app.figures.view import PageName, View
-from app.figures.waterfall import Waterfall
-from app.measurements.circuits.direct import SplitMargin
-from app.measurements.circuits.inspection import promotion_at
-from app.measurements.circuits.patching import patches_of
-from app.measurements.circuits.patching_report import margins_sentence
-from app.measurements.circuits.question import subject
-from app.naming import setting
-from app.runs.comparison import Comparison
-from app.runs.run import Run
-from app.text.wording import quoted
+from heedmap.errors import InputError
+from heedmap.figures import of_layers, of_patching
+from heedmap.figures.caption import caption, context_bands
+from heedmap.figures.of_cell import cell_bands, chosen_cell
+from heedmap.figures.page import Band, Page, fixed_band, text_band
+from heedmap.figures.prose import Prose
+from heedmap.figures.view import PageName, View
+from heedmap.figures.waterfall import Waterfall
+from heedmap.measurements.circuits.direct import SplitMargin
+from heedmap.measurements.circuits.inspection import promotion_at
+from heedmap.measurements.circuits.patching import patches_of
+from heedmap.measurements.circuits.patching_report import margins_sentence
+from heedmap.measurements.circuits.question import subject
+from heedmap.naming import setting
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run
+from heedmap.text.wording import quoted
 
 _ROWS = 16
 

@@ -3,10 +3,10 @@
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
-from app.figures.raster import fill_cells, is_vector, to_image
-from app.figures.scale import Scale
-from app.figures.text import draw_upward, draw_whole, text_width
-from app.figures.theme import Theme
+from heedmap.figures.raster import fill_cells, is_vector, to_image
+from heedmap.figures.scale import Scale
+from heedmap.figures.text import draw_upward, draw_whole, text_width
+from heedmap.figures.theme import Theme
 
 COLOUR_BAR_WIDTH = 74
 _STEPS = 128

@@ -8,9 +8,9 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
-from app.arrays import Floats
-from app.figures.text import CENTRE, RIGHT, draw_text, text_width
-from app.figures.theme import Theme, faded
+from heedmap.arrays import Floats
+from heedmap.figures.text import CENTRE, RIGHT, draw_text, text_width
+from heedmap.figures.theme import Theme, faded
 
 LEFT_MARGIN, RIGHT_MARGIN = 34, 14
 _HEADING, _BELOW, _GAP = 26, 22, 12

@@ -10,14 +10,14 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.arrays import Bytes
-from app.attention.maps import Block, Viewport
-from app.figures.axis import LABEL_SIZE, LINE, Axis
-from app.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
-from app.figures.raster import density, fill_cells, is_vector, resample, to_image
-from app.figures.scale import Scale, ink_on
-from app.figures.text import CENTRE, RIGHT, draw_text, draw_upward, draw_whole, text_width
-from app.figures.theme import Theme, faded
+from heedmap.arrays import Bytes
+from heedmap.attention.maps import Block, Viewport
+from heedmap.figures.axis import LABEL_SIZE, LINE, Axis
+from heedmap.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
+from heedmap.figures.raster import density, fill_cells, is_vector, resample, to_image
+from heedmap.figures.scale import Scale, ink_on
+from heedmap.figures.text import CENTRE, RIGHT, draw_text, draw_upward, draw_whole, text_width
+from heedmap.figures.theme import Theme, faded
 
 _TITLE = 26
 _AXIS_NAME = 17

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 import regex
 
-from app.arrays import Floats, Ints
-from app.attention.gradient import AttentionGradient
-from app.attention.maps import AttentionPlane, Block, shown_tokens
-from app.figures.axis import Axis, with_positions
-from app.figures.bars import Bar, Bars
-from app.figures.grid import Grid
-from app.figures.scale import Scale, signed_scale
-from app.figures.view import View
-from app.measurements.circuits.mattered import WeighAttention
-from app.runs.removals import tokens_of
-from app.runs.run import Run
-from app.text.wording import label, percent, shorten
+from heedmap.arrays import Floats, Ints
+from heedmap.attention.gradient import AttentionGradient
+from heedmap.attention.maps import AttentionPlane, Block, shown_tokens
+from heedmap.figures.axis import Axis, with_positions
+from heedmap.figures.bars import Bar, Bars
+from heedmap.figures.grid import Grid
+from heedmap.figures.scale import Scale, signed_scale
+from heedmap.figures.view import View
+from heedmap.measurements.circuits.mattered import WeighAttention
+from heedmap.runs.removals import tokens_of
+from heedmap.runs.run import Run
+from heedmap.text.wording import label, percent, shorten
 
 READER, READ = "while it reads this…", "…it looks back at this"
 _LETTERS = regex.compile(r"\p{WB=ALetter}+")

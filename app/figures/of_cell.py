@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.attention.cell import Cell, CellAnatomy, dissect
-from app.attention.maps import reading
-from app.figures.axis import with_positions
-from app.figures.bar_table import BarColumn, BarTable
-from app.figures.of_attention import most_read, token_label
-from app.figures.page import Band, fixed_band, text_band
-from app.figures.prose import Prose
-from app.figures.scale import share
-from app.figures.vectors import Vectors
-from app.figures.view import View
-from app.measurements.circuits.inspection import Promotion, explain_cell, promotion_at
-from app.runs.run import Run
-from app.text.wording import spaced_label
+from heedmap.attention.cell import Cell, CellAnatomy, dissect
+from heedmap.attention.maps import reading
+from heedmap.figures.axis import with_positions
+from heedmap.figures.bar_table import BarColumn, BarTable
+from heedmap.figures.of_attention import most_read, token_label
+from heedmap.figures.page import Band, fixed_band, text_band
+from heedmap.figures.prose import Prose
+from heedmap.figures.scale import share
+from heedmap.figures.vectors import Vectors
+from heedmap.figures.view import View
+from heedmap.measurements.circuits.inspection import Promotion, explain_cell, promotion_at
+from heedmap.runs.run import Run
+from heedmap.text.wording import spaced_label
 
 _NARROW = 480
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.arrays import Floats
-from app.attention.aligned_maps import Aligned, DifferencePlane
-from app.attention.maps import GAP, Block, Plane
-from app.figures.atlas import Atlas
-from app.figures.axis import Axis
-from app.figures.bars import Bar, Bars
-from app.figures.grid import Grid
-from app.figures.of_attention import (
+from heedmap.arrays import Floats
+from heedmap.attention.aligned_maps import Aligned, DifferencePlane
+from heedmap.attention.maps import GAP, Block, Plane
+from heedmap.figures.atlas import Atlas
+from heedmap.figures.axis import Axis
+from heedmap.figures.bars import Bar, Bars
+from heedmap.figures.grid import Grid
+from heedmap.figures.of_attention import (
     READ,
     READER,
     attention_name,
@@ -23,13 +23,13 @@ from app.figures.of_attention import (
     token_label,
     with_selection,
 )
-from app.figures.prose import Tint
-from app.figures.scale import Scale
-from app.figures.view import View
-from app.measurements.comparison_verdict import ComparisonVerdict
-from app.runs.comparison import Comparison, shifts
-from app.text.tokenizer import Token
-from app.text.wording import nats
+from heedmap.figures.prose import Tint
+from heedmap.figures.scale import Scale
+from heedmap.figures.view import View
+from heedmap.measurements.comparison_verdict import ComparisonVerdict
+from heedmap.runs.comparison import Comparison, shifts
+from heedmap.text.tokenizer import Token
+from heedmap.text.wording import nats
 
 _SWAP = " → "
 _SIDES = ("side_a", "side_b")

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
-from app.errors import InputError
-from app.figures.caption import caption
-from app.figures.of_finding import Attributions, attributions_along, attributions_of, cause_bars
-from app.figures.page import Band, Page, fixed_band, text_band
-from app.figures.prose import Prose, paint_outline, paint_underline
-from app.figures.ribbons import Ribbon, paint_ribbons
-from app.figures.text import draw_text
-from app.figures.theme import Theme
-from app.figures.view import View
-from app.measurements.why import sentences
-from app.measurements.why.answer_words import AnswerWord
-from app.measurements.why.finding import Finding
-from app.measurements.why.question import WhyQuestion
-from app.measurements.why.result import Why
-from app.runs.run import Run
-from app.text.conversation import Conversation
+from heedmap.errors import InputError
+from heedmap.figures.caption import caption
+from heedmap.figures.of_finding import Attributions, attributions_along, attributions_of, cause_bars
+from heedmap.figures.page import Band, Page, fixed_band, text_band
+from heedmap.figures.prose import Prose, paint_outline, paint_underline
+from heedmap.figures.ribbons import Ribbon, paint_ribbons
+from heedmap.figures.text import draw_text
+from heedmap.figures.theme import Theme
+from heedmap.figures.view import View
+from heedmap.measurements.why import sentences
+from heedmap.measurements.why.answer_words import AnswerWord
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.measurements.why.result import Why
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation
 
 _HEADING, _GAP = 18, 20
 _MOST_BARS = 6

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from app.figures.causes import CauseBar, CauseBars
-from app.figures.prose import Tint
-from app.measurements.why import sentences
-from app.measurements.why.answer_words import AnswerWord
-from app.measurements.why.decisions import MOST_CAUSES, Link
-from app.measurements.why.finding import Finding, WordFinding
-from app.measurements.why.result import PromptWord
-from app.text.conversation import Span
-from app.text.wording import label, quoted
+from heedmap.figures.causes import CauseBar, CauseBars
+from heedmap.figures.prose import Tint
+from heedmap.measurements.why import sentences
+from heedmap.measurements.why.answer_words import AnswerWord
+from heedmap.measurements.why.decisions import MOST_CAUSES, Link
+from heedmap.measurements.why.finding import Finding, WordFinding
+from heedmap.measurements.why.result import PromptWord
+from heedmap.text.conversation import Span
+from heedmap.text.wording import label, quoted
 
 _RERUN = "✓ rerun"
 _FAINTEST_TINT = 0.04

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Bools, Floats
-from app.attention.thumbnails import Thumbnails
-from app.figures.atlas import THUMBNAIL_SCALE, Atlas
-from app.figures.of_attention import marked_columns, ranked
-from app.figures.scale import Scale, nats_scale, signed_scale
-from app.figures.view import View
-from app.measurements.circuits.direct import SplitMargin
-from app.measurements.circuits.effects import WeighHeads
-from app.measurements.circuits.question import subject
-from app.measurements.heads import BADGE_SCORES, HEADS, ROLES, badges
-from app.runs.run import Run
-from app.text.wording import quoted, signed
+from heedmap.arrays import Bools, Floats
+from heedmap.attention.thumbnails import Thumbnails
+from heedmap.figures.atlas import THUMBNAIL_SCALE, Atlas
+from heedmap.figures.of_attention import marked_columns, ranked
+from heedmap.figures.scale import Scale, nats_scale, signed_scale
+from heedmap.figures.view import View
+from heedmap.measurements.circuits.direct import SplitMargin
+from heedmap.measurements.circuits.effects import WeighHeads
+from heedmap.measurements.circuits.question import subject
+from heedmap.measurements.heads import BADGE_SCORES, HEADS, ROLES, badges
+from heedmap.runs.run import Run
+from heedmap.text.wording import quoted, signed
 
 BADGE_KEY = "badges: P previous-token, D duplicate-token, I induction, S sink"
 

@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from app.attention.maps import Block
-from app.figures.axis import Axis
-from app.figures.grid import Grid
-from app.figures.of_attention import token_label
-from app.figures.of_steering import answer_axis
-from app.figures.scale import Scale, share
-from app.figures.view import View
-from app.figures.waterfall import Waterfall
-from app.measurements.circuits.direct import SplitMargin, by_block, starting_margin
-from app.measurements.lens import LENS, by_layer
-from app.runs.run import Run
-from app.text.wording import label, shorten, signed
+from heedmap.attention.maps import Block
+from heedmap.figures.axis import Axis
+from heedmap.figures.grid import Grid
+from heedmap.figures.of_attention import token_label
+from heedmap.figures.of_steering import answer_axis
+from heedmap.figures.scale import Scale, share
+from heedmap.figures.view import View
+from heedmap.figures.waterfall import Waterfall
+from heedmap.measurements.circuits.direct import SplitMargin, by_block, starting_margin
+from heedmap.measurements.lens import LENS, by_layer
+from heedmap.runs.run import Run
+from heedmap.text.wording import label, shorten, signed
 
 _CHANCE = Scale("chance", "attention", 1)
 _RANKS = ("first", "second", "third")

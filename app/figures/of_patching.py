@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.arrays import Floats
-from app.attention.maps import Block
-from app.figures.atlas import Atlas
-from app.figures.axis import Axis, with_positions
-from app.figures.bar_table import BarColumn, BarTable
-from app.figures.grid import Grid
-from app.figures.scale import Scale, share, signed_scale
-from app.measurements.circuits.patching import Patches, PatchGrid
-from app.measurements.circuits.patching_report import next_tokens, pair_label, restored_text
-from app.text.wording import spaced_label
+from heedmap.arrays import Floats
+from heedmap.attention.maps import Block
+from heedmap.figures.atlas import Atlas
+from heedmap.figures.axis import Axis, with_positions
+from heedmap.figures.bar_table import BarColumn, BarTable
+from heedmap.figures.grid import Grid
+from heedmap.figures.scale import Scale, share, signed_scale
+from heedmap.measurements.circuits.patching import Patches, PatchGrid
+from heedmap.measurements.circuits.patching_report import next_tokens, pair_label, restored_text
+from heedmap.text.wording import spaced_label
 
 _TOKENS = 4
 

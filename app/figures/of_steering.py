@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from app.attention.maps import Block
-from app.figures.axis import Axis
-from app.figures.bars import Bar, Bars
-from app.figures.grid import Grid
-from app.figures.of_attention import token_label
-from app.figures.prose import Tint
-from app.figures.scale import nats_scale
-from app.figures.view import View
-from app.measurements.ranking import Ranked, Ranking
-from app.runs.run import Run
-from app.text.wording import nats, percent
+from heedmap.attention.maps import Block
+from heedmap.figures.axis import Axis
+from heedmap.figures.bars import Bar, Bars
+from heedmap.figures.grid import Grid
+from heedmap.figures.of_attention import token_label
+from heedmap.figures.prose import Tint
+from heedmap.figures.scale import nats_scale
+from heedmap.figures.view import View
+from heedmap.measurements.ranking import Ranked, Ranking
+from heedmap.runs.run import Run
+from heedmap.text.wording import nats, percent
 
 _STRENGTH = {"strong": 1.0, "weak": 0.6, "unclear": 0.28, None: 0.0}
 

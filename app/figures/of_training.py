@@ -7,20 +7,20 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.arrays import Floats
-from app.attention.maps import Block
-from app.figures.axis import Axis
-from app.figures.curves import Chart, Curve, Curves
-from app.figures.grid import Grid
-from app.figures.of_attention import READ, READER
-from app.figures.page import Band, Page
-from app.figures.raster import to_image
-from app.figures.scale import Scale
-from app.figures.text import CENTRE, RIGHT, draw_text
-from app.figures.theme import Theme
-from app.model.config import Head
-from app.text.wording import label
-from app.training.history import History, Points
+from heedmap.arrays import Floats
+from heedmap.attention.maps import Block
+from heedmap.figures.axis import Axis
+from heedmap.figures.curves import Chart, Curve, Curves
+from heedmap.figures.grid import Grid
+from heedmap.figures.of_attention import READ, READER
+from heedmap.figures.page import Band, Page
+from heedmap.figures.raster import to_image
+from heedmap.figures.scale import Scale
+from heedmap.figures.text import CENTRE, RIGHT, draw_text
+from heedmap.figures.theme import Theme
+from heedmap.model.config import Head
+from heedmap.text.wording import label
+from heedmap.training.history import History, Points
 
 _MOST_POINTS = 200
 _SCALE = Scale("attention", "attention", 1, root=True)

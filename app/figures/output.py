@@ -21,14 +21,14 @@ from PySide6.QtGui import (
 )
 from PySide6.QtSvg import QSvgGenerator
 
-from app.attention.maps import Target
-from app.errors import HeedmapError, InputError
-from app.figures.page import Page
-from app.figures.pages import Figure, build_page
-from app.figures.paper import Paper
-from app.figures.theme import DARK, LIGHT
-from app.files import atomic_write
-from app.progress import SILENT, Reporter
+from heedmap.attention.maps import Target
+from heedmap.errors import HeedmapError, InputError
+from heedmap.figures.page import Page
+from heedmap.figures.pages import Figure, build_page
+from heedmap.figures.paper import Paper
+from heedmap.figures.theme import DARK, LIGHT
+from heedmap.files import atomic_write
+from heedmap.progress import SILENT, Reporter
 
 IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
 _PIXELS_PER_INCH = 96  # logical ones

@@ -7,8 +7,8 @@ from typing import Protocol
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
-from app.figures.prose import Prose
-from app.figures.theme import Theme
+from heedmap.figures.prose import Prose
+from heedmap.figures.theme import Theme
 
 _GAP = 10
 _SQUEEZED = 0.5  # of its natural height: the least that a stretching band is given

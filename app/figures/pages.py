@@ -5,30 +5,30 @@ from itertools import zip_longest
 
 import numpy as np
 
-from app.attention.aligned_maps import align, head_changes
-from app.attention.maps import GAP, Target, reading, render
-from app.attention.thumbnails import ThumbnailBuilder, Thumbnails
-from app.errors import Check, InputError, never_cancel
-from app.figures import of_attention, of_comparison, of_heads, of_layers, of_steering
-from app.figures.atlas import Atlas
-from app.figures.caption import attention_notes, caption, context_bands
-from app.figures.circuit_pages import cell_page, margin_page, patch_page
-from app.figures.grid import Grid
-from app.figures.of_conversation import conversation_page
-from app.figures.page import Band, Page, Part, fixed_band, text_band
-from app.figures.prose import Prose, Tint
-from app.figures.view import PageName, View
-from app.measurements.circuits.direct import SplitMargin
-from app.measurements.circuits.mattered import WeighAttention
-from app.measurements.circuits.question import subject
-from app.measurements.comparison_verdict import ComparisonVerdict
-from app.measurements.lens import LENS
-from app.measurements.ranking import explain, rank
-from app.naming import setting
-from app.runs.answering import last
-from app.runs.comparison import Comparison
-from app.runs.run import Run
-from app.text.wording import nats
+from heedmap.attention.aligned_maps import align, head_changes
+from heedmap.attention.maps import GAP, Target, reading, render
+from heedmap.attention.thumbnails import ThumbnailBuilder, Thumbnails
+from heedmap.errors import Check, InputError, never_cancel
+from heedmap.figures import of_attention, of_comparison, of_heads, of_layers, of_steering
+from heedmap.figures.atlas import Atlas
+from heedmap.figures.caption import attention_notes, caption, context_bands
+from heedmap.figures.circuit_pages import cell_page, margin_page, patch_page
+from heedmap.figures.grid import Grid
+from heedmap.figures.of_conversation import conversation_page
+from heedmap.figures.page import Band, Page, Part, fixed_band, text_band
+from heedmap.figures.prose import Prose, Tint
+from heedmap.figures.view import PageName, View
+from heedmap.measurements.circuits.direct import SplitMargin
+from heedmap.measurements.circuits.mattered import WeighAttention
+from heedmap.measurements.circuits.question import subject
+from heedmap.measurements.comparison_verdict import ComparisonVerdict
+from heedmap.measurements.lens import LENS
+from heedmap.measurements.ranking import explain, rank
+from heedmap.naming import setting
+from heedmap.runs.answering import last
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run
+from heedmap.text.wording import nats
 
 _MOST_BARS = 16
 _NARROW = 560  # below it, what stands side by side goes one above the other

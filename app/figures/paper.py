@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from app.errors import InputError
+from heedmap.errors import InputError
 
 Ground = Literal["light", "dark", "transparent"]
 Colours = Literal["viridis", "blue"]  # of attention

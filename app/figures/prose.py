@@ -8,15 +8,15 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTextLayout, QTextOption
 
-from app.figures.text import draw_text, font
-from app.figures.text_lines import (
+from heedmap.figures.text import draw_text, font
+from heedmap.figures.text_lines import (
     has_endless_word,
     has_right_to_left,
     line_boxes,
     spelled_out,
     utf16_offsets,
 )
-from app.figures.theme import Theme, faded
+from heedmap.figures.theme import Theme, faded
 
 
 class Tint(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QImage, QPaintEngine, QPainter
 
-from app.arrays import Bytes
-from app.figures.scale import Pixels
+from heedmap.arrays import Bytes
+from heedmap.figures.scale import Pixels
 
 _VECTOR_DENSITY = 4.0  # pixels to a logical pixel, for images inside SVG and PDF
 _OVERLAP = 0.6  # logical pixels

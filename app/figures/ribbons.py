@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath, QPen
 
-from app.figures.theme import Theme, faded
+from heedmap.figures.theme import Theme, faded
 
 _WIDEST, _THINNEST = 12.0, 2.0
 _GAP = 1.0  # between ribbons where they land

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pyqtgraph import colormap
 from PySide6.QtGui import QColor
 
-from app.arrays import Bytes, Floats
-from app.figures.theme import Theme
-from app.text.wording import nats, signed
+from heedmap.arrays import Bytes, Floats
+from heedmap.figures.theme import Theme
+from heedmap.text.wording import nats, signed
 
 Ramp = Literal["steering", "attention", "difference", "signed"]
 Pixels = NDArray[np.uint32]  # 0xAARRGGBB

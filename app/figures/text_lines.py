@@ -8,7 +8,7 @@ import regex
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QTextLayout, QTextLine
 
-from app.figures.text import drawable
+from heedmap.figures.text import drawable
 
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 _UNBROKEN = regex.compile(r"(?<!\S)\S{2000}")

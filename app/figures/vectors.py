@@ -7,10 +7,10 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
-from app.arrays import Floats
-from app.figures.text import CENTRE, RIGHT, draw_text, draw_whole
-from app.figures.theme import Theme
-from app.text.wording import signed
+from heedmap.arrays import Floats
+from heedmap.figures.text import CENTRE, RIGHT, draw_text, draw_whole
+from heedmap.figures.theme import Theme
+from heedmap.text.wording import signed
 
 _NAMES, _RANGE, _FOOT = 74, 38, 15
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from app.attention.maps import Target, Viewport
-from app.measurements.circuits.question import MarginQuestion
-from app.runs.results import HeadRole, Removal
-from app.runs.run import Run
-from app.text.conversation import Spans
+from heedmap.attention.maps import Target, Viewport
+from heedmap.measurements.circuits.question import MarginQuestion
+from heedmap.runs.results import HeadRole, Removal
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Spans
 
 RunPage = Literal["why", "heads", "head", "cell", "steering", "layers", "lens"]
 ComparisonPage = Literal["compare", "patch", "patch:residual", "patch:heads"]

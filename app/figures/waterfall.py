@@ -8,10 +8,10 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.arrays import Floats
-from app.figures.text import CENTRE, RIGHT, draw_text, draw_whole, text_width
-from app.figures.theme import Theme
-from app.text.wording import signed
+from heedmap.arrays import Floats
+from heedmap.figures.text import CENTRE, RIGHT, draw_text, draw_whole, text_width
+from heedmap.figures.theme import Theme
+from heedmap.text.wording import signed
 
 _LEFT, _TOP, _FOOT, _NUMBER, _GUESS = 34, 20, 32, 52, 118
 _BLOCKS = ("attention", "feed-forward")

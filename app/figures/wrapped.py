@@ -5,7 +5,7 @@ from functools import lru_cache
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QTextLayout, QTextOption
 
-from app.figures.text import draw_text, drawable, font
+from heedmap.figures.text import draw_text, drawable, font
 
 LEADING = 1.36  # a line's height, in font sizes
 _NARROWEST_LETTER = 2  # pixels

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.resident import Norm
-from app.kernels.scratch import Rows, Scratch
-from app.kernels.state import DeviceState
-from app.kernels.tables import Shape
-from app.model.config import TOKEN_LIMIT
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.resident import Norm
+from heedmap.kernels.scratch import Rows, Scratch
+from heedmap.kernels.state import DeviceState
+from heedmap.kernels.tables import Shape
+from heedmap.model.config import TOKEN_LIMIT
 
 _QUERY_TILE = 64  # as in attend_batch.wgsl
 _SPAN = 256  # as in attend_step.wgsl

@@ -2,26 +2,26 @@
 
 from collections.abc import Callable, Iterator
 
-from app.arrays import Floats
-from app.errors import Check, InputError
-from app.kernels import encoding_ahead
-from app.kernels.backward.learner import WgslLearner
-from app.kernels.backward.plans import Planner
-from app.kernels.device import Device
-from app.kernels.plan import Plan
-from app.kernels.resident import Linear, Norm, upload_linear
-from app.kernels.scratch import Scratch
-from app.kernels.stages import submit_flops
-from app.kernels.state import DeviceState
-from app.kernels.tables import Shape
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.matrix import Matrix, Precision
-from app.model.weights import packed_bytes
-from app.naming import setting
-from app.ops.batch import Batch, Outputs
-from app.ops.gradients import GradientJob, GradientProgram, Readings
-from app.ops.protocol import Point, Program
+from heedmap.arrays import Floats
+from heedmap.errors import Check, InputError
+from heedmap.kernels import encoding_ahead
+from heedmap.kernels.backward.learner import WgslLearner
+from heedmap.kernels.backward.plans import Planner
+from heedmap.kernels.device import Device
+from heedmap.kernels.plan import Plan
+from heedmap.kernels.resident import Linear, Norm, upload_linear
+from heedmap.kernels.scratch import Scratch
+from heedmap.kernels.stages import submit_flops
+from heedmap.kernels.state import DeviceState
+from heedmap.kernels.tables import Shape
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.matrix import Matrix, Precision
+from heedmap.model.weights import packed_bytes
+from heedmap.naming import setting
+from heedmap.ops.batch import Batch, Outputs
+from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
+from heedmap.ops.protocol import Point, Program
 
 _MOST_PLANS = 128
 _LARGEST_HEAD = 256

@@ -10,15 +10,15 @@ import numpy as np
 import wgpu  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from app.arrays import Bytes
-from app.kernels import native
-from app.kernels.adapters import Adapter
-from app.kernels.failures import OutOfMemoryError as OutOfMemoryError
-from app.kernels.failures import explained
-from app.kernels.readback import Pending, Staging
-from app.kernels.records import BufferView, Dispatch, Kernel
-from app.kernels.source import Constants, Sources, find_bindings, find_params
-from app.naming import setting
+from heedmap.arrays import Bytes
+from heedmap.kernels import native
+from heedmap.kernels.adapters import Adapter
+from heedmap.kernels.failures import OutOfMemoryError as OutOfMemoryError
+from heedmap.kernels.failures import explained
+from heedmap.kernels.readback import Pending, Staging
+from heedmap.kernels.records import BufferView, Dispatch, Kernel
+from heedmap.kernels.source import Constants, Sources, find_bindings, find_params
+from heedmap.naming import setting
 
 # What WebGPU promises on every adapter, of the limits that compute work can meet.
 DEFAULT_LIMITS: dict[str, int | None] = {

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import wgpu  # type: ignore[import-untyped]
 
-from app.kernels import native
-from app.kernels.records import Dispatch
+from heedmap.kernels import native
+from heedmap.kernels.records import Dispatch
 
 _PROGRAM = Path(__file__).with_name("encoder.ll")
 _AT_ONCE = 4  # The thread needs the lock once for so many buffers.
@@ -66,7 +66,7 @@ def _compile() -> Callable[..., None] | None:
     try:
         from llvmlite import binding as llvm
 
-        from app.cpu.compiled.target import host_target
+        from heedmap.cpu.compiled.target import host_target
 
         llvm.check_jit_execution()
     except (ImportError, OSError):

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import wgpu  # type: ignore[import-untyped]
 
-from app.errors import DeviceError
-from app.naming import setting
+from heedmap.errors import DeviceError
+from heedmap.naming import setting
 
 
 class OutOfMemoryError(DeviceError):

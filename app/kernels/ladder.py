@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.arrays import Floats
-from app.kernels.device import Device
-from app.kernels.multiply import multiply
-from app.kernels.records import Dispatch
-from app.kernels.resident import upload_linear
-from app.kernels.scratch import Rows, Scratch
-from app.model.matrix import make_matrix
+from heedmap.arrays import Floats
+from heedmap.kernels.device import Device
+from heedmap.kernels.multiply import multiply
+from heedmap.kernels.records import Dispatch
+from heedmap.kernels.resident import upload_linear
+from heedmap.kernels.scratch import Rows, Scratch
+from heedmap.model.matrix import make_matrix
 
 NAIVE = "ladder/naive.wgsl"
 TILED = "ladder/tiled.wgsl"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.resident import Linear, Norm, Slab
-from app.kernels.scratch import TILE, Rows, Scratch
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.resident import Linear, Norm, Slab
+from heedmap.kernels.scratch import TILE, Rows, Scratch
 
 Epilogue = Literal["store", "add", "gelu", "gelu_exact", "swiglu", "geglu"]
 

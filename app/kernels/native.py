@@ -15,7 +15,7 @@ import numpy as np
 import wgpu  # type: ignore[import-untyped]
 from wgpu.backends.wgpu_native import _api, lib_path  # type: ignore[import-untyped]
 
-from app.arrays import Bytes
+from heedmap.arrays import Bytes
 
 ffi, lib, libf = _api.ffi, _api.lib, _api.libf  # libf raises the errors that wgpu reports
 

@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.arrays import Floats
-from app.errors import Check
-from app.kernels.encoding_ahead import CommandStock
-from app.kernels.readback import Pending
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.scoring import unpack_scores
-from app.kernels.scratch import Rows, Scratch
-from app.kernels.stages import Stage, collect, cut_into_stages
-from app.kernels.state import DeviceState
-from app.kernels.tables import Shape
-from app.kernels.wgsl_ops import WgslOps
-from app.ops.batch import Batch, Outputs
-from app.ops.protocol import Point, Program
+from heedmap.arrays import Floats
+from heedmap.errors import Check
+from heedmap.kernels.encoding_ahead import CommandStock
+from heedmap.kernels.readback import Pending
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.scoring import unpack_scores
+from heedmap.kernels.scratch import Rows, Scratch
+from heedmap.kernels.stages import Stage, collect, cut_into_stages
+from heedmap.kernels.state import DeviceState
+from heedmap.kernels.tables import Shape
+from heedmap.kernels.wgsl_ops import WgslOps
+from heedmap.ops.batch import Batch, Outputs
+from heedmap.ops.protocol import Point, Program
 
 # A prompt goes to the GPU in about this many parts, so that it starts on the first while the host
 # encodes the others.

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Floats
-from app.kernels.device import Device
-from app.kernels.scratch import Scratch
-from app.model.config import TOKEN_LIMIT, LayerAttention
-from app.ops.attention import CellGrid
+from heedmap.arrays import Floats
+from heedmap.kernels.device import Device
+from heedmap.kernels.scratch import Scratch
+from heedmap.model.config import TOKEN_LIMIT, LayerAttention
+from heedmap.ops.attention import CellGrid
 
 _LANES = 64  # as in pool_attention.wgsl
 _ROWS_AT_ONCE = 2048  # so that no submit holds a weak GPU for long

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import wgpu  # type: ignore[import-untyped]
 
-from app.arrays import Bytes
-from app.kernels import native
-from app.kernels.failures import explained
-from app.kernels.records import BufferView
+from heedmap.arrays import Bytes
+from heedmap.kernels import native
+from heedmap.kernels.failures import explained
+from heedmap.kernels.records import BufferView
 
 STAGING_BYTES = 32 << 20
 _IDLE_STAGING_BYTES = 192 << 20

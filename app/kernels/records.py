@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import wgpu  # type: ignore[import-untyped]
 
-from app.kernels import native
-from app.kernels.source import Binding, Constants
+from heedmap.kernels import native
+from heedmap.kernels.source import Binding, Constants
 
 
 class BufferView(NamedTuple):

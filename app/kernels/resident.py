@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Floats
-from app.kernels.device import Device, round_up
-from app.kernels.records import BufferView
-from app.model.matrix import BLOCK, Format, Matrix
+from heedmap.arrays import Floats
+from heedmap.kernels.device import Device, round_up
+from heedmap.kernels.records import BufferView
+from heedmap.model.matrix import BLOCK, Format, Matrix
 
 # A matrix is cut only at multiples of this many rows: whole tiles, whole chunks of the
 # vocabulary, and an offset that any adapter can bind.

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.arrays import Floats
-from app.kernels.device import round_up
-from app.kernels.multiply import multiply, normalise
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.resident import CUT, Linear, Norm
-from app.kernels.scratch import Rows, Scratch
-from app.kernels.tables import Shape
-from app.ops.batch import Batch, Scores
+from heedmap.arrays import Floats
+from heedmap.kernels.device import round_up
+from heedmap.kernels.multiply import multiply, normalise
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.resident import CUT, Linear, Norm
+from heedmap.kernels.scratch import Rows, Scratch
+from heedmap.kernels.tables import Shape
+from heedmap.ops.batch import Batch, Scores
 
 _CHUNK = 1024  # as in score_chunks.wgsl
 _SUMMARY_BYTES = 40

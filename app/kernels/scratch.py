@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import wgpu  # type: ignore[import-untyped]
 
-from app.kernels.device import Device, round_up
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.source import Constants
+from heedmap.kernels.device import Device, round_up
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.source import Constants
 
 TILE = 64  # as in matmul.wgsl
 _MOST_BIND_GROUPS = 20_000

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.numpy_threads import copy_on_cores
-from app.kernels.device import Device, round_up
-from app.kernels.readback import STAGING_BYTES, Pending
-from app.kernels.records import Dispatch
+from heedmap.arrays import Floats
+from heedmap.cpu.numpy_threads import copy_on_cores
+from heedmap.kernels.device import Device, round_up
+from heedmap.kernels.readback import STAGING_BYTES, Pending
+from heedmap.kernels.records import Dispatch
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """What outlives a pass on the device: the cache, the tables of angles and the last chosen token."""
 
-from app.kernels.device import Device
-from app.kernels.records import BufferView
-from app.model.config import Config
-from app.model.rope import rotation_tables
+from heedmap.kernels.device import Device
+from heedmap.kernels.records import BufferView
+from heedmap.model.config import Config
+from heedmap.model.rope import rotation_tables
 
 _LEAST_POSITIONS = 256
 

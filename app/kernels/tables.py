@@ -6,13 +6,13 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Floats
-from app.kernels.device import round_up
-from app.kernels.records import BufferView
-from app.kernels.scratch import Scratch, pad_rows
-from app.model.config import Config
-from app.ops.batch import Batch, Branch
-from app.ops.sites import Site
+from heedmap.arrays import Floats
+from heedmap.kernels.device import round_up
+from heedmap.kernels.records import BufferView
+from heedmap.kernels.scratch import Scratch, pad_rows
+from heedmap.model.config import Config
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.sites import Site
 
 _ROW_BYTES = 20
 _PICK_BYTES = 16

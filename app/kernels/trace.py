@@ -3,8 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from app.kernels.device import Device
-from app.kernels.records import Dispatch
+from heedmap.kernels.device import Device
+from heedmap.kernels.records import Dispatch
 
 _TIMED_AT_ONCE = 2048
 _HOST_CLOCK = "The host's clock around each dispatch, submitted alone, for want of GPU timestamps"

@@ -1,16 +1,16 @@
 """The operations of a pass in WGSL. They run nothing: each notes the dispatches that would."""
 
-from app.kernels.attending import AttentionKernels
-from app.kernels.device import round_up
-from app.kernels.multiply import Epilogue, multiply, normalise
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.resident import Linear, Norm
-from app.kernels.scoring import Scoring
-from app.kernels.scratch import Rows, Scratch
-from app.kernels.source import Constants
-from app.kernels.state import DeviceState
-from app.kernels.tables import Shape, Tables, place_number
-from app.ops.sites import Site
+from heedmap.kernels.attending import AttentionKernels
+from heedmap.kernels.device import round_up
+from heedmap.kernels.multiply import Epilogue, multiply, normalise
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.resident import Linear, Norm
+from heedmap.kernels.scoring import Scoring
+from heedmap.kernels.scratch import Rows, Scratch
+from heedmap.kernels.source import Constants
+from heedmap.kernels.state import DeviceState
+from heedmap.kernels.tables import Shape, Tables, place_number
+from heedmap.ops.sites import Site
 
 _KEPT_QKV_BYTES = 32 << 20  # in one buffer
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from app.runs.measurement import Measurement
-    from app.runs.run import Run
+    from heedmap.runs.measurement import Measurement
+    from heedmap.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ _PATCH: dict[str, str | dict[str, Any]] = {
 }
 _HEADS = {"heads": "measure every head's signed effect, direct share and role"}
 _ALL = ("run", "why", "compare")
-_IN = "app.measurements."
+_IN = "heedmap.measurements."
 
 CATALOGUE = [
     Listing(_IN + "why.question:WhyQuestion", _WHY, ("why",)),

@@ -6,15 +6,23 @@ from itertools import takewhile
 
 import numpy as np
 
-from app.measurements.why.answer_words import AnswerWord, answer_words
-from app.measurements.why.verdicts import VERDICTS, is_close_call, judge
-from app.runs.comparison import Comparison
-from app.runs.differences import Difference, differences, framing_differences
-from app.runs.measurement import Json
-from app.runs.results import Verdict
-from app.runs.run import Run
-from app.text.table import BarCell, Table
-from app.text.wording import chance, chance_arrow, chance_change, counted, label, quoted, shorten
+from heedmap.measurements.why.answer_words import AnswerWord, answer_words
+from heedmap.measurements.why.verdicts import VERDICTS, is_close_call, judge
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.differences import Difference, differences, framing_differences
+from heedmap.runs.measurement import Json
+from heedmap.runs.results import Verdict
+from heedmap.runs.run import Run
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import (
+    chance,
+    chance_arrow,
+    chance_change,
+    counted,
+    label,
+    quoted,
+    shorten,
+)
 
 _LONGEST_PHRASE = 4  # words
 _LEAD_IN = 3  # words

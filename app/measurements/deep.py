@@ -7,16 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from app.arrays import Bools
-from app.errors import InputError
-from app.measurements.statistics import spearman
-from app.measurements.steering import VERBS, Steer, updated
-from app.progress import Reporter
-from app.runs.measurement import Measurement
-from app.runs.model import Model
-from app.runs.rerun import estimate_reruns, rerun_all, taking_out
-from app.runs.results import DeepFit, Removal, Steering
-from app.runs.run import Run
+from heedmap.arrays import Bools
+from heedmap.errors import InputError
+from heedmap.measurements.statistics import spearman
+from heedmap.measurements.steering import VERBS, Steer, updated
+from heedmap.progress import Reporter
+from heedmap.runs.measurement import Measurement
+from heedmap.runs.model import Model
+from heedmap.runs.rerun import estimate_reruns, rerun_all, taking_out
+from heedmap.runs.results import DeepFit, Removal, Steering
+from heedmap.runs.run import Run
 
 REMOVED_SHARE = 0.3
 RIDGE = 1.0

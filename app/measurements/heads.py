@@ -7,17 +7,17 @@ from typing import Self, get_args
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.experiments import score_heads
-from app.model.config import Head
-from app.ops.batch import Branch
-from app.progress import Reporter
-from app.runs.measurement import Measurement, require_arrays
-from app.runs.model import Model
-from app.runs.results import HeadRole
-from app.runs.run import Run
-from app.text.table import BarCell, Table
-from app.text.wording import head_names, nats
+from heedmap.arrays import Floats
+from heedmap.engine.experiments import score_heads
+from heedmap.model.config import Head
+from heedmap.ops.batch import Branch
+from heedmap.progress import Reporter
+from heedmap.runs.measurement import Measurement, require_arrays
+from heedmap.runs.model import Model
+from heedmap.runs.results import HeadRole
+from heedmap.runs.run import Run
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import head_names, nats
 
 BADGE_SCORES: dict[HeadRole, float] = {
     "previous-token": 0.4,

@@ -7,25 +7,25 @@ from functools import partial
 from statistics import median
 from typing import Self
 
-from app.engine.engine import common_prefix
-from app.engine.experiments import rerun
-from app.engine.sampling import GREEDY
-from app.measurements.why.verdicts import is_close_call
-from app.ops.batch import Scores
-from app.progress import Reporter
-from app.runs.alignment import parting
-from app.runs.answering import last, stream_answer
-from app.runs.controls import control_edits
-from app.runs.measurement import Json, Measurement, require
-from app.runs.model import Model
-from app.runs.rerun import estimate_reruns
-from app.runs.results import Verdict
-from app.runs.run import Run
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation, Span
-from app.text.table import BarCell, Table
-from app.text.wording import label, shorten
-from app.text.words import find_sentences
+from heedmap.engine.engine import common_prefix
+from heedmap.engine.experiments import rerun
+from heedmap.engine.sampling import GREEDY
+from heedmap.measurements.why.verdicts import is_close_call
+from heedmap.ops.batch import Scores
+from heedmap.progress import Reporter
+from heedmap.runs.alignment import parting
+from heedmap.runs.answering import last, stream_answer
+from heedmap.runs.controls import control_edits
+from heedmap.runs.measurement import Json, Measurement, require
+from heedmap.runs.model import Model
+from heedmap.runs.rerun import estimate_reruns
+from heedmap.runs.results import Verdict
+from heedmap.runs.run import Run
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation, Span
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import label, shorten
+from heedmap.text.words import find_sentences
 
 _LEAST_NOISE = 0.02  # nats over the whole answer
 _WEAK_NOISES = 2

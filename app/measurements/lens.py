@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from math import exp
 from typing import Self
 
-from app.engine.experiments import read_layers
-from app.ops.batch import Branch
-from app.progress import Reporter
-from app.runs.answering import spell_out
-from app.runs.measurement import Json, Measurement
-from app.runs.model import Model
-from app.runs.prediction_table import PredictionTable
-from app.runs.results import Prediction
-from app.runs.run import Run
-from app.text.table import Table
-from app.text.wording import chance, label
+from heedmap.engine.experiments import read_layers
+from heedmap.ops.batch import Branch
+from heedmap.progress import Reporter
+from heedmap.runs.answering import spell_out
+from heedmap.runs.measurement import Json, Measurement
+from heedmap.runs.model import Model
+from heedmap.runs.prediction_table import PredictionTable
+from heedmap.runs.results import Prediction
+from heedmap.runs.run import Run
+from heedmap.text.table import Table
+from heedmap.text.wording import chance, label
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 import regex
 
-from app.runs.results import Removal, Verdict, noise_floor, strong_floors, verdict
-from app.runs.run import Run
-from app.text.wording import chance_change, label, quoted, shorten
+from heedmap.runs.results import Removal, Verdict, noise_floor, strong_floors, verdict
+from heedmap.runs.run import Run
+from heedmap.text.wording import chance_change, label, quoted, shorten
 
 PartKind = Literal["word", "group", "phrase", "sentence"]
 

@@ -5,19 +5,19 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from app.errors import InputError
-from app.measurements.steering_report import steering_json, steering_table
-from app.naming import setting
-from app.progress import Reporter
-from app.runs.controls import control_edits, cosmetic_edits
-from app.runs.measurement import Json, Measurement, require, require_arrays
-from app.runs.model import Model
-from app.runs.removals import Parts, require_in_prompt
-from app.runs.rerun import estimate_reruns, rerun, taking_out
-from app.runs.results import Control, Method, Removal, Steering, Unit
-from app.runs.run import Run
-from app.text.conversation import Conversation, Spans
-from app.text.table import Table
+from heedmap.errors import InputError
+from heedmap.measurements.steering_report import steering_json, steering_table
+from heedmap.naming import setting
+from heedmap.progress import Reporter
+from heedmap.runs.controls import control_edits, cosmetic_edits
+from heedmap.runs.measurement import Json, Measurement, require, require_arrays
+from heedmap.runs.model import Model
+from heedmap.runs.removals import Parts, require_in_prompt
+from heedmap.runs.rerun import estimate_reruns, rerun, taking_out
+from heedmap.runs.results import Control, Method, Removal, Steering, Unit
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation, Spans
+from heedmap.text.table import Table
 
 MANY_WORDS = 100  # past this, sentences go first
 WORDS_IN_STRONG_SENTENCES = 60

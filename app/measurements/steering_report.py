@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from app.engine.experiments import Effect
-from app.measurements.ranking import Ranked, explain, rank
-from app.naming import setting
-from app.runs.measurement import Json, as_json
-from app.runs.results import Steering
-from app.runs.run import Run
-from app.text.table import BarCell, Table
-from app.text.wording import nats, percent
+from heedmap.engine.experiments import Effect
+from heedmap.measurements.ranking import Ranked, explain, rank
+from heedmap.naming import setting
+from heedmap.runs.measurement import Json, as_json
+from heedmap.runs.results import Steering
+from heedmap.runs.run import Run
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import nats, percent
 
 _EXPLAINED = 3
 

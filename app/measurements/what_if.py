@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from app.errors import InputError
-from app.model.config import Head
-from app.progress import Reporter
-from app.runs.alignment import parted, parting
-from app.runs.answering import answer, estimate_reading
-from app.runs.measurement import Json, Measurement, require
-from app.runs.model import Model
-from app.runs.removals import Parts, require_in_prompt
-from app.runs.results import Removal
-from app.runs.run import Request, Run
-from app.text.conversation import Conversation
-from app.text.table import Table
-from app.text.tokenizer import Token
-from app.text.wording import head_names, quoted
+from heedmap.errors import InputError
+from heedmap.model.config import Head
+from heedmap.progress import Reporter
+from heedmap.runs.alignment import parted, parting
+from heedmap.runs.answering import answer, estimate_reading
+from heedmap.runs.measurement import Json, Measurement, require
+from heedmap.runs.model import Model
+from heedmap.runs.removals import Parts, require_in_prompt
+from heedmap.runs.results import Removal
+from heedmap.runs.run import Request, Run
+from heedmap.text.conversation import Conversation
+from heedmap.text.table import Table
+from heedmap.text.tokenizer import Token
+from heedmap.text.wording import head_names, quoted
 
 
 @dataclass(frozen=True)

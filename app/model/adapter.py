@@ -10,13 +10,13 @@ import regex
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from app.errors import InputError
-from app.model.checkpoint import Checkpoint, SafetensorsFiles
-from app.model.families import FAMILIES
-from app.model.folder import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from app.model.schema import parse
-from app.model.text_files import read_settings
-from app.model.weights import count_weights
+from heedmap.errors import InputError
+from heedmap.model.checkpoint import Checkpoint, SafetensorsFiles
+from heedmap.model.families import FAMILIES
+from heedmap.model.folder import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from heedmap.model.schema import parse
+from heedmap.model.text_files import read_settings
+from heedmap.model.weights import count_weights
 
 LARGEST_RANK = 4096
 _Rank = Annotated[int, Meta(ge=1, le=LARGEST_RANK)]

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from app import files
-from app.errors import InputError
-from app.model import folder
-from app.model.text_files import read_settings
+from heedmap import files
+from heedmap.errors import InputError
+from heedmap.model import folder
+from heedmap.model.text_files import read_settings
 
 
 def hub_cache_folder() -> Path:

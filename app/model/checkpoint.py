@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from app.errors import InputError
-from app.model.config import Config
-from app.model.families import FAMILIES, read_config
-from app.model.families.family import TensorNames
-from app.model.folder import ADAPTER_WEIGHTS, file_names, require_checkpoint_files, weight_files
-from app.model.text_files import read_settings, refuse_lfs_pointer
+from heedmap.errors import InputError
+from heedmap.model.config import Config
+from heedmap.model.families import FAMILIES, read_config
+from heedmap.model.families.family import TensorNames
+from heedmap.model.folder import ADAPTER_WEIGHTS, file_names, require_checkpoint_files, weight_files
+from heedmap.model.text_files import read_settings, refuse_lfs_pointer
 
 _LARGEST_HEADER = 16 << 20
 _NUMBERS_AT_ONCE = 1 << 21

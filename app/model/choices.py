@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.errors import InputError
-from app.model import cache, hub, other_programs
-from app.model.checkpoint import read_folder_config
+from heedmap.errors import InputError
+from heedmap.model import cache, hub, other_programs
+from heedmap.model.checkpoint import read_folder_config
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from app.errors import InputError
+from heedmap.errors import InputError
 
 TOKEN_LIMIT = 8192
 LAYER_LIMIT = 1024

@@ -9,7 +9,7 @@ import httpx
 from huggingface_hub import HfApi, errors, get_session, get_token
 from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 
-from app.progress import Reporter
+from heedmap.progress import Reporter
 
 _ATTEMPTS = 4
 _USUAL_WAIT_SECONDS = 5

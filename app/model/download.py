@@ -12,12 +12,12 @@ import httpx
 from huggingface_hub import HfApi, ModelInfo, constants, errors, hf_hub_url
 from socksio import SOCKSError
 
-from app.errors import HeedmapError
-from app.files import partial_files
-from app.model import cache, folder
-from app.model.connection import RateLimited, TokenRefused, once, persevere
-from app.model.unavailable import ModelUnavailable, UnknownModel
-from app.progress import Reporter
+from heedmap.errors import HeedmapError
+from heedmap.files import partial_files
+from heedmap.model import cache, folder
+from heedmap.model.connection import RateLimited, TokenRefused, once, persevere
+from heedmap.model.unavailable import ModelUnavailable, UnknownModel
+from heedmap.progress import Reporter
 
 constants.HF_HUB_DISABLE_TELEMETRY = True
 # Progress and cancelling happen between chunks. Xet transfers run in native code and have none.

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
-from app.errors import InputError
-from app.files import reading_file
-from app.model.text_files import read_settings, refuse_lfs_pointer
+from heedmap.errors import InputError
+from heedmap.files import reading_file
+from heedmap.model.text_files import read_settings, refuse_lfs_pointer
 
 WEIGHTS = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from app.errors import InputError
-from app.files import resource
-from app.model import folder, other_programs
-from app.model.cache import find_snapshot, may_lack_files
-from app.model.revision import Stamp, fingerprint, stamp
-from app.model.unavailable import ModelUnavailable as ModelUnavailable
-from app.progress import SILENT, Reporter
+from heedmap.errors import InputError
+from heedmap.files import resource
+from heedmap.model import folder, other_programs
+from heedmap.model.cache import find_snapshot, may_lack_files
+from heedmap.model.revision import Stamp, fingerprint, stamp
+from heedmap.model.unavailable import ModelUnavailable as ModelUnavailable
+from heedmap.progress import SILENT, Reporter
 
 GPU_DEFAULT = "Qwen/Qwen2.5-0.5B-Instruct"
 CPU_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -142,7 +142,7 @@ def _locate_by_name(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
     snapshot = find_snapshot(name)
     only_continues = any(one.name == name and not one.chats for one in SUGGESTED)
     if snapshot is None or (not only_continues and may_lack_files(snapshot)):
-        from app.model import download  # Slow to import, and seldom needed.
+        from heedmap.model import download  # Slow to import, and seldom needed.
 
         if snapshot is None:
             snapshot = download.download(name, reporter, vet)
@@ -179,7 +179,7 @@ def _local_files(path: Path, reporter: Reporter) -> ModelFiles:
 
 
 def _locate_base(adapter: ModelFiles, reporter: Reporter, vet: Vet) -> ModelFiles:
-    from app.model.adapter import read_adapter_settings
+    from heedmap.model.adapter import read_adapter_settings
 
     named = read_adapter_settings(adapter.folder).base_model_name_or_path
     advice = (

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Floats
+from heedmap.arrays import Floats
 
 Precision = Literal["full", "q8", "q4"]
 Format = Literal["f32", "f16", "bf16", "q8", "q4"]

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from app.errors import InputError
-from app.model.text_files import read_settings
+from heedmap.errors import InputError
+from heedmap.model.text_files import read_settings
 
 OLLAMA_NAME = re.compile(r"\w[\w./-]+:\w[\w.-]*")  # the tag tells it from a hub name
 

@@ -7,14 +7,14 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Floats, Ints
-from app.errors import InputError
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.families import FAMILIES
-from app.model.matrix import Matrix
-from app.model.weights import Linear, Norm, Store, Weights, load_weights, rows_by_role
-from app.progress import SILENT, Reporter
+from heedmap.arrays import Floats, Ints
+from heedmap.errors import InputError
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.families import FAMILIES
+from heedmap.model.matrix import Matrix
+from heedmap.model.weights import Linear, Norm, Store, Weights, load_weights, rows_by_role
+from heedmap.progress import SILENT, Reporter
 
 
 @dataclass(frozen=True)

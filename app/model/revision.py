@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from app.errors import InputError
-from app.files import cache_folder
-from app.model.text_files import refuse_lfs_pointer
-from app.progress import Reporter
+from heedmap.errors import InputError
+from heedmap.files import cache_folder
+from heedmap.model.text_files import refuse_lfs_pointer
+from heedmap.progress import Reporter
 
 Stamp = tuple[tuple[str, int, int, int, int], ...]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from app.arrays import Floats
-from app.model.config import Config, LinearScaling, Llama3Scaling, PairScaling, Rope
+from heedmap.arrays import Floats
+from heedmap.model.config import Config, LinearScaling, Llama3Scaling, PairScaling, Rope
 
 
 def rotation_tables(config: Config) -> dict[Rope, Floats]:

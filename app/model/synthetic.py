@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from safetensors.numpy import save_file
 
-from app.arrays import Floats
-from app.model.families import FAMILIES, read_config
-from app.model.matrix import Matrix
-from app.model.weights import load_weights
-from app.progress import SILENT, Reporter
+from heedmap.arrays import Floats
+from heedmap.model.families import FAMILIES, read_config
+from heedmap.model.matrix import Matrix
+from heedmap.model.weights import load_weights
+from heedmap.progress import SILENT, Reporter
 
 _SMALL_LLAMA = {
     "model_type": "llama",

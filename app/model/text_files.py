@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from app.errors import InputError
-from app.files import reading_file
+from heedmap.errors import InputError
+from heedmap.files import reading_file
 
 _LFS_POINTER = b"version https://git-lfs"
 _LARGEST_BYTES = 64 * 2**20

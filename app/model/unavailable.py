@@ -1,6 +1,6 @@
 """Why a model could not be fetched. Callers that have another model to offer catch these."""
 
-from app.errors import HeedmapError, InputError
+from heedmap.errors import HeedmapError, InputError
 
 
 class ModelUnavailable(HeedmapError):

@@ -5,12 +5,12 @@ from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.families import FAMILIES
-from app.model.matrix import BLOCK, Matrix, Precision, join_matrices, make_matrix, round_matrix
-from app.progress import SILENT, Reporter
+from heedmap.arrays import Floats, Ints
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.families import FAMILIES
+from heedmap.model.matrix import BLOCK, Matrix, Precision, join_matrices, make_matrix, round_matrix
+from heedmap.progress import SILENT, Reporter
 
 # Each back end keeps a linear map (a matrix and its bias) and a norm in a type of its own.
 Linear = TypeVar("Linear")

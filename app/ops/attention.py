@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.model.config import LayerAttention
+from heedmap.arrays import Floats, Ints
+from heedmap.model.config import LayerAttention
 
 # exp() below this gives denormal numbers, which slow every later multiply many times over.
 SMALLEST_EXPONENT = np.float32(-60)

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.ops.sites import Site, Write
+from heedmap.arrays import Floats, Ints
+from heedmap.ops.sites import Site, Write
 
 LAST_CHOICE = -1
 """As a token: the one that the previous pass ranked first, which the host need not know yet."""

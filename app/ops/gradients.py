@@ -7,9 +7,9 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from app.arrays import Bools, Floats, Ints
-from app.model.config import Config, Head
-from app.ops.protocol import Point, Rows
+from heedmap.arrays import Bools, Floats, Ints
+from heedmap.model.config import Config, Head
+from heedmap.ops.protocol import Point, Rows
 
 _Linear = TypeVar("_Linear", contravariant=True)
 _Norm = TypeVar("_Norm", contravariant=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.model.config import Head
-from app.ops.gradients import NO_RIVAL, Formula, GradientJob, Place, Targets
+from heedmap.model.config import Head
+from heedmap.ops.gradients import NO_RIVAL, Formula, GradientJob, Place, Targets
 
 
 @dataclass(frozen=True)

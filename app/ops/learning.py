@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from app.arrays import Floats
-from app.errors import Check
-from app.model.weights import Store
-from app.ops.gradients import GradientJob, GradientProgram
+from heedmap.arrays import Floats
+from heedmap.errors import Check
+from heedmap.model.weights import Store
+from heedmap.ops.gradients import GradientJob, GradientProgram
 
 TensorGroup = Literal["weights", "gradients", "first_moments", "second_moments"]
 """The four numbers that training keeps for each weight."""

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from app.arrays import Floats
-from app.errors import Check
-from app.model.checkpoint import Tensors
-from app.model.matrix import Precision
-from app.model.weights import Store
-from app.ops.batch import Batch, Outputs
-from app.ops.sites import Site
+from heedmap.arrays import Floats
+from heedmap.errors import Check
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.matrix import Precision
+from heedmap.model.weights import Store
+from heedmap.ops.batch import Batch, Outputs
+from heedmap.ops.sites import Site
 
 if TYPE_CHECKING:
-    from app.ops.gradients import GradientJob, GradientProgram, Readings
-    from app.ops.learning import Learner
+    from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
+    from heedmap.ops.learning import Learner
 
 Rows = TypeVar("Rows")  # a float32 [row, column] matrix, wherever the back end keeps it
 _Linear = TypeVar("_Linear", contravariant=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
-from app.arrays import Floats
-from app.model.config import Head
+from heedmap.arrays import Floats
+from heedmap.model.config import Head
 
 if TYPE_CHECKING:
-    from app.ops.batch import Batch
+    from heedmap.ops.batch import Batch
 
 Site = Literal["resid_pre", "z", "mlp_out"]
 """A layer's input; its heads' outputs side by side; what its feed-forward block adds."""

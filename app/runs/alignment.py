@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 from itertools import zip_longest
 
-from app.engine.engine import common_prefix
-from app.text.tokenizer import Token
+from heedmap.engine.engine import common_prefix
+from heedmap.text.tokenizer import Token
 
 MergedPlace = tuple[int | None, int | None]
 """A place in the merged order: an index in A, in B, or in both."""

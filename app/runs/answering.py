@@ -9,21 +9,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.engine import common_prefix
-from app.engine.generation import Choice, generate, read_answer
-from app.errors import Check, InputError, never_cancel
-from app.naming import setting
-from app.ops.batch import Branch
-from app.progress import SILENT, Reporter
-from app.runs.model import Model
-from app.runs.notices import as_read, notice_answer
-from app.runs.results import Prediction
-from app.runs.run import Request, Run, Stop, Timing
-from app.runs.sinks import find_sinks, guess_sinks
-from app.text.answer_text import AnswerText
-from app.text.chat import encode_prompt
-from app.text.tokenizer import Token
+from heedmap.arrays import Floats
+from heedmap.engine.engine import common_prefix
+from heedmap.engine.generation import Choice, generate, read_answer
+from heedmap.errors import Check, InputError, never_cancel
+from heedmap.naming import setting
+from heedmap.ops.batch import Branch
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.model import Model
+from heedmap.runs.notices import as_read, notice_answer
+from heedmap.runs.results import Prediction
+from heedmap.runs.run import Request, Run, Stop, Timing
+from heedmap.runs.sinks import find_sinks, guess_sinks
+from heedmap.text.answer_text import AnswerText
+from heedmap.text.chat import encode_prompt
+from heedmap.text.tokenizer import Token
 
 _Item = TypeVar("_Item")
 _ROWS_AT_ONCE = 64

@@ -3,19 +3,19 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from app.engine.experiments import Effect
-from app.progress import SILENT, Reporter
-from app.runs.alignment import MergedPlace, common_subsequence, merge, parting
-from app.runs.answering import answer
-from app.runs.controls import control_edits
-from app.runs.differences import Difference, differences, framing_differences
-from app.runs.fit import require_fit
-from app.runs.model import Model
-from app.runs.removals import Parts
-from app.runs.rerun import estimate_reruns, rerun_all
-from app.runs.results import Control, noise_floor
-from app.runs.run import Run
-from app.text.conversation import Spans
+from heedmap.engine.experiments import Effect
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.alignment import MergedPlace, common_subsequence, merge, parting
+from heedmap.runs.answering import answer
+from heedmap.runs.controls import control_edits
+from heedmap.runs.differences import Difference, differences, framing_differences
+from heedmap.runs.fit import require_fit
+from heedmap.runs.model import Model
+from heedmap.runs.removals import Parts
+from heedmap.runs.rerun import estimate_reruns, rerun_all
+from heedmap.runs.results import Control, noise_floor
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Spans
 
 _USUAL_CONTROLS = 4
 _MOST_TRIED = 12  # with more differences than this, a wording was rewritten and not edited

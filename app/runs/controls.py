@@ -1,8 +1,8 @@
 """Cosmetic edits of a prompt: they change its tokens and none of its meaning."""
 
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Tokenizer
 
 
 def control_edits(

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import regex
 
-from app.engine.engine import common_prefix
-from app.runs.alignment import common_subsequence
-from app.text.conversation import Conversation
-from app.text.wording import counted, quoted
-from app.text.words import find_sentences
+from heedmap.engine.engine import common_prefix
+from heedmap.runs.alignment import common_subsequence
+from heedmap.text.conversation import Conversation
+from heedmap.text.wording import counted, quoted
+from heedmap.text.words import find_sentences
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _PIECE = regex.compile(rf"[\w--{_UNSPACED}]+(?:['’.][\w--{_UNSPACED}]+)*|(?!\s)\X", regex.V1)

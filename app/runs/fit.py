@@ -1,10 +1,10 @@
 """Whether a model can measure a run that it may not have made, such as a saved one."""
 
-from app.errors import InputError
-from app.progress import Reporter
-from app.runs.model import Model
-from app.runs.run import Run, require_done
-from app.text.chat import prompt_ids
+from heedmap.errors import InputError
+from heedmap.progress import Reporter
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run, require_done
+from heedmap.text.chat import prompt_ids
 
 
 def require_fit(model: Model, run: Run, reporter: Reporter) -> None:

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import msgspec
 import numpy as np
 
-from app.progress import SILENT, Reporter
-from app.runs.answering import last
-from app.runs.fit import require_fit
-from app.runs.model import Model
-from app.runs.run import Run
-from app.text.conversation import Conversation
-from app.text.table import Table
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.answering import last
+from heedmap.runs.fit import require_fit
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation
+from heedmap.text.table import Table
 
 Json = dict[str, Any]
 Result = TypeVar("Result")

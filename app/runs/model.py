@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from app import recovery
-from app.engine.backends import BackendChoice, load_engine, uses_gpu
-from app.engine.engine import Engine
-from app.errors import HeedmapError
-from app.model import hub
-from app.model.checkpoint import read_folder_config
-from app.model.matrix import Precision
-from app.model.revision import same_revision
-from app.model.weights import StoredMatrices
-from app.ops.batch import Branch
-from app.progress import SILENT, Reporter
-from app.runs.opening import open_files
-from app.text.chat import encode_prompt
-from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
+from heedmap import recovery
+from heedmap.engine.backends import BackendChoice, load_engine, uses_gpu
+from heedmap.engine.engine import Engine
+from heedmap.errors import HeedmapError
+from heedmap.model import hub
+from heedmap.model.checkpoint import read_folder_config
+from heedmap.model.matrix import Precision
+from heedmap.model.revision import same_revision
+from heedmap.model.weights import StoredMatrices
+from heedmap.ops.batch import Branch
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.opening import open_files
+from heedmap.text.chat import encode_prompt
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Tokenizer
 
 
 def short_name(name: str) -> str:

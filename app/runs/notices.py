@@ -4,12 +4,12 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 
-from app.naming import setting
-from app.progress import Reporter
-from app.runs.model import Model
-from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
-from app.text.wording import shorten, visible
+from heedmap.naming import setting
+from heedmap.progress import Reporter
+from heedmap.runs.model import Model
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.text.wording import shorten, visible
 
 _ENDS_OF_WORDS = frozenset(".,;:!?)")
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")

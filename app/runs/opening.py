@@ -3,13 +3,13 @@
 import json
 from dataclasses import replace
 
-from app.errors import InputError
-from app.model.checkpoint import Checkpoint, Tensors
-from app.model.config import PairScaling
-from app.model.folder import file_names, small_names
-from app.model.hub import ModelFiles
-from app.model.text_files import read_settings, read_text
-from app.text.tokenizer_files import TokenizerParts, plain_settings, read_tokenizer_folder
+from heedmap.errors import InputError
+from heedmap.model.checkpoint import Checkpoint, Tensors
+from heedmap.model.config import PairScaling
+from heedmap.model.folder import file_names, small_names
+from heedmap.model.hub import ModelFiles
+from heedmap.model.text_files import read_settings, read_text
+from heedmap.text.tokenizer_files import TokenizerParts, plain_settings, read_tokenizer_folder
 
 
 def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
@@ -18,15 +18,15 @@ def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
     Reads no weights yet. The imports are late, since most models need none of them.
     """
     if files.gguf:
-        from app.model.gguf.tensors import GgufTensors
-        from app.text.tokenizer_gguf import read_gguf_tokenizer
+        from heedmap.model.gguf.tensors import GgufTensors
+        from heedmap.text.tokenizer_gguf import read_gguf_tokenizer
 
         stored = GgufTensors(files.gguf)
         return stored, read_gguf_tokenizer(stored.file, stored.config.vocabulary)
     tensors: Tensors
     tensors = base = Checkpoint(files.folder)
     if files.adapter:
-        from app.model.adapter import MergedTensors
+        from heedmap.model.adapter import MergedTensors
 
         tensors = MergedTensors(base, files.adapter)
     parts = read_tokenizer_folder(files.folder, files.adapter)
@@ -53,8 +53,8 @@ def folder_files(files: ModelFiles) -> dict[str, str]:
             "Start from the model's safetensors."
         )
     if files.gguf:
-        from app.model.gguf.config import config_fields
-        from app.model.gguf.file import GgufFile
+        from heedmap.model.gguf.config import config_fields
+        from heedmap.model.gguf.file import GgufFile
 
         fields = config_fields(GgufFile(files.gguf))
     else:

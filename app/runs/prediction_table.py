@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.engine.generation import Choice
-from app.runs.measurement import require, require_arrays
-from app.runs.results import Prediction
-from app.text.tokenizer import Token
+from heedmap.arrays import Floats, Ints
+from heedmap.engine.generation import Choice
+from heedmap.runs.measurement import require, require_arrays
+from heedmap.runs.results import Prediction
+from heedmap.text.tokenizer import Token
 
 
 @dataclass(frozen=True, eq=False)

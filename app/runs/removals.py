@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from app.errors import InputError
-from app.runs.results import Removal, Unit
-from app.runs.run import Run
-from app.text.conversation import Conversation, Span, Spans
-from app.text.words import Segment, find_groups, find_sentences, find_token_units, find_words
+from heedmap.errors import InputError
+from heedmap.runs.results import Removal, Unit
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation, Span, Spans
+from heedmap.text.words import Segment, find_groups, find_sentences, find_token_units, find_words
 
 _LONGEST_SENTENCE = 60  # words; a longer one is measured in pieces of half that
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from app.engine.experiments import Base, Effect, score_branches
-from app.ops.batch import Branch
-from app.progress import Reporter
-from app.runs.model import Model
-from app.runs.removals import tokens_of
-from app.runs.results import Method, Removal
-from app.runs.run import Run
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation, Spans
+from heedmap.engine.experiments import Base, Effect, score_branches
+from heedmap.ops.batch import Branch
+from heedmap.progress import Reporter
+from heedmap.runs.model import Model
+from heedmap.runs.removals import tokens_of
+from heedmap.runs.results import Method, Removal
+from heedmap.runs.run import Run
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation, Spans
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.experiments import Effect
-from app.engine.generation import Choice
-from app.text.conversation import Spans
+from heedmap.arrays import Floats
+from heedmap.engine.experiments import Effect
+from heedmap.engine.generation import Choice
+from heedmap.text.conversation import Spans
 
 Unit = Literal["word", "sentence", "token"]
 Method = Literal["delete", "hide"]  # hidden tokens keep their places, and no other reads them

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.activations import Activations
-from app.engine.experiments import Base
-from app.engine.sampling import GREEDY, Sampling
-from app.errors import InputError
-from app.model.config import Head
-from app.runs.model import ModelInfo
-from app.runs.results import Prediction, Steering
-from app.text.conversation import Conversation
-from app.text.tokenizer import Token
+from heedmap.arrays import Floats
+from heedmap.engine.activations import Activations
+from heedmap.engine.experiments import Base
+from heedmap.engine.sampling import GREEDY, Sampling
+from heedmap.errors import InputError
+from heedmap.model.config import Head
+from heedmap.runs.model import ModelInfo
+from heedmap.runs.results import Prediction, Steering
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Token
 
 if TYPE_CHECKING:
-    from app.runs.measurement import Measurement
+    from heedmap.runs.measurement import Measurement
 
 _Result = TypeVar("_Result")
 Stop = Literal["end", "max_tokens", "limit", "given"]

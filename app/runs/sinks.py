@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.engine.activations import Activations
-from app.errors import Check, never_cancel
+from heedmap.arrays import Floats, Ints
+from heedmap.engine.activations import Activations
+from heedmap.errors import Check, never_cancel
 
 SHARE = 0.08  # of all attention; in the models tried, ordinary tokens stay under 0.065
 VALUE_NORM = 0.95  # of the median token's: a sink is read a lot, and says little

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from app.errors import InputError
-from app.progress import SILENT, Reporter
-from app.runs.answering import stream_answer
-from app.runs.model import Model
-from app.runs.run import Request
-from app.text.conversation import Conversation
-from app.text.inputs import Input
+from heedmap.errors import InputError
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.answering import stream_answer
+from heedmap.runs.model import Model
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
+from heedmap.text.inputs import Input
 
 PLACEHOLDER = "{input}"
 _NEAR_PLACEHOLDER = re.compile(r"\{\s*inputs?\s*\}", re.IGNORECASE)

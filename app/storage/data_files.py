@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from app.errors import InputError
-from app.files import atomic_write, require_space
-from app.measurements.ranking import explain, rank
-from app.measurements.why.finding import Finding
-from app.measurements.why.report import word_json
-from app.progress import SILENT, Reporter
-from app.runs.comparison import Comparison
-from app.runs.run import Run, require_done
-from app.storage.report import comparison_report, run_report
+from heedmap.errors import InputError
+from heedmap.files import atomic_write, require_space
+from heedmap.measurements.ranking import explain, rank
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.report import word_json
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run, require_done
+from heedmap.storage.report import comparison_report, run_report
 
 _WEIGHTS_AT_ONCE = 1 << 21
 _COLUMNS = (

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from app.measurements.catalogue import shown_results
-from app.measurements.circuits.patching import patches_of
-from app.measurements.circuits.patching_report import patch_json
-from app.measurements.comparison_verdict import ComparisonVerdict
-from app.measurements.steering_report import effect_json
-from app.runs.answering import mean_answer_row
-from app.runs.comparison import Comparison
-from app.runs.measurement import Json, as_json
-from app.runs.run import Run
+from heedmap.measurements.catalogue import shown_results
+from heedmap.measurements.circuits.patching import patches_of
+from heedmap.measurements.circuits.patching_report import patch_json
+from heedmap.measurements.comparison_verdict import ComparisonVerdict
+from heedmap.measurements.steering_report import effect_json
+from heedmap.runs.answering import mean_answer_row
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.measurement import Json, as_json
+from heedmap.runs.run import Run
 
 FORMAT = 1
 

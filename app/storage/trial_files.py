@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from app.files import atomic_write
-from app.runs.trial import Trial
-from app.storage.data_files import write_csv
-from app.text.inputs import Input
+from heedmap.files import atomic_write
+from heedmap.runs.trial import Trial
+from heedmap.storage.data_files import write_csv
+from heedmap.text.inputs import Input
 
 
 def trial_report(trial: Trial) -> dict[str, Any]:

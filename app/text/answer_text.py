@@ -1,6 +1,6 @@
 """An answer's text and tokens, spelt out as its ids arrive."""
 
-from app.text.tokenizer import Token, Tokenizer
+from heedmap.text.tokenizer import Token, Tokenizer
 
 
 class AnswerText:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.errors import InputError
-from app.text.conversation import Conversation
-from app.text.spelling import Piece
-from app.text.template import ChatTemplate, Layout, MessagePlace, advise_raw, fill_layout
-from app.text.tokenizer import LONGEST_TEXT, Token, Tokenizer
-from app.text.wording import quoted
+from heedmap.errors import InputError
+from heedmap.text.conversation import Conversation
+from heedmap.text.spelling import Piece
+from heedmap.text.template import ChatTemplate, Layout, MessagePlace, advise_raw, fill_layout
+from heedmap.text.tokenizer import LONGEST_TEXT, Token, Tokenizer
+from heedmap.text.wording import quoted
 
 _SAMPLE_CHARACTERS = 2**15
 

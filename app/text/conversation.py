@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
-from app.text.words import remove_spans
+from heedmap.text.words import remove_spans
 
 Role = Literal["system", "user", "assistant"]
 

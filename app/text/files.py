@@ -11,10 +11,10 @@ from pathlib import Path
 
 import chardet
 
-from app import recovery
-from app.errors import InputError
-from app.naming import setting
-from app.progress import SILENT, Reporter
+from heedmap import recovery
+from heedmap.errors import InputError
+from heedmap.naming import setting
+from heedmap.progress import SILENT, Reporter
 
 LARGEST_BYTES = 2**20
 # Given a free choice, chardet misreads most short texts in Windows-1252.

@@ -11,10 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from app.errors import InputError
-from app.progress import SILENT, Reporter
-from app.text.files import read_text_file
-from app.text.wording import label, quoted
+from heedmap.errors import InputError
+from heedmap.progress import SILENT, Reporter
+from heedmap.text.files import read_text_file
+from heedmap.text.wording import label, quoted
 
 _LARGEST_BYTES = 2**24
 _TABLES = (".csv", ".tsv")

@@ -15,10 +15,10 @@ from jinja2.ext import Extension, LoopControlExtension
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from app.errors import InputError
-from app.model.text_files import read_text
-from app.naming import setting
-from app.text.conversation import Message, Role
+from heedmap.errors import InputError
+from heedmap.model.text_files import read_text
+from heedmap.naming import setting
+from heedmap.text.conversation import Message, Role
 
 # Rendered in place of the user's text. Its padding is whitespace that no template writes,
 # so the padding that survives shows which ends the template trims.

@@ -11,10 +11,10 @@ from typing import Literal, Self
 
 import tokenizers
 
-from app.errors import InputError
-from app.text.spelling import SENTENCEPIECE_SPACE, Piece, entry_spelling, spell
-from app.text.template import ChatTemplate
-from app.text.tokenizer_files import TokenizerParts, read_tokenizer_folder
+from heedmap.errors import InputError
+from heedmap.text.spelling import SENTENCEPIECE_SPACE, Piece, entry_spelling, spell
+from heedmap.text.template import ChatTemplate
+from heedmap.text.tokenizer_files import TokenizerParts, read_tokenizer_folder
 
 LONGEST_TEXT = 2**18
 """Characters. No context holds this many, and tokenising many more would take seconds."""

@@ -8,11 +8,11 @@ from typing import Any
 import tokenizers
 from tokenizers import AddedToken, models
 
-from app.errors import InputError
-from app.model.folder import file_names, has_tokenizer, require_tokenizer_files
-from app.model.text_files import read_settings, read_text
-from app.text import byte_pairs
-from app.text.template import find_template_source
+from heedmap.errors import InputError
+from heedmap.model.folder import file_names, has_tokenizer, require_tokenizer_files
+from heedmap.model.text_files import read_settings, read_text
+from heedmap.text import byte_pairs
+from heedmap.text.template import find_template_source
 
 _LARGEST_GAP = 2**16  # of unused ids before an added token
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")

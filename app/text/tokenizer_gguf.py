@@ -7,12 +7,12 @@ from gguf import TokenType
 from msgspec import Meta, Struct
 from tokenizers import AddedToken, decoders, models, normalizers
 
-from app.errors import InputError
-from app.model.gguf.file import GgufFile
-from app.model.schema import parse
-from app.text import byte_pairs
-from app.text.spelling import SENTENCEPIECE_SPACE
-from app.text.tokenizer_files import TokenizerParts
+from heedmap.errors import InputError
+from heedmap.model.gguf.file import GgufFile
+from heedmap.model.schema import parse
+from heedmap.text import byte_pairs
+from heedmap.text.spelling import SENTENCEPIECE_SPACE
+from heedmap.text.tokenizer_files import TokenizerParts
 
 LONGEST_TOKEN = 1024
 

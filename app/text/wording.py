@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-from app.model.config import Head
+from heedmap.model.config import Head
 
 _MARKS = {"\n": "↵", "\r": "␍", "\t": "⇥"}
 _JOINERS = "\u200c\u200d"  # they shape emoji and scripts, and show through their neighbours

@@ -3,11 +3,11 @@
 import json
 from dataclasses import dataclass
 
-from app.model import hub
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.progress import Reporter
-from app.runs.opening import folder_files, open_files
+from heedmap.model import hub
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.progress import Reporter
+from heedmap.runs.opening import folder_files, open_files
 
 
 @dataclass(frozen=True)

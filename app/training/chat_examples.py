@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from app.errors import InputError
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation, Message
-from app.text.tokenizer import Tokenizer
-from app.training.sources import MessageList
+from heedmap.errors import InputError
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation, Message
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.training.sources import MessageList
 
 
 def uncounted(token: int) -> int:

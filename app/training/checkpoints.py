@@ -14,12 +14,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from app.arrays import Floats
-from app.engine.trainer import TrainerState
-from app.errors import HeedmapError, InputError
-from app.files import atomic_write, require_space
-from app.progress import Reporter
-from app.training.sources import file_digest
+from heedmap.arrays import Floats
+from heedmap.engine.trainer import TrainerState
+from heedmap.errors import HeedmapError, InputError
+from heedmap.files import atomic_write, require_space
+from heedmap.progress import Reporter
+from heedmap.training.sources import file_digest
 
 _NAME = re.compile(r"step-([0-9]+)-([0-9a-f]{64})\.safetensors")
 KEPT_CHECKPOINTS = 2

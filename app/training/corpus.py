@@ -9,16 +9,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Ints
-from app.errors import InputError
-from app.files import atomic_write
-from app.naming import setting
-from app.progress import Reporter
-from app.text.tokenizer import Tokenizer
-from app.text.wording import shorten, visible
-from app.training.chat_examples import chat_sequences, end_of_turn
-from app.training.recipe import Recipe
-from app.training.sources import NEXT_FILE, Source, SourceKind
+from heedmap.arrays import Ints
+from heedmap.errors import InputError
+from heedmap.files import atomic_write
+from heedmap.naming import setting
+from heedmap.progress import Reporter
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.text.wording import shorten, visible
+from heedmap.training.chat_examples import chat_sequences, end_of_turn
+from heedmap.training.recipe import Recipe
+from heedmap.training.sources import NEXT_FILE, Source, SourceKind
 
 TokenIds = Sequence[int] | NDArray[np.int32]
 HELD_OUT = 10  # one part in so many

@@ -4,12 +4,12 @@ import csv
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.arrays import Floats
-from app.files import atomic_write
-from app.training.loop import Training
-from app.training.recipe import Recipe
-from app.training.schedule import learning_rate
-from app.training.wording import describe_model
+from heedmap.arrays import Floats
+from heedmap.files import atomic_write
+from heedmap.training.loop import Training
+from heedmap.training.recipe import Recipe
+from heedmap.training.schedule import learning_rate
+from heedmap.training.wording import describe_model
 
 Points = tuple[tuple[int, float], ...]
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.engine import Engine
-from app.errors import Check
+from heedmap.arrays import Floats
+from heedmap.engine.engine import Engine
+from heedmap.errors import Check
 
 SPAN_LENGTHS = (16, 18, 20)
 """Longer than any that the induction lesson teaches."""

@@ -12,31 +12,31 @@ from typing import Self
 import numpy as np
 from msgspec.structs import replace
 
-from app.arrays import Floats
-from app.engine.backends import BackendChoice, load_engine
-from app.engine.engine import Engine
-from app.engine.trainer import AdamW, NamedTensors, open_trainer
-from app.errors import Cancelled, DeviceError, HeedmapError, InputError
-from app.model.checkpoint import Tensors, read_folder_config
-from app.model.weights import count_weights
-from app.naming import setting
-from app.progress import SILENT, Reporter
-from app.training.base_model import reopen_base
-from app.training.checkpoints import (
+from heedmap.arrays import Floats
+from heedmap.engine.backends import BackendChoice, load_engine
+from heedmap.engine.engine import Engine
+from heedmap.engine.trainer import AdamW, NamedTensors, open_trainer
+from heedmap.errors import Cancelled, DeviceError, HeedmapError, InputError
+from heedmap.model.checkpoint import Tensors, read_folder_config
+from heedmap.model.weights import count_weights
+from heedmap.naming import setting
+from heedmap.progress import SILENT, Reporter
+from heedmap.training.base_model import reopen_base
+from heedmap.training.checkpoints import (
     SavedState,
     TrainingProgress,
     load_newest,
     remove_old_checkpoints,
     save_checkpoint,
 )
-from app.training.induction_score import induction_scores
-from app.training.new_model import FirstWeights
-from app.training.preparing import open_data, prepare, require_same_originals, start_anew
-from app.training.recipe import Recipe, named
-from app.training.room import require_room, smaller_run
-from app.training.run_folder import RunFolder
-from app.training.sampler import BatchSampler, unmarked
-from app.training.schedule import learning_rate
+from heedmap.training.induction_score import induction_scores
+from heedmap.training.new_model import FirstWeights
+from heedmap.training.preparing import open_data, prepare, require_same_originals, start_anew
+from heedmap.training.recipe import Recipe, named
+from heedmap.training.room import require_room, smaller_run
+from heedmap.training.run_folder import RunFolder
+from heedmap.training.sampler import BatchSampler, unmarked
+from heedmap.training.schedule import learning_rate
 
 _VALIDATIONS = 10
 _RECENT_STEPS = 10

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.errors import Check
-from app.model.config import Config
-from app.training.recipe import Recipe
-from app.training.sources import Source
-from app.training.vocabulary import END, make_tokenizer, tokenizer_settings
+from heedmap.errors import Check
+from heedmap.model.config import Config
+from heedmap.training.recipe import Recipe
+from heedmap.training.sources import Source
+from heedmap.training.vocabulary import END, make_tokenizer, tokenizer_settings
 
 
 def small_files(recipe: Recipe, sources: Sequence[Source], check: Check) -> dict[str, str]:

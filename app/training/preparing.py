@@ -8,18 +8,18 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from app.errors import InputError
-from app.naming import setting
-from app.progress import Reporter
-from app.text.tokenizer import Tokenizer
-from app.training import new_model
-from app.training.base_model import reopen_base
-from app.training.corpus import Corpus, StoredSource, open_corpus, store_source
-from app.training.lessons import LESSONS, count_examples
-from app.training.recipe import Recipe
-from app.training.run_folder import RunFolder, read_record, write_record
-from app.training.sources import Source, file_digest, file_sources, list_files
-from app.training.vocabulary import PLAIN_CHAT_TEMPLATE
+from heedmap.errors import InputError
+from heedmap.naming import setting
+from heedmap.progress import Reporter
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.training import new_model
+from heedmap.training.base_model import reopen_base
+from heedmap.training.corpus import Corpus, StoredSource, open_corpus, store_source
+from heedmap.training.lessons import LESSONS, count_examples
+from heedmap.training.recipe import Recipe
+from heedmap.training.run_folder import RunFolder, read_record, write_record
+from heedmap.training.sources import Source, file_digest, file_sources, list_files
+from heedmap.training.vocabulary import PLAIN_CHAT_TEMPLATE
 
 
 class DataRecord(msgspec.Struct, frozen=True, kw_only=True):

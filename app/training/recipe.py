@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 import msgspec
 
-from app.errors import InputError
-from app.model.config import LAYER_LIMIT, TOKEN_LIMIT, Config
-from app.naming import setting
-from app.progress import SILENT, Reporter
-from app.training.base_model import find_base
-from app.training.lessons import LESSONS
-from app.training.sources import holds_conversations
+from heedmap.errors import InputError
+from heedmap.model.config import LAYER_LIMIT, TOKEN_LIMIT, Config
+from heedmap.naming import setting
+from heedmap.progress import SILENT, Reporter
+from heedmap.training.base_model import find_base
+from heedmap.training.lessons import LESSONS
+from heedmap.training.sources import holds_conversations
 
 SMALLEST_BPE, LARGEST_BPE = 260, 2**18
 _RANGES = {

@@ -2,15 +2,15 @@
 
 import shutil
 
-from app.engine.backends import BackendChoice, installed_memory, uses_gpu
-from app.engine.trainer import training_bytes
-from app.errors import InputError
-from app.model.checkpoint import read_folder_config
-from app.model.weights import count_weights
-from app.progress import Reporter
-from app.training.checkpoints import KEPT_CHECKPOINTS, list_checkpoints
-from app.training.recipe import Recipe, named
-from app.training.run_folder import RunFolder
+from heedmap.engine.backends import BackendChoice, installed_memory, uses_gpu
+from heedmap.engine.trainer import training_bytes
+from heedmap.errors import InputError
+from heedmap.model.checkpoint import read_folder_config
+from heedmap.model.weights import count_weights
+from heedmap.progress import Reporter
+from heedmap.training.checkpoints import KEPT_CHECKPOINTS, list_checkpoints
+from heedmap.training.recipe import Recipe, named
+from heedmap.training.run_folder import RunFolder
 
 _MODEL_BYTES = 4  # for each weight
 _CHECKPOINT_BYTES = 3 * _MODEL_BYTES  # the weight and its two moments

@@ -9,13 +9,13 @@ from typing import TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
-from app.arrays import Floats
-from app.errors import InputError
-from app.files import atomic_write
-from app.model.folder import OPTIONAL, REQUIRED, WEIGHTS
-from app.naming import setting
-from app.training.checkpoints import write_tensors
-from app.training.recipe import Recipe
+from heedmap.arrays import Floats
+from heedmap.errors import InputError
+from heedmap.files import atomic_write
+from heedmap.model.folder import OPTIONAL, REQUIRED, WEIGHTS
+from heedmap.naming import setting
+from heedmap.training.checkpoints import write_tensors
+from heedmap.training.recipe import Recipe
 
 _Record = TypeVar("_Record")
 _LARGEST_RECORD = 2**28

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.arrays import Ints
-from app.engine.trainer import Examples
-from app.training.chat_examples import uncounted
-from app.training.corpus import Corpus
+from heedmap.arrays import Ints
+from heedmap.engine.trainer import Examples
+from heedmap.training.chat_examples import uncounted
+from heedmap.training.corpus import Corpus
 
 DrawnCounts = tuple[int, ...]
 """How many rows have been drawn from each source."""

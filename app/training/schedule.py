@@ -2,7 +2,7 @@
 
 import math
 
-from app.training.recipe import Recipe
+from heedmap.training.recipe import Recipe
 
 
 def learning_rate(recipe: Recipe, step: int) -> float:

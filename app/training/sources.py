@@ -10,11 +10,11 @@ from typing import Literal
 
 import msgspec
 
-from app.errors import InputError
-from app.files import reading_file
-from app.progress import Reporter
-from app.text.conversation import Message
-from app.text.files import read_text_blocks
+from heedmap.errors import InputError
+from heedmap.files import reading_file
+from heedmap.progress import Reporter
+from heedmap.text.conversation import Message
+from heedmap.text.files import read_text_blocks
 
 MessageList = tuple[Message, ...]
 SourceKind = Literal["text", "examples"]

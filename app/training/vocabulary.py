@@ -6,9 +6,9 @@ from typing import Any
 
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from app.errors import Check
-from app.text.tokenizer_files import plain_settings
-from app.training.sources import Source
+from heedmap.errors import Check
+from heedmap.text.tokenizer_files import plain_settings
+from heedmap.training.sources import Source
 
 END = "<|end|>"
 ROLE_TOKENS = ("<|system|>", "<|user|>", "<|assistant|>")

@@ -7,22 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.backends import load_engine
-from app.engine.engine import Engine
-from app.engine.generation import generate
-from app.engine.sampling import GREEDY, Sampling
-from app.errors import Cancelled, Check
-from app.model.checkpoint import Checkpoint
-from app.model.folder import WEIGHTS
-from app.progress import SILENT, Reporter
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
-from app.training.history import History, history_of
-from app.training.induction_score import induction_scores
-from app.training.loop import Training, TrainingStatus
-from app.training.sampler import unmarked
+from heedmap.arrays import Floats
+from heedmap.engine.backends import load_engine
+from heedmap.engine.engine import Engine
+from heedmap.engine.generation import generate
+from heedmap.engine.sampling import GREEDY, Sampling
+from heedmap.errors import Cancelled, Check
+from heedmap.model.checkpoint import Checkpoint
+from heedmap.model.folder import WEIGHTS
+from heedmap.progress import SILENT, Reporter
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.training.history import History, history_of
+from heedmap.training.induction_score import induction_scores
+from heedmap.training.loop import Training, TrainingStatus
+from heedmap.training.sampler import unmarked
 
 _SPAN = "blacksmith"  # no letter of it comes twice
 _PROBE_TOKENS = 20

@@ -1,7 +1,7 @@
 """A training run in words, the same in the terminal, the window and figures."""
 
-from app.text.wording import counted, duration
-from app.training.loop import Training, TrainingStatus
+from heedmap.text.wording import counted, duration
+from heedmap.training.loop import Training, TrainingStatus
 
 
 def describe_model(training: Training) -> str:

@@ -12,17 +12,17 @@ from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from app import recovery
-from app.files import remove_partial_files
-from app.signals import ending_signals
-from app.text.conversation import Conversation
-from app.ui.examples import examples
-from app.ui.modes import MODES
-from app.ui.state.jobs import as_message
-from app.ui.state.settings import settings_path
-from app.ui.state.stored import Stored
-from app.ui.window import Window
-from app.ui.window_state import WindowState
+from heedmap import recovery
+from heedmap.files import remove_partial_files
+from heedmap.signals import ending_signals
+from heedmap.text.conversation import Conversation
+from heedmap.ui.examples import examples
+from heedmap.ui.modes import MODES
+from heedmap.ui.state.jobs import as_message
+from heedmap.ui.state.settings import settings_path
+from heedmap.ui.state.stored import Stored
+from heedmap.ui.window import Window
+from heedmap.ui.window_state import WindowState
 
 _ENGINE_TAB = 3  # in the settings of versions where Engine was a tab
 _CRASHED = "Heedmap ended suddenly while it was using the GPU."

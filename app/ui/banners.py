@@ -5,10 +5,10 @@ from functools import partial
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QWidget
 
-from app.figures.text import drawable
-from app.ui.look import Look
-from app.ui.state.messages import Notification, Notifications, WayOut
-from app.ui.widgets.controls import STRETCH, boxed, button, column, label, row, styled
+from heedmap.figures.text import drawable
+from heedmap.ui.look import Look
+from heedmap.ui.state.messages import Notification, Notifications, WayOut
+from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, row, styled
 
 _WIDTH, _INSET = 460, 12
 

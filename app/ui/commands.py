@@ -8,22 +8,22 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from app.attention.maps import shown_tokens
-from app.figures import of_comparison
-from app.figures.pages import Figure
-from app.figures.view import PageName
-from app.measurements.why.question import WhyQuestion
-from app.runs.comparison import Comparison
-from app.runs.run import Run
-from app.storage import data_files
-from app.ui.dialogs.export import ExportDialog, copy_figure
-from app.ui.dialogs.files import ask_to_open, ask_to_write
-from app.ui.dialogs.help import HelpDialog
-from app.ui.dialogs.model_picker import ModelPicker
-from app.ui.dialogs.options import OptionsDialog
-from app.ui.panels.panel import Panel
-from app.ui.widgets.grid_view import GridView
-from app.ui.window_state import WindowState
+from heedmap.attention.maps import shown_tokens
+from heedmap.figures import of_comparison
+from heedmap.figures.pages import Figure
+from heedmap.figures.view import PageName
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run
+from heedmap.storage import data_files
+from heedmap.ui.dialogs.export import ExportDialog, copy_figure
+from heedmap.ui.dialogs.files import ask_to_open, ask_to_write
+from heedmap.ui.dialogs.help import HelpDialog
+from heedmap.ui.dialogs.model_picker import ModelPicker
+from heedmap.ui.dialogs.options import OptionsDialog
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.grid_view import GridView
+from heedmap.ui.window_state import WindowState
 
 _WORDS_TAB = 1
 

@@ -8,16 +8,16 @@ from pathlib import Path
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QWidget
 
-from app.model import hub
-from app.runs.comparison import Comparison
-from app.runs.model import short_name
-from app.runs.run import Run
-from app.storage import saved
-from app.text.conversation import Conversation
-from app.text.wording import shorten
-from app.ui.mode import Drop
-from app.ui.widgets.marked_text import LONGEST, too_long
-from app.ui.window_state import WindowState
+from heedmap.model import hub
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.model import short_name
+from heedmap.runs.run import Run
+from heedmap.storage import saved
+from heedmap.text.conversation import Conversation
+from heedmap.text.wording import shorten
+from heedmap.ui.mode import Drop
+from heedmap.ui.widgets.marked_text import LONGEST, too_long
+from heedmap.ui.window_state import WindowState
 
 
 class CardData(QMimeData):

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 
-from app.files import resource
-from app.text.conversation import Conversation
-from app.ui.window_state import WindowState
+from heedmap.files import resource
+from heedmap.text.conversation import Conversation
+from heedmap.ui.window_state import WindowState
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QColor, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
-from app.figures.text import font
-from app.figures.theme import DARK, LIGHT, Theme, faded
-from app.files import resource
-from app.ui.state.stored import ThemeChoice
+from heedmap.figures.text import font
+from heedmap.figures.theme import DARK, LIGHT, Theme, faded
+from heedmap.files import resource
+from heedmap.ui.state.stored import ThemeChoice
 
 TEXT_SIZES = (100, 115, 130, 150, 175)  # percent
 _FONT_SIZE = re.compile(r"(?<=font-size: )\d+")

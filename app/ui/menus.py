@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Literal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QMenu
 
-from app.model.matrix import Precision
-from app.ui.examples import examples
-from app.ui.explore.views import TAB_NUMBERS, TABS
-from app.ui.modes import MODES
-from app.ui.view_menu import add_look_entries, add_map_entries
-from app.ui.widgets.controls import literal
-from app.ui.widgets.menu import add_action, add_choices, add_toggle
+from heedmap.model.matrix import Precision
+from heedmap.ui.examples import examples
+from heedmap.ui.explore.views import TAB_NUMBERS, TABS
+from heedmap.ui.modes import MODES
+from heedmap.ui.view_menu import add_look_entries, add_map_entries
+from heedmap.ui.widgets.controls import literal
+from heedmap.ui.widgets.menu import add_action, add_choices, add_toggle
 
 if TYPE_CHECKING:
-    from app.ui.window import Window
+    from heedmap.ui.window import Window
 
 Key = QKeySequence.StandardKey
 Framing = Literal["chat", "raw"]

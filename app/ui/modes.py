@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from app.ui.compare.page import ComparePage
-from app.ui.engine.page import EnginePage
-from app.ui.explore.page import ExplorePage
-from app.ui.mode import ModePage
-from app.ui.state.stored import Mode
-from app.ui.train.page import TrainPage
-from app.ui.trying.page import TryPage
-from app.ui.window_state import WindowState
+from heedmap.ui.compare.page import ComparePage
+from heedmap.ui.engine.page import EnginePage
+from heedmap.ui.explore.page import ExplorePage
+from heedmap.ui.mode import ModePage
+from heedmap.ui.state.stored import Mode
+from heedmap.ui.train.page import TrainPage
+from heedmap.ui.trying.page import TryPage
+from heedmap.ui.window_state import WindowState
 
 
 class ModeEntry(NamedTuple):

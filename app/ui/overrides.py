@@ -20,7 +20,7 @@ def guard_overrides() -> None:
     Covers every class of this package that has been imported, so none can be forgotten.
     """
     for kind in set(_descendants(QObject)):
-        if kind.__module__.startswith("app."):
+        if kind.__module__.startswith("heedmap."):
             qt_base = next(base for base in kind.__mro__ if base.__module__.startswith("PySide6"))
             for name, member in list(vars(kind).items()):
                 if isinstance(member, FunctionType) and name[0] != "_" and hasattr(qt_base, name):

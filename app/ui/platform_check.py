@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
-from app.errors import HeedmapError
+from heedmap.errors import HeedmapError
 
 # Each library that Qt loads from the system, and its Debian package.
 DRAWING_LIBRARIES = {

@@ -2,10 +2,10 @@
 
 from PySide6.QtWidgets import QMenu, QPushButton
 
-from app.ui.look import TEXT_SIZES
-from app.ui.state.stored import ThemeChoice
-from app.ui.widgets.menu import add_choices, add_toggle, menu_button
-from app.ui.window_state import WindowState
+from heedmap.ui.look import TEXT_SIZES
+from heedmap.ui.state.stored import ThemeChoice
+from heedmap.ui.widgets.menu import add_choices, add_toggle, menu_button
+from heedmap.ui.window_state import WindowState
 
 _THEMES: dict[ThemeChoice, str] = {"system": "&System", "light": "&Light", "dark": "&Dark"}
 _FOLD = "Leave the chat template's tokens out of the maps. Percentages stay as they are."

@@ -15,23 +15,23 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMainWindow, QSizePolicy, QStackedWidget
 
-from app.files import resource
-from app.ui import drops
-from app.ui.banners import Banners
-from app.ui.commands import Commands
-from app.ui.explore.page import ExplorePage
-from app.ui.look import TEXT_SIZES
-from app.ui.menus import add_menus
-from app.ui.mode import Drop, ModePage
-from app.ui.modes import MODES
-from app.ui.overrides import guard_overrides
-from app.ui.panels.splitter import Splitter
-from app.ui.panels.status import StatusPanel
-from app.ui.panels.top_bar import TopBar
-from app.ui.state.stored import Mode
-from app.ui.tour.guide import TourGuide
-from app.ui.widgets.controls import boxed, column, label
-from app.ui.window_state import WindowState
+from heedmap.files import resource
+from heedmap.ui import drops
+from heedmap.ui.banners import Banners
+from heedmap.ui.commands import Commands
+from heedmap.ui.explore.page import ExplorePage
+from heedmap.ui.look import TEXT_SIZES
+from heedmap.ui.menus import add_menus
+from heedmap.ui.mode import Drop, ModePage
+from heedmap.ui.modes import MODES
+from heedmap.ui.overrides import guard_overrides
+from heedmap.ui.panels.splitter import Splitter
+from heedmap.ui.panels.status import StatusPanel
+from heedmap.ui.panels.top_bar import TopBar
+from heedmap.ui.state.stored import Mode
+from heedmap.ui.tour.guide import TourGuide
+from heedmap.ui.widgets.controls import boxed, column, label
+from heedmap.ui.window_state import WindowState
 
 _SMALLEST, _FIRST_SIZE = QSize(900, 560), QSize(1440, 900)
 _FRAME = QSize(16, 48)  # room for any window manager's borders and title

@@ -4,20 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from app.figures.view import View
-from app.ui.look import Look
-from app.ui.qt_loop import QtLoop
-from app.ui.state.documents import Documents
-from app.ui.state.findings import Findings
-from app.ui.state.first_head import FirstHead
-from app.ui.state.focus import Focuser
-from app.ui.state.messages import Notifications
-from app.ui.state.pictures import Pictures
-from app.ui.state.selection import Selection
-from app.ui.state.settings import Settings
-from app.ui.state.trials import Trials
-from app.ui.state.worker import LOAD, Worker
-from app.ui.state.workspace import Workspace
+from heedmap.figures.view import View
+from heedmap.ui.look import Look
+from heedmap.ui.qt_loop import QtLoop
+from heedmap.ui.state.documents import Documents
+from heedmap.ui.state.findings import Findings
+from heedmap.ui.state.first_head import FirstHead
+from heedmap.ui.state.focus import Focuser
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.pictures import Pictures
+from heedmap.ui.state.selection import Selection
+from heedmap.ui.state.settings import Settings
+from heedmap.ui.state.trials import Trials
+from heedmap.ui.state.worker import LOAD, Worker
+from heedmap.ui.state.workspace import Workspace
 
 
 class WindowState:

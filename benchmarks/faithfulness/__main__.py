@@ -4,12 +4,12 @@ import argparse
 from collections.abc import Sequence
 from typing import get_args
 
-from app.errors import HeedmapError
-from app.model.hub import CPU_DEFAULT
 from benchmarks.faithfulness import measuring
 from benchmarks.faithfulness.cases import Half
 from benchmarks.faithfulness.key_words import is_heeded, measure_case, result_tables
 from benchmarks.faithfulness.sets import SETS
+from heedmap.errors import HeedmapError
+from heedmap.model.hub import CPU_DEFAULT
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -9,15 +9,15 @@ from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
-from app.errors import InputError
-from app.runs.run import Request
-from app.text.conversation import Conversation, Message
-from app.text.files import read_text_file
-from app.text.table import Table
-from app.text.words import find_words
 from benchmarks.faithfulness import measuring
 from benchmarks.faithfulness.methods import Question
 from benchmarks.faithfulness.scoring import place, places_by_chance
+from heedmap.errors import InputError
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation, Message
+from heedmap.text.files import read_text_file
+from heedmap.text.table import Table
+from heedmap.text.words import find_words
 
 _COLUMNS = ("one_prefix_prefix", "one_prefix_word_good", "one_prefix_word_bad", "target")
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from app.runs.run import Request, Run
-from app.text.conversation import Conversation
-from app.text.table import Table
 from benchmarks.faithfulness.cases import Case
 from benchmarks.faithfulness.measuring import Bench, Measured
 from benchmarks.faithfulness.methods import Question, Scored
 from benchmarks.faithfulness.scoring import place, places_by_chance, share
+from heedmap.runs.run import Request, Run
+from heedmap.text.conversation import Conversation
+from heedmap.text.table import Table
 
 ANSWER_TOKENS = 16
 SCOPES = ("the whole answer", "the telling tokens")

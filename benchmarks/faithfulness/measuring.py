@@ -12,15 +12,15 @@ from typing import TypeVar
 
 import msgspec
 
-from app.cli import options
-from app.errors import HeedmapError
-from app.files import atomic_write
-from app.runs.answering import answer
-from app.runs.model import Model, load_model
-from app.runs.run import Request, Run
-from app.text.table import Table
-from app.text.wording import visible
 from benchmarks.faithfulness.methods import METHODS, Question, Scores
+from heedmap.cli import options
+from heedmap.errors import HeedmapError
+from heedmap.files import atomic_write
+from heedmap.runs.answering import answer
+from heedmap.runs.model import Model, load_model
+from heedmap.runs.run import Request, Run
+from heedmap.text.table import Table
+from heedmap.text.wording import visible
 
 _Item = TypeVar("_Item")
 

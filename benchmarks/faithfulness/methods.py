@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from app.attention.maps import Target, reading
-from app.measurements.deep import SteerDeep
-from app.measurements.ranking import rank
-from app.measurements.steering import Steer
-from app.measurements.why.finding import Finding
-from app.measurements.why.question import USUAL_CHECKS, WhyQuestion
-from app.runs import results
-from app.runs.model import Model
-from app.runs.removals import Parts
-from app.runs.run import Run
+from heedmap.attention.maps import Target, reading
+from heedmap.measurements.deep import SteerDeep
+from heedmap.measurements.ranking import rank
+from heedmap.measurements.steering import Steer
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.runs import results
+from heedmap.runs.model import Model
+from heedmap.runs.removals import Parts
+from heedmap.runs.run import Run
 
 
 @dataclass(frozen=True)

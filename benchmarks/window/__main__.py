@@ -10,9 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from app.model.hub import BUILT_IN, CPU_DEFAULT
 from benchmarks.window import memory, monkey, repaint, waiting
 from benchmarks.window.random_model import write_random_model
+from heedmap.model.hub import BUILT_IN, CPU_DEFAULT
 
 RANDOM = "random"
 # Each with the model that it takes unless it is given one.

@@ -6,8 +6,8 @@ import random
 from argparse import Namespace
 from pathlib import Path
 
-from app.attention.maps import Target
-from app.text.conversation import Conversation
+from heedmap.attention.maps import Target
+from heedmap.text.conversation import Conversation
 from tools.stage import Stage
 
 _EDITS, _EDITS_A_READING = 200, 40

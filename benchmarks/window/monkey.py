@@ -21,13 +21,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.ui.drops import CardData
-from app.ui.examples import examples
-from app.ui.explore.conversation import ConversationView
-from app.ui.window import Window
 from benchmarks.window.memory import resident_megabytes
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.ui.drops import CardData
+from heedmap.ui.examples import examples
+from heedmap.ui.explore.conversation import ConversationView
+from heedmap.ui.window import Window
 from tools.stage import Stage
 
 _Key, _LEFT, _PLAIN = Qt.Key, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from app.model.synthetic import SHAPES, RandomTensors
 from benchmarks.window.waiting import SUBJECTS, short_prompt
+from heedmap.model.synthetic import SHAPES, RandomTensors
 from tools.stage import long_prompt
 
 _SYSTEM = "You have random weights, so your answers mean nothing, but they take as long."

@@ -8,9 +8,9 @@ import numpy as np
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
-from app.attention.maps import Target
-from app.measurements.why.question import USUAL_CHECKS, WhyQuestion
-from app.ui.panels.heads import HeadsPage
+from heedmap.attention.maps import Target
+from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.ui.panels.heads import HeadsPage
 from tools.stage import Stage
 
 _REPEATS = 120

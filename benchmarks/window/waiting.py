@@ -15,8 +15,8 @@ from itertools import cycle, islice
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
 
-from app.measurements.why.question import USUAL_CHECKS
-from app.text.conversation import Conversation
+from heedmap.measurements.why.question import USUAL_CHECKS
+from heedmap.text.conversation import Conversation
 from tools.stage import Stage, long_prompt
 
 SUBJECTS = ("gravity", "magnetism", "money", "light", "time", "music")
@@ -25,12 +25,12 @@ _LOOKING_MS = 500  # between a result and the next edit, while the other words a
 _SHOW = """
 import sys, time
 from PySide6.QtCore import QTimer
-from app.ui.window import Window
+from heedmap.ui.window import Window
 def painted(self, event):
     print(time.time(), flush=True)
     QTimer.singleShot(0, self.close)
 Window.paintEvent = painted
-from app.cli.main import main
+from heedmap.cli.main import main
 main(sys.argv[1:])
 """
 
@@ -75,7 +75,7 @@ def edits(args: Namespace) -> None:
 def decoding(args: Namespace) -> None:
     """With the live atlas, in turns with `heedmap run`."""
     options = f"--backend {args.backend} --json --no-steer --max-tokens {_LONG_ANSWER_TOKENS}"
-    command = [sys.executable, "-m", "app", "run", short_prompt(), "--model", args.model]
+    command = [sys.executable, "-m", "heedmap", "run", short_prompt(), "--model", args.model]
     with Stage(name=args.model, backend=args.backend) as stage:
         stage.ask(short_prompt(), steer=False, max_tokens=_LONG_ANSWER_TOKENS)
         rates = []

@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from app.runs.model import ModelOptions, load_model
+from heedmap.runs.model import ModelOptions, load_model
 from tests.circuits import cases
 from tests.engine.small_models import MODELS, save_with_tokenizer
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.attention.cell import Cell, dissect
-from app.attention.maps import Target, weighed_rows
-from app.errors import never_cancel
-from app.measurements.circuits.direct import SplitMargin, by_block, starting_margin
-from app.measurements.circuits.effects import WeighHeads
-from app.measurements.circuits.inspection import InspectCell
-from app.measurements.circuits.mattered import WeighAttention
-from app.measurements.circuits.patching import Patch
+from heedmap.attention.cell import Cell, dissect
+from heedmap.attention.maps import Target, weighed_rows
+from heedmap.errors import never_cancel
+from heedmap.measurements.circuits.direct import SplitMargin, by_block, starting_margin
+from heedmap.measurements.circuits.effects import WeighHeads
+from heedmap.measurements.circuits.inspection import InspectCell
+from heedmap.measurements.circuits.mattered import WeighAttention
+from heedmap.measurements.circuits.patching import Patch
 from tests.circuits.cases import ANSWER, CELL, CLEAN, CORRUPTED, PAIRS, RIVAL, SMALL
 from tests.measurements.samples import ask
 

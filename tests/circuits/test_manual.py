@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.cli.main import main
-from app.figures import axis, text
-from app.measurements.heads import top_heads
+from heedmap.cli.main import main
+from heedmap.figures import axis, text
+from heedmap.measurements.heads import top_heads
 
 CLOSE = {"atol": 2e-3}
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from app.cli.main import main
-from app.progress import SILENT, Reporter
-from app.storage.saved import load
-from app.storage.saved.container import read_container, write_container
+from heedmap.cli.main import main
+from heedmap.progress import SILENT, Reporter
+from heedmap.storage.saved import load
+from heedmap.storage.saved.container import read_container, write_container
 
 
 @pytest.fixture

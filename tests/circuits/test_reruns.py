@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.engine import experiments
-from app.measurements.circuits.direct import SplitMargin, by_block, starting_margin
-from app.measurements.circuits.effects import WeighHeads
-from app.measurements.circuits.patching import Patch
-from app.measurements.circuits.patching_report import margins_sentence
-from app.measurements.why.question import WhyQuestion
-from app.runs.alignment import pair_positions
-from app.storage.report import run_report
+from heedmap.engine import experiments
+from heedmap.measurements.circuits.direct import SplitMargin, by_block, starting_margin
+from heedmap.measurements.circuits.effects import WeighHeads
+from heedmap.measurements.circuits.patching import Patch
+from heedmap.measurements.circuits.patching_report import margins_sentence
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.runs.alignment import pair_positions
+from heedmap.storage.report import run_report
 from tests.circuits.cases import ANSWER, CLEAN, CORRUPTED, RIVAL
 from tests.measurements.samples import ask
 

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import pytest
 
-from app.cli.main import main
+from heedmap.cli.main import main
 
 
 class Result(NamedTuple):

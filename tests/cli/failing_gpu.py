@@ -10,13 +10,13 @@ import sys
 from dataclasses import replace
 from itertools import count
 
-from app import recovery
-from app.cli.main import main
+from heedmap import recovery
+from heedmap.cli.main import main
 
 
 def plant_the_fault():
-    from app.engine import first_use
-    from app.kernels import adapters, native
+    from heedmap.engine import first_use
+    from heedmap.kernels import adapters, native
 
     gpu = replace(adapters.list_adapters()[0], kind="integrated", name="Flaky")
     adapters.list_adapters = lambda: (gpu,)
@@ -42,7 +42,7 @@ def drive_the_window():
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication, QLabel
 
-    from app.ui.window import Window
+    from heedmap.ui.window import Window
 
     def look():
         (window,) = (one for one in QApplication.topLevelWidgets() if isinstance(one, Window))

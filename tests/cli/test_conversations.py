@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from safetensors import safe_open
 
-from app.cli import fallback
-from app.errors import InputError
-from app.text.chat import encode_prompt, prompt_ids
-from app.text.conversation import Conversation, Message
+from heedmap.cli import fallback
+from heedmap.errors import InputError
+from heedmap.text.chat import encode_prompt, prompt_ids
+from heedmap.text.conversation import Conversation, Message
 from tests.model.sample_tokenizers import GPT2, SMOL, install, library, published, sentencepiece
 
 REFERENCE = json.loads(
@@ -47,10 +47,10 @@ def test_ids_are_those_of_transformers_and_offsets_point_into_each_message(on_ti
 
 
 def test_the_models_earlier_turn_is_measured_as_transformers_measures_it(smol):
-    from app.measurements.steering import Steer, SteerPhrase
-    from app.runs.answering import answer
-    from app.runs.removals import Parts
-    from app.runs.run import Request
+    from heedmap.measurements.steering import Steer, SteerPhrase
+    from heedmap.runs.answering import answer
+    from heedmap.runs.removals import Parts
+    from heedmap.runs.run import Request
 
     conversation = Conversation(tuple(Message(**message) for message in TURNS))
     run = answer(smol, Request(conversation, answer="Norway"))

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.cli import fallback, prompts
-from app.cli.main import main
-from app.runs.model import ModelOptions, load_model
-from app.text.files import LARGEST_BYTES
+from heedmap.cli import fallback, prompts
+from heedmap.cli.main import main
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.text.files import LARGEST_BYTES
 from tests.engine.small_models import MODELS
 from tests.model.sample_tokenizers import byte_level, install
 

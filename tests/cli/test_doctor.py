@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from app.cli.main import main
-from app.cpu.compiled import layout
-from app.diagnostics import ladder
-from app.kernels.source import WGSL_FOLDER
+from heedmap.cli.main import main
+from heedmap.cpu.compiled import layout
+from heedmap.diagnostics import ladder
+from heedmap.kernels.source import WGSL_FOLDER
 from tests.engine.machines import use_adapters, use_gpu, use_no_numba
 from tests.engine.small_models import MODELS, save_with_tokenizer
 
@@ -115,7 +115,7 @@ def test_bad_input_exits_2(capsys, tmp_path):
 
 @pytest.mark.parametrize("command", ["doctor", "tax"])
 def test_help_loads_nothing_heavy(command):
-    arguments = [sys.executable, "-X", "importtime", "-m", "app", command, "--help"]
+    arguments = [sys.executable, "-X", "importtime", "-m", "heedmap", command, "--help"]
     result = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "--json" in result.stdout
     assert not any(name in result.stderr for name in ("wgpu", "PySide6", "numpy"))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from app.cli.main import main
+from heedmap.cli.main import main
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_a_saved_run_draws_the_same_figure_with_no_display(heedmap, tmp_path):
     hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
     subprocess.run(
-        [sys.executable, "-m", "app", "export", "r.heed", "b.png", *figure],
+        [sys.executable, "-m", "heedmap", "export", "r.heed", "b.png", *figure],
         env=environment,
         check=True,
     )

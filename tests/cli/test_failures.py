@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from app import __version__
-from app.cli.main import COMMANDS
-from app.cpu.numpy_backend import NumpyBackend
-from app.engine import backends
-from app.errors import DeviceError
+from heedmap import __version__
+from heedmap.cli.main import COMMANDS
+from heedmap.cpu.numpy_backend import NumpyBackend
+from heedmap.engine import backends
+from heedmap.errors import DeviceError
 
-HEEDMAP = (sys.executable, "-m", "app")
+HEEDMAP = (sys.executable, "-m", "heedmap")
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ HEEDMAP = (sys.executable, "-m", "app")
     ],
 )
 def test_a_slip_exits_2_before_any_model_is_sought(heedmap, monkeypatch, arguments, cause):
-    monkeypatch.delattr("app.runs.model.locate_model")
+    monkeypatch.delattr("heedmap.runs.model.locate_model")
     status, out, err = heedmap(*arguments.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and cause in err
 
@@ -72,7 +72,7 @@ def test_any_other_failure_exits_1_with_no_traceback(on_tiny, monkeypatch, fault
 @pytest.fixture
 def lose_the_gpu(monkeypatch):
     """Makes the test's adapter count as hardware, and fail at its nth submit."""
-    from app.kernels.backend import WgslBackend
+    from heedmap.kernels.backend import WgslBackend
 
     def after(submits):
         submit, left = WgslBackend.submit, iter(range(submits))
@@ -83,7 +83,7 @@ def lose_the_gpu(monkeypatch):
             return submit(*arguments)
 
         monkeypatch.setattr(backends, "_has_gpu", lambda: True)
-        monkeypatch.setattr("app.engine.first_use.require_sound", lambda *_: None)
+        monkeypatch.setattr("heedmap.engine.first_use.require_sound", lambda *_: None)
         monkeypatch.setattr(WgslBackend, "submit", failing)
 
     return after
@@ -109,7 +109,7 @@ def test_a_back_end_that_was_named_is_not_replaced(on_tiny, lose_the_gpu):
 
 
 def test_with_no_gpu_it_runs_on_numpy_and_says_so(on_tiny, monkeypatch):
-    monkeypatch.setattr("app.kernels.adapters.list_adapters", list)
+    monkeypatch.setattr("heedmap.kernels.adapters.list_adapters", list)
     result = on_tiny("run", "Hi", "--backend", "auto", "--json")
     assert result.json["backend"] == "cpu" and "No GPU was found" in result.err
 

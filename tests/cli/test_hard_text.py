@@ -35,7 +35,7 @@ def test_an_answer_that_stops_inside_a_character(on_tiny, tiny, monkeypatch):
     ids = [*tiny.tokenizer.encode("a"), *llama, llama[0]]
     script = iter(ids)
     monkeypatch.setattr(
-        "app.engine.generation.Sampler.choose", lambda self, logits, earlier: next(script)
+        "heedmap.engine.generation.Sampler.choose", lambda self, logits, earlier: next(script)
     )
     status, out, _ = on_tiny("run", "Hi", "--no-steer", "--top-k", 2, "--max-tokens", len(ids))
     assert status == 0 and out.startswith("a🦙<0xF0>") and "�" not in out
@@ -127,7 +127,7 @@ def test_text_that_cannot_be_read_is_refused_by_name(on_tiny, text, cause):
 
 
 def test_a_prompt_past_the_limit_is_refused_before_the_weights_load(heedmap, monkeypatch):
-    monkeypatch.delattr("app.runs.model.load_engine")
+    monkeypatch.delattr("heedmap.runs.model.load_engine")
     status, _, err = heedmap("run", "one two three four " * 300, "--model", GPT2)
     assert status == 2 and "1,201 tokens long, and the limit is 1,024" in err
 

@@ -35,7 +35,7 @@ def failing(tmp_path):
 def test_prompts_from_a_pipe_are_each_answered_once(failing):
     lines = ['{"prompt": "One"}', "{}", '{"prompt": "Two"}', '{"prompt": "Three"}']
     options = "--prompts", "-", "--max-tokens", 1, "--no-steer", "--json"
-    done = failing("app.cli.run.answer_aloud 2", "run", *options, given="\n".join(lines))
+    done = failing("heedmap.cli.run.answer_aloud 2", "run", *options, given="\n".join(lines))
     printed = [json.loads(line) for line in done.stdout.splitlines()]
     answered = [(one.get("prompt"), one.get("backend")) for one in printed]
     assert answered == [("One", "wgsl"), (None, None), ("Two", "cpu"), ("Three", "cpu")]
@@ -43,20 +43,22 @@ def test_prompts_from_a_pipe_are_each_answered_once(failing):
 
 
 def test_a_back_end_that_was_named_is_not_replaced(failing):
-    done = failing("app.cli.fallback.load_model 1", "run", "Hi", "--backend", "wgsl")
+    done = failing("heedmap.cli.fallback.load_model 1", "run", "Hi", "--backend", "wgsl")
     assert (done.returncode, done.stdout) == (1, "")
     assert LOST in done.stderr and "--backend cpu" in done.stderr
 
 
 def test_training_goes_on(failing, tmp_path):
     options = "--lesson", "induction", "--steps", 2, "--batch", 1, "--json"
-    done = failing("app.training.loop.open_trainer 1", "train", "--out", tmp_path / "run", *options)
+    done = failing(
+        "heedmap.training.loop.open_trainer 1", "train", "--out", tmp_path / "run", *options
+    )
     report = json.loads(done.stdout)
     assert (report["steps"], report["backend"]) == (2, "cpu") and LOST in done.stderr
 
 
 def test_the_window_opens_again_with_what_was_typed(failing):
-    done = failing("app.cli.fallback.load_model 1", "--prompt", "Given", "--raw")
+    done = failing("heedmap.cli.fallback.load_model 1", "--prompt", "Given", "--raw")
     text, backend, labels = json.loads(done.stdout)
     assert text == "Typed since" and backend == "cpu" and done.returncode == 0
     assert any(LOST in label for label in labels)

@@ -17,7 +17,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.delattr("app.runs.model.locate_model")
+    monkeypatch.delattr("heedmap.runs.model.locate_model")
 
 
 @posix
@@ -30,7 +30,7 @@ def test_files_are_written_whatever_happens_to_the_streams(
 ):
     options = f"--model {tiny_folder} --backend numpy --max-tokens 2 --save k.heed --export k.json"
     subprocess.run(
-        f"{sys.executable} -m app {command} {options} {streams}",
+        f"{sys.executable} -m heedmap {command} {options} {streams}",
         shell=True,
         env=os.environ | {"PYTHONPATH": str(request.config.rootpath)},
         check=False,
@@ -88,7 +88,7 @@ def test_a_slip_is_refused_before_the_run_in_plain_text(heedmap, no_model, argum
 
 @pytest.mark.parametrize("slip", [("--token", "7"), ("--view", "head:9.0")])
 def test_a_figures_slip_is_refused_before_the_measuring(on_tiny, monkeypatch, slip):
-    monkeypatch.delattr("app.cli.measuring.measure_asked")
+    monkeypatch.delattr("heedmap.cli.measuring.measure_asked")
     assert on_tiny("run", "Hi", "--export", "x.png", *slip).status == 2
 
 

@@ -19,7 +19,7 @@ CONFIG = b'{"model_type":"gpt2","n_layer":1,"n_embd":4,"n_head":1,"n_positions":
 # Counts the interruptions that reach the command, which waits long enough for a second one.
 COUNTING = """
 import signal, sys, time
-from app.cli import main
+from heedmap.cli import main
 def count(arguments):
     seen = []
     signal.signal(signal.SIGINT, lambda *_: seen.append(1))
@@ -44,7 +44,7 @@ def wait_for(condition):
 def test_an_export_leaves_nothing(tmp_path, name):
     script = """
 import os, sys
-from app.cli.main import main
+from heedmap.cli.main import main
 os.fsync = lambda file: input("writing\\n")
 sys.exit(main())
 """
@@ -65,7 +65,7 @@ def test_a_download_leaves_nothing(tmp_path, name):
     threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
     own = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_CACHE": str(tmp_path)}
     environment = os.environ | own | {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
-    command = [sys.executable, "-m", "app", "run", "Hi", "--model", NAME]
+    command = [sys.executable, "-m", "heedmap", "run", "Hi", "--model", NAME]
     with hub, subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as download:
         wait_for(lambda: (weights, 0) in hub.starts)
         assert list(tmp_path.rglob("*.incomplete")) and psutil.Process(download.pid).children()

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from app.cli.main import main
+from heedmap.cli.main import main
 from tests.engine.small_models import save_with_tokenizer
 
 

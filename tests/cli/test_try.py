@@ -31,7 +31,7 @@ def test_each_cell_is_what_run_answers(on_tiny, inputs):
 
 
 def test_answers_are_counted_printed_and_exported(heedmap, smol, inputs, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.cli.fallback.load_model", lambda *_: smol)
+    monkeypatch.setattr("heedmap.cli.fallback.load_model", lambda *_: smol)
     table = inputs("input,expect\nFrance,PARIS\nItaly,Madrid\n=Peru,\n")
     out = tmp_path / "out.csv"
     wording = "The capital of {input} is"

@@ -110,6 +110,6 @@ def test_an_odd_prompt_gets_an_answer_in_words(on_tiny, arguments):
     ],
 )
 def test_a_slip_is_refused_before_any_model_is_sought(heedmap, monkeypatch, arguments, cause):
-    monkeypatch.delattr("app.runs.model.locate_model")
+    monkeypatch.delattr("heedmap.runs.model.locate_model")
     status, _, err = heedmap("why", "Hi", *arguments)
     assert status == 2 and cause in err

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from app.cpu.compiled import plan
-from app.cpu.compiled.backend import CompiledBackend
-from app.cpu.compiled.library import load_library
-from app.engine.engine import Engine
-from app.engine.twin import Twin
-from app.errors import Cancelled, never_cancel
-from app.model.synthetic import SHAPES, RandomTensors
-from app.model.weights import packed_bytes
-from app.ops.batch import Batch, Branch
+from heedmap.cpu.compiled import plan
+from heedmap.cpu.compiled.backend import CompiledBackend
+from heedmap.cpu.compiled.library import load_library
+from heedmap.engine.engine import Engine
+from heedmap.engine.twin import Twin
+from heedmap.errors import Cancelled, never_cancel
+from heedmap.model.synthetic import SHAPES, RandomTensors
+from heedmap.model.weights import packed_bytes
+from heedmap.ops.batch import Batch, Branch
 from tests.engine.passes import all_logits
 from tests.engine.small_models import IDS, LLAMA
 

@@ -10,20 +10,20 @@ import threading
 
 import pytest
 
-from app.cpu.compiled import library
-from app.cpu.compiled.library import MachineCode, cached_code_path, machine_code
-from app.cpu.compiled.target import Processor
-from app.errors import Cancelled, CannotCompile
-from app.progress import Reporter
+from heedmap.cpu.compiled import library
+from heedmap.cpu.compiled.library import MachineCode, cached_code_path, machine_code
+from heedmap.cpu.compiled.target import Processor
+from heedmap.errors import Cancelled, CannotCompile
+from heedmap.progress import Reporter
 
 CODE = MachineCode(b"machine code " * 20, {"kernel": {"rows": "int"}})
 
 # It prints the doctor's verdict on the AVX2 kernels, and keeps Arm's assembly.
 OTHER_PROCESSORS = """
 import pathlib, sys
-from app.cli.main import main
-from app.cpu.compiled import compiler
-from app.cpu.compiled.target import Processor
+from heedmap.cli.main import main
+from heedmap.cpu.compiled import compiler
+from heedmap.cpu.compiled.target import Processor
 
 def also_for_arm(module, target, optimise=compiler.optimise):
     arm = Processor("aarch64-unknown-linux-gnu", "generic", "+neon")

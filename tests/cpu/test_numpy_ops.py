@@ -5,15 +5,15 @@ import math
 import numpy as np
 import pytest
 
-from app.cpu import numpy_multiply
-from app.cpu.numpy_activations import gelu_exact
-from app.cpu.numpy_attention import attend_branch, attend_step
-from app.cpu.numpy_scores import score_rows
-from app.errors import never_cancel
-from app.model.config import LayerAttention
-from app.model.matrix import make_matrix
-from app.ops.attention import causal_weights
-from app.ops.batch import Batch, Branch
+from heedmap.cpu import numpy_multiply
+from heedmap.cpu.numpy_activations import gelu_exact
+from heedmap.cpu.numpy_attention import attend_branch, attend_step
+from heedmap.cpu.numpy_scores import score_rows
+from heedmap.errors import never_cancel
+from heedmap.model.config import LayerAttention
+from heedmap.model.matrix import make_matrix
+from heedmap.ops.attention import causal_weights
+from heedmap.ops.batch import Batch, Branch
 from tests.kernels.twins import assert_close, random_rows
 
 

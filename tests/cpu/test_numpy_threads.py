@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from app.cpu import numpy_backend
-from app.cpu.numpy_threads import run_together, share_out
-from app.engine.engine import Engine
-from app.errors import Cancelled, never_cancel
-from app.ops.batch import Batch, Branch
-from app.ops.sites import Write
+from heedmap.cpu import numpy_backend
+from heedmap.cpu.numpy_threads import run_together, share_out
+from heedmap.engine.engine import Engine
+from heedmap.errors import Cancelled, never_cancel
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.sites import Write
 from tests.kernels.twins import assert_same_outputs, random_ids, random_model, random_rows
 
 BRANCHES = tuple(

@@ -21,10 +21,10 @@ def tell(**message):
 def main(behaviour):
     tell(installed=behaviour != "not installed")
     sys.path.insert(0, str(Path(__file__).parents[2]))
-    from app.engine.backends import load_engine
-    from app.engine.experiments import Base, score_prompts
-    from app.engine.generation import generate, read_answer
-    from app.model.checkpoint import Checkpoint
+    from heedmap.engine.backends import load_engine
+    from heedmap.engine.experiments import Base, score_prompts
+    from heedmap.engine.generation import generate, read_answer
+    from heedmap.model.checkpoint import Checkpoint
 
     engine = load_engine(Checkpoint(Path(json.loads(input())["folder"])), "numpy")
     tell(description="a mock", on_gpu=False)

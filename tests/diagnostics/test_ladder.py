@@ -1,14 +1,14 @@
 import pytest
 
-from app.diagnostics import ladder
-from app.diagnostics.ladder import climb_ladder, ladder_table
-from app.engine.backends import open_device
-from app.errors import DeviceError
-from app.kernels.adapters import list_adapters
-from app.kernels.device import Device
-from app.kernels.ladder import TILED, SquareProduct
-from app.kernels.source import read_source
-from app.progress import SILENT
+from heedmap.diagnostics import ladder
+from heedmap.diagnostics.ladder import climb_ladder, ladder_table
+from heedmap.engine.backends import open_device
+from heedmap.errors import DeviceError
+from heedmap.kernels.adapters import list_adapters
+from heedmap.kernels.device import Device
+from heedmap.kernels.ladder import TILED, SquareProduct
+from heedmap.kernels.source import read_source
+from heedmap.progress import SILENT
 from tests.engine.machines import use_adapters
 
 

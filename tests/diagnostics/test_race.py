@@ -7,14 +7,22 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from app.cli.main import main
-from app.diagnostics.race import OURS, PEER, RaceOptions, peer, race_report, race_tables, run_race
-from app.diagnostics.race.jobs import make_jobs
-from app.diagnostics.race.result import CONTESTS, Samples
-from app.engine.engine import Engine
-from app.errors import Cancelled, HeedmapError
-from app.progress import Reporter
-from app.runs.model import ModelOptions
+from heedmap.cli.main import main
+from heedmap.diagnostics.race import (
+    OURS,
+    PEER,
+    RaceOptions,
+    peer,
+    race_report,
+    race_tables,
+    run_race,
+)
+from heedmap.diagnostics.race.jobs import make_jobs
+from heedmap.diagnostics.race.result import CONTESTS, Samples
+from heedmap.engine.engine import Engine
+from heedmap.errors import Cancelled, HeedmapError
+from heedmap.progress import Reporter
+from heedmap.runs.model import ModelOptions
 from tests.diagnostics import mock_peer
 
 SMALL = RaceOptions(ModelOptions(backend="numpy"), "small-llama", 2, rounded=False, edits=False)
@@ -26,7 +34,7 @@ def use_peer(monkeypatch):
         monkeypatch.setattr(peer, "_SCRIPT", mock_peer.__file__)
         monkeypatch.setenv("MOCK_PEER", behaviour)
         monkeypatch.setenv("HEEDMAP_RACE_PYTHON", sys.executable)
-        monkeypatch.setattr("app.diagnostics.race.rounds._SETTLING_SECONDS", 0)
+        monkeypatch.setattr("heedmap.diagnostics.race.rounds._SETTLING_SECONDS", 0)
 
     return use
 

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from app.diagnostics.race import OURS, PEER, RaceOptions, run_race
-from app.runs.model import ModelOptions
+from heedmap.diagnostics.race import OURS, PEER, RaceOptions, run_race
+from heedmap.runs.model import ModelOptions
 
 pytestmark = pytest.mark.skipif(
     not (os.environ.get("HEEDMAP_RACE_PYTHON") or all(map(find_spec, ("torch", "transformers")))),

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.diagnostics.tax import measuring as tax_module
-from app.diagnostics.tax.measuring import measure_tax
-from app.diagnostics.tax.tables import tax_tables
-from app.engine.backends import load_engine
-from app.errors import Cancelled, never_cancel
-from app.model.checkpoint import Checkpoint
-from app.progress import Reporter
-from app.runs.model import ModelOptions, load_model
+from heedmap.diagnostics.tax import measuring as tax_module
+from heedmap.diagnostics.tax.measuring import measure_tax
+from heedmap.diagnostics.tax.tables import tax_tables
+from heedmap.engine.backends import load_engine
+from heedmap.errors import Cancelled, never_cancel
+from heedmap.model.checkpoint import Checkpoint
+from heedmap.progress import Reporter
+from heedmap.runs.model import ModelOptions, load_model
 from tests.engine.passes import all_logits, answer_logprobs, kl
 from tests.engine.small_models import MODELS, save_with_tokenizer
 from tests.model.block_rounding import rounded_tensors

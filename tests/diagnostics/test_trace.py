@@ -5,15 +5,15 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from app.diagnostics.trace.source import kernel_source, list_kernels, usual_constants
-from app.diagnostics.trace.timing import trace_token
-from app.engine.backends import open_device
-from app.engine.generation import read_answer
-from app.errors import InputError
-from app.kernels.source import read_source
-from app.model.families import read_config
-from app.model.synthetic import SHAPES
-from app.runs.model import ModelOptions, load_model
+from heedmap.diagnostics.trace.source import kernel_source, list_kernels, usual_constants
+from heedmap.diagnostics.trace.timing import trace_token
+from heedmap.engine.backends import open_device
+from heedmap.engine.generation import read_answer
+from heedmap.errors import InputError
+from heedmap.kernels.source import read_source
+from heedmap.model.families import read_config
+from heedmap.model.synthetic import SHAPES
+from heedmap.runs.model import ModelOptions, load_model
 from tests.engine.passes import all_logits
 from tests.engine.small_models import IDS, MODELS, save_with_tokenizer
 
@@ -119,9 +119,9 @@ def test_every_kernel_reads_as_plain_wgsl(name):
 
 def test_reading_a_source_loads_no_wgpu():
     code = (
-        "import sys, app.diagnostics.doctor.diagnosis, app.diagnostics.ladder;"
-        "import app.diagnostics.tax.measuring;"
-        "import app.diagnostics.trace.timing, app.diagnostics.trace.source as trace;"
+        "import sys, heedmap.diagnostics.doctor.diagnosis, heedmap.diagnostics.ladder;"
+        "import heedmap.diagnostics.tax.measuring;"
+        "import heedmap.diagnostics.trace.timing, heedmap.diagnostics.trace.source as trace;"
         "assert trace.kernel_source('ladder/naive.wgsl', {}) and 'wgpu' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,8 +2,8 @@ from functools import cache
 
 import pytest
 
-from app.engine.backends import load_engine
-from app.model.checkpoint import Checkpoint
+from heedmap.engine.backends import load_engine
+from heedmap.model.checkpoint import Checkpoint
 from tests.engine.small_models import MODELS
 
 

@@ -4,9 +4,9 @@ import sys
 from dataclasses import replace
 from functools import cache
 
-from app.cpu.compiled import library
-from app.engine import backends
-from app.kernels import adapters, source
+from heedmap.cpu.compiled import library
+from heedmap.engine import backends
+from heedmap.kernels import adapters, source
 
 # Each file of wgsl/, a piece of it, and what a bad driver might as well have compiled there.
 FAULTS = {
@@ -38,7 +38,7 @@ def use_adapters(monkeypatch, *listed):
 def use_no_numba(monkeypatch, empty_folder):
     monkeypatch.setenv("HEEDMAP_COMPILED_DIR", str(empty_folder))
     monkeypatch.setattr(library, "_loaded", [])
-    monkeypatch.delitem(sys.modules, "app.cpu.compiled.compiler", raising=False)
+    monkeypatch.delitem(sys.modules, "heedmap.cpu.compiled.compiler", raising=False)
     monkeypatch.setitem(sys.modules, "numba", None)
 
 
@@ -47,4 +47,4 @@ def use_gpu(monkeypatch, fault=None, **changes):
     use_adapters(monkeypatch, replace(adapters.list_adapters()[0], kind="integrated", **changes))
     if fault:
         sources = source.Sources(faulty_source(fault))
-        monkeypatch.setattr("app.kernels.device.Sources", lambda replacements: sources)
+        monkeypatch.setattr("heedmap.kernels.device.Sources", lambda replacements: sources)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.errors import never_cancel
-from app.ops.batch import Batch, Branch
-from app.ops.sites import knock_outs
+from heedmap.errors import never_cancel
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.sites import knock_outs
 
 
 def all_logits(engine, ids, heads_off=frozenset(), hidden=frozenset()):

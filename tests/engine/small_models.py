@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
 
-from app.model.synthetic import SHAPES, RandomTensors
+from heedmap.model.synthetic import SHAPES, RandomTensors
 from tests.model.sample_tokenizers import byte_level, install
 
 LLAMA = {

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import pytest
 
-from app.engine import backends, first_use
-from app.engine.backends import load_engine, open_device, uses_gpu
-from app.engine.generation import generate
-from app.errors import DeviceError, HeedmapError, InputError
-from app.kernels.adapters import list_adapters
-from app.model.synthetic import RandomTensors
-from app.progress import Reporter
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.runs.run import Request
-from app.text.conversation import Conversation
+from heedmap.engine import backends, first_use
+from heedmap.engine.backends import load_engine, open_device, uses_gpu
+from heedmap.engine.generation import generate
+from heedmap.errors import DeviceError, HeedmapError, InputError
+from heedmap.kernels.adapters import list_adapters
+from heedmap.model.synthetic import RandomTensors
+from heedmap.progress import Reporter
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
 from tests.engine.machines import use_adapters, use_gpu, use_no_numba
 from tests.engine.small_models import LLAMA, save_with_tokenizer
 

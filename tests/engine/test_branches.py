@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.engine.backends import load_engine
-from app.engine.experiments import Base, read_layers, score_branches, score_heads, score_prompts
-from app.engine.generation import generate, read_answer
-from app.model.checkpoint import Checkpoint
+from heedmap.engine.backends import load_engine
+from heedmap.engine.experiments import Base, read_layers, score_branches, score_heads, score_prompts
+from heedmap.engine.generation import generate, read_answer
+from heedmap.model.checkpoint import Checkpoint
 from tests.engine.passes import answer_logprobs, kl
 from tests.engine.small_models import IDS, MODELS
 

@@ -3,10 +3,10 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from app.engine import generation
-from app.engine.generation import generate
-from app.engine.sampling import Sampling
-from app.errors import never_cancel
+from heedmap.engine import generation
+from heedmap.engine.generation import generate
+from heedmap.engine.sampling import Sampling
+from heedmap.errors import never_cancel
 from tests.engine.small_models import IDS
 
 PROMPT, LENGTH = IDS[:11], 14

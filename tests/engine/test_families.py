@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.errors import never_cancel
-from app.ops.batch import Batch, Branch
+from heedmap.errors import never_cancel
+from heedmap.ops.batch import Batch, Branch
 from tests.engine.small_models import HIDDEN, IDS, MODELS, REFERENCE_ROWS
 
 EXPECTED = np.load(Path(__file__).with_name("family_reference.npz"))

@@ -5,14 +5,14 @@ import tracemalloc
 import numpy as np
 import pytest
 
-import app.engine.gradients
-from app.attention.gradient import AttentionGradient
-from app.engine.backends import load_engine
-from app.engine.generation import generate
-from app.engine.gradients import Objective, expected_embeddings, find_gradients
-from app.errors import Cancelled, HeedmapError
-from app.model.parameters import NamedTensors
-from app.model.synthetic import RandomTensors
+import heedmap.engine.gradients
+from heedmap.attention.gradient import AttentionGradient
+from heedmap.engine.backends import load_engine
+from heedmap.engine.generation import generate
+from heedmap.engine.gradients import Objective, expected_embeddings, find_gradients
+from heedmap.errors import Cancelled, HeedmapError
+from heedmap.model.parameters import NamedTensors
+from heedmap.model.synthetic import RandomTensors
 from tests.engine import gradient_cases as cases
 from tests.engine.gradient_cases import ANSWER, PROMPT, SITES, digest, digest_all, stored
 from tests.engine.small_models import LLAMA, MISTRAL
@@ -89,8 +89,8 @@ def test_padding_as_on_a_gpu_changes_nothing(small_engine, backend, monkeypatch)
 def test_layers_that_are_computed_twice_give_the_same_bits(small_engine, backend, monkeypatch):
     engine = small_engine("gemma3", backend)
     expected = embedding_digests(engine)
-    monkeypatch.setattr(app.engine.gradients, "_CPU_KEPT_BYTES", 0)
-    monkeypatch.setattr(app.engine.gradients, "_GPU_KEPT_BYTES", 0)
+    monkeypatch.setattr(heedmap.engine.gradients, "_CPU_KEPT_BYTES", 0)
+    monkeypatch.setattr(heedmap.engine.gradients, "_GPU_KEPT_BYTES", 0)
     np.testing.assert_array_equal(embedding_digests(engine), expected)
 
 

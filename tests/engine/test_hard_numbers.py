@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from app.engine.backends import load_engine
-from app.engine.generation import generate, read_answer
-from app.errors import HeedmapError, never_cancel
-from app.model.checkpoint import Checkpoint
+from heedmap.engine.backends import load_engine
+from heedmap.engine.generation import generate, read_answer
+from heedmap.errors import HeedmapError, never_cancel
+from heedmap.model.checkpoint import Checkpoint
 from tests.engine.small_models import IDS, MODELS
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.engine.experiments import Base, read_layers, score_heads, score_prompts
-from app.engine.generation import generate
-from app.engine.sampling import Sampling
+from heedmap.engine.experiments import Base, read_layers, score_heads, score_prompts
+from heedmap.engine.generation import generate
+from heedmap.engine.sampling import Sampling
 from tests.engine.small_models import IDS
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from app.cpu.numpy_backend import NumpyBackend
-from app.engine.pace import Pace
-from app.model.synthetic import SHAPES, RandomTensors
-from app.ops.batch import Batch, Branch
+from heedmap.cpu.numpy_backend import NumpyBackend
+from heedmap.engine.pace import Pace
+from heedmap.model.synthetic import SHAPES, RandomTensors
+from heedmap.ops.batch import Batch, Branch
 
 CONFIG = RandomTensors(SHAPES["smollm2-135m"]).config
 BRANCH = Branch((1,) * 100)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.engine.backends import load_engine
-from app.engine.generation import generate
-from app.model.checkpoint import Checkpoint
+from heedmap.engine.backends import load_engine
+from heedmap.engine.generation import generate
+from heedmap.model.checkpoint import Checkpoint
 from tests.engine.passes import all_logits, answer_logprobs
 from tests.engine.small_models import IDS, MODELS
 from tests.model.block_rounding import rounded_tensors

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.runs.run import Request
-from app.text.conversation import Conversation
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
 
 EXPECTED = np.load(Path(__file__).with_name("pythia_reference.npz"))
 

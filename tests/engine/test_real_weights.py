@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_allclose
 
-from app.engine.generation import generate, read_answer
-from app.errors import never_cancel
-from app.model.folder import OPTIONAL, REQUIRED, WEIGHTS
-from app.model.hub import SUGGESTED, locate
-from app.runs.model import ModelOptions, load_model
+from heedmap.engine.generation import generate, read_answer
+from heedmap.errors import never_cancel
+from heedmap.model.folder import OPTIONAL, REQUIRED, WEIGHTS
+from heedmap.model.hub import SUGGESTED, locate
+from heedmap.runs.model import ModelOptions, load_model
 
 CASES = json.loads((Path(__file__).parents[1] / "data/reference.json").read_text(encoding="utf-8"))
 GENERATED = [case for case in CASES if case["given_answer"] is None]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.engine.generation import generate
-from app.engine.sampling import Sampler, Sampling
-from app.errors import InputError
+from heedmap.engine.generation import generate
+from heedmap.engine.sampling import Sampler, Sampling
+from heedmap.errors import InputError
 from tests.engine.passes import answer_logprobs
 from tests.engine.small_models import IDS
 

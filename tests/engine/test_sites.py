@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from app.engine.experiments import Base, read_sites, rerun, rerun_writes
-from app.errors import never_cancel
-from app.ops.batch import Batch, Branch
-from app.ops.sites import Write
+from heedmap.engine.experiments import Base, read_sites, rerun, rerun_writes
+from heedmap.errors import never_cancel
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.sites import Write
 from tests.engine.passes import log_softmax
 from tests.engine.small_models import IDS
 

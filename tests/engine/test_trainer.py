@@ -6,13 +6,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
-import app.engine.trainer
-from app.cpu.compiled.backend import CompiledBackend
-from app.cpu.compiled.library import load_library
-from app.engine.backends import open_device
-from app.engine.trainer import AdamW, Examples, Trainer, open_trainer
-from app.errors import Cancelled
-from app.model.synthetic import RandomTensors
+import heedmap.engine.trainer
+from heedmap.cpu.compiled.backend import CompiledBackend
+from heedmap.cpu.compiled.library import load_library
+from heedmap.engine.backends import open_device
+from heedmap.engine.trainer import AdamW, Examples, Trainer, open_trainer
+from heedmap.errors import Cancelled
+from heedmap.model.synthetic import RandomTensors
 from tests.engine import gradient_cases as cases
 from tests.engine.gradient_cases import digest_all, stored
 from tests.engine.small_models import LLAMA, MODELS
@@ -21,7 +21,7 @@ from tests.engine.small_models import LLAMA, MODELS
 @pytest.fixture(autouse=True)
 def one_device(monkeypatch):
     """Trainers then share compiled kernels with the other tests."""
-    monkeypatch.setattr(app.engine.trainer, "open_own_device", open_device)
+    monkeypatch.setattr(heedmap.engine.trainer, "open_own_device", open_device)
 
 
 def start(name, backend, **optimiser):

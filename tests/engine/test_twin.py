@@ -2,14 +2,14 @@
 
 import pytest
 
-from app.engine.backward_twin import compare_training
-from app.engine.operation_check import until_mismatch
-from app.engine.twin import Twin
-from app.errors import never_cancel
-from app.kernels.adapters import list_adapters
-from app.kernels.backend import WgslBackend
-from app.kernels.device import Device
-from app.model.synthetic import RandomTensors
+from heedmap.engine.backward_twin import compare_training
+from heedmap.engine.operation_check import until_mismatch
+from heedmap.engine.twin import Twin
+from heedmap.errors import never_cancel
+from heedmap.kernels.adapters import list_adapters
+from heedmap.kernels.backend import WgslBackend
+from heedmap.kernels.device import Device
+from heedmap.model.synthetic import RandomTensors
 from tests.engine.machines import faulty_source
 from tests.engine.small_models import LLAMA
 

@@ -1,8 +1,8 @@
 import pytest
 
-from app.runs.answering import answer
-from app.runs.run import Request
-from app.text.conversation import Conversation
+from heedmap.runs.answering import answer
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
 
 
 @pytest.fixture(autouse=True)

@@ -13,20 +13,20 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QPointF, QRectF
 
-from app.attention.maps import Target
-from app.errors import HeedmapError, InputError
-from app.figures.atlas import Atlas
-from app.figures.grid import Grid
-from app.figures.output import layout_size, write_image
-from app.figures.pages import Figure, build_page
-from app.figures.paper import Paper
-from app.figures.view import View
-from app.measurements.lens import LENS
-from app.measurements.steering import Steer
-from app.runs.answering import answer, last
-from app.runs.comparison import compare
-from app.runs.run import Request
-from app.text.conversation import Conversation
+from heedmap.attention.maps import Target
+from heedmap.errors import HeedmapError, InputError
+from heedmap.figures.atlas import Atlas
+from heedmap.figures.grid import Grid
+from heedmap.figures.output import layout_size, write_image
+from heedmap.figures.pages import Figure, build_page
+from heedmap.figures.paper import Paper
+from heedmap.figures.view import View
+from heedmap.measurements.lens import LENS
+from heedmap.measurements.steering import Steer
+from heedmap.runs.answering import answer, last
+from heedmap.runs.comparison import compare
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
 
 # Matplotlib's viridis, from 0 to 1 in tenths.
 VIRIDIS = [

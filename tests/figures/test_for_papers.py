@@ -11,16 +11,16 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QRectF
 
-from app.attention.maps import Target
-from app.figures import output
-from app.figures.atlas import Atlas
-from app.figures.grid import Grid
-from app.figures.output import write_image
-from app.figures.pages import Figure, build_page
-from app.figures.paper import Paper
-from app.figures.prose import Prose
-from app.figures.view import View
-from app.storage.saved import load, save
+from heedmap.attention.maps import Target
+from heedmap.figures import output
+from heedmap.figures.atlas import Atlas
+from heedmap.figures.grid import Grid
+from heedmap.figures.output import write_image
+from heedmap.figures.pages import Figure, build_page
+from heedmap.figures.paper import Paper
+from heedmap.figures.prose import Prose
+from heedmap.figures.view import View
+from heedmap.storage.saved import load, save
 from tests.figures.test_exports import PAPER, pixels, placed, svg_items, texts, viridis
 from tests.measurements.samples import ask
 

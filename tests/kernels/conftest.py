@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.kernels.adapters import list_adapters
-from app.kernels.device import Device
+from heedmap.kernels.adapters import list_adapters
+from heedmap.kernels.device import Device
 
 
 @pytest.fixture(scope="session")

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.cpu import numpy_ops
-from app.cpu.numpy_backend import NumpyBackend
-from app.errors import never_cancel
-from app.kernels.backend import WgslBackend
-from app.kernels.scratch import Rows
-from app.kernels.tables import Shape
-from app.kernels.wgsl_ops import WgslOps
-from app.model.matrix import make_matrix
+from heedmap.cpu import numpy_ops
+from heedmap.cpu.numpy_backend import NumpyBackend
+from heedmap.errors import never_cancel
+from heedmap.kernels.backend import WgslBackend
+from heedmap.kernels.scratch import Rows
+from heedmap.kernels.tables import Shape
+from heedmap.kernels.wgsl_ops import WgslOps
+from heedmap.model.matrix import make_matrix
 from tests.kernels.twins import poison_scratch, random_model, random_rows, read_rows
 
 

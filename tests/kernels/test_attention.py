@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from app.kernels.device import Device
-from app.model.config import LayerAttention, Rope
-from app.ops.batch import LAST_CHOICE, Batch, Branch
+from heedmap.kernels.device import Device
+from heedmap.model.config import LayerAttention, Rope
+from heedmap.ops.batch import LAST_CHOICE, Batch, Branch
 from tests.kernels.one_operation import Bench, both, config_of
 from tests.kernels.twins import assert_close, random_ids, random_rows, read_rows
 

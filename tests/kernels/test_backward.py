@@ -5,11 +5,11 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from app.engine.backward_twin import compare_training
-from app.engine.gradients import Objective, expected_embeddings, find_gradients
-from app.errors import Cancelled, never_cancel
-from app.kernels.backward.memory import Pool
-from app.kernels.device import OutOfMemoryError
+from heedmap.engine.backward_twin import compare_training
+from heedmap.engine.gradients import Objective, expected_embeddings, find_gradients
+from heedmap.errors import Cancelled, never_cancel
+from heedmap.kernels.backward.memory import Pool
+from heedmap.kernels.device import OutOfMemoryError
 from tests.kernels.twins import (
     assert_close,
     on_device,

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.engine.experiments import Base, rerun_writes, score_prompts
-from app.engine.generation import TOP_CHOICES, generate
-from app.errors import Cancelled
-from app.kernels.backend import WgslBackend
-from app.model.matrix import Matrix
-from app.model.synthetic import SHAPES, RandomTensors
-from app.model.weights import load_weights
-from app.ops.batch import Batch, Branch
-from app.ops.sites import Write
+from heedmap.engine.experiments import Base, rerun_writes, score_prompts
+from heedmap.engine.generation import TOP_CHOICES, generate
+from heedmap.errors import Cancelled
+from heedmap.kernels.backend import WgslBackend
+from heedmap.model.matrix import Matrix
+from heedmap.model.synthetic import SHAPES, RandomTensors
+from heedmap.model.weights import load_weights
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.sites import Write
 from tests.kernels.twins import on_device, random_ids, random_model
 
 
@@ -119,7 +119,7 @@ def test_qwen_takes_265_mib_at_q4(portable, monkeypatch):
     backend = WgslBackend(tensors.config, portable)
     sizes, allocate = [], portable.allocate
     monkeypatch.setattr(portable, "allocate", lambda size: sizes.append(size) or allocate(size))
-    monkeypatch.setattr("app.model.weights.make_matrix", blank_q4)
+    monkeypatch.setattr("heedmap.model.weights.make_matrix", blank_q4)
     load_weights(tensors, backend, "q4")
     assert backend.resident_bytes == sum(sizes)
     assert round(sum(sizes) / 2**20) == 265

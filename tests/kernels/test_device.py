@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import wgpu
 
-from app.engine.generation import generate
-from app.errors import DeviceError
-from app.kernels import readback
-from app.kernels.device import DEFAULT_LIMITS, Device, OutOfMemoryError
-from app.kernels.records import BufferView
-from app.kernels.source import WGSL_FOLDER, read_source
-from app.ops.batch import Batch, Branch
+from heedmap.engine.generation import generate
+from heedmap.errors import DeviceError
+from heedmap.kernels import readback
+from heedmap.kernels.device import DEFAULT_LIMITS, Device, OutOfMemoryError
+from heedmap.kernels.records import BufferView
+from heedmap.kernels.source import WGSL_FOLDER, read_source
+from heedmap.ops.batch import Batch, Branch
 from tests.kernels.twins import on_device, random_ids, random_model, twin_engines
 
 
@@ -127,7 +127,6 @@ def test_each_kernel_explains_itself(path):
 
 
 def test_the_engine_and_the_race_import_no_qt():
-    code = (
-        "import sys, app.diagnostics.race, app.kernels.backend; sys.exit('PySide6' in sys.modules)"
-    )
+    imports = "import sys, heedmap.diagnostics.race, heedmap.kernels.backend"
+    code = f"{imports}; sys.exit('PySide6' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.engine.experiments import Base, score_prompts
-from app.engine.generation import generate
+from heedmap.engine.experiments import Base, score_prompts
+from heedmap.engine.generation import generate
 from tests.kernels.twins import assert_close, random_ids, random_model, twin_engines
 
 NARROW = {

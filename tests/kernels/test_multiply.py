@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from app.kernels import multiply
-from app.kernels.device import Device
-from app.ops.batch import Batch, Branch
+from heedmap.kernels import multiply
+from heedmap.kernels.device import Device
+from heedmap.ops.batch import Batch, Branch
 from tests.kernels.one_operation import Bench, config_of
 from tests.kernels.twins import assert_close, random_rows
 

@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from app.engine.experiments import Base, read_layers, score_branches, score_heads, score_prompts
-from app.engine.generation import generate
-from app.engine.sampling import Sampling
-from app.errors import never_cancel
-from app.kernels import encoding_ahead
-from app.ops.batch import Batch, Branch
-from app.ops.sites import knock_outs
+from heedmap.engine.experiments import Base, read_layers, score_branches, score_heads, score_prompts
+from heedmap.engine.generation import generate
+from heedmap.engine.sampling import Sampling
+from heedmap.errors import never_cancel
+from heedmap.kernels import encoding_ahead
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.sites import knock_outs
 from tests.kernels.twins import (
     assert_close,
     assert_same_outputs,
@@ -83,7 +83,7 @@ def test_windows_and_partial_rotation_in_every_path(native, shape):
 
 
 def test_a_deep_queue_of_steps_changes_nothing(native, monkeypatch):
-    monkeypatch.setattr("app.engine.step_queue._AHEAD_SECONDS", 1000)
+    monkeypatch.setattr("heedmap.engine.step_queue._AHEAD_SECONDS", 1000)
     wgsl, numpy = twin_engines(native, random_model())
     wgsl.backend.is_gpu = True
     expected = list(generate(numpy, random_ids(9), 30))
@@ -174,8 +174,8 @@ def test_a_pass_split_over_several_submits(native):
 def test_a_prompt_sent_in_stages_reaches_the_record_whole(
     native, monkeypatch, limit, value, submits
 ):
-    monkeypatch.setattr(f"app.kernels.{limit}", value)
-    monkeypatch.setattr("app.cpu.numpy_threads._BYTES_A_THREAD", 5000)
+    monkeypatch.setattr(f"heedmap.kernels.{limit}", value)
+    monkeypatch.setattr("heedmap.cpu.numpy_threads._BYTES_A_THREAD", 5000)
     engines = twin_engines(native, random_model(num_hidden_layers=7))
     before = native.counters.submits
     got, expected = (next(generate(engine, random_ids(37), 1)).activations for engine in engines)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from app.kernels import scoring
-from app.kernels.scratch import Rows
-from app.ops.batch import Batch, Branch
+from heedmap.kernels import scoring
+from heedmap.kernels.scratch import Rows
+from heedmap.ops.batch import Batch, Branch
 from tests.kernels.one_operation import Bench, config_of
 from tests.kernels.twins import assert_close, random_rows
 

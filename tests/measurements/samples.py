@@ -4,20 +4,20 @@ from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 
-from app.engine.generation import read_answer
-from app.engine.sampling import Sampling
-from app.measurements.deep import SteerDeep
-from app.measurements.heads import HEADS, ROLES
-from app.measurements.lens import LENS
-from app.measurements.steering import Steer, SteerPhrase
-from app.measurements.what_if import AnswerAfresh
-from app.progress import SILENT
-from app.runs.answering import answer
-from app.runs.comparison import compare
-from app.runs.removals import Parts
-from app.runs.run import Request
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation
+from heedmap.engine.generation import read_answer
+from heedmap.engine.sampling import Sampling
+from heedmap.measurements.deep import SteerDeep
+from heedmap.measurements.heads import HEADS, ROLES
+from heedmap.measurements.lens import LENS
+from heedmap.measurements.steering import Steer, SteerPhrase
+from heedmap.measurements.what_if import AnswerAfresh
+from heedmap.progress import SILENT
+from heedmap.runs.answering import answer
+from heedmap.runs.comparison import compare
+from heedmap.runs.removals import Parts
+from heedmap.runs.run import Request
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation
 
 
 def ask(model, text, tokens=4, raw=False, system=None, **request):

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.attention.maps import Target, reading
-from app.errors import InputError
-from app.progress import Reporter
-from app.runs.answering import stream_answer
-from app.runs.run import Request
-from app.text.conversation import Conversation
+from heedmap.attention.maps import Target, reading
+from heedmap.errors import InputError
+from heedmap.progress import Reporter
+from heedmap.runs.answering import stream_answer
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
 from tests.measurements.samples import ask, plain_attention, steer
 
 

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 
-from app.arrays import Bools, Floats, Ints
-from app.cli.main import main
-from app.measurements.catalogue import CATALOGUE, Listing
-from app.measurements.steering import Steer
-from app.naming import naming_settings, setting
-from app.progress import SILENT, Reporter
-from app.storage.saved import load, save
-from app.storage.saved.container import read_container, write_container
-from app.storage.saved.tensors import from_document, to_document
+from heedmap.arrays import Bools, Floats, Ints
+from heedmap.cli.main import main
+from heedmap.measurements.catalogue import CATALOGUE, Listing
+from heedmap.measurements.steering import Steer
+from heedmap.naming import naming_settings, setting
+from heedmap.progress import SILENT, Reporter
+from heedmap.storage.saved import load, save
+from heedmap.storage.saved.container import read_container, write_container
+from heedmap.storage.saved.tensors import from_document, to_document
 from tests.measurements import toy
 from tests.measurements.samples import ask, assert_same
 

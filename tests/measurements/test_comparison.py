@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.measurements.ranking import rank
-from app.runs.alignment import common_subsequence, merge
-from app.runs.comparison import compare, shifts
+from heedmap.measurements.ranking import rank
+from heedmap.runs.alignment import common_subsequence, merge
+from heedmap.runs.comparison import compare, shifts
 from tests.measurements.samples import ask, logprobs_after, steer
 
 SEQUENCES = st.lists(st.integers(0, 3), max_size=40)

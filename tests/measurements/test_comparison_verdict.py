@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.engine.experiments import Effect
-from app.measurements.comparison_verdict import ComparisonVerdict
-from app.runs.comparison import compare
-from app.storage import saved
+from heedmap.engine.experiments import Effect
+from heedmap.measurements.comparison_verdict import ComparisonVerdict
+from heedmap.runs.comparison import compare
+from heedmap.storage import saved
 from tests.measurements.samples import ask, logprobs_after
 
 

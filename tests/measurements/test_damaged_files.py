@@ -13,12 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from app.attention.aligned_maps import head_changes
-from app.errors import InputError
-from app.progress import SILENT
-from app.storage.report import comparison_report
-from app.storage.saved import load
-from app.storage.saved.container import read_container, write_container
+from heedmap.attention.aligned_maps import head_changes
+from heedmap.errors import InputError
+from heedmap.progress import SILENT
+from heedmap.storage.report import comparison_report
+from heedmap.storage.saved import load
+from heedmap.storage.saved.container import read_container, write_container
 
 SOURCE = Path(__file__).parents[1] / "data/comparison-v1.heed"
 WHOLE = SOURCE.read_bytes()

@@ -5,11 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from app.errors import InputError
-from app.measurements.steering import Steer
-from app.storage import data_files
-from app.storage.data_files import write_attention, write_json, write_steering
-from app.storage.report import comparison_report
+from heedmap.errors import InputError
+from heedmap.measurements.steering import Steer
+from heedmap.storage import data_files
+from heedmap.storage.data_files import write_attention, write_json, write_steering
+from heedmap.storage.report import comparison_report
 from tests.measurements.samples import add_phrase, ask, plain_attention, steer
 
 

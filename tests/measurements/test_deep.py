@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.engine.experiments import Effect
-from app.engine.sampling import Sampling
-from app.errors import InputError
-from app.measurements import deep
+from heedmap.engine.experiments import Effect
+from heedmap.engine.sampling import Sampling
+from heedmap.errors import InputError
+from heedmap.measurements import deep
 from tests.measurements.samples import ask, deepen, steer
 
 COLOURS = "red green blue pink grey teal"

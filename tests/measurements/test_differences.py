@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.runs.differences import differences, framing_differences
-from app.text.conversation import Conversation, Message
+from heedmap.runs.differences import differences, framing_differences
+from heedmap.text.conversation import Conversation, Message
 
 texts = st.lists(st.sampled_from(["a", "Bc", "don't", "猫", "🦙", " ", " ", ". ", "\n", "?"])).map(
     "".join

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from app.errors import Cancelled, HeedmapError, InputError
-from app.progress import Reporter
-from app.storage.data_files import write_attention, write_json, write_steering
-from app.storage.saved import load, save
+from heedmap.errors import Cancelled, HeedmapError, InputError
+from heedmap.progress import Reporter
+from heedmap.storage.data_files import write_attention, write_json, write_steering
+from heedmap.storage.saved import load, save
 
 EVERY_WRITER = pytest.mark.parametrize("write", [save, write_attention, write_steering, write_json])
 LARGE_WRITERS = pytest.mark.parametrize("write", [save, write_attention])
@@ -95,8 +95,8 @@ def test_a_kill_in_mid_save(tmp_path):
     script = """
 import itertools, sys
 from pathlib import Path
-from app.storage.saved import load, save
-from app.progress import Reporter
+from heedmap.storage.saved import load, save
+from heedmap.progress import Reporter
 path, pieces = Path(sys.argv[1]), itertools.count()
 save(load(path), path, Reporter(check=lambda: next(pieces) == 20 and input("saving\\n")))
 """

@@ -1,7 +1,5 @@
 import pytest
 
-from app.errors import HeedmapError, InputError
-from app.text.words import find_words
 from benchmarks.faithfulness import __main__ as command
 from benchmarks.faithfulness import evidence
 from benchmarks.faithfulness.cases import FILLERS, Case, Template, build_cases, deal_cases
@@ -10,6 +8,8 @@ from benchmarks.faithfulness.measuring import Bench, Measured
 from benchmarks.faithfulness.methods import METHODS, Question, Scored
 from benchmarks.faithfulness.scoring import place
 from benchmarks.faithfulness.sets import SETS
+from heedmap.errors import HeedmapError, InputError
+from heedmap.text.words import find_words
 from tests.measurements.samples import ask
 
 

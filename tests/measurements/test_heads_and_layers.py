@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from app.measurements.heads import HEADS, badges, probe_roles
-from app.measurements.lens import LENS
-from app.progress import SILENT
-from app.storage.report import run_report
+from heedmap.measurements.heads import HEADS, badges, probe_roles
+from heedmap.measurements.lens import LENS
+from heedmap.progress import SILENT
+from heedmap.storage.report import run_report
 from tests.measurements.samples import ask
 
 

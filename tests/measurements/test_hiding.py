@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from app.measurements.ranking import explain, rank
-from app.measurements.steering import Steer
-from app.runs.results import strong_floors
+from heedmap.measurements.ranking import explain, rank
+from heedmap.measurements.steering import Steer
+from heedmap.runs.results import strong_floors
 from tests.engine.passes import answer_logprobs, kl
 from tests.measurements.samples import add_phrase, ask, deepen, logprobs_after, steer, word
 

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from app.attention import maps, thumbnails
-from app.attention.aligned_maps import DifferencePlane, align, head_changes
-from app.attention.gpu_atlas import GpuAtlas
-from app.attention.maps import GAP, AttentionPlane, Target, Viewport, render, shown_tokens
-from app.attention.thumbnails import ThumbnailBuilder
-from app.kernels import pooling
-from app.runs.answering import last, stream_answer
-from app.runs.comparison import compare
-from app.runs.run import Request
-from app.text.conversation import Conversation
+from heedmap.attention import maps, thumbnails
+from heedmap.attention.aligned_maps import DifferencePlane, align, head_changes
+from heedmap.attention.gpu_atlas import GpuAtlas
+from heedmap.attention.maps import GAP, AttentionPlane, Target, Viewport, render, shown_tokens
+from heedmap.attention.thumbnails import ThumbnailBuilder
+from heedmap.kernels import pooling
+from heedmap.runs.answering import last, stream_answer
+from heedmap.runs.comparison import compare
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
 from tests.engine.machines import use_adapters
 from tests.measurements.samples import ask, plain_attention
 

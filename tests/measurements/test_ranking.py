@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.engine.experiments import Effect
-from app.measurements.ranking import explain, is_copied, rank
-from app.measurements.statistics import spearman
-from app.runs.results import Control, Removal, noise_floor, strong_floors, verdict
-from app.text import wording
+from heedmap.engine.experiments import Effect
+from heedmap.measurements.ranking import explain, is_copied, rank
+from heedmap.measurements.statistics import spearman
+from heedmap.runs.results import Control, Removal, noise_floor, strong_floors, verdict
+from heedmap.text import wording
 from tests.measurements.samples import ask, word
 
 

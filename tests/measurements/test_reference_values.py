@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from app.attention.maps import Target, reading
-from app.engine.experiments import score_heads
-from app.measurements.heads import HEADS
-from app.runs.answering import last
-from app.storage.report import run_report
+from heedmap.attention.maps import Target, reading
+from heedmap.engine.experiments import score_heads
+from heedmap.measurements.heads import HEADS
+from heedmap.runs.answering import last
+from heedmap.storage.report import run_report
 
 CASES = pytest.mark.parametrize("index", range(5))
 

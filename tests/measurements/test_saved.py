@@ -15,20 +15,20 @@ from hypothesis import strategies as st
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from app.engine.sampling import Sampling
-from app.errors import InputError
-from app.measurements.heads import HEADS, ROLES
-from app.measurements.lens import LENS
-from app.measurements.steering import Steer
-from app.measurements.what_if import WHAT_IFS, AnswerAfresh
-from app.progress import Reporter
-from app.runs.answering import last, stream_answer
-from app.runs.comparison import compare
-from app.runs.model import ModelOptions, load_model
-from app.runs.run import Request
-from app.storage.report import run_report
-from app.storage.saved import load, save
-from app.text.conversation import Conversation
+from heedmap.engine.sampling import Sampling
+from heedmap.errors import InputError
+from heedmap.measurements.heads import HEADS, ROLES
+from heedmap.measurements.lens import LENS
+from heedmap.measurements.steering import Steer
+from heedmap.measurements.what_if import WHAT_IFS, AnswerAfresh
+from heedmap.progress import Reporter
+from heedmap.runs.answering import last, stream_answer
+from heedmap.runs.comparison import compare
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.run import Request
+from heedmap.storage.report import run_report
+from heedmap.storage.saved import load, save
+from heedmap.text.conversation import Conversation
 from tests.measurements.samples import add_phrase, ask, assert_same, deepen, steer
 
 DATA = Path(__file__).parents[1] / "data"
@@ -152,8 +152,8 @@ def test_a_file_opens_with_no_model_no_network_and_no_pickle():
     script = """
 import sys
 from pathlib import Path
-from app.storage.report import run_report
-from app.storage.saved import load
+from heedmap.storage.report import run_report
+from heedmap.storage.saved import load
 events = []
 sys.addaudithook(lambda event, args: events.append((event, str(args[:1]))))
 print(run_report(load(Path(sys.argv[1])))["system"])

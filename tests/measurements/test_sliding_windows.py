@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.runs.run import Request
-from app.storage.data_files import write_attention
-from app.storage.saved import load, save
-from app.text.conversation import Conversation
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.run import Request
+from heedmap.storage.data_files import write_attention
+from heedmap.storage.saved import load, save
+from heedmap.text.conversation import Conversation
 from tests.engine.small_models import IDS, MODELS, REFERENCE_ROWS, save_with_tokenizer
 
 TRANSFORMERS = np.load(Path(__file__).parents[1] / "engine/family_reference.npz")

@@ -3,17 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.errors import Cancelled, InputError
-from app.measurements.ranking import explain, rank
-from app.measurements.steering import Steer
-from app.progress import Reporter
-from app.runs.answering import answer
-from app.runs.controls import control_edits, cosmetic_edits
-from app.runs.model import ModelOptions, load_model
-from app.runs.removals import Parts
-from app.text.conversation import Conversation
-from app.text.template import ChatTemplate
-from app.text.tokenizer import Tokenizer
+from heedmap.errors import Cancelled, InputError
+from heedmap.measurements.ranking import explain, rank
+from heedmap.measurements.steering import Steer
+from heedmap.progress import Reporter
+from heedmap.runs.answering import answer
+from heedmap.runs.controls import control_edits, cosmetic_edits
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.removals import Parts
+from heedmap.text.conversation import Conversation
+from heedmap.text.template import ChatTemplate
+from heedmap.text.tokenizer import Tokenizer
 from tests.measurements.samples import (
     add_phrase,
     ask,

@@ -1,9 +1,9 @@
 import pytest
 
-from app.errors import InputError
-from app.measurements.what_if import WHAT_IFS, AnswerAfresh
-from app.runs.alignment import parting
-from app.runs.removals import Parts
+from heedmap.errors import InputError
+from heedmap.measurements.what_if import WHAT_IFS, AnswerAfresh
+from heedmap.runs.alignment import parting
+from heedmap.runs.removals import Parts
 from tests.measurements.samples import ask, word
 
 

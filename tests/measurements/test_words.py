@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.text.words import (
+from heedmap.text.words import (
     Segment,
     find_groups,
     find_sentences,

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from app.arrays import Floats
-from app.runs.measurement import Measurement
+from heedmap.arrays import Floats
+from heedmap.runs.measurement import Measurement
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from gguf import GGMLQuantizationType as Type
 from gguf import TokenType
 from safetensors.numpy import load_file
 
-from app.model.hub import locate
+from heedmap.model.hub import locate
 from tests.engine.small_models import GPT2, LLAMA, LLAMA3_ROPE, NEOX, SmallModel
 
 # Rows are whole blocks of 32, and the vocabulary is that of `byte_level`.

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 
-from app.model.hub import CPU_DEFAULT, locate
+from heedmap.model.hub import CPU_DEFAULT, locate
 from tests.engine.small_models import save_with_tokenizer
 from tests.model.gguf_files import PROMPT, SMALL, TEXTS, VOCABULARIES, write_gguf, write_vocabulary
 

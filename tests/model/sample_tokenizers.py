@@ -7,8 +7,8 @@ from pathlib import Path
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
-from app.model.hub import locate
-from app.text.tokenizer import Tokenizer
+from heedmap.model.hub import locate
+from heedmap.text.tokenizer import Tokenizer
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 from safetensors.numpy import load_file, save_file
 
-from app.errors import InputError
-from app.runs.model import ModelOptions, load_model
+from heedmap.errors import InputError
+from heedmap.runs.model import ModelOptions, load_model
 from tests.engine.passes import all_logits
 from tests.engine.small_models import IDS, LLAMA, MODELS, SmallModel, save_with_tokenizer
 from tests.model.sample_tokenizers import byte_level, install

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import InputError
-from app.text.chat import encode_prompt, prompt_ids
-from app.text.conversation import Conversation
+from heedmap.errors import InputError
+from heedmap.text.chat import encode_prompt, prompt_ids
+from heedmap.text.conversation import Conversation
 from tests.model.sample_tokenizers import (
     GPT2,
     SMOL,

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.engine.backends import load_engine
-from app.errors import InputError
-from app.model.checkpoint import Checkpoint
-from app.runs.model import ModelOptions, load_model
+from heedmap.engine.backends import load_engine
+from heedmap.errors import InputError
+from heedmap.model.checkpoint import Checkpoint
+from heedmap.runs.model import ModelOptions, load_model
 from tests.engine.passes import all_logits
 from tests.engine.small_models import MODELS, save_with_tokenizer
 
@@ -139,7 +139,7 @@ def test_an_oversized_header_is_refused_unread(tmp_path, monkeypatch, size):
     with (tmp_path / "model.safetensors").open("wb") as file:
         file.write(size.to_bytes(8, "little") + b"{")
         file.truncate(100 << 20)
-    monkeypatch.setattr("app.model.checkpoint.safe_open", None)
+    monkeypatch.setattr("heedmap.model.checkpoint.safe_open", None)
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match="header is too large"):

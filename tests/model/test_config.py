@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import InputError
-from app.model.families import read_config
+from heedmap.errors import InputError
+from heedmap.model.families import read_config
 from tests.engine.small_models import (
     GEMMA3,
     GPT2,

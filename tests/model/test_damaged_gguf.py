@@ -9,9 +9,9 @@ from gguf import GGUFValueType
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import InputError
-from app.model.gguf import file as gguf_file
-from app.runs.model import ModelOptions, load_model
+from heedmap.errors import InputError
+from heedmap.model.gguf import file as gguf_file
+from heedmap.runs.model import ModelOptions, load_model
 from tests.engine.small_models import save_with_tokenizer
 from tests.model.gguf_files import SMALL, write_gguf
 

@@ -9,24 +9,24 @@ import pytest
 from gguf import GGMLQuantizationType as Type
 from numpy.testing import assert_allclose, assert_array_equal
 
-from app.engine.backends import load_engine
-from app.engine.gradients import Objective, find_gradients
-from app.errors import InputError
-from app.figures.caption import caption
-from app.model import hub, other_programs
-from app.model.checkpoint import Checkpoint
-from app.model.gguf.file import GgufFile
-from app.model.gguf.tensors import GgufTensors
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.runs.opening import folder_files
-from app.runs.run import Request
-from app.storage import saved
-from app.storage.report import run_report
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
-from app.text.tokenizer_gguf import read_gguf_tokenizer
+from heedmap.engine.backends import load_engine
+from heedmap.engine.gradients import Objective, find_gradients
+from heedmap.errors import InputError
+from heedmap.figures.caption import caption
+from heedmap.model import hub, other_programs
+from heedmap.model.checkpoint import Checkpoint
+from heedmap.model.gguf.file import GgufFile
+from heedmap.model.gguf.tensors import GgufTensors
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.opening import folder_files
+from heedmap.runs.run import Request
+from heedmap.storage import saved
+from heedmap.storage.report import run_report
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.text.tokenizer_gguf import read_gguf_tokenizer
 from tests.engine.passes import all_logits
 from tests.engine.small_models import save_with_tokenizer
 from tests.model.gguf_files import PROMPT, SMALL, TEXTS, VOCABULARIES, write_gguf, write_vocabulary

@@ -12,11 +12,11 @@ import huggingface_hub
 import pytest
 from huggingface_hub import constants, file_download
 
-from app.errors import Cancelled, InputError
-from app.model.hub import ModelUnavailable, is_cached, locate
-from app.model.revision import same_revision
-from app.progress import Reporter
-from app.runs import model as loading
+from heedmap.errors import Cancelled, InputError
+from heedmap.model.hub import ModelUnavailable, is_cached, locate
+from heedmap.model.revision import same_revision
+from heedmap.progress import Reporter
+from heedmap.runs import model as loading
 from tests.model.mock_hub import COMMIT, NAME, MockHub
 
 WEIGHTS = "model.safetensors"
@@ -94,7 +94,7 @@ def test_a_cached_model_needs_neither_the_network_nor_the_hub_client(hub):
     hub.requests.clear()
     script = f"""
 import sys
-from app.model.hub import locate
+from heedmap.model.hub import locate
 print(locate({NAME!r}).revision, "huggingface_hub" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2])
@@ -242,7 +242,7 @@ def test_a_proxy_of_another_kind_is_named(hub, use_proxy):
 def test_when_the_default_of_a_gpu_cannot_be_fetched_the_notice_says_why(hub, monkeypatch):
     locate(NAME)
     hub.refusal, notices = (503, ""), []
-    monkeypatch.setattr("app.model.hub.CPU_DEFAULT", NAME)
+    monkeypatch.setattr("heedmap.model.hub.CPU_DEFAULT", NAME)
     monkeypatch.setattr(loading, "uses_gpu", lambda *_: True)
     files = loading.locate_model(loading.ModelOptions(), Reporter(notice=notices.append))
     assert files.name == NAME and "HTTP 503" in notices[0]
@@ -356,7 +356,7 @@ def test_a_revision_that_the_released_version_saved_still_names_its_folder(folde
 
 
 def test_a_large_file_is_read_once_until_it_changes(folder, monkeypatch):
-    monkeypatch.setattr("app.model.revision._REMEMBERED_FROM", 2**20)
+    monkeypatch.setattr("heedmap.model.revision._REMEMBERED_FROM", 2**20)
     labels = []
     reporter = Reporter(progress=lambda label, done, total: labels.append(label))
     first = locate(str(folder), reporter)

@@ -6,11 +6,11 @@ import pytest
 import tokenizers
 from tokenizers import models, processors
 
-from app.progress import Reporter
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.runs.run import Request
-from app.text.conversation import Conversation, Message
+from heedmap.progress import Reporter
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation, Message
 from tests.engine.small_models import MODELS
 from tests.model.sample_tokenizers import byte_level, install, library, sentencepiece
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
 
-from app.model.matrix import make_matrix
+from heedmap.model.matrix import make_matrix
 from tests.model.block_rounding import rounded
 
 precisions = pytest.mark.parametrize("precision", ["q8", "q4"])

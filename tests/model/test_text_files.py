@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from app.errors import InputError
-from app.naming import naming_settings
-from app.progress import SILENT, Reporter
-from app.text.files import LARGEST_BYTES, read_prompt_file, read_text_blocks
+from heedmap.errors import InputError
+from heedmap.naming import naming_settings
+from heedmap.progress import SILENT, Reporter
+from heedmap.text.files import LARGEST_BYTES, read_prompt_file, read_text_blocks
 
 TEXT = "“Café” costs €3.\n\n  Seán’s  line "
 WINDOWS = (TEXT + "\n").replace("\n", "\r\n")

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import InputError
-from app.text.answer_text import AnswerText
-from app.text.tokenizer import Token, Tokenizer
+from heedmap.errors import InputError
+from heedmap.text.answer_text import AnswerText
+from heedmap.text.tokenizer import Token, Tokenizer
 from tests.model.sample_tokenizers import (
     GPT2,
     SMOL,

@@ -6,14 +6,14 @@ import pytest
 import tokenizers
 from tokenizers import models, pre_tokenizers
 
-from app.errors import InputError
-from app.model.hub import locate
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.runs.run import Request
-from app.text.chat import encode_prompt, prompt_ids
-from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
+from heedmap.errors import InputError
+from heedmap.model.hub import locate
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.run import Request
+from heedmap.text.chat import encode_prompt, prompt_ids
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Tokenizer
 from tests.engine.small_models import MODELS
 from tests.model.sample_tokenizers import GPT2, byte_level, install, library
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from app.cli.main import main
-from app.runs.alignment import common_subsequence
+from heedmap.cli.main import main
+from heedmap.runs.alignment import common_subsequence
 from tests.released.cases import COMMANDS, PINS, arguments
 
 TOLERANCE = 2e-4

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import InputError
-from app.progress import Reporter
-from app.text.inputs import Input, pasted_inputs, read_inputs
+from heedmap.errors import InputError
+from heedmap.progress import Reporter
+from heedmap.text.inputs import Input, pasted_inputs, read_inputs
 
 BOTH = (Input("Good, truly.", "yes"), Input("Café; bad", "no"))
 cells = st.text('ab é猫🦙,;|"\t\n{}=', max_size=12).map(str.strip)

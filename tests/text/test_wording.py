@@ -1,6 +1,6 @@
 import pytest
 
-from app.text.wording import shorten
+from heedmap.text.wording import shorten
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import json
 import random
 from contextlib import closing
 
-from app.progress import SILENT, Reporter
-from app.training.loop import Training
-from app.training.recipe import make_recipe
+from heedmap.progress import SILENT, Reporter
+from heedmap.training.loop import Training
+from heedmap.training.recipe import make_recipe
 
 SMALL = {"layers": 1, "width": 16, "heads": 2, "context": 12, "batch": 3, "steps": 6}
 WORDS = ["the", "cat", "sat", "on", "a", "mat,", "café", "and", "dog", "ran.\n"]

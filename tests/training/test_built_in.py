@@ -5,11 +5,11 @@ import json
 import pytest
 import regex
 
-from app.files import resource
-from app.runs.model import ModelOptions, load_model
-from app.training.lessons import LESSONS
-from app.training.lessons.stories import dialogues
 from benchmarks.true_causes import WHOLE_ANSWER, attempts
+from heedmap.files import resource
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.training.lessons import LESSONS
+from heedmap.training.lessons.stories import dialogues
 from tests.training.small_runs import finish, start
 
 TINY = ("--model=tiny", "--backend=cpu", "--json")

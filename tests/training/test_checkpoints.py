@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from safetensors.numpy import save
 
-from app.engine.trainer import TrainerState
-from app.training.checkpoints import (
+from heedmap.engine.trainer import TrainerState
+from heedmap.training.checkpoints import (
     DamagedCheckpoint,
     SavedState,
     TrainingProgress,

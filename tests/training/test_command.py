@@ -8,7 +8,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from app.training import room
+from heedmap.training import room
 from tests.training.small_runs import SMALL, files_of
 
 OPTIONS = [f"--{name}={value}" for name, value in SMALL.items()]

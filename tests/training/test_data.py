@@ -10,11 +10,11 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import InputError
-from app.progress import SILENT, Reporter
-from app.text.files import LARGEST_BYTES
-from app.training import sources
-from app.training.sources import file_sources
+from heedmap.errors import InputError
+from heedmap.progress import SILENT, Reporter
+from heedmap.text.files import LARGEST_BYTES
+from heedmap.training import sources
+from heedmap.training.sources import file_sources
 from tests.training.small_runs import conversation_lines, finish, prose, start
 
 TALK = conversation_lines(("Hi", "Hello"))

@@ -10,12 +10,12 @@ import tokenizers
 from gguf import GGMLQuantizationType as Type
 from safetensors.numpy import load_file, save_file
 
-from app.errors import HeedmapError, InputError
-from app.model.checkpoint import Checkpoint
-from app.progress import Reporter
-from app.runs.model import ModelOptions, load_model
-from app.text.tokenizer import Tokenizer
-from app.training.sampler import unmarked
+from heedmap.errors import HeedmapError, InputError
+from heedmap.model.checkpoint import Checkpoint
+from heedmap.progress import Reporter
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.training.sampler import unmarked
 from tests.engine.passes import all_logits
 from tests.engine.small_models import MODELS, save_with_tokenizer
 from tests.model import gguf_files

@@ -7,12 +7,12 @@ from itertools import islice
 
 import pytest
 
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.runs.run import Request
-from app.text.conversation import Conversation
-from app.training.induction_score import SPAN_LENGTHS
-from app.training.lessons.induction import TAUGHT_LENGTHS
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
+from heedmap.training.induction_score import SPAN_LENGTHS
+from heedmap.training.lessons.induction import TAUGHT_LENGTHS
 from tests.training.small_runs import finish, start
 
 BOOT_LOG = """\

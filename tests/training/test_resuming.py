@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.errors import DeviceError, InputError
-from app.training.checkpoints import list_checkpoints
-from app.training.run_folder import RunFolder
+from heedmap.errors import DeviceError, InputError
+from heedmap.training.checkpoints import list_checkpoints
+from heedmap.training.run_folder import RunFolder
 from tests.training.small_runs import SMALL, files_of, finish, prose, resume, start
 
 VERSION_1 = Path(__file__).parents[1] / "data/training-v1"
@@ -66,7 +66,14 @@ def test_a_process_that_is_killed_and_then_interrupted_ends_with_the_same_bits(t
 
     def stop_with(number, *arguments):
         before = set(out.glob("training/step-*"))
-        command = [sys.executable, "-m", "app", "train", "--backend=numpy", *map(str, arguments)]
+        command = [
+            sys.executable,
+            "-m",
+            "heedmap",
+            "train",
+            "--backend=numpy",
+            *map(str, arguments),
+        ]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             while not set(out.glob("training/step-*")) - before and process.poll() is None:
                 time.sleep(0.001)

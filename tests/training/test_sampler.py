@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.training.corpus import StoredSource, open_corpus
-from app.training.recipe import Recipe
-from app.training.sampler import BatchSampler, shuffled
-from app.training.schedule import learning_rate
+from heedmap.training.corpus import StoredSource, open_corpus
+from heedmap.training.recipe import Recipe
+from heedmap.training.sampler import BatchSampler, shuffled
+from heedmap.training.schedule import learning_rate
 
 
 def counting_text(folder, first, length, context):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from app.engine.backends import load_engine
-from app.errors import never_cancel
-from app.files import resource
-from app.model.checkpoint import Checkpoint
-from app.training.induction_score import induction_scores
+from heedmap.engine.backends import load_engine
+from heedmap.errors import never_cancel
+from heedmap.files import resource
+from heedmap.model.checkpoint import Checkpoint
+from heedmap.training.induction_score import induction_scores
 from tests.engine.small_models import MODELS, save_with_tokenizer
 from tests.training.small_runs import conversation_lines, finish, prose, start
 

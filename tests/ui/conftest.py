@@ -183,9 +183,9 @@ def start(qtbot, tmp_path, tiny_folder):
     """Opens a window on the tiny model. Keywords are settings that an earlier start stored."""
     from PySide6.QtCore import QCoreApplication, QEvent
 
-    from app.ui.application import StartOptions, begin
-    from app.ui.window import Window
-    from app.ui.window_state import WindowState
+    from heedmap.ui.application import StartOptions, begin
+    from heedmap.ui.window import Window
+    from heedmap.ui.window_state import WindowState
 
     drivers = []
     path = tmp_path / "config" / "settings.json"

@@ -7,8 +7,8 @@ from pathlib import Path
 from PySide6.QtCore import QPoint, QTimer
 from PySide6.QtWidgets import QApplication
 
-from app.cli.main import main
-from app.ui.window import Window
+from heedmap.cli.main import main
+from heedmap.ui.window import Window
 
 
 def report():

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF
 
-from app.attention.cell import Cell
-from app.attention.maps import Target
-from app.measurements.circuits.direct import SplitMargin
-from app.measurements.circuits.effects import WeighHeads
-from app.measurements.circuits.inspection import promotion_at
-from app.measurements.circuits.patching import patches_of
-from app.text.conversation import Conversation
+from heedmap.attention.cell import Cell
+from heedmap.attention.maps import Target
+from heedmap.measurements.circuits.direct import SplitMargin
+from heedmap.measurements.circuits.effects import WeighHeads
+from heedmap.measurements.circuits.inspection import promotion_at
+from heedmap.measurements.circuits.patching import patches_of
+from heedmap.text.conversation import Conversation
 
 
 @pytest.fixture

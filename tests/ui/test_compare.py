@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 
-from app.runs.answering import answer
-from app.runs.run import Request
-from app.storage import saved
-from app.text.conversation import Conversation
-from app.ui.drops import CardData
-from app.ui.panels.wording_card import answer_beside
+from heedmap.runs.answering import answer
+from heedmap.runs.run import Request
+from heedmap.storage import saved
+from heedmap.text.conversation import Conversation
+from heedmap.ui.drops import CardData
+from heedmap.ui.panels.wording_card import answer_beside
 
 FIRST, SECOND = "Name the red fruit, please.", "Name the big red fruit, please."
 

@@ -6,10 +6,10 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QTextEdit
 
-from app.attention.maps import Target
-from app.figures.axis import Axis
-from app.text.wording import percent
-from app.ui.widgets.canvas import Canvas
+from heedmap.attention.maps import Target
+from heedmap.figures.axis import Axis
+from heedmap.text.wording import percent
+from heedmap.ui.widgets.canvas import Canvas
 
 
 def attention(run, layer, head, row):

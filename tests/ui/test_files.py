@@ -9,9 +9,9 @@ from PIL import Image
 from PySide6.QtCore import QMimeData, QPoint, QUrl
 from PySide6.QtGui import QGuiApplication
 
-from app.attention.maps import Target, Viewport
-from app.ui.application import StartOptions
-from app.ui.dialogs.export import ExportDialog
+from heedmap.attention.maps import Target, Viewport
+from heedmap.ui.application import StartOptions
+from heedmap.ui.dialogs.export import ExportDialog
 
 
 def save(app, path):

@@ -6,10 +6,10 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
-from app.measurements.why.question import WhyQuestion
-from app.text.conversation import Conversation
-from app.text.wording import chance
-from app.ui.dialogs.export import ExportDialog
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.text.conversation import Conversation
+from heedmap.text.wording import chance
+from heedmap.ui.dialogs.export import ExportDialog
 
 STORY = "Please tell a sad story about Mia."
 RULES = "Talk like a pirate. Be brief. Never mention prices."

@@ -12,10 +12,10 @@ from PySide6.QtCore import QMimeData, Qt
 from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QLabel, QPushButton
 
-from app.engine.engine import Engine
-from app.errors import DeviceError
-from app.runs.model import ModelOptions
-from app.ui.dialogs.model_picker import ModelPicker
+from heedmap.engine.engine import Engine
+from heedmap.errors import DeviceError
+from heedmap.runs.model import ModelOptions
+from heedmap.ui.dialogs.model_picker import ModelPicker
 
 
 def tinted(app):
@@ -122,7 +122,7 @@ def test_loading_shows_progress_and_can_be_cancelled(start, monkeypatch):
             time.sleep(0.005)
 
     with monkeypatch.context() as patch:
-        patch.setattr("app.ui.state.worker.locate_model", endless)
+        patch.setattr("heedmap.ui.state.worker.locate_model", endless)
         app = start(draft={"text": "Name a bird."})
         placeholder = app.conversation.placeholder
         app.until(lambda: placeholder.empty_state and placeholder.empty_state.share == 0.25)
@@ -155,7 +155,7 @@ def test_a_lost_device_ends_in_a_working_cpu_engine(start, monkeypatch):
 
 
 def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monkeypatch):
-    monkeypatch.setattr("app.ui.state.pane.Pane.typing_pause", 0.005)
+    monkeypatch.setattr("heedmap.ui.state.pane.Pane.typing_pause", 0.005)
     app, chance = start(), random.Random(0)
     pane, worker = app.workspace.main, app.state.worker
     runs, models, stale, memory = weakref.WeakSet(), weakref.WeakSet(), [], []

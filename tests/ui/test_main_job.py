@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.attention.maps import Target
-from app.text.answer_text import AnswerText
+from heedmap.attention.maps import Target
+from heedmap.text.answer_text import AnswerText
 
 LAST_HEAD = Path(__file__).parents[1] / "data" / "last-head.json"
 

@@ -7,16 +7,16 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QTextCursor
 
-from app.attention.maps import Target
-from app.engine.sampling import Sampling
-from app.kernels.source import read_source
-from app.measurements.heads import HEADS
-from app.measurements.lens import LENS
-from app.runs.answering import answer
-from app.runs.model import Model
-from app.runs.run import Request
-from app.text.conversation import Conversation, Span
-from app.ui.dialogs.options import OptionsDialog
+from heedmap.attention.maps import Target
+from heedmap.engine.sampling import Sampling
+from heedmap.kernels.source import read_source
+from heedmap.measurements.heads import HEADS
+from heedmap.measurements.lens import LENS
+from heedmap.runs.answering import answer
+from heedmap.runs.model import Model
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation, Span
+from heedmap.ui.dialogs.options import OptionsDialog
 
 
 def names(app):

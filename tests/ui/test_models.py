@@ -8,8 +8,8 @@ from gguf import GGMLQuantizationType as Type
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtWidgets import QPushButton
 
-from app.ui import drops
-from app.ui.dialogs.model_picker import ModelPicker
+from heedmap.ui import drops
+from heedmap.ui.dialogs.model_picker import ModelPicker
 from tests.engine.small_models import save_with_tokenizer
 from tests.model.gguf_files import SMALL, write_gguf
 from tests.model.test_adapters import ADAPTERS

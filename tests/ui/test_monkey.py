@@ -1,7 +1,7 @@
 """Random clicks, keys, drags and drops. `python -m benchmarks.window monkey` is the long run."""
 
-from app.ui.modes import MODES
 from benchmarks.window.monkey import Monkey
+from heedmap.ui.modes import MODES
 
 
 def test_random_use_of_every_mode_breaks_nothing(start):

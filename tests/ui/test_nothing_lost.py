@@ -5,11 +5,11 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
-from app.runs.answering import answer
-from app.runs.run import Request
-from app.storage import saved
-from app.text.conversation import Conversation
-from app.ui.dialogs.export import ExportDialog
+from heedmap.runs.answering import answer
+from heedmap.runs.run import Request
+from heedmap.storage import saved
+from heedmap.text.conversation import Conversation
+from heedmap.ui.dialogs.export import ExportDialog
 
 
 def way_out(app, text):

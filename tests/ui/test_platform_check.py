@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from app.errors import HeedmapError
-from app.ui.platform_check import require_display, require_drawing
+from heedmap.errors import HeedmapError
+from heedmap.ui.platform_check import require_display, require_drawing
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems have a display")
 

@@ -4,9 +4,9 @@ import json
 
 from PySide6.QtWidgets import QSplitter
 
-from app.ui.application import StartOptions
-from app.ui.examples import examples
-from app.ui.state.stored import read_stored
+from heedmap.ui.application import StartOptions
+from heedmap.ui.examples import examples
+from heedmap.ui.state.stored import read_stored
 
 
 def test_the_first_start_runs_an_example(start):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.runs.model import Model
+from heedmap.runs.model import Model
 from tests.measurements.samples import ask, steer
 
 

@@ -5,7 +5,7 @@ import math
 import pytest
 from PySide6.QtWidgets import QPushButton
 
-from app.text.wording import chance
+from heedmap.text.wording import chance
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import csv
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 
-from app.attention.maps import Target
-from app.training.recipe import make_recipe
-from app.ui.train import session
+from heedmap.attention.maps import Target
+from heedmap.training.recipe import make_recipe
+from heedmap.ui.train import session
 from tests.training import small_runs
 
 SHORT = {"layers": 2, "width": 16, "heads": 2, "batch": 2, "steps": 12, "snapshots": 3}

@@ -7,10 +7,10 @@ import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtWidgets import QApplication, QTextEdit
 
-from app.runs.answering import answer
-from app.runs.run import Request
-from app.text.conversation import Conversation
-from app.text.inputs import Input
+from heedmap.runs.answering import answer
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
+from heedmap.text.inputs import Input
 
 WORDS = "red", "green", "blue", "black", "white"
 

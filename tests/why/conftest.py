@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from app.measurements.why.question import WhyQuestion
-from app.runs.answering import answer
-from app.runs.run import Request
-from app.text.conversation import Conversation, Message
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.runs.answering import answer
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation, Message
 from tests.measurements.samples import ask
 
 

@@ -1,5 +1,5 @@
-from app.measurements.why.finding import Finding
-from app.measurements.why.question import WhyQuestion
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.question import WhyQuestion
 
 
 def finding_of(run):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.measurements.instructions import Instruction, Instructions, InstructionsQuestion
+from heedmap.measurements.instructions import Instruction, Instructions, InstructionsQuestion
 from tests.measurements.samples import ask
 
 

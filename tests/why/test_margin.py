@@ -2,10 +2,10 @@
 
 import pytest
 
-from app.errors import InputError
-from app.measurements.why.margin import Margin, find_margin
-from app.measurements.why.question import WhyQuestion
-from app.progress import Reporter
+from heedmap.errors import InputError
+from heedmap.measurements.why.margin import Margin, find_margin
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.progress import Reporter
 from tests.measurements.samples import ask
 from tests.why.findings import find
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from app.measurements.instructions import InstructionsQuestion
-from app.measurements.why.question import WhyQuestion
-from app.measurements.why.reruns import Ablator
-from app.runs.model import ModelOptions, load_model
+from heedmap.measurements.instructions import InstructionsQuestion
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.measurements.why.reruns import Ablator
+from heedmap.runs.model import ModelOptions, load_model
 from tests.measurements.samples import ask
 from tests.why.findings import find, finding_of
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from app.measurements.why import sentences
-from app.measurements.why.answer_words import answer_words
-from app.measurements.why.verdicts import VERDICTS, judge
+from heedmap.measurements.why import sentences
+from heedmap.measurements.why.answer_words import answer_words
+from heedmap.measurements.why.verdicts import VERDICTS, judge
 from tests.measurements.samples import ask
 from tests.why.findings import find, finding_of
 

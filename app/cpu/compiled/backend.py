@@ -7,24 +7,24 @@ from functools import partial
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.compiled.backward.learner import CompiledLearner
-from app.cpu.compiled.backward.plans import CompiledGradientPlan
-from app.cpu.compiled.library import Library
-from app.cpu.compiled.memory import Slabs
-from app.cpu.compiled.ops import CompiledOps
-from app.cpu.compiled.state import CompiledState
-from app.cpu.compiled.threads import Threads, count_threads
-from app.cpu.compiled.weights import NormVectors, Panels, pack
-from app.errors import Check, never_cancel
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.matrix import Matrix, Precision
-from app.model.weights import packed_bytes
-from app.ops.batch import Batch, Outputs
-from app.ops.gradients import GradientJob, GradientProgram, Readings
-from app.ops.job_shape import JobShape
-from app.ops.protocol import Point, Program
+from heedmap.arrays import Floats
+from heedmap.cpu.compiled.backward.learner import CompiledLearner
+from heedmap.cpu.compiled.backward.plans import CompiledGradientPlan
+from heedmap.cpu.compiled.library import Library
+from heedmap.cpu.compiled.memory import Slabs
+from heedmap.cpu.compiled.ops import CompiledOps
+from heedmap.cpu.compiled.state import CompiledState
+from heedmap.cpu.compiled.threads import Threads, count_threads
+from heedmap.cpu.compiled.weights import NormVectors, Panels, pack
+from heedmap.errors import Check, never_cancel
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.matrix import Matrix, Precision
+from heedmap.model.weights import packed_bytes
+from heedmap.ops.batch import Batch, Outputs
+from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
+from heedmap.ops.job_shape import JobShape
+from heedmap.ops.protocol import Point, Program
 
 
 class CompiledBackend:

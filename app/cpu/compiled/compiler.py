@@ -12,9 +12,9 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from app.cpu.compiled.kernels.language import KERNELS, OPTIONS
-from app.cpu.compiled.target import Processor
-from app.errors import CannotCompile
+from heedmap.cpu.compiled.kernels.language import KERNELS, OPTIONS
+from heedmap.cpu.compiled.target import Processor
+from heedmap.errors import CannotCompile
 
 # Each imports only from those before it, so progress can be shown file by file.
 _FILES = (
@@ -55,9 +55,9 @@ def _compile_files(
     total = len(_FILES) + 2
     for done, name in enumerate(_FILES):
         on_progress(done, total)
-        import_module(f"app.cpu.compiled.kernels.{name}")
+        import_module(f"heedmap.cpu.compiled.kernels.{name}")
     on_progress(len(_FILES), total)
-    work = import_module("app.cpu.compiled.kernels.schedule").work
+    work = import_module("heedmap.cpu.compiled.kernels.schedule").work
     module = _exported("work", numba.cfunc(work.nopython_signatures[0], **OPTIONS)(work.py_func))
     for name, kernel in KERNELS.items():
         module.link_in(_exported(name, _entry(kernel)))

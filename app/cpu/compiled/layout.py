@@ -1,8 +1,8 @@
 """The sizes and codes on which the kernels and their host agree."""
 
-from app.cpu.compiled.target import host_target
-from app.model.config import TOKEN_LIMIT
-from app.model.matrix import BLOCK
+from heedmap.cpu.compiled.target import host_target
+from heedmap.model.config import TOKEN_LIMIT
+from heedmap.model.matrix import BLOCK
 
 LANES = host_target().lanes
 """Floats in a vector, and so the outputs that lie abreast in a panel of weights."""

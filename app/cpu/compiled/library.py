@@ -19,10 +19,10 @@ import llvmlite
 from filelock import FileLock, Timeout
 from llvmlite import binding as llvm
 
-from app.cpu.compiled.target import host_target
-from app.errors import CannotCompile, HeedmapError
-from app.files import atomic_write, cache_folder
-from app.progress import SILENT, Reporter
+from heedmap.cpu.compiled.target import host_target
+from heedmap.errors import CannotCompile, HeedmapError
+from heedmap.files import atomic_write, cache_folder
+from heedmap.progress import SILENT, Reporter
 
 _HERE = Path(__file__).parent
 _COMPILING = "Compiling the CPU kernels"
@@ -122,7 +122,7 @@ def _compile(reporter: Reporter) -> MachineCode:
         reporter.check()
         reporter.progress(_COMPILING, done, total)
 
-    from app.cpu.compiled.compiler import compile_kernels, optimise  # Loads numba.
+    from heedmap.cpu.compiled.compiler import compile_kernels, optimise  # Loads numba.
 
     module, parameters = compile_kernels(on_progress)
     target = host_target()

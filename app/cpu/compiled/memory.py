@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from app.arrays import Bytes, Floats
-from app.cpu.compiled.layout import LANES
+from heedmap.arrays import Bytes, Floats
+from heedmap.cpu.compiled.layout import LANES
 
 _CACHE_LINE = 64
 _LARGEST_SLAB = 32 << 20

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.cpu.compiled import layout, steps
-from app.cpu.compiled.memory import floats
-from app.cpu.compiled.plan import CompiledPlan
-from app.cpu.compiled.scoring import CompiledScoring
-from app.cpu.compiled.state import CompiledState
-from app.cpu.compiled.weights import NormVectors, Panels
-from app.ops.batch import LAST_CHOICE, Batch, Outputs
-from app.ops.sites import Site, overwrite
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu.compiled import layout, steps
+from heedmap.cpu.compiled.memory import floats
+from heedmap.cpu.compiled.plan import CompiledPlan
+from heedmap.cpu.compiled.scoring import CompiledScoring
+from heedmap.cpu.compiled.state import CompiledState
+from heedmap.cpu.compiled.weights import NormVectors, Panels
+from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs
+from heedmap.ops.sites import Site, overwrite
 
 _UNUSED = np.zeros(1, np.float32)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from app.cpu.compiled.layout import STEP_WORDS
-from app.cpu.compiled.threads import Threads
-from app.errors import Check
+from heedmap.cpu.compiled.layout import STEP_WORDS
+from heedmap.cpu.compiled.threads import Threads
+from heedmap.errors import Check
 
 _WORK_FOR_HELPERS = 1 << 21  # multiplications; for less, waking a thread takes too long
 _WORK_BETWEEN_CHECKS = 1 << 31

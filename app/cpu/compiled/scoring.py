@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Floats
-from app.cpu.compiled import steps
-from app.cpu.compiled.memory import floats
-from app.cpu.compiled.plan import CompiledPlan
-from app.cpu.compiled.weights import NormVectors, Panels
-from app.model.config import Config
-from app.ops.batch import Batch, Scores
+from heedmap.arrays import Floats
+from heedmap.cpu.compiled import steps
+from heedmap.cpu.compiled.memory import floats
+from heedmap.cpu.compiled.plan import CompiledPlan
+from heedmap.cpu.compiled.weights import NormVectors, Panels
+from heedmap.model.config import Config
+from heedmap.ops.batch import Batch, Scores
 
 _LOGITS_AT_ONCE = 1 << 21
 _LEAST_ROWS = 48  # fewer would not repay reading the whole head

@@ -1,11 +1,11 @@
 """What outlives a pass: the cached keys and values, and the last token chosen."""
 
-from app.arrays import Floats
-from app.cpu.compiled.layout import LANES
-from app.cpu.compiled.memory import floats
-from app.cpu.compiled.threads import Threads
-from app.model.config import Config
-from app.model.rope import rotation_tables
+from heedmap.arrays import Floats
+from heedmap.cpu.compiled.layout import LANES
+from heedmap.cpu.compiled.memory import floats
+from heedmap.cpu.compiled.threads import Threads
+from heedmap.model.config import Config
+from heedmap.model.rope import rotation_tables
 
 
 class CompiledState:

@@ -1,10 +1,18 @@
 """Adding each kernel of general use to a plan: its arguments, and how it splits into tasks."""
 
-from app.arrays import Floats, Ints
-from app.cpu.compiled.layout import BLOCK_ROWS, GEGLU, LANES, STORE, SWIGLU, TASK_ROWS, TILE_ROWS
-from app.cpu.compiled.plan import CompiledPlan
-from app.cpu.compiled.weights import NormVectors, Panels
-from app.model.config import Config
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu.compiled.layout import (
+    BLOCK_ROWS,
+    GEGLU,
+    LANES,
+    STORE,
+    SWIGLU,
+    TASK_ROWS,
+    TILE_ROWS,
+)
+from heedmap.cpu.compiled.plan import CompiledPlan
+from heedmap.cpu.compiled.weights import NormVectors, Panels
+from heedmap.model.config import Config
 
 
 def project(

@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.cpu.compiled.layout import COUNTER_WORDS, SCRATCH_FLOATS
-from app.cpu.compiled.library import Library
-from app.cpu.compiled.memory import floats
-from app.errors import Check
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu.compiled.layout import COUNTER_WORDS, SCRATCH_FLOATS
+from heedmap.cpu.compiled.library import Library
+from heedmap.cpu.compiled.memory import floats
+from heedmap.errors import Check
 
 _MOST_THREADS = 16  # A small model's matrices have too few panels for more.
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Bytes, Floats
-from app.cpu.compiled.layout import BF16, F16, F32, GROUP, LANES, Q4, Q8
-from app.cpu.compiled.memory import Slabs
-from app.model.matrix import Matrix
+from heedmap.arrays import Bytes, Floats
+from heedmap.cpu.compiled.layout import BF16, F16, F32, GROUP, LANES, Q4, Q8
+from heedmap.cpu.compiled.memory import Slabs
+from heedmap.model.matrix import Matrix
 
 _CODES = {"f32": F32, "f16": F16, "bf16": BF16, "q8": Q8, "q4": Q4}
 

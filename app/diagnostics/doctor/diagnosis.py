@@ -5,21 +5,27 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from app.cpu.numpy_backend import NumpyBackend
-from app.diagnostics.doctor.facts import fact_tables, gather_facts
-from app.diagnostics.doctor.twin import Subject, TwinResult, run_twin, small_subjects, twin_table
-from app.diagnostics.ladder import Rung, climb_ladder, ladder_table
-from app.engine.backends import BackendChoice, open_compiled, open_device, require_memory
-from app.errors import CannotCompile, DeviceError
-from app.model import hub
-from app.model.checkpoint import read_folder_config
-from app.model.config import Config
-from app.model.matrix import Precision
-from app.naming import setting
-from app.ops.protocol import Backend
-from app.progress import SILENT, Reporter
-from app.runs.opening import open_files
-from app.text.table import Table
+from heedmap.cpu.numpy_backend import NumpyBackend
+from heedmap.diagnostics.doctor.facts import fact_tables, gather_facts
+from heedmap.diagnostics.doctor.twin import (
+    Subject,
+    TwinResult,
+    run_twin,
+    small_subjects,
+    twin_table,
+)
+from heedmap.diagnostics.ladder import Rung, climb_ladder, ladder_table
+from heedmap.engine.backends import BackendChoice, open_compiled, open_device, require_memory
+from heedmap.errors import CannotCompile, DeviceError
+from heedmap.model import hub
+from heedmap.model.checkpoint import read_folder_config
+from heedmap.model.config import Config
+from heedmap.model.matrix import Precision
+from heedmap.naming import setting
+from heedmap.ops.protocol import Backend
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.opening import open_files
+from heedmap.text.table import Table
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,7 @@ def diagnose(
 def _with_wgsl(
     found: Diagnosis, subjects: list[Subject], ladder: bool, reporter: Reporter
 ) -> Diagnosis:
-    from app.kernels.backend import WgslBackend  # Late, so that importing this loads no wgpu.
+    from heedmap.kernels.backend import WgslBackend  # Late, so that importing this loads no wgpu.
 
     try:
         for twin in _twins(subjects, "WGSL", partial(WgslBackend, device=open_device()), reporter):

@@ -5,11 +5,11 @@ import sys
 from importlib import metadata
 from typing import Any
 
-from app import __version__
-from app.model import hub
-from app.model.cache import cached_models, hub_cache_folder
-from app.naming import setting
-from app.text.table import Table
+from heedmap import __version__
+from heedmap.model import hub
+from heedmap.model.cache import cached_models, hub_cache_folder
+from heedmap.naming import setting
+from heedmap.text.table import Table
 
 _LIBRARIES = (
     "wgpu",
@@ -23,7 +23,9 @@ _LIBRARIES = (
 
 
 def gather_facts() -> dict[str, Any]:
-    from app.kernels.adapters import list_adapters  # Late, so that importing this loads no wgpu.
+    from heedmap.kernels.adapters import (
+        list_adapters,  # Late, so that importing this loads no wgpu.
+    )
 
     adapters = [
         {"name": one.name, "kind": one.kind, "api": one.api, "driver": one.driver}

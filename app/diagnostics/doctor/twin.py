@@ -9,15 +9,15 @@ import numpy as np
 from ml_dtypes import bfloat16
 from numpy.typing import DTypeLike
 
-from app.engine.operation_check import OperationCheck, until_mismatch
-from app.errors import DeviceError
-from app.model.checkpoint import Tensors
-from app.model.config import Config
-from app.model.matrix import Precision
-from app.model.synthetic import SHAPES, RandomTensors
-from app.ops.protocol import Backend
-from app.progress import Reporter
-from app.text.table import Table
+from heedmap.engine.operation_check import OperationCheck, until_mismatch
+from heedmap.errors import DeviceError
+from heedmap.model.checkpoint import Tensors
+from heedmap.model.config import Config
+from heedmap.model.matrix import Precision
+from heedmap.model.synthetic import SHAPES, RandomTensors
+from heedmap.ops.protocol import Backend
+from heedmap.progress import Reporter
+from heedmap.text.table import Table
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ def run_twin(
     subject: Subject, open_backend: Callable[[Config], Backend], reporter: Reporter
 ) -> TwinResult:
     # Late, so that importing this loads no wgpu.
-    from app.engine.backward_twin import compare_training
-    from app.engine.twin import Twin
+    from heedmap.engine.backward_twin import compare_training
+    from heedmap.engine.twin import Twin
 
     try:
         backend = open_backend(subject.tensors.config)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from app.arrays import Floats
-from app.diagnostics.race.ours import TimedAnswer
-from app.diagnostics.race.peer import Peer
-from app.diagnostics.race.result import Agreement
+from heedmap.arrays import Floats
+from heedmap.diagnostics.race.ours import TimedAnswer
+from heedmap.diagnostics.race.peer import Peer
+from heedmap.diagnostics.race.result import Agreement
 
 
 def compare(

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from app.errors import Check, HeedmapError
+from heedmap.errors import Check, HeedmapError
 
 _POLL_SECONDS = 0.05
 

@@ -4,10 +4,10 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from app.text.chat import prompt_ids
-from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
-from app.text.words import find_words, remove_spans
+from heedmap.text.chat import prompt_ids
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.text.words import find_words, remove_spans
 
 ANSWER_TOKENS = 32
 

@@ -8,20 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-import app
-from app.diagnostics.race.child import Child
-from app.diagnostics.race.jobs import ANSWER_TOKENS
-from app.diagnostics.race.result import Length
-from app.engine.engine import Engine
-from app.engine.experiments import Base, score_prompts
-from app.engine.generation import generate
-from app.errors import Check
-from app.runs.model import ModelOptions, load_model
+from heedmap.diagnostics.race.child import Child
+from heedmap.diagnostics.race.jobs import ANSWER_TOKENS
+from heedmap.diagnostics.race.result import Length
+from heedmap.engine.engine import Engine
+from heedmap.engine.experiments import Base, score_prompts
+from heedmap.engine.generation import generate
+from heedmap.errors import Check
+from heedmap.runs.model import ModelOptions, load_model
 
 
 def time_start(folder: Path, backend: str, check: Check) -> float:
     """Seconds from the command to its first token."""
-    command = [*_fresh("app.cli.main", "main"), "run", "Say hello.", "--max-tokens", "1"]
+    command = [*_fresh("heedmap.cli.main", "main"), "run", "Say hello.", "--max-tokens", "1"]
     command += ["--no-steer", "--model", str(folder), "--backend", backend]
     started = time.perf_counter()
     with Child("heedmap run", command, check) as child:
@@ -47,10 +46,8 @@ def serve() -> None:
 
 
 def _fresh(module: str, function: str) -> list[str]:
-    """A command that calls into this very package, whatever folder it is started in."""
-    home = str(Path(app.__file__).parents[1])
-    call = f"import sys; sys.path[0] = {home!r}; from {module} import {function}; {function}()"
-    return [sys.executable, "-c", call]
+    """With -P, no file in the current folder can stand in for a module."""
+    return [sys.executable, "-P", "-c", f"from {module} import {function}; {function}()"]
 
 
 def _measure(engine: Engine, tokens: int, seed: int, loading_peak: int | None) -> Length:

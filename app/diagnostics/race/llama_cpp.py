@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from app.diagnostics.race.child import Child
-from app.errors import Check
+from heedmap.diagnostics.race.child import Child
+from heedmap.errors import Check
 
 
 def time_llama_cpp(gguf: Path, prompt: int, answer: int, check: Check) -> tuple[float, float]:

@@ -4,12 +4,12 @@ import time
 
 import numpy as np
 
-from app.errors import DeviceError
-from app.kernels.device import Device
-from app.kernels.multiply import multiply
-from app.kernels.resident import upload_linear
-from app.kernels.scratch import Rows, Scratch
-from app.model.matrix import make_matrix
+from heedmap.errors import DeviceError
+from heedmap.kernels.device import Device
+from heedmap.kernels.multiply import multiply
+from heedmap.kernels.resident import upload_linear
+from heedmap.kernels.scratch import Rows, Scratch
+from heedmap.model.matrix import make_matrix
 
 SHAPE = ROWS, INPUTS, OUTPUTS = 2048, 896, 9728
 _SECONDS = 0.02  # long enough to hide the cost of a submit

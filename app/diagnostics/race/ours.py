@@ -6,20 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
-from app.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
-from app.diagnostics.race.result import Workload
-from app.engine.experiments import Base, score_prompts
-from app.errors import Check
-from app.measurements.steering import Steer
-from app.measurements.why.finding import Finding
-from app.measurements.why.question import USUAL_CHECKS, WhyQuestion
-from app.model.weights import count_weights
-from app.progress import Reporter
-from app.runs.answering import last, stream_answer
-from app.runs.model import Model
-from app.runs.run import Request, Run
-from app.text.conversation import Conversation
+from heedmap.arrays import Floats
+from heedmap.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
+from heedmap.diagnostics.race.result import Workload
+from heedmap.engine.experiments import Base, score_prompts
+from heedmap.errors import Check
+from heedmap.measurements.steering import Steer
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.model.weights import count_weights
+from heedmap.progress import Reporter
+from heedmap.runs.answering import last, stream_answer
+from heedmap.runs.model import Model
+from heedmap.runs.run import Request, Run
+from heedmap.text.conversation import Conversation
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from app.diagnostics.race.child import Child
-from app.diagnostics.race.result import PEER
-from app.errors import Check
+from heedmap.diagnostics.race.child import Child
+from heedmap.diagnostics.race.result import PEER
+from heedmap.errors import Check
 
 HOW_TO_ADD = (
     "transformers is not installed, so these are Heedmap's figures alone. Add it with "

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from app.runs.model import ModelOptions
+from heedmap.runs.model import ModelOptions
 
 OURS = "Heedmap"
 PEER = "transformers"

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from app.diagnostics.race import ours
-from app.diagnostics.race.agreement import compare
-from app.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
-from app.diagnostics.race.llama_cpp import time_llama_cpp
-from app.diagnostics.race.peer import Peer
-from app.diagnostics.race.result import (
+from heedmap.diagnostics.race import ours
+from heedmap.diagnostics.race.agreement import compare
+from heedmap.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
+from heedmap.diagnostics.race.llama_cpp import time_llama_cpp
+from heedmap.diagnostics.race.peer import Peer
+from heedmap.diagnostics.race.result import (
     OURS,
     PEER,
     Agreement,
@@ -19,8 +19,8 @@ from app.diagnostics.race.result import (
     RaceOptions,
     Samples,
 )
-from app.errors import Check
-from app.runs.model import Model
+from heedmap.errors import Check
+from heedmap.runs.model import Model
 
 # Idle threads of a CPU's matrix library spin for a while, and would slow whoever goes next.
 _SETTLING_SECONDS = 0.2

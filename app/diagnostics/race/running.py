@@ -6,21 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from app.diagnostics.race.agreement import worst
-from app.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob, make_jobs
-from app.diagnostics.race.lengths import measure_length, time_start
-from app.diagnostics.race.ours import workload
-from app.diagnostics.race.peer import HOW_TO_ADD, Peer, start_peer
-from app.diagnostics.race.result import Figures, Length, RaceOptions, RaceResult
-from app.diagnostics.race.rounds import Rounds, Tally
-from app.diagnostics.race.stand_in import write_stand_in
-from app.engine.backends import open_device, uses_gpu
-from app.errors import InputError
-from app.model.checkpoint import Checkpoint
-from app.model.matrix import Precision
-from app.naming import setting
-from app.progress import SILENT, Reporter
-from app.runs.model import Model, load_model, locate_model
+from heedmap.diagnostics.race.agreement import worst
+from heedmap.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob, make_jobs
+from heedmap.diagnostics.race.lengths import measure_length, time_start
+from heedmap.diagnostics.race.ours import workload
+from heedmap.diagnostics.race.peer import HOW_TO_ADD, Peer, start_peer
+from heedmap.diagnostics.race.result import Figures, Length, RaceOptions, RaceResult
+from heedmap.diagnostics.race.rounds import Rounds, Tally
+from heedmap.diagnostics.race.stand_in import write_stand_in
+from heedmap.engine.backends import open_device, uses_gpu
+from heedmap.errors import InputError
+from heedmap.model.checkpoint import Checkpoint
+from heedmap.model.matrix import Precision
+from heedmap.naming import setting
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.model import Model, load_model, locate_model
 
 _ROUNDED: tuple[Precision, ...] = ("q8", "q4")
 _MOST_REPETITIONS = 100
@@ -147,7 +147,7 @@ class _Race:
         self._reporter.progress(label, len(jobs), len(jobs))
 
     def _race_the_matmul(self, rounds: Rounds, peer: Peer | None) -> None:
-        from app.diagnostics.race.matmul import SHAPE, Matmul  # Loads wgpu.
+        from heedmap.diagnostics.race.matmul import SHAPE, Matmul  # Loads wgpu.
 
         matmul = Matmul(open_device())
         shape = dict(zip(("rows", "inputs", "outputs"), SHAPE, strict=True))

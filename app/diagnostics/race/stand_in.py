@@ -6,10 +6,10 @@ from pathlib import Path
 
 import tokenizers
 
-from app.diagnostics.race.jobs import every_wording
-from app.errors import HeedmapError, InputError
-from app.model.synthetic import SHAPES, RandomTensors
-from app.progress import Reporter
+from heedmap.diagnostics.race.jobs import every_wording
+from heedmap.errors import HeedmapError, InputError
+from heedmap.model.synthetic import SHAPES, RandomTensors
+from heedmap.progress import Reporter
 
 # With it a job has 64 tokens, 25 of them before the first word, much as in a published model.
 _SYSTEM = "You have random weights, so your answers mean nothing, but they take as long."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.diagnostics.race.result import (
+from heedmap.diagnostics.race.result import (
     CONTESTS,
     FASTEST_PEERS,
     OURS,
@@ -12,7 +12,7 @@ from app.diagnostics.race.result import (
     RaceResult,
     Samples,
 )
-from app.text.table import Table
+from heedmap.text.table import Table
 
 _ON_OUR_OWN = {
     "edit_first_token": "Edit to first token, reusing the cache",

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.arrays import Floats
-from app.diagnostics.tax.results import PrecisionTax, PromptTax, QuestionKind, Tax, TaxQuestion
-from app.engine.engine import common_prefix
-from app.engine.generation import generate
-from app.errors import Check
-from app.measurements.statistics import spearman
-from app.measurements.steering import Steer
-from app.model.matrix import PRECISIONS
-from app.ops.batch import Batch, Branch
-from app.progress import SILENT, Reporter
-from app.runs.answering import answer
-from app.runs.model import Model, ModelOptions, load_model
-from app.runs.run import DEFAULT_MAX_TOKENS, Request, Run
-from app.text.conversation import Conversation
+from heedmap.arrays import Floats
+from heedmap.diagnostics.tax.results import PrecisionTax, PromptTax, QuestionKind, Tax, TaxQuestion
+from heedmap.engine.engine import common_prefix
+from heedmap.engine.generation import generate
+from heedmap.errors import Check
+from heedmap.measurements.statistics import spearman
+from heedmap.measurements.steering import Steer
+from heedmap.model.matrix import PRECISIONS
+from heedmap.ops.batch import Batch, Branch
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.answering import answer
+from heedmap.runs.model import Model, ModelOptions, load_model
+from heedmap.runs.run import DEFAULT_MAX_TOKENS, Request, Run
+from heedmap.text.conversation import Conversation
 
 # A short, sure answer can survive rounding that changes every open one, so both kinds are asked.
 BUILT_IN: dict[QuestionKind, tuple[str, ...]] = {

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any, Literal
 
-from app.model.matrix import Precision
+from heedmap.model.matrix import Precision
 
 QuestionKind = Literal["closed", "open", "given"]
 

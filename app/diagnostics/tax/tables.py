@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from app.diagnostics.tax.results import PrecisionTax, PromptTax, Tax, summarise
-from app.text.table import Table
-from app.text.wording import label, percent, shorten, visible
+from heedmap.diagnostics.tax.results import PrecisionTax, PromptTax, Tax, summarise
+from heedmap.text.table import Table
+from heedmap.text.wording import label, percent, shorten, visible
 
 _METHOD = (
     "Each precision reads the answer that full wrote. KL is from full's distribution to its own. "

@@ -2,9 +2,9 @@
 
 import re
 
-from app.kernels.source import WGSL_FOLDER, Constants, Sources, read_source
-from app.model.config import Config
-from app.model.matrix import Format
+from heedmap.kernels.source import WGSL_FOLDER, Constants, Sources, read_source
+from heedmap.model.config import Config
+from heedmap.model.matrix import Format
 
 _INCLUDE = re.compile(r"\{%\s*include\s+(.*?)\s*%\}")
 _TAG_ALONE = re.compile(r"^ *(\{%.*%\})\n", re.MULTILINE)  # would leave an empty line

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from app.kernels.source import Constants
-from app.model.config import Config
+from heedmap.kernels.source import Constants
+from heedmap.model.config import Config
 
 _ACTIVATIONS = {"swiglu": "SwiGLU", "geglu": "GeGLU", "gelu": "GELU", "gelu_exact": "GELU"}
 # For the operations whose kernels do different jobs.

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from app.diagnostics.trace.source import kernel_source, usual_constants
-from app.diagnostics.trace.steps import Operation, describe_kernel, describe_operations
-from app.engine.engine import Engine
-from app.engine.generation import TOP_CHOICES
-from app.errors import InputError
-from app.kernels.source import Constants
-from app.model.weights import count_weights
-from app.ops.batch import Batch, Branch
-from app.progress import SILENT, Reporter
-from app.runs.model import Model
+from heedmap.diagnostics.trace.source import kernel_source, usual_constants
+from heedmap.diagnostics.trace.steps import Operation, describe_kernel, describe_operations
+from heedmap.engine.engine import Engine
+from heedmap.engine.generation import TOP_CHOICES
+from heedmap.errors import InputError
+from heedmap.kernels.source import Constants
+from heedmap.model.weights import count_weights
+from heedmap.ops.batch import Batch, Branch
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.model import Model
 
 if TYPE_CHECKING:
-    from app.kernels.backend import WgslBackend
+    from heedmap.kernels.backend import WgslBackend
 
 _PASSES = 5
 
@@ -109,7 +109,7 @@ def _on_host(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> 
 
 
 def _on_wgsl(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> _TimedPass:
-    from app.kernels.trace import time_dispatches  # Late: this loads wgpu.
+    from heedmap.kernels.trace import time_dispatches  # Late: this loads wgpu.
 
     backend = cast("WgslBackend", engine.backend)
     plan = backend.plan(engine.program, batch)

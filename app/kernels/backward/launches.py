@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from app.kernels.backward.memory import Allotment
-from app.kernels.device import round_up
-from app.kernels.multiply import multiply
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.resident import Linear
-from app.kernels.scratch import TILE, Rows, Scratch
-from app.kernels.source import Constants
+from heedmap.kernels.backward.memory import Allotment
+from heedmap.kernels.device import round_up
+from heedmap.kernels.multiply import multiply
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.resident import Linear
+from heedmap.kernels.scratch import TILE, Rows, Scratch
+from heedmap.kernels.source import Constants
 
 LANES = 64
 _GRID_SIDE = 32_768

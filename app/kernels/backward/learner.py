@@ -7,20 +7,20 @@ from functools import cached_property
 
 import numpy as np
 
-from app.arrays import Floats
-from app.errors import Check
-from app.kernels.backward.launches import Launcher
-from app.kernels.backward.memory import Allotment, Pool
-from app.kernels.backward.operations import TrainedLinear, TrainedNorm
-from app.kernels.backward.plans import Planner
-from app.kernels.device import Device
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.resident import Linear, Norm, upload_linear
-from app.kernels.stages import submit_flops
-from app.model.config import Config, Rope
-from app.model.matrix import BLOCK, Matrix
-from app.ops.gradients import GradientJob, GradientProgram
-from app.ops.learning import TENSOR_GROUPS, TensorGroup, Update
+from heedmap.arrays import Floats
+from heedmap.errors import Check
+from heedmap.kernels.backward.launches import Launcher
+from heedmap.kernels.backward.memory import Allotment, Pool
+from heedmap.kernels.backward.operations import TrainedLinear, TrainedNorm
+from heedmap.kernels.backward.plans import Planner
+from heedmap.kernels.device import Device
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.resident import Linear, Norm, upload_linear
+from heedmap.kernels.stages import submit_flops
+from heedmap.model.config import Config, Rope
+from heedmap.model.matrix import BLOCK, Matrix
+from heedmap.ops.gradients import GradientJob, GradientProgram
+from heedmap.ops.learning import TENSOR_GROUPS, TensorGroup, Update
 
 _MOST_ROWS = 32_768  # in one pass: some kernels launch a workgroup for each
 _QUADS_IN_A_SUM = 8192  # for each workgroup of sum_squares.wgsl

@@ -3,9 +3,9 @@
 import weakref
 from collections import Counter, defaultdict
 
-from app.kernels.device import Device, round_up
-from app.kernels.records import BufferView
-from app.kernels.scratch import TILE, Rows, Scratch
+from heedmap.kernels.device import Device, round_up
+from heedmap.kernels.records import BufferView
+from heedmap.kernels.scratch import TILE, Rows, Scratch
 
 
 class Pool:

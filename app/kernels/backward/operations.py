@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from app.kernels.backward.launches import LANES, Launcher
-from app.kernels.backward.memory import rows_within
-from app.kernels.backward.tables import JobTables
-from app.kernels.device import round_up
-from app.kernels.multiply import normalise
-from app.kernels.records import BufferView
-from app.kernels.resident import Linear, Norm
-from app.kernels.scratch import Rows
-from app.model.config import Config, Rope
-from app.ops.job_shape import JobShape
+from heedmap.kernels.backward.launches import LANES, Launcher
+from heedmap.kernels.backward.memory import rows_within
+from heedmap.kernels.backward.tables import JobTables
+from heedmap.kernels.device import round_up
+from heedmap.kernels.multiply import normalise
+from heedmap.kernels.records import BufferView
+from heedmap.kernels.resident import Linear, Norm
+from heedmap.kernels.scratch import Rows
+from heedmap.model.config import Config, Rope
+from heedmap.ops.job_shape import JobShape
 
 _ATTENTION_TILE = 64  # as in common/pairs.wgsl
 _LOGIT_BYTES = 512 << 20

@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.errors import Check
-from app.kernels.backward.launches import Launcher
-from app.kernels.backward.memory import Allotment, Pool
-from app.kernels.backward.operations import WgslGradientOps
-from app.kernels.backward.tables import JobTables, shape_of
-from app.kernels.device import Device, OutOfMemoryError
-from app.kernels.readback import Pending
-from app.kernels.records import BufferView, Dispatch
-from app.kernels.scratch import Rows
-from app.kernels.stages import split_by_flops
-from app.model.config import Config, Rope
-from app.ops.gradients import GradientJob, GradientProgram, Place, Readings
-from app.ops.job_shape import JobShape
+from heedmap.errors import Check
+from heedmap.kernels.backward.launches import Launcher
+from heedmap.kernels.backward.memory import Allotment, Pool
+from heedmap.kernels.backward.operations import WgslGradientOps
+from heedmap.kernels.backward.tables import JobTables, shape_of
+from heedmap.kernels.device import Device, OutOfMemoryError
+from heedmap.kernels.readback import Pending
+from heedmap.kernels.records import BufferView, Dispatch
+from heedmap.kernels.scratch import Rows
+from heedmap.kernels.stages import split_by_flops
+from heedmap.model.config import Config, Rope
+from heedmap.ops.gradients import GradientJob, GradientProgram, Place, Readings
+from heedmap.ops.job_shape import JobShape
 
 _MOST_PLANS = 48
 _SPARE_BYTES = 512 << 20  # that the pool may hold for plans other than the newest

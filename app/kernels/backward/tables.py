@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from app.arrays import Ints
-from app.kernels.device import Device, round_up
-from app.kernels.scratch import TILE, Rows
-from app.model.config import Config
-from app.ops.gradients import GradientJob
-from app.ops.job_shape import JobShape, TargetTables
+from heedmap.arrays import Ints
+from heedmap.kernels.device import Device, round_up
+from heedmap.kernels.scratch import TILE, Rows
+from heedmap.model.config import Config
+from heedmap.ops.gradients import GradientJob
+from heedmap.ops.job_shape import JobShape, TargetTables
 
 _TARGET = np.dtype([("token", "u4"), ("rival", "i4"), ("weight", "f4")])  # as in score.wgsl
 

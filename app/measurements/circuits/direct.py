@@ -7,17 +7,17 @@ from typing import Self
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.attribution import DirectShares, direct_shares
-from app.engine.gradients import Objective
-from app.measurements.circuits.question import MarginQuestion
-from app.ops.batch import Branch
-from app.progress import Reporter
-from app.runs.measurement import Json, as_json, require_arrays
-from app.runs.model import Model
-from app.runs.run import Run
-from app.text.table import Table
-from app.text.wording import signed
+from heedmap.arrays import Floats
+from heedmap.engine.attribution import DirectShares, direct_shares
+from heedmap.engine.gradients import Objective
+from heedmap.measurements.circuits.question import MarginQuestion
+from heedmap.ops.batch import Branch
+from heedmap.progress import Reporter
+from heedmap.runs.measurement import Json, as_json, require_arrays
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.table import Table
+from heedmap.text.wording import signed
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,20 @@ from typing import Self
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.experiments import read_sites, rerun_writes
-from app.measurements.circuits.direct import SplitMargin
-from app.measurements.circuits.question import MarginQuestion, narrowed, subject
-from app.measurements.heads import ROLES, badges, top_heads
-from app.model.config import Head
-from app.ops.batch import Branch
-from app.ops.sites import Write
-from app.progress import Reporter
-from app.runs.measurement import Json, as_json, require_arrays
-from app.runs.model import Model
-from app.runs.run import Run
-from app.text.table import BarCell, Table
-from app.text.wording import head_names, signed
+from heedmap.arrays import Floats
+from heedmap.engine.experiments import read_sites, rerun_writes
+from heedmap.measurements.circuits.direct import SplitMargin
+from heedmap.measurements.circuits.question import MarginQuestion, narrowed, subject
+from heedmap.measurements.heads import ROLES, badges, top_heads
+from heedmap.model.config import Head
+from heedmap.ops.batch import Branch
+from heedmap.ops.sites import Write
+from heedmap.progress import Reporter
+from heedmap.runs.measurement import Json, as_json, require_arrays
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import head_names, signed
 
 EVERY_HEAD = 1 << 30
 _PATIENCE = 60.0  # seconds that knock-outs may take, unasked

@@ -7,15 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from app.attention.cell import Cell, CellAnatomy, dissect, parse_cell
-from app.engine.attribution import head_logits
-from app.progress import Reporter
-from app.runs.measurement import Json, Measurement, as_json, require
-from app.runs.model import Model
-from app.runs.run import Run
-from app.text.conversation import Conversation
-from app.text.table import Table
-from app.text.wording import chance, counted, quoted, signed, spaced_label
+from heedmap.attention.cell import Cell, CellAnatomy, dissect, parse_cell
+from heedmap.engine.attribution import head_logits
+from heedmap.progress import Reporter
+from heedmap.runs.measurement import Json, Measurement, as_json, require
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation
+from heedmap.text.table import Table
+from heedmap.text.wording import chance, counted, quoted, signed, spaced_label
 
 _TOKENS = 8
 

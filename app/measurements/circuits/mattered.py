@@ -8,17 +8,17 @@ from typing import Self
 
 import numpy as np
 
-from app.attention.gradient import AttentionGradient
-from app.attention.maps import Target, weighed_rows
-from app.errors import never_cancel
-from app.measurements.circuits.question import MarginQuestion, subject
-from app.ops.batch import Branch
-from app.progress import SILENT, Reporter
-from app.runs.measurement import Json, require, require_arrays
-from app.runs.model import Model
-from app.runs.run import Run
-from app.text.table import Table
-from app.text.wording import percent, quoted, signed
+from heedmap.attention.gradient import AttentionGradient
+from heedmap.attention.maps import Target, weighed_rows
+from heedmap.errors import never_cancel
+from heedmap.measurements.circuits.question import MarginQuestion, subject
+from heedmap.ops.batch import Branch
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.measurement import Json, require, require_arrays
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.table import Table
+from heedmap.text.wording import percent, quoted, signed
 
 _REPORTED, _LISTED = 20, 8
 _ROWS_AT_ONCE = 256

@@ -7,24 +7,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.engine.engine import common_prefix
-from app.engine.experiments import Base, read_sites, rerun_writes
-from app.engine.generation import TOP_CHOICES
-from app.errors import InputError
-from app.measurements.circuits.question import narrowed
-from app.measurements.why.margin import EMPTY_RIVAL, Margin, find_margin
-from app.naming import setting
-from app.ops.batch import Branch, Scores
-from app.ops.sites import Site, Write
-from app.progress import Reporter
-from app.runs.alignment import pair_positions, parting
-from app.runs.comparison import Comparison
-from app.runs.measurement import Json, Measurement, require, require_arrays
-from app.runs.model import Model
-from app.runs.run import Run
-from app.text.conversation import Conversation
-from app.text.tokenizer import Tokenizer
+from heedmap.arrays import Floats, Ints
+from heedmap.engine.engine import common_prefix
+from heedmap.engine.experiments import Base, read_sites, rerun_writes
+from heedmap.engine.generation import TOP_CHOICES
+from heedmap.errors import InputError
+from heedmap.measurements.circuits.question import narrowed
+from heedmap.measurements.why.margin import EMPTY_RIVAL, Margin, find_margin
+from heedmap.naming import setting
+from heedmap.ops.batch import Branch, Scores
+from heedmap.ops.sites import Site, Write
+from heedmap.progress import Reporter
+from heedmap.runs.alignment import pair_positions, parting
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.measurement import Json, Measurement, require, require_arrays
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Tokenizer
 
 SMALLEST_GAP = 0.5  # between the two margins; shares of a smaller one mean little
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from app.measurements.circuits.effects import extremes
-from app.measurements.circuits.patching import Patches, PatchGrid
-from app.runs.measurement import Json, as_json
-from app.text.table import BarCell, Table
-from app.text.wording import head_names, label, quoted, shorten, signed
+from heedmap.measurements.circuits.effects import extremes
+from heedmap.measurements.circuits.patching import Patches, PatchGrid
+from heedmap.runs.measurement import Json, as_json
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import head_names, label, quoted, shorten, signed
 
 _LISTED = 8
 _NOTABLE = 0.1  # of the margin restored

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from app.engine.experiments import Base
-from app.engine.gradients import Gradients, GradientSite, Objective, find_gradients
-from app.errors import Check
-from app.measurements.why.margin import Margin, find_margin
-from app.measurements.why.question import WhyQuestion
-from app.runs.measurement import Json, Measurement, Result, require
-from app.runs.model import Model
-from app.runs.run import Run
-from app.text.wording import quoted, shorten
+from heedmap.engine.experiments import Base
+from heedmap.engine.gradients import Gradients, GradientSite, Objective, find_gradients
+from heedmap.errors import Check
+from heedmap.measurements.why.margin import Margin, find_margin
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.runs.measurement import Json, Measurement, Result, require
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.wording import quoted, shorten
 
 
 @dataclass(frozen=True)

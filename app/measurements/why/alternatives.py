@@ -4,16 +4,16 @@ from dataclasses import replace
 from functools import partial
 from math import exp
 
-from app.errors import Check
-from app.measurements.why.answer_words import answer_words
-from app.measurements.why.finding import Finding
-from app.measurements.why.reruns import Ablator
-from app.measurements.why.result import Replacement, RunnerUp, Why
-from app.measurements.why.sentences import lead_cause
-from app.measurements.why.whole_words import Opening, finish_words
-from app.runs.model import Model
-from app.runs.run import Run
-from app.text.wording import label
+from heedmap.errors import Check
+from heedmap.measurements.why.answer_words import answer_words
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.reruns import Ablator
+from heedmap.measurements.why.result import Replacement, RunnerUp, Why
+from heedmap.measurements.why.sentences import lead_cause
+from heedmap.measurements.why.whole_words import Opening, finish_words
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.wording import label
 
 _REPLACEMENTS = 4  # of the strongest words; each costs a rerun or two
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import regex
 
-from app.runs.run import Run
-from app.text.wording import label
-from app.text.words import find_words
+from heedmap.runs.run import Run
+from heedmap.text.wording import label
+from heedmap.text.words import find_words
 
 # English words that a sentence's grammar supplies. Negations, numbers, "yes", "he" and "she"
 # are left out on purpose: a prompt does decide those.

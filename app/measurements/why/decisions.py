@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.measurements.why.answer_words import AnswerWord, is_grammar
-from app.measurements.why.result import PromptWord
-from app.measurements.why.verdicts import VERDICTS, Changes
-from app.runs.results import Verdict
-from app.runs.run import Run
-from app.text.words import find_sentences
+from heedmap.measurements.why.answer_words import AnswerWord, is_grammar
+from heedmap.measurements.why.result import PromptWord
+from heedmap.measurements.why.verdicts import VERDICTS, Changes
+from heedmap.runs.results import Verdict
+from heedmap.runs.run import Run
+from heedmap.text.words import find_sentences
 
 MOST_CAUSES = 4
 _LEAST_SHARE = 0.1  # of the strongest cause's size

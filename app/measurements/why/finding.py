@@ -7,13 +7,13 @@ from math import copysign
 
 import numpy as np
 
-from app.measurements.why.answer_words import AnswerWord, answer_words, subjects_of
-from app.measurements.why.decisions import Decision, Link, find_decisions, link_words
-from app.measurements.why.result import Ablation, PromptWord, Why
-from app.measurements.why.scores import score_words
-from app.measurements.why.verdicts import VERDICTS, Changes, is_close_call, judge
-from app.runs.results import Verdict
-from app.runs.run import Run
+from heedmap.measurements.why.answer_words import AnswerWord, answer_words, subjects_of
+from heedmap.measurements.why.decisions import Decision, Link, find_decisions, link_words
+from heedmap.measurements.why.result import Ablation, PromptWord, Why
+from heedmap.measurements.why.scores import score_words
+from heedmap.measurements.why.verdicts import VERDICTS, Changes, is_close_call, judge
+from heedmap.runs.results import Verdict
+from heedmap.runs.run import Run
 
 
 @dataclass(frozen=True)

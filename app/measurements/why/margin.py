@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.arrays import Floats
-from app.engine.engine import common_prefix
-from app.engine.experiments import Base
-from app.errors import InputError
-from app.ops.batch import Scores
-from app.runs.run import Run
-from app.text.tokenizer import Tokenizer
-from app.text.wording import label, quoted, shorten
+from heedmap.arrays import Floats
+from heedmap.engine.engine import common_prefix
+from heedmap.engine.experiments import Base
+from heedmap.errors import InputError
+from heedmap.ops.batch import Scores
+from heedmap.runs.run import Run
+from heedmap.text.tokenizer import Tokenizer
+from heedmap.text.wording import label, quoted, shorten
 
 EMPTY_RIVAL = "The rival is empty. Give the text that the model could have written."
 

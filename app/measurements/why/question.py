@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 from typing import Self
 
-from app.errors import InputError
-from app.measurements.why import alternatives, report
-from app.measurements.why.finding import Finding
-from app.measurements.why.margin import EMPTY_RIVAL, find_margin, spacing_notice
-from app.measurements.why.relevance import weigh_words
-from app.measurements.why.reruns import Ablator
-from app.measurements.why.result import Ablation, Reruns, Why
-from app.measurements.why.validation import validate_why
-from app.ops.batch import Branch
-from app.progress import Reporter
-from app.runs.measurement import Json, Measurement
-from app.runs.model import Model
-from app.runs.removals import Parts
-from app.runs.rerun import estimate_reruns
-from app.runs.run import Run
-from app.text.conversation import Conversation
-from app.text.table import Table
+from heedmap.errors import InputError
+from heedmap.measurements.why import alternatives, report
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.margin import EMPTY_RIVAL, find_margin, spacing_notice
+from heedmap.measurements.why.relevance import weigh_words
+from heedmap.measurements.why.reruns import Ablator
+from heedmap.measurements.why.result import Ablation, Reruns, Why
+from heedmap.measurements.why.validation import validate_why
+from heedmap.ops.batch import Branch
+from heedmap.progress import Reporter
+from heedmap.runs.measurement import Json, Measurement
+from heedmap.runs.model import Model
+from heedmap.runs.removals import Parts
+from heedmap.runs.rerun import estimate_reruns
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation
+from heedmap.text.table import Table
 
 USUAL_CHECKS = 10
 _RERUNS_A_WORD = 1.5  # with its share of the repeats, the controls and the replacements

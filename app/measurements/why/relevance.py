@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from app.engine.gradients import Objective, expected_embeddings, find_gradients
-from app.errors import Check
-from app.measurements.why.margin import Margin
-from app.measurements.why.result import PromptWord
-from app.runs.model import Model
-from app.runs.removals import Parts
-from app.runs.run import Run
+from heedmap.engine.gradients import Objective, expected_embeddings, find_gradients
+from heedmap.errors import Check
+from heedmap.measurements.why.margin import Margin
+from heedmap.measurements.why.result import PromptWord
+from heedmap.runs.model import Model
+from heedmap.runs.removals import Parts
+from heedmap.runs.run import Run
 
 
 def weigh_words(model: Model, run: Run, margin: Margin, check: Check) -> tuple[PromptWord, ...]:

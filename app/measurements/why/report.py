@@ -1,12 +1,12 @@
 """A finding as JSON, as rows for a spreadsheet, and as tables for the terminal."""
 
-from app.measurements.why import sentences
-from app.measurements.why.finding import Finding, WordFinding
-from app.measurements.why.result import RunnerUp
-from app.naming import setting
-from app.runs.measurement import Json
-from app.text.table import BarCell, Table
-from app.text.wording import chance, label, quoted, shorten
+from heedmap.measurements.why import sentences
+from heedmap.measurements.why.finding import Finding, WordFinding
+from heedmap.measurements.why.result import RunnerUp
+from heedmap.naming import setting
+from heedmap.runs.measurement import Json
+from heedmap.text.table import BarCell, Table
+from heedmap.text.wording import chance, label, quoted, shorten
 
 _ROWS = 10
 _DECISIONS = 6

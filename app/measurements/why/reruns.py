@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.engine.experiments import Base, rerun
-from app.engine.generation import TOP_CHOICES
-from app.errors import Check
-from app.measurements.why.answer_words import answer_words, is_grammar
-from app.measurements.why.margin import Margin
-from app.measurements.why.result import Ablation, PromptWord, Reruns
-from app.ops.batch import Branch, Scores
-from app.runs.controls import control_edits
-from app.runs.model import Model
-from app.runs.removals import Parts
-from app.runs.run import Run
-from app.text.chat import prompt_ids
+from heedmap.engine.experiments import Base, rerun
+from heedmap.engine.generation import TOP_CHOICES
+from heedmap.errors import Check
+from heedmap.measurements.why.answer_words import answer_words, is_grammar
+from heedmap.measurements.why.margin import Margin
+from heedmap.measurements.why.result import Ablation, PromptWord, Reruns
+from heedmap.ops.batch import Branch, Scores
+from heedmap.runs.controls import control_edits
+from heedmap.runs.model import Model
+from heedmap.runs.removals import Parts
+from heedmap.runs.run import Run
+from heedmap.text.chat import prompt_ids
 
 _CONTROLS = 3  # the fewest that have a median
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.measurements.why.margin import Margin
-from app.text.conversation import Span
+from heedmap.arrays import Floats, Ints
+from heedmap.measurements.why.margin import Margin
+from heedmap.text.conversation import Span
 
 
 @dataclass(frozen=True)

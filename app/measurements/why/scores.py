@@ -5,9 +5,9 @@ from math import copysign, sqrt
 
 import numpy as np
 
-from app.arrays import Floats
-from app.measurements.why.answer_words import is_grammar
-from app.measurements.why.result import Why
+from heedmap.arrays import Floats
+from heedmap.measurements.why.answer_words import is_grammar
+from heedmap.measurements.why.result import Why
 
 _LEAST_RELEVANCE = 0.01  # of the change: a word that the model saw coming has next to none
 _DISAGREEMENT = 0.3  # the estimate and the rerun point opposite ways

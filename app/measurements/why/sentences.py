@@ -1,12 +1,12 @@
 """A finding in plain words, the same in the terminal, the window and exported figures."""
 
-from app.measurements.why.decisions import Link
-from app.measurements.why.finding import Finding, Outcome, WordFinding
-from app.measurements.why.result import PromptWord
-from app.measurements.why.verdicts import looks_strong
-from app.runs.run import Run
-from app.text.wording import chance, chance_arrow, chance_change, label, quoted
-from app.text.words import find_sentences
+from heedmap.measurements.why.decisions import Link
+from heedmap.measurements.why.finding import Finding, Outcome, WordFinding
+from heedmap.measurements.why.result import PromptWord
+from heedmap.measurements.why.verdicts import looks_strong
+from heedmap.runs.run import Run
+from heedmap.text.wording import chance, chance_arrow, chance_change, label, quoted
+from heedmap.text.words import find_sentences
 
 END_OF_ANSWER = ""
 """As a replacement or a runner-up: the model would stop there."""

@@ -1,8 +1,8 @@
 """Whether a `Why` from a file fits its run, so that reading it cannot fail later."""
 
-from app.measurements.why.result import Ablation, Why
-from app.runs.measurement import require, require_arrays
-from app.runs.run import Run
+from heedmap.measurements.why.result import Ablation, Why
+from heedmap.runs.measurement import require, require_arrays
+from heedmap.runs.run import Run
 
 
 def validate_why(run: Run, why: Why) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.runs.results import Verdict
+from heedmap.arrays import Floats, Ints
+from heedmap.runs.results import Verdict
 
 VERDICTS: tuple[Verdict, ...] = ("unclear", "weak", "strong")
 _SURE = 1e-4  # a chance nearer than this to 1 reads no differently

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import regex
 
-from app.engine.experiments import Base, pack
-from app.errors import Check
-from app.ops.batch import Batch, Branch
-from app.ops.sites import knock_outs
-from app.runs.model import Model
-from app.runs.run import Run
+from heedmap.engine.experiments import Base, pack
+from heedmap.errors import Check
+from heedmap.ops.batch import Batch, Branch
+from heedmap.ops.sites import knock_outs
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
 
 _LONGEST_WORD = 8  # tokens
 _LETTER = r"[\p{WB=ALetter}\p{WB=Hebrew_Letter}\p{WB=Numeric}\p{WB=Extend}]"

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.errors import InputError
-from app.model.config import Config
-from app.model.families import gemma3, gpt2, gpt_neox, llama, mistral, qwen2, qwen3
+from heedmap.errors import InputError
+from heedmap.model.config import Config
+from heedmap.model.families import gemma3, gpt2, gpt_neox, llama, mistral, qwen2, qwen3
 
 FAMILIES = {
     "gemma3_text": gemma3.FAMILY,

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from app.errors import InputError
-from app.model.config import Config
-from app.model.schema import Count
+from heedmap.errors import InputError
+from heedmap.model.config import Config
+from heedmap.model.schema import Count
 
 Gelu = Literal["gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"]
 GELUS: dict[Gelu, Literal["gelu", "gelu_exact"]] = {

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from app.errors import InputError
-from app.model.config import LAYER_LIMIT, Config, LayerAttention
-from app.model.families import qwen3
-from app.model.families.family import CommonSettings, Family
-from app.model.families.rope_settings import RopeSettings, Whole
-from app.model.schema import Count, Positive, parse
+from heedmap.errors import InputError
+from heedmap.model.config import LAYER_LIMIT, Config, LayerAttention
+from heedmap.model.families import qwen3
+from heedmap.model.families.family import CommonSettings, Family
+from heedmap.model.families.rope_settings import RopeSettings, Whole
+from heedmap.model.schema import Count, Positive, parse
 
 NAMES = replace(
     qwen3.NAMES,

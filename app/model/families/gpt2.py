@@ -3,9 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from app.model.config import Config, uniform_attention
-from app.model.families.family import GELUS, CommonSettings, Family, Gelu, TensorNames, split_heads
-from app.model.schema import Count, Positive, parse
+from heedmap.model.config import Config, uniform_attention
+from heedmap.model.families.family import (
+    GELUS,
+    CommonSettings,
+    Family,
+    Gelu,
+    TensorNames,
+    split_heads,
+)
+from heedmap.model.schema import Count, Positive, parse
 
 NAMES = TensorNames(
     prefix="transformer.",

@@ -3,10 +3,17 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from app.model.config import Config, uniform_attention
-from app.model.families.family import GELUS, CommonSettings, Family, Gelu, TensorNames, split_heads
-from app.model.families.rope_settings import PartialRopeSettings, PositiveFraction
-from app.model.schema import Count, Positive, parse
+from heedmap.model.config import Config, uniform_attention
+from heedmap.model.families.family import (
+    GELUS,
+    CommonSettings,
+    Family,
+    Gelu,
+    TensorNames,
+    split_heads,
+)
+from heedmap.model.families.rope_settings import PartialRopeSettings, PositiveFraction
+from heedmap.model.schema import Count, Positive, parse
 
 NAMES = TensorNames(
     prefix="gpt_neox.",

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from app.model.config import Config, uniform_attention
-from app.model.families.family import CommonSettings, Family, TensorNames
-from app.model.families.rope_settings import RopeSettings, Whole
-from app.model.schema import Count, Positive, parse
+from heedmap.model.config import Config, uniform_attention
+from heedmap.model.families.family import CommonSettings, Family, TensorNames
+from heedmap.model.families.rope_settings import RopeSettings, Whole
+from heedmap.model.schema import Count, Positive, parse
 
 NAMES = TensorNames(
     prefix="model.",

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from app.model.config import Config
-from app.model.families import llama
-from app.model.families.family import Family
-from app.model.schema import parse
+from heedmap.model.config import Config
+from heedmap.model.families import llama
+from heedmap.model.families.family import Family
+from heedmap.model.schema import parse
 
 
 class Qwen2Settings(llama.ShapeSettings, kw_only=True):

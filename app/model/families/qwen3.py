@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from app.model.config import Config
-from app.model.families import llama
-from app.model.families.family import Family
-from app.model.schema import Count, parse
+from heedmap.model.config import Config
+from heedmap.model.families import llama
+from heedmap.model.families.family import Family
+from heedmap.model.schema import Count, parse
 
 NAMES = replace(llama.NAMES, query_norm="self_attn.q_norm", key_norm="self_attn.k_norm")
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from app.errors import InputError
-from app.model.config import LinearScaling, Llama3Scaling, Rope
-from app.model.schema import Count, Positive
+from heedmap.errors import InputError
+from heedmap.model.config import LinearScaling, Llama3Scaling, Rope
+from heedmap.model.schema import Count, Positive
 
 PositiveFraction = Annotated[float, Meta(gt=0, le=1)]
 Whole = Annotated[float, Meta(ge=1, le=1)]

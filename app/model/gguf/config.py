@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from app.errors import InputError
-from app.model.config import Config
-from app.model.families import read_config
-from app.model.gguf.file import GgufFile
+from heedmap.errors import InputError
+from heedmap.model.config import Config
+from heedmap.model.families import read_config
+from heedmap.model.gguf.file import GgufFile
 
 # llama.cpp files Mistral under llama.
 _MODEL_TYPES = {

@@ -9,8 +9,8 @@ import numpy as np
 from gguf import GGMLQuantizationType, GGUFReader, GGUFValueType, ReaderField
 from numpy.typing import NDArray
 
-from app.errors import InputError
-from app.files import reading_file
+from heedmap.errors import InputError
+from heedmap.files import reading_file
 
 MOST_SETTINGS = 1 << 12
 MOST_TENSORS = 1 << 14

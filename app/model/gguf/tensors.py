@@ -12,13 +12,13 @@ from gguf import GGMLQuantizationType as Type
 from gguf import LlamaFileType, dequantize
 from numpy.typing import NDArray
 
-from app.errors import InputError
-from app.model.config import Config, PairScaling
-from app.model.families import FAMILIES
-from app.model.gguf.config import read_gguf_config
-from app.model.gguf.file import GgufFile, StoredTensor
-from app.model.matrix import BLOCK, Matrix, make_matrix
-from app.model.weights import rows_by_role
+from heedmap.errors import InputError
+from heedmap.model.config import Config, PairScaling
+from heedmap.model.families import FAMILIES
+from heedmap.model.gguf.config import read_gguf_config
+from heedmap.model.gguf.file import GgufFile, StoredTensor
+from heedmap.model.matrix import BLOCK, Matrix, make_matrix
+from heedmap.model.weights import rows_by_role
 
 _FLOATS = {Type.F32: np.float32, Type.F16: np.float16, Type.BF16: ml_dtypes.bfloat16}
 _PACKED = (Type.Q8_0, Type.Q4_0)

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from app.errors import InputError
-from app.progress import SILENT, Reporter
-from app.runs.comparison import Comparison
-from app.runs.run import Run, require_done
-from app.storage.saved.container import read_container, write_container
-from app.storage.saved.decoding import decode
-from app.storage.saved.encoding import encode
-from app.storage.saved.tensors import to_document
+from heedmap.errors import InputError
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run, require_done
+from heedmap.storage.saved.container import read_container, write_container
+from heedmap.storage.saved.decoding import decode
+from heedmap.storage.saved.encoding import encode
+from heedmap.storage.saved.tensors import to_document
 
 SUFFIX = ".heed"
 

@@ -15,11 +15,11 @@ from typing import Annotated, Any, BinaryIO, Literal
 import msgspec
 import numpy as np
 
-from app.arrays import Bytes
-from app.errors import InputError
-from app.files import atomic_write, reading_file, require_space
-from app.progress import Reporter
-from app.storage.saved.tensors import NamedArrays
+from heedmap.arrays import Bytes
+from heedmap.errors import InputError
+from heedmap.files import atomic_write, reading_file, require_space
+from heedmap.progress import Reporter
+from heedmap.storage.saved.tensors import NamedArrays
 
 NEWEST_VERSION = 2
 LARGEST_HEADER = 32 << 20

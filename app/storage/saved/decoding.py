@@ -6,18 +6,18 @@ and shape is checked too, with a ValueError: what opens here can be drawn.
 
 from dataclasses import fields
 
-from app.engine.activations import Activations
-from app.engine.sampling import Sampling
-from app.model.config import uniform_attention
-from app.progress import Reporter
-from app.runs.comparison import Comparison, CrossReading
-from app.runs.measurement import require, require_arrays
-from app.runs.run import Request, Run, Timing
-from app.storage.saved import schema
-from app.storage.saved.results import decode_results
-from app.storage.saved.tensors import NamedArrays, from_document
-from app.text.conversation import Conversation
-from app.text.tokenizer import Token
+from heedmap.engine.activations import Activations
+from heedmap.engine.sampling import Sampling
+from heedmap.model.config import uniform_attention
+from heedmap.progress import Reporter
+from heedmap.runs.comparison import Comparison, CrossReading
+from heedmap.runs.measurement import require, require_arrays
+from heedmap.runs.run import Request, Run, Timing
+from heedmap.storage.saved import schema
+from heedmap.storage.saved.results import decode_results
+from heedmap.storage.saved.tensors import NamedArrays, from_document
+from heedmap.text.conversation import Conversation
+from heedmap.text.tokenizer import Token
 
 
 def decode(found: object, tensors: NamedArrays, reporter: Reporter) -> Run | Comparison:

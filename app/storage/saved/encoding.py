@@ -2,11 +2,11 @@
 
 from math import isclose
 
-from app.runs.comparison import Comparison
-from app.runs.prediction_table import PredictionTable
-from app.runs.run import Request, Run
-from app.storage.saved import schema
-from app.storage.saved.results import encode_results, old_source
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.prediction_table import PredictionTable
+from heedmap.runs.run import Request, Run
+from heedmap.storage.saved import schema
+from heedmap.storage.saved.results import encode_results, old_source
 
 
 def encode(subject: Run | Comparison) -> tuple[schema.SavedDocument, int]:

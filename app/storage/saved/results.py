@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 import msgspec
 
-from app.errors import InputError
-from app.measurements.catalogue import CATALOGUE
-from app.progress import Reporter
-from app.runs.results import Steering
-from app.runs.run import Run
-from app.storage.saved.schema import SavedRun
-from app.storage.saved.tensors import NamedArrays, from_document
-from app.text.conversation import Conversation
-from app.text.wording import quoted
+from heedmap.errors import InputError
+from heedmap.measurements.catalogue import CATALOGUE
+from heedmap.progress import Reporter
+from heedmap.runs.results import Steering
+from heedmap.runs.run import Run
+from heedmap.storage.saved.schema import SavedRun
+from heedmap.storage.saved.tensors import NamedArrays, from_document
+from heedmap.text.conversation import Conversation
+from heedmap.text.wording import quoted
 
 # The newest result of each of these names has a field of its own, which every version reads.
 _FIELDS = {name: name for name in ("steering", "heads", "roles", "what_ifs")} | {"layers": "lens"}

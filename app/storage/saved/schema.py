@@ -8,16 +8,16 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from app.arrays import Floats
-from app.engine.experiments import Effect
-from app.model.config import LayerAttention
-from app.runs.comparison import TriedDifference
-from app.runs.model import ModelInfo
-from app.runs.prediction_table import PredictionTable
-from app.runs.results import Control
-from app.runs.run import Stop
-from app.text.conversation import Message
-from app.text.tokenizer import Token
+from heedmap.arrays import Floats
+from heedmap.engine.experiments import Effect
+from heedmap.model.config import LayerAttention
+from heedmap.runs.comparison import TriedDifference
+from heedmap.runs.model import ModelInfo
+from heedmap.runs.prediction_table import PredictionTable
+from heedmap.runs.results import Control
+from heedmap.runs.run import Stop
+from heedmap.text.conversation import Message
+from heedmap.text.tokenizer import Token
 
 NonNegative = Annotated[int, Meta(ge=0)]
 _SOME = Meta(min_length=1)

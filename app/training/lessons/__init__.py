@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from app.training.lessons import induction, stories
-from app.training.sources import Source
+from heedmap.training.lessons import induction, stories
+from heedmap.training.sources import Source
 
 _MOST_EXAMPLES = 100_000
 _FEWEST_EXAMPLES = 1000

@@ -13,8 +13,8 @@ from typing import TypeVar
 
 import msgspec
 
-from app.files import resource
-from app.text.conversation import Message
+from heedmap.files import resource
+from heedmap.text.conversation import Message
 
 HELP = "I only know stories, colours, animals and opposites. Try: Tell a sad story about Mia."
 _ASKS = ("tell", "tell", "tell me", "tell me", "write", "give me", "can you tell me", "I want")

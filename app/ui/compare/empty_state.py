@@ -1,11 +1,11 @@
 """Why there is no comparison to show."""
 
-from app.runs.comparison import Comparison
-from app.ui.panels import empty_states
-from app.ui.state.plan import ComparisonKey
-from app.ui.state.worker import LOAD
-from app.ui.widgets.placeholder import EmptyState
-from app.ui.window_state import WindowState
+from heedmap.runs.comparison import Comparison
+from heedmap.ui.panels import empty_states
+from heedmap.ui.state.plan import ComparisonKey
+from heedmap.ui.state.worker import LOAD
+from heedmap.ui.widgets.placeholder import EmptyState
+from heedmap.ui.window_state import WindowState
 
 
 def present_comparison(state: WindowState) -> Comparison | None:

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.attention.aligned_maps import Aligned, align
-from app.attention.maps import GAP, Target, reading
-from app.figures import of_comparison
-from app.figures.grid import Grid
-from app.figures.text import drawable
-from app.figures.view import CompareMode, View
-from app.text.wording import percent
-from app.ui.compare.empty_state import present_comparison
-from app.ui.panels.panel import Panel
-from app.ui.panels.splitter import Splitter
-from app.ui.widgets.atlas_view import AtlasView
-from app.ui.widgets.chips import Chips
-from app.ui.widgets.controls import (
+from heedmap.attention.aligned_maps import Aligned, align
+from heedmap.attention.maps import GAP, Target, reading
+from heedmap.figures import of_comparison
+from heedmap.figures.grid import Grid
+from heedmap.figures.text import drawable
+from heedmap.figures.view import CompareMode, View
+from heedmap.text.wording import percent
+from heedmap.ui.compare.empty_state import present_comparison
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.splitter import Splitter
+from heedmap.ui.widgets.atlas_view import AtlasView
+from heedmap.ui.widgets.chips import Chips
+from heedmap.ui.widgets.controls import (
     Dropdown,
     Line,
     boxed,
@@ -26,10 +26,10 @@ from app.ui.widgets.controls import (
     styled,
     switch,
 )
-from app.ui.widgets.grid_view import GridView
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.widgets.stale_overlay import StaleOverlay
-from app.ui.window_state import WindowState
+from heedmap.ui.widgets.grid_view import GridView
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.widgets.stale_overlay import StaleOverlay
+from heedmap.ui.window_state import WindowState
 
 _MODES: dict[CompareMode, str] = {
     "wipe": "Wipe",

@@ -6,17 +6,17 @@ from functools import partial
 from PySide6.QtCore import QMimeData, QPoint
 from PySide6.QtWidgets import QWidget
 
-from app.ui import drops
-from app.ui.commands import Commands
-from app.ui.compare.sides import SideCard
-from app.ui.compare.verdict_card import VerdictCard
-from app.ui.compare.views import CompareViews
-from app.ui.mode import Drop, ModePage
-from app.ui.panels.splitter import Splitter
-from app.ui.panels.wordings import WordingsPanel
-from app.ui.widgets.card import CARD_GAP, card
-from app.ui.widgets.controls import boxed, column, row
-from app.ui.window_state import WindowState
+from heedmap.ui import drops
+from heedmap.ui.commands import Commands
+from heedmap.ui.compare.sides import SideCard
+from heedmap.ui.compare.verdict_card import VerdictCard
+from heedmap.ui.compare.views import CompareViews
+from heedmap.ui.mode import Drop, ModePage
+from heedmap.ui.panels.splitter import Splitter
+from heedmap.ui.panels.wordings import WordingsPanel
+from heedmap.ui.widgets.card import CARD_GAP, card
+from heedmap.ui.widgets.controls import boxed, column, row
+from heedmap.ui.window_state import WindowState
 
 
 class ComparePage(ModePage):

@@ -4,25 +4,25 @@ from dataclasses import replace
 
 from PySide6.QtGui import QShowEvent
 
-from app.attention.maps import Target
-from app.figures import of_patching
-from app.figures.atlas import Atlas
-from app.figures.grid import Grid
-from app.figures.text import drawable
-from app.figures.view import PageName
-from app.measurements.circuits.patching import Patch, Patches, PatchGrid, newest_patch
-from app.measurements.circuits.patching_report import margins_sentence, patch_sentence
-from app.runs.comparison import Comparison
-from app.ui.compare.empty_state import present_comparison
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.widgets.atlas_view import AtlasView
-from app.ui.widgets.controls import Line, boxed, button, column, label, row
-from app.ui.widgets.figure_view import FigureView
-from app.ui.widgets.grid_view import GridView
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.widgets.tabs import ChipPages
-from app.ui.window_state import WindowState
+from heedmap.attention.maps import Target
+from heedmap.figures import of_patching
+from heedmap.figures.atlas import Atlas
+from heedmap.figures.grid import Grid
+from heedmap.figures.text import drawable
+from heedmap.figures.view import PageName
+from heedmap.measurements.circuits.patching import Patch, Patches, PatchGrid, newest_patch
+from heedmap.measurements.circuits.patching_report import margins_sentence, patch_sentence
+from heedmap.runs.comparison import Comparison
+from heedmap.ui.compare.empty_state import present_comparison
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.atlas_view import AtlasView
+from heedmap.ui.widgets.controls import Line, boxed, button, column, label, row
+from heedmap.ui.widgets.figure_view import FigureView
+from heedmap.ui.widgets.grid_view import GridView
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.widgets.tabs import ChipPages
+from heedmap.ui.window_state import WindowState
 
 _PROMISE = (
     "B is run again and again, each time with one small piece of A's inner state in its place.\n"

@@ -1,11 +1,11 @@
 """The card of one side of a comparison: its wording, and its own answer."""
 
-from app.ui.explore.conversation import ConversationView
-from app.ui.panels.panel import Panel
-from app.ui.state.pane import Pane
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import Line, button, column, label, row
-from app.ui.window_state import WindowState
+from heedmap.ui.explore.conversation import ConversationView
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import Line, button, column, label, row
+from heedmap.ui.window_state import WindowState
 
 
 class SideCard(Panel):

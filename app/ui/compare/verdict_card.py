@@ -1,17 +1,17 @@
 """What Compare opens with: the verdict in words, and each change's part in it."""
 
-from app.figures.of_comparison import culprit_bars
-from app.figures.text import drawable
-from app.measurements.comparison_verdict import ComparisonVerdict
-from app.ui.compare.empty_state import present_comparison, why_no_comparison
-from app.ui.panels.panel import Panel
-from app.ui.widgets.bar_list import BarList
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import STRETCH, Line, boxed, column, row
-from app.ui.widgets.placeholder import Placeholder
-from app.ui.widgets.sentence import Sentence
-from app.ui.widgets.stale_overlay import StaleOverlay
-from app.ui.window_state import WindowState
+from heedmap.figures.of_comparison import culprit_bars
+from heedmap.figures.text import drawable
+from heedmap.measurements.comparison_verdict import ComparisonVerdict
+from heedmap.ui.compare.empty_state import present_comparison, why_no_comparison
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.bar_list import BarList
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import STRETCH, Line, boxed, column, row
+from heedmap.ui.widgets.placeholder import Placeholder
+from heedmap.ui.widgets.sentence import Sentence
+from heedmap.ui.widgets.stale_overlay import StaleOverlay
+from heedmap.ui.window_state import WindowState
 
 _HEIGHT = 110
 _NO_CHANGE = "Change a word in B, or click an earlier wording below, to see what that does."

@@ -6,19 +6,19 @@ from functools import partial
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from app.figures import of_comparison
-from app.ui.compare.empty_state import present_comparison
-from app.ui.compare.maps import AttentionPage
-from app.ui.compare.patching import PatchingPanel
-from app.ui.panels.panel import Panel
-from app.ui.panels.ranking import RankingList
-from app.ui.view_menu import view_button
-from app.ui.widgets.bar_list import BarList
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import STRETCH, boxed, button, column, label, row
-from app.ui.widgets.stale_overlay import StaleOverlay
-from app.ui.widgets.tabs import Tabs
-from app.ui.window_state import WindowState
+from heedmap.figures import of_comparison
+from heedmap.ui.compare.empty_state import present_comparison
+from heedmap.ui.compare.maps import AttentionPage
+from heedmap.ui.compare.patching import PatchingPanel
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.ranking import RankingList
+from heedmap.ui.view_menu import view_button
+from heedmap.ui.widgets.bar_list import BarList
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, row
+from heedmap.ui.widgets.stale_overlay import StaleOverlay
+from heedmap.ui.widgets.tabs import Tabs
+from heedmap.ui.window_state import WindowState
 
 _SHIFT = (
     "How far all predictions move, in nats. Any swap moves them a little, so judge the shift "

@@ -10,8 +10,8 @@ from PySide6.QtCore import QRectF, QSizeF, Qt
 from PySide6.QtGui import QBrush, QColor, QGuiApplication, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QWidget
 
-from app.errors import HeedmapError
-from app.figures.output import (
+from heedmap.errors import HeedmapError
+from heedmap.figures.output import (
     IMAGE_SUFFIXES,
     size_in_inches,
     to_picture,
@@ -19,17 +19,26 @@ from app.figures.output import (
     write_all_heads,
     write_image,
 )
-from app.figures.page import Page
-from app.figures.pages import Figure, build_page
-from app.figures.paper import Ground, Paper
-from app.figures.view import ComparisonPage, PageName
-from app.progress import Reporter
-from app.runs.run import Run
-from app.ui.dialogs.files import ask_for_folder, ask_to_write
-from app.ui.state.jobs import Job, JobThread
-from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row, switch
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.window_state import WindowState
+from heedmap.figures.page import Page
+from heedmap.figures.pages import Figure, build_page
+from heedmap.figures.paper import Ground, Paper
+from heedmap.figures.view import ComparisonPage, PageName
+from heedmap.progress import Reporter
+from heedmap.runs.run import Run
+from heedmap.ui.dialogs.files import ask_for_folder, ask_to_write
+from heedmap.ui.state.jobs import Job, JobThread
+from heedmap.ui.widgets.controls import (
+    STRETCH,
+    boxed,
+    button,
+    column,
+    label,
+    number_box,
+    row,
+    switch,
+)
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.window_state import WindowState
 
 _PAGES: dict[PageName, str] = {
     "compare": "The comparison",

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from app.ui.window_state import WindowState
+from heedmap.ui.window_state import WindowState
 
 
 def ask_to_write(

@@ -3,9 +3,9 @@
 from PySide6.QtGui import QTextCursor, QTextDocument
 from PySide6.QtWidgets import QDialog, QTextBrowser, QWidget
 
-from app import __version__
-from app.files import resource
-from app.ui.widgets.controls import STRETCH, boxed, button, column, label, row
+from heedmap import __version__
+from heedmap.files import resource
+from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, row
 
 
 class HelpDialog(QDialog):

@@ -14,12 +14,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.engine.backends import BackendChoice
-from app.model.choices import ModelChoice, other_models, suggested_models
-from app.runs.model import short_name
-from app.ui.dialogs.files import ask_for_folder, ask_for_gguf
-from app.ui.widgets.controls import STRETCH, boxed, button, column, label, row
-from app.ui.window_state import WindowState
+from heedmap.engine.backends import BackendChoice
+from heedmap.model.choices import ModelChoice, other_models, suggested_models
+from heedmap.runs.model import short_name
+from heedmap.ui.dialogs.files import ask_for_folder, ask_for_gguf
+from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, row
+from heedmap.ui.window_state import WindowState
 
 _BACKENDS: dict[BackendChoice, str] = {
     "auto": "GPU if there is one",

@@ -5,12 +5,12 @@ from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, QWidget
 
-from app.engine.sampling import Sampling
-from app.model.config import TOKEN_LIMIT
-from app.runs.results import Unit
-from app.ui.state.stored import Stored
-from app.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row
-from app.ui.window_state import WindowState
+from heedmap.engine.sampling import Sampling
+from heedmap.model.config import TOKEN_LIMIT
+from heedmap.runs.results import Unit
+from heedmap.ui.state.stored import Stored
+from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row
+from heedmap.ui.window_state import WindowState
 
 # A field, its label, its least and greatest values, its decimals, and what it does.
 _NUMBERS = (

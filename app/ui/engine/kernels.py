@@ -3,15 +3,15 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
-from app.diagnostics.trace.source import kernel_source, list_kernels, usual_constants
-from app.model.config import Config
-from app.model.families import read_config
-from app.model.synthetic import SHAPES
-from app.ui.panels.panel import Panel
-from app.ui.panels.splitter import Splitter
-from app.ui.widgets.controls import Line, boxed, column
-from app.ui.widgets.source_view import SourceView
-from app.ui.window_state import WindowState
+from heedmap.diagnostics.trace.source import kernel_source, list_kernels, usual_constants
+from heedmap.model.config import Config
+from heedmap.model.families import read_config
+from heedmap.model.synthetic import SHAPES
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.splitter import Splitter
+from heedmap.ui.widgets.controls import Line, boxed, column
+from heedmap.ui.widgets.source_view import SourceView
+from heedmap.ui.window_state import WindowState
 
 _HINT = "All that Heedmap runs on a GPU. Each kernel opens with what it does, and why it is fast."
 _STAND_IN = "qwen2.5-0.5b"  # until a model has loaded

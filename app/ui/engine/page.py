@@ -5,14 +5,14 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from app.ui.engine.kernels import KernelsPage
-from app.ui.mode import ModePage
-from app.ui.panels.reports import DoctorPage, LadderPage, RacePage, TaxPage
-from app.ui.panels.trace import TracePage
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import STRETCH, boxed, column, row
-from app.ui.widgets.tabs import Tabs
-from app.ui.window_state import WindowState
+from heedmap.ui.engine.kernels import KernelsPage
+from heedmap.ui.mode import ModePage
+from heedmap.ui.panels.reports import DoctorPage, LadderPage, RacePage, TaxPage
+from heedmap.ui.panels.trace import TracePage
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import STRETCH, boxed, column, row
+from heedmap.ui.widgets.tabs import Tabs
+from heedmap.ui.window_state import WindowState
 
 _VIEWS: dict[str, Callable[[WindowState], QWidget]] = {
     "One token": TracePage,

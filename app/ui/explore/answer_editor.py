@@ -6,13 +6,13 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QTextEdit
 
-from app.engine.engine import common_prefix
-from app.figures.text_lines import spelled_out
-from app.runs.run import Run
-from app.ui.explore.shares import trimmed
-from app.ui.look import Look
-from app.ui.widgets.marked_text import MarkedText
-from app.ui.widgets.text_places import Stretch
+from heedmap.engine.engine import common_prefix
+from heedmap.figures.text_lines import spelled_out
+from heedmap.runs.run import Run
+from heedmap.ui.explore.shares import trimmed
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.marked_text import MarkedText
+from heedmap.ui.widgets.text_places import Stretch
 
 _END = " ∎"
 _STEPS = {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}

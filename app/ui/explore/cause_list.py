@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from app.figures.of_finding import cause_bars, link_bars
-from app.measurements.why.decisions import Link
-from app.measurements.why.finding import Finding
-from app.text.conversation import Span
-from app.ui.widgets.bar_list import BarList
-from app.ui.window_state import WindowState
+from heedmap.figures.of_finding import cause_bars, link_bars
+from heedmap.measurements.why.decisions import Link
+from heedmap.measurements.why.finding import Finding
+from heedmap.text.conversation import Span
+from heedmap.ui.widgets.bar_list import BarList
+from heedmap.ui.window_state import WindowState
 
 
 class CauseList(BarList):

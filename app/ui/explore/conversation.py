@@ -5,28 +5,28 @@ from typing import Any
 
 from PySide6.QtGui import QResizeEvent, QTextCursor
 
-from app.figures.of_conversation import answer_heading
-from app.figures.text import drawable
-from app.measurements.why.answer_words import answer_words
-from app.runs.run import Run
-from app.text.conversation import Span
-from app.ui.explore.answer_editor import AnswerEditor
-from app.ui.explore.document import Document, RibbonEnds
-from app.ui.explore.legend import Legend
-from app.ui.explore.marking import Extras, Marking
-from app.ui.explore.messages import MessageEditors
-from app.ui.explore.sections import MessageText, Section
-from app.ui.explore.shares import token_at
-from app.ui.explore.template import template_text
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.state.pane import Pane
-from app.ui.widgets.controls import boxed, column, styled
-from app.ui.widgets.marked_text import MarkedText
-from app.ui.widgets.marks import Marks
-from app.ui.widgets.placeholder import Placeholder
-from app.ui.widgets.text_places import Stretch
-from app.ui.window_state import WindowState
+from heedmap.figures.of_conversation import answer_heading
+from heedmap.figures.text import drawable
+from heedmap.measurements.why.answer_words import answer_words
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Span
+from heedmap.ui.explore.answer_editor import AnswerEditor
+from heedmap.ui.explore.document import Document, RibbonEnds
+from heedmap.ui.explore.legend import Legend
+from heedmap.ui.explore.marking import Extras, Marking
+from heedmap.ui.explore.messages import MessageEditors
+from heedmap.ui.explore.sections import MessageText, Section
+from heedmap.ui.explore.shares import token_at
+from heedmap.ui.explore.template import template_text
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.widgets.controls import boxed, column, styled
+from heedmap.ui.widgets.marked_text import MarkedText
+from heedmap.ui.widgets.marks import Marks
+from heedmap.ui.widgets.placeholder import Placeholder
+from heedmap.ui.widgets.text_places import Stretch
+from heedmap.ui.window_state import WindowState
 
 _COMPACT_SIZE = 14
 

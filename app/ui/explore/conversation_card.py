@@ -3,13 +3,13 @@
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QSlider
 
-from app.ui.explore.conversation import ConversationView
-from app.ui.explore.reply_box import ReplyBox
-from app.ui.panels.panel import Panel
-from app.ui.state.findings import INSTRUCTIONS
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import STRETCH, button, column, row
-from app.ui.window_state import WindowState
+from heedmap.ui.explore.conversation import ConversationView
+from heedmap.ui.explore.reply_box import ReplyBox
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.state.findings import INSTRUCTIONS
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import STRETCH, button, column, row
+from heedmap.ui.window_state import WindowState
 
 _REPLAY_MS = 420
 

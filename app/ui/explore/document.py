@@ -11,12 +11,12 @@ from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QRectF, QSize, QTim
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from app.figures.ribbons import Ribbon, paint_ribbons
-from app.ui.explore.sections import HEADING_HEIGHT, TEXT_INSET, Section, SectionStack
-from app.ui.look import Look
-from app.ui.widgets.controls import button
-from app.ui.widgets.marked_text import MarkedText
-from app.ui.widgets.text_places import Stretch
+from heedmap.figures.ribbons import Ribbon, paint_ribbons
+from heedmap.ui.explore.sections import HEADING_HEIGHT, TEXT_INSET, Section, SectionStack
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.controls import button
+from heedmap.ui.widgets.marked_text import MarkedText
+from heedmap.ui.widgets.text_places import Stretch
 
 _SIZES = (19, 17, 15, 14)
 _LETTER_WIDTH = 0.52  # of the text's size, on average

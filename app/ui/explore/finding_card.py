@@ -6,28 +6,28 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
-from app.measurements.what_if import AnswerAfresh
-from app.measurements.why import sentences
-from app.measurements.why.decisions import Link
-from app.measurements.why.finding import Finding
-from app.measurements.why.margin import as_rival
-from app.measurements.why.question import WhyQuestion
-from app.runs.removals import Parts
-from app.text.conversation import Spans
-from app.text.wording import counted
-from app.ui.explore import questions
-from app.ui.explore.cause_list import CauseList
-from app.ui.explore.what_if import WhatIfPanel
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.widgets.card import card
-from app.ui.widgets.chips import Chips
-from app.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, literal, row
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.widgets.sentence import Sentence
-from app.ui.widgets.stale_overlay import StaleOverlay
-from app.ui.widgets.word_field import WordField
-from app.ui.window_state import WindowState
+from heedmap.measurements.what_if import AnswerAfresh
+from heedmap.measurements.why import sentences
+from heedmap.measurements.why.decisions import Link
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.margin import as_rival
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.runs.removals import Parts
+from heedmap.text.conversation import Spans
+from heedmap.text.wording import counted
+from heedmap.ui.explore import questions
+from heedmap.ui.explore.cause_list import CauseList
+from heedmap.ui.explore.what_if import WhatIfPanel
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.chips import Chips
+from heedmap.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, literal, row
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.widgets.sentence import Sentence
+from heedmap.ui.widgets.stale_overlay import StaleOverlay
+from heedmap.ui.widgets.word_field import WordField
+from heedmap.ui.window_state import WindowState
 
 PROMISE = "Heedmap reruns the prompt without each word, to find what caused the answer."
 _MOST_BARS = 5

@@ -4,19 +4,19 @@ from PySide6.QtCore import QEvent, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QEnterEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
-from app.figures.text import drawable
-from app.measurements.instructions import Instruction, Instructions
-from app.runs.run import Run
-from app.text.conversation import Span
-from app.text.wording import shorten
-from app.ui.look import Look
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.state.findings import INSTRUCTIONS
-from app.ui.widgets.controls import STRETCH, Line, boxed, column, label, row, styled
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.widgets.stale_overlay import StaleOverlay
-from app.ui.window_state import WindowState
+from heedmap.figures.text import drawable
+from heedmap.measurements.instructions import Instruction, Instructions
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Span
+from heedmap.text.wording import shorten
+from heedmap.ui.look import Look
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.state.findings import INSTRUCTIONS
+from heedmap.ui.widgets.controls import STRETCH, Line, boxed, column, label, row, styled
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.widgets.stale_overlay import StaleOverlay
+from heedmap.ui.window_state import WindowState
 
 _PROMISE = "Each sentence of the instructions is taken out in turn, and the model answers again."
 _CAUTION = "A sentence can move the answer a lot and still not be obeyed."

@@ -3,9 +3,9 @@
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QPaintEvent
 
-from app.figures.theme import faded
-from app.ui.look import Look
-from app.ui.widgets.controls import Line
+from heedmap.figures.theme import faded
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.controls import Line
 
 
 class Legend(Line):

@@ -4,23 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.figures import of_steering
-from app.figures.of_comparison import change_tints, parting_tints
-from app.figures.of_finding import Attributions, attributions_along, attributions_of
-from app.figures.prose import Tint
-from app.measurements.what_if import WHAT_IFS
-from app.measurements.why.answer_words import AnswerWord
-from app.measurements.why.decisions import Link
-from app.text.conversation import Span
-from app.text.wording import quoted
-from app.ui.explore.answer_editor import AnswerEditor
-from app.ui.explore.shares import most_read, shares_on, whose_shares
-from app.ui.state.findings import INSTRUCTIONS, Findings
-from app.ui.state.focus import Focus
-from app.ui.state.pane import Pane
-from app.ui.widgets.marks import Marks
-from app.ui.widgets.text_places import Stretch
-from app.ui.window_state import WindowState
+from heedmap.figures import of_steering
+from heedmap.figures.of_comparison import change_tints, parting_tints
+from heedmap.figures.of_finding import Attributions, attributions_along, attributions_of
+from heedmap.figures.prose import Tint
+from heedmap.measurements.what_if import WHAT_IFS
+from heedmap.measurements.why.answer_words import AnswerWord
+from heedmap.measurements.why.decisions import Link
+from heedmap.text.conversation import Span
+from heedmap.text.wording import quoted
+from heedmap.ui.explore.answer_editor import AnswerEditor
+from heedmap.ui.explore.shares import most_read, shares_on, whose_shares
+from heedmap.ui.state.findings import INSTRUCTIONS, Findings
+from heedmap.ui.state.focus import Focus
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.widgets.marks import Marks
+from heedmap.ui.widgets.text_places import Stretch
+from heedmap.ui.window_state import WindowState
 
 _MOST_RIBBONS = 6
 _UNDERLINED = "underlined: decided by your prompt"

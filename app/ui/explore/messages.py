@@ -6,18 +6,18 @@ from functools import partial
 from PySide6.QtCore import QObject, QPoint, Qt, Signal, SignalInstance
 from PySide6.QtGui import QTextCursor
 
-from app.figures.of_conversation import message_heading
-from app.measurements.steering import SteerPhrase
-from app.runs.run import Run
-from app.text.conversation import Conversation, Span
-from app.text.wording import label, shorten
-from app.ui.explore.document import Document
-from app.ui.explore.sections import MessageText, Section
-from app.ui.explore.shares import trimmed
-from app.ui.state.pane import Pane
-from app.ui.widgets.controls import button, literal
-from app.ui.widgets.text_places import Stretch
-from app.ui.window_state import WindowState
+from heedmap.figures.of_conversation import message_heading
+from heedmap.measurements.steering import SteerPhrase
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation, Span
+from heedmap.text.wording import label, shorten
+from heedmap.ui.explore.document import Document
+from heedmap.ui.explore.sections import MessageText, Section
+from heedmap.ui.explore.shares import trimmed
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.widgets.controls import button, literal
+from heedmap.ui.widgets.text_places import Stretch
+from heedmap.ui.window_state import WindowState
 
 _PLACEHOLDERS = {
     "system": "Tell the model how to behave. Each sentence is checked.",

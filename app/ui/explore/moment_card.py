@@ -2,16 +2,16 @@
 
 import math
 
-from app.figures.bars import Bar, Bars
-from app.figures.of_attention import token_label
-from app.figures.text import drawable
-from app.text.wording import chance, shorten
-from app.text.wording import label as as_label
-from app.ui.panels.panel import Panel
-from app.ui.widgets.bar_list import BarList
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import Line, column, label, row
-from app.ui.window_state import WindowState
+from heedmap.figures.bars import Bar, Bars
+from heedmap.figures.of_attention import token_label
+from heedmap.figures.text import drawable
+from heedmap.text.wording import chance, shorten
+from heedmap.text.wording import label as as_label
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.bar_list import BarList
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import Line, column, label, row
+from heedmap.ui.window_state import WindowState
 
 
 class MomentCard(Panel):

@@ -7,21 +7,21 @@ from PySide6.QtCore import QMimeData, QPoint, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QMenu, QStackedWidget
 
-from app.measurements.why import sentences
-from app.ui import drops
-from app.ui.commands import Commands
-from app.ui.explore.conversation_card import ConversationCard
-from app.ui.explore.finding_card import FindingCard
-from app.ui.explore.moment_card import MomentCard
-from app.ui.explore.views import ViewsPanel
-from app.ui.explore.words import CAUSES, INSTRUCTIONS, OF_STEERING
-from app.ui.mode import Drop, ModePage
-from app.ui.panels.splitter import Splitter
-from app.ui.state import findings
-from app.ui.state.plan import MeasurementKey
-from app.ui.widgets.controls import boxed, column
-from app.ui.widgets.menu import add_toggle
-from app.ui.window_state import WindowState
+from heedmap.measurements.why import sentences
+from heedmap.ui import drops
+from heedmap.ui.commands import Commands
+from heedmap.ui.explore.conversation_card import ConversationCard
+from heedmap.ui.explore.finding_card import FindingCard
+from heedmap.ui.explore.moment_card import MomentCard
+from heedmap.ui.explore.views import ViewsPanel
+from heedmap.ui.explore.words import CAUSES, INSTRUCTIONS, OF_STEERING
+from heedmap.ui.mode import Drop, ModePage
+from heedmap.ui.panels.splitter import Splitter
+from heedmap.ui.state import findings
+from heedmap.ui.state.plan import MeasurementKey
+from heedmap.ui.widgets.controls import boxed, column
+from heedmap.ui.widgets.menu import add_toggle
+from heedmap.ui.window_state import WindowState
 
 _SHARES, _SHARES_OF_LONG_TEXT = (57, 43), (61, 39)
 _EXTRAS = {

@@ -2,14 +2,14 @@
 
 import math
 
-from app.figures.text import drawable
-from app.measurements.why.answer_words import answer_words, subjects_of
-from app.measurements.why.finding import Finding
-from app.measurements.why.question import WhyQuestion
-from app.measurements.why.result import RunnerUp
-from app.measurements.why.sentences import END_OF_ANSWER
-from app.runs.run import Run
-from app.text.wording import label, quoted, short_chance, shorten
+from heedmap.figures.text import drawable
+from heedmap.measurements.why.answer_words import answer_words, subjects_of
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.measurements.why.result import RunnerUp
+from heedmap.measurements.why.sentences import END_OF_ANSWER
+from heedmap.runs.run import Run
+from heedmap.text.wording import label, quoted, short_chance, shorten
 
 ChipTexts = dict[WhyQuestion, str]
 """Each chip's text and, after a tab, its tool tip."""

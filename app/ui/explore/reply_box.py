@@ -2,9 +2,9 @@
 
 from PySide6.QtCore import QSizeF
 
-from app.ui.look import Look
-from app.ui.widgets.controls import styled
-from app.ui.widgets.marked_text import MarkedText
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.controls import styled
+from heedmap.ui.widgets.marked_text import MarkedText
 
 _TALLEST = 100
 

@@ -4,9 +4,9 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
-from app.ui.look import Look
-from app.ui.widgets.controls import STRETCH, boxed, column, label, row, styled
-from app.ui.widgets.marked_text import MarkedText
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.controls import STRETCH, boxed, column, label, row, styled
+from heedmap.ui.widgets.marked_text import MarkedText
 
 TEXT_INSET = 4  # Qt's margin around a document
 HEADING_HEIGHT = 21

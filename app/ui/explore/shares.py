@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from app.figures.of_attention import attention_name, token_in_word
-from app.text.wording import percent
-from app.ui.state.focus import Focus
-from app.ui.widgets.marks import Share
-from app.ui.widgets.text_places import Stretch
+from heedmap.figures.of_attention import attention_name, token_in_word
+from heedmap.text.wording import percent
+from heedmap.ui.state.focus import Focus
+from heedmap.ui.widgets.marks import Share
+from heedmap.ui.widgets.text_places import Stretch
 
 _MOST_SHOWN, _MOST_NAMED = 16, 5
 _LEAST_NAMED = 0.01

@@ -1,8 +1,8 @@
 """What the model reads besides the messages: its chat template, token by token."""
 
-from app.figures.text import drawable
-from app.runs.run import Run
-from app.ui.widgets.text_places import Stretch
+from heedmap.figures.text import drawable
+from heedmap.runs.run import Run
+from heedmap.ui.widgets.text_places import Stretch
 
 _STAND_INS = {"system": "instructions", "user": "message", "assistant": "earlier answer"}
 

@@ -4,16 +4,16 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu
 
-from app.ui.explore.words import WordsPage
-from app.ui.panels.heads import HeadsPage
-from app.ui.panels.layers import LayersPage
-from app.ui.panels.panel import Panel
-from app.ui.panels.wordings import WordingsPanel
-from app.ui.view_menu import view_button
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import STRETCH, column, row
-from app.ui.widgets.tabs import Tabs
-from app.ui.window_state import WindowState
+from heedmap.ui.explore.words import WordsPage
+from heedmap.ui.panels.heads import HeadsPage
+from heedmap.ui.panels.layers import LayersPage
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.wordings import WordingsPanel
+from heedmap.ui.view_menu import view_button
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import STRETCH, column, row
+from heedmap.ui.widgets.tabs import Tabs
+from heedmap.ui.window_state import WindowState
 
 TABS = {"Heads": HeadsPage, "Words": WordsPage, "Layers": LayersPage, "History": WordingsPanel}
 TAB_NUMBERS = (0, 1, 2, 4)  # as they are stored, where 3 stands for the Engine

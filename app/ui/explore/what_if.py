@@ -1,15 +1,15 @@
 """The newest answer that was written afresh after a change, marked from where it parts."""
 
-from app.figures.of_comparison import parting_tints
-from app.figures.text import drawable
-from app.measurements.what_if import WHAT_IFS, WhatIf
-from app.text.conversation import Conversation
-from app.ui.explore.shares import trimmed
-from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Line, button, column, row, styled
-from app.ui.widgets.marked_text import MarkedText
-from app.ui.widgets.marks import Marks
-from app.ui.window_state import WindowState
+from heedmap.figures.of_comparison import parting_tints
+from heedmap.figures.text import drawable
+from heedmap.measurements.what_if import WHAT_IFS, WhatIf
+from heedmap.text.conversation import Conversation
+from heedmap.ui.explore.shares import trimmed
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.controls import Line, button, column, row, styled
+from heedmap.ui.widgets.marked_text import MarkedText
+from heedmap.ui.widgets.marks import Marks
+from heedmap.ui.window_state import WindowState
 
 _TALLEST = 48
 

@@ -7,18 +7,18 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from app.figures.text import drawable
-from app.measurements.why import sentences
-from app.ui.explore.cause_list import CauseList
-from app.ui.explore.finding_card import why_no_finding
-from app.ui.explore.instructions import InstructionsReport
-from app.ui.panels.panel import Panel
-from app.ui.panels.ranking import RankingPanel
-from app.ui.panels.steering import SteeringPage
-from app.ui.widgets.controls import Line, boxed, button, column, label, row
-from app.ui.widgets.placeholder import Placeholder
-from app.ui.widgets.tabs import ChipPages
-from app.ui.window_state import WindowState
+from heedmap.figures.text import drawable
+from heedmap.measurements.why import sentences
+from heedmap.ui.explore.cause_list import CauseList
+from heedmap.ui.explore.finding_card import why_no_finding
+from heedmap.ui.explore.instructions import InstructionsReport
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.ranking import RankingPanel
+from heedmap.ui.panels.steering import SteeringPage
+from heedmap.ui.widgets.controls import Line, boxed, button, column, label, row
+from heedmap.ui.widgets.placeholder import Placeholder
+from heedmap.ui.widgets.tabs import ChipPages
+from heedmap.ui.window_state import WindowState
 
 CAUSES, INSTRUCTIONS, STEERING, GRID = "Causes", "Instructions", "Steering", "Word by token"
 OF_STEERING = (STEERING, GRID)

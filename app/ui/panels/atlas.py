@@ -5,24 +5,24 @@ from typing import Any, Literal, get_args
 
 from PySide6.QtGui import QHideEvent
 
-from app.figures import of_heads
-from app.figures.atlas import Atlas
-from app.figures.text import drawable
-from app.figures.view import AtlasMode, View
-from app.measurements.circuits.direct import SplitMargin
-from app.measurements.circuits.effects import EVERY_HEAD, WeighHeads
-from app.measurements.circuits.question import subject
-from app.measurements.heads import HEADS, ROLES
-from app.runs.measurement import Measurement
-from app.runs.results import HeadRole
-from app.runs.run import Run
-from app.text.wording import duration, label, shorten
-from app.ui.panels.panel import Panel
-from app.ui.state.workspace import AFTER_FINDING
-from app.ui.widgets.atlas_view import AtlasView
-from app.ui.widgets.chips import Chips
-from app.ui.widgets.controls import Dropdown, Line, boxed, button, column, row, switch
-from app.ui.window_state import WindowState
+from heedmap.figures import of_heads
+from heedmap.figures.atlas import Atlas
+from heedmap.figures.text import drawable
+from heedmap.figures.view import AtlasMode, View
+from heedmap.measurements.circuits.direct import SplitMargin
+from heedmap.measurements.circuits.effects import EVERY_HEAD, WeighHeads
+from heedmap.measurements.circuits.question import subject
+from heedmap.measurements.heads import HEADS, ROLES
+from heedmap.runs.measurement import Measurement
+from heedmap.runs.results import HeadRole
+from heedmap.runs.run import Run
+from heedmap.text.wording import duration, label, shorten
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.state.workspace import AFTER_FINDING
+from heedmap.ui.widgets.atlas_view import AtlasView
+from heedmap.ui.widgets.chips import Chips
+from heedmap.ui.widgets.controls import Dropdown, Line, boxed, button, column, row, switch
+from heedmap.ui.window_state import WindowState
 
 Colouring = AtlasMode | Literal["roles"]
 _COLOURINGS: dict[Colouring, str] = {

@@ -3,13 +3,13 @@
 from collections.abc import Hashable
 from typing import Any
 
-from app.runs.measurement import Measurement
-from app.text.wording import duration
-from app.ui.state.pane import Pane
-from app.ui.state.plan import MeasurementKey
-from app.ui.state.worker import LOAD, Progress
-from app.ui.widgets.placeholder import EmptyState
-from app.ui.window_state import WindowState
+from heedmap.runs.measurement import Measurement
+from heedmap.text.wording import duration
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.state.plan import MeasurementKey
+from heedmap.ui.state.worker import LOAD, Progress
+from heedmap.ui.widgets.placeholder import EmptyState
+from heedmap.ui.window_state import WindowState
 
 
 def progress_text(progress: Progress) -> str:

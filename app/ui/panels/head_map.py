@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from app.attention.maps import AttentionPlane
-from app.figures import of_attention
-from app.figures.axis import Axis
-from app.figures.grid import Grid
-from app.figures.view import View
-from app.measurements.circuits.mattered import WeighAttention
-from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import boxed, column
-from app.ui.widgets.grid_view import GridView
-from app.ui.window_state import WindowState
+from heedmap.attention.maps import AttentionPlane
+from heedmap.figures import of_attention
+from heedmap.figures.axis import Axis
+from heedmap.figures.grid import Grid
+from heedmap.figures.view import View
+from heedmap.measurements.circuits.mattered import WeighAttention
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.controls import boxed, column
+from heedmap.ui.widgets.grid_view import GridView
+from heedmap.ui.window_state import WindowState
 
 
 class MapPanel(Panel):

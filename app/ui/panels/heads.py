@@ -2,23 +2,23 @@
 
 from PySide6.QtGui import QHideEvent
 
-from app.attention.maps import Target
-from app.figures.of_attention import gradient_of
-from app.figures.text import drawable
-from app.figures.view import PageName
-from app.measurements.circuits.mattered import WeighAttention
-from app.ui.panels import empty_states
-from app.ui.panels.atlas import AtlasPanel
-from app.ui.panels.head_map import MapPanel
-from app.ui.panels.inspector import InspectorPanel
-from app.ui.panels.panel import Panel
-from app.ui.panels.reading import ReadingPanel, mattered_sentence, reading_sentence
-from app.ui.panels.splitter import Splitter
-from app.ui.state.worker import LOAD
-from app.ui.widgets.controls import Line, boxed, button, column, row, switch
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.widgets.stale_overlay import StaleOverlay
-from app.ui.window_state import WindowState
+from heedmap.attention.maps import Target
+from heedmap.figures.of_attention import gradient_of
+from heedmap.figures.text import drawable
+from heedmap.figures.view import PageName
+from heedmap.measurements.circuits.mattered import WeighAttention
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.atlas import AtlasPanel
+from heedmap.ui.panels.head_map import MapPanel
+from heedmap.ui.panels.inspector import InspectorPanel
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.reading import ReadingPanel, mattered_sentence, reading_sentence
+from heedmap.ui.panels.splitter import Splitter
+from heedmap.ui.state.worker import LOAD
+from heedmap.ui.widgets.controls import Line, boxed, button, column, row, switch
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.widgets.stale_overlay import StaleOverlay
+from heedmap.ui.window_state import WindowState
 
 _WHY = "Why does it look there? ▸"
 _MATTERED = "Weigh each cell by how much the chosen word depends on it"

@@ -2,15 +2,15 @@
 
 from PySide6.QtGui import QHideEvent, QResizeEvent
 
-from app.attention.cell import Cell
-from app.figures.of_cell import cell_bands, chosen_cell
-from app.figures.page import Page
-from app.measurements.circuits.inspection import InspectCell
-from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import STRETCH, boxed, button, column, row
-from app.ui.widgets.figure_view import FigureView
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.window_state import WindowState
+from heedmap.attention.cell import Cell
+from heedmap.figures.of_cell import cell_bands, chosen_cell
+from heedmap.figures.page import Page
+from heedmap.measurements.circuits.inspection import InspectCell
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, row
+from heedmap.ui.widgets.figure_view import FigureView
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.window_state import WindowState
 
 _LEAST_HEIGHT, _ROOMY_HEIGHT = 235, 330
 

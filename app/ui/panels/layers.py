@@ -5,22 +5,22 @@ from dataclasses import replace
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QHideEvent
 
-from app.attention.maps import Target
-from app.figures import of_layers
-from app.figures.text import drawable
-from app.figures.view import PageName
-from app.figures.waterfall import Waterfall
-from app.measurements.circuits.direct import SplitMargin
-from app.measurements.circuits.question import subject
-from app.measurements.lens import LENS
-from app.ui.panels import empty_states
-from app.ui.panels.lens import LensPanel
-from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Line, boxed, column
-from app.ui.widgets.figure_view import FigureView
-from app.ui.widgets.placeholder import Placeholder
-from app.ui.widgets.tabs import ChipPages
-from app.ui.window_state import WindowState
+from heedmap.attention.maps import Target
+from heedmap.figures import of_layers
+from heedmap.figures.text import drawable
+from heedmap.figures.view import PageName
+from heedmap.figures.waterfall import Waterfall
+from heedmap.measurements.circuits.direct import SplitMargin
+from heedmap.measurements.circuits.question import subject
+from heedmap.measurements.lens import LENS
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.lens import LensPanel
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.controls import Line, boxed, column
+from heedmap.ui.widgets.figure_view import FigureView
+from heedmap.ui.widgets.placeholder import Placeholder
+from heedmap.ui.widgets.tabs import ChipPages
+from heedmap.ui.window_state import WindowState
 
 _PROMISE = "How each layer moves the model towards the chosen word, or away from it."
 

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from PySide6.QtGui import QHideEvent, QShowEvent
 
-from app.figures import of_layers
-from app.figures.text import drawable
-from app.figures.view import PageName
-from app.measurements.lens import LENS, by_layer
-from app.text.wording import chance
-from app.text.wording import label as as_label
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Line, boxed, column, row
-from app.ui.widgets.grid_view import GridView
-from app.ui.widgets.placeholder import Placeholder
-from app.ui.window_state import WindowState
+from heedmap.figures import of_layers
+from heedmap.figures.text import drawable
+from heedmap.figures.view import PageName
+from heedmap.measurements.lens import LENS, by_layer
+from heedmap.text.wording import chance
+from heedmap.text.wording import label as as_label
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.controls import Line, boxed, column, row
+from heedmap.ui.widgets.grid_view import GridView
+from heedmap.ui.widgets.placeholder import Placeholder
+from heedmap.ui.window_state import WindowState
 
 _HINT = "What the model would say if it stopped after each layer. Choose a token of the answer."
 

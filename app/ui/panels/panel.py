@@ -5,8 +5,8 @@ from PySide6.QtCore import QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame
 
-from app.figures.view import PageName
-from app.ui.window_state import WindowState
+from heedmap.figures.view import PageName
+from heedmap.ui.window_state import WindowState
 
 
 class Panel(QFrame):

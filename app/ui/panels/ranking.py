@@ -2,19 +2,19 @@
 
 from PySide6.QtWidgets import QFrame, QLineEdit
 
-from app.figures.of_steering import ranking_bars
-from app.figures.text import drawable
-from app.measurements.ranking import Ranking, explain
-from app.measurements.steering import SteerPhrase
-from app.measurements.what_if import AnswerAfresh
-from app.runs.results import Method, Removal
-from app.text.wording import label as as_label
-from app.text.wording import nats, shorten
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.state.pane import Pane
-from app.ui.widgets.bar_list import BarList
-from app.ui.widgets.controls import (
+from heedmap.figures.of_steering import ranking_bars
+from heedmap.figures.text import drawable
+from heedmap.measurements.ranking import Ranking, explain
+from heedmap.measurements.steering import SteerPhrase
+from heedmap.measurements.what_if import AnswerAfresh
+from heedmap.runs.results import Method, Removal
+from heedmap.text.wording import label as as_label
+from heedmap.text.wording import nats, shorten
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.widgets.bar_list import BarList
+from heedmap.ui.widgets.controls import (
     STRETCH,
     Dropdown,
     Line,
@@ -27,8 +27,8 @@ from app.ui.widgets.controls import (
     styled,
     switch,
 )
-from app.ui.widgets.placeholder import Placeholder
-from app.ui.window_state import WindowState
+from heedmap.ui.widgets.placeholder import Placeholder
+from heedmap.ui.window_state import WindowState
 
 PROMISE = "Each word is removed in turn, to see how far the answer moves without it."
 _METHODS: dict[Method, str] = {

@@ -5,22 +5,22 @@ import math
 import numpy as np
 from PySide6.QtGui import QResizeEvent
 
-from app.attention.gradient import AttentionGradient
-from app.attention.maps import weighed_rows
-from app.errors import never_cancel
-from app.figures import of_attention
-from app.figures.bars import ROW_HEIGHT
-from app.figures.of_attention import token_in_word, token_label
-from app.figures.text import drawable
-from app.measurements.heads import HEADS, ROLES, badges
-from app.model.config import Head
-from app.text.wording import label as as_label
-from app.text.wording import nats, percent, shorten, signed
-from app.ui.panels.panel import Panel
-from app.ui.state.focus import Focus
-from app.ui.widgets.bar_list import BarList
-from app.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, row, styled
-from app.ui.window_state import WindowState
+from heedmap.attention.gradient import AttentionGradient
+from heedmap.attention.maps import weighed_rows
+from heedmap.errors import never_cancel
+from heedmap.figures import of_attention
+from heedmap.figures.bars import ROW_HEIGHT
+from heedmap.figures.of_attention import token_in_word, token_label
+from heedmap.figures.text import drawable
+from heedmap.measurements.heads import HEADS, ROLES, badges
+from heedmap.model.config import Head
+from heedmap.text.wording import label as as_label
+from heedmap.text.wording import nats, percent, shorten, signed
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.state.focus import Focus
+from heedmap.ui.widgets.bar_list import BarList
+from heedmap.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, row, styled
+from heedmap.ui.window_state import WindowState
 
 _ROLES = {
     "previous-token": "P: it reads the token just before.",

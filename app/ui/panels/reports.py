@@ -7,20 +7,20 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame
 
-from app.progress import Reporter
-from app.runs.model import ModelOptions
-from app.text.conversation import Conversation
-from app.text.table import Table
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.panels.splitter import Splitter
-from app.ui.state.worker import Task
-from app.ui.widgets.controls import boxed, button, column, label, row, styled, switch
-from app.ui.widgets.marked_text import MarkedText
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.widgets.source_view import SourceView
-from app.ui.widgets.tables_view import TablesView
-from app.ui.window_state import WindowState
+from heedmap.progress import Reporter
+from heedmap.runs.model import ModelOptions
+from heedmap.text.conversation import Conversation
+from heedmap.text.table import Table
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.splitter import Splitter
+from heedmap.ui.state.worker import Task
+from heedmap.ui.widgets.controls import boxed, button, column, label, row, styled, switch
+from heedmap.ui.widgets.marked_text import MarkedText
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.widgets.source_view import SourceView
+from heedmap.ui.widgets.tables_view import TablesView
+from heedmap.ui.window_state import WindowState
 
 # The benchmarks are imported when they run, so that the window's start does not pay for them.
 
@@ -89,7 +89,7 @@ class LadderPage(ReportPage):
         )
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
-        from app.diagnostics.ladder import climb_ladder, ladder_table
+        from heedmap.diagnostics.ladder import climb_ladder, ladder_table
 
         rungs = climb_ladder(reporter)
         yield Report([ladder_table(rungs)], {r.file: r.source for r in rungs})
@@ -125,8 +125,8 @@ class TaxPage(ReportPage):
         super().run()
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
-        from app.diagnostics.tax.measuring import measure_tax
-        from app.diagnostics.tax.tables import tax_tables
+        from heedmap.diagnostics.tax.measuring import measure_tax
+        from heedmap.diagnostics.tax.tables import tax_tables
 
         if own := self._prompt:
             tax = measure_tax(self.model, [own.text], reporter, like=own)
@@ -158,7 +158,7 @@ class RacePage(ReportPage):
         self._wrote.connect(self._write)
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
-        from app.diagnostics.race import RaceOptions, race_tables, run_race
+        from heedmap.diagnostics.race import RaceOptions, race_tables, run_race
 
         quick = RaceOptions(self.model, repetitions=3, rounded=False, edits=False)
         yield Report(race_tables(run_race(quick, reporter, self._wrote.emit)))
@@ -176,6 +176,6 @@ class DoctorPage(ReportPage):
         super().__init__(state, "The doctor", about, "Check again")
 
     def work(self, reporter: Reporter) -> Iterable[Report]:
-        from app.diagnostics.doctor.diagnosis import diagnose
+        from heedmap.diagnostics.doctor.diagnosis import diagnose
 
         yield Report(diagnose(reporter).tables)

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from app.ui.state.settings import Settings
-from app.ui.widgets.card import CARD_GAP
+from heedmap.ui.state.settings import Settings
+from heedmap.ui.widgets.card import CARD_GAP
 
 
 class Splitter(QSplitter):

@@ -1,12 +1,12 @@
 """The status bar: what runs where, what is under way, and how fast it was."""
 
-from app.runs.run import Run
-from app.text.wording import head_names, shorten, speed
-from app.ui.panels.empty_states import progress_text
-from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Line, button, label, row, set_tip
-from app.ui.widgets.placeholder import progress_bar, show_share
-from app.ui.window_state import WindowState
+from heedmap.runs.run import Run
+from heedmap.text.wording import head_names, shorten, speed
+from heedmap.ui.panels.empty_states import progress_text
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.controls import Line, button, label, row, set_tip
+from heedmap.ui.widgets.placeholder import progress_bar, show_share
+from heedmap.ui.window_state import WindowState
 
 _BACKENDS = {"wgsl": "WGSL", "cpu": "Compiled", "numpy": "NumPy"}
 

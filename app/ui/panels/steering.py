@@ -2,18 +2,18 @@
 
 import math
 
-from app.figures import of_steering
-from app.figures.of_attention import token_label
-from app.figures.text import drawable
-from app.measurements.deep import SteerDeep
-from app.measurements.ranking import Ranked
-from app.text.wording import chance, nats
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.widgets.controls import Line, boxed, button, column, row
-from app.ui.widgets.grid_view import GridView
-from app.ui.widgets.placeholder import Placeholder
-from app.ui.window_state import WindowState
+from heedmap.figures import of_steering
+from heedmap.figures.of_attention import token_label
+from heedmap.figures.text import drawable
+from heedmap.measurements.deep import SteerDeep
+from heedmap.measurements.ranking import Ranked
+from heedmap.text.wording import chance, nats
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.controls import Line, boxed, button, column, row
+from heedmap.ui.widgets.grid_view import GridView
+from heedmap.ui.widgets.placeholder import Placeholder
+from heedmap.ui.window_state import WindowState
 
 _HINT = "Each row is the prompt without one word. Click tokens below to rank for those alone."
 _PROMISE = "A grid of prompt words against answer tokens will show which word moved which token."

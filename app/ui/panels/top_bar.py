@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QMenu, QSizePolicy
 
-from app.runs.model import short_name
-from app.text.wording import shorten
-from app.ui.modes import MODES
-from app.ui.panels.panel import Panel
-from app.ui.widgets.chips import Chips
-from app.ui.widgets.controls import STRETCH, boxed, button, literal, row
-from app.ui.widgets.menu import menu_button
-from app.ui.window_state import WindowState
+from heedmap.runs.model import short_name
+from heedmap.text.wording import shorten
+from heedmap.ui.modes import MODES
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.widgets.chips import Chips
+from heedmap.ui.widgets.controls import STRETCH, boxed, button, literal, row
+from heedmap.ui.widgets.menu import menu_button
+from heedmap.ui.window_state import WindowState
 
 _GAP = 6
 

@@ -6,18 +6,18 @@ from itertools import groupby
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from app.diagnostics.trace.timing import TimedStep, Trace, trace_token
-from app.figures.text import drawable
-from app.progress import Reporter
-from app.text.wording import label as as_label
-from app.ui.panels import empty_states
-from app.ui.panels.panel import Panel
-from app.ui.panels.splitter import Splitter
-from app.ui.state.worker import Task
-from app.ui.widgets.controls import Line, boxed, button, column, row
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.widgets.source_view import SourceView
-from app.ui.window_state import WindowState
+from heedmap.diagnostics.trace.timing import TimedStep, Trace, trace_token
+from heedmap.figures.text import drawable
+from heedmap.progress import Reporter
+from heedmap.text.wording import label as as_label
+from heedmap.ui.panels import empty_states
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.splitter import Splitter
+from heedmap.ui.state.worker import Task
+from heedmap.ui.widgets.controls import Line, boxed, button, column, row
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.widgets.source_view import SourceView
+from heedmap.ui.window_state import WindowState
 
 _TASK = "trace"
 _HINT = "Every step that one new token takes through the model. Click a step to read its kernel."

@@ -9,11 +9,11 @@ from operator import eq
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from app.figures.text import RIGHT, draw_text, text_width
-from app.figures.theme import Theme
-from app.runs.differences import differences, framing_differences
-from app.text.conversation import Conversation
-from app.text.wording import shorten
+from heedmap.figures.text import RIGHT, draw_text, text_width
+from heedmap.figures.theme import Theme
+from heedmap.runs.differences import differences, framing_differences
+from heedmap.text.conversation import Conversation
+from heedmap.text.wording import shorten
 
 CARD_HEIGHT, NARROWEST_CARD = 74, 260
 _LINE = 19

@@ -37,11 +37,11 @@ from PySide6.QtWidgets import (
     QToolTip,
 )
 
-from app.runs.model import short_name
-from app.text.conversation import Conversation
-from app.ui.drops import CardData, can_drop, compare_with, receive
-from app.ui.panels.panel import Panel
-from app.ui.panels.wording_card import (
+from heedmap.runs.model import short_name
+from heedmap.text.conversation import Conversation
+from heedmap.ui.drops import CardData, can_drop, compare_with, receive
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.panels.wording_card import (
     CARD_HEIGHT,
     NARROWEST_CARD,
     CardFace,
@@ -51,9 +51,9 @@ from app.ui.panels.wording_card import (
     one_line,
     origin_of,
 )
-from app.ui.widgets.controls import Line, ModelIndex, boxed, column, label, row
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.window_state import WindowState
+from heedmap.ui.widgets.controls import Line, ModelIndex, boxed, column, label, row
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.window_state import WindowState
 
 _GAP = 6
 

@@ -6,14 +6,14 @@ from functools import partial
 
 from psygnal import Signal
 
-from app.errors import HeedmapError
-from app.model import hub
-from app.runs.model import ModelInfo, ModelOptions, locate_model, short_name
-from app.ui.state.jobs import Job, JobThread
-from app.ui.state.loop import Loop
-from app.ui.state.messages import Notifications
-from app.ui.state.settings import Settings
-from app.ui.state.worker import LOAD, Worker
+from heedmap.errors import HeedmapError
+from heedmap.model import hub
+from heedmap.runs.model import ModelInfo, ModelOptions, locate_model, short_name
+from heedmap.ui.state.jobs import Job, JobThread
+from heedmap.ui.state.loop import Loop
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.settings import Settings
+from heedmap.ui.state.worker import LOAD, Worker
 
 _TOY = f"“{hub.BUILT_IN}”, a toy that knows only short stories and a few facts"
 

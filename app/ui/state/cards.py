@@ -1,11 +1,11 @@
 """The wordings that the user ran or settled on, each kept as a card."""
 
-from app.engine.engine import common_prefix
-from app.runs.run import Run
-from app.text.conversation import Conversation
-from app.text.wording import shorten
-from app.ui.state.settings import Settings
-from app.ui.state.stored import CardAnswer
+from heedmap.engine.engine import common_prefix
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation
+from heedmap.text.wording import shorten
+from heedmap.ui.state.settings import Settings
+from heedmap.ui.state.stored import CardAnswer
 
 _MOST = 200
 _MOST_PENDING = 8

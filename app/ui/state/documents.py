@@ -6,17 +6,17 @@ from typing import Any
 
 from psygnal import Signal
 
-from app.errors import HeedmapError
-from app.progress import Reporter
-from app.runs.comparison import Comparison
-from app.runs.run import Run
-from app.storage import saved
-from app.text.files import read_prompt_file
-from app.ui.state.jobs import Job, JobThread, Result
-from app.ui.state.loop import Loop
-from app.ui.state.messages import Notifications
-from app.ui.state.settings import Settings
-from app.ui.state.worker import Progress
+from heedmap.errors import HeedmapError
+from heedmap.progress import Reporter
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run
+from heedmap.storage import saved
+from heedmap.text.files import read_prompt_file
+from heedmap.ui.state.jobs import Job, JobThread, Result
+from heedmap.ui.state.loop import Loop
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.settings import Settings
+from heedmap.ui.state.worker import Progress
 
 _MOST_RECENT = 8
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from app.measurements.instructions import InstructionsQuestion
-from app.measurements.why.answer_words import AnswerWord
-from app.measurements.why.finding import Finding
-from app.measurements.why.question import USUAL_CHECKS, WhyQuestion
-from app.measurements.why.result import Why
-from app.runs.measurement import Measurement
-from app.runs.run import Run
-from app.ui.state.selection import Selection
-from app.ui.state.settings import Settings
-from app.ui.state.workspace import FINDING, Workspace
+from heedmap.measurements.instructions import InstructionsQuestion
+from heedmap.measurements.why.answer_words import AnswerWord
+from heedmap.measurements.why.finding import Finding
+from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.measurements.why.result import Why
+from heedmap.runs.measurement import Measurement
+from heedmap.runs.run import Run
+from heedmap.ui.state.selection import Selection
+from heedmap.ui.state.settings import Settings
+from heedmap.ui.state.workspace import FINDING, Workspace
 
 WHOLE_ANSWER = WhyQuestion()
 INSTRUCTIONS = InstructionsQuestion()

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from app.attention.maps import Target
-from app.measurements.why import sentences
-from app.runs.removals import tokens_of
-from app.runs.run import Run
-from app.ui.state.findings import Findings
-from app.ui.state.focus import Focuser
-from app.ui.state.pane import Pane
+from heedmap.attention.maps import Target
+from heedmap.measurements.why import sentences
+from heedmap.runs.removals import tokens_of
+from heedmap.runs.run import Run
+from heedmap.ui.state.findings import Findings
+from heedmap.ui.state.focus import Focuser
+from heedmap.ui.state.pane import Pane
 
 
 class FirstHead:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from app.arrays import Floats
-from app.attention.maps import Target, of_target, reading
-from app.figures.view import View
-from app.runs.comparison import Comparison
-from app.runs.run import Run
-from app.ui.state.pane import Pane
-from app.ui.state.selection import Selection
-from app.ui.state.workspace import Workspace
+from heedmap.arrays import Floats
+from heedmap.attention.maps import Target, of_target, reading
+from heedmap.figures.view import View
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.state.selection import Selection
+from heedmap.ui.state.workspace import Workspace
 
 _OWN_WORDS_END = 3  # the last tokens before a row are read for their place, whatever they say
 

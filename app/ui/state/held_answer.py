@@ -4,10 +4,10 @@ from functools import partial
 
 from psygnal import Signal
 
-from app.runs.run import Run
-from app.text.wording import shorten
-from app.ui.state.messages import Notifications
-from app.ui.state.settings import Settings
+from heedmap.runs.run import Run
+from heedmap.text.wording import shorten
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.settings import Settings
 
 
 class HeldAnswer:

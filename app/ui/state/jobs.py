@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from app.errors import Cancelled, HeedmapError
-from app.progress import Reporter
-from app.ui.state.loop import Loop, Timer
+from heedmap.errors import Cancelled, HeedmapError
+from heedmap.progress import Reporter
+from heedmap.ui.state.loop import Loop, Timer
 
 Result = TypeVar("Result")
 

@@ -4,10 +4,10 @@ import math
 
 from psygnal import Signal
 
-from app.measurements.ranking import Ranking, rank
-from app.runs.run import Run
-from app.text.conversation import Conversation
-from app.ui.state.plan import Answer, AnswerKey
+from heedmap.measurements.ranking import Ranking, rank
+from heedmap.runs.run import Run
+from heedmap.text.conversation import Conversation
+from heedmap.ui.state.plan import Answer, AnswerKey
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.06, 0.35
 

@@ -11,21 +11,21 @@ from typing import Any, Generic, TypeVar, cast
 
 from psygnal import Signal
 
-from app.arrays import Floats
-from app.attention.aligned_maps import head_changes
-from app.attention.gpu_atlas import GpuAtlas
-from app.attention.maps import Block, Plane, Viewport, frame, render
-from app.attention.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
-from app.errors import HeedmapError
-from app.figures.of_attention import set_aside
-from app.figures.view import View
-from app.progress import Reporter
-from app.runs.comparison import Comparison
-from app.runs.run import Run
-from app.ui.state.jobs import Job, JobThread
-from app.ui.state.loop import Loop, Timer
-from app.ui.state.messages import Notifications
-from app.ui.state.worker import Worker
+from heedmap.arrays import Floats
+from heedmap.attention.aligned_maps import head_changes
+from heedmap.attention.gpu_atlas import GpuAtlas
+from heedmap.attention.maps import Block, Plane, Viewport, frame, render
+from heedmap.attention.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
+from heedmap.errors import HeedmapError
+from heedmap.figures.of_attention import set_aside
+from heedmap.figures.view import View
+from heedmap.progress import Reporter
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.run import Run
+from heedmap.ui.state.jobs import Job, JobThread
+from heedmap.ui.state.loop import Loop, Timer
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.worker import Worker
 
 Picture = TypeVar("Picture")
 _PARTIAL_SECONDS = 0.12  # between the frames of a picture that takes long

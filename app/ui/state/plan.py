@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from app.runs.measurement import Measurement
-from app.runs.model import ModelOptions
-from app.runs.run import Request, Run
+from heedmap.runs.measurement import Measurement
+from heedmap.runs.model import ModelOptions
+from heedmap.runs.run import Request, Run
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ from typing import Any
 
 from psygnal import Signal
 
-from app.errors import HeedmapError
-from app.measurements.heads import ROLES
-from app.measurements.steering import Steer
-from app.runs.answering import estimate_reading, stream_answer
-from app.runs.comparison import Comparison, compare, estimate_comparing
-from app.runs.measurement import Measurement
-from app.runs.run import Run
-from app.text.wording import duration
-from app.ui.state.messages import Notifications
-from app.ui.state.pane import Pane
-from app.ui.state.plan import Answer, AnswerKey, ComparisonKey, Key, MeasurementKey, work_to_do
-from app.ui.state.worker import Task, Worker
+from heedmap.errors import HeedmapError
+from heedmap.measurements.heads import ROLES
+from heedmap.measurements.steering import Steer
+from heedmap.runs.answering import estimate_reading, stream_answer
+from heedmap.runs.comparison import Comparison, compare, estimate_comparing
+from heedmap.runs.measurement import Measurement
+from heedmap.runs.run import Run
+from heedmap.text.wording import duration
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.state.plan import Answer, AnswerKey, ComparisonKey, Key, MeasurementKey, work_to_do
+from heedmap.ui.state.worker import Task, Worker
 
 Wishes = dict[Pane, Sequence[Measurement[Any]]]
 """The panes in view, and what is to be measured for each."""

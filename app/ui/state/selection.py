@@ -5,7 +5,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from app.figures.view import View
+from heedmap.figures.view import View
 
 NOTHING: dict[str, Any] = dict.fromkeys(("row", "column", "removal", "versus"))
 NOTHING |= {"chosen": (), "side": 0}

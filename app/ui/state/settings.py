@@ -15,13 +15,13 @@ import platformdirs
 from filelock import FileLock
 from psygnal import Signal
 
-from app import recovery
-from app.errors import HeedmapError
-from app.text.conversation import Conversation
-from app.ui.state.jobs import Job, JobThread
-from app.ui.state.loop import Loop, Timer
-from app.ui.state.messages import Notifications
-from app.ui.state.stored import Stored, read_stored, write_stored
+from heedmap import recovery
+from heedmap.errors import HeedmapError
+from heedmap.text.conversation import Conversation
+from heedmap.ui.state.jobs import Job, JobThread
+from heedmap.ui.state.loop import Loop, Timer
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.stored import Stored, read_stored, write_stored
 
 Content = TypeVar("Content")
 _Drafts = tuple[Conversation | None, tuple[Conversation, ...]]

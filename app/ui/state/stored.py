@@ -9,14 +9,14 @@ from typing import Any, Literal, get_type_hints
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from app.engine.sampling import GREEDY, Sampling
-from app.errors import HeedmapError
-from app.figures.paper import Colours, Paper
-from app.files import atomic_write
-from app.runs.model import ModelOptions
-from app.runs.results import Method, Unit
-from app.runs.run import DEFAULT_MAX_TOKENS
-from app.text.conversation import Conversation
+from heedmap.engine.sampling import GREEDY, Sampling
+from heedmap.errors import HeedmapError
+from heedmap.figures.paper import Colours, Paper
+from heedmap.files import atomic_write
+from heedmap.runs.model import ModelOptions
+from heedmap.runs.results import Method, Unit
+from heedmap.runs.run import DEFAULT_MAX_TOKENS
+from heedmap.text.conversation import Conversation
 
 FORMAT = 1
 Mode = Literal["explore", "compare", "try", "train", "engine"]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from app.engine.sampling import Sampling
-from app.errors import HeedmapError
-from app.runs.model import ModelInfo
-from app.runs.trial import Reply, Trial, TrialCell
-from app.text.inputs import Input
-from app.ui.state.stored import write_json
+from heedmap.engine.sampling import Sampling
+from heedmap.errors import HeedmapError
+from heedmap.runs.model import ModelInfo
+from heedmap.runs.trial import Reply, Trial, TrialCell
+from heedmap.text.inputs import Input
+from heedmap.ui.state.stored import write_json
 
 FORMAT = 1
 EMPTY = Trial(("", ""), ())

@@ -7,18 +7,18 @@ from typing import TypeVar
 
 from psygnal import Signal
 
-from app.errors import HeedmapError
-from app.progress import Reporter
-from app.runs.run import Request
-from app.runs.trial import Reply, Trial, TrialCell, stream_reply
-from app.text.conversation import Conversation
-from app.text.inputs import Input
-from app.ui.state.loop import Loop
-from app.ui.state.messages import Notifications
-from app.ui.state.settings import Saver, Settings, keep_a_copy
-from app.ui.state.stored_trial import Setup, StoredTrial, read_stored_trial, store_trial
-from app.ui.state.worker import Task, Worker
-from app.ui.state.workspace import Workspace
+from heedmap.errors import HeedmapError
+from heedmap.progress import Reporter
+from heedmap.runs.run import Request
+from heedmap.runs.trial import Reply, Trial, TrialCell, stream_reply
+from heedmap.text.conversation import Conversation
+from heedmap.text.inputs import Input
+from heedmap.ui.state.loop import Loop
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.settings import Saver, Settings, keep_a_copy
+from heedmap.ui.state.stored_trial import Setup, StoredTrial, read_stored_trial, store_trial
+from heedmap.ui.state.worker import Task, Worker
+from heedmap.ui.state.workspace import Workspace
 
 _Item = TypeVar("_Item")
 _SAVING_SECONDS = 0.5

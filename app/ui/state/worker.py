@@ -7,11 +7,11 @@ from typing import Any, Generic, Literal, NamedTuple
 
 from psygnal import Signal
 
-from app.errors import DeviceError, HeedmapError
-from app.model import hub
-from app.model.config import Config
-from app.progress import Reporter, seconds_left
-from app.runs.model import (
+from heedmap.errors import DeviceError, HeedmapError
+from heedmap.model import hub
+from heedmap.model.config import Config
+from heedmap.progress import Reporter, seconds_left
+from heedmap.runs.model import (
     Model,
     ModelInfo,
     ModelOptions,
@@ -20,9 +20,9 @@ from app.runs.model import (
     locate_model,
     short_name,
 )
-from app.ui.state.jobs import Job, JobThread, Result
-from app.ui.state.loop import Loop
-from app.ui.state.messages import Notifications
+from heedmap.ui.state.jobs import Job, JobThread, Result
+from heedmap.ui.state.loop import Loop
+from heedmap.ui.state.messages import Notifications
 
 LOAD = "load"
 LONG_SECONDS = 10.0  # work estimated at more waits for a click

@@ -8,29 +8,29 @@ from typing import Any
 
 from psygnal import Signal
 
-from app.attention.maps import Target
-from app.engine.sampling import Sampling
-from app.measurements.heads import ROLES
-from app.measurements.steering import Steer
-from app.measurements.what_if import AnswerAfresh
-from app.model.config import Head
-from app.runs.comparison import Comparison
-from app.runs.measurement import Measurement
-from app.runs.model import ModelOptions
-from app.runs.results import Method
-from app.runs.run import Request, Run
-from app.text.conversation import Conversation, Message
-from app.ui.state.active_model import ActiveModel
-from app.ui.state.cards import Cards, overwrites
-from app.ui.state.held_answer import HeldAnswer
-from app.ui.state.loop import Loop, Timer
-from app.ui.state.messages import Notifications
-from app.ui.state.pane import Pane
-from app.ui.state.plan import Answer, AnswerKey, MeasurementKey
-from app.ui.state.scheduler import Scheduler, Wishes
-from app.ui.state.settings import Settings
-from app.ui.state.stored import Mode
-from app.ui.state.worker import Status, Worker
+from heedmap.attention.maps import Target
+from heedmap.engine.sampling import Sampling
+from heedmap.measurements.heads import ROLES
+from heedmap.measurements.steering import Steer
+from heedmap.measurements.what_if import AnswerAfresh
+from heedmap.model.config import Head
+from heedmap.runs.comparison import Comparison
+from heedmap.runs.measurement import Measurement
+from heedmap.runs.model import ModelOptions
+from heedmap.runs.results import Method
+from heedmap.runs.run import Request, Run
+from heedmap.text.conversation import Conversation, Message
+from heedmap.ui.state.active_model import ActiveModel
+from heedmap.ui.state.cards import Cards, overwrites
+from heedmap.ui.state.held_answer import HeldAnswer
+from heedmap.ui.state.loop import Loop, Timer
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.pane import Pane
+from heedmap.ui.state.plan import Answer, AnswerKey, MeasurementKey
+from heedmap.ui.state.scheduler import Scheduler, Wishes
+from heedmap.ui.state.settings import Settings
+from heedmap.ui.state.stored import Mode
+from heedmap.ui.state.worker import Status, Worker
 
 SETTLE_SECONDS = 4.0  # in typing, before a wording becomes a card
 FINDING = "finding"  # the view that is always open in Explore

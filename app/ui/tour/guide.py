@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
-from app.figures.text import drawable
-from app.ui.examples import examples
-from app.ui.explore.marking import Extras
-from app.ui.panels.panel import Panel
-from app.ui.tour.steps import STEPS
-from app.ui.widgets.controls import STRETCH, button, column, label, row, styled
+from heedmap.figures.text import drawable
+from heedmap.ui.examples import examples
+from heedmap.ui.explore.marking import Extras
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.tour.steps import STEPS
+from heedmap.ui.widgets.controls import STRETCH, button, column, label, row, styled
 
 if TYPE_CHECKING:
-    from app.ui.window import Window
+    from heedmap.ui.window import Window
 
 _WIDTH, _INSET = 400, 24
 _WAITING = "The tour goes on as soon as the model has answered."

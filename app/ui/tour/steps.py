@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
-from app.figures.of_attention import token_label
-from app.measurements.why.sentences import explanation
-from app.runs.run import Run
-from app.text.wording import chance, quoted
-from app.text.words import find_words
-from app.ui.panels.reading import reading_sentence
+from heedmap.figures.of_attention import token_label
+from heedmap.measurements.why.sentences import explanation
+from heedmap.runs.run import Run
+from heedmap.text.wording import chance, quoted
+from heedmap.text.words import find_words
+from heedmap.ui.panels.reading import reading_sentence
 
 if TYPE_CHECKING:
-    from app.ui.window import Window
+    from heedmap.ui.window import Window
 
 
 @dataclass(frozen=True)

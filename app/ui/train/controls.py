@@ -7,15 +7,15 @@ from PySide6.QtCore import QFile, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMenu
 
-from app.ui.dialogs.files import ask_for_folder, ask_for_text
-from app.ui.panels.panel import Panel
-from app.ui.train import sentences
-from app.ui.train.session import Phase, TrainSession, earlier_runs
-from app.ui.widgets.card import card
-from app.ui.widgets.chips import Chips
-from app.ui.widgets.controls import Line, button, column, label, literal, row
-from app.ui.widgets.menu import add_action, menu_button
-from app.ui.window_state import WindowState
+from heedmap.ui.dialogs.files import ask_for_folder, ask_for_text
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.train import sentences
+from heedmap.ui.train.session import Phase, TrainSession, earlier_runs
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.chips import Chips
+from heedmap.ui.widgets.controls import Line, button, column, label, literal, row
+from heedmap.ui.widgets.menu import add_action, menu_button
+from heedmap.ui.window_state import WindowState
 
 _SOURCES = {
     "lesson": "The lesson\tRepeated letters. An induction head forms in well under a minute.",

@@ -2,18 +2,18 @@
 
 from PySide6.QtCore import QPointF, Qt
 
-from app.figures.of_training import HeadTiles, head_grid
-from app.model.config import Head
-from app.text.wording import shorten, visible
-from app.training.watching import Observation
-from app.ui.panels.panel import Panel
-from app.ui.train import sentences
-from app.ui.train.session import TrainSession
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import Line, boxed, button, column, label, row
-from app.ui.widgets.figure_view import FigureView
-from app.ui.widgets.placeholder import EmptyState, Placeholder
-from app.ui.window_state import WindowState
+from heedmap.figures.of_training import HeadTiles, head_grid
+from heedmap.model.config import Head
+from heedmap.text.wording import shorten, visible
+from heedmap.training.watching import Observation
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.train import sentences
+from heedmap.ui.train.session import TrainSession
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import Line, boxed, button, column, label, row
+from heedmap.ui.widgets.figure_view import FigureView
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
+from heedmap.ui.window_state import WindowState
 
 _BEFORE = (
     "Each head’s attention will be drawn here, and change as the model learns.\n\n"

@@ -6,21 +6,21 @@ from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QPoint
 
-from app.figures.of_training import curves_page
-from app.figures.output import write_image
-from app.training.history import History, write_csv
-from app.training.run_folder import RunFolder
-from app.training.wording import describe_status
-from app.ui.dialogs.files import ask_to_write
-from app.ui.drops import is_saved_run
-from app.ui.mode import Drop, ModePage
-from app.ui.train.controls import TrainControls
-from app.ui.train.heads import LearningHeads
-from app.ui.train.progress import LearningProgress
-from app.ui.train.session import TrainSession
-from app.ui.widgets.card import CARD_GAP
-from app.ui.widgets.controls import boxed, column, row
-from app.ui.window_state import WindowState
+from heedmap.figures.of_training import curves_page
+from heedmap.figures.output import write_image
+from heedmap.training.history import History, write_csv
+from heedmap.training.run_folder import RunFolder
+from heedmap.training.wording import describe_status
+from heedmap.ui.dialogs.files import ask_to_write
+from heedmap.ui.drops import is_saved_run
+from heedmap.ui.mode import Drop, ModePage
+from heedmap.ui.train.controls import TrainControls
+from heedmap.ui.train.heads import LearningHeads
+from heedmap.ui.train.progress import LearningProgress
+from heedmap.ui.train.session import TrainSession
+from heedmap.ui.widgets.card import CARD_GAP
+from heedmap.ui.widgets.controls import boxed, column, row
+from heedmap.ui.window_state import WindowState
 
 _FORMATS = {".png": "PNG image", ".svg": "SVG image", ".pdf": "PDF file", ".csv": "CSV table"}
 

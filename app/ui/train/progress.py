@@ -5,18 +5,18 @@ from dataclasses import replace
 from PySide6.QtCore import QPointF, QSignalBlocker, Qt
 from PySide6.QtWidgets import QSlider
 
-from app.attention.maps import Target
-from app.figures.curves import LEFT_MARGIN, RIGHT_MARGIN, Curves
-from app.figures.of_training import training_curves
-from app.figures.prose import Prose, Tint
-from app.text.wording import shorten
-from app.training.watching import Observation, Probe
-from app.ui.panels.panel import Panel
-from app.ui.train.session import TrainSession
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import Line, button, column, label, row
-from app.ui.widgets.figure_view import FigureView
-from app.ui.window_state import WindowState
+from heedmap.attention.maps import Target
+from heedmap.figures.curves import LEFT_MARGIN, RIGHT_MARGIN, Curves
+from heedmap.figures.of_training import training_curves
+from heedmap.figures.prose import Prose, Tint
+from heedmap.text.wording import shorten
+from heedmap.training.watching import Observation, Probe
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.train.session import TrainSession
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import Line, button, column, label, row
+from heedmap.ui.widgets.figure_view import FigureView
+from heedmap.ui.window_state import WindowState
 
 _SAMPLE_HEIGHT = 70
 _HANDLE = 12

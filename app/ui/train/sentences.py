@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from app.arrays import Floats
-from app.model.config import Head
-from app.text.wording import chance, shorten
-from app.training.history import History
-from app.training.watching import Observation, TrainingFrame
+from heedmap.arrays import Floats
+from heedmap.model.config import Head
+from heedmap.text.wording import chance, shorten
+from heedmap.training.history import History
+from heedmap.training.watching import Observation, TrainingFrame
 
 _STIRRING, _FORMED = 0.15, 0.7  # induction scores
 _TELLING = 0.25  # of a head's attention

@@ -13,18 +13,18 @@ from typing import Literal
 import platformdirs
 from psygnal import Signal
 
-from app.engine.backends import BackendChoice
-from app.errors import Cancelled, HeedmapError
-from app.model.config import Head
-from app.progress import Reporter
-from app.training.lessons import LESSONS
-from app.training.loop import Training
-from app.training.recipe import Recipe, make_recipe
-from app.training.watching import Observation, TrainingFrame, TrainingMonitor
-from app.ui.state.jobs import Job, JobThread
-from app.ui.state.loop import Loop
-from app.ui.state.messages import Notifications
-from app.ui.train.sentences import leading_head
+from heedmap.engine.backends import BackendChoice
+from heedmap.errors import Cancelled, HeedmapError
+from heedmap.model.config import Head
+from heedmap.progress import Reporter
+from heedmap.training.lessons import LESSONS
+from heedmap.training.loop import Training
+from heedmap.training.recipe import Recipe, make_recipe
+from heedmap.training.watching import Observation, TrainingFrame, TrainingMonitor
+from heedmap.ui.state.jobs import Job, JobThread
+from heedmap.ui.state.loop import Loop
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.train.sentences import leading_head
 
 Phase = Literal["ready", "opening", "training", "pausing", "paused", "finished"]
 _LESSON_SNAPSHOTS, _TEXT_SNAPSHOTS = 30, 20

@@ -8,20 +8,20 @@ from pathlib import Path
 from PySide6.QtCore import QMimeData, QPoint
 from PySide6.QtWidgets import QApplication, QMenu
 
-from app.errors import InputError
-from app.progress import Reporter
-from app.storage.trial_files import write_trial
-from app.text.inputs import Input, pasted_inputs, read_inputs
-from app.ui import drops
-from app.ui.dialogs.files import ask_for_inputs, ask_to_write
-from app.ui.mode import Drop, ModePage
-from app.ui.panels.panel import Panel
-from app.ui.trying.table import TrialTable
-from app.ui.trying.table_model import FIRST_WORDING, INPUT
-from app.ui.widgets.card import card
-from app.ui.widgets.controls import Line, boxed, button, column, label, row, styled
-from app.ui.widgets.menu import add_action, menu_button
-from app.ui.window_state import WindowState
+from heedmap.errors import InputError
+from heedmap.progress import Reporter
+from heedmap.storage.trial_files import write_trial
+from heedmap.text.inputs import Input, pasted_inputs, read_inputs
+from heedmap.ui import drops
+from heedmap.ui.dialogs.files import ask_for_inputs, ask_to_write
+from heedmap.ui.mode import Drop, ModePage
+from heedmap.ui.panels.panel import Panel
+from heedmap.ui.trying.table import TrialTable
+from heedmap.ui.trying.table_model import FIRST_WORDING, INPUT
+from heedmap.ui.widgets.card import card
+from heedmap.ui.widgets.controls import Line, boxed, button, column, label, row, styled
+from heedmap.ui.widgets.menu import add_action, menu_button
+from heedmap.ui.window_state import WindowState
 
 _EXAMPLE_WORDINGS = (
     "Is this review positive or negative? {input}",

@@ -16,15 +16,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.figures.text import draw_text
-from app.figures.theme import faded
-from app.figures.wrapped import LEADING, draw_wrapped
-from app.text.wording import shorten
-from app.ui.trying.table_model import EXPECTED, FIRST_WORDING, INPUT, TrialModel
-from app.ui.trying.wording_header import PADDING, WordingHeader
-from app.ui.widgets.controls import ModelIndex, styled
-from app.ui.widgets.marked_text import MarkedText
-from app.ui.window_state import WindowState
+from heedmap.figures.text import draw_text
+from heedmap.figures.theme import faded
+from heedmap.figures.wrapped import LEADING, draw_wrapped
+from heedmap.text.wording import shorten
+from heedmap.ui.trying.table_model import EXPECTED, FIRST_WORDING, INPUT, TrialModel
+from heedmap.ui.trying.wording_header import PADDING, WordingHeader
+from heedmap.ui.widgets.controls import ModelIndex, styled
+from heedmap.ui.widgets.marked_text import MarkedText
+from heedmap.ui.window_state import WindowState
 
 _TEXT_SIZE, _LINES, _MARGIN = 13, 3, 7
 _INPUT_SHARE, _EXPECTED_WIDTH, _NARROWEST_WORDING = 0.24, 140, 250

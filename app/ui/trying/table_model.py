@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 
-from app.runs.trial import TrialCell
-from app.text.inputs import Input
-from app.ui.state.trials import Trials
-from app.ui.widgets.controls import ModelIndex
+from heedmap.runs.trial import TrialCell
+from heedmap.text.inputs import Input
+from heedmap.ui.state.trials import Trials
+from heedmap.ui.widgets.controls import ModelIndex
 
 INPUT, EXPECTED, FIRST_WORDING = 0, 1, 2  # columns
 _ROOT = QModelIndex()

@@ -6,13 +6,13 @@ from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QHeaderView, QWidget
 
-from app.figures.text import draw_text
-from app.figures.wrapped import draw_wrapped
-from app.runs.trial import PLACEHOLDER, mistyped_placeholder
-from app.ui.trying.table_model import EXPECTED, FIRST_WORDING, INPUT
-from app.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, row, styled
-from app.ui.widgets.marked_text import MarkedText
-from app.ui.window_state import WindowState
+from heedmap.figures.text import draw_text
+from heedmap.figures.wrapped import draw_wrapped
+from heedmap.runs.trial import PLACEHOLDER, mistyped_placeholder
+from heedmap.ui.trying.table_model import EXPECTED, FIRST_WORDING, INPUT
+from heedmap.ui.widgets.controls import STRETCH, Line, boxed, button, column, label, row, styled
+from heedmap.ui.widgets.marked_text import MarkedText
+from heedmap.ui.window_state import WindowState
 
 PADDING = 10  # at either side of a column
 _HEIGHT = 150

@@ -3,10 +3,10 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPixmap
 
-from app.attention.maps import Target, Viewport
-from app.figures.atlas import Atlas
-from app.ui.look import Look
-from app.ui.widgets.canvas import Canvas
+from heedmap.attention.maps import Target, Viewport
+from heedmap.figures.atlas import Atlas
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.canvas import Canvas
 
 
 class AtlasView(Canvas):

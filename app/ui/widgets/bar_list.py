@@ -14,10 +14,10 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
-from app.figures.bars import HEADER_HEIGHT, ROW_HEIGHT, Bars
-from app.figures.causes import CauseBars
-from app.ui.look import Look
-from app.ui.widgets.controls import ModelIndex
+from heedmap.figures.bars import HEADER_HEIGHT, ROW_HEIGHT, Bars
+from heedmap.figures.causes import CauseBars
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.controls import ModelIndex
 
 
 class BarList(QListView):

@@ -5,11 +5,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
-from app.arrays import Bytes
-from app.attention.maps import Viewport
-from app.figures.scale import Scale
-from app.figures.theme import faded
-from app.ui.look import Look
+from heedmap.arrays import Bytes
+from heedmap.attention.maps import Viewport
+from heedmap.figures.scale import Scale
+from heedmap.figures.theme import faded
+from heedmap.ui.look import Look
 
 ARROWS = {
     Qt.Key.Key_Left.value: (0, -1),

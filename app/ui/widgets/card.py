@@ -3,7 +3,7 @@
 from PySide6.QtCore import QMargins
 from PySide6.QtWidgets import QFrame, QLayout
 
-from app.ui.widgets.controls import styled
+from heedmap.ui.widgets.controls import styled
 
 CARD_MARGINS = QMargins(20, 14, 20, 14)
 CARD_GAP = 8  # between two cards

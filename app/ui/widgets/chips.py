@@ -8,7 +8,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
 
-from app.ui.widgets.controls import button, literal, set_tip
+from heedmap.ui.widgets.controls import button, literal, set_tip
 
 Value = TypeVar("Value")
 _GAP = 6

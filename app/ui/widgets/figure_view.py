@@ -4,9 +4,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from app.figures.page import Part
-from app.ui.look import Look
-from app.ui.widgets.canvas import ARROWS
+from heedmap.figures.page import Part
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.canvas import ARROWS
 
 
 class FigureView(QWidget):

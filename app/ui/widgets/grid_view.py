@@ -3,10 +3,10 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
-from app.attention.maps import Viewport
-from app.figures.grid import Grid
-from app.ui.look import Look
-from app.ui.widgets.canvas import Canvas
+from heedmap.attention.maps import Viewport
+from heedmap.figures.grid import Grid
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.canvas import Canvas
 
 _FEWEST_CELLS = 4
 _GRIP = 7  # pixels on each side of the divider

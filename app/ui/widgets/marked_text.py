@@ -13,11 +13,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextEdit
 
-from app.figures.text_lines import has_endless_word
-from app.model.config import TOKEN_LIMIT
-from app.ui.look import Look
-from app.ui.widgets.marks import Marks
-from app.ui.widgets.text_places import Stretch, TextPlaces
+from heedmap.figures.text_lines import has_endless_word
+from heedmap.model.config import TOKEN_LIMIT
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.marks import Marks
+from heedmap.ui.widgets.text_places import Stretch, TextPlaces
 
 LONGEST = 100_000  # characters; Qt would take seconds to lay out many more
 _TAG_SIZE = 9

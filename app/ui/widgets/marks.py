@@ -7,10 +7,10 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.figures.prose import Tint, paint_outline, paint_tint, paint_underline
-from app.figures.text import CENTRE, draw_text, text_width
-from app.figures.theme import Theme, faded
-from app.ui.widgets.text_places import Stretch, TextPlaces
+from heedmap.figures.prose import Tint, paint_outline, paint_tint, paint_underline
+from heedmap.figures.text import CENTRE, draw_text, text_width
+from heedmap.figures.theme import Theme, faded
+from heedmap.ui.widgets.text_places import Stretch, TextPlaces
 
 
 class Share(NamedTuple):

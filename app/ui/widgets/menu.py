@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QPushButton
 
-from app.ui.widgets.controls import button
+from heedmap.ui.widgets.controls import button
 
 Value = TypeVar("Value")
 Keys = QKeySequence.StandardKey | str

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStackedWidget, QWidget
 
-from app.ui.widgets.controls import STRETCH, boxed, button, column, label, literal, row, styled
+from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, literal, row, styled
 
 
 @dataclass(frozen=True)

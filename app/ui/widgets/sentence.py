@@ -4,9 +4,9 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
-from app.figures.text import drawable, font
-from app.ui.look import Look
-from app.ui.widgets.controls import set_tip
+from heedmap.figures.text import drawable, font
+from heedmap.ui.look import Look
+from heedmap.ui.widgets.controls import set_tip
 
 _SIZES = (16, 15, 14, 13, 12, 11)
 _FLAGS = Qt.TextFlag.TextWordWrap | Qt.TextFlag.TextForceLeftToRight | Qt.AlignmentFlag.AlignVCenter

@@ -5,8 +5,8 @@ from pygments.token import Comment, Keyword, Name, Number, is_token_subtype
 from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
-from app.figures.text import font
-from app.ui.look import Look
+from heedmap.figures.text import font
+from heedmap.ui.look import Look
 
 # Colours of the theme, by the kind of token. Orange and blue keep their own meanings.
 _COLOURS = {Comment: "side_b", Keyword: "side_a", Name.Decorator: "muted", Number: "error"}

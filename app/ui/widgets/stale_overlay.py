@@ -4,9 +4,9 @@ from PySide6.QtCore import QEvent, QObject, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from app.figures.text import CENTRE, draw_text
-from app.figures.theme import faded
-from app.ui.look import Look
+from heedmap.figures.text import CENTRE, draw_text
+from heedmap.figures.theme import faded
+from heedmap.ui.look import Look
 
 
 class StaleOverlay(QWidget):

@@ -5,9 +5,9 @@ from html import escape
 
 from PySide6.QtWidgets import QTextEdit
 
-from app.figures.text import drawable
-from app.text.table import Table
-from app.ui.look import Look
+from heedmap.figures.text import drawable
+from heedmap.text.table import Table
+from heedmap.ui.look import Look
 
 
 class TablesView(QTextEdit):

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from app.ui.widgets.chips import Chips
-from app.ui.widgets.controls import boxed, column, styled
+from heedmap.ui.widgets.chips import Chips
+from heedmap.ui.widgets.controls import boxed, column, styled
 
 
 class Tabs(QStackedWidget):

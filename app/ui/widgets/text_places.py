@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from PySide6.QtCore import QPointF, QRect, QRectF
 from PySide6.QtWidgets import QTextEdit
 
-from app.figures.text_lines import has_right_to_left, line_boxes, utf16_offsets
+from heedmap.figures.text_lines import has_right_to_left, line_boxes, utf16_offsets
 
 Stretch = tuple[int, int]  # code points
 

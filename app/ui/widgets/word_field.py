@@ -3,7 +3,7 @@
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QLineEdit, QSizePolicy
 
-from app.ui.widgets.controls import styled
+from heedmap.ui.widgets.controls import styled
 
 _PADDING = 26
 

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from app.runs.model import Model, ModelOptions
-from app.text.conversation import Conversation
-from app.ui.state.messages import Notifications
-from app.ui.state.settings import Settings
-from app.ui.state.worker import Worker
-from app.ui.state.workspace import Workspace
+from heedmap.runs.model import Model, ModelOptions
+from heedmap.text.conversation import Conversation
+from heedmap.ui.state.messages import Notifications
+from heedmap.ui.state.settings import Settings
+from heedmap.ui.state.worker import Worker
+from heedmap.ui.state.workspace import Workspace
 
 
 class Desk:

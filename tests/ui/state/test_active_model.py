@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from app.model import hub
-from app.model.synthetic import SHAPES, RandomTensors
-from app.runs.answering import answer
-from app.runs.model import ModelOptions, load_model
-from app.text.conversation import Conversation
+from heedmap.model import hub
+from heedmap.model.synthetic import SHAPES, RandomTensors
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.text.conversation import Conversation
 
 ABSENT = "someone/not-here"
 
@@ -23,7 +23,7 @@ def offline(monkeypatch, tmp_path, tiny_folder):
         raise hub.ModelUnavailable(f"{name} cannot be downloaded: there is no network.")
 
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    monkeypatch.setattr("app.model.download.download", download)
+    monkeypatch.setattr("heedmap.model.download.download", download)
 
 
 @pytest.mark.parametrize("name", [ABSENT, "no such folder"])
@@ -85,7 +85,7 @@ def test_the_built_in_model_is_offered_during_a_first_download(
             reporter.check()
         return tiny_folder
 
-    monkeypatch.setattr("app.model.download.download", download)
+    monkeypatch.setattr("heedmap.model.download.download", download)
     desk = open_desk(None, steering=False)
     desk.workspace.use(Conversation.of("Hello."))
     desk.until(lambda: desk.said)

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from app.figures.view import View
-from app.measurements.heads import ROLES
-from app.measurements.steering import Steer
-from app.measurements.why.question import WhyQuestion
-from app.runs.answering import answer
-from app.runs.run import Request, Timing
-from app.text.conversation import Conversation, Span
-from app.ui.state.findings import INSTRUCTIONS, WHOLE_ANSWER, Findings
-from app.ui.state.focus import Focuser
-from app.ui.state.plan import MeasurementKey
-from app.ui.state.selection import Selection
+from heedmap.figures.view import View
+from heedmap.measurements.heads import ROLES
+from heedmap.measurements.steering import Steer
+from heedmap.measurements.why.question import WhyQuestion
+from heedmap.runs.answering import answer
+from heedmap.runs.run import Request, Timing
+from heedmap.text.conversation import Conversation, Span
+from heedmap.ui.state.findings import INSTRUCTIONS, WHOLE_ANSWER, Findings
+from heedmap.ui.state.focus import Focuser
+from heedmap.ui.state.plan import MeasurementKey
+from heedmap.ui.state.selection import Selection
 
 TWELVE_WORDS = "one two three four five six seven eight nine ten eleven twelve"
 
@@ -55,7 +55,7 @@ def test_steering_is_measured_only_while_it_is_shown(explorer):
 
 
 def test_the_first_decision_is_already_chosen(explorer, smol, monkeypatch):
-    monkeypatch.setattr("app.ui.state.worker.Worker.model", smol)
+    monkeypatch.setattr("heedmap.ui.state.worker.Worker.model", smol)
     desk = explorer()
     desk.workspace.write_answer("About three days.")
     desk.workspace.use(Conversation.of("How long?", system="Repairs take three days."))

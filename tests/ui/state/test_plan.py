@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from app.measurements.heads import HEADS, ROLES
-from app.measurements.lens import LENS
-from app.runs.answering import answer, last
-from app.runs.model import ModelOptions
-from app.runs.run import Request
-from app.text.conversation import Conversation
-from app.ui.state.plan import Answer, AnswerKey, ComparisonKey, MeasurementKey, work_to_do
+from heedmap.measurements.heads import HEADS, ROLES
+from heedmap.measurements.lens import LENS
+from heedmap.runs.answering import answer, last
+from heedmap.runs.model import ModelOptions
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation
+from heedmap.ui.state.plan import Answer, AnswerKey, ComparisonKey, MeasurementKey, work_to_do
 
 A, B = (AnswerKey(ModelOptions(), Request(Conversation.of(text), 2)) for text in ("One", "Two"))
 ASKED, WANTED = [MeasurementKey(A, HEADS)], [MeasurementKey(A, LENS), MeasurementKey(B, ROLES)]

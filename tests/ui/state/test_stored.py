@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from app.text.conversation import Conversation, Message
-from app.ui.state.stored import Stored, read_stored, write_stored
+from heedmap.text.conversation import Conversation, Message
+from heedmap.ui.state.stored import Stored, read_stored, write_stored
 
 VERSION_1 = Path(__file__).parents[2] / "data" / "settings-v1.json"
 

@@ -5,16 +5,16 @@ import sys
 
 import pytest
 
-from app.attention.maps import Target
-from app.measurements.deep import SteerDeep
-from app.measurements.heads import HEADS, ROLES
-from app.measurements.lens import LENS
-from app.measurements.steering import Steer, SteerPhrase
-from app.measurements.what_if import WHAT_IFS, AnswerAfresh
-from app.runs.answering import answer, last
-from app.runs.run import Request
-from app.text.conversation import Conversation, Message, Span
-from app.ui.state.plan import AnswerKey, MeasurementKey
+from heedmap.attention.maps import Target
+from heedmap.measurements.deep import SteerDeep
+from heedmap.measurements.heads import HEADS, ROLES
+from heedmap.measurements.lens import LENS
+from heedmap.measurements.steering import Steer, SteerPhrase
+from heedmap.measurements.what_if import WHAT_IFS, AnswerAfresh
+from heedmap.runs.answering import answer, last
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation, Message, Span
+from heedmap.ui.state.plan import AnswerKey, MeasurementKey
 
 BIRD, FISH = Conversation.of("Name a bird."), Conversation.of("Name a fish.")
 
@@ -28,7 +28,7 @@ def measured(desk):
 
 
 def test_the_workspace_loads_no_qt():
-    code = "import sys, app.ui.state.workspace; sys.exit('PySide6' in sys.modules)"
+    code = "import sys, heedmap.ui.state.workspace; sys.exit('PySide6' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

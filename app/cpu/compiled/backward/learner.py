@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from app.arrays import Floats
-from app.cpu.compiled.backward.memory import Shelves
-from app.cpu.compiled.backward.parameters import (
+from heedmap.arrays import Floats
+from heedmap.cpu.compiled.backward.memory import Shelves
+from heedmap.cpu.compiled.backward.parameters import (
     PackedParameter,
     TrainedPanels,
     TrainedVectors,
@@ -17,17 +17,17 @@ from app.cpu.compiled.backward.parameters import (
     number_tasks,
     sum_rows,
 )
-from app.cpu.compiled.backward.plans import CompiledGradientPlan
-from app.cpu.compiled.layout import LANES
-from app.cpu.compiled.memory import Slabs, floats
-from app.cpu.compiled.plan import CompiledPlan
-from app.cpu.compiled.state import CompiledState
-from app.cpu.compiled.weights import NormVectors, pack
-from app.errors import Check, never_cancel
-from app.model.matrix import Matrix
-from app.ops.gradients import GradientJob, GradientProgram
-from app.ops.job_shape import JobShape
-from app.ops.learning import TENSOR_GROUPS, TensorGroup, Update
+from heedmap.cpu.compiled.backward.plans import CompiledGradientPlan
+from heedmap.cpu.compiled.layout import LANES
+from heedmap.cpu.compiled.memory import Slabs, floats
+from heedmap.cpu.compiled.plan import CompiledPlan
+from heedmap.cpu.compiled.state import CompiledState
+from heedmap.cpu.compiled.weights import NormVectors, pack
+from heedmap.errors import Check, never_cancel
+from heedmap.model.matrix import Matrix
+from heedmap.ops.gradients import GradientJob, GradientProgram
+from heedmap.ops.job_shape import JobShape
+from heedmap.ops.learning import TENSOR_GROUPS, TensorGroup, Update
 
 _MOST_PLANS = 64
 _TARGETS_STEP = 48  # A loss mask differs from batch to batch, and so plans have room to spare.

@@ -4,8 +4,8 @@ import weakref
 from collections import defaultdict
 from dataclasses import dataclass
 
-from app.arrays import Floats
-from app.cpu.compiled.memory import floats
+from heedmap.arrays import Floats
+from heedmap.cpu.compiled.memory import floats
 
 Shelves = defaultdict[int, list[Floats]]
 """Flat arrays by their size, a power of two. Pages that nothing touches take no memory."""

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from app.arrays import Floats, Ints
-from app.cpu.compiled import layout, steps
-from app.cpu.compiled.backward.memory import Lender, Loan
-from app.cpu.compiled.backward.parameters import TrainedPanels, TrainedVectors, sum_rows
-from app.cpu.compiled.backward.tables import JobArrays
-from app.cpu.compiled.plan import CompiledPlan
-from app.cpu.compiled.state import CompiledState
-from app.cpu.compiled.weights import NormVectors, Panels
-from app.ops.gradients import normed_columns
-from app.ops.job_shape import JobShape
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu.compiled import layout, steps
+from heedmap.cpu.compiled.backward.memory import Lender, Loan
+from heedmap.cpu.compiled.backward.parameters import TrainedPanels, TrainedVectors, sum_rows
+from heedmap.cpu.compiled.backward.tables import JobArrays
+from heedmap.cpu.compiled.plan import CompiledPlan
+from heedmap.cpu.compiled.state import CompiledState
+from heedmap.cpu.compiled.weights import NormVectors, Panels
+from heedmap.ops.gradients import normed_columns
+from heedmap.ops.job_shape import JobShape
 
 _LOGITS_AT_ONCE = 1 << 23
 _FORMULAS = {"loss": layout.LOSS, "margin": layout.MARGIN, "expectation": layout.EXPECTATION}

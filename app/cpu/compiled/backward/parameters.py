@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats, Ints
-from app.cpu.compiled import steps
-from app.cpu.compiled.layout import LANES, TASK_COLUMNS, TASK_NUMBERS
-from app.cpu.compiled.plan import CompiledPlan
-from app.cpu.compiled.weights import NormVectors, Panels
-from app.ops.learning import TensorGroup
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu.compiled import steps
+from heedmap.cpu.compiled.layout import LANES, TASK_COLUMNS, TASK_NUMBERS
+from heedmap.cpu.compiled.plan import CompiledPlan
+from heedmap.cpu.compiled.weights import NormVectors, Panels
+from heedmap.ops.learning import TensorGroup
 
 
 @dataclass(frozen=True, eq=False)

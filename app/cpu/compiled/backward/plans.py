@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from app.arrays import Floats
-from app.cpu.compiled.backward.memory import Lender, Shelves
-from app.cpu.compiled.backward.operations import CompiledGradientOps
-from app.cpu.compiled.backward.tables import JobArrays
-from app.cpu.compiled.state import CompiledState
-from app.errors import Check
-from app.ops.gradients import GradientJob, GradientProgram, Place, Readings
-from app.ops.job_shape import JobShape
+from heedmap.arrays import Floats
+from heedmap.cpu.compiled.backward.memory import Lender, Shelves
+from heedmap.cpu.compiled.backward.operations import CompiledGradientOps
+from heedmap.cpu.compiled.backward.tables import JobArrays
+from heedmap.cpu.compiled.state import CompiledState
+from heedmap.errors import Check
+from heedmap.ops.gradients import GradientJob, GradientProgram, Place, Readings
+from heedmap.ops.job_shape import JobShape
 
 
 class CompiledGradientPlan:

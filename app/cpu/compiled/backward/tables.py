@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.model.config import Config
-from app.ops.gradients import GradientJob
-from app.ops.job_shape import JobShape, TargetTables
+from heedmap.model.config import Config
+from heedmap.ops.gradients import GradientJob
+from heedmap.ops.job_shape import JobShape, TargetTables
 
 
 class JobArrays:

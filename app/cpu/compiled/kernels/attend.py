@@ -7,10 +7,10 @@ so memory grows with the length and not with its square.
 
 import math
 
-from app.cpu.compiled.kernels.functions import exp
-from app.cpu.compiled.kernels.language import Pointer, function, kernel
-from app.cpu.compiled.kernels.multiply import clear, multiply_add
-from app.cpu.compiled.kernels.vectors import (
+from heedmap.cpu.compiled.kernels.functions import exp
+from heedmap.cpu.compiled.kernels.language import Pointer, function, kernel
+from heedmap.cpu.compiled.kernels.multiply import clear, multiply_add
+from heedmap.cpu.compiled.kernels.vectors import (
     broadcast,
     load,
     load_some,
@@ -19,7 +19,7 @@ from app.cpu.compiled.kernels.vectors import (
     sum_lanes,
     where_less,
 )
-from app.cpu.compiled.layout import BLOCK_QUERIES, LANES
+from heedmap.cpu.compiled.layout import BLOCK_QUERIES, LANES
 
 _KEYS_AT_ONCE = 256  # whose values stay in the nearest caches while every row mixes them
 

@@ -8,10 +8,10 @@ in the length. Queries and keys have a kernel each, so that every sum has one ow
 
 import math
 
-from app.cpu.compiled.kernels.functions import exp
-from app.cpu.compiled.kernels.language import Pointer, Vector, function, inline, kernel
-from app.cpu.compiled.kernels.multiply import clear, multiply_add, multiply_add_transposed
-from app.cpu.compiled.kernels.vectors import (
+from heedmap.cpu.compiled.kernels.functions import exp
+from heedmap.cpu.compiled.kernels.language import Pointer, Vector, function, inline, kernel
+from heedmap.cpu.compiled.kernels.multiply import clear, multiply_add, multiply_add_transposed
+from heedmap.cpu.compiled.kernels.vectors import (
     broadcast,
     load,
     load_some,
@@ -21,7 +21,7 @@ from app.cpu.compiled.kernels.vectors import (
     transpose_square,
     where_less,
 )
-from app.cpu.compiled.layout import BLOCK_POSITIONS, LANES
+from heedmap.cpu.compiled.layout import BLOCK_POSITIONS, LANES
 
 _SQUARE = LANES * LANES
 _PAIRS = BLOCK_POSITIONS * LANES

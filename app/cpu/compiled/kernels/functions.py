@@ -2,9 +2,9 @@
 
 import math
 
-from app.cpu.compiled.kernels.language import Vector, function, inline
-from app.cpu.compiled.kernels.vectors import broadcast, nearest_whole, power_of_two, where_less
-from app.cpu.compiled.layout import GELU_EXACT, SWIGLU
+from heedmap.cpu.compiled.kernels.language import Vector, function, inline
+from heedmap.cpu.compiled.kernels.vectors import broadcast, nearest_whole, power_of_two, where_less
+from heedmap.cpu.compiled.layout import GELU_EXACT, SWIGLU
 
 # Further out lie denormal numbers, which slow every later multiply many times over.
 _FARTHEST_EXPONENT = 60.0

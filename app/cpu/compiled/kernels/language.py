@@ -15,7 +15,7 @@ from numba.core import cgutils, types
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
-from app.cpu.compiled.layout import LANES
+from heedmap.cpu.compiled.layout import LANES
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

@@ -4,9 +4,9 @@ Gradients and moments lie as the float32 weights do, in panels. Each sum has one
 order, so the bits are the same on any number of threads.
 """
 
-from app.cpu.compiled.kernels.language import Pointer, kernel
-from app.cpu.compiled.kernels.multiply import multiply_add_transposed
-from app.cpu.compiled.kernels.vectors import (
+from heedmap.cpu.compiled.kernels.language import Pointer, kernel
+from heedmap.cpu.compiled.kernels.multiply import multiply_add_transposed
+from heedmap.cpu.compiled.kernels.vectors import (
     broadcast,
     load,
     load_some,
@@ -16,7 +16,7 @@ from app.cpu.compiled.kernels.vectors import (
     sum_lanes,
     where_less,
 )
-from app.cpu.compiled.layout import BLOCK_TERMS, LANES, TASK_COLUMNS, TASK_NUMBERS
+from heedmap.cpu.compiled.layout import BLOCK_TERMS, LANES, TASK_COLUMNS, TASK_NUMBERS
 
 # A moment that decays below this is dropped, before it turns denormal and slows every step.
 _NEGLIGIBLE = 1e-30

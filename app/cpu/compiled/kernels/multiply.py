@@ -4,9 +4,9 @@ The sums of six rows stay in registers. Each turn of the loop loads one vector o
 and uses it six times, so the processor's multipliers never wait for memory.
 """
 
-from app.cpu.compiled.kernels.language import Pointer, function, inline
-from app.cpu.compiled.kernels.vectors import broadcast, load, store
-from app.cpu.compiled.layout import LANES, TILE_ROWS
+from heedmap.cpu.compiled.kernels.language import Pointer, function, inline
+from heedmap.cpu.compiled.kernels.vectors import broadcast, load, store
+from heedmap.cpu.compiled.layout import LANES, TILE_ROWS
 
 
 @inline

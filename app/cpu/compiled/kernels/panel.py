@@ -8,8 +8,8 @@ So one load gives an input's weight for LANES outputs, and no number ever moves 
 public function repeats one inlined loop for every format, so that no loop tests the format.
 """
 
-from app.cpu.compiled.kernels.language import Pointer, Vector, function, inline
-from app.cpu.compiled.kernels.vectors import (
+from heedmap.cpu.compiled.kernels.language import Pointer, Vector, function, inline
+from heedmap.cpu.compiled.kernels.vectors import (
     broadcast,
     load_bf16,
     load_bits,
@@ -18,7 +18,7 @@ from app.cpu.compiled.kernels.vectors import (
     prefetch,
     store,
 )
-from app.cpu.compiled.layout import BF16, F16, F32, GROUP, LANES, Q4, Q8, SCALE_BLOCK
+from heedmap.cpu.compiled.layout import BF16, F16, F32, GROUP, LANES, Q4, Q8, SCALE_BLOCK
 
 _AHEAD = 4096  # bytes between what is read and what is asked of memory
 _CACHE_LINE = 64

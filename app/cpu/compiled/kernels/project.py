@@ -5,12 +5,18 @@ the packed weights directly. More rows are bound by arithmetic, so the task unpa
 its panel once, and every row reads that from the processor's cache.
 """
 
-from app.cpu.compiled.kernels.functions import share_of
-from app.cpu.compiled.kernels.language import Pointer, kernel
-from app.cpu.compiled.kernels.multiply import clear, multiply_add
-from app.cpu.compiled.kernels.panel import dot, unpack
-from app.cpu.compiled.kernels.vectors import load, load_some, store, store_some, transpose_square
-from app.cpu.compiled.layout import ADD, BLOCK_INPUTS, BLOCK_ROWS, GEGLU, LANES, SWIGLU
+from heedmap.cpu.compiled.kernels.functions import share_of
+from heedmap.cpu.compiled.kernels.language import Pointer, kernel
+from heedmap.cpu.compiled.kernels.multiply import clear, multiply_add
+from heedmap.cpu.compiled.kernels.panel import dot, unpack
+from heedmap.cpu.compiled.kernels.vectors import (
+    load,
+    load_some,
+    store,
+    store_some,
+    transpose_square,
+)
+from heedmap.cpu.compiled.layout import ADD, BLOCK_INPUTS, BLOCK_ROWS, GEGLU, LANES, SWIGLU
 
 
 @kernel

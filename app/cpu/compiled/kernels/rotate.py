@@ -4,10 +4,10 @@ Keys are kept transposed, as [column, position], so that attention loads one col
 at once. The cache holds them in panels of LANES positions; a batch's own keys are one wide panel.
 """
 
-from app.cpu.compiled.kernels.language import Pointer, kernel
-from app.cpu.compiled.kernels.rows import normalise
-from app.cpu.compiled.kernels.vectors import load_some, store_some
-from app.cpu.compiled.layout import LANES, TASK_ROWS
+from heedmap.cpu.compiled.kernels.language import Pointer, kernel
+from heedmap.cpu.compiled.kernels.rows import normalise
+from heedmap.cpu.compiled.kernels.vectors import load_some, store_some
+from heedmap.cpu.compiled.layout import LANES, TASK_ROWS
 
 
 @kernel

@@ -2,10 +2,10 @@
 
 import math
 
-from app.cpu.compiled.kernels.language import Pointer, function, kernel
-from app.cpu.compiled.kernels.panel import unpack
-from app.cpu.compiled.kernels.vectors import broadcast, load_some, store_some, sum_lanes
-from app.cpu.compiled.layout import LANES, SCALE_BLOCK, TASK_ROWS
+from heedmap.cpu.compiled.kernels.language import Pointer, function, kernel
+from heedmap.cpu.compiled.kernels.panel import unpack
+from heedmap.cpu.compiled.kernels.vectors import broadcast, load_some, store_some, sum_lanes
+from heedmap.cpu.compiled.layout import LANES, SCALE_BLOCK, TASK_ROWS
 
 
 @kernel

@@ -5,12 +5,12 @@ A gradient may hold several copies of the saved rows, one below the other.
 
 import math
 
-from app.cpu.compiled.kernels.attend import largest
-from app.cpu.compiled.kernels.functions import exp, share_of, slope_of_share
-from app.cpu.compiled.kernels.language import Pointer, function, kernel
-from app.cpu.compiled.kernels.rows import normalise
-from app.cpu.compiled.kernels.vectors import broadcast, load_some, store_some, sum_lanes
-from app.cpu.compiled.layout import EXPECTATION, LANES, MARGIN, TASK_ROWS
+from heedmap.cpu.compiled.kernels.attend import largest
+from heedmap.cpu.compiled.kernels.functions import exp, share_of, slope_of_share
+from heedmap.cpu.compiled.kernels.language import Pointer, function, kernel
+from heedmap.cpu.compiled.kernels.rows import normalise
+from heedmap.cpu.compiled.kernels.vectors import broadcast, load_some, store_some, sum_lanes
+from heedmap.cpu.compiled.layout import EXPECTATION, LANES, MARGIN, TASK_ROWS
 
 
 @function

@@ -12,8 +12,8 @@ from typing import cast
 
 from llvmlite import ir
 
-from app.cpu.compiled.kernels.language import Builder, Pointer, inline, instruction
-from app.cpu.compiled.layout import COUNTER_WORDS, STEP_WORDS
+from heedmap.cpu.compiled.kernels.language import Builder, Pointer, inline, instruction
+from heedmap.cpu.compiled.layout import COUNTER_WORDS, STEP_WORDS
 
 _INT = ir.IntType(64)
 _PATIENCE = 200_000  # looks at a counter, about a tenth of a millisecond

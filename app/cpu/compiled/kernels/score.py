@@ -5,11 +5,11 @@ Rows come as [target, branch], and the reference, if there is one, is each targe
 
 import math
 
-from app.cpu.compiled.kernels.attend import largest
-from app.cpu.compiled.kernels.functions import exp
-from app.cpu.compiled.kernels.language import Pointer, function, kernel
-from app.cpu.compiled.kernels.vectors import any_above, broadcast, load_some, sum_lanes
-from app.cpu.compiled.layout import LANES
+from heedmap.cpu.compiled.kernels.attend import largest
+from heedmap.cpu.compiled.kernels.functions import exp
+from heedmap.cpu.compiled.kernels.language import Pointer, function, kernel
+from heedmap.cpu.compiled.kernels.vectors import any_above, broadcast, load_some, sum_lanes
+from heedmap.cpu.compiled.layout import LANES
 
 
 @function

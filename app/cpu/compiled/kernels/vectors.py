@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from llvmlite import ir
 
-from app.cpu.compiled.kernels.language import (
+from heedmap.cpu.compiled.kernels.language import (
     FLOATS,
     Builder,
     Operand,
@@ -14,7 +14,7 @@ from app.cpu.compiled.kernels.language import (
     instruction,
     repeat,
 )
-from app.cpu.compiled.layout import LANES
+from heedmap.cpu.compiled.layout import LANES
 
 _INT = ir.IntType(32)
 _INTS = ir.VectorType(_INT, LANES)
