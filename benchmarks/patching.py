@@ -20,7 +20,7 @@ import torch
 import transformers
 
 from heedmap.diagnostics.race.stand_in import write_stand_in
-from heedmap.measurements.circuits.patching import Patch
+from heedmap.explain.circuits.patching import Patch
 from heedmap.progress import SILENT
 from heedmap.runs.answering import answer
 from heedmap.runs.model import ModelOptions, load_model, locate_model

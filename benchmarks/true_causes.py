@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import regex
 
-from heedmap.measurements.why.finding import Finding
-from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.explain.why.finding import Finding
+from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
 from heedmap.model.hub import BUILT_IN
 from heedmap.runs.answering import answer
 from heedmap.runs.model import Model, ModelOptions, load_model

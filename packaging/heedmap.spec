@@ -25,8 +25,8 @@ analysis = Analysis(
         *copy_metadata("heedmap", recursive=True),  # the doctor lists versions
     ],
     # Commands and CPU kernels are imported by name.
-    hiddenimports=[*collect_submodules("heedmap.cli"), *collect_submodules("heedmap.cpu.compiled")],
-    module_collection_mode={"heedmap.cpu.compiled": "pyz+py"},  # their text names their compiled code
+    hiddenimports=[*collect_submodules("heedmap.cli"), *collect_submodules("heedmap.cpu")],
+    module_collection_mode={"heedmap.cpu": "pyz+py"},  # their text names their compiled code
     excludes=["torch", "transformers", "tkinter", "PIL", "pytest", "mypy", "hypothesis"],
 )
 if sys.platform == "linux":

@@ -15,12 +15,12 @@ from typing import cast
 from PySide6.QtWidgets import QDialog
 
 from heedmap.attention.maps import Target
+from heedmap.explain.heads import HEADS
+from heedmap.explain.lens import LENS
 from heedmap.figures.output import write_image
 from heedmap.figures.pages import Figure, build_page
 from heedmap.figures.paper import Paper
 from heedmap.figures.view import View
-from heedmap.measurements.heads import HEADS
-from heedmap.measurements.lens import LENS
 from heedmap.model.hub import CPU_DEFAULT
 from heedmap.ui.examples import examples
 from heedmap.ui.explore.views import TABS

@@ -30,8 +30,8 @@ def main(args: argparse.Namespace) -> None:
     from heedmap.cli import tables
     from heedmap.cli.fallback import with_model
     from heedmap.cli.terminal import print_json, terminal_reporter
-    from heedmap.measurements.circuits.patching import Patch
-    from heedmap.measurements.why.margin import spacing_notice
+    from heedmap.explain.circuits.patching import Patch
+    from heedmap.explain.why.margin import spacing_notice
     from heedmap.runs.answering import answer
     from heedmap.runs.comparison import Comparison, compare
     from heedmap.runs.model import Model

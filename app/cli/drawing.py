@@ -114,7 +114,7 @@ def draw(
 
 
 def _usual_view(subject: "Run | Comparison", args: argparse.Namespace) -> str:
-    from heedmap.measurements.circuits.patching import patches_of
+    from heedmap.explain.circuits.patching import patches_of
     from heedmap.runs.run import Run
 
     if args.cell is not None:
@@ -131,11 +131,11 @@ def _view(
 ) -> "View":
     from heedmap.attention.cell import parse_cell
     from heedmap.attention.maps import Target
+    from heedmap.explain.circuits.effects import WeighHeads
+    from heedmap.explain.circuits.question import MarginQuestion
     from heedmap.figures.of_attention import gradient_of
     from heedmap.figures.of_heads import head_values
     from heedmap.figures.view import View
-    from heedmap.measurements.circuits.effects import WeighHeads
-    from heedmap.measurements.circuits.question import MarginQuestion
 
     asked = (each for each in run.results if isinstance(each, MarginQuestion))
     rivals = [question.versus for question in asked if chosen and question.tokens == chosen]

@@ -34,7 +34,7 @@ def main(args: argparse.Namespace) -> None:
 
 def _showing_finding(run: "Run", chosen: tuple[int, ...]) -> "Run":
     """Steering can be ranked for any tokens afterwards, but a finding is about its own alone."""
-    from heedmap.measurements.why.question import WhyQuestion
+    from heedmap.explain.why.question import WhyQuestion
 
     asked = [question for question in run.results if isinstance(question, WhyQuestion)]
     if fitting := [question for question in asked if chosen and question.tokens == chosen]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from heedmap.measurements.catalogue import CATALOGUE
+from heedmap.explain.catalogue import CATALOGUE
 from heedmap.progress import Reporter
 
 if TYPE_CHECKING:

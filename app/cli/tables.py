@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from heedmap.attention.aligned_maps import head_changes
 from heedmap.cli.terminal import print_tables
-from heedmap.measurements.catalogue import shown_results
-from heedmap.measurements.circuits.patching import patches_of
-from heedmap.measurements.circuits.patching_report import patch_tables
-from heedmap.measurements.comparison_verdict import ComparisonVerdict
-from heedmap.measurements.heads import top_shares
+from heedmap.explain.catalogue import shown_results
+from heedmap.explain.circuits.patching import patches_of
+from heedmap.explain.circuits.patching_report import patch_tables
+from heedmap.explain.comparison_verdict import ComparisonVerdict
+from heedmap.explain.heads import top_shares
 from heedmap.runs.alignment import parted
 from heedmap.runs.comparison import Comparison, shifts
 from heedmap.runs.run import Run

@@ -1,1 +1,1 @@
-"""The back ends that run on a CPU."""
+"""The compiled CPU back end: kernels written in numba, and the host code that runs them."""

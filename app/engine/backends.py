@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from heedmap import recovery
-from heedmap.cpu.numpy_backend import NumpyBackend
 from heedmap.engine.engine import Engine
 from heedmap.errors import CannotCompile, DeviceError, HeedmapError, InputError
 from heedmap.model.checkpoint import Tensors
@@ -18,6 +17,7 @@ from heedmap.model.matrix import Precision
 from heedmap.naming import setting
 from heedmap.ops.protocol import Backend
 from heedmap.progress import SILENT, Reporter
+from heedmap.reference.backend import NumpyBackend
 
 if TYPE_CHECKING:
     from heedmap.kernels.adapters import Adapter
@@ -80,8 +80,8 @@ def open_on_cpu(config: Config, choice: BackendChoice, reporter: Reporter = SILE
 def open_compiled(config: Config, reporter: Reporter = SILENT) -> Backend:
     """The compiled CPU back end, or `CannotCompile` with the reason."""
     try:
-        from heedmap.cpu.compiled.backend import CompiledBackend
-        from heedmap.cpu.compiled.library import load_library
+        from heedmap.cpu.backend import CompiledBackend
+        from heedmap.cpu.library import load_library
 
         return CompiledBackend(config, load_library(reporter))
     except (ImportError, OSError) as error:

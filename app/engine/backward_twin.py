@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from heedmap.arrays import Floats
-from heedmap.cpu.numpy_learner import NumpyLearner
 from heedmap.engine import backward
 from heedmap.engine.engine import Engine
 from heedmap.engine.operation_check import OperationCheck, compare_point
@@ -20,6 +19,7 @@ from heedmap.model.checkpoint import Tensors
 from heedmap.ops.gradients import NO_RIVAL, GradientJob, GradientOps, Place, Targets
 from heedmap.ops.learning import Learner
 from heedmap.ops.protocol import Point
+from heedmap.reference.learner import NumpyLearner
 
 # So large an epsilon keeps a gradient that is only rounding from moving its weight a whole step.
 _OPTIMISER = AdamW(epsilon=1e-3, weight_decay=0.5)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heedmap.arrays import Bools, Floats, Ints
-from heedmap.cpu.numpy_learner import NumpyLearner
 from heedmap.engine import backward
 from heedmap.engine.backends import BackendChoice, open_on_cpu, open_own_device, uses_gpu
 from heedmap.errors import Check, InputError, never_cancel
@@ -20,6 +19,7 @@ from heedmap.ops.gradients import GradientJob, Targets
 from heedmap.ops.learning import AdamW as AdamW
 from heedmap.ops.learning import Learner, TensorGroup
 from heedmap.progress import SILENT, Reporter
+from heedmap.reference.learner import NumpyLearner
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import Any, get_args
 import numpy as np
 
 from heedmap.arrays import Floats
-from heedmap.cpu.numpy_backend import NumpyBackend
 from heedmap.engine.backward_twin import compare_gradients
 from heedmap.engine.engine import Engine
 from heedmap.engine.generation import TOP_CHOICES
@@ -24,6 +23,7 @@ from heedmap.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
 from heedmap.ops.protocol import Backend, Ops, Point
 from heedmap.ops.sites import Site, Write, knock_outs
 from heedmap.progress import SILENT, Reporter
+from heedmap.reference.backend import NumpyBackend
 
 _LOGARITHMS = (
     "score",

@@ -1,6 +1,11 @@
 """The pages of a margin by layer, of one cell, and of patches."""
 
 from heedmap.errors import InputError
+from heedmap.explain.circuits.direct import SplitMargin
+from heedmap.explain.circuits.inspection import promotion_at
+from heedmap.explain.circuits.patching import patches_of
+from heedmap.explain.circuits.patching_report import margins_sentence
+from heedmap.explain.circuits.question import subject
 from heedmap.figures import of_layers, of_patching
 from heedmap.figures.caption import caption, context_bands
 from heedmap.figures.of_cell import cell_bands, chosen_cell
@@ -8,11 +13,6 @@ from heedmap.figures.page import Band, Page, fixed_band, text_band
 from heedmap.figures.prose import Prose
 from heedmap.figures.view import PageName, View
 from heedmap.figures.waterfall import Waterfall
-from heedmap.measurements.circuits.direct import SplitMargin
-from heedmap.measurements.circuits.inspection import promotion_at
-from heedmap.measurements.circuits.patching import patches_of
-from heedmap.measurements.circuits.patching_report import margins_sentence
-from heedmap.measurements.circuits.question import subject
 from heedmap.naming import setting
 from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run

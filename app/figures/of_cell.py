@@ -6,6 +6,7 @@ import numpy as np
 
 from heedmap.attention.cell import Cell, CellAnatomy, dissect
 from heedmap.attention.maps import reading
+from heedmap.explain.circuits.inspection import Promotion, explain_cell, promotion_at
 from heedmap.figures.axis import with_positions
 from heedmap.figures.bar_table import BarColumn, BarTable
 from heedmap.figures.of_attention import most_read, token_label
@@ -14,7 +15,6 @@ from heedmap.figures.prose import Prose
 from heedmap.figures.scale import share
 from heedmap.figures.vectors import Vectors
 from heedmap.figures.view import View
-from heedmap.measurements.circuits.inspection import Promotion, explain_cell, promotion_at
 from heedmap.runs.run import Run
 from heedmap.text.wording import spaced_label
 

@@ -8,6 +8,7 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.attention.aligned_maps import Aligned, DifferencePlane
 from heedmap.attention.maps import GAP, Block, Plane
+from heedmap.explain.comparison_verdict import ComparisonVerdict
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.axis import Axis
 from heedmap.figures.bars import Bar, Bars
@@ -26,7 +27,6 @@ from heedmap.figures.of_attention import (
 from heedmap.figures.prose import Tint
 from heedmap.figures.scale import Scale
 from heedmap.figures.view import View
-from heedmap.measurements.comparison_verdict import ComparisonVerdict
 from heedmap.runs.comparison import Comparison, shifts
 from heedmap.text.tokenizer import Token
 from heedmap.text.wording import nats

@@ -7,6 +7,11 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from heedmap.errors import InputError
+from heedmap.explain.why import sentences
+from heedmap.explain.why.answer_words import AnswerWord
+from heedmap.explain.why.finding import Finding
+from heedmap.explain.why.question import WhyQuestion
+from heedmap.explain.why.result import Why
 from heedmap.figures.caption import caption
 from heedmap.figures.of_finding import Attributions, attributions_along, attributions_of, cause_bars
 from heedmap.figures.page import Band, Page, fixed_band, text_band
@@ -15,11 +20,6 @@ from heedmap.figures.ribbons import Ribbon, paint_ribbons
 from heedmap.figures.text import draw_text
 from heedmap.figures.theme import Theme
 from heedmap.figures.view import View
-from heedmap.measurements.why import sentences
-from heedmap.measurements.why.answer_words import AnswerWord
-from heedmap.measurements.why.finding import Finding
-from heedmap.measurements.why.question import WhyQuestion
-from heedmap.measurements.why.result import Why
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from heedmap.explain.why import sentences
+from heedmap.explain.why.answer_words import AnswerWord
+from heedmap.explain.why.decisions import MOST_CAUSES, Link
+from heedmap.explain.why.finding import Finding, WordFinding
+from heedmap.explain.why.result import PromptWord
 from heedmap.figures.causes import CauseBar, CauseBars
 from heedmap.figures.prose import Tint
-from heedmap.measurements.why import sentences
-from heedmap.measurements.why.answer_words import AnswerWord
-from heedmap.measurements.why.decisions import MOST_CAUSES, Link
-from heedmap.measurements.why.finding import Finding, WordFinding
-from heedmap.measurements.why.result import PromptWord
 from heedmap.text.conversation import Span
 from heedmap.text.wording import label, quoted
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from heedmap.arrays import Bools, Floats
 from heedmap.attention.thumbnails import Thumbnails
+from heedmap.explain.circuits.direct import SplitMargin
+from heedmap.explain.circuits.effects import WeighHeads
+from heedmap.explain.circuits.question import subject
+from heedmap.explain.heads import BADGE_SCORES, HEADS, ROLES, badges
 from heedmap.figures.atlas import THUMBNAIL_SCALE, Atlas
 from heedmap.figures.of_attention import marked_columns, ranked
 from heedmap.figures.scale import Scale, nats_scale, signed_scale
 from heedmap.figures.view import View
-from heedmap.measurements.circuits.direct import SplitMargin
-from heedmap.measurements.circuits.effects import WeighHeads
-from heedmap.measurements.circuits.question import subject
-from heedmap.measurements.heads import BADGE_SCORES, HEADS, ROLES, badges
 from heedmap.runs.run import Run
 from heedmap.text.wording import quoted, signed
 

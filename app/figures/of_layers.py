@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from heedmap.attention.maps import Block
+from heedmap.explain.circuits.direct import SplitMargin, by_block, starting_margin
+from heedmap.explain.lens import LENS, by_layer
 from heedmap.figures.axis import Axis
 from heedmap.figures.grid import Grid
 from heedmap.figures.of_attention import token_label
@@ -12,8 +14,6 @@ from heedmap.figures.of_steering import answer_axis
 from heedmap.figures.scale import Scale, share
 from heedmap.figures.view import View
 from heedmap.figures.waterfall import Waterfall
-from heedmap.measurements.circuits.direct import SplitMargin, by_block, starting_margin
-from heedmap.measurements.lens import LENS, by_layer
 from heedmap.runs.run import Run
 from heedmap.text.wording import label, shorten, signed
 

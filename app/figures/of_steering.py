@@ -3,6 +3,7 @@
 import numpy as np
 
 from heedmap.attention.maps import Block
+from heedmap.explain.ranking import Ranked, Ranking
 from heedmap.figures.axis import Axis
 from heedmap.figures.bars import Bar, Bars
 from heedmap.figures.grid import Grid
@@ -10,7 +11,6 @@ from heedmap.figures.of_attention import token_label
 from heedmap.figures.prose import Tint
 from heedmap.figures.scale import nats_scale
 from heedmap.figures.view import View
-from heedmap.measurements.ranking import Ranked, Ranking
 from heedmap.runs.run import Run
 from heedmap.text.wording import nats, percent
 

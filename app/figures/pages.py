@@ -9,6 +9,12 @@ from heedmap.attention.aligned_maps import align, head_changes
 from heedmap.attention.maps import GAP, Target, reading, render
 from heedmap.attention.thumbnails import ThumbnailBuilder, Thumbnails
 from heedmap.errors import Check, InputError, never_cancel
+from heedmap.explain.circuits.direct import SplitMargin
+from heedmap.explain.circuits.mattered import WeighAttention
+from heedmap.explain.circuits.question import subject
+from heedmap.explain.comparison_verdict import ComparisonVerdict
+from heedmap.explain.lens import LENS
+from heedmap.explain.ranking import explain, rank
 from heedmap.figures import of_attention, of_comparison, of_heads, of_layers, of_steering
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.caption import attention_notes, caption, context_bands
@@ -18,12 +24,6 @@ from heedmap.figures.of_conversation import conversation_page
 from heedmap.figures.page import Band, Page, Part, fixed_band, text_band
 from heedmap.figures.prose import Prose, Tint
 from heedmap.figures.view import PageName, View
-from heedmap.measurements.circuits.direct import SplitMargin
-from heedmap.measurements.circuits.mattered import WeighAttention
-from heedmap.measurements.circuits.question import subject
-from heedmap.measurements.comparison_verdict import ComparisonVerdict
-from heedmap.measurements.lens import LENS
-from heedmap.measurements.ranking import explain, rank
 from heedmap.naming import setting
 from heedmap.runs.answering import last
 from heedmap.runs.comparison import Comparison

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from heedmap.attention.maps import Target, Viewport
-from heedmap.measurements.circuits.question import MarginQuestion
+from heedmap.explain.circuits.question import MarginQuestion
 from heedmap.runs.results import HeadRole, Removal
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Spans

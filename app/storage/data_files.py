@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from heedmap.errors import InputError
+from heedmap.explain.ranking import explain, rank
+from heedmap.explain.why.finding import Finding
+from heedmap.explain.why.report import word_json
 from heedmap.files import atomic_write, require_space
-from heedmap.measurements.ranking import explain, rank
-from heedmap.measurements.why.finding import Finding
-from heedmap.measurements.why.report import word_json
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run, require_done

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from heedmap.measurements.catalogue import shown_results
-from heedmap.measurements.circuits.patching import patches_of
-from heedmap.measurements.circuits.patching_report import patch_json
-from heedmap.measurements.comparison_verdict import ComparisonVerdict
-from heedmap.measurements.steering_report import effect_json
+from heedmap.explain.catalogue import shown_results
+from heedmap.explain.circuits.patching import patches_of
+from heedmap.explain.circuits.patching_report import patch_json
+from heedmap.explain.comparison_verdict import ComparisonVerdict
+from heedmap.explain.steering_report import effect_json
 from heedmap.runs.answering import mean_answer_row
 from heedmap.runs.comparison import Comparison
 from heedmap.runs.measurement import Json, as_json

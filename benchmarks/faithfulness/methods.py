@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from heedmap.attention.maps import Target, reading
-from heedmap.measurements.deep import SteerDeep
-from heedmap.measurements.ranking import rank
-from heedmap.measurements.steering import Steer
-from heedmap.measurements.why.finding import Finding
-from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.explain.deep import SteerDeep
+from heedmap.explain.ranking import rank
+from heedmap.explain.steering import Steer
+from heedmap.explain.why.finding import Finding
+from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
 from heedmap.runs import results
 from heedmap.runs.model import Model
 from heedmap.runs.removals import Parts

@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
 from heedmap.attention.maps import Target
-from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
 from heedmap.ui.panels.heads import HeadsPage
 from tools.stage import Stage
 

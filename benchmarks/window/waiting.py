@@ -15,7 +15,7 @@ from itertools import cycle, islice
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
 
-from heedmap.measurements.why.question import USUAL_CHECKS
+from heedmap.explain.why.question import USUAL_CHECKS
 from heedmap.text.conversation import Conversation
 from tools.stage import Stage, long_prompt
 

@@ -7,13 +7,13 @@ from numpy.testing import assert_allclose
 from heedmap.attention.cell import Cell, dissect
 from heedmap.attention.maps import Target, weighed_rows
 from heedmap.errors import never_cancel
-from heedmap.measurements.circuits.direct import SplitMargin, by_block, starting_margin
-from heedmap.measurements.circuits.effects import WeighHeads
-from heedmap.measurements.circuits.inspection import InspectCell
-from heedmap.measurements.circuits.mattered import WeighAttention
-from heedmap.measurements.circuits.patching import Patch
+from heedmap.explain.circuits.direct import SplitMargin, by_block, starting_margin
+from heedmap.explain.circuits.effects import WeighHeads
+from heedmap.explain.circuits.inspection import InspectCell
+from heedmap.explain.circuits.mattered import WeighAttention
+from heedmap.explain.circuits.patching import Patch
 from tests.circuits.cases import ANSWER, CELL, CLEAN, CORRUPTED, PAIRS, RIVAL, SMALL
-from tests.measurements.samples import ask
+from tests.explain.samples import ask
 
 CLOSE = {"atol": 2e-4}
 pytestmark = pytest.mark.slow_on_wgsl(but_for=["gpt2", "qwen3"])

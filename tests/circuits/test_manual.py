@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from heedmap.cli.main import main
+from heedmap.explain.heads import top_heads
 from heedmap.figures import axis, text
-from heedmap.measurements.heads import top_heads
 
 CLOSE = {"atol": 2e-3}
 

@@ -7,15 +7,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 from heedmap.engine import experiments
-from heedmap.measurements.circuits.direct import SplitMargin, by_block, starting_margin
-from heedmap.measurements.circuits.effects import WeighHeads
-from heedmap.measurements.circuits.patching import Patch
-from heedmap.measurements.circuits.patching_report import margins_sentence
-from heedmap.measurements.why.question import WhyQuestion
+from heedmap.explain.circuits.direct import SplitMargin, by_block, starting_margin
+from heedmap.explain.circuits.effects import WeighHeads
+from heedmap.explain.circuits.patching import Patch
+from heedmap.explain.circuits.patching_report import margins_sentence
+from heedmap.explain.why.question import WhyQuestion
 from heedmap.runs.alignment import pair_positions
 from heedmap.storage.report import run_report
 from tests.circuits.cases import ANSWER, CLEAN, CORRUPTED, RIVAL
-from tests.measurements.samples import ask
+from tests.explain.samples import ask
 
 
 @pytest.fixture

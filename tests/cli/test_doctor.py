@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from heedmap.cli.main import main
-from heedmap.cpu.compiled import layout
+from heedmap.cpu import layout
 from heedmap.diagnostics import ladder
 from heedmap.kernels.source import WGSL_FOLDER
 from tests.engine.machines import use_adapters, use_gpu, use_no_numba

@@ -9,9 +9,9 @@ import pytest
 
 from heedmap import __version__
 from heedmap.cli.main import COMMANDS
-from heedmap.cpu.numpy_backend import NumpyBackend
 from heedmap.engine import backends
 from heedmap.errors import DeviceError
+from heedmap.reference.backend import NumpyBackend
 
 HEEDMAP = (sys.executable, "-m", "heedmap")
 

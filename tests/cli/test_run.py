@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import SMOL
-from tests.measurements.samples import ask
+from tests.explain.samples import ask
 
 WORD = {
     *("text", "start", "end", "kl", "kl_per_token", "logprob_drop", "logprob_per_token"),

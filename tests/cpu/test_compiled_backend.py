@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from heedmap.cpu.compiled import plan
-from heedmap.cpu.compiled.backend import CompiledBackend
-from heedmap.cpu.compiled.library import load_library
+from heedmap.cpu import plan
+from heedmap.cpu.backend import CompiledBackend
+from heedmap.cpu.library import load_library
 from heedmap.engine.engine import Engine
 from heedmap.engine.twin import Twin
 from heedmap.errors import Cancelled, never_cancel

@@ -10,9 +10,9 @@ import threading
 
 import pytest
 
-from heedmap.cpu.compiled import library
-from heedmap.cpu.compiled.library import MachineCode, cached_code_path, machine_code
-from heedmap.cpu.compiled.target import Processor
+from heedmap.cpu import library
+from heedmap.cpu.library import MachineCode, cached_code_path, machine_code
+from heedmap.cpu.target import Processor
 from heedmap.errors import Cancelled, CannotCompile
 from heedmap.progress import Reporter
 
@@ -22,8 +22,8 @@ CODE = MachineCode(b"machine code " * 20, {"kernel": {"rows": "int"}})
 OTHER_PROCESSORS = """
 import pathlib, sys
 from heedmap.cli.main import main
-from heedmap.cpu.compiled import compiler
-from heedmap.cpu.compiled.target import Processor
+from heedmap.cpu import compiler
+from heedmap.cpu.target import Processor
 
 def also_for_arm(module, target, optimise=compiler.optimise):
     arm = Processor("aarch64-unknown-linux-gnu", "generic", "+neon")

@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 from functools import cache
 
-from heedmap.cpu.compiled import library
+from heedmap.cpu import library
 from heedmap.engine import backends
 from heedmap.kernels import adapters, source
 
@@ -38,7 +38,7 @@ def use_adapters(monkeypatch, *listed):
 def use_no_numba(monkeypatch, empty_folder):
     monkeypatch.setenv("HEEDMAP_COMPILED_DIR", str(empty_folder))
     monkeypatch.setattr(library, "_loaded", [])
-    monkeypatch.delitem(sys.modules, "heedmap.cpu.compiled.compiler", raising=False)
+    monkeypatch.delitem(sys.modules, "heedmap.cpu.compiler", raising=False)
     monkeypatch.setitem(sys.modules, "numba", None)
 
 

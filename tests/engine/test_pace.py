@@ -2,10 +2,10 @@
 
 import pytest
 
-from heedmap.cpu.numpy_backend import NumpyBackend
 from heedmap.engine.pace import Pace
 from heedmap.model.synthetic import SHAPES, RandomTensors
 from heedmap.ops.batch import Batch, Branch
+from heedmap.reference.backend import NumpyBackend
 
 CONFIG = RandomTensors(SHAPES["smollm2-135m"]).config
 BRANCH = Branch((1,) * 100)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import heedmap.engine.trainer
-from heedmap.cpu.compiled.backend import CompiledBackend
-from heedmap.cpu.compiled.library import load_library
+from heedmap.cpu.backend import CompiledBackend
+from heedmap.cpu.library import load_library
 from heedmap.engine.backends import open_device
 from heedmap.engine.trainer import AdamW, Examples, Trainer, open_trainer
 from heedmap.errors import Cancelled

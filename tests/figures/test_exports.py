@@ -15,14 +15,14 @@ from PySide6.QtCore import QPointF, QRectF
 
 from heedmap.attention.maps import Target
 from heedmap.errors import HeedmapError, InputError
+from heedmap.explain.lens import LENS
+from heedmap.explain.steering import Steer
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.grid import Grid
 from heedmap.figures.output import layout_size, write_image
 from heedmap.figures.pages import Figure, build_page
 from heedmap.figures.paper import Paper
 from heedmap.figures.view import View
-from heedmap.measurements.lens import LENS
-from heedmap.measurements.steering import Steer
 from heedmap.runs.answering import answer, last
 from heedmap.runs.comparison import compare
 from heedmap.runs.run import Request

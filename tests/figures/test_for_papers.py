@@ -21,8 +21,8 @@ from heedmap.figures.paper import Paper
 from heedmap.figures.prose import Prose
 from heedmap.figures.view import View
 from heedmap.storage.saved import load, save
+from tests.explain.samples import ask
 from tests.figures.test_exports import PAPER, pixels, placed, svg_items, texts, viridis
-from tests.measurements.samples import ask
 
 HEAD = View(Target(1, 2), hide_sinks=False)
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from heedmap.cpu import numpy_ops
-from heedmap.cpu.numpy_backend import NumpyBackend
 from heedmap.errors import never_cancel
 from heedmap.kernels.backend import WgslBackend
 from heedmap.kernels.scratch import Rows
 from heedmap.kernels.tables import Shape
 from heedmap.kernels.wgsl_ops import WgslOps
 from heedmap.model.matrix import make_matrix
+from heedmap.reference import ops as numpy_ops
+from heedmap.reference.backend import NumpyBackend
 from tests.kernels.twins import poison_scratch, random_model, random_rows, read_rows
 
 

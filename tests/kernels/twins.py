@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from heedmap.cpu.numpy_backend import NumpyBackend
 from heedmap.engine.engine import Engine
 from heedmap.kernels.backend import WgslBackend
 from heedmap.model.synthetic import SHAPES, RandomTensors
+from heedmap.reference.backend import NumpyBackend
 
 
 def random_model(shape="small-llama", **fields):

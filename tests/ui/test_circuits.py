@@ -6,10 +6,10 @@ from PySide6.QtCore import QPointF
 
 from heedmap.attention.cell import Cell
 from heedmap.attention.maps import Target
-from heedmap.measurements.circuits.direct import SplitMargin
-from heedmap.measurements.circuits.effects import WeighHeads
-from heedmap.measurements.circuits.inspection import promotion_at
-from heedmap.measurements.circuits.patching import patches_of
+from heedmap.explain.circuits.direct import SplitMargin
+from heedmap.explain.circuits.effects import WeighHeads
+from heedmap.explain.circuits.inspection import promotion_at
+from heedmap.explain.circuits.patching import patches_of
 from heedmap.text.conversation import Conversation
 
 

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
-from heedmap.measurements.why.question import WhyQuestion
+from heedmap.explain.why.question import WhyQuestion
 from heedmap.text.conversation import Conversation
 from heedmap.text.wording import chance
 from heedmap.ui.dialogs.export import ExportDialog

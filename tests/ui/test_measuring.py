@@ -9,9 +9,9 @@ from PySide6.QtGui import QTextCursor
 
 from heedmap.attention.maps import Target
 from heedmap.engine.sampling import Sampling
+from heedmap.explain.heads import HEADS
+from heedmap.explain.lens import LENS
 from heedmap.kernels.source import read_source
-from heedmap.measurements.heads import HEADS
-from heedmap.measurements.lens import LENS
 from heedmap.runs.answering import answer
 from heedmap.runs.model import Model
 from heedmap.runs.run import Request

@@ -3,7 +3,7 @@
 import pytest
 
 from heedmap.runs.model import Model
-from tests.measurements.samples import ask, steer
+from tests.explain.samples import ask, steer
 
 
 def test_hiding_keeps_the_answer_and_the_chosen_tokens(app, tiny):

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from heedmap.measurements.why.question import WhyQuestion
+from heedmap.explain.why.question import WhyQuestion
 from heedmap.runs.answering import answer
 from heedmap.runs.run import Request
 from heedmap.text.conversation import Conversation, Message
-from tests.measurements.samples import ask
+from tests.explain.samples import ask
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from heedmap.measurements.instructions import Instruction, Instructions, InstructionsQuestion
-from tests.measurements.samples import ask
+from heedmap.explain.instructions import Instruction, Instructions, InstructionsQuestion
+from tests.explain.samples import ask
 
 
 def report_of(*shifts, noise=0.04):

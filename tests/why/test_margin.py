@@ -3,10 +3,10 @@
 import pytest
 
 from heedmap.errors import InputError
-from heedmap.measurements.why.margin import Margin, find_margin
-from heedmap.measurements.why.question import WhyQuestion
+from heedmap.explain.why.margin import Margin, find_margin
+from heedmap.explain.why.question import WhyQuestion
 from heedmap.progress import Reporter
-from tests.measurements.samples import ask
+from tests.explain.samples import ask
 from tests.why.findings import find
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from heedmap.measurements.instructions import InstructionsQuestion
-from heedmap.measurements.why.question import WhyQuestion
-from heedmap.measurements.why.reruns import Ablator
+from heedmap.explain.instructions import InstructionsQuestion
+from heedmap.explain.why.question import WhyQuestion
+from heedmap.explain.why.reruns import Ablator
 from heedmap.runs.model import ModelOptions, load_model
-from tests.measurements.samples import ask
+from tests.explain.samples import ask
 from tests.why.findings import find, finding_of
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from heedmap.measurements.why import sentences
-from heedmap.measurements.why.answer_words import answer_words
-from heedmap.measurements.why.verdicts import VERDICTS, judge
-from tests.measurements.samples import ask
+from heedmap.explain.why import sentences
+from heedmap.explain.why.answer_words import answer_words
+from heedmap.explain.why.verdicts import VERDICTS, judge
+from tests.explain.samples import ask
 from tests.why.findings import find, finding_of
 
 

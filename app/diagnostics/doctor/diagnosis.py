@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from heedmap.cpu.numpy_backend import NumpyBackend
 from heedmap.diagnostics.doctor.facts import fact_tables, gather_facts
 from heedmap.diagnostics.doctor.twin import (
     Subject,
@@ -24,6 +23,7 @@ from heedmap.model.matrix import Precision
 from heedmap.naming import setting
 from heedmap.ops.protocol import Backend
 from heedmap.progress import SILENT, Reporter
+from heedmap.reference.backend import NumpyBackend
 from heedmap.runs.opening import open_files
 from heedmap.text.table import Table
 

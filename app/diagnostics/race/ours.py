@@ -11,9 +11,9 @@ from heedmap.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
 from heedmap.diagnostics.race.result import Workload
 from heedmap.engine.experiments import Base, score_prompts
 from heedmap.errors import Check
-from heedmap.measurements.steering import Steer
-from heedmap.measurements.why.finding import Finding
-from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.explain.steering import Steer
+from heedmap.explain.why.finding import Finding
+from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
 from heedmap.model.weights import count_weights
 from heedmap.progress import Reporter
 from heedmap.runs.answering import last, stream_answer

@@ -11,8 +11,8 @@ from heedmap.diagnostics.tax.results import PrecisionTax, PromptTax, QuestionKin
 from heedmap.engine.engine import common_prefix
 from heedmap.engine.generation import generate
 from heedmap.errors import Check
-from heedmap.measurements.statistics import spearman
-from heedmap.measurements.steering import Steer
+from heedmap.explain.statistics import spearman
+from heedmap.explain.steering import Steer
 from heedmap.model.matrix import PRECISIONS
 from heedmap.ops.batch import Batch, Branch
 from heedmap.progress import SILENT, Reporter

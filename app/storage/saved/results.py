@@ -5,7 +5,7 @@ from typing import Any, Literal
 import msgspec
 
 from heedmap.errors import InputError
-from heedmap.measurements.catalogue import CATALOGUE
+from heedmap.explain.catalogue import CATALOGUE
 from heedmap.progress import Reporter
 from heedmap.runs.results import Steering
 from heedmap.runs.run import Run

@@ -5,13 +5,13 @@ from dataclasses import replace
 from PySide6.QtGui import QShowEvent
 
 from heedmap.attention.maps import Target
+from heedmap.explain.circuits.patching import Patch, Patches, PatchGrid, newest_patch
+from heedmap.explain.circuits.patching_report import margins_sentence, patch_sentence
 from heedmap.figures import of_patching
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.grid import Grid
 from heedmap.figures.text import drawable
 from heedmap.figures.view import PageName
-from heedmap.measurements.circuits.patching import Patch, Patches, PatchGrid, newest_patch
-from heedmap.measurements.circuits.patching_report import margins_sentence, patch_sentence
 from heedmap.runs.comparison import Comparison
 from heedmap.ui.compare.empty_state import present_comparison
 from heedmap.ui.panels import empty_states

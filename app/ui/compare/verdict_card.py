@@ -1,8 +1,8 @@
 """What Compare opens with: the verdict in words, and each change's part in it."""
 
+from heedmap.explain.comparison_verdict import ComparisonVerdict
 from heedmap.figures.of_comparison import culprit_bars
 from heedmap.figures.text import drawable
-from heedmap.measurements.comparison_verdict import ComparisonVerdict
 from heedmap.ui.compare.empty_state import present_comparison, why_no_comparison
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.widgets.bar_list import BarList

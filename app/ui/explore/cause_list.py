@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from heedmap.explain.why.decisions import Link
+from heedmap.explain.why.finding import Finding
 from heedmap.figures.of_finding import cause_bars, link_bars
-from heedmap.measurements.why.decisions import Link
-from heedmap.measurements.why.finding import Finding
 from heedmap.text.conversation import Span
 from heedmap.ui.widgets.bar_list import BarList
 from heedmap.ui.window_state import WindowState

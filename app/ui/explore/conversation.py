@@ -5,9 +5,9 @@ from typing import Any
 
 from PySide6.QtGui import QResizeEvent, QTextCursor
 
+from heedmap.explain.why.answer_words import answer_words
 from heedmap.figures.of_conversation import answer_heading
 from heedmap.figures.text import drawable
-from heedmap.measurements.why.answer_words import answer_words
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Span
 from heedmap.ui.explore.answer_editor import AnswerEditor

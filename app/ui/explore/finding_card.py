@@ -6,12 +6,12 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
-from heedmap.measurements.what_if import AnswerAfresh
-from heedmap.measurements.why import sentences
-from heedmap.measurements.why.decisions import Link
-from heedmap.measurements.why.finding import Finding
-from heedmap.measurements.why.margin import as_rival
-from heedmap.measurements.why.question import WhyQuestion
+from heedmap.explain.what_if import AnswerAfresh
+from heedmap.explain.why import sentences
+from heedmap.explain.why.decisions import Link
+from heedmap.explain.why.finding import Finding
+from heedmap.explain.why.margin import as_rival
+from heedmap.explain.why.question import WhyQuestion
 from heedmap.runs.removals import Parts
 from heedmap.text.conversation import Spans
 from heedmap.text.wording import counted

@@ -4,8 +4,8 @@ from PySide6.QtCore import QEvent, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QEnterEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
+from heedmap.explain.instructions import Instruction, Instructions
 from heedmap.figures.text import drawable
-from heedmap.measurements.instructions import Instruction, Instructions
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Span
 from heedmap.text.wording import shorten

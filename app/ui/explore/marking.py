@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from heedmap.explain.what_if import WHAT_IFS
+from heedmap.explain.why.answer_words import AnswerWord
+from heedmap.explain.why.decisions import Link
 from heedmap.figures import of_steering
 from heedmap.figures.of_comparison import change_tints, parting_tints
 from heedmap.figures.of_finding import Attributions, attributions_along, attributions_of
 from heedmap.figures.prose import Tint
-from heedmap.measurements.what_if import WHAT_IFS
-from heedmap.measurements.why.answer_words import AnswerWord
-from heedmap.measurements.why.decisions import Link
 from heedmap.text.conversation import Span
 from heedmap.text.wording import quoted
 from heedmap.ui.explore.answer_editor import AnswerEditor

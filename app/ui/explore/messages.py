@@ -6,8 +6,8 @@ from functools import partial
 from PySide6.QtCore import QObject, QPoint, Qt, Signal, SignalInstance
 from PySide6.QtGui import QTextCursor
 
+from heedmap.explain.steering import SteerPhrase
 from heedmap.figures.of_conversation import message_heading
-from heedmap.measurements.steering import SteerPhrase
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation, Span
 from heedmap.text.wording import label, shorten

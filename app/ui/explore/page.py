@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, QPoint, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QMenu, QStackedWidget
 
-from heedmap.measurements.why import sentences
+from heedmap.explain.why import sentences
 from heedmap.ui import drops
 from heedmap.ui.commands import Commands
 from heedmap.ui.explore.conversation_card import ConversationCard

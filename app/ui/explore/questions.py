@@ -2,12 +2,12 @@
 
 import math
 
+from heedmap.explain.why.answer_words import answer_words, subjects_of
+from heedmap.explain.why.finding import Finding
+from heedmap.explain.why.question import WhyQuestion
+from heedmap.explain.why.result import RunnerUp
+from heedmap.explain.why.sentences import END_OF_ANSWER
 from heedmap.figures.text import drawable
-from heedmap.measurements.why.answer_words import answer_words, subjects_of
-from heedmap.measurements.why.finding import Finding
-from heedmap.measurements.why.question import WhyQuestion
-from heedmap.measurements.why.result import RunnerUp
-from heedmap.measurements.why.sentences import END_OF_ANSWER
 from heedmap.runs.run import Run
 from heedmap.text.wording import label, quoted, short_chance, shorten
 

@@ -1,8 +1,8 @@
 """The newest answer that was written afresh after a change, marked from where it parts."""
 
+from heedmap.explain.what_if import WHAT_IFS, WhatIf
 from heedmap.figures.of_comparison import parting_tints
 from heedmap.figures.text import drawable
-from heedmap.measurements.what_if import WHAT_IFS, WhatIf
 from heedmap.text.conversation import Conversation
 from heedmap.ui.explore.shares import trimmed
 from heedmap.ui.panels.panel import Panel

@@ -7,8 +7,8 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from heedmap.explain.why import sentences
 from heedmap.figures.text import drawable
-from heedmap.measurements.why import sentences
 from heedmap.ui.explore.cause_list import CauseList
 from heedmap.ui.explore.finding_card import why_no_finding
 from heedmap.ui.explore.instructions import InstructionsReport

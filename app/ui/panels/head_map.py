@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from heedmap.attention.maps import AttentionPlane
+from heedmap.explain.circuits.mattered import WeighAttention
 from heedmap.figures import of_attention
 from heedmap.figures.axis import Axis
 from heedmap.figures.grid import Grid
 from heedmap.figures.view import View
-from heedmap.measurements.circuits.mattered import WeighAttention
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.widgets.controls import boxed, column
 from heedmap.ui.widgets.grid_view import GridView

@@ -3,10 +3,10 @@
 from PySide6.QtGui import QHideEvent
 
 from heedmap.attention.maps import Target
+from heedmap.explain.circuits.mattered import WeighAttention
 from heedmap.figures.of_attention import gradient_of
 from heedmap.figures.text import drawable
 from heedmap.figures.view import PageName
-from heedmap.measurements.circuits.mattered import WeighAttention
 from heedmap.ui.panels import empty_states
 from heedmap.ui.panels.atlas import AtlasPanel
 from heedmap.ui.panels.head_map import MapPanel

@@ -3,9 +3,9 @@
 from PySide6.QtGui import QHideEvent, QResizeEvent
 
 from heedmap.attention.cell import Cell
+from heedmap.explain.circuits.inspection import InspectCell
 from heedmap.figures.of_cell import cell_bands, chosen_cell
 from heedmap.figures.page import Page
-from heedmap.measurements.circuits.inspection import InspectCell
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, row
 from heedmap.ui.widgets.figure_view import FigureView

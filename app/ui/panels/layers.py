@@ -6,13 +6,13 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QHideEvent
 
 from heedmap.attention.maps import Target
+from heedmap.explain.circuits.direct import SplitMargin
+from heedmap.explain.circuits.question import subject
+from heedmap.explain.lens import LENS
 from heedmap.figures import of_layers
 from heedmap.figures.text import drawable
 from heedmap.figures.view import PageName
 from heedmap.figures.waterfall import Waterfall
-from heedmap.measurements.circuits.direct import SplitMargin
-from heedmap.measurements.circuits.question import subject
-from heedmap.measurements.lens import LENS
 from heedmap.ui.panels import empty_states
 from heedmap.ui.panels.lens import LensPanel
 from heedmap.ui.panels.panel import Panel

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from PySide6.QtGui import QHideEvent, QShowEvent
 
+from heedmap.explain.lens import LENS, by_layer
 from heedmap.figures import of_layers
 from heedmap.figures.text import drawable
 from heedmap.figures.view import PageName
-from heedmap.measurements.lens import LENS, by_layer
 from heedmap.text.wording import chance
 from heedmap.text.wording import label as as_label
 from heedmap.ui.panels import empty_states

@@ -2,11 +2,11 @@
 
 from PySide6.QtWidgets import QFrame, QLineEdit
 
+from heedmap.explain.ranking import Ranking, explain
+from heedmap.explain.steering import SteerPhrase
+from heedmap.explain.what_if import AnswerAfresh
 from heedmap.figures.of_steering import ranking_bars
 from heedmap.figures.text import drawable
-from heedmap.measurements.ranking import Ranking, explain
-from heedmap.measurements.steering import SteerPhrase
-from heedmap.measurements.what_if import AnswerAfresh
 from heedmap.runs.results import Method, Removal
 from heedmap.text.wording import label as as_label
 from heedmap.text.wording import nats, shorten

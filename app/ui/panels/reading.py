@@ -8,11 +8,11 @@ from PySide6.QtGui import QResizeEvent
 from heedmap.attention.gradient import AttentionGradient
 from heedmap.attention.maps import weighed_rows
 from heedmap.errors import never_cancel
+from heedmap.explain.heads import HEADS, ROLES, badges
 from heedmap.figures import of_attention
 from heedmap.figures.bars import ROW_HEIGHT
 from heedmap.figures.of_attention import token_in_word, token_label
 from heedmap.figures.text import drawable
-from heedmap.measurements.heads import HEADS, ROLES, badges
 from heedmap.model.config import Head
 from heedmap.text.wording import label as as_label
 from heedmap.text.wording import nats, percent, shorten, signed

@@ -2,11 +2,11 @@
 
 import math
 
+from heedmap.explain.deep import SteerDeep
+from heedmap.explain.ranking import Ranked
 from heedmap.figures import of_steering
 from heedmap.figures.of_attention import token_label
 from heedmap.figures.text import drawable
-from heedmap.measurements.deep import SteerDeep
-from heedmap.measurements.ranking import Ranked
 from heedmap.text.wording import chance, nats
 from heedmap.ui.panels import empty_states
 from heedmap.ui.panels.panel import Panel

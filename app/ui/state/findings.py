@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from heedmap.measurements.instructions import InstructionsQuestion
-from heedmap.measurements.why.answer_words import AnswerWord
-from heedmap.measurements.why.finding import Finding
-from heedmap.measurements.why.question import USUAL_CHECKS, WhyQuestion
-from heedmap.measurements.why.result import Why
+from heedmap.explain.instructions import InstructionsQuestion
+from heedmap.explain.why.answer_words import AnswerWord
+from heedmap.explain.why.finding import Finding
+from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.explain.why.result import Why
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.run import Run
 from heedmap.ui.state.selection import Selection

@@ -3,7 +3,7 @@
 import numpy as np
 
 from heedmap.attention.maps import Target
-from heedmap.measurements.why import sentences
+from heedmap.explain.why import sentences
 from heedmap.runs.removals import tokens_of
 from heedmap.runs.run import Run
 from heedmap.ui.state.findings import Findings

@@ -4,7 +4,7 @@ import math
 
 from psygnal import Signal
 
-from heedmap.measurements.ranking import Ranking, rank
+from heedmap.explain.ranking import Ranking, rank
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation
 from heedmap.ui.state.plan import Answer, AnswerKey

@@ -8,8 +8,8 @@ from typing import Any
 from psygnal import Signal
 
 from heedmap.errors import HeedmapError
-from heedmap.measurements.heads import ROLES
-from heedmap.measurements.steering import Steer
+from heedmap.explain.heads import ROLES
+from heedmap.explain.steering import Steer
 from heedmap.runs.answering import estimate_reading, stream_answer
 from heedmap.runs.comparison import Comparison, compare, estimate_comparing
 from heedmap.runs.measurement import Measurement

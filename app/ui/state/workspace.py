@@ -10,9 +10,9 @@ from psygnal import Signal
 
 from heedmap.attention.maps import Target
 from heedmap.engine.sampling import Sampling
-from heedmap.measurements.heads import ROLES
-from heedmap.measurements.steering import Steer
-from heedmap.measurements.what_if import AnswerAfresh
+from heedmap.explain.heads import ROLES
+from heedmap.explain.steering import Steer
+from heedmap.explain.what_if import AnswerAfresh
 from heedmap.model.config import Head
 from heedmap.runs.comparison import Comparison
 from heedmap.runs.measurement import Measurement

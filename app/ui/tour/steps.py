@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
+from heedmap.explain.why.sentences import explanation
 from heedmap.figures.of_attention import token_label
-from heedmap.measurements.why.sentences import explanation
 from heedmap.runs.run import Run
 from heedmap.text.wording import chance, quoted
 from heedmap.text.words import find_words

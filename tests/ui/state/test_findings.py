@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from heedmap.explain.heads import ROLES
+from heedmap.explain.steering import Steer
+from heedmap.explain.why.question import WhyQuestion
 from heedmap.figures.view import View
-from heedmap.measurements.heads import ROLES
-from heedmap.measurements.steering import Steer
-from heedmap.measurements.why.question import WhyQuestion
 from heedmap.runs.answering import answer
 from heedmap.runs.run import Request, Timing
 from heedmap.text.conversation import Conversation, Span

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from heedmap.measurements.heads import HEADS, ROLES
-from heedmap.measurements.lens import LENS
+from heedmap.explain.heads import HEADS, ROLES
+from heedmap.explain.lens import LENS
 from heedmap.runs.answering import answer, last
 from heedmap.runs.model import ModelOptions
 from heedmap.runs.run import Request

@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from heedmap.attention.maps import Target
-from heedmap.measurements.deep import SteerDeep
-from heedmap.measurements.heads import HEADS, ROLES
-from heedmap.measurements.lens import LENS
-from heedmap.measurements.steering import Steer, SteerPhrase
-from heedmap.measurements.what_if import WHAT_IFS, AnswerAfresh
+from heedmap.explain.deep import SteerDeep
+from heedmap.explain.heads import HEADS, ROLES
+from heedmap.explain.lens import LENS
+from heedmap.explain.steering import Steer, SteerPhrase
+from heedmap.explain.what_if import WHAT_IFS, AnswerAfresh
 from heedmap.runs.answering import answer, last
 from heedmap.runs.run import Request
 from heedmap.text.conversation import Conversation, Message, Span

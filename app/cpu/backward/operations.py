@@ -1,0 +1,285 @@
+"""The operations of a backward pass, as steps of a plan. Their results exist once it has run."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu import layout, steps
+from heedmap.cpu.backward.memory import Lender, Loan
+from heedmap.cpu.backward.parameters import TrainedPanels, TrainedVectors, sum_rows
+from heedmap.cpu.backward.tables import JobArrays
+from heedmap.cpu.plan import CompiledPlan
+from heedmap.cpu.state import CompiledState
+from heedmap.cpu.weights import NormVectors, Panels
+from heedmap.ops.gradients import normed_columns
+from heedmap.ops.job_shape import JobShape
+
+_LOGITS_AT_ONCE = 1 << 23
+_FORMULAS = {"loss": layout.LOSS, "margin": layout.MARGIN, "expectation": layout.EXPECTATION}
+
+
+class CompiledGradientOps:
+    def __init__(
+        self, state: CompiledState, shape: JobShape, arrays: JobArrays, lender: Lender
+    ) -> None:
+        self.plan = CompiledPlan(state.threads)
+        self._config = state.config
+        self._rotations = state.rotations
+        self._shape = shape
+        self._arrays = arrays
+        self._new = lender.lend
+
+    def embed(self, embedding: Panels, positions: Panels | None, scale: float) -> Loan:
+        result = self._new(self._shape.rows, embedding.inputs)
+        steps.look_up(self.plan, self._arrays.ids, embedding, result.values, scale)
+        if positions:
+            placed = self._new(*result.values.shape)
+            steps.look_up(self.plan, self._arrays.positions, positions, placed.values)
+            steps.add(self.plan, placed.values, result.values)
+        return result
+
+    def embed_backward(
+        self, d: Loan, embedding: Panels, positions: Panels | None, scale: float
+    ) -> None:
+        arrays = self._arrays
+        for table, ids, factor in (embedding, arrays.ids, scale), (positions, arrays.positions, 1):
+            if table:
+                assert isinstance(table, TrainedPanels)
+                table.add_looked_up(self.plan, ids, d.values, factor)
+
+    def resume(self) -> Loan:
+        return Loan(self._arrays.residual)
+
+    def add(self, first: Loan, second: Loan) -> Loan:
+        result = self._copy(first)
+        steps.add(self.plan, second.values, result.values)
+        return result
+
+    def norm(self, rows: Loan, norm: NormVectors) -> Loan:
+        result = self._new(*rows.values.shape)
+        self._norm(rows.values, norm, result.values)
+        return result
+
+    def norm_backward(self, d: Loan, rows: Loan, norm: NormVectors, plus: Loan | None) -> Loan:
+        result = self._new(*d.values.shape)
+        self._norm_backward(d.values, rows.values, norm, result.values)
+        if plus:
+            steps.add(self.plan, plus.values, result.values)
+        return result
+
+    def linear(self, rows: Loan, linear: Panels) -> Loan:
+        return self._linear(rows.values, linear)
+
+    def linear_backward(self, d: Loan, rows: Loan | None, linear: Panels) -> Loan:
+        result = self._new(len(d.values), linear.inputs)
+        self._linear_backward(d, rows.values if rows else None, linear, result.values)
+        return result
+
+    def norm_heads(self, qkv: Loan, norms: tuple[NormVectors, NormVectors]) -> Loan:
+        result = self._copy(qkv)
+        for own, norm in zip(normed_columns(self._config), norms, strict=True):
+            self._norm(qkv.values[:, own], norm, result.values[:, own])
+        return result
+
+    def norm_heads_backward(
+        self, d: Loan, qkv: Loan, norms: tuple[NormVectors, NormVectors]
+    ) -> Loan:
+        result = self._copy(d)
+        for own, norm in zip(normed_columns(self._config), norms, strict=True):
+            self._norm_backward(d.values[:, own], qkv.values[:, own], norm, result.values[:, own])
+        return result
+
+    def rotate(self, qkv: Loan, layer: int) -> None:
+        self._rotate(qkv.values, layer, direction=1)
+
+    def rotate_backward(self, d: Loan, layer: int) -> None:
+        self._rotate(d.values, layer, direction=-1)
+
+    def attend(self, qkv: Loan, layer: int) -> tuple[Loan, Loan]:
+        config, rows = self._config, len(qkv.values)
+        mixed, log_sums = self._new(rows, config.query_width), self._new(rows, config.heads)
+        arrays = {"qkv": qkv.values, "mixed": mixed.values, "log_sums": log_sums.values}
+        self._attention("attend_sequences", layer, rows, config.heads, arrays)
+        return mixed, log_sums
+
+    def attend_backward(self, d: Loan, qkv: Loan, mixed: Loan, log_sums: Loan, layer: int) -> Loan:
+        config, shape, rows = self._config, self._shape, len(d.values)
+        result, means = self._new(rows, config.qkv_width), self._new(rows, config.heads)
+        shared = {
+            "qkv": qkv.values,
+            "log_sums": log_sums.values,
+            "saved_sequences": shape.sequences,
+            "score_share": 0.25 if shape.rules else 1,
+            "d_mixed": d.values,
+            "means": means.values,
+            "d_qkv": result.values,
+        }
+        for_queries = shared | {"mixed": mixed.values}
+        for_keys = shared | {"value_share": 0.5 if shape.rules else 1}
+        self._attention("attend_backward_queries", layer, rows, config.heads, for_queries)
+        self._attention("attend_backward_keys", layer, rows, config.key_heads, for_keys)
+        return result
+
+    def knock_out(self, mixed: Loan, layer: int) -> None:
+        by_head = mixed.values.reshape(len(mixed.values), self._config.heads, -1)
+        for off_layer, head in self._shape.heads_off:
+            if off_layer == layer:
+                self.plan.add_host_work(partial(by_head[:, head].fill, 0))
+
+    def activate(self, wide: Loan) -> Loan:
+        result = self._new(len(wide.values), self._config.feed_width)
+        self._by_rows("activate_rows", result.values, **self._activation(wide))
+        return result
+
+    def activate_backward(self, d: Loan, wide: Loan) -> Loan:
+        result = self._new(len(d.values), wide.values.shape[1])
+        saved = {"saved_rows": len(wide.values), "rules": self._shape.rules, "d": d.values}
+        self._by_rows("activate_backward", result.values, **self._activation(wide), **saved)
+        return result
+
+    def pick(self, rows: Loan) -> Loan:
+        return self._gather(rows, self._arrays.targets.picks)
+
+    def pick_backward(self, d: Loan) -> Loan:
+        return self._gather(d, self._arrays.targets.gradient_sources)
+
+    def score(self, normed: Loan, head: Panels) -> None:
+        for part in self._target_parts():
+            self._score_part(normed, head, part)
+
+    def score_and_backward(self, normed: Loan, head: Panels, table: Panels) -> Loan:
+        result = self._new(*normed.values.shape)
+        for part in self._target_parts():
+            self._linear_backward(
+                self._score_part(normed, head, part),
+                normed.values[part],
+                table,
+                result.values[part],
+            )
+        return result
+
+    def _by_rows(self, kernel: str, result: Floats, **arguments: Any) -> None:
+        rows = len(result)
+        self.plan.add(kernel, steps.row_tasks(rows), rows=rows, result=result, **arguments)
+
+    def _gather(self, rows: Loan, picks: Ints) -> Loan:
+        width = rows.values.shape[1]
+        result = self._new(len(picks), width)
+        self._by_rows("gather", result.values, source=rows.values, picks=picks, width=width)
+        return result
+
+    def _copy(self, rows: Loan) -> Loan:
+        return self._gather(rows, self._arrays.each_row[: len(rows.values)])
+
+    def _norm(self, source: Floats, norm: NormVectors, result: Floats) -> None:
+        self._by_rows("norm_parts", result, bias=norm.bias, **self._parts(source, norm))
+
+    def _norm_backward(self, d: Floats, source: Floats, norm: NormVectors, result: Floats) -> None:
+        width = len(norm.gain)
+        terms = self._new(steps.row_tasks(len(d)), 2 * width)
+        saved = self._parts(source, norm) | {"saved_rows": len(source), "rules": self._shape.rules}
+        self._by_rows("norm_parts_backward", result, d=d, terms=terms.values, **saved)
+        if self._shape.learning:
+            assert isinstance(norm, TrainedVectors)
+            sum_rows(self.plan, terms.values[:, :width], norm.gradient.gain)
+            if self._config.norm == "layer":
+                sum_rows(self.plan, terms.values[:, width:], norm.gradient.bias)
+
+    def _parts(self, source: Floats, norm: NormVectors) -> dict[str, Any]:
+        """What both of a norm's kernels are told. `source` may be some columns of a matrix."""
+        return {
+            "source": source,
+            "stride": source.strides[0] // source.itemsize,
+            "parts": source.shape[1] // len(norm.gain),
+            "width": len(norm.gain),
+            "centred": self._config.norm == "layer",
+            "epsilon": self._config.epsilon,
+            "gain": norm.gain,
+        }
+
+    def _linear(self, rows: Floats, linear: Panels) -> Loan:
+        result = self._new(len(rows), linear.halves * linear.outputs)
+        for half, columns in enumerate(_halves(result, linear)):
+            steps.project(self.plan, rows, linear, columns, half=half)
+        return result
+
+    def _linear_backward(
+        self, d: Loan, rows: Floats | None, linear: Panels, result: Floats
+    ) -> None:
+        for half, columns in enumerate(_halves(d, linear)):
+            if self._shape.learning:
+                assert rows is not None and isinstance(linear, TrainedPanels)
+                linear.add_product(self.plan, columns, rows, half)
+            steps.project_back(self.plan, columns, linear, result, half)
+
+    def _rotate(self, qkv: Floats, layer: int, direction: int) -> None:
+        config, rope = self._config, self._config.attention[layer].rope
+        assert rope
+        self.plan.add(
+            "rotate",
+            steps.row_tasks(len(qkv)),
+            qkv=qkv,
+            rows=len(qkv),
+            stride=config.qkv_width,
+            heads=config.heads + config.key_heads,
+            size=config.head_size,
+            length=self._shape.length,
+            pairs=rope.size // 2,
+            rotations=self._rotations[rope],
+            direction=direction,
+        )
+
+    def _attention(
+        self, kernel: str, layer: int, rows: int, heads: int, arguments: dict[str, Any]
+    ) -> None:
+        """All of these heads, in all sequences, as one step."""
+        config, length = self._config, self._shape.length
+        attention = config.attention[layer]
+        window = min(attention.window or length, length)
+        self.plan.threads.reserve(layout.attention_scratch(config.head_size))
+        self.plan.add(
+            kernel,
+            rows // length * -(-length // layout.LANES) * heads,
+            2 * rows * window * config.query_width,
+            length=length,
+            heads=config.heads,
+            key_heads=config.key_heads,
+            size=config.head_size,
+            scale=attention.scale,
+            window=window,
+            **arguments,
+        )
+
+    def _activation(self, wide: Loan) -> dict[str, Any]:
+        config = self._config
+        kind = {"activation": layout.ACTIVATIONS[config.activation], "gated": config.gated}
+        return {"wide": wide.values, "width": config.feed_width, **kind}
+
+    def _target_parts(self) -> Iterator[slice]:
+        step = max(1, _LOGITS_AT_ONCE // self._config.vocabulary)
+        return (slice(start, start + step) for start in range(0, self._shape.targets, step))
+
+    def _score_part(self, normed: Loan, head: Panels, part: slice) -> Loan:
+        """The gradient of these rows' logits."""
+        logits, targets = self._linear(normed.values[part], head), self._arrays.targets
+        assert self._shape.formula
+        self.plan.add(
+            "score_backward",
+            steps.row_tasks(len(logits.values)),
+            logits=logits.values,
+            rows=len(logits.values),
+            vocabulary=head.outputs,
+            formula=_FORMULAS[self._shape.formula],
+            tokens=targets.tokens[part],
+            rivals=targets.rivals[part],
+            weights=targets.weights[part],
+            barred=self._arrays.barred,
+            values=self._arrays.values[part],
+        )
+        return logits
+
+
+def _halves(product: Loan, linear: Panels) -> Floats:
+    """[half, row, output]: the columns of the gates and those of the ups, or else all."""
+    return product.values.reshape(-1, linear.halves, linear.outputs).swapaxes(0, 1)

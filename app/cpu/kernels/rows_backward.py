@@ -1,0 +1,230 @@
+"""The kernels of a backward pass that go row by row. A task is TASK_ROWS rows.
+
+A gradient may hold several copies of the saved rows, one below the other.
+"""
+
+import math
+
+from heedmap.cpu.kernels.attend import largest
+from heedmap.cpu.kernels.functions import exp, share_of, slope_of_share
+from heedmap.cpu.kernels.language import Pointer, function, kernel
+from heedmap.cpu.kernels.rows import normalise
+from heedmap.cpu.kernels.vectors import broadcast, load_some, store_some, sum_lanes
+from heedmap.cpu.layout import EXPECTATION, LANES, MARGIN, TASK_ROWS
+
+
+@function
+def _zero(place: Pointer[float], count: int) -> None:
+    for at in range(0, count, LANES):
+        store_some(place + at, count - at, 0)
+
+
+@kernel
+def gather(
+    task: int,
+    scratch: Pointer[float],
+    source: Pointer[float],  # [any number of rows, width]
+    picks: Pointer[int],  # [rows]: which of them, or −1 for zeros
+    rows: int,
+    width: int,
+    result: Pointer[float],
+) -> None:
+    for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
+        for at in range(0, width, LANES):
+            count = width - at if picks[row] >= 0 else 0
+            picked = load_some(source + picks[row] * width + at, count, 0)
+            store_some(result + row * width + at, width - at, picked)
+
+
+@kernel
+def norm_parts(
+    task: int,
+    scratch: Pointer[float],
+    source: Pointer[float],  # [rows, stride], whose rows begin with so many parts of `width`
+    rows: int,
+    stride: int,
+    parts: int,
+    width: int,
+    centred: bool,
+    epsilon: float,
+    gain: Pointer[float],
+    bias: Pointer[float],
+    result: Pointer[float],
+) -> None:
+    """A part is a whole row, or one head."""
+    for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
+        for part in range(parts):
+            at = row * stride + part * width
+            normalise(source + at, width, centred, epsilon, gain, bias, result + at)
+
+
+@kernel
+def norm_parts_backward(
+    task: int,
+    scratch: Pointer[float],
+    source: Pointer[float],
+    rows: int,
+    stride: int,
+    parts: int,
+    width: int,
+    centred: bool,
+    epsilon: float,
+    gain: Pointer[float],
+    saved_rows: int,
+    rules: bool,
+    d: Pointer[float],
+    terms: Pointer[float],  # [task, 2, width]: its share of the gain's and the bias's gradient
+    result: Pointer[float],
+) -> None:
+    """The divisor takes back what lies along the row, unless the relevance rule holds it fixed."""
+    terms += task * 2 * width
+    _zero(terms, 2 * width)
+    for index in range(task * TASK_ROWS * parts, min((task + 1) * TASK_ROWS, rows) * parts):
+        row, start = index // parts, index % parts * width
+        saved, own = source + row % saved_rows * stride + start, row * stride + start
+        mean = squares = level = along = broadcast(0)
+        if centred:
+            for at in range(0, width, LANES):
+                mean += load_some(saved + at, width - at, 0)
+            mean = broadcast(sum_lanes(mean) / width)
+        for at in range(0, width, LANES):
+            count = width - at
+            spread = load_some(saved + at, count, mean) - mean
+            d_standard = load_some(d + own + at, count, 0) * load_some(gain + at, count, 0)
+            squares += spread * spread
+            level += d_standard
+            along += d_standard * spread
+        factor = 1 / math.sqrt(sum_lanes(squares) / width + epsilon)
+        level = broadcast(sum_lanes(level) / width if centred else 0)
+        along = broadcast(0 if rules else sum_lanes(along) * factor / width)
+        for at in range(0, width, LANES):
+            count = width - at
+            standard = (load_some(saved + at, count, 0) - mean) * factor
+            d_own = load_some(d + own + at, count, 0)
+            d_standard = d_own * load_some(gain + at, count, 0)
+            store_some(result + own + at, count, (d_standard - level - along * standard) * factor)
+            store_some(terms + at, count, load_some(terms + at, count, 0) + d_own * standard)
+            store_some(terms + width + at, count, load_some(terms + width + at, count, 0) + d_own)
+
+
+@kernel
+def rotate(
+    task: int,
+    scratch: Pointer[float],
+    qkv: Pointer[float],  # [rows, stride], changed in place
+    rows: int,
+    stride: int,
+    heads: int,  # of queries and keys
+    size: int,
+    length: int,
+    pairs: int,
+    rotations: Pointer[float],  # [position, cos or sin, pair]
+    direction: float,  # 1, or −1 for the backward, which is the turn back
+) -> None:
+    for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
+        for at in range(0, pairs, LANES):
+            cosines, count = rotations + row % length * 2 * pairs + at, pairs - at
+            cos = load_some(cosines, count, 0)
+            sin = load_some(cosines + pairs, count, 0) * direction
+            for head in range(heads):
+                first = qkv + row * stride + head * size + at
+                x, y = load_some(first, count, 0), load_some(first + pairs, count, 0)
+                store_some(first, count, x * cos - y * sin)
+                store_some(first + pairs, count, y * cos + x * sin)
+
+
+@kernel
+def activate_rows(
+    task: int,
+    scratch: Pointer[float],
+    wide: Pointer[float],  # [rows, width]; if gated, a row holds its gates and then its ups
+    rows: int,
+    width: int,
+    activation: int,
+    gated: bool,
+    result: Pointer[float],
+) -> None:
+    for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
+        gates = wide + row * width * (1 + gated)
+        for at in range(0, width, LANES):
+            gate = load_some(gates + at, width - at, 0)
+            up = load_some(gates + width + at, width - at if gated else 0, 1)
+            store_some(
+                result + row * width + at, width - at, gate * share_of(gate, activation) * up
+            )
+
+
+@kernel
+def activate_backward(
+    task: int,
+    scratch: Pointer[float],
+    wide: Pointer[float],
+    rows: int,
+    width: int,
+    activation: int,
+    gated: bool,
+    saved_rows: int,
+    rules: bool,
+    d: Pointer[float],
+    result: Pointer[float],  # as `wide`
+) -> None:
+    """The relevance rules give f the slope f(x) / x, and each factor of a product half."""
+    for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
+        gates = wide + row % saved_rows * width * (1 + gated)
+        d_gates = result + row * width * (1 + gated)
+        for at in range(0, width, LANES):
+            count = width - at
+            gate = load_some(gates + at, count, 0)
+            d_own = load_some(d + row * width + at, count, 0) * (0.5 if gated and rules else 1.0)
+            share = share_of(gate, activation)
+            slope = share if rules else share + gate * slope_of_share(gate, share, activation)
+            if gated:
+                store_some(d_gates + width + at, count, d_own * gate * share)
+                slope *= load_some(gates + width + at, count, 0)
+            store_some(d_gates + at, count, d_own * slope)
+
+
+@kernel
+def score_backward(
+    task: int,
+    scratch: Pointer[float],
+    logits: Pointer[float],  # [rows, vocabulary], which become their own gradient
+    rows: int,
+    vocabulary: int,
+    formula: int,
+    tokens: Pointer[int],
+    rivals: Pointer[int],  # −1 for none
+    weights: Pointer[float],  # of each row's gradient
+    barred: Pointer[float],  # [vocabulary]: −∞ for a token outside an expectation, else 0
+    values: Pointer[float],
+) -> None:
+    """With L the logarithm of a sum of exponentials, whose gradient is the softmax:
+
+    loss = L(all) − target, margin = target − L(the others) or target − rival, expectation = L.
+    """
+    for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
+        own, token, rival = logits + row * vocabulary, tokens[row], rivals[row]
+        chosen = 0 if formula == EXPECTATION else own[token]
+        sign = -1 if formula == MARGIN else 1
+        if rival >= 0:
+            values[row] = chosen - own[rival]
+            _zero(own, vocabulary)
+            own[rival] = -weights[row]
+            own[token] += weights[row]
+            continue
+        if formula == MARGIN:
+            own[token] = -math.inf
+        elif formula == EXPECTATION:
+            for at in range(vocabulary):
+                own[at] += barred[at]
+        peak, total = largest(own, vocabulary), broadcast(0)
+        for at in range(0, vocabulary, LANES):
+            powers = exp(load_some(own + at, vocabulary - at, -math.inf) - peak)
+            store_some(own + at, vocabulary - at, powers)
+            total += powers
+        values[row] = sign * (peak - chosen + math.log(sum_lanes(total)))
+        factor = sign * weights[row] / sum_lanes(total)
+        for at in range(0, vocabulary, LANES):
+            store_some(own + at, vocabulary - at, load_some(own + at, vocabulary - at, 0) * factor)
+        if formula != EXPECTATION:
+            own[token] -= sign * weights[row]

@@ -1,0 +1,41 @@
+"""The sizes and codes on which the kernels and their host agree."""
+
+from heedmap.cpu.target import host_target
+from heedmap.model.config import TOKEN_LIMIT
+from heedmap.model.matrix import BLOCK
+
+LANES = host_target().lanes
+"""Floats in a vector, and so the outputs that lie abreast in a panel of weights."""
+
+SCALE_BLOCK = BLOCK  # inputs that share a scale in q8 and q4
+GROUP = 8  # inputs that are unpacked together: they fill a word in q4
+TILE_ROWS = 6  # rows whose sums stay in registers
+BLOCK_ROWS = 32 * TILE_ROWS  # most rows of a product in one task
+BLOCK_INPUTS = 768  # of a panel that are unpacked at a time, to stay in the second-level cache
+BLOCK_QUERIES = 4 * TILE_ROWS  # most rows of attention in one task
+TASK_ROWS = 16  # in one task of a kernel that goes row by row
+BLOCK_POSITIONS = 8 * TILE_ROWS  # that whole sequences' attention meets at a time
+BLOCK_TERMS = 128  # rows of a batch that a weight's gradient sums at a time
+TASK_COLUMNS = 32  # of a table's gradient in one task
+TASK_NUMBERS = 8192  # in one task of a kernel that goes number by number
+
+F32, F16, BF16, Q8, Q4 = range(5)
+STORE, ADD, SWIGLU, GEGLU, GELU, GELU_EXACT = range(6)  # what a product does with its sums
+ACTIVATIONS = {"swiglu": SWIGLU, "geglu": GEGLU, "gelu": GELU, "gelu_exact": GELU_EXACT}
+LOSS, MARGIN, EXPECTATION = range(3)
+
+# A step of a plan is this many 8-byte words: its kernel's address, its tasks, its arguments.
+STEP_WORDS = 24
+# A step's two counters have a cache line to themselves.
+COUNTER_WORDS = 8
+
+SCRATCH_FLOATS = max(
+    LANES * (2 * BLOCK_ROWS + BLOCK_INPUTS + LANES),  # sums, and unpacked weights
+    BLOCK_QUERIES * (TOKEN_LIMIT + 3 * LANES),  # sums, and scores
+)
+"""What each thread needs for any one task."""
+
+
+def attention_scratch(head_size: int) -> int:
+    """What each thread needs in kernels/attend_backward.py, which grows with a head."""
+    return LANES * (LANES + 2 * BLOCK_POSITIONS + 4 * (head_size + 8))

@@ -1,0 +1,210 @@
+"""The operations of a pass, as steps of a plan. Their results exist once the plan has run."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from heedmap.arrays import Floats, Ints
+from heedmap.cpu import layout, steps
+from heedmap.cpu.memory import floats
+from heedmap.cpu.plan import CompiledPlan
+from heedmap.cpu.scoring import CompiledScoring
+from heedmap.cpu.state import CompiledState
+from heedmap.cpu.weights import NormVectors, Panels
+from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs
+from heedmap.ops.sites import Site, overwrite
+
+_UNUSED = np.zeros(1, np.float32)
+
+
+class CompiledOps:
+    """Every layer uses the same few arrays, one for each kind of result."""
+
+    def __init__(self, state: CompiledState, batch: Batch) -> None:
+        self.plan = CompiledPlan(state.threads)
+        self._state = state
+        self._config = config = state.config
+        self._batch = batch
+        rows = batch.rows
+        self._each_row = np.arange(rows, dtype=np.int64)
+        self._tokens = np.empty(rows, np.int64)
+        self._positions = np.empty(rows, np.int64)
+        self._blocks, self._hidden = _attention_tables(batch)
+
+        reference = np.empty((0, config.width)) if batch.reference is None else batch.reference
+        self._residual = floats(rows + len(reference), config.width)
+        self._residual[rows:] = reference
+        self._normed, self._output = floats(rows, config.width), floats(rows, config.width)
+        self._mixed = floats(rows, config.query_width)
+        self._feed = floats(rows, config.feed_width)
+        # A step's are few, and go to the host all at once.
+        self._keeps_qkv = batch.is_step or (batch.store and not batch.take_qkv)
+        self._layers = range(config.layers) if batch.layers is None else batch.layers
+        self._qkv = floats(len(self._layers) if self._keeps_qkv else 1, rows, config.qkv_width)
+        self._projected = 0
+        # An odd number of cache lines apart, columns do not evict each other.
+        self._own_keys = floats(config.key_width, 0 if batch.store else 16 * (rows // 16 | 1) + 32)
+        self._weights = floats(len(self._layers), config.heads, state.room if batch.is_step else 0)
+        self._scoring = CompiledScoring(config, batch) if batch.targets else None
+        self._sites: dict[Site, list[Floats]] = {site: [] for site in batch.reads}
+        self.take(batch)
+
+    def take(self, batch: Batch) -> None:
+        """Lets the plan serve this batch, which may differ in its tokens and their position."""
+        config = self._config
+        if batch is not self._batch:
+            self._batch, self._blocks[:] = batch, _attention_tables(batch)[0]
+        tokens = np.where(batch.tokens == LAST_CHOICE, self._state.last_choice, batch.tokens)
+        self._tokens[:], self._positions[:] = tokens, batch.positions
+        # The kernels check no index.
+        ids = (*tokens.tolist(), *batch.targets, *batch.rivals)
+        if not 0 <= min(ids) <= max(ids) < config.vocabulary:
+            raise IndexError("A token is outside the vocabulary.")
+        if (
+            self._layers
+            and max(b.shared + len(b.tokens) for b in batch.branches) > config.token_limit
+        ):
+            raise IndexError("A position is past the model's limit.")
+
+    def embed(self, embedding: Panels, positions: Panels | None) -> Floats:
+        residual = self._residual[: self._batch.rows]
+        steps.look_up(self.plan, self._tokens, embedding, residual, self._config.embedding_scale)
+        if positions:
+            self.add(steps.look_up(self.plan, self._positions, positions, self._output), residual)
+        return residual
+
+    def resume(self) -> Floats:
+        residual = self._residual[: self._batch.rows]
+        residual[:] = self._batch.residual
+        return residual
+
+    def norm_project(self, residual: Floats, norm: NormVectors, linear: Panels) -> Floats:
+        qkv = self._qkv[self._projected if self._keeps_qkv else 0]
+        self._projected += 1
+        return steps.project(self.plan, self._norm(residual, norm, self._normed), linear, qkv)
+
+    def rotate_store(
+        self, qkv: Floats, layer: int, head_norms: tuple[NormVectors, NormVectors] | None
+    ) -> Floats:
+        config, state, batch = self._config, self._state, self._batch
+        rope = config.attention[layer].rope
+        self.plan.add(
+            "rotate_store",
+            steps.row_tasks(batch.rows),
+            qkv=qkv,
+            positions=self._positions,
+            rows=batch.rows,
+            heads=config.heads,
+            key_heads=config.key_heads,
+            head_size=config.head_size,
+            normed=head_norms is not None,
+            epsilon=config.epsilon,
+            query_gain=head_norms[0].gain if head_norms else _UNUSED,
+            key_gain=head_norms[1].gain if head_norms else _UNUSED,
+            no_bias=head_norms[0].bias if head_norms else _UNUSED,
+            pairs=rope.size // 2 if rope else 0,
+            rotations=state.rotations[rope] if rope else _UNUSED,
+            caching=batch.store,
+            room=state.room if batch.store else self._own_keys.shape[1],
+            keys=state.keys[layer] if batch.store else self._own_keys,
+            values=state.values[layer],
+        )
+        if batch.store and batch.take_qkv and not self._keeps_qkv:
+            self.plan.add_host_work(partial(batch.take_qkv, layer, qkv[None]))
+        return qkv
+
+    def attend(self, qkv: Floats, layer: int) -> Floats:
+        config, state, batch = self._config, self._state, self._batch
+        attention = config.attention[layer]
+        self.plan.add(
+            "attend",
+            len(self._blocks) * config.heads,
+            2 * self._mixed.size * int(self._positions[-1]),
+            blocks=self._blocks,
+            hidden=self._hidden,
+            qkv=qkv,
+            heads=config.heads,
+            key_heads=config.key_heads,
+            head_size=config.head_size,
+            scale=attention.scale,
+            window=attention.window or config.token_limit,
+            room=state.room,
+            cached_keys=state.keys[layer],
+            cached_values=state.values[layer],
+            own_stride=self._own_keys.shape[1],
+            own_keys=self._own_keys,
+            mixed=self._mixed,
+            keeping=batch.is_step,
+            weights=self._weights[self._layers.index(layer)],
+        )
+        return self._mixed
+
+    def project_add(self, rows: Floats, linear: Panels, residual: Floats) -> Floats:
+        return steps.project(self.plan, rows, linear, residual, layout.ADD)
+
+    def project(self, rows: Floats, linear: Panels, post_norm: NormVectors | None) -> Floats:
+        output = steps.project(self.plan, rows, linear, self._output)
+        return self._norm(output, post_norm, output) if post_norm else output
+
+    def add(self, rows: Floats, residual: Floats) -> Floats:
+        return steps.add(self.plan, rows, residual)
+
+    def visit(self, site: Site, layer: int, rows: Floats) -> None:
+        batch = self._batch
+        if any((write.site, write.layer) == (site, layer) for write, _ in batch.writes):
+            size = self._config.head_size
+            self.plan.add_host_work(partial(overwrite, batch, site, layer, rows, size))
+        if site in batch.reads:
+            self.plan.add_host_work(_copying(rows, self._sites[site]))
+
+    def norm_activate(self, residual: Floats, norm: NormVectors, linear: Panels) -> Floats:
+        normed = self._norm(residual, norm, self._normed)
+        ending = layout.ACTIVATIONS[self._config.activation]
+        return steps.project(self.plan, normed, linear, self._feed, ending)
+
+    def score(self, residual: Floats, norm: NormVectors, head: Panels) -> Floats:
+        assert self._scoring
+        return self._scoring.add_steps(self.plan, self._residual, norm, head)
+
+    def outputs(self) -> Outputs:
+        """Copies, since the plan may run again."""
+        batch = self._batch
+        scores = self._scoring.scores() if self._scoring else None
+        if scores and batch.store and batch.top:
+            self._state.last_choice = int(scores.top_ids[0, -1, 0])
+        if self._keeps_qkv and batch.take_qkv:
+            batch.take_qkv(0, self._qkv)
+        seen = batch.branches[0].shared + 1
+        return Outputs(
+            scores=scores,
+            qkv=self._qkv.copy() if self._keeps_qkv and not batch.take_qkv else None,
+            attention=self._weights[:, :, :seen].copy() if batch.is_step else None,
+            residual=self._residual[: batch.rows].copy()
+            if batch.store or batch.keep_residual
+            else None,
+            logits=self._scoring.logits() if self._scoring else None,
+            sites={site: np.stack(layers) for site, layers in self._sites.items() if layers},
+        )
+
+    def _norm(self, rows: Floats, norm: NormVectors, result: Floats) -> Floats:
+        return steps.norm(self.plan, self._config, rows, self._each_row, norm, result)
+
+
+def _attention_tables(batch: Batch) -> tuple[Ints, Ints]:
+    """The blocks and the hidden positions of kernels/attend.py."""
+    blocks: list[tuple[int, ...]] = []
+    hidden: list[int] = []
+    for branch, span in batch.spans():
+        cached = branch.shared + (len(branch.tokens) if batch.store else 0)
+        own_hidden = len(hidden), len(hidden) + len(branch.hidden)
+        hidden += [branch.shared + index for index in branch.hidden]
+        for row in range(span.start, span.stop, layout.BLOCK_QUERIES):
+            count = min(layout.BLOCK_QUERIES, span.stop - row)
+            blocks.append((row, count, branch.shared + row - span.start, cached, *own_hidden))
+    # The longest tasks come first, so that the threads finish together.
+    return np.array(blocks[::-1], np.int64), np.array(hidden, np.int64)
+
+
+def _copying(rows: Floats, copies: list[Floats]) -> Callable[[], None]:
+    return lambda: copies.append(rows.copy())

@@ -1,0 +1,32 @@
+"""What outlives a pass: the cached keys and values, and the last token chosen."""
+
+from heedmap.arrays import Floats
+from heedmap.cpu.layout import LANES
+from heedmap.cpu.memory import floats
+from heedmap.cpu.threads import Threads
+from heedmap.model.config import Config
+from heedmap.model.rope import rotation_tables
+
+
+class CompiledState:
+    def __init__(self, config: Config, threads: Threads) -> None:
+        self.config = config
+        self.threads = threads
+        self.rotations = rotation_tables(config)
+        self.last_choice = 0
+        self.room = 0
+        # For each layer, [key head, room × head_size]. kernels/rotate.py gives the order within.
+        self.keys: list[Floats] = [floats(config.key_heads, 0)] * config.layers
+        self.values = self.keys.copy()
+
+    def reserve(self, positions: int) -> None:
+        """Double the cache until it holds this many positions, and keep what it held."""
+        if positions <= self.room:
+            return
+        room = max(2 * LANES, 1 << (positions - 1).bit_length())
+        for cache in (self.keys, self.values):
+            for layer, held in enumerate(cache):
+                larger = floats(self.config.key_heads, room * self.config.head_size)
+                larger[:, : held.shape[1]] = held
+                cache[layer] = larger
+        self.room = room

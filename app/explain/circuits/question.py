@@ -1,0 +1,79 @@
+"""What the measurements of a margin have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from heedmap.engine.experiments import Base
+from heedmap.engine.gradients import Gradients, GradientSite, Objective, find_gradients
+from heedmap.errors import Check
+from heedmap.explain.why.margin import Margin, find_margin
+from heedmap.explain.why.question import WhyQuestion
+from heedmap.runs.measurement import Json, Measurement, Result, require
+from heedmap.runs.model import Model
+from heedmap.runs.run import Run
+from heedmap.text.wording import quoted, shorten
+
+
+@dataclass(frozen=True)
+class MarginQuestion(Measurement[Result]):
+    """A measurement of "this rather than that", with the parameters of `why`."""
+
+    tokens: tuple[int, ...] = ()  # of the answer; none means all
+    versus: str | None = None
+
+    def margin(self, model: Model, run: Run) -> Margin:
+        return find_margin(model.tokenizer, run, self.tokens, self.versus)
+
+    def gradients(
+        self, model: Model, run: Run, sites: Sequence[GradientSite], check: Check
+    ) -> Gradients:
+        """True derivatives, which still lack the margin's sign."""
+        margin = self.margin(model, run)
+        base, objective = margin.base(run), Objective(margin.tokens, margin.rival)
+        return find_gradients(
+            model.engine,
+            base.prompt,
+            base.answer,
+            [objective],
+            rules=False,
+            heads_off=base.heads_off,
+            sites=sites,
+            check=check,
+        )[0]
+
+    def report(self, run: Run, result: Result, chosen: Sequence[int]) -> Json:
+        """Its fields join those of `why`, so they answer the question that `why` answers there."""
+        why = run.newest(WhyQuestion.name)
+        same = (
+            replace(self, tokens=why.tokens, versus=why.versus)
+            if isinstance(why, WhyQuestion)
+            else self
+        )
+        found = run.result(same)
+        return {} if found is None else {WhyQuestion.name: self.why_fields(run, found)}
+
+    def why_fields(self, run: Run, result: Result) -> Json:
+        raise NotImplementedError
+
+    def validate(self, run: Run, result: Result) -> None:
+        within = all(0 <= token < len(run.predictions) for token in self.tokens)
+        require(within, "its tokens are not the answer's")
+
+
+def narrowed(base: Base, margin: Margin) -> tuple[Base, Margin]:
+    """The same margin, on a sequence whose answer is only the stretch that it needs scored."""
+    first, last = min(margin.tokens), max(margin.tokens)
+    base = replace(
+        base, prompt=base.prompt + base.answer[:first], answer=base.answer[first : last + 1]
+    )
+    return base, replace(margin, tokens=tuple(token - first for token in margin.tokens))
+
+
+def subject(run: Run, tokens: Sequence[int], versus: str | None = None) -> str:
+    """What a margin is about, in words: “Mary” rather than “John”."""
+    answer = run.answer_tokens
+    text = "".join(answer[at].text for at in tokens if at < len(answer))
+    if not text and (versus is not None or len(answer) == 1):
+        text = run.answer
+    name = quoted(shorten(text, 24)) if text else "the answer"
+    return name if versus is None else f"{name} rather than {quoted(versus)}"
