@@ -50,13 +50,13 @@ def _gpt2(layers: int, heads: int, width: int, vocabulary: int, positions: int) 
     return {"model_type": "gpt2", "activation_function": "gelu", **sizes, **_NO_SPECIAL_TOKENS}
 
 
-def _llama(layers: int, heads: int, width: int, feed_width: int, vocabulary: int) -> dict[str, Any]:
+def _llama(layers: int, heads: int, width: int, mlp_width: int, vocabulary: int) -> dict[str, Any]:
     return {
         "model_type": "llama",
         "num_hidden_layers": layers,
         "num_attention_heads": heads,
         "hidden_size": width,
-        "intermediate_size": feed_width,
+        "intermediate_size": mlp_width,
         "vocab_size": vocabulary,
         "max_position_embeddings": 1024,
         "tie_word_embeddings": True,

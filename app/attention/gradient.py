@@ -11,8 +11,8 @@ from heedmap.arrays import Floats, Ints
 class AttentionGradient:
     """A weight mixes its key's value into its row, so its gradient is the product of these two."""
 
-    d_mixed: Floats  # [layer, token, head, head_size]: the gradient at each head's output
-    values: Floats  # [layer, token, key head, head_size]
+    d_mixed: Floats  # [layer, token, head, head_dim]: the gradient at each head's output
+    values: Floats  # [layer, token, key head, head_dim]
 
     @property
     def tokens(self) -> int:

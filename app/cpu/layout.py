@@ -36,6 +36,6 @@ SCRATCH_FLOATS = max(
 """What each thread needs for any one task."""
 
 
-def attention_scratch(head_size: int) -> int:
+def attention_scratch(head_dim: int) -> int:
     """What each thread needs in kernels/attend_backward.py, which grows with a head."""
-    return LANES * (LANES + 2 * BLOCK_POSITIONS + 4 * (head_size + 8))
+    return LANES * (LANES + 2 * BLOCK_POSITIONS + 4 * (head_dim + 8))

@@ -36,8 +36,8 @@ class CompiledOps:
         self._residual = floats(rows + len(reference), config.width)
         self._residual[rows:] = reference
         self._normed, self._output = floats(rows, config.width), floats(rows, config.width)
-        self._mixed = floats(rows, config.query_width)
-        self._feed = floats(rows, config.feed_width)
+        self._attn_out = floats(rows, config.query_width)
+        self._feed = floats(rows, config.mlp_width)
         # A step's are few, and go to the host all at once.
         self._keeps_qkv = batch.is_step or (batch.store and not batch.take_qkv)
         self._layers = range(config.layers) if batch.layers is None else batch.layers
@@ -96,8 +96,8 @@ class CompiledOps:
             positions=self._positions,
             rows=batch.rows,
             heads=config.heads,
-            key_heads=config.key_heads,
-            head_size=config.head_size,
+            kv_heads=config.kv_heads,
+            head_dim=config.head_dim,
             normed=head_norms is not None,
             epsilon=config.epsilon,
             query_gain=head_norms[0].gain if head_norms else _UNUSED,
@@ -120,13 +120,13 @@ class CompiledOps:
         self.plan.add(
             "attend",
             len(self._blocks) * config.heads,
-            2 * self._mixed.size * int(self._positions[-1]),
+            2 * self._attn_out.size * int(self._positions[-1]),
             blocks=self._blocks,
             hidden=self._hidden,
             qkv=qkv,
             heads=config.heads,
-            key_heads=config.key_heads,
-            head_size=config.head_size,
+            kv_heads=config.kv_heads,
+            head_dim=config.head_dim,
             scale=attention.scale,
             window=attention.window or config.token_limit,
             room=state.room,
@@ -134,11 +134,11 @@ class CompiledOps:
             cached_values=state.values[layer],
             own_stride=self._own_keys.shape[1],
             own_keys=self._own_keys,
-            mixed=self._mixed,
+            attn_out=self._attn_out,
             keeping=batch.is_step,
             weights=self._weights[self._layers.index(layer)],
         )
-        return self._mixed
+        return self._attn_out
 
     def project_add(self, rows: Floats, linear: Panels, residual: Floats) -> Floats:
         return steps.project(self.plan, rows, linear, residual, layout.ADD)
@@ -153,7 +153,7 @@ class CompiledOps:
     def visit(self, site: Site, layer: int, rows: Floats) -> None:
         batch = self._batch
         if any((write.site, write.layer) == (site, layer) for write, _ in batch.writes):
-            size = self._config.head_size
+            size = self._config.head_dim
             self.plan.add_host_work(partial(overwrite, batch, site, layer, rows, size))
         if site in batch.reads:
             self.plan.add_host_work(_copying(rows, self._sites[site]))

@@ -15,8 +15,8 @@ class CompiledState:
         self.rotations = rotation_tables(config)
         self.last_choice = 0
         self.room = 0
-        # For each layer, [key head, room × head_size]. kernels/rotate.py gives the order within.
-        self.keys: list[Floats] = [floats(config.key_heads, 0)] * config.layers
+        # For each layer, [key head, room × head_dim]. kernels/rotate.py gives the order within.
+        self.keys: list[Floats] = [floats(config.kv_heads, 0)] * config.layers
         self.values = self.keys.copy()
 
     def reserve(self, positions: int) -> None:
@@ -26,7 +26,7 @@ class CompiledState:
         room = max(2 * LANES, 1 << (positions - 1).bit_length())
         for cache in (self.keys, self.values):
             for layer, held in enumerate(cache):
-                larger = floats(self.config.key_heads, room * self.config.head_size)
+                larger = floats(self.config.kv_heads, room * self.config.head_dim)
                 larger[:, : held.shape[1]] = held
                 cache[layer] = larger
         self.room = room

@@ -22,8 +22,8 @@ class Activations:
     Enough to recompute any attention weight without the model.
     """
 
-    queries: Floats  # [token, layer, head, head_size], after rotation
-    keys: Floats  # [token, layer, key head, head_size], after rotation
+    queries: Floats  # [token, layer, head, head_dim], after rotation
+    keys: Floats  # [token, layer, key head, head_dim], after rotation
     value_norms: Floats  # [token, layer, key head]
     attention: tuple[LayerAttention, ...]  # of each layer; its scale and window are what count
 
@@ -54,12 +54,12 @@ class Activations:
         seen = int(rows[-1]) + 1
         group = self.heads // self.keys.shape[2]
         heads = slice(None) if head is None else slice(head, head + 1)
-        key_heads = slice(None) if head is None else slice(head // group, head // group + 1)
-        keys = self.keys[:seen, layer, key_heads].transpose(1, 0, 2)
+        kv_heads = slice(None) if head is None else slice(head // group, head // group + 1)
+        keys = self.keys[:seen, layer, kv_heads].transpose(1, 0, 2)
         queries = self.queries[rows, layer, heads].reshape(len(rows), len(keys), -1, keys.shape[2])
         weights = causal_weights(queries.transpose(1, 2, 0, 3), keys, rows, self.attention[layer])
         if by_value:
-            weights *= self.value_norms[:seen, layer, key_heads].T[:, None, None]
+            weights *= self.value_norms[:seen, layer, kv_heads].T[:, None, None]
             weights /= np.maximum(weights.sum(axis=-1, keepdims=True), np.float32(1e-37))
         return weights.reshape(-1, len(rows), seen)
 
@@ -93,29 +93,29 @@ class Activations:
         return np.concatenate(parts).reshape(self.layers, self.heads, seen)
 
 
-class Record:
+class ActivationCache:
     """The host's copy of the base sequence. No view that it has given ever changes."""
 
     def __init__(self, config: Config, capacity: int) -> None:
         self.ids: list[int] = []
         self._config = config
         per_layer = (capacity, config.layers)
-        self._queries = np.empty((*per_layer, config.heads, config.head_size), np.float32)
-        self._keys = np.empty((*per_layer, config.key_heads, config.head_size), np.float32)
-        self._value_norms = np.empty((*per_layer, config.key_heads), np.float32)
+        self._queries = np.empty((*per_layer, config.heads, config.head_dim), np.float32)
+        self._keys = np.empty((*per_layer, config.kv_heads, config.head_dim), np.float32)
+        self._value_norms = np.empty((*per_layer, config.kv_heads), np.float32)
         self._residual = np.empty((capacity, config.width), np.float32)
 
     def keep_qkv(self, position: int, layer: int, qkv: Floats) -> None:
         """[layer, row, qkv_width] from this layer and position. They count once appended."""
         config = self._config
         layers, count, _ = qkv.shape
-        heads = qkv.reshape(layers, count, -1, config.head_size).swapaxes(0, 1)
+        heads = qkv.reshape(layers, count, -1, config.head_dim).swapaxes(0, 1)
 
         def copy(rows: slice) -> None:
             place = slice(position + rows.start, position + rows.stop), slice(layer, layer + layers)
-            values = heads[rows, :, -config.key_heads :]
+            values = heads[rows, :, -config.kv_heads :]
             self._queries[place] = heads[rows, :, : config.heads]
-            self._keys[place] = heads[rows, :, config.heads : -config.key_heads]
+            self._keys[place] = heads[rows, :, config.heads : -config.kv_heads]
             self._value_norms[place] = np.sqrt(np.vecdot(values, values))
 
         copy_on_cores(copy, count, qkv.nbytes)
@@ -129,9 +129,9 @@ class Record:
         """Take back tokens that were appended after the last view was given."""
         del self.ids[len(self.ids) - count :]
 
-    def fork(self, kept: int, capacity: int) -> "Record":
+    def fork(self, kept: int, capacity: int) -> "ActivationCache":
         """A new record that starts with this one's first `kept` tokens."""
-        fork = Record(self._config, capacity)
+        fork = ActivationCache(self._config, capacity)
         fork.ids = self.ids[:kept]
 
         def copy(rows: slice) -> None:

@@ -119,7 +119,7 @@ def _direct_paths(
         residual, saved = yield from backward.forward_layer(
             config, layer, index, ops, job, residual
         )
-        mixes.append(ops.pick(saved.mixed))
+        mixes.append(ops.pick(saved.attn_out))
     last = ops.pick(residual)
     yield Point(None, "last", last)
     normed = ops.norm(last, weights.final_norm)
@@ -129,9 +129,9 @@ def _direct_paths(
     d_last = ops.norm_backward(d_normed, last, weights.final_norm, None)
     yield Point(None, "d_last", d_last)
 
-    for index, (layer, mixed) in enumerate(zip(weights.layers, mixes, strict=True)):
-        yield Point(index, "heads", mixed)
-        added, d = ops.linear(mixed, layer.out), d_last
+    for index, (layer, attn_out) in enumerate(zip(weights.layers, mixes, strict=True)):
+        yield Point(index, "heads", attn_out)
+        added, d = ops.linear(attn_out, layer.out), d_last
         if layer.attention_post_norm:
             d = ops.norm_backward(d, added, layer.attention_post_norm, None)
             added = ops.norm(added, layer.attention_post_norm)
@@ -139,11 +139,11 @@ def _direct_paths(
         yield Point(index, "d_heads", ops.linear_backward(d, None, layer.out))
 
 
-def _head_outputs(engine: Engine, layer: int, mixed: Floats, check: Check) -> Floats:
+def _head_outputs(engine: Engine, layer: int, attn_out: Floats, check: Check) -> Floats:
     """[head, width]: what each head adds to the residual, given one token's z."""
     config = engine.config
-    alone = np.eye(config.heads, dtype=np.float32).repeat(config.head_size, axis=1) * mixed
-    z = np.vstack([alone, mixed, np.zeros_like(mixed)])
+    alone = np.eye(config.heads, dtype=np.float32).repeat(config.head_dim, axis=1) * attn_out
+    z = np.vstack([alone, attn_out, np.zeros_like(attn_out)])
     writes = Write("z", layer, z), Write("mlp_out", layer)
     batch = Batch(
         (Branch((0,) * len(z), 0, writes),),

@@ -21,8 +21,8 @@ class SavedLayer(Generic[Rows]):
     residual: Rows  # the layer's input
     projected: Rows | None  # queries, keys and values before their head norms, if there are any
     qkv: Rows  # after rotation
-    mixed: Rows
-    log_sums: Rows
+    attn_out: Rows
+    lse: Rows
     middle: Rows  # the feed-forward block's input
     wide: Rows  # before the activation
     # Each block's output before its post norm, if there is one.
@@ -117,13 +117,13 @@ def expect(
 def saved_columns(config: Config, learning: bool) -> int:
     """How many numbers a `SavedLayer` holds for each row."""
     columns = 2 * config.width + config.qkv_width + config.query_width + config.heads
-    columns += config.feed_width * (2 if config.gated else 1)
+    columns += config.mlp_width * (2 if config.gated else 1)
     if config.head_norms:
         columns += config.qkv_width
     if config.post_norms:
         columns += 2 * config.width
     if learning:
-        columns += 2 * config.width + config.feed_width
+        columns += 2 * config.width + config.mlp_width
     return columns
 
 
@@ -150,10 +150,10 @@ def forward_layer(
     if config.attention[index].rope:
         ops.rotate(qkv, index)
     yield Point(index, "qkv", qkv)
-    mixed, log_sums = ops.attend(qkv, index)  # [row, query_width]
-    ops.knock_out(mixed, index)
-    yield Point(index, "z", mixed)
-    added = attention_out = ops.linear(mixed, layer.out)
+    attn_out, lse = ops.attend(qkv, index)  # [row, query_width]
+    ops.knock_out(attn_out, index)
+    yield Point(index, "z", attn_out)
+    added = attention_out = ops.linear(attn_out, layer.out)
     if layer.attention_post_norm:
         added = ops.norm(attention_out, layer.attention_post_norm)
     output = ops.add(residual, added)
@@ -163,7 +163,7 @@ def forward_layer(
     wide = ops.linear(feed_normed, layer.up)
     hidden = feed_out = None
     if not again or job.learning or config.post_norms:
-        hidden = ops.activate(wide)  # [row, feed_width]
+        hidden = ops.activate(wide)  # [row, mlp_width]
         yield Point(index, "hidden", hidden)
         if not again or config.post_norms:
             added = feed_out = ops.linear(hidden, layer.down)
@@ -176,8 +176,8 @@ def forward_layer(
         residual=residual,
         projected=projected if layer.head_norms else None,
         qkv=qkv,
-        mixed=mixed,
-        log_sums=log_sums,
+        attn_out=attn_out,
+        lse=lse,
         middle=middle,
         wide=wide,
         attention_out=attention_out if config.post_norms else None,
@@ -211,10 +211,10 @@ def _layer_backward(
     d = d_output if config.parallel_residual else d_middle
     if layer.attention_post_norm and saved.attention_out is not None:
         d = ops.norm_backward(d, saved.attention_out, layer.attention_post_norm, None)
-    d = ops.linear_backward(d, saved.mixed, layer.out)
+    d = ops.linear_backward(d, saved.attn_out, layer.out)
     ops.knock_out(d, index)
     yield Point(index, "d_z", d)
-    d = ops.attend_backward(d, saved.qkv, saved.mixed, saved.log_sums, index)
+    d = ops.attend_backward(d, saved.qkv, saved.attn_out, saved.lse, index)
     yield Point(index, "d_qkv", d)
     if config.attention[index].rope:
         ops.rotate_backward(d, index)

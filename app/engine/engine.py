@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from heedmap.engine.activations import Record
-from heedmap.engine.pace import Pace
+from heedmap.engine.activations import ActivationCache
+from heedmap.engine.costs import CostModel
 from heedmap.engine.transformer import forward
 from heedmap.errors import Check, DeviceError, HeedmapError
 from heedmap.model.checkpoint import Tensors
@@ -31,7 +31,7 @@ class Engine:
     """A model on a back end, with its cache.
 
     Not thread-safe, but one thread may interleave jobs on it.
-    Whenever the cache is rewritten, `record` becomes a new object. So a job that resumes can tell
+    Whenever the cache is rewritten, `cache` becomes a new object. So a job that resumes can tell
     whether the cache is still its own, and takes it back with `hold` if not.
     """
 
@@ -47,20 +47,20 @@ class Engine:
         self.precision = precision
         self.weights: Weights[Any, Any] = load_weights(tensors, backend, precision, reporter)
         self.program: Program = partial(forward, self.config, self.weights)
-        self.record = Record(self.config, 0)
+        self.cache = ActivationCache(self.config, 0)
         self.heads_off: frozenset[Head] = frozenset()
-        self.pace = Pace(self.config, backend)
+        self.costs = CostModel(self.config, backend)
 
     def rewind(self, ids: Sequence[int], capacity: int, heads_off: frozenset[Head]) -> None:
         """Start a new base sequence, keeping as much of the cached one as `ids` begins with."""
         self.backend.reserve(capacity)
-        kept = common_prefix(self.record.ids, ids) if heads_off == self.heads_off else 0
-        self.record = self.record.fork(kept, capacity)
+        kept = common_prefix(self.cache.ids, ids) if heads_off == self.heads_off else 0
+        self.cache = self.cache.fork(kept, capacity)
         self.heads_off = heads_off
 
     def forget(self) -> None:
         """Drop the cached sequence, so that the next job reuses nothing."""
-        self.record = Record(self.config, 0)
+        self.cache = ActivationCache(self.config, 0)
 
     def extend(
         self,
@@ -71,24 +71,24 @@ class Engine:
     ) -> Outputs:
         """Compute the rest of `ids` into the cache. `last_batch` says how to score its end."""
         scored = max(1, len(last_batch.get("targets", ())))  # These rows stay in one batch.
-        starts = range(len(self.record.ids), len(ids) - scored + 1, self.backend.batch_rows)
+        starts = range(len(self.cache.ids), len(ids) - scored + 1, self.backend.batch_rows)
         parts = [Branch(tuple(ids[a:b]), a) for a, b in pairwise([*starts, len(ids)])]
-        work = [0, *accumulate(map(self.pace.work, parts))]
+        work = [0, *accumulate(map(self.costs.work, parts))]
         outputs = Outputs()
         for done, part in enumerate(parts, 1):
             if on_reading and len(parts) > 1:
                 on_reading(work[done - 1], work[-1])
             options = last_batch if done == len(parts) else {}
             outputs = self.run(self.storing_batch(part.tokens, part.shared, **options), check)
-            self.record.append(part.tokens, outputs)
+            self.cache.append(part.tokens, outputs)
         if on_reading and len(parts) > 1:
             on_reading(work[-1], work[-1])
         return outputs
 
     def storing_batch(self, tokens: tuple[int, ...], position: int, **scoring: Any) -> Batch:
-        """A pass that writes these tokens into the cache and the record."""
+        """A pass that writes these tokens into the back end's cache and the host's."""
         branch = Branch(tokens, position, knock_outs(self.heads_off))
-        take_qkv = partial(self.record.keep_qkv, position)
+        take_qkv = partial(self.cache.keep_qkv, position)
         return Batch((branch,), store=True, take_qkv=take_qkv, **scoring)
 
     def hold(
@@ -99,7 +99,7 @@ class Engine:
         on_reading: OnReading | None = None,
     ) -> None:
         """Make sure that the base sequence begins with `ids`."""
-        if heads_off != self.heads_off or common_prefix(self.record.ids, ids) < len(ids):
+        if heads_off != self.heads_off or common_prefix(self.cache.ids, ids) < len(ids):
             self.rewind(ids, len(ids), heads_off)
             self.extend(ids, check, on_reading)
 
@@ -112,7 +112,7 @@ class Engine:
         def timed() -> Outputs:
             started = time.perf_counter()
             outputs = awaited()
-            self.pace.note(batch, submitting + time.perf_counter() - started)
+            self.costs.note(batch, submitting + time.perf_counter() - started)
             return outputs
 
         return timed
@@ -127,9 +127,9 @@ class Engine:
         record, queued = None, None
         for batch, following in pairwise(chain(batches, [None])):
             assert batch is not None
-            if queued is None or self.record is not record:
+            if queued is None or self.cache is not record:
                 self.hold(ids, heads_off, check)
-                record, queued = self.record, self.submit(batch, check)
+                record, queued = self.cache, self.submit(batch, check)
             awaited, queued = queued, self.submit(following, check) if following else None
             yield self.verify(batch, awaited())
 

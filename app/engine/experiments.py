@@ -97,7 +97,7 @@ def rerun(
     With `start`, a layer and the base's residual before it, the layers below are skipped.
     """
     engine.hold(base.inputs, base.heads_off, check)
-    reference = engine.record.residual(len(base.prompt) - 1, len(base.inputs))
+    reference = engine.cache.residual(len(base.prompt) - 1, len(base.inputs))
 
     def batch_of(group: tuple[Branch, ...]) -> Batch:
         batch = Batch(group, base.answer, reference, top, rivals)

@@ -82,7 +82,7 @@ def generate(
     guess = draft[:_DRAFT_AT_ONCE]
     engine.rewind(prompt[:-1], end, heads_off)
     outputs = engine.extend([*prompt, *guess], check, on_reading, **scoring(len(guess) + 1))
-    record = engine.record
+    record = engine.cache
     steps = StepQueue(engine, step_batch, check)
     while True:
         choices = _agreed(outputs, guess) if guess else [_choose(outputs, sampler, record.ids)]
@@ -91,10 +91,10 @@ def generate(
         for at, choice in enumerate(choices, position + 1 - len(choices)):
             yield Step(choice, activations.first(at), outputs.attention, at < position)
 
-        if engine.record is not record:  # Another job has had the cache meanwhile.
+        if engine.cache is not record:  # Another job has had the cache meanwhile.
             engine.rewind(record.ids, end, heads_off)
             engine.extend(record.ids, check)
-            record = engine.record
+            record = engine.cache
             steps.clear()
         draft = draft[len(choices) :] if draft[len(choices) - 1 :][:1] == (token,) else ()
         if guess := draft[:_DRAFT_AT_ONCE]:
@@ -120,7 +120,7 @@ def read_answer(
     """Score exactly these answer tokens, in one pass."""
     ids = [*prompt, *answer]
     engine.hold(ids, heads_off, check, on_reading)
-    rows = engine.record.residual(len(prompt) - 1, len(ids) - 1)
+    rows = engine.cache.residual(len(prompt) - 1, len(ids) - 1)
     return score_residual(engine, rows, answer, check)
 
 

@@ -62,8 +62,11 @@ class Gradients:
     def head_effects(self) -> Floats:
         """[layer, head]: to first order, the margin minus the margin with that head off."""
         by_head = (len(self.layers), len(self.embedding), self.config.heads, -1)
-        mixed, d_mixed = self.values["z"].reshape(by_head), self.gradients["z"].reshape(by_head)
-        return np.asarray(np.einsum("lthc,lthc->lh", mixed, d_mixed))
+        attn_out, d_attn_out = (
+            self.values["z"].reshape(by_head),
+            self.gradients["z"].reshape(by_head),
+        )
+        return np.asarray(np.einsum("lthc,lthc->lh", attn_out, d_attn_out))
 
 
 def find_gradients(
@@ -99,7 +102,7 @@ def find_gradients(
     program = backward.Pass(backward.forward_and_backward, config, engine.weights)
 
     found: dict[int, Gradients] = {}
-    most_rows = min(engine.backend.batch_rows, _MOST_COPY_BYTES // (8 * config.feed_width))
+    most_rows = min(engine.backend.batch_rows, _MOST_COPY_BYTES // (8 * config.mlp_width))
     for group in _group([_padded_length(engine, one) for one in lengths], most_rows):
         padded = pad_ids(engine, ids[: max(lengths[at] for at in group)], config.token_limit)
         length = len(padded)

@@ -37,21 +37,21 @@ def forward(
         qkv = ops.rotate_store(qkv, index, layer.head_norms)
         if not batch.is_step:  # For a step, a back end may leave this to `attend`.
             yield Point(index, "rotate_store", qkv)
-        mixed = ops.attend(qkv, index)  # [row, query_width]
-        yield Point(index, "attend", mixed)
-        yield from visit("z", index, mixed)
+        attn_out = ops.attend(qkv, index)  # [row, query_width]
+        yield Point(index, "attend", attn_out)
+        yield from visit("z", index, attn_out)
 
         if config.parallel_residual:  # The feed-forward block reads the layer's own input.
             hidden = ops.norm_activate(residual, layer.feed_norm, layer.up)
             yield Point(index, "feed_up", hidden)
         if config.post_norms:
-            output = ops.project(mixed, layer.out, layer.attention_post_norm)
+            output = ops.project(attn_out, layer.out, layer.attention_post_norm)
             yield Point(index, "attention_output", output)
             yield Point(index, "attention_add", ops.add(output, residual))
         else:
-            yield Point(index, "project_out", ops.project_add(mixed, layer.out, residual))
+            yield Point(index, "project_out", ops.project_add(attn_out, layer.out, residual))
         if not config.parallel_residual:
-            hidden = ops.norm_activate(residual, layer.feed_norm, layer.up)  # [row, feed_width]
+            hidden = ops.norm_activate(residual, layer.feed_norm, layer.up)  # [row, mlp_width]
             yield Point(index, "feed_up", hidden)
 
         if config.post_norms or "mlp_out" in batch.sites:

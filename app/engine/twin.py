@@ -72,7 +72,7 @@ class Twin:
 
         writes = (
             Write("resid_pre", config.layers - 1, rows, (0, 2)),
-            Write("z", 0, np.resize(rows, (1, config.head_size)), (1,), 0),
+            Write("z", 0, np.resize(rows, (1, config.head_dim)), (1,), 0),
             Write("mlp_out", 0, rows, (1, 2)),
         )
         patched = tuple(Branch(prompt[shared:] + answer, shared, (one,)) for one in writes)
@@ -116,14 +116,14 @@ def _compare_atlas(device: Device, config: Config, length: int) -> OperationChec
     """Random queries and keys, pooled in cells of four."""
     random, layer, positions = np.random.default_rng(2), config.attention[0], np.arange(length)
     queries, keys = (
-        random.standard_normal((length, heads, config.head_size), np.float32)
-        for heads in (config.heads, config.key_heads)
+        random.standard_normal((length, heads, config.head_dim), np.float32)
+        for heads in (config.heads, config.kv_heads)
     )
     cells, starts = positions // 4, positions[::4]
     grid = CellGrid(len(starts), positions, cells, cells)
     found = AttentionPooler(device).pool(queries, keys, np.ones_like(keys[..., 0]), layer, grid)
 
-    grouped = queries.reshape(length, config.key_heads, -1, config.head_size).transpose(1, 2, 0, 3)
+    grouped = queries.reshape(length, config.kv_heads, -1, config.head_dim).transpose(1, 2, 0, 3)
     weights = causal_weights(grouped, keys.swapaxes(0, 1), positions, layer)
     pooled = np.maximum.reduceat(np.maximum.reduceat(weights, starts, 2), starts, 3)
     wanted = Point(None, "pool", pooled.reshape(-1, grid.side))

@@ -141,7 +141,7 @@ def probe_roles(model: Model, reporter: Reporter) -> HeadRoles:
         reporter.progress("Probing heads", probe, _PROBES)
         first, *repeated = generator.choice(ordinary, length + 1, replace=len(ordinary) <= length)
         engine.hold([int(t) for t in (first, *repeated, *repeated)], frozenset(), reporter.check)
-        activations = engine.record.activations()
+        activations = engine.cache.activations()
         for layer in range(config.layers):
             weights = activations.weights(layer, rows)
             scores[:, layer] += weights[:, np.arange(len(rows)), targets].mean(axis=-1).T / _PROBES

@@ -129,7 +129,7 @@ class InstructionsQuestion(Measurement[Instructions]):
     def estimate(self, model: Model, run: Run) -> float:
         """About half of the fresh answers differ, and those are read again and written."""
         count = len(find_instructions(run.request.conversation))
-        writing = model.engine.pace.decoding_seconds(len(run.predictions))
+        writing = model.engine.costs.decoding_seconds(len(run.predictions))
         return estimate_reruns(model, run, count * 3 // 2 + _CONTROLS, 0.3) + writing * count / 2
 
     def is_done(self, run: Run) -> bool:

@@ -33,7 +33,7 @@ class ReadLayers(Measurement[PredictionTable]):
         yield PredictionTable.of(layers)
 
     def estimate(self, model: Model, run: Run) -> float:
-        scoring = run.activations.layers * model.engine.pace.scoring_seconds(len(run.predictions))
+        scoring = run.activations.layers * model.engine.costs.scoring_seconds(len(run.predictions))
         return model.estimate_seconds([Branch(run.base.inputs)]) + scoring
 
     @classmethod

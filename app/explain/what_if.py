@@ -107,7 +107,7 @@ class AnswerAfresh(Measurement[tuple[WhatIf, ...]]):
     def estimate(self, model: Model, run: Run) -> float:
         """Reading the changed prompt, then an answer as long and as slow as this one."""
         self._conversation()
-        writing = model.engine.pace.decoding_seconds(len(run.predictions))
+        writing = model.engine.costs.decoding_seconds(len(run.predictions))
         return estimate_reading(model, self.request) + writing
 
     def is_done(self, run: Run) -> bool:

@@ -30,8 +30,8 @@ class AttentionKernels:
         self._space, self._config, self._shape = space, config, shape
         self._heads = {
             "heads": config.heads,
-            "key_heads": config.key_heads,
-            "head_size": config.head_size,
+            "kv_heads": config.kv_heads,
+            "head_dim": config.head_dim,
         }
         self._rotation = {"rotated": rope.size if rope else 0, "head_norms": bool(head_norms)}
         self._params = {
@@ -52,41 +52,41 @@ class AttentionKernels:
     def rotate_batch(self, qkv: Rows) -> Iterator[Dispatch]:
         config, store = self._config, self._shape.store
         if store or any(self._rotation.values()):
-            heads = config.heads + 2 * config.key_heads
+            heads = config.heads + 2 * config.kv_heads
             yield self._space.dispatch(
                 "rotate_store.wgsl",
                 self._heads | self._rotation,
                 {"store": store, "epsilon": config.epsilon},
                 self._views | {"qkv": qkv.view},
                 (heads, qkv.count, 1),
-                f"[{qkv.count}, {heads}, {config.head_size}]",
+                f"[{qkv.count}, {heads}, {config.head_dim}]",
                 2 * qkv.bytes,
             )
 
-    def attend_batch(self, qkv: Rows, mixed: Rows) -> Iterator[Dispatch]:
+    def attend_batch(self, qkv: Rows, attn_out: Rows) -> Iterator[Dispatch]:
         yield self._space.dispatch(
             "attend_batch.wgsl",
             self._heads,
             self._params,
-            self._views | {"qkv": qkv.view, "output": mixed.view},
+            self._views | {"qkv": qkv.view, "output": attn_out.view},
             (self._config.heads, -(-qkv.count // _QUERY_TILE), 1),
-            *self._describe(qkv, mixed),
+            *self._describe(qkv, attn_out),
         )
 
-    def attend_step(self, qkv: Rows, mixed: Rows, kept: BufferView) -> Iterator[Dispatch]:
+    def attend_step(self, qkv: Rows, attn_out: Rows, kept: BufferView) -> Iterator[Dispatch]:
         """`qkv` is not rotated yet. `kept` gets the rotated one, and the attention weights."""
         space, config = self._space, self._config
         count = -(-self._shape.context // _SPAN)
         grid = (config.heads, count, 1)
-        spans = space.rows("spans", config.heads * count, config.head_size + 4)
-        views = self._views | {"qkv": qkv.view, "kept": kept, "output": mixed.view}
+        spans = space.rows("spans", config.heads * count, config.head_dim + 4)
+        views = self._views | {"qkv": qkv.view, "kept": kept, "output": attn_out.view}
         yield space.dispatch(
             "attend_step.wgsl",
             self._heads | self._rotation | {"merged": count > 1},
             self._params,
             views | {"output": spans.view} if count > 1 else views,
             grid,
-            *self._describe(qkv, mixed),
+            *self._describe(qkv, attn_out),
         )
         if count > 1:
             yield space.dispatch(
@@ -95,14 +95,14 @@ class AttentionKernels:
                 self._params,
                 views | {"spans": spans.view},
                 grid,
-                f"[{config.heads}, ≤ {count}, {config.head_size}]",
-                spans.bytes + mixed.bytes,
+                f"[{config.heads}, ≤ {count}, {config.head_dim}]",
+                spans.bytes + attn_out.bytes,
             )
 
-    def _describe(self, qkv: Rows, mixed: Rows) -> tuple[str, int, int]:
+    def _describe(self, qkv: Rows, attn_out: Rows) -> tuple[str, int, int]:
         config, context = self._config, self._shape.context
         return (
-            f"[{qkv.count}, {config.heads}, {config.head_size}] on ≤ {context} positions",
-            qkv.bytes + mixed.bytes + 4 * 2 * config.key_width * context,
+            f"[{qkv.count}, {config.heads}, {config.head_dim}] on ≤ {context} positions",
+            qkv.bytes + attn_out.bytes + 4 * 2 * config.key_width * context,
             4 * qkv.count * config.query_width * context,
         )

@@ -107,12 +107,12 @@ def unsupported(config: Config) -> str | None:
     """Why the kernels cannot run a model of this shape, if they cannot."""
     sizes = {
         "hidden_size": config.width,
-        "intermediate_size": config.feed_width,
-        "head_dim": config.head_size,
+        "intermediate_size": config.mlp_width,
+        "head_dim": config.head_dim,
     }
     for name, size in sizes.items():
         if size % 4:
             return f"The GPU kernels need {name} to be a multiple of 4, and this model's is {size}."
-    if config.head_size > _LARGEST_HEAD:
-        return f"The GPU kernels take a head_dim up to {_LARGEST_HEAD}, not {config.head_size}."
+    if config.head_dim > _LARGEST_HEAD:
+        return f"The GPU kernels take a head_dim up to {_LARGEST_HEAD}, not {config.head_dim}."
     return None

@@ -26,12 +26,12 @@ class AttentionPooler:
     ) -> Floats:
         """[head, side, side]: the largest weight in each cell.
 
-        queries and keys: [position, head, head_size]. factors: [position, key head], by which
+        queries and keys: [position, head, head_dim]. factors: [position, key head], by which
         weights are multiplied before each row is scaled to sum to 1.
         """
         space, device = self._space, self._space.device
-        _, heads, head_size = queries.shape
-        shape = {"heads": heads, "key_heads": keys.shape[1], "head_size": head_size}
+        _, heads, head_dim = queries.shape
+        shape = {"heads": heads, "kv_heads": keys.shape[1], "head_dim": head_dim}
         params = {"side": grid.side, "scale": layer.scale, "window": layer.window or TOKEN_LIMIT}
         places = np.stack([grid.positions, grid.row_cells], axis=1).astype(np.uint32)
         cells = np.zeros((heads, grid.side, grid.side), np.float32)

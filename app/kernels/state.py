@@ -12,9 +12,7 @@ class DeviceState:
     def __init__(self, device: Device, config: Config) -> None:
         self.config = config
         self.positions = 0
-        self.cache: list[
-            BufferView
-        ] = []  # for each layer: [position, key or value head, head_size]
+        self.cache: list[BufferView] = []  # for each layer: [position, key or value head, head_dim]
         self.choice = device.allocate(4)
         tables = rotation_tables(config)
         self.rotations = {rope: device.upload(table) for rope, table in tables.items()}

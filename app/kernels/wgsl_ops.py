@@ -58,17 +58,17 @@ class WgslOps:
 
     def attend(self, qkv: Rows, layer: int) -> Rows:
         config, kernels = self._config, self._attention_kernels(layer)
-        mixed = self._space.rows("mixed", qkv.count, config.query_width)
+        attn_out = self._space.rows("attn_out", qkv.count, config.query_width)
         if not self._shape.is_step:
-            self.dispatches += kernels.attend_batch(qkv, mixed)
-            return mixed
+            self.dispatches += kernels.attend_batch(qkv, attn_out)
+            return attn_out
         weights_at = config.layers * qkv.bytes
         size = weights_at + 4 * config.layers * config.heads * self._shape.context
         kept = self._space.scratch("kept of a step", size)
         self.kept_qkv.append(Rows.within(kept.part(layer * qkv.bytes), 1, qkv.columns))
         self.attention = kept.part(weights_at)
-        self.dispatches += kernels.attend_step(qkv, mixed, kept)
-        return mixed
+        self.dispatches += kernels.attend_step(qkv, attn_out, kept)
+        return attn_out
 
     def project_add(self, rows: Rows, linear: Linear, residual: Rows) -> Rows:
         self.dispatches += multiply(self._space, rows, linear, residual, "add")
@@ -89,7 +89,7 @@ class WgslOps:
 
     def visit(self, site: Site, layer: int, rows: Rows) -> None:
         if site in self._shape.written:
-            params = {"place": place_number(site, layer), "head_quads": self._config.head_size // 4}
+            params = {"place": place_number(site, layer), "head_quads": self._config.head_dim // 4}
             views = {"writes": self.tables.writes, "values": self.tables.values}
             self._for_each_row("overwrite.wgsl", {}, params, views, rows)
         if site in self._shape.reads:
@@ -99,7 +99,7 @@ class WgslOps:
 
     def norm_activate(self, residual: Rows, norm: Norm, linear: Linear) -> Rows:
         config = self._config
-        hidden = self._space.blocked_rows("hidden", residual.count, config.feed_width)
+        hidden = self._space.blocked_rows("hidden", residual.count, config.mlp_width)
         self.dispatches += multiply(self._space, residual, linear, hidden, config.activation, norm)
         return hidden
 

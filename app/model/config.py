@@ -58,12 +58,12 @@ class LayerAttention:
 
 
 def uniform_attention(
-    layers: int, head_size: int, rope: Rope | None, window: int | None = None
+    layers: int, head_dim: int, rope: Rope | None, window: int | None = None
 ) -> tuple[LayerAttention, ...]:
     """The same in every layer, with the usual scale."""
     if layers > LAYER_LIMIT:
         raise InputError(f"config.json has {layers:,} layers, and the limit is {LAYER_LIMIT:,}.")
-    return (LayerAttention(head_size**-0.5, window, rope),) * layers
+    return (LayerAttention(head_dim**-0.5, window, rope),) * layers
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,10 @@ class Config:
     family: str
     layers: int
     width: int
-    feed_width: int
+    mlp_width: int
     heads: int
-    key_heads: int
-    head_size: int
+    kv_heads: int
+    head_dim: int
     vocabulary: int
     positions: int
     epsilon: float
@@ -89,10 +89,10 @@ class Config:
     embedding_scale: float = 1.0
 
     def __post_init__(self) -> None:
-        if self.heads % self.key_heads:
+        if self.heads % self.kv_heads:
             raise InputError(
                 f"config.json: num_attention_heads ({self.heads}) is not a multiple of "
-                f"num_key_value_heads ({self.key_heads})."
+                f"num_key_value_heads ({self.kv_heads})."
             )
 
     @property
@@ -106,11 +106,11 @@ class Config:
 
     @property
     def query_width(self) -> int:
-        return self.heads * self.head_size
+        return self.heads * self.head_dim
 
     @property
     def key_width(self) -> int:
-        return self.key_heads * self.head_size
+        return self.kv_heads * self.head_dim
 
     @property
     def qkv_width(self) -> int:

@@ -46,11 +46,11 @@ class Store(Protocol[_Linear_co, _Norm_co]):
 class Layer(Generic[Linear, Norm]):
     attention_norm: Norm
     qkv: Linear  # [query_width + 2 × key_width, width]
-    head_norms: tuple[Norm, Norm] | None  # for queries, for keys: [head_size]
+    head_norms: tuple[Norm, Norm] | None  # for queries, for keys: [head_dim]
     out: Linear  # [width, query_width]
     feed_norm: Norm
-    up: Linear  # [feed_width, width], with twice the rows if gated
-    down: Linear  # [width, feed_width]
+    up: Linear  # [mlp_width, width], with twice the rows if gated
+    down: Linear  # [width, mlp_width]
     attention_post_norm: Norm | None = None
     feed_post_norm: Norm | None = None
 
@@ -112,8 +112,8 @@ def load_weights(
         head_norms = None
         if config.head_norms:
             head_norms = (
-                norm(at + names.query_norm, config.head_size),
-                norm(at + names.key_norm, config.head_size),
+                norm(at + names.query_norm, config.head_dim),
+                norm(at + names.key_norm, config.head_dim),
             )
         qkv_sizes = [config.query_width, config.key_width, config.key_width]
         return Layer(
@@ -122,8 +122,8 @@ def load_weights(
             head_norms=head_norms,
             out=joined(at, "out", (names.out,), [config.width], config.query_width),
             feed_norm=norm(at + names.feed_norm),
-            up=joined(at, "up", names.up, [config.feed_width] * len(names.up), config.width),
-            down=joined(at, "down", (names.down,), [config.width], config.feed_width),
+            up=joined(at, "up", names.up, [config.mlp_width] * len(names.up), config.width),
+            down=joined(at, "down", (names.down,), [config.width], config.mlp_width),
             attention_post_norm=norm(at + names.attention_post_norm) if config.post_norms else None,
             feed_post_norm=norm(at + names.feed_post_norm) if config.post_norms else None,
         )
@@ -145,7 +145,7 @@ def load_weights(
 
 def count_weights(config: Config) -> int:
     """How many numbers the matrices hold; norms and biases are negligible."""
-    feed = config.feed_width * (3 if config.gated else 2)
+    feed = config.mlp_width * (3 if config.gated else 2)
     tables = config.vocabulary * (1 if config.tied else 2) + (
         config.positions if config.learned_positions else 0
     )

@@ -24,13 +24,13 @@ class CellGrid:
 def causal_weights(queries: Floats, keys: Floats, positions: Ints, layer: LayerAttention) -> Floats:
     """[key head, query head of its group, row, key]; each row sums to 1.
 
-    queries: [key head, group, row, head_size], at these rising positions.
-    keys: [key head, key, head_size], from position 0.
+    queries: [key head, group, row, head_dim], at these rising positions.
+    keys: [key head, key, head_dim], from position 0.
     """
-    key_heads, group, rows, head_size = queries.shape
+    kv_heads, group, rows, head_dim = queries.shape
     scaled = np.multiply(queries, np.float32(layer.scale), order="C")
-    scores = scaled.reshape(key_heads, group * rows, head_size) @ keys.transpose(0, 2, 1)
-    scores = scores.reshape(key_heads, group, rows, -1)
+    scores = scaled.reshape(kv_heads, group * rows, head_dim) @ keys.transpose(0, 2, 1)
+    scores = scores.reshape(kv_heads, group, rows, -1)
     first_hidden = 0 if layer.window else int(positions[0]) + 1
     behind = positions[:, None] - np.arange(first_hidden, keys.shape[1])
     unread = (behind < 0) | (behind >= layer.window) if layer.window else behind < 0

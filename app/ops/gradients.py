@@ -161,14 +161,14 @@ class GradientOps(Protocol[Rows, _Linear, _Norm]):
     def attend(self, qkv: Rows, layer: int) -> tuple[Rows, Rows]:
         """Each head's mix of values [row, query_width], and its softmax's log-sum [row, head]."""
 
-    def attend_backward(self, d: Rows, qkv: Rows, mixed: Rows, log_sums: Rows, layer: int) -> Rows:
+    def attend_backward(self, d: Rows, qkv: Rows, attn_out: Rows, lse: Rows, layer: int) -> Rows:
         """Rule: queries and keys get a quarter of their gradient, and values half."""
 
-    def knock_out(self, mixed: Rows, layer: int) -> None:
+    def knock_out(self, attn_out: Rows, layer: int) -> None:
         """Zero the heads that are off, in place. It is its own backward."""
 
     def activate(self, wide: Rows) -> Rows:
-        """f(wide), or f(gate) × up: [row, feed_width]."""
+        """f(wide), or f(gate) × up: [row, mlp_width]."""
 
     def activate_backward(self, d: Rows, wide: Rows) -> Rows:
         """Rules: the slope of f(x) is f(x) / x, and each factor of a product gets half."""

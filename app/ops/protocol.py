@@ -55,7 +55,7 @@ class Ops(Protocol[Rows, _Linear, _Norm]):
         """Apply the branches' writes in place, then keep a copy if the batch reads this site."""
 
     def norm_activate(self, residual: Rows, norm: _Norm, linear: _Linear) -> Rows:
-        """The first half of the feed-forward block, with its activation: [row, feed_width]."""
+        """The first half of the feed-forward block, with its activation: [row, mlp_width]."""
 
     def score(self, residual: Rows, norm: _Norm, head: _Linear) -> Rows:
         """Fill the batch's `Scores`. Returns their first four fields: [scored row, 4]."""

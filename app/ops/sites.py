@@ -30,9 +30,9 @@ def knock_outs(heads: frozenset[Head]) -> tuple[Write, ...]:
     return tuple(Write("z", layer, head=head) for layer, head in sorted(heads))
 
 
-def overwrite(batch: "Batch", site: Site, layer: int, rows: Floats, head_size: int) -> None:
+def overwrite(batch: "Batch", site: Site, layer: int, rows: Floats, head_dim: int) -> None:
     """Apply the batch's writes at this place to its rows, which are in the host's memory."""
     for write, written in batch.writes:
         if (write.site, write.layer) == (site, layer):
-            part = rows if write.head is None else rows[:, write.head * head_size :][:, :head_size]
+            part = rows if write.head is None else rows[:, write.head * head_dim :][:, :head_dim]
             part[written] = 0 if write.values is None else write.values

@@ -16,9 +16,9 @@ _FUTURE = np.tril(np.full((_QUERIES_AT_ONCE,) * 2, -np.inf, np.float32), -1)[:, 
 def attend_step(
     queries: Floats, keys: Floats, values: Floats, window: int | None
 ) -> tuple[Floats, Floats]:
-    """One token's mix [key head, group, head_size] and its weights [key head, group, key].
+    """One token's mix [key head, group, head_dim] and its weights [key head, group, key].
 
-    queries: [key head, group, head_size], scaled. keys, values: [key head, key, head_size].
+    queries: [key head, group, head_dim], scaled. keys, values: [key head, key, head_dim].
     """
     weights = queries @ keys.transpose(0, 2, 1)
     unread = slice(-window if window else 0)
@@ -35,15 +35,15 @@ def attend_branch(
     values: Floats,
     hidden: Collection[int],
     window: int | None,
-    mixed: Floats,
+    attn_out: Floats,
     check: Check,
 ) -> None:
-    """Fills `mixed` for a branch whose own rows are the last of its keys.
+    """Fills `attn_out` for a branch whose own rows are the last of its keys.
 
-    queries (scaled), mixed: [key head, group, head_size, row].
-    keys, values: [key head, key, head_size]. hidden: own rows that no later row may read.
+    queries (scaled), attn_out: [key head, group, head_dim, row].
+    keys, values: [key head, key, head_dim]. hidden: own rows that no later row may read.
     """
-    key_heads, group, _, rows = queries.shape
+    kv_heads, group, _, rows = queries.shape
     shared = keys.shape[1] - rows
     for start in range(0, rows, _QUERIES_AT_ONCE):
         check()
@@ -51,8 +51,8 @@ def attend_branch(
         block = slice(start, start + count)
         seen = shared + block.stop
         # With keys on the outer axis, the softmax works on long runs of heads and queries.
-        weights = np.empty((seen, key_heads * group, count), np.float32)
-        by_head = weights.reshape(seen, key_heads, group, count).transpose(1, 2, 0, 3)
+        weights = np.empty((seen, kv_heads * group, count), np.float32)
+        by_head = weights.reshape(seen, kv_heads, group, count).transpose(1, 2, 0, 3)
         np.matmul(keys[:, None, :seen], queries[..., block], out=by_head)
         weights[-count:] += _FUTURE[:count, :, :count]
         if window:
@@ -63,7 +63,7 @@ def attend_branch(
                 weights[shared + row, :, max(0, row + 1 - start) :] = -np.inf
         _exponentiate(weights, axis=0)
         weights *= 1 / np.add.reduce(weights, axis=0)
-        np.matmul(values[:, None, :seen].swapaxes(2, 3), by_head, out=mixed[..., block])
+        np.matmul(values[:, None, :seen].swapaxes(2, 3), by_head, out=attn_out[..., block])
 
 
 def _exponentiate(scores: Floats, axis: int) -> None:

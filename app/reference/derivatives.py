@@ -58,8 +58,8 @@ class Derivatives:
     def rotate(self, qkv: Floats, angles: Floats, back: bool) -> None:
         """In place. angles: [position, 2, pair], as long as a sequence."""
         config, (length, _, pairs) = self.config, angles.shape
-        heads = qkv.reshape(-1, length, config.heads + 2 * config.key_heads, config.head_size)
-        turned = heads[:, :, : -config.key_heads]
+        heads = qkv.reshape(-1, length, config.heads + 2 * config.kv_heads, config.head_dim)
+        turned = heads[:, :, : -config.kv_heads]
         first, second = turned[..., :pairs], turned[..., pairs : 2 * pairs]
         cos, sin = angles[:, None, 0], -angles[:, None, 1] if back else angles[:, None, 1]
         first[:], second[:] = first * cos - second * sin, second * cos + first * sin
@@ -69,23 +69,23 @@ class Derivatives:
     ) -> tuple[Floats, Floats]:
         config = self.config
         queries, keys, values = self._split(qkv, length)
-        mixed = np.empty((len(qkv), config.query_width), np.float32)
-        log_sums = np.empty((len(qkv), config.heads), np.float32)
+        attn_out = np.empty((len(qkv), config.query_width), np.float32)
+        lse = np.empty((len(qkv), config.heads), np.float32)
         for own, seen in self._blocks(len(qkv), length, attention, check):
             weights = _scores(queries, keys, own, seen, attention)
             highest = weights.max(axis=-1, keepdims=True)
             _exponentiate(weights, highest)
             sums = weights.sum(axis=-1, keepdims=True)
-            self._by_head(mixed, length)[..., own, :] = weights @ values[..., seen, :] / sums
-            self._by_head(log_sums, length)[..., own, :] = highest + np.log(sums)
-        return mixed, log_sums
+            self._by_head(attn_out, length)[..., own, :] = weights @ values[..., seen, :] / sums
+            self._by_head(lse, length)[..., own, :] = highest + np.log(sums)
+        return attn_out, lse
 
     def attend_backward(
         self,
         d: Floats,
         qkv: Floats,
-        mixed: Floats,
-        log_sums: Floats,
+        attn_out: Floats,
+        lse: Floats,
         length: int,
         attention: LayerAttention,
         rules: bool,
@@ -95,19 +95,19 @@ class Derivatives:
         queries, keys, values = self._split(qkv, length)
         d_qkv = np.zeros((len(d), qkv.shape[1]), np.float32)
         d_queries, d_keys, d_values = self._split(d_qkv, length)
-        d_mixed = self._by_head(d, length)
+        d_attn_out = self._by_head(d, length)
         # Σ weight × d_weight over a query's keys, which the softmax takes back from each.
-        means = np.vecdot(d_mixed, self._by_head(mixed, length))[..., None]
+        means = np.vecdot(d_attn_out, self._by_head(attn_out, length))[..., None]
         for own, seen in self._blocks(len(d), length, attention, check):
             weights = _scores(queries, keys, own, seen, attention)
-            _exponentiate(weights, self._by_head(log_sums, length)[..., own, :])
-            d_scores = d_mixed[..., own, :] @ values[..., seen, :].mT
+            _exponentiate(weights, self._by_head(lse, length)[..., own, :])
+            d_scores = d_attn_out[..., own, :] @ values[..., seen, :].mT
             d_scores -= means[..., own, :]
             d_scores *= weights
             d_queries[..., own, :] = d_scores @ keys[..., seen, :]
             # The query heads of a group share their keys and values.
             d_keys[:, :, 0, seen] += (d_scores.mT @ queries[..., own, :]).sum(axis=2)
-            d_values[:, :, 0, seen] += (weights.mT @ d_mixed[..., own, :]).sum(axis=2)
+            d_values[:, :, 0, seen] += (weights.mT @ d_attn_out[..., own, :]).sum(axis=2)
         d_qkv[:, : -self.config.key_width] *= attention.scale * (0.25 if rules else 1)
         if rules:
             d_values *= 0.5
@@ -115,7 +115,7 @@ class Derivatives:
 
     def activate(self, wide: Floats) -> Floats:
         """Each activation is f(x) = x × share(x), where the share rises from 0 to 1."""
-        width = self.config.feed_width
+        width = self.config.mlp_width
         hidden = np.empty((len(wide), width), np.float32)
         for rows in _pieces(len(wide), width):
             inputs = wide[rows, :width]
@@ -125,7 +125,7 @@ class Derivatives:
         return hidden
 
     def activate_backward(self, d: Floats, wide: Floats, rules: bool) -> Floats:
-        width = self.config.feed_width
+        width = self.config.mlp_width
         d_hidden = d.reshape(-1, len(wide), width)
         d_wide = np.empty((len(d_hidden), *wide.shape), np.float32)
         for rows in _pieces(len(wide), width):
@@ -147,23 +147,23 @@ class Derivatives:
             logits[rows, tokens] = -np.inf  # log(1 − p) is a sum over all the other tokens
         elif targets.among is not None:
             logits[:, ~targets.among] = -np.inf
-        log_sums = np.empty(len(logits), np.float32)
+        lse = np.empty(len(logits), np.float32)
         signed_weight = -targets.weight if targets.formula == "margin" else targets.weight
         for piece in _pieces(*logits.shape):
             highest = logits[piece].max(axis=1, keepdims=True)
             _exponentiate(logits[piece], highest)
             sums = logits[piece].sum(axis=1, keepdims=True)
             logits[piece] *= signed_weight / sums
-            log_sums[piece] = (highest + np.log(sums))[:, 0]
+            lse[piece] = (highest + np.log(sums))[:, 0]
         if targets.formula == "expectation":
-            return log_sums
+            return lse
         contested = rivals != NO_RIVAL
         logits[contested] = 0
         logits[contested, rivals[contested]] = signed_weight
         logits[rows, tokens] -= signed_weight
         if targets.formula == "loss":
-            return log_sums - chosen
-        return chosen - np.where(contested, rival, log_sums)
+            return lse - chosen
+        return chosen - np.where(contested, rival, lse)
 
     def _standardise(self, rows: Floats, centred: bool) -> tuple[Floats, Floats]:
         """The rows with a mean square of 1, and [row, 1] what each was multiplied by."""
@@ -195,8 +195,8 @@ class Derivatives:
         shape = (
             len(rows) // length,
             length,
-            config.key_heads,
-            config.heads // config.key_heads,
+            config.kv_heads,
+            config.heads // config.kv_heads,
             -1,
         )
         return rows.reshape(shape).transpose(0, 2, 3, 1, 4)
@@ -205,7 +205,7 @@ class Derivatives:
         """Views of the queries, keys and values, as from `_by_head`. A group has one key."""
         config = self.config
         shared = qkv[:, config.query_width :].reshape(
-            -1, length, 2, config.key_heads, 1, config.head_size
+            -1, length, 2, config.kv_heads, 1, config.head_dim
         )
         keys, values = shared.transpose(2, 0, 3, 4, 1, 5)
         return self._by_head(qkv[:, : config.query_width], length), keys, values

@@ -126,17 +126,17 @@ class NumpyGradientOps:
         return self._derivatives.attend(qkv, self._job.length, attention, self._check)
 
     def attend_backward(
-        self, d: Floats, qkv: Floats, mixed: Floats, log_sums: Floats, layer: int
+        self, d: Floats, qkv: Floats, attn_out: Floats, lse: Floats, layer: int
     ) -> Floats:
         job, attention = self._job, self._config.attention[layer]
         return self._derivatives.attend_backward(
-            d, qkv, mixed, log_sums, job.length, attention, job.rules, self._check
+            d, qkv, attn_out, lse, job.length, attention, job.rules, self._check
         )
 
-    def knock_out(self, mixed: Floats, layer: int) -> None:
+    def knock_out(self, attn_out: Floats, layer: int) -> None:
         for off_layer, head in self._job.heads_off:
             if off_layer == layer:
-                mixed.reshape(len(mixed), self._config.heads, -1)[:, head] = 0
+                attn_out.reshape(len(attn_out), self._config.heads, -1)[:, head] = 0
 
     def activate(self, wide: Floats) -> Floats:
         return self._derivatives.activate(wide)
@@ -190,4 +190,4 @@ class NumpyGradientOps:
 
     def _head_rows(self, columns: Floats) -> Floats:
         """A row for each head of each token."""
-        return np.ascontiguousarray(columns).reshape(-1, self._config.head_size)
+        return np.ascontiguousarray(columns).reshape(-1, self._config.head_dim)

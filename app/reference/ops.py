@@ -36,7 +36,7 @@ class NumpyState:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        shape = (config.key_heads, 0, config.head_size)
+        shape = (config.kv_heads, 0, config.head_dim)
         self.keys = [np.empty(shape, np.float32) for _ in range(config.layers)]
         self.values = [np.empty(shape, np.float32) for _ in range(config.layers)]
         self.rotations = rotation_tables(config)
@@ -46,10 +46,10 @@ class NumpyState:
         """Double the cache until it holds this many positions, and keep what it held."""
         for cache in (self.keys, self.values):
             for layer, held in enumerate(cache):
-                key_heads, room, head_size = held.shape
+                kv_heads, room, head_dim = held.shape
                 if room < positions:
                     larger = 1 << (positions - 1).bit_length()
-                    cache[layer] = np.empty((key_heads, larger, head_size), np.float32)
+                    cache[layer] = np.empty((kv_heads, larger, head_dim), np.float32)
                     cache[layer][:, :room] = held
 
 
@@ -72,7 +72,7 @@ class NumpyOps:
             cos, sin = table[batch.positions].transpose(1, 2, 0)
             # [head, half, pair, row], so that one multiply rotates both halves of every head.
             # NumPy takes longer to set a broadcast up than to do a step's, so that is done once.
-            heads = self._config.heads + self._config.key_heads if batch.is_step else 1
+            heads = self._config.heads + self._config.kv_heads if batch.is_step else 1
             factors = np.array([[[cos, cos]], [[-sin, sin]]], order="C")
             self._rotations[rope] = tuple(factors.repeat(heads, axis=1))
 
@@ -103,7 +103,7 @@ class NumpyOps:
             keys[:] = self._normalise(keys, head_norms[1])
         if rope := config.attention[layer].rope:
             cos, sin = self._rotations[rope]
-            heads = qkv.T[: -config.key_width].reshape(-1, config.head_size, len(qkv))
+            heads = qkv.T[: -config.key_width].reshape(-1, config.head_dim, len(qkv))
             halves = heads[:, : rope.size].reshape(-1, *cos.shape[1:])
             swapped = halves.take(_SWAP, axis=1)
             swapped *= sin
@@ -122,20 +122,20 @@ class NumpyOps:
     def attend(self, qkv: Floats, layer: int) -> Floats:
         config, batch = self._config, self._batch
         queries, own_keys, own_values = self._split(qkv)
-        grouped = (config.key_heads, -1, config.head_size, len(qkv))
+        grouped = (config.kv_heads, -1, config.head_dim, len(qkv))
         queries = queries.reshape(grouped) * config.attention[layer].scale
         window = config.attention[layer].window
-        mixed: Floats = np.empty_like(queries)
+        attn_out: Floats = np.empty_like(queries)
         for branch, rows in batch.spans():
             keys = self._visible(self._state.keys[layer], branch.shared, own_keys[..., rows])
             values = self._visible(self._state.values[layer], branch.shared, own_values[..., rows])
             if batch.is_step:
-                mixed[..., 0], weights = attend_step(queries[..., 0], keys, values, window)
+                attn_out[..., 0], weights = attend_step(queries[..., 0], keys, values, window)
                 self._attention.append(weights.reshape(config.heads, -1))
             else:
-                own, into = queries[..., rows], mixed[..., rows]
+                own, into = queries[..., rows], attn_out[..., rows]
                 attend_branch(own, keys, values, branch.hidden, window, into, self._check)
-        return mixed.reshape(-1, len(qkv)).T
+        return attn_out.reshape(-1, len(qkv)).T
 
     def project_add(self, rows: Floats, linear: Affine, residual: Floats) -> Floats:
         return self.add(self._project(rows.T, linear).T, residual)
@@ -149,13 +149,13 @@ class NumpyOps:
         return residual
 
     def visit(self, site: Site, layer: int, rows: Floats) -> None:
-        overwrite(self._batch, site, layer, rows, self._config.head_size)
+        overwrite(self._batch, site, layer, rows, self._config.head_dim)
         if site in self._batch.reads:
             self._sites.setdefault(site, []).append(rows.copy())
 
     def norm_activate(self, residual: Floats, norm: Affine, linear: Affine) -> Floats:
         wide = self._project(self._normalise(residual.T, norm), linear)
-        hidden, up = wide[: self._config.feed_width], wide[self._config.feed_width :]
+        hidden, up = wide[: self._config.mlp_width], wide[self._config.mlp_width :]
         step = max(1, _NUMBERS_AT_ONCE // len(residual))
         for start in range(0, len(hidden), step):
             part = hidden[start : start + step]
@@ -193,13 +193,13 @@ class NumpyOps:
         )
 
     def _split(self, qkv: Floats) -> tuple[Floats, Floats, Floats]:
-        """Views of the queries, keys and values, each [head, head_size, row]."""
-        heads = qkv.T.reshape(-1, self._config.head_size, len(qkv))
-        keys_at, values_at = self._config.heads, self._config.heads + self._config.key_heads
+        """Views of the queries, keys and values, each [head, head_dim, row]."""
+        heads = qkv.T.reshape(-1, self._config.head_dim, len(qkv))
+        keys_at, values_at = self._config.heads, self._config.heads + self._config.kv_heads
         return heads[:keys_at], heads[keys_at:values_at], heads[values_at:]
 
     def _visible(self, cached: Floats, shared: int, own: Floats) -> Floats:
-        """The keys or values that a branch reads: [key head, position, head_size]."""
+        """The keys or values that a branch reads: [key head, position, head_dim]."""
         if self._batch.store:
             return cached[:, : shared + own.shape[2]]
         return np.concatenate([cached[:, :shared], own.transpose(0, 2, 1)], axis=1)

@@ -59,7 +59,7 @@ def estimate_reading(model: Model, request: Request) -> float:
     """Seconds until the first token, given what the engine holds already."""
     tokens = encode_prompt(model.tokenizer, request.conversation, model.engine.config.token_limit)
     ids = tuple(token.id for token in tokens)
-    shared = min(common_prefix(model.engine.record.ids, ids), len(ids) - 1)
+    shared = min(common_prefix(model.engine.cache.ids, ids), len(ids) - 1)
     return model.estimate_seconds([Branch(ids[shared:], shared)], scored=1)
 
 
@@ -139,7 +139,7 @@ def _generate(
         stop = "limit"
         reporter.notice(f"The answer stopped at the limit of {engine.config.token_limit:,} tokens.")
     text, tokens = tokenizer.decode_answer(ids, final=True)
-    run = replace(run, tokens=prompt + tokens, answer=text, activations=engine.record.activations())
+    run = replace(run, tokens=prompt + tokens, answer=text, activations=engine.cache.activations())
     yield _finished(run, stop, reporter.check)
 
 
@@ -164,7 +164,7 @@ def _read(model: Model, request: Request, prompt: tuple[Token, ...], reporter: R
     text, tokens = model.tokenizer.decode_answer(ids, final=True)
     predictions = tuple(spell_out(model, choice) for choice in choices)
     # The engine may hold a longer sequence that begins with this one.
-    held, count = model.engine.record.activations(), len(prompt) + len(ids)
+    held, count = model.engine.cache.activations(), len(prompt) + len(ids)
     activations = held.first(count)
     run = Run(
         model.info, request, prompt + tokens, text, predictions, activations, timing, sinks=()

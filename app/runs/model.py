@@ -77,7 +77,7 @@ class Model:
 
     def estimate_seconds(self, branches: Iterable[Branch], scored: int = 0) -> float:
         """For running these branches, with this many rows of each scored."""
-        return self.engine.pace.seconds(branches, scored)
+        return self.engine.costs.seconds(branches, scored)
 
 
 def load_model(

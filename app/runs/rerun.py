@@ -46,7 +46,7 @@ def rerun(
     if not distinct:
         return
     # A word near the start costs more than one near the end, so progress is counted in work.
-    work = list(accumulate(model.engine.pace.work(one, len(base.answer)) for one in distinct))
+    work = list(accumulate(model.engine.costs.work(one, len(base.answer)) for one in distinct))
     reporter.progress(label, 0, work[-1])
     batches = score_branches(model.engine, base, distinct, reporter.check)
     done = 0

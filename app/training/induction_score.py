@@ -25,7 +25,7 @@ def induction_scores(
         length = max(1, min(wanted, len(tokens), config.token_limit // 2))
         span = generator.choice(tokens, length, replace=False).tolist()
         engine.hold(span + span, frozenset(), check)
-        activations, rows = engine.record.activations(), np.arange(length, 2 * length)
+        activations, rows = engine.cache.activations(), np.arange(length, 2 * length)
         for layer in range(config.layers):
             weights = activations.weights(layer, rows)
             scores[layer] += weights[:, rows - length, rows - length + 1].mean(axis=1)

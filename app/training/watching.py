@@ -133,7 +133,7 @@ class TrainingMonitor:
     def _observe(self, engine: Engine, step: int, folder: Path | None, check: Check) -> Observation:
         ids = self._probe.ids
         engine.hold(ids, frozenset(), check)
-        activations, rows = engine.record.activations(), np.arange(len(ids))
+        activations, rows = engine.cache.activations(), np.arange(len(ids))
         maps = np.stack([activations.weights(layer, rows) for layer in range(engine.config.layers)])
         induction = induction_scores(engine, self._training.common_tokens, check)
         return Observation(step, self._write(engine, check), maps, induction, folder)

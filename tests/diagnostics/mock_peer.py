@@ -48,7 +48,7 @@ def main(behaviour):
     def read(prompt, answer, attention_file):
         choices = read_answer(engine, prompt, answer)
         rows = len(prompt) - 1 + np.arange(len(answer))
-        kept = engine.record.activations()
+        kept = engine.cache.activations()
         attention = np.stack([kept.weights(layer, rows) for layer in range(kept.layers)])
         attention[-1, -1, -1, -1] += 0.002 * (behaviour == "attention")
         attention.tofile(attention_file)

@@ -54,7 +54,7 @@ def test_a_race_with_a_peer_that_agrees(use_peer, monkeypatch):
     texts, reused, extend = {OURS: [], PEER: []}, [], Engine.extend
 
     def noting(engine, *arguments, **options):
-        reused.append(len(engine.record.ids))
+        reused.append(len(engine.cache.ids))
         return extend(engine, *arguments, **options)
 
     monkeypatch.setattr(Engine, "extend", noting)

@@ -50,7 +50,7 @@ def measure_by_hand(engine, answer):
     removals = (encode(WORDS[:at] + WORDS[at + 1 :]) for at in range(len(WORDS)))
     scores = [kl(logprobs, answer_logprobs(engine, ids, answer)).sum() for ids in removals]
     engine.hold(prompt + answer, frozenset(), never_cancel)
-    rows = [engine.record.activations().row(len(prompt) - 1 + at) for at in range(TOKENS)]
+    rows = [engine.cache.activations().row(len(prompt) - 1 + at) for at in range(TOKENS)]
     return logprobs, np.array(scores), rows
 
 

@@ -45,7 +45,7 @@ def test_both_back_ends_show_the_same_path(tmp_path, name):
         assert step.shapes == twin.shapes
         for name in twin.constants.keys() - {"format", "lanes", "reduce", "rounds", "by_position"}:
             assert step.constants[name] == twin.constants[name] or step.operation == "embed"
-    assert "const HEAD_SIZE = " in on_wgsl[0, "attend"][0].source
+    assert "const HEAD_DIM = " in on_wgsl[0, "attend"][0].source
     assert "on 10 positions" in on_wgsl[0, "attend"][0].shapes
     assert "host" in traces[0].clock
 

@@ -40,12 +40,12 @@ def compute(name, folder):
         answer_logits(model)
     arrays = {site: torch.stack(kept).numpy() for site, kept in sites.items()}
 
-    head_size = arrays["z"].shape[2] // model.config.num_attention_heads
+    head_dim = arrays["z"].shape[2] // model.config.num_attention_heads
     patched = []
-    for write in patches(model.config.hidden_size, head_size):
+    for write in patches(model.config.hidden_size, head_dim):
 
         def change(rows, write=write):
-            first = (write.head or 0) * head_size
+            first = (write.head or 0) * head_dim
             values = torch.from_numpy(write.values)
             rows[list(write.rows), first : first + values.shape[1]] = values
 

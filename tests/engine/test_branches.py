@@ -37,9 +37,7 @@ def test_streaming_equals_one_pass(small_engine, name, backend):
             assert (choice.id, choice.top_ids) == (best[0], tuple(best))
             assert_allclose(choice.top_logprobs, expected[index, best], **CLOSE)
             assert_allclose(choice.logprob, expected[index, best[0]], **CLOSE)
-        assert_allclose(
-            step.read, engine.record.activations().row(len(PROMPT) + index - 1), **CLOSE
-        )
+        assert_allclose(step.read, engine.cache.activations().row(len(PROMPT) + index - 1), **CLOSE)
 
 
 @pytest.mark.parametrize("batch_rows", [512, 16], ids=["together", "in several batches"])
@@ -74,7 +72,7 @@ def test_a_knock_out_takes_only_that_head_of_14_on_2(small_engine, tmp_path, bac
     """Zeroing a head's columns of the output projection removes it in another way."""
     engine = small_engine("qwen2", backend)
     effects = dict(score_heads(engine, BASE, [(0, 13), (1, 0), (1, 13)]))
-    assert engine.record.activations().row(3).shape == (2, 14, 4)
+    assert engine.cache.activations().row(3).shape == (2, 14, 4)
     assert len(effects) == 3
 
     whole = answer_logprobs(small_engine("qwen2", "numpy"), PROMPT, ANSWER)
@@ -114,5 +112,5 @@ def test_an_answer_stops_at_an_end_token_and_at_the_limit(small_engine, backend)
     free = [step.choice.id for step in generate(engine, PROMPT, 5)]
     ended = [step.choice.id for step in generate(engine, PROMPT, 5, end_ids={free[2]})]
     assert ended == free[: free.index(free[2]) + 1]
-    assert engine.record.ids == [*PROMPT, *ended]
+    assert engine.cache.ids == [*PROMPT, *ended]
     assert len(list(generate(engine, (IDS * 2)[:125], 48))) == 128 - 125

@@ -22,7 +22,7 @@ def short_stretches(monkeypatch):
 def plain(small_engine):
     """Decoded token by token on the reference, with the activations of the whole sequence."""
     engine = small_engine("mistral", "numpy")
-    return list(generate(engine, PROMPT, LENGTH)), engine.record.activations()
+    return list(generate(engine, PROMPT, LENGTH)), engine.cache.activations()
 
 
 def ids_of(steps):
@@ -51,8 +51,8 @@ def test_any_draft_gives_the_plain_answer(small_engine, backend, plain, spoil, p
     engine = small_engine("mistral", backend)
     steps = list(generate(engine, PROMPT, LENGTH, draft=spoil(ids_of(expected))))
     assert sum(not step.next_is_ready for step in steps) == passes
-    assert engine.record.ids == PROMPT + ids_of(expected)
-    assert_allclose(engine.record.activations().keys, activations.keys, **CLOSE)
+    assert engine.cache.ids == PROMPT + ids_of(expected)
+    assert_allclose(engine.cache.activations().keys, activations.keys, **CLOSE)
     for step, wanted in zip(steps, expected, strict=True):
         assert step.choice.top_ids == wanted.choice.top_ids
         assert_allclose(step.choice.logprob, wanted.choice.logprob, **CLOSE)
@@ -64,7 +64,7 @@ def test_an_end_token_in_the_draft_ends_the_answer(small_engine, plain):
     engine, end = small_engine("mistral", "cpu"), ids[3]
     expected = ids[: ids.index(end) + 1]
     assert ids_of(generate(engine, PROMPT, LENGTH, {end}, draft=ids)) == expected
-    assert engine.record.ids == PROMPT + expected
+    assert engine.cache.ids == PROMPT + expected
 
 
 def test_a_sampled_answer_ignores_its_draft(small_engine, plain):

@@ -27,7 +27,7 @@ def test_a_prompt_and_two_steps_match_transformers(small_engine, name, backend):
     assert_allclose(logits[REFERENCE_ROWS], EXPECTED[f"{name}.logits"], atol=2e-4)
     attention = dict(zip(REFERENCE_ROWS, EXPECTED[f"{name}.attention"], strict=True))
     for row, expected in attention.items():
-        assert_allclose(engine.record.activations().row(row), expected[..., : row + 1], atol=2e-5)
+        assert_allclose(engine.cache.activations().row(row), expected[..., : row + 1], atol=2e-5)
     for row, step in enumerate(passes[1:], PROMPT_LENGTH):
         assert_allclose(step.attention, attention[row][..., : row + 1], atol=2e-5)
 

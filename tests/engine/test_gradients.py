@@ -38,7 +38,7 @@ def test_gradients_equal_autograd(small_engine, backend, name, variant):
     engine = small_engine(name, backend)
     both = find_gradients(engine, PROMPT, ANSWER, MARGINS, sites=(*SITES, "v"), **VARIANTS[variant])
     for margin, one in zip(cases.MARGINS, both, strict=True):
-        by_head = (*one.values["v"].shape[:2], -1, engine.config.head_size)
+        by_head = (*one.values["v"].shape[:2], -1, engine.config.head_dim)
         parts = one.gradients["z"].reshape(by_head), one.values["v"].reshape(by_head)
         cells = AttentionGradient(*parts).cells(*cases.HEAD, np.arange(len(one.embedding)))
         found = {"embedding": one.embedding, "attention": cells}

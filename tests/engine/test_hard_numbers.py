@@ -16,7 +16,7 @@ from tests.engine.small_models import IDS, MODELS
 def every_map(engine, ids):
     """[layer, head, query, key]"""
     engine.hold(ids, frozenset(), never_cancel)
-    activations, rows = engine.record.activations(), np.arange(len(ids))
+    activations, rows = engine.cache.activations(), np.arange(len(ids))
     return np.stack([activations.weights(layer, rows) for layer in range(activations.layers)])
 
 

@@ -21,7 +21,7 @@ def named(case):
 
 
 def check_kept_attention(engine, case):
-    activations = engine.record.activations()
+    activations = engine.cache.activations()
     for expected in case["attention_rows"]:
         row = activations.row(expected["row"])[expected["layer"], expected["head"]]
         assert_allclose(row, expected["weights"], atol=0.001)

@@ -25,16 +25,16 @@ MODULES = {
 }
 
 
-def patches(width, head_size):
+def patches(width, head_dim):
     def values(rows, columns):
         return np.random.default_rng(rows).standard_normal((rows, columns), np.float32)
 
     return [
         Write("resid_pre", 0, values(1, width), (0,)),
         Write("mlp_out", 0, values(3, width), (6, 2, 3)),
-        Write("z", 0, values(2, head_size), (4, 8), head=2),
+        Write("z", 0, values(2, head_dim), (4, 8), head=2),
         Write("resid_pre", 1, values(2, width), (5, 6)),
-        Write("z", 1, values(1, head_size), (10,), head=1),
+        Write("z", 1, values(1, head_dim), (10,), head=1),
     ]
 
 
@@ -53,7 +53,7 @@ def test_reading_equals_hooks(small_engine, expected, name, backend):
 @pytest.mark.parametrize("name", MODULES)
 def test_patches_equal_hooks(small_engine, expected, name, backend):
     engine, rivals = small_engine(name, backend), (5, 330, 0)
-    writes = patches(engine.config.width, engine.config.head_size)
+    writes = patches(engine.config.width, engine.config.head_dim)
     results = list(rerun_writes(engine, BASE, writes, rivals=rivals, top=2))
     assert [write for some, _ in results for write in some] == writes
 

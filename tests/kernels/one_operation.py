@@ -50,7 +50,7 @@ class Bench:
     def fill_cache(self, layer, positions):
         """Past those positions it holds NaN, which no kernel may let in."""
         config = self.state.config
-        held = np.full((self.state.positions, 2, config.key_heads, config.head_size), np.nan)
+        held = np.full((self.state.positions, 2, config.kv_heads, config.head_dim), np.nan)
         held[:positions] = random_rows(positions, *held.shape[1:])
         self.device.write(self.state.cache[layer], held.astype(np.float32))
         self.numpy_state.keys[layer][:, :positions] = held[:positions, 0].swapaxes(0, 1)

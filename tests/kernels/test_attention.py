@@ -16,8 +16,8 @@ HEADS = {
     "256 wide, a part rotated, in a window": config_of(
         "small-qwen3",
         heads=2,
-        key_heads=1,
-        head_size=256,
+        kv_heads=1,
+        head_dim=256,
         attention=(LayerAttention(1), LayerAttention(0.05, 45, Rope(100, 20))),
     ),
 }
@@ -27,7 +27,7 @@ def head_norms(bench):
     config = bench.state.config
     if not config.head_norms:
         return both(None)
-    return tuple(zip(*(bench.norm(config.head_size, seed=s) for s in (1, 2)), strict=True))
+    return tuple(zip(*(bench.norm(config.head_dim, seed=s) for s in (1, 2)), strict=True))
 
 
 @pytest.mark.parametrize("precision", ["full", "q8", "q4"])

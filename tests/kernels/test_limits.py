@@ -43,7 +43,7 @@ def test_4096_positions(portable):
     assert [step.choice.top_ids for step in got] == [step.choice.top_ids for step in expected]
     assert got[-1].read.shape == (1, 2, 4095)
     assert_close(got[-1].read, expected[-1].read, tolerance=1e-5)
-    assert_close(*(engine.record.residual(0, 4096) for engine in engines))
+    assert_close(*(engine.cache.residual(0, 4096) for engine in engines))
 
     base = Base(prompt, tuple(step.choice.id for step in got))
     shorter = prompt[:4050] + prompt[4051:]

@@ -79,7 +79,7 @@ def test_norm_and_projection(device, shape, rows, size):
 @pytest.mark.parametrize("activation", ["swiglu", "geglu", "gelu", "gelu_exact"])
 @pytest.mark.parametrize("bias", [0, 200], ids=["near zero", "past the range of exp"])
 def test_activation(native, activation, rows, bias):
-    bench = bench_for(native, rows, activation=activation, width=36, feed_width=100)
+    bench = bench_for(native, rows, activation=activation, width=36, mlp_width=100)
     gated, norm = bench.state.config.gated, bench.norm(36)
     linear = linear_of(bench, 200 if gated else 100, 36, biased=True, gated=gated)
     # The same number for every output, so the order of gate and up rows does not matter.
@@ -93,7 +93,7 @@ def test_activation(native, activation, rows, bias):
 @pytest.mark.parametrize("rows", [1, 130])
 def test_matrices_larger_than_one_binding(adapter, rows):
     device = Device(adapter)
-    bench = bench_for(device, rows, width=132, feed_width=1100)
+    bench = bench_for(device, rows, width=132, mlp_width=1100)
     device.binding_limit = 330_000
     linear = linear_of(bench, 2200, 132, biased=True, gated=True)
     residual = bench.rows(random_rows(rows, 132))

@@ -94,7 +94,7 @@ def test_a_deep_queue_of_steps_changes_nothing(native, monkeypatch):
     assert native.counters.submits - before == 16 + 4
     list(generate(wgsl, random_ids(5, 1), 2))  # takes the cache from under the queued steps
     assert_same_steps([*got, *steps], expected)
-    assert wgsl.record.ids == numpy.record.ids
+    assert wgsl.cache.ids == numpy.cache.ids
 
 
 @pytest.mark.parametrize("has_llvm", [True, False])

@@ -143,4 +143,4 @@ def test_any_value_of_any_field_is_read_or_refused_cleanly(model, name, value):
     except InputError as error:
         assert str(error).startswith("config.json")
     else:
-        assert min(config.layers, config.head_size, config.key_width, config.token_limit) > 0
+        assert min(config.layers, config.head_dim, config.key_width, config.token_limit) > 0

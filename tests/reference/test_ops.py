@@ -38,9 +38,9 @@ def test_attention(shared, rows, window):
         causal_weights(queries, keys, positions, LayerAttention(12**-0.5, window)), weights, 1e-5
     )
     scaled = np.ascontiguousarray(queries.swapaxes(2, 3)) / 12**0.5
-    mixed = np.full_like(scaled, np.nan)
-    attend_branch(scaled, keys, values, (), window, mixed, never_cancel)
-    assert_close(mixed, expected, 1e-5)
+    attn_out = np.full_like(scaled, np.nan)
+    attend_branch(scaled, keys, values, (), window, attn_out, never_cancel)
+    assert_close(attn_out, expected, 1e-5)
     mix, last_weights = attend_step(scaled[..., -1], keys, values, window)
     assert_close(mix, expected[..., -1], 1e-5)
     assert_close(last_weights, weights[:, :, -1], 1e-5)

@@ -11,9 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from shutil import copytree
 
-from app.attention.cell import Cell
-from app.cli.main import main
-from app.engine.sampling import Sampling
 from app.measurements.circuits.direct import SplitMargin
 from app.measurements.circuits.effects import WeighHeads
 from app.measurements.circuits.inspection import InspectCell
@@ -25,6 +22,10 @@ from app.measurements.lens import LENS
 from app.measurements.steering import Steer, SteerPhrase
 from app.measurements.what_if import AnswerAfresh
 from app.measurements.why.question import WhyQuestion
+
+from app.attention.cell import Cell
+from app.cli.main import main
+from app.engine.sampling import Sampling
 from app.runs.answering import answer
 from app.runs.model import ModelOptions, load_model
 from app.runs.removals import Parts

@@ -56,7 +56,7 @@ def test_the_induction_score_of_each_head():
     folder = resource("models/tiny")
     engine = load_engine(Checkpoint(folder), "numpy")
     scores = induction_scores(engine, range(300, 340), never_cancel, [9])
-    ids = list(engine.record.ids)
+    ids = list(engine.cache.ids)
     assert ids[:9] == ids[9:] and len(set(ids)) == 9
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager")
     with torch.no_grad():

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from heedmap.arrays import Floats
-from heedmap.cpu.backward.memory import Shelves
+from heedmap.cpu.backward.memory import FreeLists
 from heedmap.cpu.backward.parameters import (
     PackedParameter,
     TrainedPanels,
@@ -45,7 +45,7 @@ class CompiledLearner:
         self._state = state
         self._slabs = Slabs()
         self._parameters: list[PackedParameter] = []
-        self._shelves: Shelves = defaultdict(list)
+        self._free_lists: FreeLists = defaultdict(list)
         self._plans: dict[tuple[GradientProgram, JobShape], CompiledGradientPlan] = {}
         self._update = floats(10)
 
@@ -98,12 +98,12 @@ class CompiledLearner:
         targets = len(job.targets or ())
         key = program, JobShape.of(job, min(job.rows, targets + -targets % _TARGETS_STEP))
         if key not in self._plans:
-            held = sum(flat.nbytes for shelf in self._shelves.values() for flat in shelf)
+            held = sum(flat.nbytes for shelf in self._free_lists.values() for flat in shelf)
             if len(self._plans) >= _MOST_PLANS or held > 2 * self.kept_bytes + _SPARE_BYTES:
                 self._plans.clear()
-                self._shelves.clear()
+                self._free_lists.clear()
             self._plans[key] = CompiledGradientPlan(
-                self._state, self._shelves, program, job, key[1]
+                self._state, self._free_lists, program, job, key[1]
             )
         return self._plans[key]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from heedmap.arrays import Floats, Ints
 from heedmap.cpu import layout, steps
-from heedmap.cpu.backward.memory import Lender, Loan
+from heedmap.cpu.backward.memory import BufferPool, PooledBuffer
 from heedmap.cpu.backward.parameters import TrainedPanels, TrainedVectors, sum_rows
 from heedmap.cpu.backward.tables import JobArrays
 from heedmap.cpu.plan import CompiledPlan
@@ -21,7 +21,7 @@ _FORMULAS = {"loss": layout.LOSS, "margin": layout.MARGIN, "expectation": layout
 
 class CompiledGradientOps:
     def __init__(
-        self, state: CompiledState, shape: JobShape, arrays: JobArrays, lender: Lender
+        self, state: CompiledState, shape: JobShape, arrays: JobArrays, lender: BufferPool
     ) -> None:
         self.plan = CompiledPlan(state.threads)
         self._config = state.config
@@ -30,7 +30,7 @@ class CompiledGradientOps:
         self._arrays = arrays
         self._new = lender.lend
 
-    def embed(self, embedding: Panels, positions: Panels | None, scale: float) -> Loan:
+    def embed(self, embedding: Panels, positions: Panels | None, scale: float) -> PooledBuffer:
         result = self._new(self._shape.rows, embedding.inputs)
         steps.look_up(self.plan, self._arrays.ids, embedding, result.values, scale)
         if positions:
@@ -40,7 +40,7 @@ class CompiledGradientOps:
         return result
 
     def embed_backward(
-        self, d: Loan, embedding: Panels, positions: Panels | None, scale: float
+        self, d: PooledBuffer, embedding: Panels, positions: Panels | None, scale: float
     ) -> None:
         arrays = self._arrays
         for table, ids, factor in (embedding, arrays.ids, scale), (positions, arrays.positions, 1):
@@ -48,107 +48,118 @@ class CompiledGradientOps:
                 assert isinstance(table, TrainedPanels)
                 table.add_looked_up(self.plan, ids, d.values, factor)
 
-    def resume(self) -> Loan:
-        return Loan(self._arrays.residual)
+    def resume(self) -> PooledBuffer:
+        return PooledBuffer(self._arrays.residual)
 
-    def add(self, first: Loan, second: Loan) -> Loan:
+    def add(self, first: PooledBuffer, second: PooledBuffer) -> PooledBuffer:
         result = self._copy(first)
         steps.add(self.plan, second.values, result.values)
         return result
 
-    def norm(self, rows: Loan, norm: NormVectors) -> Loan:
+    def norm(self, rows: PooledBuffer, norm: NormVectors) -> PooledBuffer:
         result = self._new(*rows.values.shape)
         self._norm(rows.values, norm, result.values)
         return result
 
-    def norm_backward(self, d: Loan, rows: Loan, norm: NormVectors, plus: Loan | None) -> Loan:
+    def norm_backward(
+        self, d: PooledBuffer, rows: PooledBuffer, norm: NormVectors, plus: PooledBuffer | None
+    ) -> PooledBuffer:
         result = self._new(*d.values.shape)
         self._norm_backward(d.values, rows.values, norm, result.values)
         if plus:
             steps.add(self.plan, plus.values, result.values)
         return result
 
-    def linear(self, rows: Loan, linear: Panels) -> Loan:
+    def linear(self, rows: PooledBuffer, linear: Panels) -> PooledBuffer:
         return self._linear(rows.values, linear)
 
-    def linear_backward(self, d: Loan, rows: Loan | None, linear: Panels) -> Loan:
+    def linear_backward(
+        self, d: PooledBuffer, rows: PooledBuffer | None, linear: Panels
+    ) -> PooledBuffer:
         result = self._new(len(d.values), linear.inputs)
         self._linear_backward(d, rows.values if rows else None, linear, result.values)
         return result
 
-    def norm_heads(self, qkv: Loan, norms: tuple[NormVectors, NormVectors]) -> Loan:
+    def norm_heads(self, qkv: PooledBuffer, norms: tuple[NormVectors, NormVectors]) -> PooledBuffer:
         result = self._copy(qkv)
         for own, norm in zip(normed_columns(self._config), norms, strict=True):
             self._norm(qkv.values[:, own], norm, result.values[:, own])
         return result
 
     def norm_heads_backward(
-        self, d: Loan, qkv: Loan, norms: tuple[NormVectors, NormVectors]
-    ) -> Loan:
+        self, d: PooledBuffer, qkv: PooledBuffer, norms: tuple[NormVectors, NormVectors]
+    ) -> PooledBuffer:
         result = self._copy(d)
         for own, norm in zip(normed_columns(self._config), norms, strict=True):
             self._norm_backward(d.values[:, own], qkv.values[:, own], norm, result.values[:, own])
         return result
 
-    def rotate(self, qkv: Loan, layer: int) -> None:
+    def rotate(self, qkv: PooledBuffer, layer: int) -> None:
         self._rotate(qkv.values, layer, direction=1)
 
-    def rotate_backward(self, d: Loan, layer: int) -> None:
+    def rotate_backward(self, d: PooledBuffer, layer: int) -> None:
         self._rotate(d.values, layer, direction=-1)
 
-    def attend(self, qkv: Loan, layer: int) -> tuple[Loan, Loan]:
+    def attend(self, qkv: PooledBuffer, layer: int) -> tuple[PooledBuffer, PooledBuffer]:
         config, rows = self._config, len(qkv.values)
-        mixed, log_sums = self._new(rows, config.query_width), self._new(rows, config.heads)
-        arrays = {"qkv": qkv.values, "mixed": mixed.values, "log_sums": log_sums.values}
+        attn_out, lse = self._new(rows, config.query_width), self._new(rows, config.heads)
+        arrays = {"qkv": qkv.values, "attn_out": attn_out.values, "lse": lse.values}
         self._attention("attend_sequences", layer, rows, config.heads, arrays)
-        return mixed, log_sums
+        return attn_out, lse
 
-    def attend_backward(self, d: Loan, qkv: Loan, mixed: Loan, log_sums: Loan, layer: int) -> Loan:
+    def attend_backward(
+        self,
+        d: PooledBuffer,
+        qkv: PooledBuffer,
+        attn_out: PooledBuffer,
+        lse: PooledBuffer,
+        layer: int,
+    ) -> PooledBuffer:
         config, shape, rows = self._config, self._shape, len(d.values)
         result, means = self._new(rows, config.qkv_width), self._new(rows, config.heads)
         shared = {
             "qkv": qkv.values,
-            "log_sums": log_sums.values,
+            "lse": lse.values,
             "saved_sequences": shape.sequences,
             "score_share": 0.25 if shape.rules else 1,
-            "d_mixed": d.values,
+            "d_attn_out": d.values,
             "means": means.values,
             "d_qkv": result.values,
         }
-        for_queries = shared | {"mixed": mixed.values}
+        for_queries = shared | {"attn_out": attn_out.values}
         for_keys = shared | {"value_share": 0.5 if shape.rules else 1}
         self._attention("attend_backward_queries", layer, rows, config.heads, for_queries)
-        self._attention("attend_backward_keys", layer, rows, config.key_heads, for_keys)
+        self._attention("attend_backward_keys", layer, rows, config.kv_heads, for_keys)
         return result
 
-    def knock_out(self, mixed: Loan, layer: int) -> None:
-        by_head = mixed.values.reshape(len(mixed.values), self._config.heads, -1)
+    def knock_out(self, attn_out: PooledBuffer, layer: int) -> None:
+        by_head = attn_out.values.reshape(len(attn_out.values), self._config.heads, -1)
         for off_layer, head in self._shape.heads_off:
             if off_layer == layer:
                 self.plan.add_host_work(partial(by_head[:, head].fill, 0))
 
-    def activate(self, wide: Loan) -> Loan:
-        result = self._new(len(wide.values), self._config.feed_width)
+    def activate(self, wide: PooledBuffer) -> PooledBuffer:
+        result = self._new(len(wide.values), self._config.mlp_width)
         self._by_rows("activate_rows", result.values, **self._activation(wide))
         return result
 
-    def activate_backward(self, d: Loan, wide: Loan) -> Loan:
+    def activate_backward(self, d: PooledBuffer, wide: PooledBuffer) -> PooledBuffer:
         result = self._new(len(d.values), wide.values.shape[1])
         saved = {"saved_rows": len(wide.values), "rules": self._shape.rules, "d": d.values}
         self._by_rows("activate_backward", result.values, **self._activation(wide), **saved)
         return result
 
-    def pick(self, rows: Loan) -> Loan:
+    def pick(self, rows: PooledBuffer) -> PooledBuffer:
         return self._gather(rows, self._arrays.targets.picks)
 
-    def pick_backward(self, d: Loan) -> Loan:
+    def pick_backward(self, d: PooledBuffer) -> PooledBuffer:
         return self._gather(d, self._arrays.targets.gradient_sources)
 
-    def score(self, normed: Loan, head: Panels) -> None:
+    def score(self, normed: PooledBuffer, head: Panels) -> None:
         for part in self._target_parts():
             self._score_part(normed, head, part)
 
-    def score_and_backward(self, normed: Loan, head: Panels, table: Panels) -> Loan:
+    def score_and_backward(self, normed: PooledBuffer, head: Panels, table: Panels) -> PooledBuffer:
         result = self._new(*normed.values.shape)
         for part in self._target_parts():
             self._linear_backward(
@@ -163,13 +174,13 @@ class CompiledGradientOps:
         rows = len(result)
         self.plan.add(kernel, steps.row_tasks(rows), rows=rows, result=result, **arguments)
 
-    def _gather(self, rows: Loan, picks: Ints) -> Loan:
+    def _gather(self, rows: PooledBuffer, picks: Ints) -> PooledBuffer:
         width = rows.values.shape[1]
         result = self._new(len(picks), width)
         self._by_rows("gather", result.values, source=rows.values, picks=picks, width=width)
         return result
 
-    def _copy(self, rows: Loan) -> Loan:
+    def _copy(self, rows: PooledBuffer) -> PooledBuffer:
         return self._gather(rows, self._arrays.each_row[: len(rows.values)])
 
     def _norm(self, source: Floats, norm: NormVectors, result: Floats) -> None:
@@ -198,14 +209,14 @@ class CompiledGradientOps:
             "gain": norm.gain,
         }
 
-    def _linear(self, rows: Floats, linear: Panels) -> Loan:
+    def _linear(self, rows: Floats, linear: Panels) -> PooledBuffer:
         result = self._new(len(rows), linear.halves * linear.outputs)
         for half, columns in enumerate(_halves(result, linear)):
             steps.project(self.plan, rows, linear, columns, half=half)
         return result
 
     def _linear_backward(
-        self, d: Loan, rows: Floats | None, linear: Panels, result: Floats
+        self, d: PooledBuffer, rows: Floats | None, linear: Panels, result: Floats
     ) -> None:
         for half, columns in enumerate(_halves(d, linear)):
             if self._shape.learning:
@@ -222,8 +233,8 @@ class CompiledGradientOps:
             qkv=qkv,
             rows=len(qkv),
             stride=config.qkv_width,
-            heads=config.heads + config.key_heads,
-            size=config.head_size,
+            heads=config.heads + config.kv_heads,
+            size=config.head_dim,
             length=self._shape.length,
             pairs=rope.size // 2,
             rotations=self._rotations[rope],
@@ -237,30 +248,30 @@ class CompiledGradientOps:
         config, length = self._config, self._shape.length
         attention = config.attention[layer]
         window = min(attention.window or length, length)
-        self.plan.threads.reserve(layout.attention_scratch(config.head_size))
+        self.plan.threads.reserve(layout.attention_scratch(config.head_dim))
         self.plan.add(
             kernel,
             rows // length * -(-length // layout.LANES) * heads,
             2 * rows * window * config.query_width,
             length=length,
             heads=config.heads,
-            key_heads=config.key_heads,
-            size=config.head_size,
+            kv_heads=config.kv_heads,
+            size=config.head_dim,
             scale=attention.scale,
             window=window,
             **arguments,
         )
 
-    def _activation(self, wide: Loan) -> dict[str, Any]:
+    def _activation(self, wide: PooledBuffer) -> dict[str, Any]:
         config = self._config
         kind = {"activation": layout.ACTIVATIONS[config.activation], "gated": config.gated}
-        return {"wide": wide.values, "width": config.feed_width, **kind}
+        return {"wide": wide.values, "width": config.mlp_width, **kind}
 
     def _target_parts(self) -> Iterator[slice]:
         step = max(1, _LOGITS_AT_ONCE // self._config.vocabulary)
         return (slice(start, start + step) for start in range(0, self._shape.targets, step))
 
-    def _score_part(self, normed: Loan, head: Panels, part: slice) -> Loan:
+    def _score_part(self, normed: PooledBuffer, head: Panels, part: slice) -> PooledBuffer:
         """The gradient of these rows' logits."""
         logits, targets = self._linear(normed.values[part], head), self._arrays.targets
         assert self._shape.formula
@@ -280,6 +291,6 @@ class CompiledGradientOps:
         return logits
 
 
-def _halves(product: Loan, linear: Panels) -> Floats:
+def _halves(product: PooledBuffer, linear: Panels) -> Floats:
     """[half, row, output]: the columns of the gates and those of the ups, or else all."""
     return product.values.reshape(-1, linear.halves, linear.outputs).swapaxes(0, 1)

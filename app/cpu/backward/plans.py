@@ -3,7 +3,7 @@
 from functools import partial
 
 from heedmap.arrays import Floats
-from heedmap.cpu.backward.memory import Lender, Shelves
+from heedmap.cpu.backward.memory import BufferPool, FreeLists
 from heedmap.cpu.backward.operations import CompiledGradientOps
 from heedmap.cpu.backward.tables import JobArrays
 from heedmap.cpu.state import CompiledState
@@ -16,14 +16,14 @@ class CompiledGradientPlan:
     def __init__(
         self,
         state: CompiledState,
-        shelves: Shelves,
+        free_lists: FreeLists,
         program: GradientProgram,
         job: GradientJob,
         shape: JobShape,
     ) -> None:
         self._arrays = JobArrays(state.config, shape)
         self._points: dict[Place, Floats] = {}
-        ops = CompiledGradientOps(state, shape, self._arrays, Lender(shelves))
+        ops = CompiledGradientOps(state, shape, self._arrays, BufferPool(free_lists))
         self._plan = ops.plan
         for point in program(ops, job):
             if (place := (point.layer, point.operation)) in job.reads:

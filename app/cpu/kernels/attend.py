@@ -52,10 +52,10 @@ def attend(
     scratch: Pointer[float],
     blocks: Pointer[int],  # [block, 6], as they are named below
     hidden: Pointer[int],  # positions that only their own row reads
-    qkv: Pointer[float],  # [row, heads + 2 × key_heads, head_size]
+    qkv: Pointer[float],  # [row, heads + 2 × kv_heads, head_dim]
     heads: int,
-    key_heads: int,
-    head_size: int,
+    kv_heads: int,
+    head_dim: int,
     scale: float,
     window: int,
     room: int,
@@ -63,22 +63,22 @@ def attend(
     cached_values: Pointer[float],  # [key head, room, column]
     own_stride: int,
     own_keys: Pointer[float],  # [key head, column, own_stride]
-    mixed: Pointer[float],  # [row, head, head_size]
+    attn_out: Pointer[float],  # [row, head, head_dim]
     keeping: bool,
     weights: Pointer[float],  # [head, room]: the weights of a single row, if `keeping`
 ) -> None:
     head, block = task % heads, blocks + task // heads * 6
     first_row, rows, first_position, cached = block[0], block[1], block[2], block[3]
     first_hidden, end_hidden = block[4], block[5]
-    key_head = head // (heads // key_heads)
-    qkv_width = (heads + 2 * key_heads) * head_size
-    queries = qkv + first_row * qkv_width + head * head_size
-    cached_keys += key_head * room * head_size
-    cached_values += key_head * room * head_size
+    key_head = head // (heads // kv_heads)
+    qkv_width = (heads + 2 * kv_heads) * head_dim
+    queries = qkv + first_row * qkv_width + head * head_dim
+    cached_keys += key_head * room * head_dim
+    cached_values += key_head * room * head_dim
     # These two are shifted, so that a position is the index into them as well.
     shift = first_row - first_position
-    own_keys += key_head * head_size * own_stride + shift
-    own_values = qkv + shift * qkv_width + (heads + key_heads + key_head) * head_size
+    own_keys += key_head * head_dim * own_stride + shift
+    own_values = qkv + shift * qkv_width + (heads + kv_heads + key_head) * head_dim
 
     start, end = max(0, first_position - window + 1), first_position + rows
     cached = min(cached, end)
@@ -89,13 +89,13 @@ def attend(
     for row in range(rows):
         clear(scores + row * stride + start // LANES * LANES, cached - start // LANES * LANES)
     for at in range(start // LANES * LANES, cached, LANES):
-        keys = cached_keys + at * head_size
-        multiply_add(queries, qkv_width, rows, keys, LANES, head_size, scores + at, stride)
+        keys = cached_keys + at * head_dim
+        multiply_add(queries, qkv_width, rows, keys, LANES, head_dim, scores + at, stride)
     for row in range(rows):
         clear(scores + row * stride + max(start, cached), end - max(start, cached))
     for at in range(max(start, cached), end, LANES):
         keys = own_keys + at
-        multiply_add(queries, qkv_width, rows, keys, own_stride, head_size, scores + at, stride)
+        multiply_add(queries, qkv_width, rows, keys, own_stride, head_dim, scores + at, stride)
 
     # Weights. A row sees from the start of its window to itself, and the rest of it is zero.
     for row in range(rows):
@@ -114,15 +114,15 @@ def attend(
             weights[head * room + at] = scores[at] if at >= start else 0
 
     # The mix, LANES columns at a time. Lanes past the head's end read its neighbour, unused.
-    for column in range(0, head_size, LANES):
+    for column in range(0, head_dim, LANES):
         clear(sums, rows * LANES)
         at = start
         while at < end:
             depth = min(_KEYS_AT_ONCE, (cached if at < cached else end) - at)
-            step = head_size if at < cached else qkv_width
+            step = head_dim if at < cached else qkv_width
             values = (cached_values if at < cached else own_values) + at * step + column
             multiply_add(scores + at, stride, rows, values, step, depth, sums, LANES)
             at += depth
         for row in range(rows):
-            place = mixed + ((first_row + row) * heads + head) * head_size + column
-            store_some(place, head_size - column, load(sums + row * LANES))
+            place = attn_out + ((first_row + row) * heads + head) * head_dim + column
+            store_some(place, head_dim - column, load(sums + row * LANES))

@@ -105,23 +105,23 @@ def _if_read(behind: Vector, window: int, then: Vector, otherwise: float) -> Vec
 def attend_sequences(
     task: int,
     scratch: Pointer[float],
-    qkv: Pointer[float],  # [sequence, position, heads + 2 × key_heads, size]
+    qkv: Pointer[float],  # [sequence, position, heads + 2 × kv_heads, size]
     length: int,
     heads: int,
-    key_heads: int,
+    kv_heads: int,
     size: int,
     scale: float,
     window: int,
-    mixed: Pointer[float],  # [sequence, position, head, size]
-    log_sums: Pointer[float],  # [sequence, position, head]
+    attn_out: Pointer[float],  # [sequence, position, head, size]
+    lse: Pointer[float],  # [sequence, position, head]
 ) -> None:
     """Each query keeps its highest score so far, and shrinks its sums when a higher turns up."""
-    panels, stride = (length + LANES - 1) // LANES, (heads + 2 * key_heads) * size
+    panels, stride = (length + LANES - 1) // LANES, (heads + 2 * kv_heads) * size
     head, sequence = task % heads, task // heads // panels
     top = (panels - 1 - task // heads % panels) * LANES  # The longest tasks start first.
     count, row = min(LANES, length - top), sequence * length + top
-    keys = qkv + sequence * length * stride + (heads + head // (heads // key_heads)) * size
-    values = keys + key_heads * size
+    keys = qkv + sequence * length * stride + (heads + head // (heads // kv_heads)) * size
+    values = keys + kv_heads * size
     pairs, queries = scratch + _SQUARE, scratch + _SQUARE + _PAIRS
     mixes = queries + (size + 8) * LANES
 
@@ -146,11 +146,11 @@ def attend_sequences(
         multiply_add_transposed(values + start * stride, stride, size, pairs, depth, mixes)
 
     _scale(mixes, size, broadcast(1) / total)
-    _turn_out(mixes, 1, count, size, scratch, mixed + (row * heads + head) * size, heads * size)
+    _turn_out(mixes, 1, count, size, scratch, attn_out + (row * heads + head) * size, heads * size)
     store(scratch, highest)
     store(scratch + LANES, total)
     for lane in range(count):
-        log_sums[(row + lane) * heads + head] = scratch[lane] + math.log(scratch[LANES + lane])
+        lse[(row + lane) * heads + head] = scratch[lane] + math.log(scratch[LANES + lane])
 
 
 @kernel
@@ -160,41 +160,41 @@ def attend_backward_queries(
     qkv: Pointer[float],
     length: int,
     heads: int,
-    key_heads: int,
+    kv_heads: int,
     size: int,
     scale: float,
     window: int,
-    mixed: Pointer[float],
-    log_sums: Pointer[float],
+    attn_out: Pointer[float],
+    lse: Pointer[float],
     saved_sequences: int,  # Several copies of a gradient may share one.
     score_share: float,  # of the gradient of queries and keys: 1, or 1/4 by the relevance rule
-    d_mixed: Pointer[float],
-    means: Pointer[float],  # as log_sums: d_mixed · mixed, which the keys' kernel needs too
+    d_attn_out: Pointer[float],
+    means: Pointer[float],  # as lse: d_attn_out · attn_out, which the keys' kernel needs too
     d_qkv: Pointer[float],
 ) -> None:
-    """A score's gradient is weight × (d_mixed · value − mean). A query's mixes the keys by it."""
-    panels, stride = (length + LANES - 1) // LANES, (heads + 2 * key_heads) * size
+    """A score's gradient is weight × (d_attn_out · value − mean). A query's mixes keys by it."""
+    panels, stride = (length + LANES - 1) // LANES, (heads + 2 * kv_heads) * size
     head, sequence = task % heads, task // heads // panels
     top = (panels - 1 - task // heads % panels) * LANES
     count, row = min(LANES, length - top), sequence * length + top
     saved = sequence % saved_sequences * length
-    keys = qkv + saved * stride + (heads + head // (heads // key_heads)) * size
-    values = keys + key_heads * size
+    keys = qkv + saved * stride + (heads + head // (heads // kv_heads)) * size
+    values = keys + kv_heads * size
     pairs, d_pairs = scratch + _SQUARE, scratch + _SQUARE + _PAIRS
     queries = d_pairs + _PAIRS
     d_mixes, d_queries = queries + (size + 8) * LANES, queries + 2 * (size + 8) * LANES
 
     _turn_in(qkv + (saved + top) * stride + head * size, stride, count, size, scratch, queries)
-    _turn_in(d_mixed + (row * heads + head) * size, heads * size, count, size, scratch, d_mixes)
+    _turn_in(d_attn_out + (row * heads + head) * size, heads * size, count, size, scratch, d_mixes)
     clear(scratch, 2 * LANES)
     for lane in range(count):
         own, kept = (row + lane) * heads + head, (saved + top + lane) * heads + head
         products = broadcast(0)
         for at in range(0, size, LANES):
-            d_mix = load_some(d_mixed + own * size + at, size - at, 0)
-            products += d_mix * load_some(mixed + kept * size + at, size - at, 0)
+            d_mix = load_some(d_attn_out + own * size + at, size - at, 0)
+            products += d_mix * load_some(attn_out + kept * size + at, size - at, 0)
         means[own] = scratch[lane] = sum_lanes(products)
-        scratch[LANES + lane] = log_sums[kept]
+        scratch[LANES + lane] = lse[kept]
     mean, log_sum = load(scratch), load(scratch + LANES)
 
     clear(d_queries, size * LANES)
@@ -219,22 +219,22 @@ def attend_backward_keys(
     qkv: Pointer[float],
     length: int,
     heads: int,
-    key_heads: int,
+    kv_heads: int,
     size: int,
     scale: float,
     window: int,
-    log_sums: Pointer[float],
+    lse: Pointer[float],
     saved_sequences: int,
     score_share: float,
     value_share: float,  # 1, or 1/2
-    d_mixed: Pointer[float],
+    d_attn_out: Pointer[float],
     means: Pointer[float],
     d_qkv: Pointer[float],
 ) -> None:
-    """A value's gradient mixes d_mixed by the weights, and a key's the queries by d_scores."""
-    panels, stride = (length + LANES - 1) // LANES, (heads + 2 * key_heads) * size
-    key_head, sequence = task % key_heads, task // key_heads // panels
-    top, group = task // key_heads % panels * LANES, heads // key_heads
+    """A value's gradient mixes d_attn_out by the weights, and a key's the queries by d_scores."""
+    panels, stride = (length + LANES - 1) // LANES, (heads + 2 * kv_heads) * size
+    key_head, sequence = task % kv_heads, task // kv_heads // panels
+    top, group = task // kv_heads % panels * LANES, heads // kv_heads
     count, saved = min(LANES, length - top), sequence % saved_sequences * length
     end = min(length, top + count - 1 + window)
     pairs, d_pairs = scratch + _SQUARE, scratch + _SQUARE + _PAIRS
@@ -243,19 +243,19 @@ def attend_backward_keys(
 
     own = qkv + (saved + top) * stride + (heads + key_head) * size
     _turn_in(own, stride, count, size, scratch, keys)
-    _turn_in(own + key_heads * size, stride, count, size, scratch, values)
+    _turn_in(own + kv_heads * size, stride, count, size, scratch, values)
     clear(d_keys, 2 * room)
     positions = _count_from(top, scratch)
     for head in range(key_head * group, (key_head + 1) * group):
         for start in range(top, end, BLOCK_POSITIONS):
             depth, first = min(BLOCK_POSITIONS, end - start), sequence * length + start
             queries = qkv + (saved + start) * stride + head * size
-            d_mixes = d_mixed + (first * heads + head) * size
+            d_mixes = d_attn_out + (first * heads + head) * size
             _dots(queries, stride, depth, size, keys, pairs)
             _dots(d_mixes, heads * size, depth, size, values, d_pairs)
             for query in range(depth):
                 pair, d_pair = pairs + query * LANES, d_pairs + query * LANES
-                weight = exp(load(pair) * scale - log_sums[(saved + start + query) * heads + head])
+                weight = exp(load(pair) * scale - lse[(saved + start + query) * heads + head])
                 weight = _if_read(broadcast(start + query) - positions, window, weight, 0)
                 store(pair, weight)
                 store(d_pair, weight * (load(d_pair) - means[(first + query) * heads + head]))
@@ -263,4 +263,4 @@ def attend_backward_keys(
             multiply_add_transposed(queries, stride, size, d_pairs, depth, d_keys)
     place = d_qkv + (sequence * length + top) * stride + (heads + key_head) * size
     _turn_out(d_keys, scale * score_share, count, size, scratch, place, stride)
-    _turn_out(d_values, value_share, count, size, scratch, place + key_heads * size, stride)
+    _turn_out(d_values, value_share, count, size, scratch, place + kv_heads * size, stride)

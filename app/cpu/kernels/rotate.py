@@ -14,12 +14,12 @@ from heedmap.cpu.layout import LANES, TASK_ROWS
 def rotate_store(
     task: int,
     scratch: Pointer[float],
-    qkv: Pointer[float],  # [rows, heads + 2 × key_heads, head_size], changed in place
+    qkv: Pointer[float],  # [rows, heads + 2 × kv_heads, head_dim], changed in place
     positions: Pointer[int],
     rows: int,
     heads: int,
-    key_heads: int,
-    head_size: int,
+    kv_heads: int,
+    head_dim: int,
     normed: bool,
     epsilon: float,
     query_gain: Pointer[float],
@@ -35,12 +35,12 @@ def rotate_store(
     for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
         position = positions[row]
         cosines = rotations + position * 2 * pairs
-        start = qkv + row * (heads + 2 * key_heads) * head_size
-        for index in range(heads + key_heads):
-            head = start + index * head_size
+        start = qkv + row * (heads + 2 * kv_heads) * head_dim
+        for index in range(heads + kv_heads):
+            head = start + index * head_dim
             if normed:
                 gain = query_gain if index < heads else key_gain
-                normalise(head, head_size, False, epsilon, gain, no_bias, head)
+                normalise(head, head_dim, False, epsilon, gain, no_bias, head)
             for at in range(0, pairs, LANES):
                 count = pairs - at
                 cos, sin = (
@@ -51,15 +51,15 @@ def rotate_store(
                 store_some(head + at, count, x * cos - y * sin)
                 store_some(head + pairs + at, count, y * cos + x * sin)
 
-        for index in range(key_heads):
-            key = start + (heads + index) * head_size
-            value = key + key_heads * head_size
-            kept = index * room * head_size
+        for index in range(kv_heads):
+            key = start + (heads + index) * head_dim
+            value = key + kv_heads * head_dim
+            kept = index * room * head_dim
             if caching:
                 lane = position % LANES
-                for column in range(head_size):
-                    keys[kept + (position - lane) * head_size + column * LANES + lane] = key[column]
-                    values[kept + position * head_size + column] = value[column]
+                for column in range(head_dim):
+                    keys[kept + (position - lane) * head_dim + column * LANES + lane] = key[column]
+                    values[kept + position * head_dim + column] = value[column]
             else:
-                for column in range(head_size):
+                for column in range(head_dim):
                     keys[kept + column * room + row] = key[column]

@@ -62,7 +62,7 @@ def _measure(engine: Engine, tokens: int, seed: int, loading_peak: int | None) -
     answered = time.perf_counter()
     shorter = prompt[: tokens // 2] + prompt[tokens // 2 + 1 :]
     list(score_prompts(engine, Base(prompt, tuple(answer)), [shorter]))
-    kept = engine.record.activations()
+    kept = engine.cache.activations()
     return Length(
         tokens=tokens,
         first_token_seconds=arrivals[0] - started,

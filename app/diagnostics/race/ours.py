@@ -97,7 +97,7 @@ def workload(model: Model, job: RaceJob) -> Workload:
     """
     config = model.engine.config
     head = config.vocabulary * config.width
-    feed = config.feed_width * (3 if config.gated else 2)
+    feed = config.mlp_width * (3 if config.gated else 2)
     layers = config.layers * config.width * (config.qkv_width + config.query_width + feed)
     base = Base(job.ids, (0,) * ANSWER_TOKENS)
     rows = sum(len(base.branch(ids).tokens) for ids in job.removals)

@@ -103,7 +103,7 @@ def _read(model: Model, request: Request, reporter: Reporter) -> _Reading:
     logprobs = np.empty((len(rows), engine.config.vocabulary), np.float32)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = rows[start : start + _ROWS_AT_ONCE]
-        residual, unused = engine.record.residual(part.start, part.stop), (0,) * len(part)
+        residual, unused = engine.cache.residual(part.start, part.stop), (0,) * len(part)
         batch = Batch(
             (Branch(unused),), unused, layers=range(0), residual=residual, keep_logits=True
         )

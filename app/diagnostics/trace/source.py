@@ -42,8 +42,8 @@ def usual_constants(config: Config, format: Format = "bf16") -> Constants:
     centred = config.norm != "rms"
     return {
         "heads": config.heads,
-        "key_heads": config.key_heads,
-        "head_size": config.head_size,
+        "kv_heads": config.kv_heads,
+        "head_dim": config.head_dim,
         "head_norms": config.head_norms,
         "rotated": rope.size if rope else 0,
         "centred": centred,
@@ -55,7 +55,7 @@ def usual_constants(config: Config, format: Format = "bf16") -> Constants:
         "epilogue": "store",
         "reduce": "portable",
         "formula": "margin",
-        "parts": -(-config.head_size // 32),
+        "parts": -(-config.head_dim // 32),
         "lanes": 32,
         "rounds": 4,
     } | dict.fromkeys(("backward", "by_position", "gather", "learning", "merged"), False)

@@ -34,7 +34,7 @@ def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
 
     By their names in the transformer, for a token that reads `seen` positions.
     """
-    width, size = config.width, config.head_size
+    width, size = config.width, config.head_dim
     norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
     gated = config.gated
     unnormed: Constants = {"rms_norm": False, "layer_norm": False}
@@ -72,16 +72,16 @@ def describe_operations(config: Config, seen: int) -> dict[str, Operation]:
         "feed_up": _product(
             f"{norm}, widen, and apply {_ACTIVATIONS[config.activation]}",
             width,
-            config.feed_width * (2 if gated else 1),
+            config.mlp_width * (2 if gated else 1),
             {"epilogue": config.activation},
         ),
         "feed_down": _product(
-            "Narrow again, and add to the residual", config.feed_width, width, adding
+            "Narrow again, and add to the residual", config.mlp_width, width, adding
         ),
         "attention_output": _product(
             "Project the heads' mixes", config.query_width, width, unnormed
         ),
-        "feed_output": _product("Narrow again", config.feed_width, width, unnormed),
+        "feed_output": _product("Narrow again", config.mlp_width, width, unnormed),
         "attention_add": add,
         "feed_add": add,
         "score": _product(

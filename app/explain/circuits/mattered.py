@@ -33,7 +33,7 @@ class WeighAttention(MarginQuestion[AttentionGradient]):
 
     def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[AttentionGradient]:
         found = self.gradients(model, run, ["z", "v"], reporter.check)
-        by_head = (*found.values["v"].shape[:2], -1, model.engine.config.head_size)
+        by_head = (*found.values["v"].shape[:2], -1, model.engine.config.head_dim)
         d_mixed = self.margin(model, run).sign * found.gradients["z"]
         yield AttentionGradient(d_mixed.reshape(by_head), found.values["v"].reshape(by_head))
 

@@ -75,7 +75,7 @@ class Ablator:
         """The answer as it is. The engine holds its last residual, so no layer runs again."""
         engine, base = self._model.engine, self._base
         engine.hold(base.inputs, base.heads_off, check)
-        start = engine.config.layers, engine.record.residual(0, len(base.inputs))
+        start = engine.config.layers, engine.cache.residual(0, len(base.inputs))
         branch, rivals = base.branch(base.prompt), self._margin.rivals(base)
         (scores,) = rerun(engine, base, [branch], check, rivals, TOP_CHOICES, start)
         return self._kept([Ablation()], scores)

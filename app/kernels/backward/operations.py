@@ -45,8 +45,8 @@ class WgslGradientOps:
         self._new = launcher.memory.rows
         self._heads = {
             "heads": config.heads,
-            "key_heads": config.key_heads,
-            "head_size": config.head_size,
+            "kv_heads": config.kv_heads,
+            "head_dim": config.head_dim,
         }
         self._activation: dict[str, str | bool] = {
             "activation": config.activation,
@@ -132,11 +132,11 @@ class WgslGradientOps:
         if terms:
             by_head = self._new(1, d.columns)
             launcher.sum_columns(terms, by_head.view, adds=False)
-            spans = range(config.heads), range(config.heads, config.heads + config.key_heads)
+            spans = range(config.heads), range(config.heads, config.heads + config.kv_heads)
             for heads, norm in zip(spans, norms, strict=True):
                 assert isinstance(norm, TrainedNorm)
                 launcher.sum_rows(
-                    by_head.view, heads, config.head_size // 4, norm.gradient.gain, True
+                    by_head.view, heads, config.head_dim // 4, norm.gradient.gain, True
                 )
         return output
 
@@ -148,28 +148,28 @@ class WgslGradientOps:
 
     def attend(self, qkv: Rows, layer: int) -> tuple[Rows, Rows]:
         config = self._config
-        mixed, log_sums = (
+        attn_out, lse = (
             self._new(qkv.count, config.query_width),
             self._new(qkv.count, config.heads),
         )
         views = {
             "qkv": qkv.view,
-            "d_mixed": qkv.view,
-            "output": mixed.view,
-            "log_sums": log_sums.view,
+            "d_attn_out": qkv.view,
+            "output": attn_out.view,
+            "lse": lse.view,
         }
         self._attention("attend", layer, views, qkv.count, products=2)
-        return mixed, log_sums
+        return attn_out, lse
 
-    def attend_backward(self, d: Rows, qkv: Rows, mixed: Rows, log_sums: Rows, layer: int) -> Rows:
+    def attend_backward(self, d: Rows, qkv: Rows, attn_out: Rows, lse: Rows, layer: int) -> Rows:
         config = self._config
         output, means = self._new(d.count, qkv.columns), self._new(d.count, config.heads)
         views = {
             "qkv": qkv.view,
-            "d_mixed": d.view,
+            "d_attn_out": d.view,
             "output": output.view,
-            "log_sums": log_sums.view,
-            "mixed": mixed.view,
+            "lse": lse.view,
+            "attn_out": attn_out.view,
             "means": means.view,
         }
         self._attention("attend_backward_queries", layer, views, d.count, products=3)
@@ -181,18 +181,18 @@ class WgslGradientOps:
         self._launcher.each("sum_groups", self._heads, {"quads": quads}, views, quads)
         return output
 
-    def knock_out(self, mixed: Rows, layer: int) -> None:
-        head_quads = self._config.head_size // 4
-        quads = mixed.count * head_quads
-        params = {"quads": quads, "row_quads": mixed.columns // 4, "head_quads": head_quads}
+    def knock_out(self, attn_out: Rows, layer: int) -> None:
+        head_quads = self._config.head_dim // 4
+        quads = attn_out.count * head_quads
+        params = {"quads": quads, "row_quads": attn_out.columns // 4, "head_quads": head_quads}
         for off_layer, head in sorted(self._shape.heads_off):
             if off_layer == layer:
                 self._launcher.each(
-                    "knock_out", {}, params | {"head": head}, {"mixed": mixed.view}, quads
+                    "knock_out", {}, params | {"head": head}, {"attn_out": attn_out.view}, quads
                 )
 
     def activate(self, wide: Rows) -> Rows:
-        output = self._new(wide.count, self._config.feed_width, blocked=True)
+        output = self._new(wide.count, self._config.mlp_width, blocked=True)
         for start, count in self._launcher.blocks(wide, output):
             quads = count * output.columns // 4
             views = {"wide": wide.starting_at(start), "output": output.starting_at(start)}
@@ -270,7 +270,7 @@ class WgslGradientOps:
         self, d: Rows, qkv: Rows, norms: tuple[Norm, Norm], backward: bool, terms: Rows | None
     ) -> Rows:
         output = self._new(d.count, d.columns)
-        heads = d.columns // self._config.head_size
+        heads = d.columns // self._config.head_dim
         params = {
             "count": d.count * heads,
             "saved_count": qkv.count * heads,
@@ -289,7 +289,7 @@ class WgslGradientOps:
         config, rope = self._config, self._config.attention[layer].rope
         assert rope
         pairs = rope.size // 2
-        count = qkv.count * (config.heads + config.key_heads) * pairs
+        count = qkv.count * (config.heads + config.kv_heads) * pairs
         params = {
             "count": count,
             "pairs": pairs,
@@ -313,8 +313,8 @@ class WgslGradientOps:
         window = min(attention.window or shape.length, shape.length)
         params = {
             "heads": config.heads,
-            "group": config.heads // config.key_heads,
-            "head_quads": config.head_size // 4,
+            "group": config.heads // config.kv_heads,
+            "head_quads": config.head_dim // 4,
             "query_quads": config.query_width // 4,
             "key_quads": config.key_width // 4,
             "qkv_quads": config.qkv_width // 4,
@@ -325,8 +325,8 @@ class WgslGradientOps:
             "score_share": 0.25 if shape.rules else 1,
             "value_share": 0.5 if shape.rules else 1,
         }
-        constants = {"parts": -(-config.head_size // 32)}
-        head_flops = products * rows * min(shape.length, 2 * window) * config.head_size
+        constants = {"parts": -(-config.head_dim // 32)}
+        head_flops = products * rows * min(shape.length, 2 * window) * config.head_dim
         step = max(1, self._launcher.most_flops // head_flops)
         for first in range(0, config.heads, step):
             count = min(step, config.heads - first)

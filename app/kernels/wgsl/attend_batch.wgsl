@@ -42,7 +42,7 @@ var<private> highest: vec4f;
 var<private> total: vec4f; // over this thread's keys only
 // A column for each query. Indexed by a variable, these would have to leave the registers, so
 // loops over them are written out.
-var<private> mixes: array<mat4x4f, {{ (head_size + 63) // 64 * 2 }}>;
+var<private> mixes: array<mat4x4f, {{ (head_dim + 63) // 64 * 2 }}>;
 
 // Where keys come from, and which of them each query may read: from `first` up to `end`.
 struct Keys {
@@ -174,7 +174,7 @@ fn mix_tile(keys: Keys, start: u32, tile_scores: Eight, first_values: mat2x4f) {
         total += weights[0] + weights[1];
         scores.early = mat4x4f(scores.early[2], scores.early[3], scores.late[0], scores.late[1]);
         scores.late = mat4x4f(scores.late[2], scores.late[3], vec4f(), vec4f());
-        {% for part in range((head_size + 63) // 64) %}
+        {% for part in range((head_dim + 63) // 64) %}
         workgroupBarrier();
         left[across * KEY_STRIDE + down] = weights[0];
         left[(across + 8u) * KEY_STRIDE + down] = weights[1];
@@ -206,7 +206,7 @@ fn read_tile(keys: Keys, start: u32, head: u32) {
     highest = max(highest, largest(trade(largest(scores))));
     let shrink = exp(earlier - highest);
     total *= shrink;
-    {% for own in range((head_size + 63) // 64 * 2) %}
+    {% for own in range((head_dim + 63) // 64 * 2) %}
     mixes[{{ own }}] = scale_columns(mixes[{{ own }}], shrink);
     {% endfor %}
     mix_tile(keys, start, scores, first_values);
@@ -281,7 +281,7 @@ fn main(
 
     let totals = trade(total);
     total = (totals.early + totals.late) * vec4f(1.0);
-    {% for own in range((head_size + 63) // 64 * 2) %}
+    {% for own in range((head_dim + 63) // 64 * 2) %}
     write_mixes(queries, head, {{ own }}u * 8u + across, mixes[{{ own }}]);
     {% endfor %}
 }

@@ -33,7 +33,7 @@ const EARLY_VALUES = min(VALUE_ROUNDS, 16u);
 var<private> early_keys: array<mat4x4f, EARLY_KEYS>;
 var<private> early_values: array<vec4f, EARLY_VALUES>;
 
-var<workgroup> own: array<f32, 3u * HEAD_SIZE>; // the new token's query, key and value
+var<workgroup> own: array<f32, 3u * HEAD_DIM>; // the new token's query, key and value
 var<workgroup> shares: array<vec4f, LANES>;     // of scores, and later of the mix
 var<workgroup> weights: array<f32, LANES>;
 
@@ -44,7 +44,7 @@ fn own_quad(quad: u32) -> vec4f {
 // Fills `own`, with a lane for each pair of dimensions. The first span also keeps it for the host.
 fn rotate_own(lane: Lane, head: u32, newest: u32, keeps: bool) {
     let key_head = HEADS + head / GROUP;
-    let starts = vec3u(head, key_head, key_head + KEY_HEADS) * HEAD_SIZE;
+    let starts = vec3u(head, key_head, key_head + KV_HEADS) * HEAD_DIM;
     let pair = min(lane.index, HALF - 1u);
     let at = pair_at(pair);
     var query = vec2f(qkv[starts.x + at.x], qkv[starts.x + at.y]);
@@ -61,20 +61,20 @@ fn rotate_own(lane: Lane, head: u32, newest: u32, keeps: bool) {
         key = rotate(key, pair, newest, true, squares.y);
         own[at.x] = query.x;
         own[at.y] = query.y;
-        own[HEAD_SIZE + at.x] = key.x;
-        own[HEAD_SIZE + at.y] = key.y;
-        own[2u * HEAD_SIZE + at.x] = value.x;
-        own[2u * HEAD_SIZE + at.y] = value.y;
+        own[HEAD_DIM + at.x] = key.x;
+        own[HEAD_DIM + at.y] = key.y;
+        own[2u * HEAD_DIM + at.x] = value.x;
+        own[2u * HEAD_DIM + at.y] = value.y;
     }
     workgroupBarrier();
 
     // Query heads share a key and a value, and the first of each group stores them.
     let at_kept = params.layer * QKV_QUADS * 4u + starts + lane.index;
-    if keeps && lane.index < HEAD_SIZE {
+    if keeps && lane.index < HEAD_DIM {
         kept[at_kept.x] = own[lane.index];
         if head % GROUP == 0u {
-            kept[at_kept.y] = own[HEAD_SIZE + lane.index];
-            kept[at_kept.z] = own[2u * HEAD_SIZE + lane.index];
+            kept[at_kept.y] = own[HEAD_DIM + lane.index];
+            kept[at_kept.z] = own[2u * HEAD_DIM + lane.index];
         }
     }
     if keeps && head % GROUP == 0u && lane.index < HEAD_QUADS {
@@ -139,15 +139,15 @@ fn weighted(value: vec4f, place: u32, count: u32) -> vec4f {
 // The lane's part of the mix of the span's earlier values.
 fn mix_values(lane: Lane, first: u32, newest: u32, key_start: u32) -> vec4f {
     let count = min(LANES, newest - first);
-    var mixed = vec4f();
+    var attn_out = vec4f();
     for (var round = 0u; round < EARLY_VALUES; round++) {
-        mixed += weighted(early_values[round], place_of(lane, round), count);
+        attn_out += weighted(early_values[round], place_of(lane, round), count);
     }
     for (var round = EARLY_VALUES; round < VALUE_ROUNDS; round++) {
         let value = fetch_value(lane, first, newest, key_start, round);
-        mixed += weighted(value, place_of(lane, round), count);
+        attn_out += weighted(value, place_of(lane, round), count);
     }
-    return mixed;
+    return attn_out;
 }
 
 @compute @workgroup_size(LANES)
@@ -186,21 +186,21 @@ fn main(
     }
     workgroupBarrier();
 
-    var mixed = mix_values(lane, first, newest, key_start);
-    shares[lane.index] = mixed;
+    var attn_out = mix_values(lane, first, newest, key_start);
+    shares[lane.index] = attn_out;
     workgroupBarrier();
 
     if lane.index < HEAD_QUADS {
         let quad = lane.index;
         for (var other = 1u; other < STRIPES; other++) {
-            mixed += shares[other * HEAD_QUADS + quad];
+            attn_out += shares[other * HEAD_QUADS + quad];
         }
         if newest - first < LANES {
-            mixed += weights[newest - first] * own_quad(2u * HEAD_QUADS + quad);
+            attn_out += weights[newest - first] * own_quad(2u * HEAD_QUADS + quad);
         }
         // For merging, each span's mix is followed by its highest score and its total.
         let start = (head * groups.y + group.y) * (HEAD_QUADS + u32(MERGED));
-        output[start + quad] = mixed;
+        output[start + quad] = attn_out;
         if MERGED && quad == 0u {
             output[start + HEAD_QUADS] = vec4f(highest, total, 0.0, 0.0);
         }

@@ -49,16 +49,16 @@ fn main(
     }
 
     let quad = lane.index % HEAD_QUADS;
-    var mixed = vec4f();
+    var attn_out = vec4f();
     for (var span = lane.index / HEAD_QUADS; span <= last; span += STRIPES) {
-        mixed += shares[span] * spans[start + span * (HEAD_QUADS + 1u) + quad];
+        attn_out += shares[span] * spans[start + span * (HEAD_QUADS + 1u) + quad];
     }
-    stripe_mixes[lane.index] = mixed;
+    stripe_mixes[lane.index] = attn_out;
     workgroupBarrier();
     if lane.index < HEAD_QUADS {
         for (var stripe = 1u; stripe < min(STRIPES, last + 1u); stripe++) {
-            mixed += stripe_mixes[stripe * HEAD_QUADS + quad];
+            attn_out += stripe_mixes[stripe * HEAD_QUADS + quad];
         }
-        output[head * HEAD_QUADS + quad] = mixed;
+        output[head * HEAD_QUADS + quad] = attn_out;
     }
 }

@@ -58,7 +58,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) { // x: row, y: head
     var highest = -1e38;
     var total = 0.0;
     for (var position = first; position < end; position++) {
-        let key = position * KEY_HEADS + key_head;
+        let key = position * KV_HEADS + key_head;
         let own = score(key);
         let higher = max(highest, own);
         total = total * exp(highest - higher) + factors[key] * exp(own - higher);
@@ -68,7 +68,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) { // x: row, y: head
     let row_start = (id.y * params.side + place.cell) * params.side;
     var largest = 0.0;
     for (var position = first; position < end; position++) {
-        let key = position * KEY_HEADS + key_head;
+        let key = position * KV_HEADS + key_head;
         let cell = key_cells[position];
         largest = max(largest, factors[key] * exp(score(key) - highest));
         if position == place.position || key_cells[position + 1u] != cell {

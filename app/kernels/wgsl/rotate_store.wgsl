@@ -28,7 +28,7 @@ struct Params {
 fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let head = group.x;
     let row = rows[group.y];
-    let start = group.y * QKV_QUADS * 4u + head * HEAD_SIZE;
+    let start = group.y * QKV_QUADS * 4u + head * HEAD_DIM;
 
     var squares = 0.0;
     if HEAD_NORMS {
@@ -42,13 +42,13 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     for (var pair = lane.index; pair < HALF; pair += LANES) {
         let at = pair_at(pair);
         var values = vec2f(qkv[start + at.x], qkv[start + at.y]);
-        if head < HEADS + KEY_HEADS {
+        if head < HEADS + KV_HEADS {
             values = rotate(values, pair, row.position, head >= HEADS, squares);
             qkv[start + at.x] = values.x;
             qkv[start + at.y] = values.y;
         }
         if params.store != 0u && head >= HEADS && row.real != 0u {
-            let slot = row.position * CACHE_QUADS * 4u + (head - HEADS) * HEAD_SIZE;
+            let slot = row.position * CACHE_QUADS * 4u + (head - HEADS) * HEAD_DIM;
             cache[slot + at.x] = values.x;
             cache[slot + at.y] = values.y;
         }

@@ -48,21 +48,21 @@ class Gpt2Settings(CommonSettings, kw_only=True):
 def read_config(fields: Mapping[str, Any]) -> Config:
     settings = parse(fields, Gpt2Settings)
     width, heads = settings.n_embd, settings.n_head
-    head_size = split_heads(width, heads, "n_head")
+    head_dim = split_heads(width, heads, "n_head")
     return Config(
         family="gpt2",
         layers=settings.n_layer,
         width=width,
-        feed_width=settings.n_inner or 4 * width,
+        mlp_width=settings.n_inner or 4 * width,
         heads=heads,
-        key_heads=heads,
-        head_size=head_size,
+        kv_heads=heads,
+        head_dim=head_dim,
         vocabulary=settings.vocab_size,
         positions=settings.n_positions,
         epsilon=settings.layer_norm_epsilon,
         norm="layer",
         activation=GELUS[settings.activation_function],
-        attention=uniform_attention(settings.n_layer, head_size, None),
+        attention=uniform_attention(settings.n_layer, head_dim, None),
         tied=settings.tie_word_embeddings,
         biased=frozenset({"qkv", "out", "up", "down"}),
     )

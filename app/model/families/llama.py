@@ -43,24 +43,24 @@ class ShapeSettings(CommonSettings, kw_only=True):
     rope_parameters: RopeSettings | None = None
 
     def config(self, family: str, biased: set[str], window: int | None = None) -> Config:
-        head_size = self.head_dim or self.hidden_size // self.num_attention_heads
+        head_dim = self.head_dim or self.hidden_size // self.num_attention_heads
         rope = (self.rope_scaling or self.rope_parameters or RopeSettings()).rope(
-            self.rope_theta, head_size
+            self.rope_theta, head_dim
         )
         return Config(
             family=family,
             layers=self.num_hidden_layers,
             width=self.hidden_size,
-            feed_width=self.intermediate_size,
+            mlp_width=self.intermediate_size,
             heads=self.num_attention_heads,
-            key_heads=self.num_key_value_heads or self.num_attention_heads,
-            head_size=head_size,
+            kv_heads=self.num_key_value_heads or self.num_attention_heads,
+            head_dim=head_dim,
             vocabulary=self.vocab_size,
             positions=self.max_position_embeddings,
             epsilon=self.rms_norm_eps,
             norm="rms",
             activation="swiglu",
-            attention=uniform_attention(self.num_hidden_layers, head_size, rope, window),
+            attention=uniform_attention(self.num_hidden_layers, head_dim, rope, window),
             tied=self.tie_word_embeddings,
             biased=frozenset(biased),
         )

@@ -109,7 +109,7 @@ def _fields(file: GgufFile, architecture: str, own: dict[str, Any]) -> dict[str,
     names = _SETTINGS | _OWN_NAMES.get(architecture, {})
     fields = {name: own[key] for key, name in names.items() if key in own}
     width, heads = own["embedding_length"], own["attention.head_count"]
-    head_size = fields.setdefault("head_dim", width // heads)
+    head_dim = fields.setdefault("head_dim", width // heads)
     fields.setdefault("num_key_value_heads", heads)
     fields |= {
         "model_type": _MODEL_TYPES[architecture],
@@ -125,11 +125,11 @@ def _fields(file: GgufFile, architecture: str, own: dict[str, Any]) -> dict[str,
         fields["model_type"] = "mistral"
     if architecture == "gptneox":
         # The half keeps a share such as 7/25 from being rounded down to one dimension fewer.
-        fields["rotary_pct"] = min(1, (own["rope.dimension_count"] + 0.5) / head_size)
+        fields["rotary_pct"] = min(1, (own["rope.dimension_count"] + 0.5) / head_dim)
     if architecture == "gemma3":
         # The file does not hold the scale of attention; only the largest model's is unusual.
         largest = own["block_count"] == _GEMMA_27B_LAYERS
-        fields["query_pre_attn_scalar"] = width // heads if largest else head_size
+        fields["query_pre_attn_scalar"] = width // heads if largest else head_dim
         if not fields.get("sliding_window"):
             fields |= {"sliding_window": None, "sliding_window_pattern": 1}
         elif isinstance(pattern := fields.get("sliding_window_pattern"), list):

@@ -113,7 +113,7 @@ class GgufTensors:
         is_llama = self.file.settings["general.architecture"] == "llama"
         if not is_llama or not name.rpartition(".")[0].endswith(self._names.qkv[:2]):
             return slice(None)
-        return np.arange(count).reshape(-1, self.config.head_size // 2, 2).swapaxes(1, 2).ravel()
+        return np.arange(count).reshape(-1, self.config.head_dim // 2, 2).swapaxes(1, 2).ravel()
 
     def _refuse_unread(self) -> None:
         """A tensor that we passed over would change the result, unless it is for images."""

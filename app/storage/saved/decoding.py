@@ -101,11 +101,11 @@ def _token(saved: schema.SavedToken, conversation: Conversation) -> Token:
 def _activations(saved: schema.SavedRun, tokens: int) -> Activations:
     shaped = saved.queries.ndim == saved.keys.ndim == 4 and saved.queries.size and saved.keys.size
     require(bool(shaped), "queries and keys must name tensors with four axes")
-    (_, layers, heads, size), key_heads = saved.queries.shape, saved.keys.shape[2]
+    (_, layers, heads, size), kv_heads = saved.queries.shape, saved.keys.shape[2]
     require_arrays((tokens, layers, heads, size), queries=saved.queries)
-    require_arrays((tokens, layers, key_heads, size), keys=saved.keys)
-    require_arrays((tokens, layers, key_heads), value_norms=saved.value_norms)
-    require(heads % key_heads == 0, "its key heads do not divide its query heads")
+    require_arrays((tokens, layers, kv_heads, size), keys=saved.keys)
+    require_arrays((tokens, layers, kv_heads), value_norms=saved.value_norms)
+    require(heads % kv_heads == 0, "its key heads do not divide its query heads")
     attention = saved.attention or uniform_attention(layers, size, None)
     require(len(attention) == layers, "attention must describe each of its layers")
     for layer in attention:

@@ -1,7 +1,7 @@
 // Attend, whole sequences: each query's mix of the values before it, and the logarithm of its
 // softmax's sum, from which the backward kernels get any weight again.
 //
-// Shapes: qkv [row, head, head size] → output [row, head, head size], log_sums [row, head].
+// Shapes: qkv [row, head, head size] → output [row, head, head size], lse [row, head].
 // One workgroup: 64 queries of one head of one sequence, against 64 keys at a time.
 // Why it is fast: all heads of all sequences share one launch, the longest first. The square of
 // scores never reaches memory: each query keeps its highest score so far, and shrinks what it has
@@ -9,7 +9,7 @@
 
 {% include "backward/common/pairs.wgsl" %}
 
-@group(0) @binding(4) var<storage, read_write> log_sums: array<f32>;
+@group(0) @binding(4) var<storage, read_write> lse: array<f32>;
 
 @compute @workgroup_size(128)
 fn main(
@@ -52,7 +52,7 @@ fn main(
     total = pool(total, false);
     write_mixes(&mixes, 1.0 / total, queries, d_mixes_of(sequence, head).start, params.query_quads);
     if across < 4u && queries[across] < params.length {
-        log_sums[per_query(sequence, head, queries)[across]] = (highest + log(total))[across];
+        lse[per_query(sequence, head, queries)[across]] = (highest + log(total))[across];
     }
 }
 

@@ -1,14 +1,14 @@
-// Attend, backward, for the keys and values. A value's gradient is its readers' d_mixed, mixed by
+// Attend, backward, for the keys and values. A value's gradient is its readers' d_attn_out, mixed by
 // their weights. A key's is their queries, mixed by their scores' gradients.
 //
-// Shapes: qkv, log_sums [row, …], d_mixed, means [copy × row, …] → output [copy × row, key or
+// Shapes: qkv, lse [row, …], d_attn_out, means [copy × row, …] → output [copy × row, key or
 // value, head, head size], which sum_groups.wgsl adds up for each key head.
 // One workgroup: 64 keys of one sequence, against 64 queries of one head at a time.
 // Why it is fast: as in attend_backward_queries.wgsl. Both gradients stay in registers to the end.
 
 {% include "backward/common/pairs.wgsl" %}
 
-@group(0) @binding(4) var<storage, read> log_sums: array<f32>;
+@group(0) @binding(4) var<storage, read> lse: array<f32>;
 @group(0) @binding(6) var<storage, read> means: array<f32>;
 
 // Where this query's number lies, in a matrix of [row, head].
@@ -35,7 +35,7 @@ fn main(
         {% for line in range(8) %}
         {
             let query = start + across + {{ 8 * line }}u;
-            let exponent = weights[{{ line }}] * params.scale - log_sums[of_query(saved, head, query)];
+            let exponent = weights[{{ line }}] * params.scale - lse[of_query(saved, head, query)];
             weights[{{ line }}] = select(vec4f(), exp(exponent), reads(vec4u(query), keys));
         }
         {% endfor %}

@@ -1,8 +1,8 @@
-// Attend, backward, for the queries. With w a pair's weight and d_w = d_mixed · value, its score's
+// Attend, backward, for the queries. With w a pair's weight and d_w = d_attn_out · value, its score's
 // gradient is w × (d_w − mean), where the mean is Σ w × d_w over the query's keys, or equally
-// d_mixed · mixed. A query's gradient is its keys, mixed by those.
+// d_attn_out · attn_out. A query's gradient is its keys, mixed by those.
 //
-// Shapes: qkv, mixed, log_sums [row, …], d_mixed [copy × row, head, head size] → the queries' part
+// Shapes: qkv, attn_out, lse [row, …], d_attn_out [copy × row, head, head size] → the queries' part
 // of output [copy × row, head, head size], and means [copy × row, head] for the keys' kernel.
 // One workgroup: 64 queries of one head of one sequence, against 64 keys at a time.
 // Why it is fast: weights are computed again and never stored, so memory is linear in the length.
@@ -10,8 +10,8 @@
 
 {% include "backward/common/pairs.wgsl" %}
 
-@group(0) @binding(4) var<storage, read> log_sums: array<f32>;
-@group(0) @binding(5) var<storage, read> mixed: array<vec4f>;
+@group(0) @binding(4) var<storage, read> lse: array<f32>;
+@group(0) @binding(5) var<storage, read> attn_out: array<vec4f>;
 @group(0) @binding(6) var<storage, read_write> means: array<f32>;
 
 fn means_of(sequence: u32, head: u32, queries: vec4u) -> vec4f {
@@ -20,7 +20,7 @@ fn means_of(sequence: u32, head: u32, queries: vec4u) -> vec4f {
     var sums = vec4f();
     for (var quad = across; quad < params.head_quads; quad += 8u) {
         {% for line in range(4) %}
-        sums[{{ line }}] += dot(d_mixed[own[{{ line }}] + quad], mixed[saved[{{ line }}] + quad]);
+        sums[{{ line }}] += dot(d_attn_out[own[{{ line }}] + quad], attn_out[saved[{{ line }}] + quad]);
         {% endfor %}
     }
     return pool(sums, false);
@@ -38,7 +38,7 @@ fn main(
     let queries = take_place(index, top);
 
     let at = per_query(sequence % params.saved_sequences, head, queries);
-    let log_sum = vec4f(log_sums[at.x], log_sums[at.y], log_sums[at.z], log_sums[at.w]);
+    let log_sum = vec4f(lse[at.x], lse[at.y], lse[at.z], lse[at.w]);
     let mean = means_of(sequence, head, queries);
     if across < 4u && queries[across] < params.length {
         means[per_query(sequence, head, queries)[across]] = mean[across];

@@ -38,7 +38,7 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
     if index >= params.count {
         return;
     }
-    let head = index % (HEADS + 2u * KEY_HEADS);
+    let head = index % (HEADS + 2u * KV_HEADS);
     let own = index * HEAD_QUADS;
     let saved = index % params.saved_count * HEAD_QUADS;
 
@@ -48,14 +48,14 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
         squares += dot(qkv[saved + quad], qkv[saved + quad]);
         products += dot(qkv[saved + quad], d[own + quad] * gain(head, quad));
     }
-    let scale = inverseSqrt(squares / f32(HEAD_SIZE) + params.epsilon);
+    let scale = inverseSqrt(squares / f32(HEAD_DIM) + params.epsilon);
     // The divisor takes back what lies along the head, unless the relevance rule holds it fixed.
-    let along = select(0.0, products * scale / f32(HEAD_SIZE), BACKWARD && params.rules == 0u);
+    let along = select(0.0, products * scale / f32(HEAD_DIM), BACKWARD && params.rules == 0u);
 
     for (var quad = 0u; quad < HEAD_QUADS; quad++) {
         let standard = qkv[saved + quad] * scale;
         let result = (d[own + quad] * gain(head, quad) - along * standard) * scale;
-        output[own + quad] = select(d[own + quad], result, head < HEADS + KEY_HEADS);
+        output[own + quad] = select(d[own + quad], result, head < HEADS + KV_HEADS);
         {% if learning %}
         terms[own + quad] = d[own + quad] * standard;
         {% endif %}

@@ -27,12 +27,12 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
         return;
     }
     let pair = index % params.pairs;
-    let head = index / params.pairs % (HEADS + KEY_HEADS);
-    let row = index / params.pairs / (HEADS + KEY_HEADS);
+    let head = index / params.pairs % (HEADS + KV_HEADS);
+    let row = index / params.pairs / (HEADS + KV_HEADS);
     let angle = row % params.length * 2u * params.pairs + pair;
     let cosine = rotations[angle];
     let sine = rotations[angle + params.pairs] * params.direction;
-    let at = row * QKV_QUADS * 4u + head * HEAD_SIZE + pair;
+    let at = row * QKV_QUADS * 4u + head * HEAD_DIM + pair;
     let first = qkv[at];
     let second = qkv[at + params.pairs];
     qkv[at] = first * cosine - second * sine;

@@ -4,7 +4,7 @@
 
 const TURNED = {{ rotated // 2 }}u; // how many pairs of a head rotate
 const HEAD_NORMS = {{ head_norms }};
-const HALF = HEAD_SIZE / 2u;
+const HALF = HEAD_DIM / 2u;
 
 @group(0) @binding(3) var<storage, read> rotations: array<f32>; // [position, cosine or sine, pair]
 @group(0) @binding(6) var<storage, read> query_gain: array<f32>;
@@ -21,7 +21,7 @@ fn rotate(raw: vec2f, pair: u32, position: u32, is_key: bool, squares: f32) -> v
     var values = raw;
     if HEAD_NORMS {
         let for_query = vec2f(query_gain[at.x], query_gain[at.y]);
-        values *= inverseSqrt(squares / f32(HEAD_SIZE) + params.epsilon);
+        values *= inverseSqrt(squares / f32(HEAD_DIM) + params.epsilon);
         values *= select(for_query, vec2f(key_gain[at.x], key_gain[at.y]), is_key);
     }
     if pair >= TURNED {

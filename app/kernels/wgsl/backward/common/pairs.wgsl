@@ -24,7 +24,7 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> qkv: array<vec4f>;
-@group(0) @binding(2) var<storage, read> d_mixed: array<vec4f>; // forward, this is never read
+@group(0) @binding(2) var<storage, read> d_attn_out: array<vec4f>; // forward, this is never read
 @group(0) @binding(3) var<storage, read_write> output: array<vec4f>;
 
 const TILE = 64u;
@@ -57,7 +57,7 @@ fn take_place(index: u32, top: u32) -> vec4u {
 
 // One head's vectors in one sequence, a vector for each position.
 struct Vectors {
-    in_d_mixed: bool, // else in qkv
+    in_d_attn_out: bool, // else in qkv
     start: u32,
 }
 
@@ -94,9 +94,9 @@ fn fetch_two(vectors: Vectors, positions: vec2u, quad: u32) -> mat2x4f {
         return mat2x4f();
     }
     let start = vectors.start + quad;
-    if vectors.in_d_mixed {
+    if vectors.in_d_attn_out {
         let at = start + inside(positions.xyxy) * params.query_quads;
-        return mat2x4f(d_mixed[at.x], d_mixed[at.y]);
+        return mat2x4f(d_attn_out[at.x], d_attn_out[at.y]);
     }
     let at = start + inside(positions.xyxy) * params.qkv_quads;
     return mat2x4f(qkv[at.x], qkv[at.y]);

@@ -13,7 +13,7 @@ _PASSES_REMEMBERED = 5
 _ATTENTION_COST = 2  # its multiplications take this many times as long as a matrix's
 
 
-class Pace:
+class CostModel:
     """Estimates how long work will take.
 
     Work is counted in multiplications. Every pass corrects the estimates.
