@@ -37,14 +37,7 @@ def stream_answer(
 
     `draft` is an answer's ids from before an edit. It changes the speed, and not the result.
     """
-    request = _checked(model, request, reporter)
-    limit = model.engine.config.token_limit
-    prompt = encode_prompt(model.tokenizer, request.conversation, limit)
-    if len(prompt) == limit:
-        raise InputError(
-            f"The prompt fills the limit of {limit:,} tokens, and leaves no room for an answer. "
-            "Shorten it."
-        )
+    request, prompt = prepare(model, request, reporter)
     if request.answer is None:
         yield from _generate(model, request, prompt, reporter, draft)
     else:
@@ -70,6 +63,37 @@ def last(items: Iterator[_Item]) -> _Item:
 
 def spell_out(model: Model, choice: Choice) -> Prediction:
     return Prediction(choice, tuple(map(model.tokenizer.token_text, choice.top_ids)))
+
+
+def prepare(
+    model: Model, request: Request, reporter: Reporter
+) -> tuple[Request, tuple[Token, ...]]:
+    """The request as this model reads it, and its prompt's tokens."""
+    request = _checked(model, request, reporter)
+    limit = model.engine.config.token_limit
+    prompt = encode_prompt(model.tokenizer, request.conversation, limit)
+    if len(prompt) == limit:
+        raise InputError(
+            f"The prompt fills the limit of {limit:,} tokens, and leaves no room for an answer. "
+            "Shorten it."
+        )
+    return request, prompt
+
+
+def given_ids(model: Model, request: Request, prompt_length: int) -> tuple[int, ...]:
+    """The ids of `request.answer`, if the model can read them after the prompt."""
+    given, limit = request.answer or (), model.engine.config.token_limit
+    ids = model.tokenizer.encode_answer(given) if isinstance(given, str) else given
+    if not all(0 <= token < model.engine.config.vocabulary for token in ids):
+        raise InputError(
+            "The held answer has tokens that this model lacks. Write it again, or let it go."
+        )
+    if prompt_length + len(ids) > limit:
+        raise InputError(
+            f"The prompt and the answer are {prompt_length + len(ids):,} tokens long, and the "
+            f"limit is {limit:,}. Shorten one."
+        )
+    return ids
 
 
 def _checked(model: Model, request: Request, reporter: Reporter) -> Request:
@@ -144,19 +168,9 @@ def _generate(
 
 
 def _read(model: Model, request: Request, prompt: tuple[Token, ...], reporter: Reporter) -> Run:
-    given, limit = request.answer or (), model.engine.config.token_limit
-    ids: Sequence[int] = model.tokenizer.encode_answer(given) if isinstance(given, str) else given
+    ids = given_ids(model, request, len(prompt))
     if not ids:
         raise InputError("The answer to explain is empty. Write one, or let the model answer.")
-    if not 0 <= min(ids) <= max(ids) < model.engine.config.vocabulary:
-        raise InputError(
-            "The held answer has tokens that this model lacks. Write it again, or let it go."
-        )
-    if len(prompt) + len(ids) > limit:
-        raise InputError(
-            f"The prompt and the answer are {len(prompt) + len(ids):,} tokens long, and the limit "
-            f"is {limit:,}. Shorten one."
-        )
     started = time.perf_counter()
     read, on_reading = [token.id for token in prompt], partial(reporter.progress, _READING)
     choices = read_answer(model.engine, read, ids, request.heads_off, reporter.check, on_reading)
