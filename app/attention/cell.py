@@ -10,7 +10,6 @@ from heedmap.engine.activations import Activations
 from heedmap.errors import InputError
 from heedmap.model.config import Rope
 from heedmap.model.rope import rotation_table
-from heedmap.naming import setting
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,7 @@ def parse_cell(text: str) -> Cell:
     found = re.fullmatch(r"\s*(\d{1,6})\.(\d{1,6}):(\d{1,6}):(\d{1,6})\s*", text)
     if not found:
         raise InputError(
-            f"{setting('cell', 'A cell')} takes layer.head:query:key, such as 9.9:14:2; "
-            f"{text!r} is not that."
+            f"A cell (--cell) takes layer.head:query:key, such as 9.9:14:2; {text!r} is not that."
         )
     cell = Cell(*map(int, found.groups()))
     if cell.key > cell.query:

@@ -13,7 +13,6 @@ from heedmap.cli import supervisor
 from heedmap.cli.destinations import check_destinations, destinations
 from heedmap.cli.streams import outliving_readers, prepare_streams
 from heedmap.errors import DeviceError, HeedmapError, InputError
-from heedmap.naming import naming_settings
 from heedmap.signals import Terminated, die_of, unwind_on_signals
 from heedmap.text.wording import printable
 
@@ -95,15 +94,11 @@ def _dispatch(arguments: list[str]) -> int | None:
     command.add_arguments(parser)
     # Intermixed parsing lets options stand between two prompts, but forgets what -- means.
     parse = parser.parse_args if "--" in arguments else parser.parse_intermixed_args
-    flags = {flag.lstrip("-"): flag for action in parser._actions for flag in action.option_strings}
-    if name == "export":  # It tells which flag of another command measures what a run lacks.
-        flags |= {flag: f"--{flag}" for flag in ("layers", "patch", "no-steer")}
     args = parse(arguments)
     check_destinations(args)
     if name != "window" and (adapter := recovery.lost_adapter()):
         _leave_the_gpu(name, args, adapter)
-    streams = outliving_readers() if destinations(args) else nullcontext()
-    with naming_settings({} if name == "window" else flags), streams:
+    with outliving_readers() if destinations(args) else nullcontext():
         status: int | None = command.main(args)
     return status
 

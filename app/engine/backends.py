@@ -14,7 +14,6 @@ from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
 from heedmap.model.hub import CPU_DEFAULT
 from heedmap.model.matrix import Precision
-from heedmap.naming import setting
 from heedmap.ops.protocol import Backend
 from heedmap.progress import SILENT, Reporter
 from heedmap.reference.backend import NumpyBackend
@@ -132,7 +131,7 @@ def open_own_device() -> "Device":
     if adapter is None:
         raise DeviceError(
             "No graphics adapter was found. Install a driver for Vulkan, Metal or Direct3D 12, "
-            f"or use {setting('backend cpu', 'the CPU')}."
+            "or use the CPU (--backend cpu)."
         )
     recovery.opening_gpu(adapter.name)
     return Device(adapter, portable=os.environ.get("HEEDMAP_PORTABLE") == "1")
@@ -151,16 +150,16 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
     from heedmap.kernels.device import OutOfMemoryError
 
     if fault := unsupported(tensors.config):
-        raise _UnsupportedShape(f"{fault} It needs {setting('backend cpu', 'the CPU')}.")
+        raise _UnsupportedShape(f"{fault} It needs the CPU (--backend cpu).")
     device = _sound_device(precision, reporter)
     with suppress(OutOfMemoryError):
         return Engine(tensors, WgslBackend(tensors.config, device), precision, reporter)
     lower = _LOWER_PRECISIONS.get(precision)
-    rounding = f", {setting(f'precision {lower}', f'{lower} precision')}," if lower else ""
+    rounding = f", rounded weights (--precision {lower})," if lower else ""
     # Raised out here, the error holds none of the weights that did fit.
     raise OutOfMemoryError(
         f"The model does not fit on {device.adapter.name} at {precision} precision. Choose a "
-        f"smaller model{rounding} or {setting('backend cpu', 'the CPU')}."
+        f"smaller model{rounding} or the CPU (--backend cpu)."
     )
 
 

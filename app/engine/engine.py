@@ -17,7 +17,6 @@ from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Head
 from heedmap.model.matrix import Precision
 from heedmap.model.weights import Weights, load_weights
-from heedmap.naming import setting
 from heedmap.ops.batch import Batch, Branch, Outputs
 from heedmap.ops.protocol import Backend, Program
 from heedmap.ops.sites import knock_outs
@@ -153,7 +152,7 @@ class Engine:
                 )
         raise DeviceError(
             "A pass gave a NaN that did not come back when it was repeated. "
-            f"Run `heedmap doctor`, or use {setting('backend cpu', 'the CPU')}."
+            "Run `heedmap doctor`, or use the CPU (--backend cpu)."
         )
 
 

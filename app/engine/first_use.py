@@ -13,7 +13,6 @@ from heedmap.kernels.device import Device
 from heedmap.kernels.source import WGSL_FOLDER
 from heedmap.model.matrix import Precision
 from heedmap.model.synthetic import SHAPES, RandomTensors
-from heedmap.naming import setting
 from heedmap.progress import SILENT, Reporter
 
 _SHAPE = SHAPES["small-llama"] | {"model_type": "qwen2", "num_hidden_layers": 1}
@@ -42,7 +41,7 @@ def require_sound(device: Device, precision: Precision, reporter: Reporter = SIL
     if not last.agrees:
         raise DeviceError(
             f"{device.adapter.name} computes wrong results, first in {last}. "
-            f"Update its driver, or use {setting('backend cpu', 'the CPU')}; `heedmap doctor` "
+            f"Update its driver, or use the CPU (--backend cpu); `heedmap doctor` "
             "checks every kernel."
         )
     # Where the cache cannot be written, the check simply runs at every start.

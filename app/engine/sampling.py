@@ -8,7 +8,6 @@ import numpy as np
 
 from heedmap.arrays import Floats
 from heedmap.errors import InputError
-from heedmap.naming import setting
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Sampling:
         )
         for name, allowed, holds in rules:
             if not holds:
-                raise InputError(f"{setting(name, f'The {name} setting')} must be {allowed}.")
+                raise InputError(f"The {name} setting (--{name}) must be {allowed}.")
 
     @property
     def is_greedy(self) -> bool:

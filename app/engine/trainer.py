@@ -14,7 +14,6 @@ from heedmap.model.config import Config
 from heedmap.model.parameters import NamedTensors as NamedTensors
 from heedmap.model.parameters import load_parameters
 from heedmap.model.weights import count_weights
-from heedmap.naming import setting
 from heedmap.ops.gradients import GradientJob, Targets
 from heedmap.ops.learning import AdamW as AdamW
 from heedmap.ops.learning import Learner, TensorGroup
@@ -163,7 +162,7 @@ def open_trainer(
         if not fault:
             return _open_on_wgsl(tensors, optimiser, reporter)
         if choice == "wgsl":
-            raise InputError(f"{fault} It needs {setting('backend cpu', 'the CPU')}.")
+            raise InputError(f"{fault} It needs the CPU (--backend cpu).")
         reporter.notice(f"{fault} It trains on the CPU.")
     learner = open_on_cpu(tensors.config, choice, reporter).new_learner()
     return Trainer(tensors, learner, optimiser, reporter)

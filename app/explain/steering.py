@@ -7,7 +7,6 @@ from typing import Self
 
 from heedmap.errors import InputError
 from heedmap.explain.steering_report import steering_json, steering_table
-from heedmap.naming import setting
 from heedmap.progress import Reporter
 from heedmap.runs.controls import control_edits, cosmetic_edits
 from heedmap.runs.measurement import Json, Measurement, require, require_arrays
@@ -73,8 +72,7 @@ class Steer(Measurement[Steering]):
     def check_options(cls, options: Namespace, conversation: Conversation) -> None:
         for name in ("hide", "deep", "phrase") if options.no_steer else ():
             if getattr(options, name, None):
-                own, skipping = setting(name, name), setting("no-steer", "skipping it")
-                raise InputError(f"{own} measures steering, so it cannot go with {skipping}.")
+                raise InputError(f"--{name} measures steering, so it cannot go with --no-steer.")
 
     @classmethod
     def asked(cls, options: Namespace, run: Run) -> list[Self]:

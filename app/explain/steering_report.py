@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from heedmap.engine.experiments import Effect
 from heedmap.explain.ranking import Ranked, explain, rank
-from heedmap.naming import setting
 from heedmap.runs.measurement import Json, as_json
 from heedmap.runs.results import Steering
 from heedmap.runs.run import Run
@@ -33,8 +32,7 @@ def steering_table(run: Run, steering: Steering, chosen: Sequence[int]) -> Table
         notes.append(f"The regression {fit}.")
     unmeasured = ranking.rows[len(rows) :]
     if len(unmeasured) > 1:
-        every = setting("by word", "steering by word")
-        notes.append(f"{len(unmeasured)} words were not measured alone; {every} does all.")
+        notes.append(f"{len(unmeasured)} words were not measured alone; --by word does all.")
     explained = ranking.measured[:_EXPLAINED] + (unmeasured if len(unmeasured) == 1 else ())
     text = "\n".join(explain(run, row.removal, chosen) for row in explained)
     columns = (steering.unit, shift, "verdict", "attention", *(["deep"] if fit else []), "")

@@ -13,7 +13,6 @@ from heedmap.figures.page import Band, Page, fixed_band, text_band
 from heedmap.figures.prose import Prose
 from heedmap.figures.view import PageName, View
 from heedmap.figures.waterfall import Waterfall
-from heedmap.naming import setting
 from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run
 from heedmap.text.wording import quoted
@@ -35,8 +34,7 @@ def margin_page(run: Run, question: SplitMargin, waterfall: Waterfall) -> Page:
 
 def cell_page(run: Run, view: View) -> Page:
     if (cell := chosen_cell(run, view)) is None:
-        choosing = setting("cell L.H:Q:K", "a click on one head")
-        raise InputError(f"No cell is chosen. Choose one with {choosing}.")
+        raise InputError("No cell is chosen. Choose one (--cell L.H:Q:K).")
     sentence, *bands = cell_bands(run, cell, _ROWS)
     query, key = (quoted(run.tokens[at].text) for at in (cell.query, cell.key))
     notes = (
@@ -56,8 +54,7 @@ def cell_page(run: Run, view: View) -> Page:
 
 def patch_page(comparison: Comparison, name: PageName) -> Page:
     if (patches := patches_of(comparison)) is None:
-        patching = setting("patch", "Patching in Compare")
-        raise InputError(f"These wordings have not been patched. Use {patching} first.")
+        raise InputError("These wordings have not been patched. Patch them first (--patch).")
     grid = of_patching.residual_grid(patches)
     atlas = of_patching.heads_atlas(patches)
     bands, notes = [], []

@@ -24,7 +24,6 @@ from heedmap.figures.of_conversation import conversation_page
 from heedmap.figures.page import Band, Page, Part, fixed_band, text_band
 from heedmap.figures.prose import Prose, Tint
 from heedmap.figures.view import PageName, View
-from heedmap.naming import setting
 from heedmap.runs.answering import last
 from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run
@@ -161,9 +160,9 @@ def _head(run: Run, view: View, check: Check) -> Page:
 def _steering(run: Run, view: View) -> Page:
     ranking = rank(run, view.chosen)
     if not ranking.measured:
-        flag = setting("no-steer", "")  # The window has no such switch.
-        how = f", without {flag}" if flag else ""
-        raise InputError(f"This run has no steering to draw. Measure it first{how}.")
+        raise InputError(
+            "This run has no steering to draw. Measure it first (--no-steer skips it)."
+        )
     prompt, answer = run.request.conversation, run.answer_tokens
     size = 15 if sum(len(message.content) for message in prompt.messages) < 600 else 11
     texts = [
@@ -204,7 +203,7 @@ def _steering(run: Run, view: View) -> Page:
 def _lens(run: Run, view: View) -> Page:
     if not run.result(LENS):
         raise InputError(
-            f"This run's layers have not been read. Use {setting('layers', 'the Layers view')}, "
+            "This run's layers have not been read. Use the Layers view (--layers), "
             "and save it again."
         )
     grids = of_layers.layers_overview(run, view), of_layers.layers_guesses(run, view)

@@ -18,7 +18,6 @@ from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
 from heedmap.model.matrix import Matrix, Precision
 from heedmap.model.weights import packed_bytes
-from heedmap.naming import setting
 from heedmap.ops.batch import Batch, Outputs
 from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
 from heedmap.ops.protocol import Point, Program
@@ -33,7 +32,7 @@ class WgslBackend:
 
     def __init__(self, config: Config, device: Device) -> None:
         if fault := unsupported(config):
-            raise InputError(f"{fault} Use {setting('backend cpu', 'the CPU')}.")
+            raise InputError(f"{fault} Use the CPU (--backend cpu).")
         self.device = device
         self.adapter = device.adapter.name
         self.is_gpu = device.adapter.is_hardware

@@ -18,7 +18,6 @@ from heedmap.kernels.failures import explained
 from heedmap.kernels.readback import Pending, Staging
 from heedmap.kernels.records import BufferView, Dispatch, Kernel
 from heedmap.kernels.source import Constants, Sources, find_bindings, find_params
-from heedmap.naming import setting
 
 # What WebGPU promises on every adapter, of the limits that compute work can meet.
 DEFAULT_LIMITS: dict[str, int | None] = {
@@ -105,7 +104,7 @@ class Device:
             raise OutOfMemoryError(
                 f"{self.adapter.name} cannot hold {size >> 20} MiB in one buffer. "
                 "Shorten the text, choose a smaller model, or use "
-                f"{setting('backend cpu', 'the CPU')}."
+                f"the CPU (--backend cpu)."
             )
         size = round_up(max(size, 1), 16)
         with self._guard("allocating memory"):

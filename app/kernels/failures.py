@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import wgpu  # type: ignore[import-untyped]
 
 from heedmap.errors import DeviceError
-from heedmap.naming import setting
 
 
 class OutOfMemoryError(DeviceError):
@@ -21,11 +20,11 @@ def explained(adapter: str, doing: str) -> Iterator[None]:
         if isinstance(error, wgpu.GPUOutOfMemoryError) or "enough memory" in str(error):
             raise OutOfMemoryError(
                 f"{adapter} ran out of memory. Shorten the text, choose a smaller "
-                f"model or {setting('precision q8 or q4', 'a lower precision')}, or use "
-                f"{setting('backend cpu', 'the CPU')}."
+                f"model or a lower precision (--precision q8 or q4), or use "
+                f"the CPU (--backend cpu)."
             ) from error
         raise DeviceError(
             f"{adapter} failed while {doing}. Run `heedmap doctor`, or use "
-            f"{setting('backend cpu', 'the CPU')}. "
+            f"the CPU (--backend cpu). "
             f"It reported: {' '.join(str(error).split())}"
         ) from error

@@ -13,7 +13,6 @@ from heedmap.arrays import Floats
 from heedmap.engine.engine import common_prefix
 from heedmap.engine.generation import Choice, generate, read_answer
 from heedmap.errors import Check, InputError, never_cancel
-from heedmap.naming import setting
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.model import Model
@@ -99,7 +98,7 @@ def given_ids(model: Model, request: Request, prompt_length: int) -> tuple[int, 
 def _checked(model: Model, request: Request, reporter: Reporter) -> Request:
     config = model.engine.config
     if request.max_tokens < 1:
-        raise InputError(f"{setting('max-tokens', 'The longest answer')} must be 1 or more.")
+        raise InputError("The longest answer (--max-tokens) must be 1 or more.")
     for layer, head in sorted(request.heads_off):
         if not (0 <= layer < config.layers and 0 <= head < config.heads):
             raise InputError(

@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 
-from heedmap.naming import setting
 from heedmap.progress import Reporter
 from heedmap.runs.model import Model
 from heedmap.text.conversation import Conversation
@@ -22,7 +21,7 @@ def as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversati
         if given.start_token or given.special_tokens:
             reporter.notice(
                 "The chat template writes its own start and special tokens. Yours count only "
-                f"with {setting('raw', 'plain completion')}."
+                "with plain completion (--raw)."
             )
         read = Conversation(given.messages)
     elif given.has_turns:
@@ -79,9 +78,9 @@ def _notice_typed_tokens(tokenizer: Tokenizer, read: Conversation, reporter: Rep
     texts = [message.content for message in read.messages]
     _notice_marker(tokenizer, texts, reporter)
     if not read.special_tokens and (typed := _first_typed(tokenizer.special_ids, texts)):
-        way = setting("special-tokens", "Options ▸ Tokens in plain text")
+        way = "Options ▸ Tokens in plain text (--special-tokens)"
         if not read.raw:
-            way = f"{setting('raw', 'plain completion')} and {way}"
+            way = f"plain completion (--raw) and {way}"
         reporter.notice(f"{typed} is spelt out as text. To read it as one token, use {way}.")
 
 

@@ -13,7 +13,6 @@ import chardet
 
 from heedmap import recovery
 from heedmap.errors import InputError
-from heedmap.naming import setting
 from heedmap.progress import SILENT, Reporter
 
 LARGEST_BYTES = 2**20
@@ -46,8 +45,7 @@ def read_text_blocks(
 ) -> Iterator[str]:
     """As `read_text_file`, a block at a time. The file's first MiB decides its encoding."""
     name = "Standard input" if path == "-" else str(path)
-    other = setting("encoding NAME", "")
-    way_out = "save it as plain text in UTF-8" + (f", or use {other}." if other else ".")
+    way_out = "save it as plain text in UTF-8 (--encoding reads others)."
     if path == "-" and sys.stdin is None:
         raise InputError("Standard input is closed. Give the text in a file.")
     try:

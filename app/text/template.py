@@ -17,7 +17,6 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from heedmap.errors import InputError
 from heedmap.model.text_files import read_text
-from heedmap.naming import setting
 from heedmap.text.conversation import Message, Role
 
 # Rendered in place of the user's text. Its padding is whitespace that no template writes,
@@ -158,7 +157,7 @@ def find_template_source(folder: Path, tokenizer_config: Mapping[str, Any]) -> s
 
 
 def advise_raw() -> str:
-    return f"Use {setting('raw', 'plain completion')} to go without the template."
+    return "Use plain completion (--raw) to go without the template."
 
 
 def _refuse(message: str) -> NoReturn:

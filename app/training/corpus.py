@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from heedmap.arrays import Ints
 from heedmap.errors import InputError
 from heedmap.files import atomic_write
-from heedmap.naming import setting
 from heedmap.progress import Reporter
 from heedmap.text.tokenizer import Tokenizer
 from heedmap.text.wording import shorten, visible
@@ -63,7 +62,7 @@ def store_source(
         raise InputError(
             f"{source.name} has only {tokens:,} tokens, and a tenth is held out, which leaves too "
             f"few for a context of {context:,}. Give more text, or lower "
-            f"{setting('context', 'the context')}."
+            f"the context (--context)."
         )
     rows = tokens / context if is_text else count
     return StoredSource(source.name, source.kind, source.weight or rows, number_type)
@@ -172,7 +171,7 @@ def _examples(
         elif any(len(run) > context + 1 for run in whole):
             cut += 1
         yield from kept
-    longer = f"Raise {setting('context', 'the context')}"
+    longer = "Raise the context (--context)"
     if unused == total:
         raise InputError(
             f"No conversation in {source.name} has an answer by the assistant within its first "

@@ -19,7 +19,6 @@ from heedmap.engine.trainer import AdamW, NamedTensors, open_trainer
 from heedmap.errors import Cancelled, DeviceError, HeedmapError, InputError
 from heedmap.model.checkpoint import Tensors, read_folder_config
 from heedmap.model.weights import count_weights
-from heedmap.naming import setting
 from heedmap.progress import SILENT, Reporter
 from heedmap.training.base_model import reopen_base
 from heedmap.training.checkpoints import (
@@ -271,14 +270,14 @@ class Training:
     def _diverged(self, what: str, step: int) -> HeedmapError:
         return HeedmapError(
             f"{what} is not finite at step {step:,}, so training has stopped.{self._kept()} "
-            f"{named('rate')} ({self.recipe.rate:g}) may be too high: with a lower one, "
+            f"{named('rate')} of {self.recipe.rate:g} may be too high: with a lower one, "
             f"{start_anew(self.folder)}."
         )
 
     def _broken_off(self, error: DeviceError | MemoryError) -> HeedmapError:
         if isinstance(error, MemoryError):
             return HeedmapError(f"Training ran out of memory.{self._kept()} {smaller_run()}")
-        resume = setting(f"resume {self.folder.path}", "Resume")
+        resume = f"Resume (--resume {self.folder.path})"
         return DeviceError(f"{error}{self._kept()} {resume} goes on with the run.")
 
     def _kept(self) -> str:

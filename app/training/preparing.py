@@ -9,7 +9,6 @@ from typing import Annotated, Literal
 import msgspec
 
 from heedmap.errors import InputError
-from heedmap.naming import setting
 from heedmap.progress import Reporter
 from heedmap.text.tokenizer import Tokenizer
 from heedmap.training import new_model
@@ -117,8 +116,7 @@ def require_same_originals(
 
 def start_anew(folder: RunFolder) -> str:
     """The way out of a run that cannot go on."""
-    option = setting(f"from {folder.path}", "")
-    base = f", with {option}" if option and folder.holds_model else ""
+    base = f" (--from {folder.path} starts from this one's model)" if folder.holds_model else ""
     return f"start a new run in another folder{base}"
 
 

@@ -11,7 +11,6 @@ import msgspec
 
 from heedmap.errors import InputError
 from heedmap.model.config import LAYER_LIMIT, TOKEN_LIMIT, Config
-from heedmap.naming import setting
 from heedmap.progress import SILENT, Reporter
 from heedmap.training.base_model import find_base
 from heedmap.training.lessons import LESSONS
@@ -72,7 +71,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             raise InputError(f"{named('rate')} must be a number above 0.")
         if self.width % (4 * self.heads):
             raise InputError(
-                f"{named('width')} ({self.width}) must be a multiple of {4 * self.heads}, so that "
+                f"{named('width')} of {self.width} must be a multiple of {4 * self.heads}, so that "
                 f"the size of each of its {self.heads} heads is a multiple of 4."
             )
         size = re.fullmatch(r"chars|bytes|bpe:([0-9]{1,7})", self.tokenizer)
@@ -84,7 +83,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         if self.lesson is not None and self.lesson not in LESSONS:
             raise InputError(f"There is no lesson “{self.lesson}”, only {' and '.join(LESSONS)}.")
         if bool(self.texts) == (self.lesson is not None):
-            raise InputError(f"Give either text to learn from or {setting('lesson', 'a lesson')}.")
+            raise InputError("Give either text to learn from or a lesson (--lesson).")
         weighed = len(self.mix) == len(self.texts) and all(0 < one < 1e15 for one in self.mix)
         if self.mix and not weighed:
             raise InputError(f"{named('mix')} needs a weight above 0 for each file or folder.")
@@ -102,7 +101,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 def named(field: str) -> str:
     """A field as the user knows it."""
-    return setting("from" if field == "base" else field.replace("_", "-"), f"The {field}")
+    flag = "from" if field == "base" else field.replace("_", "-")
+    return f"The {field.replace('_', ' ')} (--{flag})"
 
 
 def make_recipe(given: Mapping[str, Any], reporter: Reporter = SILENT) -> Recipe:

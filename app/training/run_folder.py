@@ -13,7 +13,6 @@ from heedmap.arrays import Floats
 from heedmap.errors import InputError
 from heedmap.files import atomic_write
 from heedmap.model.folder import OPTIONAL, REQUIRED, WEIGHTS
-from heedmap.naming import setting
 from heedmap.training.checkpoints import write_tensors
 from heedmap.training.recipe import Recipe
 
@@ -100,7 +99,7 @@ class RunFolder:
         if self.holds_run:
             raise InputError(
                 f"{self.path} already holds a training run. Go on with it by "
-                f"{setting(f'resume {self.path}', 'opening it')}, or choose another folder."
+                f"resuming it (--resume {self.path}), or choose another folder."
             )
         if not self.path.exists():
             return

@@ -144,11 +144,14 @@ def test_a_misspelt_field_gets_a_notice(on_tiny, file_of):
 def test_typed_special_tokens_stay_text_with_a_notice_unless_asked_for(on_tiny):
     text = "<|im_start|>user\nHi you<|im_end|>"
     plain = on_tiny("run", text, "--raw", "--no-steer", "--json")
-    assert 1 not in ids_of(plain.json) and "use --special-tokens" in plain.err
+    assert 1 not in ids_of(plain.json) and "(--special-tokens)" in plain.err
     read = on_tiny("run", text, "--raw", "--special-tokens", "--json")
     assert ids_of(read.json) == library(SMOL).encode(text).ids and not read.err
     assert [word["text"] for word in read.json["steering"]["words"]] == ["user", "Hi", "you"]
-    assert "only with --raw" in on_tiny("run", "Hi", "--no-steer", "--start-token").err
+    assert (
+        "only with plain completion (--raw)"
+        in on_tiny("run", "Hi", "--no-steer", "--start-token").err
+    )
 
 
 def test_a_raw_prompt_opens_with_the_start_token_once(tmp_path):

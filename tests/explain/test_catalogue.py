@@ -12,7 +12,6 @@ from heedmap.arrays import Bools, Floats, Ints
 from heedmap.cli.main import main
 from heedmap.explain.catalogue import CATALOGUE, Listing
 from heedmap.explain.steering import Steer
-from heedmap.naming import naming_settings, setting
 from heedmap.progress import SILENT, Reporter
 from heedmap.storage.saved import load, save
 from heedmap.storage.saved.container import read_container, write_container
@@ -106,9 +105,3 @@ def test_any_kind_of_array_comes_back():
     arrays = Arrays(*floats, {3: np.arange(2)}, np.array([True, False]))
     document, tensors = to_document(arrays)
     assert_same(from_document(json.loads(json.dumps(document)), Arrays, tensors), arrays)
-
-
-def test_only_the_front_end_makes_a_setting_a_flag():
-    with naming_settings({"by": "--by"}):
-        assert (setting("by word", "words"), setting("raw", "plain")) == ("--by word", "plain")
-    assert setting("by word", "words") == "words"

@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from heedmap.errors import InputError
-from heedmap.naming import naming_settings
 from heedmap.progress import SILENT, Reporter
 from heedmap.text.files import LARGEST_BYTES, read_prompt_file, read_text_blocks
 
@@ -55,8 +54,7 @@ def test_short_western_texts_are_read_rightly(tmp_path, text, encoding):
 )
 def test_another_encoding_is_read_when_named_and_shown_when_not(tmp_path, text, encoding):
     assert read(tmp_path, text.encode(encoding), encoding) == (text, [])
-    with naming_settings({"encoding": "--encoding"}):
-        garbled, (notice,) = read(tmp_path, text.encode(encoding))
+    garbled, (notice,) = read(tmp_path, text.encode(encoding))
     assert garbled in notice
     assert "--encoding" in notice
 
@@ -82,7 +80,7 @@ def test_blocks_join_up(tmp_path, seam):
 
 
 def test_bytes_that_windows_1252_lacks_name_the_option(tmp_path):
-    with naming_settings({"encoding": "--encoding"}), pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="--encoding"):
         read(tmp_path, "こんにちは世界".encode("shift_jis"))
 
 

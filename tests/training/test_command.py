@@ -61,7 +61,7 @@ def test_resume_needs_no_other_option_and_changes_none(train, heedmap, out, text
     assert again.json["loss"] == first["loss"] and "already finished" in again.err
     assert heedmap("train", text, "--resume", out, *OPTIONS).status == 0
     refused = heedmap("train", "--resume", out, "--steps=99")
-    assert refused.status == 2 and "--steps is not what this run began with" in refused.err
+    assert refused.status == 2 and "(--steps) is not what this run began with" in refused.err
     assert "holds no training run" in heedmap("train", "--resume", out.parent).err
 
 
@@ -79,14 +79,14 @@ def test_the_curves_export_as_a_figure_and_as_data(train, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--steps=0", "--steps must be from 1"),
-        ("--rate=nan", "--rate must be a number above 0"),
-        ("--seed=-1", "--seed must be from 0"),
+        ("--steps=0", "(--steps) must be from 1"),
+        ("--rate=nan", "(--rate) must be a number above 0"),
+        ("--seed=-1", "(--seed) must be from 0"),
         ("--heads=3", "must be a multiple of 12"),
         ("--tokenizer=bpe:12", "chars, bytes or bpe:N"),
         ("--tokenizer=words", "chars, bytes or bpe:N"),
         ("--mix=1,2", "a weight above 0 for each"),
-        ("--lesson=induction", "either text to learn from or --lesson"),
+        ("--lesson=induction", "either text to learn from or a lesson (--lesson)"),
         ("--from=nowhere/at/all", "keeps its own shape"),
         ("--context=5000", "too few for a context of 5,000"),
         ("--export=curves.doc", "ends in .png"),
@@ -126,12 +126,12 @@ def test_a_folder_that_holds_something_is_left_alone(train, out, name):
 def test_an_earlier_run_is_left_alone(train, out):
     train()
     before = files_of(out)
-    assert f"Go on with it by --resume {out}" in train().err and files_of(out) == before
+    assert f"resuming it (--resume {out})" in train().err and files_of(out) == before
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_a_model(train, heedmap, out):
     result = train("--rate=1e5", "--steps=50", "--save-every=1")
     assert result.status == 1 and "is not finite at step" in result.err
-    assert "The checkpoint of step" in result.err and "--rate (100000)" in result.err
+    assert "The checkpoint of step" in result.err and "(--rate) of 100000" in result.err
     assert heedmap("run", "the", "--model", out, "--backend=numpy", "--no-steer").status == 0

@@ -20,7 +20,6 @@ from heedmap.model import hub
 from heedmap.model.checkpoint import read_folder_config
 from heedmap.model.config import Config
 from heedmap.model.matrix import Precision
-from heedmap.naming import setting
 from heedmap.ops.protocol import Backend
 from heedmap.progress import SILENT, Reporter
 from heedmap.reference.backend import NumpyBackend
@@ -49,14 +48,14 @@ class Diagnosis:
     def tables(self) -> list[Table]:
         tables = fact_tables(self.facts)
         if self.cpu_twins:
-            advice = f"Use {setting('backend numpy', 'the CPU with NumPy')}."
+            advice = "Use --backend numpy."
             tables.append(twin_table(self.cpu_twins, "The compiled CPU kernels", advice))
         else:
             verdict = self.cpu_problem or "They were not checked."
             tables.append(Table("The compiled CPU kernels", (), (), (verdict,)))
         if self.twins:
             kernels = f"WGSL on {self.facts['adapters'][0]['name']}"
-            advice = f"Update the driver, or use {setting('backend cpu', 'the CPU')}."
+            advice = "Update the driver, or use --backend cpu."
             tables.append(twin_table(self.twins, kernels, advice))
         if self.rungs:
             tables.append(ladder_table(list(self.rungs)))

@@ -8,7 +8,6 @@ from typing import Any
 from heedmap import __version__
 from heedmap.model import hub
 from heedmap.model.cache import cached_models, hub_cache_folder
-from heedmap.naming import setting
 from heedmap.text.table import Table
 
 _LIBRARIES = (
@@ -61,8 +60,7 @@ def _choice(adapters: list[dict[str, str]]) -> str:
     if not adapters:
         return "There is none, so models run on the CPU. A GPU needs Vulkan, Metal or D3D12."
     if adapters[0]["kind"] == "software":
-        wgsl = setting("backend wgsl", "The WGSL back end")
-        return f"There is no GPU, so models run on the CPU. {wgsl} takes the first adapter."
+        return "There is no GPU, so models run on the CPU. --backend wgsl takes the first adapter."
     return "Models run on the first."
 
 

@@ -18,7 +18,6 @@ from heedmap.engine.backends import open_device, uses_gpu
 from heedmap.errors import InputError
 from heedmap.model.checkpoint import Checkpoint
 from heedmap.model.matrix import Precision
-from heedmap.naming import setting
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.model import Model, load_model, locate_model
 
@@ -68,8 +67,7 @@ class _Race:
         self._reporter = reporter
         limit = Checkpoint(folder).config.token_limit - ANSWER_TOKENS
         if any(not 2 <= tokens <= limit for tokens in options.lengths):
-            lengths = setting("lengths", "the lengths")
-            raise InputError(f"For this model, each of {lengths} must be from 2 to {limit:,}.")
+            raise InputError(f"For this model, each length must be from 2 to {limit:,}.")
 
     def head_to_head(self, name: str, on_text: Callable[[str, str], None]) -> RaceResult:
         options, check = self._options, self._reporter.check
@@ -161,12 +159,10 @@ class _Race:
 
 def _check_options(options: RaceOptions) -> None:
     if not 1 <= options.repetitions <= _MOST_REPETITIONS:
-        repetitions = setting("repetitions", "The repetitions")
-        raise InputError(f"{repetitions} must be from 1 to {_MOST_REPETITIONS}.")
+        raise InputError(f"The repetitions (--repetitions) must be from 1 to {_MOST_REPETITIONS}.")
     if options.python and not shutil.which(options.python):
         raise InputError(f"There is no Python at {options.python}.")
     if options.gguf and not options.gguf.is_file():
         raise InputError(f"There is no file {options.gguf}.")
     if options.gguf and not shutil.which("llama-bench"):
-        racing = setting("llama-cpp", "Racing llama.cpp")
-        raise InputError(f"{racing} needs llama.cpp's `llama-bench` on the PATH.")
+        raise InputError("Racing llama.cpp (--llama-cpp) needs `llama-bench` on the PATH.")

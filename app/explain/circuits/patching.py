@@ -14,7 +14,6 @@ from heedmap.engine.generation import TOP_CHOICES
 from heedmap.errors import InputError
 from heedmap.explain.circuits.question import narrowed
 from heedmap.explain.why.margin import EMPTY_RIVAL, Margin, find_margin
-from heedmap.naming import setting
 from heedmap.ops.batch import Branch, Scores
 from heedmap.ops.sites import Site, Write
 from heedmap.progress import Reporter
@@ -193,8 +192,7 @@ class Patch(Measurement[Patches]):
         if options.versus == "":
             raise InputError(EMPTY_RIVAL)
         if options.versus is not None and not options.patch:
-            versus, patch = setting("versus", "A rival"), setting("patch", "patching")
-            raise InputError(f"{versus} sets the margin that {patch} reads, so it needs that too.")
+            raise InputError("--versus sets the margin that --patch reads, so it needs that too.")
 
     @classmethod
     def asked(cls, options: Namespace, run: Run) -> list[Self]:

@@ -3,7 +3,6 @@
 from heedmap.explain.why import sentences
 from heedmap.explain.why.finding import Finding, WordFinding
 from heedmap.explain.why.result import RunnerUp
-from heedmap.naming import setting
 from heedmap.runs.measurement import Json
 from heedmap.text.table import BarCell, Table
 from heedmap.text.wording import chance, label, quoted, shorten
@@ -86,7 +85,7 @@ def _words_table(finding: Finding) -> Table:
         del columns["in"]
     notes = [f"{sentences.progress(finding)} by running the model again without them."]
     if finding.checked < len(finding.words) - 1:
-        notes[0] += f" The others are estimates; {setting('check all', 'waiting')} checks them."
+        notes[0] += " The others are estimates; --check all checks them."
     if any(outcome.edit.mentions > 1 for outcome in outcomes):
         notes.append("“All” means that every mention of the word was taken away together.")
     if any(outcome.verdict == "unclear" for outcome in outcomes):
@@ -109,7 +108,7 @@ def _decisions_table(finding: Finding) -> Table:
         )
         for decision in distinct[:_DECISIONS]
     )
-    asking = setting(f"for-tokens {rows[0][2]}", "a click")
+    asking = f"--for-tokens {rows[0][2]}"
     notes = (f"To ask about “{rows[0][0]}” alone, use {asking}.",)
     columns = ("the answer's word", "comes from", "tokens")
     return Table("What the prompt decided", columns, rows, notes)

@@ -1,11 +1,13 @@
 """Errors and notices on their way to the user."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from psygnal import Signal
 
 _MOST_SHOWN = 3
+_FLAG = re.compile(r" \(--[^()]*\)")  # as in "use the CPU (--backend cpu)", which is for commands
 WayOut = tuple[str, Callable[[], object]]
 
 
@@ -32,10 +34,10 @@ class Notifications:
         self._offered: set[str] = set()
 
     def error(self, text: str, *ways_out: WayOut, of_work: bool = False) -> None:
-        self._add(Notification(text, True, ways_out, of_work=of_work))
+        self._add(Notification(_FLAG.sub("", text), True, ways_out, of_work=of_work))
 
     def notice(self, text: str, *ways_out: WayOut) -> None:
-        self._add(Notification(text, False, ways_out))
+        self._add(Notification(_FLAG.sub("", text), False, ways_out))
 
     def offer(self, offers: dict[str, WayOut]) -> None:
         """Show each of these once, and take back the earlier offers that are not among them."""
