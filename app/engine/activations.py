@@ -6,11 +6,11 @@ from itertools import groupby
 import numpy as np
 
 from heedmap.arrays import Floats, Ints
+from heedmap.cores import copy_on_cores, map_on_cores
 from heedmap.errors import Check, never_cancel
 from heedmap.model.config import Config, LayerAttention
 from heedmap.ops.attention import causal_weights
 from heedmap.ops.batch import Outputs
-from heedmap.reference.threads import copy_on_cores, map_on_cores
 
 _WEIGHTS_AT_ONCE = 1 << 17  # stays in the processor's cache
 

@@ -1,1 +1,4 @@
-"""The WGSL kernels and the back end that runs them. The only package that imports wgpu."""
+"""The GPU back end: kernels written in WGSL, and the only host code that imports wgpu.
+
+`heedmap.reference` explains how the three back ends relate.
+"""

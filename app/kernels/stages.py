@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from heedmap.arrays import Floats
+from heedmap.cores import copy_on_cores
 from heedmap.kernels.device import Device, round_up
 from heedmap.kernels.readback import STAGING_BYTES, Pending
 from heedmap.kernels.records import Dispatch
-from heedmap.reference.threads import copy_on_cores
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Training in NumPy: the reference, and the way out where no kernel can run."""
+"""Training in NumPy: the weights, their gradients and AdamW."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,8 @@ from heedmap.model.config import Config
 from heedmap.model.matrix import Matrix
 from heedmap.ops.gradients import GradientJob, GradientProgram
 from heedmap.ops.learning import TENSOR_GROUPS, TensorGroup, Update
-from heedmap.reference.gradients import NumpyGradientOps, TrainedAffine
-from heedmap.reference.ops import Affine
-
-_NUMBERS_AT_ONCE = 1 << 15  # so that AdamW's temporaries stay in the nearest caches
+from heedmap.reference.backward import NumpyGradientOps, TrainedAffine
+from heedmap.reference.forward import Affine
 
 
 class NumpyLearner:
@@ -60,26 +58,20 @@ class NumpyLearner:
         return TrainedAffine(weight, shift, Affine(d_weight, d_shift))
 
     def _keep(self, values: Floats) -> tuple[Floats, Floats]:
-        """The weights and their gradient, with a vector as a column."""
+        """The weights and their gradient."""
         for kind, kept in self._arrays.items():
             kept.append(values if kind == "weights" else np.zeros(values.shape, np.float32))
-        gradient = self._arrays["gradients"][-1]
-        return values.reshape(len(values), -1), gradient.reshape(len(values), -1)
+        return values, self._arrays["gradients"][-1]
 
 
 def _adamw(arrays: Sequence[Floats], update: Update, shortening: float) -> None:
     """arrays: one parameter's, in the order of TENSOR_GROUPS."""
-    decay = update.decay if arrays[0].ndim == 2 else 1
-    step = max(1, _NUMBERS_AT_ONCE // arrays[0][0].size)
-    for start in range(0, len(arrays[0]), step):
-        weights, gradients, first, second = (one[start : start + step] for one in arrays)
-        clipped = gradients * shortening
-        first *= update.beta1
-        first += update.first_share * clipped
-        second *= update.beta2
-        second += update.second_share * clipped * clipped
-        weights *= decay
-        weights -= update.step_size * first / (update.correction * np.sqrt(second) + update.epsilon)
+    weights, gradients, first, second = arrays
+    clipped = gradients * shortening
+    first[:] = update.beta1 * first + update.first_share * clipped
+    second[:] = update.beta2 * second + update.second_share * clipped * clipped
+    weights *= update.decay if weights.ndim == 2 else 1
+    weights -= update.step_size * first / (update.correction * np.sqrt(second) + update.epsilon)
 
 
 def _sum_squares(values: Floats) -> float:

@@ -10,7 +10,7 @@ from heedmap.kernels.scratch import Rows
 from heedmap.kernels.tables import Shape
 from heedmap.kernels.wgsl_ops import WgslOps
 from heedmap.model.matrix import make_matrix
-from heedmap.reference import ops as numpy_ops
+from heedmap.reference import forward as numpy_ops
 from heedmap.reference.backend import NumpyBackend
 from tests.kernels.twins import poison_scratch, random_model, random_rows, read_rows
 
@@ -29,13 +29,12 @@ class Bench:
         wgsl.reserve(seen)
         self.space, self.state, self.shape = wgsl.space, wgsl.state, Shape.of(batch, seen)
         self.numpy_state = numpy_ops.NumpyState(config)
-        self.numpy_state.reserve(seen)
         self.wgsl = WgslOps(self.space, self.state, self.shape)
         self.numpy = numpy_ops.NumpyOps(self.numpy_state, batch, never_cancel)
 
     def rows(self, values):
         padded = np.pad(values, ((0, self.shape.rows - len(values)), (0, 0)))
-        return Rows.within(self.device.upload(padded), *padded.shape), np.asfortranarray(values)
+        return Rows.within(self.device.upload(padded), *padded.shape), values.copy()
 
     def linear(self, weights, precision="full", biased=False, gated=False):
         matrix = make_matrix(weights, precision)
@@ -53,8 +52,8 @@ class Bench:
         held = np.full((self.state.positions, 2, config.kv_heads, config.head_dim), np.nan)
         held[:positions] = random_rows(positions, *held.shape[1:])
         self.device.write(self.state.cache[layer], held.astype(np.float32))
-        self.numpy_state.keys[layer][:, :positions] = held[:positions, 0].swapaxes(0, 1)
-        self.numpy_state.values[layer][:, :positions] = held[:positions, 1].swapaxes(0, 1)
+        self.numpy_state.keys[layer, :positions] = held[:positions, 0]
+        self.numpy_state.values[layer, :positions] = held[:positions, 1]
 
     def run(self, operation, *pairs):
         """The result on WGSL, and on NumPy."""

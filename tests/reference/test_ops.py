@@ -1,4 +1,4 @@
-"""NumPy's shortcuts against the plain formulas in float64."""
+"""The reference's float32 against the definitions in float64."""
 
 import math
 
@@ -10,10 +10,9 @@ from heedmap.model.config import LayerAttention
 from heedmap.model.matrix import make_matrix
 from heedmap.ops.attention import causal_weights
 from heedmap.ops.batch import Batch, Branch
-from heedmap.reference import multiply as numpy_multiply
-from heedmap.reference.activations import gelu_exact
-from heedmap.reference.attention import attend_branch, attend_step
-from heedmap.reference.scores import score_rows
+from heedmap.reference.forward import Affine, NumpyOps, NumpyState
+from heedmap.reference.functions import gate
+from tests.kernels.one_operation import config_of
 from tests.kernels.twins import assert_close, random_rows
 
 
@@ -32,44 +31,38 @@ def test_attention(shared, rows, window):
     keys_at, queries_at = np.arange(shared + rows), positions[:, None]
     read = (keys_at <= queries_at) & (keys_at > queries_at - (window or np.inf))
     weights = softmax(np.where(read, scores, -np.inf))
-    expected = np.einsum("hgqk,hkd->hgdq", weights, values)
+    expected = np.einsum("hgqk,hkd->qhgd", weights, values)
 
     assert_close(
         causal_weights(queries, keys, positions, LayerAttention(12**-0.5, window)), weights, 1e-5
     )
-    scaled = np.ascontiguousarray(queries.swapaxes(2, 3)) / 12**0.5
-    attn_out = np.full_like(scaled, np.nan)
-    attend_branch(scaled, keys, values, (), window, attn_out, never_cancel)
-    assert_close(attn_out, expected, 1e-5)
-    mix, last_weights = attend_step(scaled[..., -1], keys, values, window)
-    assert_close(mix, expected[..., -1], 1e-5)
-    assert_close(last_weights, weights[:, :, -1], 1e-5)
+    layer = LayerAttention(12**-0.5, window)
+    state = NumpyState(config_of(heads=6, kv_heads=2, head_dim=12, attention=(layer,)))
+    state.keys[0, :shared], state.values[0, :shared] = (
+        one[:, :shared].swapaxes(0, 1) for one in (keys, values)
+    )
+    heads = np.concatenate([queries.reshape(6, rows, 12), keys[:, shared:], values[:, shared:]])
+    ops = NumpyOps(state, Batch((Branch((0,) * rows, shared),)), never_cancel)
+    attn_out = ops.attend(heads.swapaxes(0, 1).reshape(rows, -1), 0)
+    assert_close(attn_out, expected.reshape(rows, -1), 1e-5)
 
 
 def test_exact_gelu():
     values = np.linspace(-12, 12, 2001, dtype=np.float32)
     expected = [x * (1 + math.erf(x / 2**0.5)) / 2 for x in values.tolist()]
-    gelu_exact(values)
-    assert_close(values, expected, 5e-7)
+    assert_close(values * gate(values, "gelu_exact"), expected, 5e-7)
 
 
 def test_scores():
     rows, head = random_rows(3, 4, 20), random_rows(101, 20)
     batch = Batch((Branch((0,) * 4),) * 2, (0, 100, 7, 7), reference=rows[2], top=2)
-    scores, _ = score_rows(rows, head, batch, never_cancel)
-    shares = softmax(rows.astype(float) @ head.T)
+    ops = NumpyOps(NumpyState(config_of(epsilon=0)), batch, never_cancel)
+    ops.score(rows[:2].reshape(8, 20), Affine(np.ones(20, np.float32), None), Affine(head, None))
+    scores = ops.outputs().scores
+    shares = softmax(rows / np.sqrt(np.mean(rows.astype(float) ** 2, 2, keepdims=True)) @ head.T)
     assert_close(scores.logprob, np.log(shares[:2, range(4), batch.targets]))
     assert_close(scores.kl, (shares[2] * np.log(shares[2] / shares[:2])).sum(axis=-1))
     np.testing.assert_array_equal(scores.top_ids, np.argsort(-shares[:2])[..., :2])
-
-
-@pytest.mark.parametrize(("rows", "columns"), [(101, 13), (13, 101)])
-def test_a_large_product_goes_in_slices_that_can_be_cancelled(rows, columns, monkeypatch):
-    monkeypatch.setattr(numpy_multiply, "_FLOPS_AT_ONCE", 2 * rows * columns * 20 // 7 + 1)
-    left, right, checks = random_rows(rows, 20), random_rows(20, columns), []
-    product = numpy_multiply.multiply(left, right, lambda: checks.append(None))
-    assert_close(product, left.astype(float) @ right)
-    assert len(checks) == 7
 
 
 @pytest.mark.parametrize(("precision", "largest"), [("q8", -127), ("q4", -8)])

@@ -1,0 +1,190 @@
+"""The operations of a forward pass, in the order in which `engine/transformer.py` calls them.
+
+Activations are float32 matrices [row, column], with a row for each token of each branch.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heedmap.arrays import Floats
+from heedmap.errors import Check
+from heedmap.model.config import Config
+from heedmap.model.rope import rotation_tables
+from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs, Scores
+from heedmap.ops.sites import Site, overwrite
+from heedmap.reference import functions as fn
+
+
+@dataclass(frozen=True)
+class Affine:
+    """A matrix [output, input] or a norm's gain, with its bias."""
+
+    weight: Floats
+    bias: Floats | None
+
+    def project(self, rows: Floats) -> Floats:
+        product = rows @ self.weight.T
+        return product if self.bias is None else product + self.bias
+
+
+class NumpyState:
+    """What outlives a pass: the base sequence's keys and values, and the last token chosen."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        # The system gives memory only to the positions that are written.
+        shape = (config.layers, config.token_limit, config.kv_heads, config.head_dim)
+        self.keys = np.zeros(shape, np.float32)
+        self.values = np.zeros(shape, np.float32)
+        self.rotations = rotation_tables(config)
+        self.last_choice = 0
+
+
+class NumpyOps:
+    def __init__(self, state: NumpyState, batch: Batch, check: Check) -> None:
+        self._state = state
+        self._config = state.config
+        self._batch = batch
+        self._check = check
+        self._qkv: list[Floats] = []
+        self._attention: list[Floats] = []
+        self._sites: dict[Site, list[Floats]] = {}
+        self._residual: Floats | None = None
+        self._scores: Scores | None = None
+        self._logits: Floats | None = None
+
+    def embed(self, embedding: Affine, positions: Affine | None) -> Floats:
+        tokens = self._batch.tokens
+        tokens = np.where(tokens == LAST_CHOICE, self._state.last_choice, tokens)
+        self._residual = embedding.weight[tokens] * self._config.embedding_scale
+        if positions:
+            self._residual += positions.weight[self._batch.positions]
+        return self._residual
+
+    def resume(self) -> Floats:
+        assert self._batch.residual is not None
+        self._residual = self._batch.residual.copy()
+        return self._residual
+
+    def norm_project(self, residual: Floats, norm: Affine, linear: Affine) -> Floats:
+        return linear.project(self._norm(residual, norm))
+
+    def rotate_store(
+        self, qkv: Floats, layer: int, head_norms: tuple[Affine, Affine] | None
+    ) -> Floats:
+        batch = self._batch
+        queries, keys, values = fn.split_heads(qkv, self._config)
+        if head_norms:
+            queries[:] = self._norm(queries, head_norms[0])
+            keys[:] = self._norm(keys, head_norms[1])
+        if rope := self._config.attention[layer].rope:
+            cos, sin = self._state.rotations[rope][batch.positions].swapaxes(0, 1)
+            fn.rotate(queries, cos, sin)
+            fn.rotate(keys, cos, sin)
+        if batch.store:
+            self._state.keys[layer, batch.positions] = keys
+            self._state.values[layer, batch.positions] = values
+            if batch.take_qkv:
+                batch.take_qkv(layer, qkv[None])
+            else:
+                self._qkv.append(qkv)
+        return qkv
+
+    def attend(self, qkv: Floats, layer: int) -> Floats:
+        config, state, attention = self._config, self._state, self._config.attention[layer]
+        queries, new_keys, new_values = fn.split_heads(qkv, config)
+        attn_out = np.empty(queries.shape, np.float32)
+        for branch, rows in self._batch.spans():
+            self._check()
+            keys = np.concatenate([state.keys[layer, : branch.shared], new_keys[rows]])
+            values = np.concatenate([state.values[layer, : branch.shared], new_values[rows]])
+            mask = fn.causal_mask(self._batch.positions[rows], attention.window)
+            for hidden in branch.hidden:
+                mask[hidden + 1 :, branch.shared + hidden] = False
+            for head in range(config.heads):
+                kv = head * config.kv_heads // config.heads
+                own = queries[rows, head], keys[:, kv]
+                weights = fn.softmax(fn.attention_scores(*own, mask, attention.scale))
+                attn_out[rows, head] = weights @ values[:, kv]
+                if self._batch.is_step:
+                    self._attention.append(weights[0])
+        return attn_out.reshape(len(qkv), -1)
+
+    def project(self, rows: Floats, linear: Affine, post_norm: Affine | None) -> Floats:
+        output = linear.project(rows)
+        return self._norm(output, post_norm) if post_norm else output
+
+    def add(self, rows: Floats, residual: Floats) -> Floats:
+        residual += rows
+        return residual
+
+    def project_add(self, rows: Floats, linear: Affine, residual: Floats) -> Floats:
+        return self.add(linear.project(rows), residual)
+
+    def norm_activate(self, residual: Floats, norm: Affine, linear: Affine) -> Floats:
+        return fn.activate(self.norm_project(residual, norm, linear), self._config)
+
+    def visit(self, site: Site, layer: int, rows: Floats) -> None:
+        overwrite(self._batch, site, layer, rows, self._config.head_dim)
+        if site in self._batch.reads:
+            self._sites.setdefault(site, []).append(rows.copy())
+
+    def score(self, residual: Floats, norm: Affine, head: Affine) -> Floats:
+        """A target at a time, since logits take a vocabulary for each row."""
+        batch, columns, kept = self._batch, [], []
+        for index, rows in enumerate(batch.scored_rows.T):
+            self._check()
+            logits = self.norm_project(residual[rows], norm, head)  # [branch, vocabulary]
+            base = None
+            if batch.reference is not None:
+                base = self.norm_project(batch.reference[index], norm, head)
+            columns.append(_score_target(logits, base, batch, index))
+            if batch.keep_logits:
+                kept.append(logits)
+        fields = [np.stack(field, axis=1) for field in zip(*columns, strict=True)]
+        self._scores = Scores(*fields)
+        self._logits = np.stack(kept, axis=1) if kept else None
+        if batch.store and batch.top:
+            self._state.last_choice = int(self._scores.top_ids[0, -1, 0])
+        return np.stack(fields[:4], axis=-1).reshape(-1, 4)
+
+    def outputs(self) -> Outputs:
+        batch, attention = self._batch, None
+        if self._attention:
+            by_head = np.stack(self._attention)
+            attention = by_head.reshape(-1, self._config.heads, by_head.shape[1])
+        return Outputs(
+            scores=self._scores,
+            qkv=np.stack(self._qkv) if self._qkv else None,
+            attention=attention,
+            residual=self._residual if batch.store or batch.keep_residual else None,
+            logits=self._logits,
+            sites={site: np.stack(layers) for site, layers in self._sites.items()},
+        )
+
+    def _norm(self, rows: Floats, norm: Affine) -> Floats:
+        return fn.norm(rows, norm.weight, norm.bias, self._config.epsilon)
+
+
+def _score_target(
+    logits: Floats, base: Floats | None, batch: Batch, index: int
+) -> tuple[np.ndarray, ...]:
+    """The fields of `Scores` for one target, from each branch's logits and the reference's."""
+    target, zeros = batch.targets[index], np.zeros(len(logits), np.float32)
+    logprobs = fn.log_softmax(logits)
+    logprobs[~np.isfinite(logits).all(axis=1)] = np.nan
+    kl = zeros
+    if base is not None:
+        base = fn.log_softmax(base)
+        kl = np.maximum((np.exp(base) * (base - logprobs)).sum(axis=1), 0)
+    # Near p = 1 nothing is left of 1 − p, so the other tokens' chances are summed.
+    log_odds = logprobs[:, target] - fn.log_sum_exp(np.delete(logprobs, target, axis=1))[:, 0]
+    rival = logprobs[:, batch.rivals[index]].copy() if batch.rivals else zeros
+    logprob = logprobs[:, target].copy()
+    top_ids = np.empty((len(logits), batch.top), np.int64)
+    top_logprobs = np.empty(top_ids.shape, np.float32)
+    for rank in range(batch.top):
+        top_ids[:, rank], top_logprobs[:, rank] = logprobs.argmax(axis=1), logprobs.max(axis=1)
+        logprobs[np.arange(len(logits)), top_ids[:, rank]] = -np.inf
+    return logprob, kl, log_odds, rival, top_ids, top_logprobs
