@@ -20,8 +20,8 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from heedmap.arrays import Ints
-from heedmap.engine.backends import BackendChoice
-from heedmap.engine.trainer import AdamW, Examples, open_trainer
+from heedmap.engine.backends import BackendChoice, open_trainer
+from heedmap.engine.trainer import AdamW, Examples
 from heedmap.model.synthetic import RandomTensors
 
 Step = Callable[[Ints], float]

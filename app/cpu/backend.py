@@ -1,6 +1,5 @@
 """The back end of machines without a GPU: packed weights, and kernels compiled for this CPU."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,10 +10,10 @@ from heedmap.arrays import Floats
 from heedmap.cpu.backward.learner import CompiledLearner
 from heedmap.cpu.backward.plans import CompiledGradientPlan
 from heedmap.cpu.library import Library
-from heedmap.cpu.memory import Slabs
+from heedmap.cpu.memory import Slabs, aligned_bytes
 from heedmap.cpu.ops import CompiledOps
+from heedmap.cpu.plan import Threads, count_threads
 from heedmap.cpu.state import CompiledState
-from heedmap.cpu.threads import Threads, count_threads
 from heedmap.cpu.weights import NormVectors, Panels, pack
 from heedmap.errors import Check, never_cancel
 from heedmap.model.checkpoint import Tensors
@@ -22,6 +21,7 @@ from heedmap.model.config import Config
 from heedmap.model.matrix import Matrix, Precision
 from heedmap.model.weights import packed_bytes
 from heedmap.ops.batch import Batch, Outputs
+from heedmap.ops.buffers import BufferPool
 from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
 from heedmap.ops.job_shape import JobShape
 from heedmap.ops.protocol import Point, Program
@@ -68,7 +68,7 @@ class CompiledBackend:
 
     def differentiate(self, program: GradientProgram, job: GradientJob, check: Check) -> Readings:
         shape = JobShape.of(job, len(job.targets or ()))
-        plan = CompiledGradientPlan(self._state, defaultdict(list), program, job, shape)
+        plan = CompiledGradientPlan(self._state, BufferPool(aligned_bytes), program, job, shape)
         return plan.run(job, check)
 
     def new_learner(self) -> CompiledLearner:

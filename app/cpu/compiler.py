@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -13,8 +14,8 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from heedmap.cpu.kernels.language import KERNELS, OPTIONS
-from heedmap.cpu.target import Processor
 from heedmap.errors import CannotCompile
+from heedmap.processor import Processor
 
 # Each imports only from those before it, so progress can be shown file by file.
 _FILES = (
@@ -39,14 +40,23 @@ def compile_kernels(
     on_progress: Callable[[int, int], None],
 ) -> tuple[llvm.ModuleRef, dict[str, Parameters]]:
     """An LLVM module that defines `work` and each kernel by name, and the kernels' parameters."""
-    # Settings that were meant for another program, such as NUMBA_DISABLE_JIT, would spoil the code.
-    for name in [name for name in os.environ if name.startswith("NUMBA_")]:
-        del os.environ[name]
-    numba.config.reload_config()
     try:
-        return _compile_files(on_progress)
+        with _default_settings():
+            return _compile_files(on_progress)
     except numba.NumbaError as error:
         raise CannotCompile(f"numba {numba.__version__} cannot compile the kernels.") from error
+
+
+@contextmanager
+def _default_settings() -> Iterator[None]:
+    """Sets aside numba's variables, such as NUMBA_DISABLE_JIT, which would spoil the code."""
+    theirs = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("NUMBA_")}
+    numba.config.reload_config()
+    try:
+        yield
+    finally:
+        os.environ.update(theirs)
+        numba.config.reload_config()
 
 
 def _compile_files(

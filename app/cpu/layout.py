@@ -1,8 +1,8 @@
 """The sizes and codes on which the kernels and their host agree."""
 
-from heedmap.cpu.target import host_target
 from heedmap.model.config import TOKEN_LIMIT
 from heedmap.model.matrix import BLOCK
+from heedmap.processor import host_target
 
 LANES = host_target().lanes
 """Floats in a vector, and so the outputs that lie abreast in a panel of weights."""

@@ -19,9 +19,9 @@ import llvmlite
 from filelock import FileLock, Timeout
 from llvmlite import binding as llvm
 
-from heedmap.cpu.target import host_target
 from heedmap.errors import CannotCompile, HeedmapError
 from heedmap.files import atomic_write, cache_folder
+from heedmap.processor import host_target
 from heedmap.progress import SILENT, Reporter
 
 _HERE = Path(__file__).parent
@@ -87,7 +87,7 @@ def machine_code(reporter: Reporter) -> MachineCode:
 def cached_code_path() -> Path:
     """Where the machine code is cached. Another processor, LLVM or kernel gives another name."""
     digest = hashlib.sha256(repr((host_target(), llvmlite.__version__)).encode())
-    shaping = ("compiler.py", "layout.py", "target.py")
+    shaping = ("compiler.py", "layout.py", "../processor.py")
     for path in (*(_HERE / name for name in shaping), *sorted(_HERE.glob("kernels/*.py"))):
         digest.update(path.read_bytes())
     folder = os.environ.get("HEEDMAP_COMPILED_DIR") or cache_folder() / "compiled"

@@ -3,7 +3,7 @@
 from heedmap.arrays import Floats
 from heedmap.cpu.layout import LANES
 from heedmap.cpu.memory import floats
-from heedmap.cpu.threads import Threads
+from heedmap.cpu.plan import Threads
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_tables
 

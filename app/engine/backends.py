@@ -1,4 +1,4 @@
-"""Choosing a back end, and loading a model onto it."""
+"""Choosing a back end, and loading a model onto it to run or to train."""
 
 import os
 from contextlib import suppress
@@ -9,6 +9,7 @@ import numpy as np
 
 from heedmap import recovery
 from heedmap.engine.engine import Engine
+from heedmap.engine.trainer import AdamW, Trainer
 from heedmap.errors import CannotCompile, DeviceError, HeedmapError, InputError
 from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
@@ -64,6 +65,36 @@ def load_engine(
     backend = open_on_cpu(tensors.config, choice, reporter)
     require_memory(backend.bytes_for(tensors, precision))
     return Engine(tensors, backend, precision, reporter)
+
+
+def open_trainer(
+    tensors: Tensors, choice: BackendChoice, optimiser: AdamW, reporter: Reporter = SILENT
+) -> Trainer:
+    """Load a model's weights for training.
+
+    With `auto`, on the GPU if there is a sound one that can run this shape.
+    """
+    if choice == "wgsl" or (choice == "auto" and uses_gpu(choice, reporter)):
+        from heedmap.kernels.backend import unsupported
+
+        fault = unsupported(tensors.config)
+        if not fault:
+            return _open_on_wgsl(tensors, optimiser, reporter)
+        if choice == "wgsl":
+            raise InputError(f"{fault} It needs the CPU (--backend cpu).")
+        reporter.notice(f"{fault} It trains on the CPU.")
+    learner = open_on_cpu(tensors.config, choice, reporter).new_learner()
+    return Trainer(tensors, learner, optimiser, reporter)
+
+
+def _open_on_wgsl(tensors: Tensors, optimiser: AdamW, reporter: Reporter) -> Trainer:
+    from heedmap.engine.first_use import require_sound
+    from heedmap.kernels.backend import WgslBackend
+
+    # A device serves one thread, and a model may be running on the shared one.
+    device = open_own_device()
+    require_sound(device, "full", reporter)
+    return Trainer(tensors, WgslBackend(tensors.config, device).new_learner(), optimiser, reporter)
 
 
 def open_on_cpu(config: Config, choice: BackendChoice, reporter: Reporter = SILENT) -> Backend:

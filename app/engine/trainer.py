@@ -7,8 +7,7 @@ import numpy as np
 
 from heedmap.arrays import Bools, Floats, Ints
 from heedmap.engine import backward
-from heedmap.engine.backends import BackendChoice, open_on_cpu, open_own_device, uses_gpu
-from heedmap.errors import Check, InputError, never_cancel
+from heedmap.errors import Check, never_cancel
 from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
 from heedmap.model.parameters import NamedTensors as NamedTensors
@@ -146,36 +145,6 @@ class Trainer:
         if offsets:
             for at, gain in zip(offsets, self.learner.read("weights", list(offsets)), strict=True):
                 self.learner.write("weights", at, gain - offsets[at] + offsets[at])
-
-
-def open_trainer(
-    tensors: Tensors, choice: BackendChoice, optimiser: AdamW, reporter: Reporter = SILENT
-) -> Trainer:
-    """Load a model's weights for training.
-
-    With `auto`, on the GPU if there is a sound one that can run this shape.
-    """
-    if choice == "wgsl" or (choice == "auto" and uses_gpu(choice, reporter)):
-        from heedmap.kernels.backend import unsupported
-
-        fault = unsupported(tensors.config)
-        if not fault:
-            return _open_on_wgsl(tensors, optimiser, reporter)
-        if choice == "wgsl":
-            raise InputError(f"{fault} It needs the CPU (--backend cpu).")
-        reporter.notice(f"{fault} It trains on the CPU.")
-    learner = open_on_cpu(tensors.config, choice, reporter).new_learner()
-    return Trainer(tensors, learner, optimiser, reporter)
-
-
-def _open_on_wgsl(tensors: Tensors, optimiser: AdamW, reporter: Reporter) -> Trainer:
-    from heedmap.engine.first_use import require_sound
-    from heedmap.kernels.backend import WgslBackend
-
-    # A device serves one thread, and a model may be running on the shared one.
-    device = open_own_device()
-    require_sound(device, "full", reporter)
-    return Trainer(tensors, WgslBackend(tensors.config, device).new_learner(), optimiser, reporter)
 
 
 def training_bytes(config: Config, batch: int, context: int) -> int:

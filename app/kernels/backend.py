@@ -50,9 +50,7 @@ class WgslBackend:
     @property
     def working_bytes(self) -> int:
         """Of the cache and the scratch memory, which grow with the longest job so far."""
-        return (
-            self.space.bytes + self.planner.pool.bytes + sum(view.size for view in self.state.cache)
-        )
+        return self.space.bytes + self.planner.bytes + sum(view.size for view in self.state.cache)
 
     @staticmethod
     def bytes_for(tensors: Tensors, precision: Precision) -> int:

@@ -66,7 +66,7 @@ def _compile() -> Callable[..., None] | None:
     try:
         from llvmlite import binding as llvm
 
-        from heedmap.cpu.target import host_target
+        from heedmap.processor import host_target
 
         llvm.check_jit_execution()
     except (ImportError, OSError):

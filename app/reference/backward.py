@@ -25,6 +25,7 @@ from heedmap.reference import functions as fn
 from heedmap.reference.forward import Affine
 
 _LOGITS_AT_ONCE = 1 << 23
+_QUERIES_AT_ONCE = 256  # so that memory is linear in the length
 
 
 @dataclass(frozen=True)
@@ -124,9 +125,9 @@ class NumpyGradientOps:
         queries, _, values = self._split(qkv)
         attn_out = np.empty(queries.shape, np.float32)
         lse = np.empty(queries.shape[:3], np.float32)
-        for head, kv, scores in self._scores_by_head(qkv, layer):
-            attn_out[:, :, head] = fn.softmax(scores) @ values[:, :, kv]
-            lse[:, :, head] = fn.log_sum_exp(scores)[..., 0]
+        for rows, head, kv, scores in self._scores_by_head(qkv, layer):
+            attn_out[:, rows, head] = fn.softmax(scores) @ values[:, :, kv]
+            lse[:, rows, head] = fn.log_sum_exp(scores)[..., 0]
         return attn_out.reshape(len(qkv), -1), lse.reshape(len(qkv), -1)
 
     def attend_backward(
@@ -138,13 +139,13 @@ class NumpyGradientOps:
         d_queries, d_keys, d_values = self._split(d_qkv)
         d_attn_out = d.reshape(d_queries.shape)
         scale = self._config.attention[layer].scale * (0.25 if self._job.rules else 1)
-        for head, kv, scores in self._scores_by_head(qkv, layer):
+        for rows, head, kv, scores in self._scores_by_head(qkv, layer):
             weights = fn.softmax(scores)
-            d_weights = d_attn_out[:, :, head] @ values[:, :, kv].mT
+            d_weights = d_attn_out[:, rows, head] @ values[:, :, kv].mT
             d_scores = weights * (d_weights - (weights * d_weights).sum(axis=-1, keepdims=True))
-            d_queries[:, :, head] = d_scores @ keys[:, :, kv] * scale
-            d_keys[:, :, kv] += d_scores.mT @ queries[:, :, head] * scale
-            d_values[:, :, kv] += weights.mT @ d_attn_out[:, :, head]
+            d_queries[:, rows, head] = d_scores @ keys[:, :, kv] * scale
+            d_keys[:, :, kv] += d_scores.mT @ queries[:, rows, head] * scale
+            d_values[:, :, kv] += weights.mT @ d_attn_out[:, rows, head]
         if self._job.rules:
             d_values *= 0.5
         return d_qkv
@@ -227,16 +228,19 @@ class NumpyGradientOps:
         """Views of the queries, keys and values, each [sequence, position, head, head_dim]."""
         return fn.split_heads(self._sequences(qkv), self._config)
 
-    def _scores_by_head(self, qkv: Floats, layer: int) -> Iterator[tuple[int, int, Floats]]:
-        """Each query head, its key head, and its scores [sequence, query, key]."""
+    def _scores_by_head(self, qkv: Floats, layer: int) -> Iterator[tuple[slice, int, int, Floats]]:
+        """Some queries, their head, its key head, and their scores [sequence, query, key]."""
         config, attention = self._config, self._config.attention[layer]
         queries, keys, _ = self._split(qkv)
-        mask = fn.causal_mask(np.arange(self._job.length), attention.window)
-        for head in range(config.heads):
+        positions = np.arange(self._job.length)
+        for start in range(0, len(positions), _QUERIES_AT_ONCE):
             self._check()
-            kv = head * config.kv_heads // config.heads
-            own = queries[:, :, head], keys[:, :, kv]
-            yield head, kv, fn.attention_scores(*own, mask, attention.scale)
+            rows = slice(start, start + _QUERIES_AT_ONCE)
+            mask = fn.causal_mask(positions[rows], len(positions), attention.window)
+            for head in range(config.heads):
+                kv = head * config.kv_heads // config.heads
+                own = queries[:, rows, head], keys[:, :, kv]
+                yield rows, head, kv, fn.attention_scores(*own, mask, attention.scale)
 
 
 def _accumulate(gradient: Affine, d_weight: Floats, d_output: Floats) -> None:

@@ -99,7 +99,7 @@ class NumpyOps:
             self._check()
             keys = np.concatenate([state.keys[layer, : branch.shared], new_keys[rows]])
             values = np.concatenate([state.values[layer, : branch.shared], new_values[rows]])
-            mask = fn.causal_mask(self._batch.positions[rows], attention.window)
+            mask = fn.causal_mask(self._batch.positions[rows], len(keys), attention.window)
             for hidden in branch.hidden:
                 mask[hidden + 1 :, branch.shared + hidden] = False
             for head in range(config.heads):

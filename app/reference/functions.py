@@ -55,9 +55,9 @@ def rotate(heads: Floats, cos: Floats, sin: Floats) -> None:
     first[:], second[:] = first * cos - second * sin, second * cos + first * sin
 
 
-def causal_mask(positions: Ints, window: int | None) -> Bools:
-    """[query, key]: whether a query at each of these rising positions may read the key."""
-    behind = positions[:, None] - np.arange(positions[-1] + 1)
+def causal_mask(positions: Ints, keys: int, window: int | None) -> Bools:
+    """[query, key]: whether a query at each of these positions may read the key."""
+    behind = positions[:, None] - np.arange(keys)
     return np.asarray((behind >= 0) & (behind < (window or np.inf)))
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from heedmap.arrays import Floats
-from heedmap.engine.backends import BackendChoice, load_engine
+from heedmap.engine.backends import BackendChoice, load_engine, open_trainer
 from heedmap.engine.engine import Engine
-from heedmap.engine.trainer import AdamW, NamedTensors, open_trainer
+from heedmap.engine.trainer import AdamW, NamedTensors
 from heedmap.errors import Cancelled, DeviceError, HeedmapError, InputError
 from heedmap.model.checkpoint import Tensors, read_folder_config
 from heedmap.model.weights import count_weights

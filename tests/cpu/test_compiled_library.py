@@ -12,8 +12,8 @@ import pytest
 
 from heedmap.cpu import library
 from heedmap.cpu.library import MachineCode, cached_code_path, machine_code
-from heedmap.cpu.target import Processor
 from heedmap.errors import Cancelled, CannotCompile
+from heedmap.processor import Processor
 from heedmap.progress import Reporter
 
 CODE = MachineCode(b"machine code " * 20, {"kernel": {"rows": "int"}})
@@ -23,7 +23,7 @@ OTHER_PROCESSORS = """
 import pathlib, sys
 from heedmap.cli.main import main
 from heedmap.cpu import compiler
-from heedmap.cpu.target import Processor
+from heedmap.processor import Processor
 
 def also_for_arm(module, target, optimise=compiler.optimise):
     arm = Processor("aarch64-unknown-linux-gnu", "generic", "+neon")
@@ -93,6 +93,7 @@ def test_a_second_start_waits_for_the_first_and_can_be_cancelled(compilations):
 
 def test_an_edited_kernel_or_another_processor_has_code_of_its_own(monkeypatch, tmp_path):
     names = {cached_code_path()}
+    shutil.copy(library._HERE.parent / "processor.py", tmp_path)
     monkeypatch.setattr(library, "_HERE", shutil.copytree(library._HERE, tmp_path / "copy"))
     assert cached_code_path() in names
     (tmp_path / "copy/kernels/functions.py").write_text("# edited")
@@ -122,3 +123,16 @@ def test_the_kernels_run_with_avx2_and_compile_for_arm(tmp_path):
     # A kernel that can raise links to numba, and then crashes a start that loads it from the cache.
     assert "numba_do_raise" not in avx2
     assert "fmla" in arm and ".4s" in arm
+
+
+def test_compiling_ignores_numbas_variables_and_leaves_them_in_place(monkeypatch):
+    import numba
+
+    from heedmap.cpu import compiler
+
+    with monkeypatch.context() as patch:
+        patch.setenv("NUMBA_DISABLE_JIT", "1")
+        patch.setattr(compiler, "_compile_files", lambda _: numba.config.DISABLE_JIT)
+        assert not compiler.compile_kernels(print)
+        assert os.environ["NUMBA_DISABLE_JIT"] == "1" and numba.config.DISABLE_JIT
+    numba.config.reload_config()

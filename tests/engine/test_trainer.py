@@ -6,11 +6,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-import heedmap.engine.trainer
 from heedmap.cpu.backend import CompiledBackend
 from heedmap.cpu.library import load_library
-from heedmap.engine.backends import open_device
-from heedmap.engine.trainer import AdamW, Examples, Trainer, open_trainer
+from heedmap.engine.backends import open_device, open_trainer
+from heedmap.engine.trainer import AdamW, Examples, Trainer
 from heedmap.errors import Cancelled
 from heedmap.model.synthetic import RandomTensors
 from tests.engine import gradient_cases as cases
@@ -21,7 +20,8 @@ from tests.engine.small_models import LLAMA, MODELS
 @pytest.fixture(autouse=True)
 def one_device(monkeypatch):
     """Trainers then share compiled kernels with the other tests."""
-    monkeypatch.setattr(heedmap.engine.trainer, "open_own_device", open_device)
+    device = open_device()
+    monkeypatch.setattr("heedmap.engine.backends.open_own_device", lambda: device)
 
 
 def start(name, backend, **optimiser):

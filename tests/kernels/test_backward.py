@@ -8,8 +8,8 @@ import pytest
 from heedmap.engine.backward_twin import compare_training
 from heedmap.engine.gradients import Objective, expected_embeddings, find_gradients
 from heedmap.errors import Cancelled, never_cancel
-from heedmap.kernels.backward.memory import Pool
 from heedmap.kernels.device import OutOfMemoryError
+from heedmap.ops.buffers import BufferPool
 from tests.kernels.twins import (
     assert_close,
     on_device,
@@ -25,13 +25,13 @@ WHOLE = Objective(tuple(range(len(ANSWER))))
 
 @pytest.fixture(autouse=True)
 def poisoned_pool(monkeypatch):
-    def buffer(pool, size, number):
-        view = fresh(pool, size, number)
-        poison(pool.space.device, view)
+    def take(pool, size):
+        view = fresh(pool, size)
+        poison(pool._allocate.__self__, view)
         return view
 
-    fresh = Pool.buffer
-    monkeypatch.setattr(Pool, "buffer", buffer)
+    fresh = BufferPool._take
+    monkeypatch.setattr(BufferPool, "_take", take)
 
 
 def explain(engine, prompt_length=13, **options):
@@ -90,12 +90,12 @@ def test_memory_is_linear_in_the_length(native):
 def test_short_of_memory_it_computes_layers_twice(native, monkeypatch):
     tensors = random_model(num_hidden_layers=6)
     roomy, short = on_device(native, tensors), on_device(native, tensors)
-    expected, lend = explain(roomy), Pool.buffer
+    expected, lend = explain(roomy), BufferPool._take
 
-    def buffer(pool, size, number):
+    def take(pool, size):
         if pool.bytes > 0.6 * roomy.backend.planner.pool.bytes:
             raise OutOfMemoryError("It is full.")
-        return lend(pool, size, number)
+        return lend(pool, size)
 
-    monkeypatch.setattr(Pool, "buffer", buffer)
+    monkeypatch.setattr(BufferPool, "_take", take)
     np.testing.assert_array_equal(explain(short).embedding, expected.embedding)

@@ -175,7 +175,7 @@ def test_a_prompt_sent_in_stages_reaches_the_record_whole(
     native, monkeypatch, limit, value, submits
 ):
     monkeypatch.setattr(f"heedmap.kernels.{limit}", value)
-    monkeypatch.setattr("heedmap.reference.threads._BYTES_A_THREAD", 5000)
+    monkeypatch.setattr("heedmap.cores._BYTES_A_THREAD", 5000)
     engines = twin_engines(native, random_model(num_hidden_layers=7))
     before = native.counters.submits
     got, expected = (next(generate(engine, random_ids(37), 1)).activations for engine in engines)

@@ -1,6 +1,5 @@
 """Training on the compiled kernels. A step replays a few plans, with almost no Python."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple
 from functools import cached_property
@@ -8,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from heedmap.arrays import Floats
-from heedmap.cpu.backward.memory import FreeLists
 from heedmap.cpu.backward.parameters import (
     PackedParameter,
     TrainedPanels,
@@ -19,12 +17,13 @@ from heedmap.cpu.backward.parameters import (
 )
 from heedmap.cpu.backward.plans import CompiledGradientPlan
 from heedmap.cpu.layout import LANES
-from heedmap.cpu.memory import Slabs, floats
+from heedmap.cpu.memory import Slabs, aligned_bytes, floats
 from heedmap.cpu.plan import CompiledPlan
 from heedmap.cpu.state import CompiledState
 from heedmap.cpu.weights import NormVectors, pack
 from heedmap.errors import Check, never_cancel
 from heedmap.model.matrix import Matrix
+from heedmap.ops.buffers import BufferPool
 from heedmap.ops.gradients import GradientJob, GradientProgram
 from heedmap.ops.job_shape import JobShape
 from heedmap.ops.learning import TENSOR_GROUPS, TensorGroup, Update
@@ -45,7 +44,7 @@ class CompiledLearner:
         self._state = state
         self._slabs = Slabs()
         self._parameters: list[PackedParameter] = []
-        self._free_lists: FreeLists = defaultdict(list)
+        self._pool = BufferPool(aligned_bytes)
         self._plans: dict[tuple[GradientProgram, JobShape], CompiledGradientPlan] = {}
         self._update = floats(10)
 
@@ -98,13 +97,11 @@ class CompiledLearner:
         targets = len(job.targets or ())
         key = program, JobShape.of(job, min(job.rows, targets + -targets % _TARGETS_STEP))
         if key not in self._plans:
-            held = sum(flat.nbytes for shelf in self._free_lists.values() for flat in shelf)
+            held = self._pool.bytes
             if len(self._plans) >= _MOST_PLANS or held > 2 * self.kept_bytes + _SPARE_BYTES:
                 self._plans.clear()
-                self._free_lists.clear()
-            self._plans[key] = CompiledGradientPlan(
-                self._state, self._free_lists, program, job, key[1]
-            )
+                self._pool = BufferPool(aligned_bytes)
+            self._plans[key] = CompiledGradientPlan(self._state, self._pool, program, job, key[1])
         return self._plans[key]
 
     @property

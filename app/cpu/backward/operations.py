@@ -1,17 +1,20 @@
 """The operations of a backward pass, as steps of a plan. Their results exist once it has run."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from heedmap.arrays import Floats, Ints
+import numpy as np
+
+from heedmap.arrays import Bytes, Floats, Ints
 from heedmap.cpu import layout, steps
-from heedmap.cpu.backward.memory import BufferPool, PooledBuffer
 from heedmap.cpu.backward.parameters import TrainedPanels, TrainedVectors, sum_rows
 from heedmap.cpu.backward.tables import JobArrays
 from heedmap.cpu.plan import CompiledPlan
 from heedmap.cpu.state import CompiledState
 from heedmap.cpu.weights import NormVectors, Panels
+from heedmap.ops.buffers import BufferPool
 from heedmap.ops.gradients import normed_columns
 from heedmap.ops.job_shape import JobShape
 
@@ -19,16 +22,24 @@ _LOGITS_AT_ONCE = 1 << 23
 _FORMULAS = {"loss": layout.LOSS, "margin": layout.MARGIN, "expectation": layout.EXPECTATION}
 
 
+@dataclass(frozen=True, eq=False)
+class PooledBuffer:
+    """A matrix [row, column], whose memory goes to another once this object is dropped."""
+
+    values: Floats
+
+
 class CompiledGradientOps:
     def __init__(
-        self, state: CompiledState, shape: JobShape, arrays: JobArrays, lender: BufferPool
+        self, state: CompiledState, shape: JobShape, arrays: JobArrays, pool: BufferPool[Bytes]
     ) -> None:
         self.plan = CompiledPlan(state.threads)
         self._config = state.config
         self._rotations = state.rotations
         self._shape = shape
         self._arrays = arrays
-        self._new = lender.lend
+        self._pool = pool
+        pool.start_plan()
 
     def embed(self, embedding: Panels, positions: Panels | None, scale: float) -> PooledBuffer:
         result = self._new(self._shape.rows, embedding.inputs)
@@ -173,6 +184,12 @@ class CompiledGradientOps:
     def _by_rows(self, kernel: str, result: Floats, **arguments: Any) -> None:
         rows = len(result)
         self.plan.add(kernel, steps.row_tasks(rows), rows=rows, result=result, **arguments)
+
+    def _new(self, rows: int, columns: int) -> PooledBuffer:
+        def wrap(buffers: list[Bytes]) -> PooledBuffer:
+            return PooledBuffer(np.ndarray((rows, columns), np.float32, buffers[0].data))
+
+        return self._pool.lend(4 * rows * columns, 1, wrap)
 
     def _gather(self, rows: PooledBuffer, picks: Ints) -> PooledBuffer:
         width = rows.values.shape[1]

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from heedmap.arrays import Floats
-from heedmap.cpu.backward.memory import BufferPool, FreeLists
+from heedmap.arrays import Bytes, Floats
 from heedmap.cpu.backward.operations import CompiledGradientOps
 from heedmap.cpu.backward.tables import JobArrays
 from heedmap.cpu.state import CompiledState
 from heedmap.errors import Check
+from heedmap.ops.buffers import BufferPool
 from heedmap.ops.gradients import GradientJob, GradientProgram, Place, Readings
 from heedmap.ops.job_shape import JobShape
 
@@ -16,14 +16,14 @@ class CompiledGradientPlan:
     def __init__(
         self,
         state: CompiledState,
-        free_lists: FreeLists,
+        pool: BufferPool[Bytes],
         program: GradientProgram,
         job: GradientJob,
         shape: JobShape,
     ) -> None:
         self._arrays = JobArrays(state.config, shape)
         self._points: dict[Place, Floats] = {}
-        ops = CompiledGradientOps(state, shape, self._arrays, BufferPool(free_lists))
+        ops = CompiledGradientOps(state, shape, self._arrays, pool)
         self._plan = ops.plan
         for point in program(ops, job):
             if (place := (point.layer, point.operation)) in job.reads:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from heedmap.kernels.backward.memory import Allotment
 from heedmap.kernels.device import round_up
 from heedmap.kernels.multiply import multiply
 from heedmap.kernels.records import BufferView, Dispatch
 from heedmap.kernels.resident import Linear
 from heedmap.kernels.scratch import TILE, Rows, Scratch
 from heedmap.kernels.source import Constants
+from heedmap.ops.buffers import BufferPool
 
 LANES = 64
 _GRID_SIDE = 32_768
@@ -25,11 +25,23 @@ class Launcher:
     `most_flops` is the most work that one dispatch should hold.
     """
 
-    def __init__(self, space: Scratch, memory: Allotment, most_flops: int) -> None:
+    def __init__(self, space: Scratch, pool: BufferPool[BufferView], most_flops: int) -> None:
         self.space = space
-        self.memory = memory
         self.most_flops = most_flops
         self.dispatches: list[Dispatch] = []
+        self._pool = pool
+        pool.start_plan()
+
+    def rows(self, count: int, columns: int, blocked: bool = False) -> Rows:
+        """With room for whole tiles. If `blocked`, it may be too large for one binding."""
+        step, limit = round_up(count, TILE), self.space.device.binding_limit
+        if blocked and 4 * step * columns > limit:
+            step = rows_within(limit, columns)
+        return self._pool.lend(
+            4 * step * columns,
+            -(-count // step),
+            lambda blocks: Rows(tuple(blocks), count, columns, step),
+        )
 
     def launch(
         self,
@@ -81,7 +93,7 @@ class Launcher:
             if count <= _ROWS_IN_A_RUN:
                 self.sum_rows(source, range(count), quads, output, added)
                 continue
-            runs = self.memory.rows(-(-count // _ROWS_IN_A_RUN), rows.columns)
+            runs = self.rows(-(-count // _ROWS_IN_A_RUN), rows.columns)
             self.sum_rows(source, range(count), quads, runs.view, False, _ROWS_IN_A_RUN)
             self.sum_columns(runs, output, added)
 
@@ -147,7 +159,7 @@ class Launcher:
         splits = self._choose_splits(across * down, terms)
         quads = output.columns // 4
         params = {**params, "terms": terms, "output_rows": output.count, "output_quads": quads}
-        parts = output if splits == 1 else self.memory.rows(splits * output.count, output.columns)
+        parts = output if splits == 1 else self.rows(splits * output.count, output.columns)
         params["adds"] = adds and splits == 1
         flops = 2 * terms * output.count * output.columns
         views = {**views, "output": parts.view}
@@ -168,3 +180,8 @@ class Launcher:
 
 def _row_flops(linear: Linear) -> int:
     return 2 * linear.inputs * linear.outputs
+
+
+def rows_within(size: int, columns: int) -> int:
+    """The most rows that fit, as a power of two, so that blocks of different matrices line up."""
+    return max(TILE, 1 << (size // (4 * columns)).bit_length() >> 1)

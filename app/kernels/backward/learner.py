@@ -10,15 +10,16 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.errors import Check
 from heedmap.kernels.backward.launches import Launcher
-from heedmap.kernels.backward.memory import Allotment, Pool
 from heedmap.kernels.backward.operations import TrainedLinear, TrainedNorm
 from heedmap.kernels.backward.plans import Planner
 from heedmap.kernels.device import Device
 from heedmap.kernels.records import BufferView, Dispatch
 from heedmap.kernels.resident import Linear, Norm, upload_linear
+from heedmap.kernels.scratch import Scratch
 from heedmap.kernels.stages import submit_flops
 from heedmap.model.config import Config, Rope
 from heedmap.model.matrix import BLOCK, Matrix
+from heedmap.ops.buffers import BufferPool
 from heedmap.ops.gradients import GradientJob, GradientProgram
 from heedmap.ops.learning import TENSOR_GROUPS, TensorGroup, Update
 
@@ -143,8 +144,8 @@ class WgslLearner:
         return [view for parameter in self._parameters for view in parameter.views["gradients"]]
 
     def _new_launcher(self) -> Launcher:
-        pool = Pool(self.device)
-        return Launcher(pool.space, Allotment(pool), self.planner.submit_flops)
+        pool = BufferPool(self.device.allocate)
+        return Launcher(Scratch(self.device), pool, self.planner.submit_flops)
 
     @cached_property
     def _clearing(self) -> list[Dispatch]:
@@ -157,7 +158,7 @@ class WgslLearner:
     def _updating(self) -> list[Dispatch]:
         launcher = self._new_launcher()
         counts = [-(-view.size // (16 * _QUADS_IN_A_SUM)) for view in self._gradients]
-        sums = launcher.memory.rows(sum(counts), 4)
+        sums = launcher.rows(sum(counts), 4)
         first = 0
         for view, count in zip(self._gradients, counts, strict=True):
             params = {"quads": view.size // 16, "first": first}

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from heedmap.kernels.backward.launches import LANES, Launcher
-from heedmap.kernels.backward.memory import rows_within
+from heedmap.kernels.backward.launches import LANES, Launcher, rows_within
 from heedmap.kernels.backward.tables import JobTables
 from heedmap.kernels.device import round_up
 from heedmap.kernels.multiply import normalise
@@ -42,7 +41,7 @@ class WgslGradientOps:
         self._shape = shape
         self._tables = tables
         self._launcher = launcher
-        self._new = launcher.memory.rows
+        self._new = launcher.rows
         self._heads = {
             "heads": config.heads,
             "kv_heads": config.kv_heads,

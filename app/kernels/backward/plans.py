@@ -8,15 +8,15 @@ import numpy as np
 
 from heedmap.errors import Check
 from heedmap.kernels.backward.launches import Launcher
-from heedmap.kernels.backward.memory import Allotment, Pool
 from heedmap.kernels.backward.operations import WgslGradientOps
 from heedmap.kernels.backward.tables import JobTables, shape_of
 from heedmap.kernels.device import Device, OutOfMemoryError
 from heedmap.kernels.readback import Pending
 from heedmap.kernels.records import BufferView, Dispatch
-from heedmap.kernels.scratch import Rows
+from heedmap.kernels.scratch import Rows, Scratch
 from heedmap.kernels.stages import split_by_flops
 from heedmap.model.config import Config, Rope
+from heedmap.ops.buffers import BufferPool
 from heedmap.ops.gradients import GradientJob, GradientProgram, Place, Readings
 from heedmap.ops.job_shape import JobShape
 
@@ -28,8 +28,7 @@ class GradientPlan:
     def __init__(self, planner: "Planner", program: GradientProgram, job: GradientJob) -> None:
         self._device = planner.device
         shape = shape_of(job)
-        memory = Allotment(planner.pool)
-        launcher = Launcher(planner.pool.space, memory, planner.submit_flops)
+        launcher = Launcher(planner.space, planner.pool, planner.submit_flops)
         self._tables = JobTables(planner.device, planner.config, shape)
         ops = WgslGradientOps(planner.config, planner.rotations, shape, self._tables, launcher)
         self._reads: dict[Place, Rows] = {}
@@ -43,7 +42,7 @@ class GradientPlan:
             if place in job.reads and place not in self._reads:
                 self._reads[place] = ops.copy(point.rows)
         self.dispatches += launcher.dispatches
-        self.bytes = memory.bytes
+        self.bytes = planner.pool.plan_bytes
         self._stages = split_by_flops(self.dispatches, planner.submit_flops)
 
     def start(self, job: GradientJob, check: Check) -> Callable[[], Readings]:
@@ -90,14 +89,18 @@ class Planner:
         self.config = config
         self.rotations = rotations
         self.submit_flops = submit_flops
-        self.pool = Pool(device)
         self._plans: dict[tuple[GradientProgram, JobShape], GradientPlan] = {}
+        self._forget()
+
+    @property
+    def bytes(self) -> int:
+        return self.pool.bytes + self.space.bytes
 
     def plan(self, program: GradientProgram, job: GradientJob) -> GradientPlan:
         key = program, shape_of(job)
         if key not in self._plans:
             largest = max((plan.bytes for plan in self._plans.values()), default=0)
-            if len(self._plans) >= _MOST_PLANS or self.pool.bytes > 2 * largest + _SPARE_BYTES:
+            if len(self._plans) >= _MOST_PLANS or self.bytes > 2 * largest + _SPARE_BYTES:
                 self._forget()
             self._plans[key] = self._record(program, job)
         return self._plans[key]
@@ -111,4 +114,5 @@ class Planner:
 
     def _forget(self) -> None:
         self._plans.clear()
-        self.pool = Pool(self.device)
+        self.space = Scratch(self.device)
+        self.pool = BufferPool(self.device.allocate, self.device.binding_limit)

@@ -1,4 +1,4 @@
-"""The processor that the kernels are compiled for."""
+"""The processor that LLVM compiles for: the CPU kernels, and the GPU's command encoder."""
 
 import os
 from dataclasses import dataclass
