@@ -1,13 +1,10 @@
-"""Where bundled files lie, and how a file is written without risking the one it replaces."""
+"""Where bundled files lie, how a file is replaced safely, and how it is kept private."""
 
 import os
-import re
 import secrets
 import shutil
-import socket
 import tempfile
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,12 +13,8 @@ import platformdirs
 
 from heedmap.errors import HeedmapError, InputError
 
-ABANDONED_SECONDS = 3600
-"""A partial file that has not grown for this long has no writer."""
-
-_MACHINE = f"{zlib.crc32(socket.gethostname().encode()):08x}"
-_SCRATCH = re.compile(r"\.heedmap-[0-9a-f]{8}(?:-([0-9a-f]{8})-([0-9]{1,9}))?(?:\..*)?")
-_being_written: list[tuple[Path, str]] = []
+_ABANDONED_SECONDS = 3600  # A scratch file that has not grown for so long was left by a kill.
+_being_written: set[Path] = set()
 
 
 def resource(name: str) -> Path:
@@ -46,11 +39,25 @@ def reading_file(name: str | Path) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
 
 
+def make_private(path: Path) -> None:
+    """Take from everyone but its owner all access to a file or folder, if there is one."""
+    with suppress(OSError):  # It is missing or another's, or its file system has no modes.
+        if (mode := path.stat().st_mode) & 0o077:
+            path.chmod(mode & 0o700)
+
+
+def private_folder(path: Path) -> None:
+    """Make a folder that only its owner can open, or tighten the one that is there."""
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    make_private(path)
+
+
 @contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path, private: bool = False) -> Iterator[Path]:
     """Yield a scratch file that replaces `path` only if the block finishes.
 
-    The file keeps its mode and owner. A symbolic link stays, and its target is replaced.
+    The file keeps its mode, unless it is `private`. A symbolic link stays, and its target is
+    replaced.
     """
     try:
         is_stream = path.exists() and not (path.is_file() or path.is_dir())  # a pipe or a device
@@ -58,43 +65,34 @@ def atomic_write(path: Path) -> Iterator[Path]:
         folder = Path(tempfile.gettempdir()) if is_stream else target.parent
         if not folder.is_dir():
             raise InputError(f"Cannot write {path}: the folder {folder} does not exist.")
-        _clear_abandoned(folder)
-        stem = f".heedmap-{secrets.token_hex(4)}-{_MACHINE}-{os.getpid()}"
-        scratch = folder / f"{stem}{path.suffix[:16]}"  # A long one would make the name too long.
-        with partial_files(folder, f"{stem}*"):
-            try:
-                scratch.touch(0o600 if path.exists() else 0o666, exist_ok=False)
-                yield scratch
-                if is_stream:
-                    with scratch.open("rb") as written, path.open("wb") as stream:
-                        shutil.copyfileobj(written, stream)
-                else:
-                    _replace(target, scratch)
-            finally:
-                with suppress(OSError):
-                    scratch.unlink()
+        for left in folder.glob(f".heedmap-{'[0-9a-f]' * 8}*"):
+            with suppress(OSError):
+                if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
+                    left.unlink()
+        scratch = folder / f".heedmap-{secrets.token_hex(8)}{path.suffix[:16]}"
+        _being_written.add(scratch)
+        try:
+            scratch.touch(0o600 if private or path.exists() else 0o666, exist_ok=False)
+            yield scratch
+            if is_stream:
+                with scratch.open("rb") as written, path.open("wb") as stream:
+                    shutil.copyfileobj(written, stream)
+            else:
+                _replace(target, scratch, private)
+        finally:
+            scratch.unlink(missing_ok=True)
+            _being_written.discard(scratch)
     except OSError as error:
         raise HeedmapError(
             f"Cannot write {path}: {error.strerror or error}. Choose another place."
         ) from error
 
 
-@contextmanager
-def partial_files(folder: Path, pattern: str) -> Iterator[None]:
-    """Within the block, files that match are unfinished, and `remove_partial_files` takes them."""
-    _being_written.append((folder, pattern))
-    try:
-        yield
-    finally:
-        _being_written.remove((folder, pattern))
-
-
 def remove_partial_files() -> None:
     """Delete unfinished files, for an exit that cannot wait for the threads that write them."""
-    for folder, pattern in _being_written.copy():
-        for path in folder.glob(pattern):
-            with suppress(OSError):
-                path.unlink()
+    for scratch in _being_written.copy():
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def require_space(path: Path, size: int) -> None:
@@ -107,7 +105,7 @@ def require_space(path: Path, size: int) -> None:
         )
 
 
-def _replace(target: Path, scratch: Path) -> None:
+def _replace(target: Path, scratch: Path, private: bool) -> None:
     with scratch.open("rb+") as written:
         os.fsync(written.fileno())
     with suppress(OSError):  # It is new, or its file system has no modes.
@@ -116,25 +114,6 @@ def _replace(target: Path, scratch: Path) -> None:
         if hasattr(os, "chown"):
             os.chown(scratch, -1, before.st_gid)
             os.chown(scratch, before.st_uid, -1)
+    if private:
+        make_private(scratch)
     scratch.replace(target)
-
-
-def _clear_abandoned(folder: Path) -> None:
-    """Remove the scratch files that killed processes left in `folder`."""
-    for path in folder.glob(".heedmap-*"):
-        with suppress(OSError):
-            if not (found := _SCRATCH.fullmatch(path.name)):
-                continue
-            ended = found[1] == _MACHINE and _has_ended(int(found[2]))
-            if ended or time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
-                path.unlink()
-
-
-def _has_ended(process: int) -> bool:
-    if os.name != "posix":
-        return False  # On Windows, the same call would end it.
-    try:
-        os.kill(process, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False

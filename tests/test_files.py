@@ -2,14 +2,12 @@
 
 import os
 import stat
-import subprocess
-import sys
 import threading
 
 import pytest
 
 from heedmap.errors import InputError
-from heedmap.files import atomic_write, remove_partial_files
+from heedmap.files import atomic_write, make_private, private_folder, remove_partial_files
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and signals")
 
@@ -69,33 +67,33 @@ def test_a_named_pipe_is_written_into(tmp_path):
     assert received == ["new"] and pipe.is_fifo()
 
 
-def test_what_a_kill_leaves_is_cleared_but_a_living_writer_is_left_alone(tmp_path):
-    script = """
-import pathlib, sys
-from heedmap.files import atomic_write
-with atomic_write(pathlib.Path(sys.argv[1])):
-    input("writing\\n")
-"""
-    command = [sys.executable, "-c", script, tmp_path / "theirs.npy"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
-        writer.stdout.readline()
-        write(tmp_path / "ours")
-        assert len(list(tmp_path.glob(".heedmap-*"))) == 1
-        writer.kill()
-        writer.wait()
-    write(tmp_path / "ours")
-    assert [path.name for path in tmp_path.iterdir()] == ["ours"]
-
-
-def test_partial_files_of_other_machines_and_older_versions_go_once_they_are_old(tmp_path):
-    old = [".heedmap-0123abcd.npy", ".heedmap-0123abcd-00000000-1.npy", ".heedmap-notes.txt"]
-    for name in old:
+def test_what_a_kill_left_goes_once_it_is_old(tmp_path):
+    for name in (".heedmap-0123abcd.npy", ".heedmap-notes.txt"):
         (tmp_path / name).touch()
         os.utime(tmp_path / name, (0, 0))
     (tmp_path / ".heedmap-4567abcd.npy").touch()
     write(tmp_path / "ours")
     left = {path.name for path in tmp_path.iterdir()}
     assert left == {"ours", ".heedmap-notes.txt", ".heedmap-4567abcd.npy"}
+
+
+def test_a_private_file_is_its_owners_from_the_start_whatever_was_there(tmp_path):
+    (tmp_path / "old").touch(0o644)
+    for path in (tmp_path / "new", tmp_path / "old"):
+        with atomic_write(path, private=True) as scratch:
+            assert mode(scratch) == 0o600
+        assert mode(path) == 0o600
+
+
+def test_what_exists_is_tightened(tmp_path):
+    (tmp_path / "old").mkdir(0o755)
+    (tmp_path / "file").touch(0o444)
+    for name in ("old", "a/new"):
+        private_folder(tmp_path / name)
+        assert mode(tmp_path / name) == 0o700
+    make_private(tmp_path / "file")
+    make_private(tmp_path / "missing")
+    assert mode(tmp_path / "file") == 0o400
 
 
 def test_a_hurried_exit_takes_what_is_being_written(tmp_path):

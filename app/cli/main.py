@@ -28,6 +28,12 @@ COMMANDS = {
     "race": "measure speed beside transformers",
     "doctor": "check adapters, libraries, the cache and every kernel",
 }
+# Only for the command's own process: a program that imports Heedmap keeps its own settings.
+_HUB_DEFAULTS = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_VERBOSITY": "error",
+}
 
 
 class _StoreLast(argparse.Action):
@@ -63,6 +69,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     prepare_streams()
     try:
         if argv is None:
+            for name, value in _HUB_DEFAULTS.items():
+                os.environ.setdefault(name, value)
             if not supervisor.join_supervisor() and supervisor.may_use_gpu(arguments):
                 return supervisor.supervise()
             unwind_on_signals()

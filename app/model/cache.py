@@ -1,22 +1,16 @@
-"""The standard Hugging Face cache, read without huggingface_hub, which is slow to import."""
+"""What the standard Hugging Face cache holds, found without the hub's slow-to-import client."""
 
-import os
-import time
-from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
-from heedmap import files
+from huggingface_hub import constants
+
 from heedmap.errors import InputError
 from heedmap.model import folder
 from heedmap.model.text_files import read_settings
 
 
 def hub_cache_folder() -> Path:
-    setting = os.environ.get
-    home = setting("HF_HOME") or Path(setting("XDG_CACHE_HOME") or "~/.cache", "huggingface")
-    path = setting("HF_HUB_CACHE") or setting("HUGGINGFACE_HUB_CACHE") or Path(home, "hub")
-    return Path(os.path.expandvars(path)).expanduser()
+    return Path(constants.HF_HUB_CACHE)
 
 
 def repository_folder(name: str) -> Path:
@@ -55,46 +49,20 @@ def can_run(snapshot: Path) -> bool:
     return True
 
 
-def may_lack_files(snapshot: Path) -> bool:
-    """Whether the hub may have an optional file, such as the chat template, that is not here.
+def unknown_files(snapshot: Path) -> list[str]:
+    """The optional files, such as the chat template, that are not here and that the hub may have.
 
     Other programs fill the same cache, each with only the files that it needs.
     """
     wanted = ["tokenizer_config.json", "generation_config.json"]
-    if not has_template(snapshot):
+    if not read_settings(snapshot / "tokenizer_config.json").get("chat_template"):
         wanted.append("chat_template.jinja")
-    return not all((snapshot / name).is_file() or is_absent(snapshot, name) for name in wanted)
-
-
-def has_template(snapshot: Path) -> bool:
-    in_config = read_settings(snapshot / "tokenizer_config.json").get("chat_template")
-    return bool(in_config) or (snapshot / "chat_template.jinja").exists()
-
-
-def is_absent(snapshot: Path, name: str) -> bool:
-    """Whether the hub is known to lack this file."""
-    return (_absent_folder(snapshot) / name).exists()
-
-
-def note_absent(snapshot: Path, listed: Collection[str]) -> None:
-    """Record which optional files the hub lacks.
-
-    In the cache's own way. The library does so only after a 404, and not from every mirror.
-    """
-    with suppress(OSError):
-        for name in set(folder.OPTIONAL) - set(listed):
-            _absent_folder(snapshot).mkdir(parents=True, exist_ok=True)
-            (_absent_folder(snapshot) / name).touch()
-
-
-def clear_abandoned_downloads() -> None:
-    """A killed download leaves a part, with a random name, that the library never uses again."""
-    for part in hub_cache_folder().glob("models--*/blobs/*.????????.incomplete"):
-        with suppress(OSError):
-            finished = part.with_name(part.name.partition(".")[0]).exists()
-            if finished or time.time() - part.stat().st_mtime > files.ABANDONED_SECONDS:
-                part.unlink()
-
-
-def _absent_folder(snapshot: Path) -> Path:
-    return snapshot.parents[1] / ".no_exist" / snapshot.name
+    # The library keeps a commit's list of files, or a mark for each file that it did not find.
+    listed = read_settings(snapshot.parents[1] / "trees" / f"{snapshot.name}.json").get("files")
+    absent = snapshot.parents[1] / ".no_exist" / snapshot.name
+    return [
+        name
+        for name in wanted
+        if name in (listed or wanted)
+        and not ((snapshot / name).exists() or (absent / name).exists())
+    ]

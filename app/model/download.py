@@ -1,74 +1,57 @@
-"""Fetching a model from the hub into the cache: Heedmap's only use of the network."""
+"""Fetching a model from the hub into the cache: Heedmap's only use of the network.
 
-import logging
-import os
+huggingface_hub finds the files and lays out the cache. It deletes a partial file when a transfer
+fails, so the bytes are fetched here, into a file that any later try continues.
+"""
+
+import hashlib
+import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import TypeVar
 
 import httpx
-from huggingface_hub import HfApi, ModelInfo, constants, errors, hf_hub_url
-from socksio import SOCKSError
+import tenacity
+from filelock import FileLock, Timeout
+from huggingface_hub import HfApi, HfFileMetadata, errors, get_session, get_token, hf_hub_url
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    build_hf_headers,
+    disable_progress_bars,
+    hf_raise_for_status,
+    parse_ratelimit_headers,
+)
 
-from heedmap.errors import HeedmapError
-from heedmap.files import partial_files
 from heedmap.model import cache, folder
-from heedmap.model.connection import RateLimited, TokenRefused, once, persevere
-from heedmap.model.unavailable import ModelUnavailable, UnknownModel
+from heedmap.model.download_errors import FAILURES, explain
+from heedmap.model.unavailable import ModelUnavailable
 from heedmap.progress import Reporter
-
-constants.HF_HUB_DISABLE_TELEMETRY = True
-# Progress and cancelling happen between chunks. Xet transfers run in native code and have none.
-constants.HF_HUB_DISABLE_XET = True
-constants.DOWNLOAD_CHUNK_SIZE = 2**19
-logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
 
 _TIMEOUT_SECONDS = 15
 _BRIEF_SECONDS = 4  # where the model can run without an answer
-_FAILURES = (httpx.HTTPError, OSError, ValueError, SOCKSError, RateLimited, TokenRefused)
-
-
-@dataclass
-class _ByteCounter:
-    """Stands in for the library's progress bar, and adds several files up to one total."""
-
-    label: str
-    total: int
-    reporter: Reporter
-    done: int = 0
-
-    def update(self, count: int) -> None:
-        self.reporter.check()
-        self.done += count
-        self.reporter.progress(self.label, self.done, self.total)
-
-    def as_bar(self, **_options: object) -> AbstractContextManager["_ByteCounter"]:
-        return nullcontext(self)
+_PAUSES = (1, 2, 4, 8, *[15] * 8)  # seconds between tries that bring nothing
+_PAUSES_AT_FIRST = 2  # until the hub has answered, so that a user who is offline hears at once
+_Result = TypeVar("_Result")
 
 
 def download(name: str, reporter: Reporter, vet: Callable[[Path], object]) -> Path:
     """The model's snapshot folder. `vet` sees it, and may refuse it, before any weights come."""
-    api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
-
-    def fetch_all() -> Path:
-        listed = _file_names(api.model_info(name, timeout=_TIMEOUT_SECONDS))
+    repository = _Repository(name, reporter)
+    try:
+        listed = repository.list_files()
         folder.require_model_files(name, listed)
-        snapshot = _fetch_small_files(api, name, listed, reporter)
+        small = folder.small_names(listed)
+        if folder.has_weights(listed) and folder.WEIGHTS not in listed:
+            small.append(folder.SHARD_INDEX)
+        snapshot = repository.fetch(small, f"Downloading the tokenizer of {name}")
+        with suppress(*FAILURES):
+            repository.fetch_optional()
         if folder.has_weights(listed):
             vet(snapshot)
         # Weights come last, so a snapshot that has them has everything.
-        _fetch(api, name, folder.weight_names(snapshot, listed), f"Downloading {name}", reporter)
-        return snapshot
-
-    reporter.check()
-    cache.clear_abandoned_downloads()
-    try:
-        snapshot = persevere(api, fetch_all, reporter)
-    except _FAILURES as error:
-        raise _explain(name, error) from error
-    cache.clear_abandoned_downloads()
+        repository.fetch(folder.weight_names(snapshot, listed), f"Downloading {name}")
+    except FAILURES as error:
+        raise explain(name, error, token_refused=repository.api.token is False) from error
     if not cache.can_run(snapshot):
         raise ModelUnavailable(f"{name} changed on the hub during the download. Try again.")
     return snapshot
@@ -76,120 +59,170 @@ def download(name: str, reporter: Reporter, vet: Callable[[Path], object]) -> Pa
 
 def complete(name: str, snapshot: Path, reporter: Reporter) -> None:
     """Fetch the optional files that a cached model lacks. If that fails, it runs without them."""
-    api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
-
-    def fetch_missing() -> None:
-        info, revision = api.model_info(name, timeout=_BRIEF_SECONDS), None
-        if info.sha not in (None, snapshot.name):
-            revision = snapshot.name
-            info = api.model_info(name, revision=revision, timeout=_BRIEF_SECONDS)
-        small = folder.small_names(_file_names(info))
-        if missing := [file for file in small if not (snapshot / file).is_file()]:
-            _fetch(api, name, missing, f"Completing {name}", reporter, revision)
-        cache.note_absent(snapshot, small)
-
+    repository = _Repository(name, reporter)
     try:
-        once(fetch_missing)
-    except _FAILURES:
-        if not (cache.has_template(snapshot) or cache.is_absent(snapshot, "chat_template.jinja")):
+        newest = repository.api.model_info(name, timeout=_BRIEF_SECONDS).sha
+        repository.fetch_optional(None if newest in (None, snapshot.name) else snapshot.name)
+    except FAILURES:
+        if "chat_template.jinja" in cache.unknown_files(snapshot):
             reporter.notice(
                 f"The cache has no chat template for {name}, and the hub cannot be asked now "
                 "whether there is one."
             )
 
 
-def _file_names(info: ModelInfo) -> set[str]:
-    return {sibling.rfilename for sibling in info.siblings or ()}
+class _Repository:
+    def __init__(self, name: str, reporter: Reporter) -> None:
+        self.name, self.reporter, self.api = name, reporter, HfApi()
+        self._digests: dict[str, str | None] = {}  # by file name, once the hub has answered
 
-
-def _fetch_small_files(api: HfApi, name: str, listed: set[str], reporter: Reporter) -> Path:
-    small = folder.small_names(listed)
-    index = (
-        [folder.SHARD_INDEX] if folder.has_weights(listed) and folder.WEIGHTS not in listed else []
-    )
-    snapshot = _fetch(api, name, small + index, f"Downloading the tokenizer of {name}", reporter)
-    cache.note_absent(snapshot, small)
-    return snapshot
-
-
-def _fetch(
-    api: HfApi,
-    name: str,
-    files: Sequence[str],
-    label: str,
-    reporter: Reporter,
-    revision: str | None = None,
-) -> Path:
-    facts = []
-    for file in files:
-        reporter.check()
-        url = hf_hub_url(name, file, revision=revision, endpoint=api.endpoint)
-        facts.append(api.get_hf_file_metadata(url=url, timeout=_TIMEOUT_SECONDS))
-    counter = _ByteCounter(label, sum(one.size or 0 for one in facts), reporter)
-    counter.update(0)
-    bar = cast(Any, counter.as_bar)
-    for file, one in zip(files, facts, strict=True):
-        expected = counter.done + (one.size or 0)
-        with partial_files(cache.repository_folder(name) / "blobs", f"{one.etag}.*.incomplete"):
-            path = api.hf_hub_download(
-                name, file, revision=revision, cache_dir=cache.hub_cache_folder(), tqdm_class=bar
+    def list_files(self) -> set[str]:
+        try:
+            info = self._retry(
+                lambda: self.api.model_info(
+                    self.name, files_metadata=True, timeout=_TIMEOUT_SECONDS
+                )
             )
-        counter.update(expected - counter.done)  # A file that was here already reported nothing.
-    return Path(path).parent
-
-
-def _explain(name: str, error: Exception) -> HeedmapError:
-    from_folder = "or give the path of a folder that holds the model"
-    if isinstance(error, TokenRefused):
-        if not isinstance(error.__cause__, errors.GatedRepoError):
-            return UnknownModel(
-                f"There is no folder {name}, and no public model of that name on the hub. Check "
-                "the spelling; for a private model, renew HF_TOKEN, which may have expired."
+        except errors.HfHubHTTPError as error:
+            if error.response.status_code != 401 or self.api.token is False or not get_token():
+                raise
+            self.api.token = False
+            self.reporter.notice(
+                "The hub did not accept your access token (HF_TOKEN, or the one that `hf auth "
+                "login` stored), so Heedmap asks without it."
             )
-        return ModelUnavailable(
-            f"{name} is gated, and your access token was refused. Make a new one at "
-            "https://huggingface.co/settings/tokens, and set HF_TOKEN to it."
-        )
-    if isinstance(error, RateLimited):
-        return ModelUnavailable(
-            f"The hub is still too busy to serve {name} (HTTP 429). Try again in "
-            f"{error.seconds:,} seconds, {from_folder}."
-        )
-    if isinstance(error, SOCKSError | httpx.ProxyError) or "proxy URL" in str(error):
-        return ModelUnavailable(
-            f"{name} is not cached, and the proxy cannot be used. Check ALL_PROXY and HTTPS_PROXY, "
-            f"which must start with http://, https:// or socks5://, {from_folder}."
-        )
-    if isinstance(error, errors.GatedRepoError):
-        return ModelUnavailable(
-            f"{name} is gated. Accept its terms at https://huggingface.co/{name}, and set "
-            "HF_TOKEN to your access token."
-        )
-    if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
-        return UnknownModel(
-            f"There is no folder {name}, and no such model on the hub. Check the spelling; "
-            "for a private model, set HF_TOKEN."
-        )
-    if isinstance(error, errors.HfHubHTTPError):
-        status = error.response.status_code
-        return ModelUnavailable(
-            f"The hub did not serve {name} (HTTP {status}). Try again later, {from_folder}."
-        )
-    if isinstance(error, errors.OfflineModeIsEnabled):
-        return ModelUnavailable(
-            f"{name} is not cached, and HF_HUB_OFFLINE forbids a download. Unset it, {from_folder}."
-        )
-    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return ModelUnavailable(
-            f"{name} is not cached, and the hub cannot be reached ({error}). Connect to the "
-            f"internet and try again, {from_folder}."
-        )
-    if isinstance(error, OSError) and error.strerror:
-        return ModelUnavailable(
-            f"Cannot store {name} in {cache.hub_cache_folder()}: {error.strerror}. Make room "
-            "there, or set HF_HOME to another folder."
-        )
-    cause = str(error).partition("\n")[0] or type(error).__name__
-    return ModelUnavailable(
-        f"The download of {name} was cut off ({cause}). Try again: finished files are kept."
-    )
+            return self.list_files()
+        self._digests = {
+            file.rfilename: file.lfs.sha256 if file.lfs else None for file in info.siblings or ()
+        }
+        return set(self._digests)
+
+    def fetch_optional(self, revision: str | None = None) -> None:
+        """The library also stores the list of files, so that a missing one is not sought again."""
+        with disable_progress_bars():
+            self.api.snapshot_download(
+                self.name, revision=revision, allow_patterns=list(folder.OPTIONAL)
+            )
+
+    def fetch(self, files: Sequence[str], label: str) -> Path:
+        """Put these files in the cache, and return their snapshot folder."""
+        facts = [self._facts(file) for file in files]
+        done, total = 0, sum(one.size or 0 for one in facts)
+        stored = cache.repository_folder(self.name)
+        for file, one in zip(files, facts, strict=True):
+            blob = stored / "blobs" / Path(one.etag or "").name
+            if one.etag and not (stored / "snapshots" / str(one.commit_hash) / file).exists():
+                self._fetch_blob(file, blob, one.size, (label, done, total))
+            path = self._link(file)
+            if not path.is_symlink() and blob.is_file():  # Without links, the library copies it.
+                blob.unlink()
+            done += one.size or 0
+            self.reporter.progress(label, done, total)
+        return path.parent
+
+    def _url(self, file: str) -> str:
+        return hf_hub_url(self.name, file, endpoint=self.api.endpoint)
+
+    def _facts(self, file: str) -> HfFileMetadata:
+        url = self._url(file)
+        return self._retry(lambda: self.api.get_hf_file_metadata(url=url, timeout=_TIMEOUT_SECONDS))
+
+    def _link(self, file: str) -> Path:
+        return Path(self._retry(lambda: self.api.hf_hub_download(self.name, file)))
+
+    def _fetch_blob(
+        self, file: str, blob: Path, size: int | None, bar: tuple[str, int, int]
+    ) -> None:
+        part = blob.with_name(f"{blob.name}.incomplete")
+        part.parent.mkdir(parents=True, exist_ok=True)
+        # The library's own lock, so that no two programs fetch one file.
+        lock = FileLock(cache.hub_cache_folder() / ".locks" / blob.parts[-3] / f"{blob.name}.lock")
+        while not lock.is_locked:
+            self.reporter.check()
+            self.reporter.progress(*bar)
+            with suppress(Timeout):
+                lock.acquire(timeout=0.2)
+        try:
+            if blob.exists():
+                return
+            while not self._retry(lambda: self._append(file, part, size, bar)):
+                pass
+            if known := self._digests.get(file):
+                with part.open("rb") as fetched:
+                    digest = hashlib.file_digest(fetched, "sha256").hexdigest()
+                if digest != known:
+                    part.unlink()
+                    raise ModelUnavailable(f"{file} of {self.name} arrived damaged. Try again.")
+            part.replace(blob)
+        finally:
+            lock.release()
+
+    def _append(self, file: str, part: Path, size: int | None, bar: tuple[str, int, int]) -> bool:
+        """Add to `part` for as long as one connection lasts. Return whether it is whole."""
+        label, done, total = bar
+        with part.open("ab") as out:
+            if (start := out.tell()) == size:
+                return True
+            headers = build_hf_headers(token=self.api.token) | {"Accept-Encoding": "identity"}
+            if start:
+                headers["Range"] = f"bytes={start}-"
+            try:
+                with get_session().stream(
+                    "GET", self._url(file), headers=headers, timeout=_TIMEOUT_SECONDS
+                ) as response:
+                    hf_raise_for_status(response)
+                    if response.status_code != 206:  # This server sends only whole files.
+                        out.truncate(out.seek(0))
+                    for chunk in response.iter_bytes(2**18):
+                        out.write(chunk)
+                        self.reporter.progress(label, done + out.tell(), total)
+                        self.reporter.check()
+                if size and out.tell() < size:
+                    raise httpx.RemoteProtocolError("the file ended early")
+            except httpx.TransportError:
+                if out.tell() <= start:
+                    raise
+                return False
+        return True
+
+    def _retry(self, work: Callable[[], _Result]) -> _Result:
+        self.reporter.check()
+        pauses = _PAUSES if self._digests else _PAUSES[:_PAUSES_AT_FIRST]
+
+        def pause(state: tenacity.RetryCallState) -> float:
+            asked = _asked_wait(state.outcome.exception() if state.outcome else None)
+            return pauses[min(state.attempt_number, len(pauses)) - 1] if asked is None else asked
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._may_pass),
+            stop=tenacity.stop_after_attempt(len(pauses) + 1),
+            wait=pause,
+            sleep=self._wait,
+            reraise=True,
+        )(work)
+
+    def _may_pass(self, error: BaseException) -> bool:
+        if isinstance(error, errors.HfHubHTTPError):
+            return error.response.status_code in (408, 429, 500, 502, 503, 504)
+        if isinstance(error, httpx.ConnectError | httpx.TimeoutException | httpx.ProxyError):
+            return bool(self._digests)
+        return isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
+
+    def _wait(self, seconds: float) -> None:
+        if seconds > max(_PAUSES):
+            self.reporter.notice(f"The hub is busy, and asks for a wait of {seconds:,.0f} seconds.")
+        start = time.monotonic()
+        while (waited := time.monotonic() - start) < seconds:
+            self.reporter.check()
+            self.reporter.progress("Waiting for the hub", int(waited), int(seconds))
+            time.sleep(0.1)
+
+
+def _asked_wait(error: BaseException | None) -> int | None:
+    if not isinstance(error, errors.HfHubHTTPError):
+        return None
+    headers = error.response.headers
+    if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
+        return limit.reset_in_seconds
+    asked = headers.get("Retry-After", "")
+    return int(asked) if asked.isdecimal() else None

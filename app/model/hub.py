@@ -8,7 +8,7 @@ from pathlib import Path
 from heedmap.errors import InputError
 from heedmap.files import resource
 from heedmap.model import folder, other_programs
-from heedmap.model.cache import find_snapshot, may_lack_files
+from heedmap.model.cache import find_snapshot, unknown_files
 from heedmap.model.revision import Stamp, fingerprint, stamp
 from heedmap.model.unavailable import ModelUnavailable as ModelUnavailable
 from heedmap.progress import SILENT, Reporter
@@ -141,7 +141,7 @@ def _locate_by_name(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
     name = _hub_name(name)
     snapshot = find_snapshot(name)
     only_continues = any(one.name == name and not one.chats for one in SUGGESTED)
-    if snapshot is None or (not only_continues and may_lack_files(snapshot)):
+    if snapshot is None or (not only_continues and unknown_files(snapshot)):
         from heedmap.model import download  # Slow to import, and seldom needed.
 
         if snapshot is None:

@@ -101,7 +101,7 @@ def test_no_line_stops_those_after_it(reading, command, first):
 )
 def test_a_file_past_its_limit_is_refused_by_its_size(reading, option, limit):
     status, _, err = reading("run", option, limit + 1)
-    assert status == 2 and f"the limit is {limit:,}" in err
+    assert status == 2 and f"over {limit:,} bytes, the limit" in err
 
 
 @pytest.mark.parametrize("option", ["--messages", "--prompts"])

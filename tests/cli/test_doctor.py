@@ -98,7 +98,7 @@ def test_a_machine_with_no_adapter_is_healthy_until_one_is_asked_for(capsys, mon
 
 
 def test_the_cache_lists_whole_models_alone(capsys, monkeypatch, tmp_path):
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     whole, half = (tmp_path / f"models--some--{name}/snapshots/0" for name in ("whole", "half"))
     save_with_tokenizer(whole)
     MODELS["llama"].save(half)

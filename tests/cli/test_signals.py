@@ -58,22 +58,31 @@ sys.exit(main())
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
-def test_a_download_leaves_nothing(tmp_path, name):
+def test_a_download_goes_on_after_a_restart(tmp_path, name):
     weights = "model.safetensors"
     hub = MockHub({"config.json": CONFIG, "tokenizer.json": b"{}", weights: bytes(3_000_000)})
     hub.stalls.add(weights)
     threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
-    own = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_CACHE": str(tmp_path)}
+    own = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}/", "HF_HUB_CACHE": str(tmp_path)}
     environment = os.environ | own | {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
     command = [sys.executable, "-m", "heedmap", "run", "Hi", "--model", NAME]
     with hub, subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as download:
         wait_for(lambda: (weights, 0) in hub.starts)
-        assert list(tmp_path.rglob("*.incomplete")) and psutil.Process(download.pid).children()
+        (part,) = tmp_path.rglob("*.incomplete")
+        wait_for(lambda: part.stat().st_size > 2**20)
+        assert psutil.Process(download.pid).children()
         download.send_signal(signal.Signals[name])
         assert download.stdout.read() == b""  # It ends only when both processes have.
         assert download.wait() == -signal.Signals[name]
+        hub.stalls.clear()
+        subprocess.run([*command, "--backend", "numpy"], env=environment, capture_output=True)
         hub.shutdown()
-    assert not list(tmp_path.rglob("*.incomplete"))
+    assert hub.starts[-1][1] > 2**20 and not list(tmp_path.rglob("*.incomplete"))
+    assert next(tmp_path.rglob(weights)).read_bytes() == hub.files[weights]
+    # An address that ends in a slash is no harm, and no telemetry is sent.
+    assert all(NAME in path and "//" not in path for _, path in hub.requests)
+    fields = {field.split("/")[0] for agent in hub.user_agents for field in agent.split("; ")}
+    assert fields == {"unknown", "hf_hub", "python"}
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["by kill", "by the terminal"])

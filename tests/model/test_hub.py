@@ -4,15 +4,15 @@ import random
 import subprocess
 import sys
 import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
-from huggingface_hub import constants, file_download
+from huggingface_hub import constants
 
 from heedmap.errors import Cancelled, InputError
+from heedmap.model import download
 from heedmap.model.hub import ModelUnavailable, is_cached, locate
 from heedmap.model.revision import same_revision
 from heedmap.progress import Reporter
@@ -43,12 +43,17 @@ def contents(folder):
 def hub(tmp_path, monkeypatch):
     server = MockHub(NEEDED | UNNEEDED)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("HF_ENDPOINT", address + "/")  # for other processes
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-    no_pauses = SimpleNamespace(**vars(time) | {"sleep": lambda seconds: None})
-    monkeypatch.setattr(file_download, "time", no_pauses)
+    monkeypatch.setattr(download, "_PAUSES", (0,) * len(download._PAUSES))
     yield server
     server.shutdown()
     server.server_close()
@@ -82,11 +87,14 @@ def test_progress_counts_bytes_and_nothing_else_is_printed(hub, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_no_telemetry_is_sent(hub):
-    locate(NAME)
-    assert all(NAME in path for _, path in hub.requests)
-    fields = {field.split("/")[0] for agent in hub.user_agents for field in agent.split("; ")}
-    assert fields == {"unknown", "hf_hub", "python"}
+def test_importing_leaves_the_librarys_settings_alone():
+    script = """
+from huggingface_hub import constants
+before = dict(vars(constants))
+import heedmap.model.download
+assert vars(constants) == before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_cached_model_needs_neither_the_network_nor_the_hub_client(hub):
@@ -95,7 +103,7 @@ def test_a_cached_model_needs_neither_the_network_nor_the_hub_client(hub):
     script = f"""
 import sys
 from heedmap.model.hub import locate
-print(locate({NAME!r}).revision, "huggingface_hub" in sys.modules)
+print(locate({NAME!r}).revision, "httpx" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2])
     assert output.decode().split() == [COMMIT, "False"]
@@ -166,9 +174,38 @@ def test_shards_are_fetched_as_the_index_lists_them(hub):
     assert not is_cached(NAME)
 
 
-def test_a_brief_break_is_resumed(hub):
-    hub.cuts[WEIGHTS] = 1
+@pytest.mark.parametrize("outage", [[], [503], [0] * 10, [0, 502, 429, 500, 504]])
+def test_a_download_goes_on_from_where_it_was_after_an_outage(hub, outage):
+    hub.cuts[WEIGHTS], hub.after_cut = 1, list(outage)
     assert contents(locate(NAME).folder) == NEEDED
+    first, second = (start for file, start in hub.starts if file == WEIGHTS)
+    assert first == 0 and second > 1_000_000 and hub.outage == []
+
+
+def test_a_busy_hub_is_asked_again_from_the_first_request(hub):
+    hub.outage = [503, 0]
+    assert contents(locate(NAME).folder) == NEEDED
+
+
+def test_a_mirror_that_sends_only_whole_files_gives_the_right_one(hub):
+    hub.cuts[WEIGHTS], hub.ignores_ranges = 1, True
+    assert contents(locate(NAME).folder) == NEEDED
+
+
+def test_weights_that_arrive_damaged_are_not_kept(hub):
+    hub.damages = True
+    with pytest.raises(ModelUnavailable, match=f"{WEIGHTS} of {NAME} arrived damaged"):
+        locate(NAME)
+    assert not is_cached(NAME)
+    hub.damages = False
+    assert (locate(NAME).folder / WEIGHTS).read_bytes() == NEEDED[WEIGHTS]
+
+
+def test_two_downloads_at_once_fetch_each_file_once(hub):
+    with ThreadPoolExecutor(2) as pool:
+        one, other = pool.map(locate, [NAME, NAME])
+    assert contents(one.folder) == contents(other.folder) == NEEDED
+    assert hub.downloads.count(WEIGHTS) == 1
 
 
 def test_a_download_that_is_reset_goes_on_where_it_was(hub):
@@ -176,16 +213,6 @@ def test_a_download_that_is_reset_goes_on_where_it_was(hub):
     assert contents(locate(NAME).folder) == NEEDED
     first, second = (start for file, start in hub.starts if file == WEIGHTS)
     assert first == 0 and second > 2_000_000
-
-
-def test_what_a_killed_download_left_is_cleared(hub, tmp_path):
-    blobs = tmp_path / "cache/models--someone--other/blobs"
-    blobs.mkdir(parents=True)
-    for name in ("old.0123abcd.incomplete", "growing.0123abcd.incomplete"):
-        (blobs / name).touch()
-    os.utime(blobs / "old.0123abcd.incomplete", (0, 0))
-    locate(NAME)
-    assert [path.name for path in blobs.iterdir()] == ["growing.0123abcd.incomplete"]
 
 
 def test_a_wait_that_the_hub_asks_for_is_shown_and_can_be_cancelled(hub):
@@ -208,7 +235,7 @@ def test_an_expired_token_is_named_and_a_public_model_comes_anyway(hub, monkeypa
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
     assert contents(locate(NAME, Reporter(notice=notices.append)).folder) == NEEDED
     assert len(notices) == 1 and "HF_TOKEN" in notices[0]
-    hub.refusal = (401, "GatedRepo")
+    hub.refusal = (401, {"X-Error-Code": "GatedRepo"})
     with pytest.raises(ModelUnavailable, match=r"token was refused.*HF_TOKEN"):
         locate("someone/gated")
 
@@ -241,7 +268,7 @@ def test_a_proxy_of_another_kind_is_named(hub, use_proxy):
 
 def test_when_the_default_of_a_gpu_cannot_be_fetched_the_notice_says_why(hub, monkeypatch):
     locate(NAME)
-    hub.refusal, notices = (503, ""), []
+    hub.refusal, notices = (503, {}), []
     monkeypatch.setattr("heedmap.model.hub.CPU_DEFAULT", NAME)
     monkeypatch.setattr(loading, "uses_gpu", lambda *_: True)
     files = loading.locate_model(loading.ModelOptions(), Reporter(notice=notices.append))
@@ -249,13 +276,13 @@ def test_when_the_default_of_a_gpu_cannot_be_fetched_the_notice_says_why(hub, mo
 
 
 def test_after_a_download_is_cut_off_a_later_try_succeeds(hub):
-    hub.cuts[WEIGHTS] = 1000
+    hub.cuts[WEIGHTS], hub.after_cut = 1, [0] * 100
     with pytest.raises(ModelUnavailable, match=r"cut off.*Try again"):
         locate(NAME)
     assert not is_cached(NAME)
-    hub.cuts.clear()
+    hub.outage.clear()
     assert contents(locate(NAME).folder) == NEEDED
-    assert hub.downloads.count("tokenizer.json") == 1
+    assert hub.downloads.count("tokenizer.json") == 1 and hub.starts[-1][1] > 1_000_000
 
 
 def test_a_download_can_be_cancelled_midway(hub, tmp_path):
@@ -269,8 +296,9 @@ def test_a_download_can_be_cancelled_midway(hub, tmp_path):
         locate(NAME, Reporter(lambda label, done, total: received.append(done), check=check))
     assert received[-1] < 1_500_000
     assert not is_cached(NAME)
-    assert not list(tmp_path.rglob("*.incomplete"))
     assert contents(locate(NAME).folder) == NEEDED
+    assert hub.starts[-1] == (WEIGHTS, received[-1])
+    assert not list(tmp_path.rglob("*.incomplete"))
 
 
 def test_without_a_network_the_message_says_how_to_get_the_model(hub):
@@ -287,11 +315,25 @@ def test_offline_mode_is_respected(hub, monkeypatch):
     assert hub.requests == []
 
 
+FINE_GRAINED = "Please enable access to public gated repositories in your fine-grained token"
+
+
 @pytest.mark.parametrize(
-    ("refusal", "cause"), [((403, "GatedRepo"), "gated.*HF_TOKEN"), ((403, ""), "HTTP 403")]
+    ("token", "status", "headers", "cause"),
+    [
+        ("", 403, {"X-Error-Code": "GatedRepo"}, "gated.*HF_TOKEN"),
+        ("", 403, {}, "HTTP 403.*Set HF_TOKEN.*firewall"),
+        ("hf_a", 403, {"X-Error-Message": FINE_GRAINED}, "Please enable.*give it read access"),
+        ("hf_“a”", 200, {}, "HF_TOKEN holds a character"),
+        ("", 404, {}, "HTTP 404.*HF_ENDPOINT"),
+        ("", 200, {}, "does not answer as a model hub.*sign in"),
+        ("", 503, {}, "HTTP 503.*Try again later"),
+    ],
 )
-def test_a_refusal_is_explained(hub, refusal, cause):
-    hub.refusal = refusal
+def test_a_refusal_names_its_cause(hub, monkeypatch, token, status, headers, cause):
+    monkeypatch.setenv("HF_TOKEN", token)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", not token)
+    hub.refusal = status, headers
     with pytest.raises(ModelUnavailable, match=cause):
         locate(NAME)
 

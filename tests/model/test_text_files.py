@@ -72,7 +72,7 @@ def test_empty_files_and_coloured_output_are_text(tmp_path, text):
 
 @pytest.mark.parametrize("seam", ["é", "\r\n"])
 def test_blocks_join_up(tmp_path, seam):
-    text = "é" + "a" * (LARGEST_BYTES - 3) + seam + "end"
+    text = "é" + "a" * (LARGEST_BYTES - 3) + seam + "the end"
     (tmp_path / "long.txt").write_bytes(text.encode())
     blocks = list(read_text_blocks(tmp_path / "long.txt", SILENT, None))
     assert len(blocks) == 2
@@ -100,7 +100,7 @@ def test_a_dash_is_standard_input(monkeypatch):
         (b"one\0two\0\0three four five", "not a text file"),
         ("然后我们".encode()[:-1], "not valid utf-8 at byte 10"),
         ("Hello".encode("utf-16")[:-1], "not valid UTF-16"),
-        (b"word " * 300_000, "1,500,000 bytes; the limit is 1,048,576"),
+        (b"word " * 300_000, "over 1,048,576 bytes, the limit"),
     ],
     ids=["png", "nul", "cut-utf-8", "cut-utf-16", "large"],
 )

@@ -22,7 +22,7 @@ def offline(monkeypatch, tmp_path, tiny_folder):
     def download(name, reporter, vet):
         raise hub.ModelUnavailable(f"{name} cannot be downloaded: there is no network.")
 
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
     monkeypatch.setattr("heedmap.model.download.download", download)
 
 
