@@ -27,15 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from heedmap.cli import tables
     from heedmap.cli.fallback import with_model
-    from heedmap.cli.terminal import print_json, terminal_reporter
+    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
     from heedmap.explain.circuits.patching import Patch
-    from heedmap.explain.why.margin import spacing_notice
+    from heedmap.explain.comparison import Comparison, compare
+    from heedmap.explain.why import spacing_notice
+    from heedmap.report import tables
+    from heedmap.report.documents import comparison_report
     from heedmap.runs.answering import answer
-    from heedmap.runs.comparison import Comparison, compare
     from heedmap.runs.model import Model
-    from heedmap.storage.report import comparison_report
 
     outputs.check_outputs(args, comparison=True)
     with terminal_reporter() as reporter:
@@ -62,7 +62,7 @@ def main(args: argparse.Namespace) -> None:
         if args.json:
             print_json(comparison_report(comparison, chosen))
         else:
-            tables.print_comparison(comparison, chosen)
+            print_tables(tables.comparison_tables(comparison, chosen))
             reporter.notice(tables.speed_line(comparison.a))
         outputs.write_outputs(comparison, args, reporter)
 

@@ -10,9 +10,9 @@ from heedmap.errors import InputError
 from heedmap.ui.platform_check import require_drawing
 
 if TYPE_CHECKING:
+    from heedmap.explain.comparison import Comparison
     from heedmap.figures.paper import Paper
     from heedmap.figures.view import PageName, View
-    from heedmap.runs.comparison import Comparison
     from heedmap.runs.run import Run
 
 _VIEWS = (
@@ -106,7 +106,7 @@ def draw(
     run = subject if isinstance(subject, Run) else getattr(subject, args.side)
     check_choices(args, run)
     name, target = parse_view(args.view or _usual_view(subject, args), not isinstance(subject, Run))
-    view = _view(run, args, target, chosen)
+    view = _view(run, args, name, target, chosen)
     figure = Figure(subject, name, view, bare=args.bare, colour_top=args.range)
     sheet = paper(args)
     start_offscreen()
@@ -127,16 +127,24 @@ def _usual_view(subject: "Run | Comparison", args: argparse.Namespace) -> str:
 
 
 def _view(
-    run: "Run", args: argparse.Namespace, target: list[int | None], chosen: tuple[int, ...]
+    run: "Run",
+    args: argparse.Namespace,
+    name: "PageName",
+    target: list[int | None],
+    chosen: tuple[int, ...],
 ) -> "View":
     from heedmap.attention.cell import parse_cell
     from heedmap.attention.maps import Target
     from heedmap.explain.circuits.effects import WeighHeads
     from heedmap.explain.circuits.question import MarginQuestion
+    from heedmap.explain.why import newest_finding
     from heedmap.figures.of_attention import gradient_of
     from heedmap.figures.of_heads import head_values
     from heedmap.figures.view import View
 
+    if not chosen and name not in ("why", "steering") and (finding := newest_finding(run)):
+        measured = {each.tokens for each in run.results if isinstance(each, MarginQuestion)}
+        chosen = finding.subject.tokens if finding.subject.tokens in measured else ()
     asked = (each for each in run.results if isinstance(each, MarginQuestion))
     rivals = [question.versus for question in asked if chosen and question.tokens == chosen]
     view = View(

@@ -34,12 +34,12 @@ def main(args: argparse.Namespace) -> None:
 
 def _showing_finding(run: "Run", chosen: tuple[int, ...]) -> "Run":
     """Steering can be ranked for any tokens afterwards, but a finding is about its own alone."""
-    from heedmap.explain.why.question import WhyQuestion
+    from heedmap.explain.why import WhyQuestion
 
     asked = [question for question in run.results if isinstance(question, WhyQuestion)]
     if fitting := [question for question in asked if chosen and question.tokens == chosen]:
         return run.showing(fitting[-1])
-    if chosen and asked and not run.steering:
+    if chosen and asked and not run.newest("steering"):
         raise InputError(
             "This run holds no finding about those tokens. Ask why, and save it again."
         )

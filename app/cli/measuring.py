@@ -1,11 +1,12 @@
-"""The catalogue of measurements as a command's options, and making those that they ask for."""
+"""The options that ask for measurements, and making the measurements that they ask for."""
 
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from heedmap.explain.catalogue import CATALOGUE
+from heedmap.errors import InputError
 from heedmap.progress import Reporter
 
 if TYPE_CHECKING:
@@ -17,25 +18,79 @@ if TYPE_CHECKING:
 _WORTH_ANNOUNCING = 10.0  # seconds
 
 
+class _Deep(argparse.Action):
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise InputError(
+            "--deep is gone. Use `heedmap why`, which takes repeats, neighbouring words and "
+            "whole sentences away together."
+        )
+
+
 def add_options(parser: argparse.ArgumentParser, command: str) -> None:
-    listings = [listing for listing in CATALOGUE if command in listing.commands]
-    parser.set_defaults(measurements=listings)
-    group = parser.add_argument_group("measurements")
-    for name, how in (option for listing in listings for option in listing.options.items()):
-        if isinstance(how, str):
-            group.add_argument(f"--{name}", action="store_true", help=how)
-        else:
-            group.add_argument(f"--{name}", **how)
+    add = parser.add_argument_group("measurements").add_argument
+    parser.set_defaults(command=command, versus=None, patch=False, phrase=[], without=[], swap=[])
+
+    def switch(name: str, hint: str) -> None:
+        add(name, action="store_true", help=hint)
+
+    def repeated(name: str, hint: str, **how: Any) -> None:
+        add(name, action="append", default=[], help=f"{hint}; may repeat", **how)
+
+    if command == "why":
+        add(
+            "--versus", metavar="TEXT", help="the answer's rival: why the answer, rather than this?"
+        )
+        add(
+            "--check", metavar="N|all", help="words to rerun, the most relevant first (default: 10)"
+        )
+        switch("--no-instructions", "skip the report on the system prompt's sentences")
+        switch("--heads", "measure every head's signed effect, direct share and role")
+    else:
+        switch("--no-steer", "skip steering")
+        hint = "the unit that is removed (default: words, and past 100 words sentences first)"
+        add("--by", choices=("word", "sentence", "token"), help=hint)
+        switch("--heads", "measure every head's effect and role")
+    switch("--hide", "hide words from attention in place of deleting them")
+    switch("--roles", "score every head's role alone")
+    switch("--layers", "read the answer after each layer")
+    add("--deep", action=_Deep, nargs=0, help=argparse.SUPPRESS)
+    if command == "run":
+        repeated("--phrase", "also remove it", metavar="TEXT")
+        repeated("--without", "answer afresh without it", metavar="TEXT")
+        repeated(
+            "--swap", "answer afresh with NEW in place of OLD", nargs=2, metavar=("OLD", "NEW")
+        )
+    if command == "compare":
+        switch("--patch", "rerun B with each of A's activations in its place")
+        add("--versus", metavar="TEXT", help="the rival of A's answer, for --patch (default: B's)")
 
 
 def check_options(args: argparse.Namespace, conversation: Conversation) -> None:
-    for listing in args.measurements:
-        listing.kind.check_options(args, conversation)
+    """Refuse a slip before any work is done."""
+    from heedmap.attention.cell import parse_cell
+    from heedmap.explain.parts import require_in_prompt
+    from heedmap.explain.why import EMPTY_RIVAL
+
+    if args.command == "why":
+        _words_to_check(args.check)
+    elif args.no_steer and (args.hide or args.phrase):
+        name = "--hide" if args.hide else "--phrase"
+        raise InputError(f"{name} measures steering, so it cannot go with --no-steer.")
+    if args.versus == "":
+        raise InputError(EMPTY_RIVAL)
+    if args.command == "compare" and args.versus is not None and not args.patch:
+        raise InputError("--versus sets the margin that --patch reads, so it needs that too.")
+    if args.cell is not None:
+        parse_cell(args.cell)
+    for text in (*args.phrase, *args.without, *(old for old, _ in args.swap)):
+        require_in_prompt(conversation, text)
 
 
 def measure_asked(model: Model, run: Run, args: argparse.Namespace, reporter: Reporter) -> Run:
-    for listing in args.measurements:
-        for measurement in listing.kind.asked(args, run):
+    # Each step is planned on the results of those before it.
+    steps = (_why, _margins) if args.command == "why" else (_steering,)
+    for step in (*steps, _heads_and_layers, _what_ifs):
+        for measurement in list(step(args, run)):
             run = measure(model, run, measurement, reporter)
     return run
 
@@ -49,3 +104,79 @@ def measure(model: Model, run: Run, measurement: Measurement[Any], reporter: Rep
             f"{measurement.label} will take about {duration(seconds)}. Ctrl-C stops it."
         )
     return measurement.finish(model, run, reporter)
+
+
+def _why(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
+    from heedmap.explain.why import WhyQuestion
+
+    count, instructions = _words_to_check(args.check), not args.no_instructions
+    yield WhyQuestion(
+        args.chosen, args.versus, "hide" if args.hide else "delete", count, instructions
+    )
+
+
+def _margins(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
+    from heedmap.explain.circuits.direct import SplitMargin
+    from heedmap.explain.circuits.effects import EVERY_HEAD, WeighHeads
+    from heedmap.explain.circuits.mattered import WeighAttention
+    from heedmap.explain.why import newest_finding
+
+    finding = newest_finding(run)
+    assert finding
+    asked = finding.subject.tokens, finding.subject.versus
+    if args.heads or args.layers or args.by_direct or args.view == "layers":
+        yield SplitMargin(*asked)
+    if args.heads:
+        yield WeighHeads(*asked, EVERY_HEAD)
+    if args.by_gradient:
+        yield WeighAttention(*asked)
+
+
+def _steering(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
+    from heedmap.explain.heads import HEADS
+    from heedmap.explain.parts import Parts
+    from heedmap.explain.steering import Steer
+
+    if not args.no_steer:
+        phrases = dict.fromkeys(Parts(run).find(text).spans for text in args.phrase)
+        yield Steer(args.by, "hide" if args.hide else "delete", tuple(phrases))
+    if args.heads:
+        yield HEADS
+
+
+def _heads_and_layers(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
+    from heedmap.attention.cell import parse_cell
+    from heedmap.explain.circuits.inspection import InspectCell
+    from heedmap.explain.heads import ROLES
+    from heedmap.explain.lens import LENS
+
+    if args.roles or args.heads:
+        yield ROLES
+    if args.layers or args.view in ("layers", "lens"):
+        yield LENS
+    if args.cell is not None:
+        yield InspectCell(parse_cell(args.cell))
+
+
+def _what_ifs(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
+    from heedmap.explain.parts import Parts
+    from heedmap.explain.what_if import WhatIf
+
+    yield from (WhatIf.without(Parts(run).find(text)) for text in args.without)
+    yield from (WhatIf.swapping(Parts(run).find(old), new) for old, new in args.swap)
+    if args.command == "run" and run.request.heads_off and run.stop != "given":
+        yield WhatIf.with_heads(frozenset())
+
+
+def _words_to_check(text: str | None) -> int:
+    from heedmap.explain.why import EVERY_WORD, USUAL_CHECKS
+
+    if text is None:
+        return USUAL_CHECKS
+    if text == "all":
+        return EVERY_WORD
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise InputError(
+            f"The number of words to check is 0 or more, or “all”; {text!r} is neither."
+        )
+    return int(text)

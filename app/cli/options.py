@@ -112,7 +112,7 @@ def add_request_options(parser: argparse.ArgumentParser, takes_answer: bool = Tr
     group.add_argument("--top-p", type=float, default=1.0, metavar="P")
     group.add_argument("--repetition-penalty", type=float, default=1.0, metavar="R")
     group.add_argument("--no-repeat-ngram", type=int, default=0, metavar="N")
-    group.add_argument("--seed", type=int, default=0, metavar="N", help="for --deep too")
+    group.add_argument("--seed", type=int, default=0, metavar="N")
 
 
 def request_for(

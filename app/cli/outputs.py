@@ -11,7 +11,7 @@ from heedmap.errors import HeedmapError, InputError
 from heedmap.progress import Reporter
 
 if TYPE_CHECKING:
-    from heedmap.runs.comparison import Comparison
+    from heedmap.explain.comparison import Comparison
     from heedmap.runs.run import Run
 
 _IMAGES = (".png", ".svg", ".pdf")
@@ -30,7 +30,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 def add_token_choice(group: "argparse._ActionsContainer") -> None:
     group.add_argument(
-        "--for-tokens", metavar="K,…", help="rank words for these answer tokens alone, as 0,4-6"
+        "--for-tokens", metavar="K,…", help="ask about these answer tokens alone, as 0,4-6"
     )
 
 
@@ -107,7 +107,9 @@ def export(
     match path.suffix.lower():
         case ".npy":
             data_files.write_attention(run, path, reporter)
-        case ".csv" if isinstance(subject, Run) and run.newest("why") and not run.steering:
+        case ".csv" if (
+            isinstance(subject, Run) and run.newest("why") and not run.newest("steering")
+        ):
             data_files.write_causes(run, path)
         case ".csv":
             data_files.write_steering(subject, path, chosen)

@@ -23,9 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser, command: str = "run") -> None
 
 
 def main(args: argparse.Namespace) -> int:
-    from heedmap.cli import tables
-    from heedmap.cli.terminal import print_json, terminal_reporter
-    from heedmap.storage.report import run_report
+    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.report import tables
+    from heedmap.report.documents import run_report
 
     outputs.check_outputs(args, comparison=False)
     with terminal_reporter() as reporter:
@@ -43,7 +43,8 @@ def main(args: argparse.Namespace) -> int:
             if args.json:
                 print_json(run_report(run, args.chosen))
             else:
-                tables.print_run(run, args.chosen)
+                print()
+                print_tables(tables.run_tables(run, args.chosen))
                 reporter.notice(tables.speed_line(run))
             outputs.write_outputs(run, args, reporter)
 

@@ -74,15 +74,6 @@ def score_branches(
     return map(_effects, rerun(engine, base, branches, check))
 
 
-def score_heads(
-    engine: Engine, base: Base, heads: Sequence[Head], check: Check = never_cancel
-) -> Iterator[tuple[Head, Effect]]:
-    """The effect of knocking out each head alone."""
-    named = {Write("z", layer, head=head): (layer, head) for layer, head in heads}
-    for writes, scores in rerun_writes(engine, base, list(named), check):
-        yield from zip((named[write] for write in writes), _effects(scores), strict=True)
-
-
 def rerun(
     engine: Engine,
     base: Base,

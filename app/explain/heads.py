@@ -1,24 +1,23 @@
 """What each head does: its effect on this answer, and its role on probe sequences."""
 
-from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
 from heedmap.arrays import Floats
-from heedmap.engine.experiments import score_heads
+from heedmap.explain.ablate import ablate, ablations
+from heedmap.explain.edits import Edit
 from heedmap.model.config import Head
 from heedmap.ops.batch import Branch
-from heedmap.progress import Reporter
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.fit import require_fit
 from heedmap.runs.measurement import Measurement, require_arrays
 from heedmap.runs.model import Model
-from heedmap.runs.results import HeadRole
 from heedmap.runs.run import Run
-from heedmap.text.table import BarCell, Table
-from heedmap.text.wording import head_names, nats
 
+HeadRole = Literal["previous-token", "duplicate-token", "induction", "sink"]
 BADGE_SCORES: dict[HeadRole, float] = {
     "previous-token": 0.4,
     "duplicate-token": 0.4,
@@ -58,20 +57,20 @@ class KnockOutHeads(Measurement[HeadEffects]):
     label = "Knocking out every head"
     result_type = HeadEffects
 
-    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[HeadEffects]:
-        config = model.engine.config
-        heads = [(layer, head) for layer in range(config.layers) for head in range(config.heads)]
-        kl = np.full((config.layers, config.heads), np.nan, np.float32)
-        drop = kl.copy()
+    def measure(self, model: Model, run: Run, reporter: Reporter = SILENT) -> Iterator[Run]:
+        require_fit(model, run, reporter)
+        shape, every_token = (
+            (run.activations.layers, run.activations.heads),
+            range(len(run.predictions)),
+        )
+        edits = {head: knocking_out(run, (head[0], head[1])) for head in np.ndindex(shape)}
         logprob = run.logprobs.sum()
-        # A head costs as much as the layers from its own upward.
-        costs = np.cumsum([config.layers - layer for layer, _ in heads])
-        effects = score_heads(model.engine, run.base, heads, reporter.check)
-        for done, (head, effect) in zip(costs, effects, strict=True):
-            kl[head], drop[head] = effect.total, logprob - effect.logprobs.sum()
-            reporter.progress("Knocking out heads", int(done), int(costs[-1]))
-            if head[1] == config.heads - 1:
-                yield HeadEffects(kl.copy(), drop.copy())
+        for fuller in ablate(model, run, edits.values(), reporter, self.label, every_token):
+            kl, drop = np.full((2, *shape), np.nan, np.float32)
+            for head, edit in edits.items():
+                if (held := ablations(fuller)[edit].held) and held.covers(every_token):
+                    kl[head], drop[head] = held.kl.sum(), logprob - held.logprobs.sum()
+            yield fuller.with_result(self, HeadEffects(kl, drop))
 
     def estimate(self, model: Model, run: Run) -> float:
         heads = run.activations.layers * run.activations.heads
@@ -82,18 +81,6 @@ class KnockOutHeads(Measurement[HeadEffects]):
     def is_done(self, run: Run) -> bool:
         effects = run.result(self)
         return effects is not None and not np.isnan(effects.kl).any()
-
-    def tables(self, run: Run, result: HeadEffects, chosen: Sequence[int]) -> list[Table]:
-        roles, kl = run.result(ROLES), result.kl
-        rows = tuple(
-            (
-                head_names([head]),
-                BarCell(nats(kl[head]), kl[head], float(kl.max())),
-                ", ".join(badges(roles, head) if roles else ()),
-            )
-            for head in top_heads(kl, 10)
-        )
-        return [Table("", ("head", "shift when knocked out (nats)", "role"), rows)]
 
     def validate(self, run: Run, result: HeadEffects) -> None:
         require_arrays((run.activations.layers, run.activations.heads), True, **vars(result))
@@ -113,19 +100,15 @@ class ProbeRoles(Measurement[HeadRoles]):
     def estimate(self, model: Model, run: Run) -> float:
         return _PROBES * model.estimate_seconds([Branch((0,) * 2 * _PROBE_TOKENS)])
 
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        return [cls()] if options.roles or options.heads else []
-
-    def tables(self, run: Run, result: HeadRoles, chosen: Sequence[int]) -> list[Table]:
-        lines = (f"Top {role} heads: {top_shares(of)}" for role, of in result.by_name().items())
-        return [Table("", text="\n".join(lines))]
-
     def validate(self, run: Run, result: HeadRoles) -> None:
         require_arrays((run.activations.layers, run.activations.heads), **vars(result))
 
 
 HEADS, ROLES = KnockOutHeads(), ProbeRoles()
+
+
+def knocking_out(run: Run, head: Head) -> Edit:
+    return Edit.with_heads_off(run.request.heads_off | {head})
 
 
 def probe_roles(model: Model, reporter: Reporter) -> HeadRoles:

@@ -1,189 +1,196 @@
-"""Which words steer the answer: hold it fixed, remove each, and see how far the model moves."""
+"""Steering: how far the whole answer moves without each part of the prompt."""
 
-from argparse import Namespace
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal
 
-from heedmap.errors import InputError
-from heedmap.explain.steering_report import steering_json, steering_table
-from heedmap.progress import Reporter
-from heedmap.runs.controls import control_edits, cosmetic_edits
-from heedmap.runs.measurement import Json, Measurement, require, require_arrays
+import regex
+
+from heedmap.explain.ablate import Held, ablate, ablations, estimate_fresh, estimate_reruns
+from heedmap.explain.edits import UNCHANGED, Edit, Method, control_edits
+from heedmap.explain.parts import Part, Parts, Unit
+from heedmap.explain.point import point_of, with_point
+from heedmap.explain.verdict import Judge, Outcome, Subject
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.fit import require_fit
+from heedmap.runs.measurement import Measurement, require
 from heedmap.runs.model import Model
-from heedmap.runs.removals import Parts, require_in_prompt
-from heedmap.runs.rerun import estimate_reruns, rerun, taking_out
-from heedmap.runs.results import Control, Method, Removal, Steering, Unit
 from heedmap.runs.run import Run
-from heedmap.text.conversation import Conversation, Spans
-from heedmap.text.table import Table
+from heedmap.text.conversation import Spans
 
 MANY_WORDS = 100  # past this, sentences go first
 WORDS_IN_STRONG_SENTENCES = 60
 VERBS: dict[Method, str] = {"delete": "Removing", "hide": "Hiding"}
+PartKind = Literal["word", "group", "phrase", "sentence"]
+
+
+@dataclass(frozen=True)
+class Steering:
+    """The parts that are ranked. Their numbers are in the run's ablations."""
+
+    unit: Unit
+    method: Method
+    words: tuple[Part, ...]  # of every message, in order
+    sentences: tuple[Part, ...] = ()
+    groups: tuple[Part, ...] = ()
+    phrases: tuple[Part, ...] = ()
+    complete: bool = False
+
+    @property
+    def parts(self) -> list[tuple[PartKind, Part]]:
+        kinds: tuple[PartKind, ...] = "word", "group", "phrase", "sentence"
+        return [(kind, part) for kind in kinds for part in getattr(self, f"{kind}s")]
+
+    def edit(self, part: Part) -> Edit:
+        return Edit.without(part.spans, self.method)
 
 
 @dataclass(frozen=True)
 class Steer(Measurement[Steering]):
     by: Unit | None = None  # None: words, and past MANY_WORDS sentences first
     method: Method = "delete"
+    phrases: tuple[Spans, ...] = ()  # to take away as well
+    afresh: bool = True  # write the fresh answers that the verdicts rest on
 
     name = "steering"
     label = "Measuring steering"
     result_type = Steering
 
+    @property
+    def key(self) -> "Steer":
+        return Steer(self.by, self.method)
+
     def plan(self, run: Run) -> Steering:
-        """All that will be removed first, with attention and without effects."""
+        """All that will be removed first."""
         parts, by = Parts(run), self.by
         words = parts.units("token" if by == "token" else "word")
-        plan = Steering(by or "word", words, method=self.method)
+        plan = Steering(
+            by or "word", self.method, words, phrases=tuple(map(parts.part, self.phrases))
+        )
         if by == "sentence" or (by is None and len(words) > MANY_WORDS):
             return replace(plan, sentences=parts.units("sentence"))
         return plan if by == "token" else replace(plan, groups=parts.groups(words))
 
-    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Steering]:
-        earlier = run.result(self)
-        steering = replace(self.plan(run), phrases=earlier.phrases if earlier else ())
-        yield steering
-        first = steering.sentences or steering.words + steering.groups
-        units = "sentences" if steering.sentences else f"{steering.unit}s"
-        steering = yield from _remove(model, run, steering, first, units, reporter)
-        if steering.sentences and steering.unit == "word":
-            words = _in_strongest_sentences(steering)
-            steering = replace(steering, groups=Parts(run).groups(words))
-            parts = words + steering.groups
-            steering = yield from _remove(model, run, steering, parts, "words", reporter)
-        yield replace(steering, complete=True)
+    def measure(self, model: Model, run: Run, reporter: Reporter = SILENT) -> Iterator[Run]:
+        require_fit(model, run, reporter)
+        plan, every_token = self.plan(run), range(len(run.predictions))
+
+        def remove(run: Run, parts: Sequence[Part], called: str) -> Generator[Run, None, Run]:
+            edits = [UNCHANGED, *control_edits(run.request.conversation), *map(plan.edit, parts)]
+            label = f"{VERBS[self.method]} {called}"
+            return (
+                yield from ablate(
+                    model, run.with_result(self, plan), edits, reporter, label, every_token
+                )
+            )
+
+        first = (plan.sentences or plan.words + plan.groups) + plan.phrases
+        run = yield from remove(run, first, "sentences" if plan.sentences else f"{plan.unit}s")
+        if plan.sentences and plan.unit == "word":
+            words = _in_strongest_sentences(Ranking(run, plan))
+            plan = replace(plan, groups=Parts(run).groups(words))
+            run = yield from remove(run, words + plan.groups, "words")
+        if self.afresh and self.method == "delete":
+            run, label = with_point(model, run, reporter), "Answering afresh"
+            tokens = Ranking(run, plan).judge.fresh_tokens
+            run = yield from ablate(model, run, [UNCHANGED], reporter, label, fresh=tokens)
+            judge = Ranking(run, plan).judge
+            edits = filter(judge.needs_fresh, (plan.edit(part) for _, part in plan.parts))
+            run = yield from ablate(model, run, edits, reporter, label, fresh=tokens)
+        yield run.with_result(self, replace(plan, complete=True))
 
     def estimate(self, model: Model, run: Run) -> float:
         """Without tokenising: on average a removal shares half of the typed tokens."""
         plan = self.plan(run)
-        count = len(plan.sentences or plan.words + plan.groups)
+        count = len(plan.sentences or plan.words + plan.groups) + len(plan.phrases)
         if plan.sentences and plan.unit == "word":
             count += WORDS_IN_STRONG_SENTENCES * 5 // 4  # with their groups
-        controls = cosmetic_edits(run.request.conversation)
-        return estimate_reruns(model, run, count + len(controls), 0.5)
+        fresh = min(count, 4) if self.afresh and self.method == "delete" else 0
+        count += len(control_edits(run.request.conversation))
+        return estimate_reruns(model, run, count, 0.5) + estimate_fresh(model, run, fresh)
 
     def is_done(self, run: Run) -> bool:
         steering = run.result(self)
-        return steering is not None and steering.complete
-
-    @classmethod
-    def check_options(cls, options: Namespace, conversation: Conversation) -> None:
-        for name in ("hide", "deep", "phrase") if options.no_steer else ():
-            if getattr(options, name, None):
-                raise InputError(f"--{name} measures steering, so it cannot go with --no-steer.")
-
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        return [] if options.no_steer else [cls(options.by, "hide" if options.hide else "delete")]
-
-    def report(self, run: Run, result: Steering, chosen: Sequence[int]) -> Json:
-        return {self.name: steering_json(run, result, chosen)}
-
-    def tables(self, run: Run, result: Steering, chosen: Sequence[int]) -> Iterable[Table]:
-        return [steering_table(run, result, chosen)]
+        if steering is None or not steering.complete:
+            return False
+        return {part.spans for part in steering.phrases} >= set(self.phrases)
 
     def validate(self, run: Run, result: Steering) -> None:
         lengths = dict(enumerate(len(each.content) for each in run.request.conversation.messages))
-        shape = (len(run.predictions),)
-        for part in result.removals:
+        for _, part in result.parts:
             inside = [0 <= start < end <= lengths.get(at, 0) for at, start, end in part.spans]
             require(any(inside) and all(inside), "a part does not lie inside its prompt")
-            if part.deep_per_token is not None:
-                require_arrays(shape, deep_per_token=part.deep_per_token)
-        effects = [part.effect for part in result.removals if part.effect]
-        for effect in effects + [control.effect for control in result.controls]:
-            require_arrays(shape, kl=effect.kl, logprobs=effect.logprobs)
 
 
-@dataclass(frozen=True)
-class SteerPhrase(Measurement[Steering]):
-    """Adds one phrase to a steering result."""
-
-    steer: Steer
-    spans: Spans
-
-    name = "phrase"
-    label = "Measuring the phrase"
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    part: Part
+    kind: PartKind
+    source: str  # what its conversation calls its message
+    held: Held | None = None  # None: not measured alone
+    kl: float | None = None  # over the chosen answer tokens
+    outcome: Outcome | None = None
+    copied: bool = False  # most of its effect lies where the answer repeats it
+    escapes_hiding: bool = False  # it holds the prompt's last token, which sees itself
 
     @property
-    def key(self) -> Steer:
-        return self.steer
-
-    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Steering]:
-        steering = run.result(self) or self.steer.plan(run)
-        # A word that a long prompt left out is filled in, not listed twice.
-        left_out = (word for word in steering.words if word.spans == self.spans and not word.effect)
-        if (phrase := next(left_out, None)) is None:
-            phrase = Parts(run).removal(self.spans)
-            others = (other for other in steering.phrases if other.spans != self.spans)
-            steering = replace(steering, phrases=(*others, phrase))
-        yield [steering, *_remove(model, run, steering, [phrase], "the phrase", reporter)][-1]
-
-    def estimate(self, model: Model, run: Run) -> float:
-        conversation, (message, start, _) = run.request.conversation, self.spans[0]
-        controls = () if run.result(self) else cosmetic_edits(conversation)
-        lengths = [len(each.content) for each in conversation.messages]
-        before = (sum(lengths[:message]) + start) / sum(lengths)
-        return estimate_reruns(model, run, 1 + len(controls), before)
-
-    def is_done(self, run: Run) -> bool:
-        steering = run.result(self)
-        return any(part.spans == self.spans for part in steering.phrases) if steering else False
-
-    @classmethod
-    def check_options(cls, options: Namespace, conversation: Conversation) -> None:
-        for text in options.phrase:
-            require_in_prompt(conversation, text)
-
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        found = (Parts(run).find(text).spans for text in options.phrase)
-        return [cls(steer, spans) for steer in Steer.asked(options, run) for spans in found]
+    def verdict(self) -> str | None:
+        return self.outcome.verdict if self.outcome else None
 
 
-def _remove(
-    model: Model,
-    run: Run,
-    steering: Steering,
-    parts: Sequence[Removal],
-    called: str,
-    reporter: Reporter,
-) -> Generator[Steering, None, Steering]:
-    """Measures each part alone. Controls go first, so that every word arrives with its verdict."""
-    edits = {} if steering.controls else control_edits(model.tokenizer, run.request.conversation)
-    changes = [*edits.values(), *(taking_out(run, [part], steering.method) for part in parts)]
-    names = list(edits)
-    for effects in rerun(model, run, changes, f"{VERBS[steering.method]} {called}", reporter):
-        controls = [Control(names[at], effect) for at, effect in effects.items() if at < len(names)]
-        measured = {
-            part: replace(part, effect=effects[at])
-            for at, part in enumerate(parts, len(names))
-            if at in effects
-        }
-        steering = replace(updated(steering, measured), controls=(*steering.controls, *controls))
-        yield steering
-    return steering
+class Ranking:
+    """A steering result's parts by their KL, over the chosen answer tokens or over all."""
+
+    def __init__(self, run: Run, steering: Steering, chosen: Sequence[int] = ()) -> None:
+        self.run, self.steering = run, steering
+        self.tokens = tuple(chosen or range(len(run.predictions)))
+        self.judge = Judge(run, Subject(self.tokens, None, tuple(chosen) or point_of(run).tokens))
+        rows = (self._ranked(kind, part) for kind, part in steering.parts)
+        # Strongest first, then those not measured in prompt order.
+        self.rows = tuple(sorted(rows, key=lambda row: 1 if row.kl is None else -row.kl))
+        self.measured = tuple(row for row in self.rows if row.kl is not None)
+        self.strongest = max((row.kl or 0 for row in self.rows), default=0)
+
+    def _ranked(self, kind: PartKind, part: Part) -> Ranked:
+        run, edit = self.run, self.steering.edit(part)
+        source, held = run.request.conversation.source(part.message), ablations(run)[edit].held
+        if not held or not held.covers(range(len(run.predictions))):
+            return Ranked(part, kind, source)
+        last, kl = run.tokens[run.prompt_length - 1], float(held.kl[list(self.tokens)].sum())
+        escapes = edit.kind == "mask" and part.overlaps(last.message, last.start, last.end)
+        copied = bool(held.kl[self._copies(part)].sum() > kl / 2)
+        return Ranked(part, kind, source, held, kl, self.judge.outcome(edit), copied, escapes)
+
+    def _copies(self, part: Part) -> list[int]:
+        """The chosen tokens in which the answer repeats it."""
+        text, answer = self.run.answer, self.run.answer_tokens
+        if part.text.casefold() not in text.casefold():
+            return []  # as below, without compiling a pattern for every word
+        spaced = r"[\p{WB=ALetter}\p{WB=Numeric}]"
+        edge = rf"(?!(?<={spaced}){spaced})"  # anywhere but inside a word
+        pattern = f"{edge}{regex.escape(part.text)}{edge}"
+        places = [found.span() for found in regex.finditer(pattern, text, regex.IGNORECASE)]
+        return [
+            at
+            for at in self.tokens
+            if any(answer[at].start < b and a < answer[at].end for a, b in places)
+        ]
 
 
-def updated(steering: Steering, changes: dict[Removal, Removal]) -> Steering:
-    def swap(removals: tuple[Removal, ...]) -> tuple[Removal, ...]:
-        return tuple(changes.get(removal, removal) for removal in removals)
-
-    return replace(
-        steering,
-        words=swap(steering.words),
-        sentences=swap(steering.sentences),
-        groups=swap(steering.groups),
-        phrases=swap(steering.phrases),
-    )
+def steering_of(run: Run) -> Steering | None:
+    shown = run.newest(Steer.name)
+    return run.result(shown) if shown else None
 
 
-def _in_strongest_sentences(steering: Steering) -> tuple[Removal, ...]:
-    chosen: list[Removal] = []
-    for sentence in sorted(steering.sentences, key=lambda sentence: -(sentence.kl or 0)):
-        inside = [w for w in steering.words if sentence.overlaps(*w.spans[0])]
+def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking | None:
+    steering = steering_of(run)
+    return steering and Ranking(run, steering, chosen)
+
+
+def _in_strongest_sentences(ranking: Ranking) -> tuple[Part, ...]:
+    chosen: list[Part] = []
+    for sentence in (row.part for row in ranking.rows if row.kind == "sentence"):
+        inside = [word for word in ranking.steering.words if sentence.overlaps(*word.span)]
         if chosen and len(chosen) + len(inside) > WORDS_IN_STRONG_SENTENCES:
             break
         chosen += inside

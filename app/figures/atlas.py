@@ -11,13 +11,13 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from heedmap.arrays import Bools, Bytes, Floats, Ints
 from heedmap.attention.maps import Target
 from heedmap.attention.thumbnails import Thumbnails
+from heedmap.explain.heads import HeadRole
 from heedmap.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
 from heedmap.figures.raster import density, is_vector, resample, to_image
 from heedmap.figures.scale import Scale, ink_on
 from heedmap.figures.text import CENTRE, RIGHT, draw_text, draw_upward, draw_whole, text_width
 from heedmap.figures.theme import Theme, faded
 from heedmap.model.config import Head
-from heedmap.runs.results import HeadRole
 
 THUMBNAIL_SCALE = Scale("of each head's peak", "attention", 1, root=True)
 """On a linear scale, a tile this small would show little but its brightest cell."""

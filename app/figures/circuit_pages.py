@@ -4,8 +4,8 @@ from heedmap.errors import InputError
 from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.circuits.inspection import promotion_at
 from heedmap.explain.circuits.patching import patches_of
-from heedmap.explain.circuits.patching_report import margins_sentence
 from heedmap.explain.circuits.question import subject
+from heedmap.explain.comparison import Comparison
 from heedmap.figures import of_layers, of_patching
 from heedmap.figures.caption import caption, context_bands
 from heedmap.figures.of_cell import cell_bands, chosen_cell
@@ -13,7 +13,7 @@ from heedmap.figures.page import Band, Page, fixed_band, text_band
 from heedmap.figures.prose import Prose
 from heedmap.figures.view import PageName, View
 from heedmap.figures.waterfall import Waterfall
-from heedmap.runs.comparison import Comparison
+from heedmap.report.patching import margins_sentence
 from heedmap.runs.run import Run
 from heedmap.text.wording import quoted
 

@@ -10,12 +10,12 @@ from heedmap.arrays import Floats, Ints
 from heedmap.attention.gradient import AttentionGradient
 from heedmap.attention.maps import AttentionPlane, Block, shown_tokens
 from heedmap.explain.circuits.mattered import WeighAttention
+from heedmap.explain.parts import tokens_of
 from heedmap.figures.axis import Axis, with_positions
 from heedmap.figures.bars import Bar, Bars
 from heedmap.figures.grid import Grid
 from heedmap.figures.scale import Scale, signed_scale
 from heedmap.figures.view import View
-from heedmap.runs.removals import tokens_of
 from heedmap.runs.run import Run
 from heedmap.text.wording import label, percent, shorten
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from heedmap.arrays import Floats
-from heedmap.attention.aligned_maps import Aligned, DifferencePlane
 from heedmap.attention.maps import GAP, Block, Plane
+from heedmap.explain.aligned_maps import Aligned, DifferencePlane
+from heedmap.explain.comparison import Comparison, shifts
 from heedmap.explain.comparison_verdict import ComparisonVerdict
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.axis import Axis
@@ -27,7 +28,6 @@ from heedmap.figures.of_attention import (
 from heedmap.figures.prose import Tint
 from heedmap.figures.scale import Scale
 from heedmap.figures.view import View
-from heedmap.runs.comparison import Comparison, shifts
 from heedmap.text.tokenizer import Token
 from heedmap.text.wording import nats
 

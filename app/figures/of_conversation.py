@@ -7,8 +7,8 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from heedmap.errors import InputError
+from heedmap.explain.answer_words import AnswerWord
 from heedmap.explain.why import sentences
-from heedmap.explain.why.answer_words import AnswerWord
 from heedmap.explain.why.finding import Finding
 from heedmap.explain.why.question import WhyQuestion
 from heedmap.explain.why.result import Why

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from heedmap.explain.answer_words import AnswerWord
 from heedmap.explain.why import sentences
-from heedmap.explain.why.answer_words import AnswerWord
 from heedmap.explain.why.decisions import MOST_CAUSES, Link
 from heedmap.explain.why.finding import Finding, WordFinding
 from heedmap.explain.why.result import PromptWord

@@ -7,12 +7,12 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.attention.maps import Block
 from heedmap.explain.circuits.patching import Patches, PatchGrid
-from heedmap.explain.circuits.patching_report import next_tokens, pair_label, restored_text
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.axis import Axis, with_positions
 from heedmap.figures.bar_table import BarColumn, BarTable
 from heedmap.figures.grid import Grid
 from heedmap.figures.scale import Scale, share, signed_scale
+from heedmap.report.patching import next_tokens, pair_label, restored_text
 from heedmap.text.wording import spaced_label
 
 _TOKENS = 4

@@ -5,13 +5,14 @@ from itertools import zip_longest
 
 import numpy as np
 
-from heedmap.attention.aligned_maps import align, head_changes
 from heedmap.attention.maps import GAP, Target, reading, render
 from heedmap.attention.thumbnails import ThumbnailBuilder, Thumbnails
 from heedmap.errors import Check, InputError, never_cancel
+from heedmap.explain.aligned_maps import align, head_changes
 from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.circuits.mattered import WeighAttention
 from heedmap.explain.circuits.question import subject
+from heedmap.explain.comparison import Comparison
 from heedmap.explain.comparison_verdict import ComparisonVerdict
 from heedmap.explain.lens import LENS
 from heedmap.explain.ranking import explain, rank
@@ -25,7 +26,6 @@ from heedmap.figures.page import Band, Page, Part, fixed_band, text_band
 from heedmap.figures.prose import Prose, Tint
 from heedmap.figures.view import PageName, View
 from heedmap.runs.answering import last
-from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run
 from heedmap.text.wording import nats
 

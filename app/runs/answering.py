@@ -17,8 +17,7 @@ from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.model import Model
 from heedmap.runs.notices import as_read, notice_answer
-from heedmap.runs.results import Prediction
-from heedmap.runs.run import Request, Run, Stop, Timing
+from heedmap.runs.run import Prediction, Request, Run, Stop, Timing
 from heedmap.runs.sinks import find_sinks, guess_sinks
 from heedmap.text.answer_text import AnswerText
 from heedmap.text.chat import encode_prompt

@@ -1,10 +1,8 @@
-"""What a measurement declares, so that the commands, the window and the files can serve it."""
+"""What a measurement declares, so that the window can run it and a file can keep it."""
 
-from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
-import msgspec
 import numpy as np
 
 from heedmap.progress import SILENT, Reporter
@@ -12,10 +10,7 @@ from heedmap.runs.answering import last
 from heedmap.runs.fit import require_fit
 from heedmap.runs.model import Model
 from heedmap.runs.run import Run
-from heedmap.text.conversation import Conversation
-from heedmap.text.table import Table
 
-Json = dict[str, Any]
 Result = TypeVar("Result")
 
 
@@ -32,7 +27,7 @@ class Measurement(Generic[Result]):
     result_type: ClassVar[Any]
 
     def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Result]:
-        """Ever fuller results."""
+        """Ever fuller results. One that runs edits overrides `measure` in place of this."""
         raise NotImplementedError
 
     def estimate(self, model: Model, run: Run) -> float:
@@ -57,37 +52,8 @@ class Measurement(Generic[Result]):
         """The run with the full result."""
         return last(self.measure(model, run, reporter))
 
-    @classmethod
-    def check_options(cls, options: Namespace, conversation: Conversation) -> None:
-        """Refuses a slip before any work is done."""
-
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> Iterable[Self]:
-        """What a command's options ask for. By default, a switch of the same name asks once."""
-        return [cls()] if getattr(options, cls.name, False) else []
-
-    def report(self, run: Run, result: Result, chosen: Sequence[int]) -> Json:
-        """Its fields in the run's JSON. `chosen` are the answer tokens that were asked about."""
-        return {self.name: as_json(result)}
-
-    def tables(self, run: Run, result: Result, chosen: Sequence[int]) -> Iterable[Table]:
-        """What the terminal shows."""
-        return ()
-
     def validate(self, run: Run, result: Result) -> None:
         """Raises ValueError if a result from a file does not fit its run."""
-
-
-def as_json(value: object) -> Any:
-    """A value as plain JSON data.
-
-    Dataclasses become objects, arrays nested lists, and a gap in an array null.
-    """
-
-    def listed(array: np.ndarray) -> object:
-        return np.where(np.isnan(array), np.array(None), array).tolist()
-
-    return msgspec.to_builtins(value, enc_hook=listed)
 
 
 def require(holds: bool, fault: str) -> None:

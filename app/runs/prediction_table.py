@@ -9,7 +9,7 @@ import numpy as np
 from heedmap.arrays import Floats, Ints
 from heedmap.engine.generation import Choice
 from heedmap.runs.measurement import require, require_arrays
-from heedmap.runs.results import Prediction
+from heedmap.runs.run import Prediction
 from heedmap.text.tokenizer import Token
 
 

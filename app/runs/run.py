@@ -9,11 +9,11 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.engine.activations import Activations
 from heedmap.engine.experiments import Base
+from heedmap.engine.generation import Choice
 from heedmap.engine.sampling import GREEDY, Sampling
 from heedmap.errors import InputError
 from heedmap.model.config import Head
 from heedmap.runs.model import ModelInfo
-from heedmap.runs.results import Prediction, Steering
 from heedmap.text.conversation import Conversation
 from heedmap.text.tokenizer import Token
 
@@ -23,6 +23,21 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 Stop = Literal["end", "max_tokens", "limit", "given"]
 DEFAULT_MAX_TOKENS = 48
+NEAR_TIE = 0.4  # nats between the two likeliest tokens, such as 40% and 27%
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The model's view of one place in the answer, with its likeliest tokens spelled out."""
+
+    choice: Choice
+    top_texts: tuple[str, ...]
+
+    @property
+    def near_tie(self) -> bool:
+        """So close a call that rounding, or a cosmetic edit, could turn it."""
+        first, second, *_ = self.choice.top_logprobs
+        return first - second < NEAR_TIE
 
 
 @dataclass(frozen=True)
@@ -81,11 +96,6 @@ class Run:
         return self.with_result(measurement, self.result(measurement))
 
     @property
-    def steering(self) -> Steering | None:
-        shown = self.newest("steering")
-        return self.result(shown) if shown else None
-
-    @property
     def done(self) -> bool:
         return self.stop is not None
 
@@ -100,10 +110,6 @@ class Run:
     def row_writing(self, token: int) -> int:
         """The row of a map that writes this token of the answer: that of the token before it."""
         return self.prompt_length + token - 1
-
-    @property
-    def hides_words(self) -> bool:
-        return self.steering is not None and self.steering.method == "hide"
 
     @property
     def logprobs(self) -> Floats:

@@ -10,20 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from heedmap.errors import InputError
-from heedmap.explain.ranking import explain, rank
-from heedmap.explain.why.finding import Finding
-from heedmap.explain.why.report import word_json
+from heedmap.explain.comparison import Comparison
+from heedmap.explain.steering import Ranking, rank
+from heedmap.explain.why import newest_finding
 from heedmap.files import atomic_write, require_space
 from heedmap.progress import SILENT, Reporter
-from heedmap.runs.comparison import Comparison
+from heedmap.report.documents import comparison_report, run_report
+from heedmap.report.finding import cause_json
+from heedmap.report.steering import explain
 from heedmap.runs.run import Run, require_done
-from heedmap.storage.report import comparison_report, run_report
 
 _WEIGHTS_AT_ONCE = 1 << 21
 _COLUMNS = (
     *("text", "kind", "source", "start", "end", "occurrences"),
-    *("kl", "verdict", "noise_floor", "logprob_drop", "attention", "deep"),
-    *("copied", "moves_sink", "explanation"),
+    *("kl", "verdict", "noise_floor", "logprob_drop", "attention"),
+    *("copied", "moves_sink", "explanation", "method", "message"),
 )
 
 
@@ -54,33 +55,30 @@ def write_attention(run: Run, path: Path, reporter: Reporter = SILENT) -> None:
 def write_steering(subject: Run | Comparison, path: Path, chosen: Sequence[int] = ()) -> None:
     """The ranking, strongest first, for the chosen answer tokens or for all of them."""
     sides = _sides(subject, chosen)
-    if not all(run.steering and rank(run).measured for run in sides.values()):
+    rankings = {side: rank(run, chosen) for side, run in sides.items()}
+    if not all(ranking and ranking.measured for ranking in rankings.values()):
         raise InputError(
             "Steering was not measured, so there is no table to write. Measure it first."
         )
     longest = max(len(run.predictions) for run in sides.values())
     header = ["wording"] if isinstance(subject, Comparison) else []
-    # These come only where they apply, so that a plain table's columns keep their places.
-    extra = ["method"] if any(run.hides_words for run in sides.values()) else []
-    if any(run.request.conversation.has_turns for run in sides.values()):
-        extra.append("message")
-    header += [*_COLUMNS, *extra, *(f"kl_token_{at}" for at in range(longest))]
+    header += [*_COLUMNS, *(f"kl_token_{at}" for at in range(longest))]
     rows = [
         [side, *row] if side else row
-        for side, run in sides.items()
-        for row in _rows(run, chosen, extra)
+        for side, ranking in rankings.items()
+        if ranking
+        for row in _rows(ranking)
     ]
     write_csv([header, *(row + [None] * (len(header) - len(row)) for row in rows)], path)
 
 
 def write_causes(run: Run, path: Path) -> None:
     """The words of the newest `why`, strongest first, with the fields that they have in JSON."""
-    question = run.newest("why")
-    why = question and run.result(question)
-    if not why or not why.words:
+    finding = newest_finding(run)
+    if not finding or not finding.words:
         raise InputError("No word of this prompt has been weighed, so there is no table to write.")
-    finding = Finding(run, why)
-    words = [word_json(finding, found) for found in finding.ranked]
+    ranked = sorted(finding.words, key=lambda w: (w.score is None, w.grammar, -abs(w.score or 0)))
+    words = [cause_json(finding, word) for word in ranked]
     write_csv([words[0].keys(), *(word.values() for word in words)], path)
 
 
@@ -113,19 +111,16 @@ def _sides(subject: Run | Comparison, chosen: Sequence[int]) -> dict[str, Run]:
     return sides
 
 
-def _rows(run: Run, chosen: Sequence[int], extra: list[str]) -> Iterator[list[object]]:
-    assert run.steering
-    ranking, logprobs = rank(run, chosen), run.logprobs
-    tokens = list(chosen or range(len(run.predictions)))
+def _rows(ranking: Ranking) -> Iterator[list[object]]:
+    logprobs, floor = ranking.run.logprobs, ranking.judge.noise_floor
     for row in ranking.rows:
-        removal, effect = row.removal, row.removal.effect
-        drop = effect and float((logprobs - effect.logprobs)[tokens].sum())
+        part, held = row.part, row.held
+        drop = held and float((logprobs - held.logprobs)[list(ranking.tokens)].sum())
         yield [
-            *(removal.text, row.kind, row.source, *removal.spans[0][1:], len(removal.spans)),
-            *(row.kl, row.verdict, ranking.floor, drop, removal.attention, removal.deep),
-            *(row.copied, removal.moves_sink, explain(run, removal, chosen)),
-            *({"method": run.steering.method, "message": removal.message}[name] for name in extra),
-            *(effect.kl.tolist() if effect else ()),
+            *(part.text, row.kind, row.source, *part.span[1:], len(part.spans)),
+            *(row.kl, row.verdict, floor, drop, part.attention, row.copied, part.moves_sink),
+            *(explain(ranking, row), ranking.steering.method, part.message),
+            *(held.kl.tolist() if held else ()),
         ]
 
 

@@ -23,8 +23,10 @@ def chance(probability: float) -> str:
     value = 100 * probability
     if value < 0.01:
         return "under 0.01%"
+    if value >= 99.95:
+        return f"{min(value, 99.99):.2f}%"
     if value >= 99.5:
-        return f"{min(value, 99.9):.1f}%"
+        return f"{value:.1f}%"
     return f"{value:.1g}%" if value < 0.95 else f"{value:.0f}%"
 
 

@@ -40,10 +40,12 @@ _NOT_A_FULL_STOP = (
     r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|vs|cf|[Ee]\.g|[Ii]\.e|\p{Lu}\.\p{Lu})"
     rf"|(?:\A|{_LINE_END}){_SPACES.pattern}\d{{1,3}})"  # the number of a list item
 )
+# A straight quotation mark closes if an odd number stand before it on its line.
+_INSIDE_QUOTES = r'(?:\A|\n)[^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n]*'
 _SENTENCE_END = regex.compile(
     rf"(?:\.(?<!{_NOT_A_FULL_STOP}\.)|(?!\.)[\p{{Sentence_Terminal}}…])"
     r"[\p{Pe}\p{Quotation_Mark}]*+(?=\s)"
-    r"|[。！？]++[\p{Pe}\p{Pf}]*"
+    rf"|[。！？]++[\p{{Pe}}\p{{Pf}}]*+(?:(?=\x22)(?<={_INSIDE_QUOTES})\x22)?"
     rf"|{_LINE_END}|\Z"
 )
 

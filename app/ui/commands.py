@@ -9,11 +9,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
 from heedmap.attention.maps import shown_tokens
+from heedmap.explain.comparison import Comparison
 from heedmap.explain.why.question import WhyQuestion
 from heedmap.figures import of_comparison
 from heedmap.figures.pages import Figure
 from heedmap.figures.view import PageName
-from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run
 from heedmap.storage import data_files
 from heedmap.ui.dialogs.export import ExportDialog, copy_figure

@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QWidget
 
+from heedmap.explain.comparison import Comparison
 from heedmap.model import hub
-from heedmap.runs.comparison import Comparison
 from heedmap.runs.model import short_name
 from heedmap.runs.run import Run
 from heedmap.storage import saved

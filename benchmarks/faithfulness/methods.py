@@ -14,7 +14,7 @@ from heedmap.explain.why.finding import Finding
 from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
 from heedmap.runs import results
 from heedmap.runs.model import Model
-from heedmap.runs.removals import Parts
+from heedmap.explain.parts import Parts
 from heedmap.runs.run import Run
 
 

@@ -49,7 +49,7 @@ def test_ids_are_those_of_transformers_and_offsets_point_into_each_message(on_ti
 def test_the_models_earlier_turn_is_measured_as_transformers_measures_it(smol):
     from heedmap.explain.steering import Steer, SteerPhrase
     from heedmap.runs.answering import answer
-    from heedmap.runs.removals import Parts
+    from heedmap.explain.parts import Parts
     from heedmap.runs.run import Request
 
     conversation = Conversation(tuple(Message(**message) for message in TURNS))

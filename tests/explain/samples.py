@@ -13,8 +13,8 @@ from heedmap.explain.steering import Steer, SteerPhrase
 from heedmap.explain.what_if import AnswerAfresh
 from heedmap.progress import SILENT
 from heedmap.runs.answering import answer
-from heedmap.runs.comparison import compare
-from heedmap.runs.removals import Parts
+from heedmap.explain.comparison import compare
+from heedmap.explain.parts import Parts
 from heedmap.runs.run import Request
 from heedmap.text.chat import prompt_ids
 from heedmap.text.conversation import Conversation

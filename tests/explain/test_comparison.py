@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from heedmap.explain.ranking import rank
 from heedmap.runs.alignment import common_subsequence, merge
-from heedmap.runs.comparison import compare, shifts
+from heedmap.explain.comparison import compare, shifts
 from tests.explain.samples import ask, logprobs_after, steer
 
 SEQUENCES = st.lists(st.integers(0, 3), max_size=40)

@@ -7,7 +7,7 @@ import pytest
 
 from heedmap.engine.experiments import Effect
 from heedmap.explain.comparison_verdict import ComparisonVerdict
-from heedmap.runs.comparison import compare
+from heedmap.explain.comparison import compare
 from heedmap.storage import saved
 from tests.explain.samples import ask, logprobs_after
 

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from heedmap.attention.aligned_maps import head_changes
+from heedmap.explain.aligned_maps import head_changes
 from heedmap.errors import InputError
 from heedmap.progress import SILENT
 from heedmap.storage.report import comparison_report

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heedmap.runs.differences import differences, framing_differences
+from heedmap.explain.differences import differences, framing_differences
 from heedmap.text.conversation import Conversation, Message
 
 texts = st.lists(st.sampled_from(["a", "Bc", "don't", "猫", "🦙", " ", " ", ". ", "\n", "?"])).map(

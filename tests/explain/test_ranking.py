@@ -5,7 +5,7 @@ import pytest
 
 from heedmap.engine.experiments import Effect
 from heedmap.explain.ranking import explain, is_copied, rank
-from heedmap.explain.statistics import spearman
+from heedmap.diagnostics.statistics import spearman
 from heedmap.runs.results import Control, Removal, noise_floor, strong_floors, verdict
 from heedmap.text import wording
 from tests.explain.samples import ask, word

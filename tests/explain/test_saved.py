@@ -23,7 +23,7 @@ from heedmap.explain.steering import Steer
 from heedmap.explain.what_if import WHAT_IFS, AnswerAfresh
 from heedmap.progress import Reporter
 from heedmap.runs.answering import last, stream_answer
-from heedmap.runs.comparison import compare
+from heedmap.explain.comparison import compare
 from heedmap.runs.model import ModelOptions, load_model
 from heedmap.runs.run import Request
 from heedmap.storage.report import run_report

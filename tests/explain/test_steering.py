@@ -10,7 +10,7 @@ from heedmap.progress import Reporter
 from heedmap.runs.answering import answer
 from heedmap.runs.controls import control_edits, cosmetic_edits
 from heedmap.runs.model import ModelOptions, load_model
-from heedmap.runs.removals import Parts
+from heedmap.explain.parts import Parts
 from heedmap.text.conversation import Conversation
 from heedmap.text.template import ChatTemplate
 from heedmap.text.tokenizer import Tokenizer

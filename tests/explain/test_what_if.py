@@ -3,7 +3,7 @@ import pytest
 from heedmap.errors import InputError
 from heedmap.explain.what_if import WHAT_IFS, AnswerAfresh
 from heedmap.runs.alignment import parting
-from heedmap.runs.removals import Parts
+from heedmap.explain.parts import Parts
 from tests.explain.samples import ask, word
 
 

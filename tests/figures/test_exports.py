@@ -24,7 +24,7 @@ from heedmap.figures.pages import Figure, build_page
 from heedmap.figures.paper import Paper
 from heedmap.figures.view import View
 from heedmap.runs.answering import answer, last
-from heedmap.runs.comparison import compare
+from heedmap.explain.comparison import compare
 from heedmap.runs.run import Request
 from heedmap.text.conversation import Conversation
 

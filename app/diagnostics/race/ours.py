@@ -12,8 +12,7 @@ from heedmap.diagnostics.race.result import Workload
 from heedmap.engine.experiments import Base, score_prompts
 from heedmap.errors import Check
 from heedmap.explain.steering import Steer
-from heedmap.explain.why.finding import Finding
-from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.explain.why import WhyQuestion
 from heedmap.model.weights import count_weights
 from heedmap.progress import Reporter
 from heedmap.runs.answering import last, stream_answer
@@ -64,7 +63,7 @@ def edit(model: Model, job: RaceJob, check: Check) -> dict[str, float]:
     started = time.perf_counter()
     edited = answer(model, job.edited, check)
     answered = time.perf_counter()
-    Steer().finish(model, edited.run, Reporter(check=check))
+    Steer(afresh=False).finish(model, edited.run, Reporter(check=check))
     finished = time.perf_counter()
     return {
         "edit_first_token": edited.first_token_seconds,
@@ -81,12 +80,14 @@ def explain(model: Model, job: RaceJob, before: Run, check: Check) -> dict[str, 
         stream_answer(model, Request(job.edited, ANSWER_TOKENS), reporter, before.base.answer)
     )
     seconds["edit_answer"] = time.perf_counter() - started
-    for why in WhyQuestion(check=USUAL_CHECKS).compute(model, run, reporter):
-        finding = Finding(run, why)
-        ranked = finding.ranked
-        seconds.setdefault("edit_ranking", time.perf_counter() - started)
-        if finding.checked >= min(USUAL_CHECKS, len(ranked)):
-            break
+    question = WhyQuestion()
+    for fuller in question.measure(model, run, reporter):
+        if (
+            "edit_ranking" not in seconds
+            and (finding := question.finding(fuller))
+            and finding.listed
+        ):
+            seconds["edit_ranking"] = time.perf_counter() - started
     return seconds | {"edit_checked": time.perf_counter() - started}
 
 

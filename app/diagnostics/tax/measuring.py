@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heedmap.arrays import Floats
+from heedmap.diagnostics.statistics import spearman
 from heedmap.diagnostics.tax.results import PrecisionTax, PromptTax, QuestionKind, Tax, TaxQuestion
 from heedmap.engine.engine import common_prefix
 from heedmap.engine.generation import generate
 from heedmap.errors import Check
-from heedmap.explain.statistics import spearman
-from heedmap.explain.steering import Steer
+from heedmap.explain.steering import Steer, rank
 from heedmap.model.matrix import PRECISIONS
 from heedmap.ops.batch import Batch, Branch
 from heedmap.progress import SILENT, Reporter
@@ -112,7 +112,7 @@ def _read(model: Model, request: Request, reporter: Reporter) -> _Reading:
         shifted = logits[0] - logits[0].max(axis=1, keepdims=True)
         total = np.exp(shifted).sum(axis=1, keepdims=True)
         logprobs[start : start + len(part)] = shifted - np.log(total)
-    return _Reading(Steer().finish(model, run, reporter), logprobs)
+    return _Reading(Steer(afresh=False).finish(model, run, reporter), logprobs)
 
 
 def _compare(full: _Reading, rounded: _Reading, own: Run) -> PromptTax:
@@ -139,9 +139,11 @@ def _compare(full: _Reading, rounded: _Reading, own: Run) -> PromptTax:
 
 def _word_scores(run: Run) -> dict[tuple[int, str], float]:
     """By each measured word's place and text."""
-    assert run.steering
-    words = enumerate(run.steering.words)
-    return {(index, word.text): word.kl for index, word in words if word.kl is not None}
+    ranking = rank(run)
+    assert ranking
+    places = {word: index for index, word in enumerate(ranking.steering.words)}
+    words = (row for row in ranking.measured if row.kind == "word")
+    return {(places[row.part], row.part.text): row.kl or 0 for row in words}
 
 
 def _attention_moved(full: Run, rounded: Run) -> float:

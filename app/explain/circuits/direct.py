@@ -1,9 +1,7 @@
 """Direct shares: how much of a margin each head and block writes into the output itself."""
 
-from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -13,10 +11,9 @@ from heedmap.engine.gradients import Objective
 from heedmap.explain.circuits.question import MarginQuestion
 from heedmap.ops.batch import Branch
 from heedmap.progress import Reporter
-from heedmap.runs.measurement import Json, as_json, require_arrays
+from heedmap.runs.measurement import require_arrays
 from heedmap.runs.model import Model
 from heedmap.runs.run import Run
-from heedmap.text.table import Table
 from heedmap.text.wording import signed
 
 
@@ -34,26 +31,6 @@ class SplitMargin(MarginQuestion[DirectShares]):
 
     def estimate(self, model: Model, run: Run) -> float:
         return model.estimate_seconds([Branch(run.base.inputs)])
-
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        wanted = options.heads or options.layers or options.by_direct or options.view == "layers"
-        return [cls(options.chosen, options.versus)] if wanted else []
-
-    def why_fields(self, run: Run, result: DirectShares) -> Json:
-        blocks = {
-            "embedding": result.embedding,
-            "attention": result.heads.sum(axis=1),
-            "feed_forward": result.feed_forward,
-            "biases": result.biases,
-            "entropy": result.entropy,
-        }
-        return {"heads": {"direct": as_json(result.heads)}, "direct": as_json(blocks)}
-
-    def tables(self, run: Run, result: DirectShares, chosen: Sequence[int]) -> list[Table]:
-        listed = ", ".join(f"{name} {signed(share)}" for name, share in totals(result).items())
-        text = f"Direct shares of the margin, {signed(result.margin)}: {listed}."
-        return [Table("", text=text)]
 
     def validate(self, run: Run, result: DirectShares) -> None:
         super().validate(run, result)

@@ -1,31 +1,27 @@
 """Each head's signed effect on a margin: the gradient's estimate, then real knock-outs."""
 
-from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from heedmap.arrays import Floats
-from heedmap.engine.experiments import read_sites, rerun_writes
-from heedmap.explain.circuits.direct import SplitMargin
-from heedmap.explain.circuits.question import MarginQuestion, narrowed, subject
-from heedmap.explain.heads import ROLES, badges, top_heads
+from heedmap.explain.ablate import ablate, ablations
+from heedmap.explain.circuits.question import MarginQuestion
+from heedmap.explain.edits import UNCHANGED
+from heedmap.explain.heads import knocking_out, top_heads
 from heedmap.model.config import Head
 from heedmap.ops.batch import Branch
-from heedmap.ops.sites import Write
-from heedmap.progress import Reporter
-from heedmap.runs.measurement import Json, as_json, require_arrays
+from heedmap.progress import SILENT, Reporter
+from heedmap.runs.fit import require_fit
+from heedmap.runs.measurement import require_arrays
 from heedmap.runs.model import Model
 from heedmap.runs.run import Run
-from heedmap.text.table import BarCell, Table
-from heedmap.text.wording import head_names, signed
 
 EVERY_HEAD = 1 << 30
 _PATIENCE = 60.0  # seconds that knock-outs may take, unasked
-_FIRST_ROUND = 4  # heads; each round has twice as many, since large batches run faster
-_LISTED = 6
+_FIRST_ROUND = 4  # heads; each round has four times as many, since large batches run faster
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,33 +53,34 @@ class WeighHeads(MarginQuestion[SignedEffects]):
     def key(self) -> Self:
         return replace(self, check=None)
 
-    def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[SignedEffects]:
+    def measure(self, model: Model, run: Run, reporter: Reporter = SILENT) -> Iterator[Run]:
         """Goes on from an earlier result."""
+        require_fit(model, run, reporter)
         found = replace(run.result(self) or self._estimated(model, run, reporter), complete=False)
-        yield found
-        margin = self.margin(model, run)
-        base, margin = narrowed(margin.base(run), margin)
-        effect = found.effect.copy()
+        yield run.with_result(self, found)
+        margin, effect = self.margin(model, run), found.effect.copy()
         waiting = [h for h in top_heads(np.abs(found.estimate), effect.size) if np.isnan(effect[h])]
         if self.check is None:
             waiting = waiting[: max(1, int(_PATIENCE / _seconds_each(model, run)))]
         else:
             waiting = waiting[: max(0, self.check - found.checked)]
-        engine, rivals = model.engine, margin.rivals(base)
-        sites, scores = read_sites(engine, base, ["resid_pre"], reporter.check, rivals)
-        unchanged, inputs = margin.read(scores)[0], sites["resid_pre"]
+        tokens = () if margin.sequel is not None else margin.tokens
         size, total = _FIRST_ROUND, found.checked + len(waiting)
+        quiet = Reporter(check=reporter.check)
         while waiting:
-            heads = {Write("z", layer, head=head): (layer, head) for layer, head in waiting[:size]}
-            waiting, size = waiting[size:], 2 * size
-            reruns = rerun_writes(engine, base, list(heads), reporter.check, rivals, 0, inputs)
-            for writes, scores in reruns:
-                for write, changed in zip(writes, margin.read(scores), strict=True):
-                    effect[heads[write]] = unchanged - changed
+            edits = {head: knocking_out(run, head) for head in waiting[:size]}
+            waiting, size, every = waiting[size:], 4 * size, [UNCHANGED, *edits.values()]
+            reruns = ablate(model, run, every, quiet, self.label, tokens, margin.as_rival)
+            for run in reruns:
+                cache = ablations(run)
+                unchanged = margin.of(cache[UNCHANGED])
+                for head, edit in edits.items():
+                    if unchanged is not None and (changed := margin.of(cache[edit])) is not None:
+                        effect[head] = unchanged - changed
                 found = replace(found, effect=effect.copy())
                 reporter.progress(self.label, found.checked, total)
-                yield found
-        yield replace(found, complete=self.check is None)
+                yield run.with_result(self, found)
+        yield run.with_result(self, replace(found, complete=self.check is None))
 
     def estimate(self, model: Model, run: Run) -> float:
         """Unless every head is asked for, only until the gradient's estimate: the rest streams."""
@@ -98,36 +95,6 @@ class WeighHeads(MarginQuestion[SignedEffects]):
             return False
         enough = found.checked >= min(self.check or EVERY_HEAD, found.effect.size)
         return enough or (found.complete and self.check is None)
-
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        return [cls(options.chosen, options.versus, EVERY_HEAD)] if options.heads else []
-
-    def why_fields(self, run: Run, result: SignedEffects) -> Json:
-        return {"heads": as_json({"effect": result.effect, "estimate": result.estimate})}
-
-    def tables(self, run: Run, result: SignedEffects, chosen: Sequence[int]) -> list[Table]:
-        shares, roles = run.result(SplitMargin(self.tokens, self.versus)), run.result(ROLES)
-        about = subject(run, self.tokens, self.versus)
-        orders = {f"Heads by their effect on {about}": result.best_known}
-        if shares:
-            orders["Heads by their direct share"] = shares.heads
-
-        def row(head: Head, order: Floats) -> tuple[str, ...]:
-            side = "for" if order[head] > 0 else "against"
-            return (
-                head_names([head]),
-                BarCell(side, order[head] / 2, float(np.abs(order).max())),
-                signed(result.best_known[head]),
-                signed(shares.heads[head]) if shares else "",
-                ", ".join(badges(roles, head) if roles else ()),
-            )
-
-        columns = ("head", "pushes", "knock-out effect", "direct share", "role")
-        return [
-            Table(title, columns, tuple(row(head, order) for head in extremes(order, _LISTED)))
-            for title, order in orders.items()
-        ]
 
     def validate(self, run: Run, result: SignedEffects) -> None:
         super().validate(run, result)

@@ -1,21 +1,17 @@
 """Why a head looks where it does, at one cell, and the tokens that its output there promotes."""
 
-from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from heedmap.attention.cell import Cell, CellAnatomy, dissect, parse_cell
+from heedmap.attention.cell import Cell, CellAnatomy
 from heedmap.engine.attribution import head_logits
 from heedmap.progress import Reporter
-from heedmap.runs.measurement import Json, Measurement, as_json, require
+from heedmap.runs.measurement import Measurement, require
 from heedmap.runs.model import Model
 from heedmap.runs.run import Run
-from heedmap.text.conversation import Conversation
-from heedmap.text.table import Table
-from heedmap.text.wording import chance, counted, quoted, signed, spaced_label
+from heedmap.text.wording import chance, counted, quoted, signed
 
 _TOKENS = 8
 
@@ -67,32 +63,8 @@ class InspectCell(Measurement[Promotion]):
     def is_done(self, run: Run) -> bool:
         return promotion_at(run, self.cell) is not None
 
-    @classmethod
-    def check_options(cls, options: Namespace, conversation: Conversation) -> None:
-        if options.cell is not None:
-            parse_cell(options.cell)
-
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        return [] if options.cell is None else [cls(parse_cell(options.cell))]
-
-    def report(self, run: Run, result: Promotion, chosen: Sequence[int]) -> Json:
-        return {self.name: as_json(self.cell) | self._anatomy_json(run) | as_json(result)}
-
-    def tables(self, run: Run, result: Promotion, chosen: Sequence[int]) -> list[Table]:
-        lines = [explain_cell(run, dissect(run.activations, self.cell))]
-        for verb, tokens in (("promotes", result.promotes), ("suppresses", result.suppresses)):
-            listed = ", ".join(f"{spaced_label(t.text)} {signed(t.logit)}" for t in tokens[:5])
-            lines.append(f"Its output there {verb} {listed or 'nothing'}.")
-        return [Table(f"Head {self.cell.layer}.{self.cell.head}", text="\n".join(lines))]
-
     def validate(self, run: Run, result: Promotion) -> None:
         require(self.cell.lies_in(run.activations), "its cell is not in the run")
-
-    def _anatomy_json(self, run: Run) -> Json:
-        anatomy = dissect(run.activations, self.cell)
-        names = "query_vector", "key_vector", "products", "scores", "weights", "from_position"
-        return {name: as_json(getattr(anatomy, name)) for name in names}
 
 
 def promotion_at(run: Run, cell: Cell) -> Promotion | None:

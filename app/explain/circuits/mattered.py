@@ -1,26 +1,22 @@
 """Attention that mattered: each weight times the margin's gradient at that weight."""
 
-from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from heapq import nlargest
-from typing import Self
+from typing import Any
 
 import numpy as np
 
 from heedmap.attention.gradient import AttentionGradient
 from heedmap.attention.maps import Target, weighed_rows
 from heedmap.errors import never_cancel
-from heedmap.explain.circuits.question import MarginQuestion, subject
+from heedmap.explain.circuits.question import MarginQuestion
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
-from heedmap.runs.measurement import Json, require, require_arrays
+from heedmap.runs.measurement import require, require_arrays
 from heedmap.runs.model import Model
 from heedmap.runs.run import Run
-from heedmap.text.table import Table
-from heedmap.text.wording import percent, quoted, signed
 
-_REPORTED, _LISTED = 20, 8
 _ROWS_AT_ONCE = 256
 _SMALL_BYTES = 16 << 20
 
@@ -47,26 +43,6 @@ class WeighAttention(MarginQuestion[AttentionGradient]):
     def estimate(self, model: Model, run: Run) -> float:
         return model.estimate_seconds([Branch(run.base.inputs)] * 3)
 
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        return [cls(options.chosen, options.versus)] if options.by_gradient else []
-
-    def why_fields(self, run: Run, result: AttentionGradient) -> Json:
-        return {"attention": strongest_reads(run, result, _REPORTED)}
-
-    def tables(self, run: Run, result: AttentionGradient, chosen: Sequence[int]) -> list[Table]:
-        rows = tuple(
-            (
-                f"{read['layer']}.{read['head']}",
-                *(f"{quoted(run.tokens[read[at]].text)} ({read[at]})" for at in ("query", "key")),
-                percent(read["weight"]),
-                signed(read["effect"]),
-            )
-            for read in strongest_reads(run, result, _LISTED)
-        )
-        title = f"Attention that mattered for {subject(run, self.tokens, self.versus)}"
-        return [Table(title, ("head", "query", "key", "weight", "weight × gradient"), rows)]
-
     def validate(self, run: Run, result: AttentionGradient) -> None:
         super().validate(run, result)
         (_, layers, heads, size), keys = run.activations.queries.shape, run.activations.keys
@@ -76,7 +52,7 @@ class WeighAttention(MarginQuestion[AttentionGradient]):
         require_arrays((layers, tokens, keys.shape[2], size), values=result.values)
 
 
-def strongest_reads(run: Run, gradient: AttentionGradient, count: int) -> list[Json]:
+def strongest_reads(run: Run, gradient: AttentionGradient, count: int) -> list[dict[str, Any]]:
     """Of all cells of all heads, those whose weight times gradient is largest in size."""
     activations, reads = run.activations, []
     for layer, head in np.ndindex(activations.layers, activations.heads):

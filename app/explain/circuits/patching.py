@@ -1,6 +1,5 @@
 """Activation patching: wording B is rerun with one of wording A's activations in its place."""
 
-from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,17 +11,16 @@ from heedmap.engine.engine import common_prefix
 from heedmap.engine.experiments import Base, read_sites, rerun_writes
 from heedmap.engine.generation import TOP_CHOICES
 from heedmap.errors import InputError
+from heedmap.explain.circuits.margin import Margin, find_margin
 from heedmap.explain.circuits.question import narrowed
-from heedmap.explain.why.margin import EMPTY_RIVAL, Margin, find_margin
+from heedmap.explain.comparison import Comparison
 from heedmap.ops.batch import Branch, Scores
 from heedmap.ops.sites import Site, Write
 from heedmap.progress import Reporter
 from heedmap.runs.alignment import pair_positions, parting
-from heedmap.runs.comparison import Comparison
-from heedmap.runs.measurement import Json, Measurement, require, require_arrays
+from heedmap.runs.measurement import Measurement, require, require_arrays
 from heedmap.runs.model import Model
 from heedmap.runs.run import Run
-from heedmap.text.conversation import Conversation
 from heedmap.text.tokenizer import Tokenizer
 
 SMALLEST_GAP = 0.5  # between the two margins; shares of a smaller one mean little
@@ -186,22 +184,6 @@ class Patch(Measurement[Patches]):
     def is_done(self, run: Run) -> bool:
         patches = run.result(self)
         return patches is not None and patches.complete
-
-    @classmethod
-    def check_options(cls, options: Namespace, conversation: Conversation) -> None:
-        if options.versus == "":
-            raise InputError(EMPTY_RIVAL)
-        if options.versus is not None and not options.patch:
-            raise InputError("--versus sets the margin that --patch reads, so it needs that too.")
-
-    @classmethod
-    def asked(cls, options: Namespace, run: Run) -> list[Self]:
-        """Never of one run alone: the command calls `between` once it has both."""
-        return []
-
-    def report(self, run: Run, result: Patches, chosen: Sequence[int]) -> Json:
-        """None in the run's JSON: patches are a comparison's."""
-        return {}
 
     def validate(self, run: Run, result: Patches) -> None:
         layers, heads = run.activations.layers, run.activations.heads

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from heedmap.engine.experiments import Base
 from heedmap.engine.gradients import Gradients, GradientSite, Objective, find_gradients
 from heedmap.errors import Check
-from heedmap.explain.why.margin import Margin, find_margin
-from heedmap.explain.why.question import WhyQuestion
-from heedmap.runs.measurement import Json, Measurement, Result, require
+from heedmap.explain.circuits.margin import Margin, find_margin
+from heedmap.runs.measurement import Measurement, Result, require
 from heedmap.runs.model import Model
 from heedmap.runs.run import Run
 from heedmap.text.wording import quoted, shorten
@@ -40,20 +39,6 @@ class MarginQuestion(Measurement[Result]):
             sites=sites,
             check=check,
         )[0]
-
-    def report(self, run: Run, result: Result, chosen: Sequence[int]) -> Json:
-        """Its fields join those of `why`, so they answer the question that `why` answers there."""
-        why = run.newest(WhyQuestion.name)
-        same = (
-            replace(self, tokens=why.tokens, versus=why.versus)
-            if isinstance(why, WhyQuestion)
-            else self
-        )
-        found = run.result(same)
-        return {} if found is None else {WhyQuestion.name: self.why_fields(run, found)}
-
-    def why_fields(self, run: Run, result: Result) -> Json:
-        raise NotImplementedError
 
     def validate(self, run: Run, result: Result) -> None:
         within = all(0 <= token < len(run.predictions) for token in self.tokens)

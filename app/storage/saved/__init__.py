@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from heedmap.errors import InputError
+from heedmap.explain.comparison import Comparison
 from heedmap.progress import SILENT, Reporter
-from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run, require_done
 from heedmap.storage.saved.container import read_container, write_container
 from heedmap.storage.saved.decoding import decode
@@ -21,15 +21,14 @@ def save(subject: Run | Comparison, path: Path, reporter: Reporter = SILENT) -> 
     """
     if isinstance(subject, Run):
         require_done(subject)
-    document, version = encode(subject)
-    write_container(path, *to_document(document), reporter, version)
+    write_container(path, *to_document(encode(subject)), reporter)
 
 
 def load(path: Path, reporter: Reporter = SILENT) -> Run | Comparison:
     """Open a .heed file. That needs no model and no network."""
-    document, tensors = read_container(path, reporter)
+    document, tensors, version = read_container(path, reporter)
     try:
-        return decode(document, tensors, reporter)
+        return decode(document, tensors, version, reporter)
     except (ValueError, InputError) as error:
         cause = str(error).rstrip(".")
         raise InputError(f"{path} is inconsistent: {cause}. Save the run again.") from error

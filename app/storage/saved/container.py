@@ -21,7 +21,7 @@ from heedmap.files import atomic_write, reading_file, require_space
 from heedmap.progress import Reporter
 from heedmap.storage.saved.tensors import NamedArrays
 
-NEWEST_VERSION = 2
+NEWEST_VERSION = 3
 LARGEST_HEADER = 32 << 20
 
 _DTYPES: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "I32": np.dtype("<i4")}
@@ -46,7 +46,11 @@ class _TensorEntry(msgspec.Struct):
 
 
 def write_container(
-    path: Path, document: object, tensors: NamedArrays, reporter: Reporter, version: int = 1
+    path: Path,
+    document: object,
+    tensors: NamedArrays,
+    reporter: Reporter,
+    version: int = NEWEST_VERSION,
 ) -> None:
     header = _header(document, tensors, version)
     if len(header) > LARGEST_HEADER:
@@ -64,7 +68,7 @@ def write_container(
         file.write(digest.hexdigest().encode())
 
 
-def read_container(path: Path, reporter: Reporter) -> tuple[object, NamedArrays]:
+def read_container(path: Path, reporter: Reporter) -> tuple[object, NamedArrays, int]:
     with reading_file(path):
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Choose a .heed file.")
@@ -91,7 +95,7 @@ def _header(document: object, tensors: NamedArrays, version: int) -> bytes:
     return header + b" " * (-len(header) % 8)
 
 
-def _read(path: Path, file: BinaryIO, reporter: Reporter) -> tuple[object, NamedArrays]:
+def _read(path: Path, file: BinaryIO, reporter: Reporter) -> tuple[object, NamedArrays, int]:
     size = os.fstat(file.fileno()).st_size
     start = _read_start(path, file, size)
     entries = _parse(path, start[8:])
@@ -120,7 +124,7 @@ def _read(path: Path, file: BinaryIO, reporter: Reporter) -> tuple[object, Named
         digest.update(piece.data)
     if digest.hexdigest() != checksum:
         raise _damaged(path, "its checksum does not match its contents")
-    return _parse(path, document), tensors
+    return _parse(path, document), tensors, int(metadata["heedmap.format"])
 
 
 def _read_start(path: Path, file: BinaryIO, size: int) -> bytes:

@@ -4,25 +4,29 @@ A checksum only shows that nothing changed since the file was written. So every 
 and shape is checked too, with a ValueError: what opens here can be drawn.
 """
 
-from dataclasses import fields
+from typing import Any
 
 from heedmap.engine.activations import Activations
-from heedmap.engine.sampling import Sampling
+from heedmap.explain.comparison import Comparison, CrossReading
+from heedmap.explain.edits import Edit
+from heedmap.explain.point import POINT
 from heedmap.model.config import uniform_attention
 from heedmap.progress import Reporter
-from heedmap.runs.comparison import Comparison, CrossReading
 from heedmap.runs.measurement import require, require_arrays
-from heedmap.runs.run import Request, Run, Timing
-from heedmap.storage.saved import schema
-from heedmap.storage.saved.results import decode_results
+from heedmap.runs.run import Run, Timing
+from heedmap.storage.saved import migrate, schema
+from heedmap.storage.saved.results import decode_results, read_result
 from heedmap.storage.saved.tensors import NamedArrays, from_document
-from heedmap.text.conversation import Conversation
-from heedmap.text.tokenizer import Token
 
 
-def decode(found: object, tensors: NamedArrays, reporter: Reporter) -> Run | Comparison:
-    document: schema.SavedDocument = from_document(found, schema.SavedDocument, tensors)
-    runs = [decode_results(_run(saved), saved, tensors, reporter) for saved in document.runs]
+def decode(found: Any, tensors: NamedArrays, version: int, reporter: Reporter) -> Run | Comparison:
+    is_old = version < 3
+    upgraded = migrate.upgrade(found) if is_old else found
+    document: schema.SavedDocument = from_document(upgraded, schema.SavedDocument, tensors)
+    read = migrate.read_old_result if is_old else read_result
+    runs = [
+        decode_results(_run(each), each.results, tensors, reporter, read) for each in document.runs
+    ]
     if document.kind == "run":
         require(len(runs) == 1, "it has a wrong number of runs")
         return runs[0]
@@ -33,28 +37,33 @@ def decode(found: object, tensors: NamedArrays, reporter: Reporter) -> Run | Com
         require(index in range(len(runs)), "it names a run that it lacks")
         return runs[index or 0]
 
-    def reading(saved: schema.SavedCrossReading | None, own: Run, other: Run) -> CrossReading:
+    def reading(name: str, own: Run, other: Run) -> CrossReading:
+        saved: schema.SavedCrossReading | None = getattr(document, name)
         run = run_at(saved.run if saved else None)
         assert saved
         joins = (run.base.prompt, run.base.answer) == (other.base.prompt, own.base.answer)
         require(joins, "it must join one wording's prompt to the other's answer")
-        parts = (*(each.effect for each in saved.controls), *(each.effect for each in saved.tried))
-        for effect in filter(None, (saved.shift, saved.deletion, *parts)):
-            require_arrays((len(own.predictions),), **vars(effect))
-        return CrossReading(
-            run, saved.shift, saved.deletion, saved.noise_floor, saved.controls, saved.tried
-        )
+        point, cache = saved.point, saved.ablations
+        if is_old:
+            point, cache = migrate.read_old_crossing(found[name], own, other, tensors)
+        POINT.validate(own, point)
+        cache.validate(own)
+        shift = cache[Edit.rewriting(other.request.conversation)].held
+        require(bool(shift and shift.covers(range(len(own.predictions)))), "it lacks its shift")
+        return CrossReading(run, point, cache)
 
     a, b = run_at(document.a), run_at(document.b)
-    return Comparison(a, b, reading(document.over_a, a, b), reading(document.over_b, b, a))
+    return Comparison(a, b, reading("over_a", a, b), reading("over_b", b, a))
 
 
 def _run(saved: schema.SavedRun) -> Run:
-    request, answer = _request(saved.request), saved.answer_tokens
-    tokens = (*(_token(token, request.conversation) for token in saved.prompt_tokens), *answer)
+    request, answer = saved.request, saved.answer_tokens
+    tokens = (*saved.prompt_tokens, *answer)
     texts = dict(enumerate(message.content for message in request.conversation.messages))
+    require(bool(texts) and request.max_tokens > 0, "its request lacks a prompt or a length")
     for at, token in enumerate(tokens):
         answers = at >= len(saved.prompt_tokens)
+        require(token.message is None or token.message in texts, "a token lacks its message")
         whole = saved.answer if answers else texts.get(token.message, "")  # type: ignore[arg-type]
         inside = 0 <= token.start <= token.end <= len(whole) and token.id in range(2**31)
         require(inside and answers == (token.role == "answer"), f"token {at} lies outside its text")
@@ -62,7 +71,7 @@ def _run(saved: schema.SavedRun) -> Run:
     layers, heads = activations.layers, activations.heads
     require_arrays((layers, heads, len(tokens)), answer_read=saved.answer_read)
     require(all(sink < len(tokens) for sink in saved.sinks), "sinks must be among its tokens")
-    known = all(layer < layers and head < heads for layer, head in request.heads_off)
+    known = all(0 <= layer < layers and 0 <= head < heads for layer, head in request.heads_off)
     require(known, "it knocks out a head that its model lacks")
     saved.predictions.validate(1, len(answer))
     return Run(
@@ -77,25 +86,6 @@ def _run(saved: schema.SavedRun) -> Run:
         stop=saved.stop,
         answer_read=saved.answer_read,
     )
-
-
-def _request(saved: schema.SavedRequest) -> Request:
-    messages = saved.messages or Conversation.of(saved.prompt, system=saved.system).messages
-    return Request(
-        Conversation(messages, saved.raw, saved.start_token, saved.special_tokens),
-        saved.max_tokens,
-        saved.answer_ids if saved.answer_text is None else saved.answer_text,
-        Sampling(**{each.name: getattr(saved, each.name) for each in fields(Sampling)}),
-        frozenset(saved.heads_off),
-    )
-
-
-def _token(saved: schema.SavedToken, conversation: Conversation) -> Token:
-    message = {"system": 0, "prompt": conversation.last, None: saved.message}[saved.source]
-    require(message in (None, *range(len(conversation.messages))), "a token lacks its message")
-    if message is None:
-        return Token(saved.id, saved.text, "template", partial=saved.partial)
-    return Token(saved.id, saved.text, "prompt", saved.start, saved.end, message, saved.partial)
 
 
 def _activations(saved: schema.SavedRun, tokens: int) -> Activations:

@@ -1,56 +1,36 @@
 """The document of a .heed file, as docs/file-format.md defines it.
 
-A reader ignores fields that it does not know, so a field may be added, but never renamed.
+A reader ignores fields that it does not know, so adding one needs no new version. Renaming one,
+here or in a class that is stored, needs a new version and a step in `migrate`.
 """
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
 from heedmap.arrays import Floats
-from heedmap.engine.experiments import Effect
+from heedmap.explain.ablate import Ablations
+from heedmap.explain.point import Point
 from heedmap.model.config import LayerAttention
-from heedmap.runs.comparison import TriedDifference
 from heedmap.runs.model import ModelInfo
 from heedmap.runs.prediction_table import PredictionTable
-from heedmap.runs.results import Control
-from heedmap.runs.run import Stop
-from heedmap.text.conversation import Message
+from heedmap.runs.run import Request, Stop
 from heedmap.text.tokenizer import Token
 
 NonNegative = Annotated[int, Meta(ge=0)]
 _SOME = Meta(min_length=1)
 
 
-class SavedRequest(Struct, kw_only=True):
-    prompt: str
-    system: str | None = None
-    messages: Annotated[tuple[Message, ...], _SOME] | None = None  # if there are turns
-    raw: bool
-    start_token: bool = False
-    special_tokens: bool = False
-    max_tokens: NonNegative
-    answer_text: str | None = None
-    answer_ids: tuple[NonNegative, ...] | None = None
-    heads_off: list[tuple[NonNegative, NonNegative]]
-    temperature: float
-    top_k: NonNegative
-    top_p: float
-    repetition_penalty: float
-    no_repeat_ngram: NonNegative
-    seed: NonNegative
-
-
-@dataclass(frozen=True)
-class SavedToken(Token):
-    source: Literal["prompt", "system"] | None = None  # version 1 has this in place of `message`
+class SavedResult(Struct):
+    name: str
+    parameters: Any
+    result: Any
 
 
 class SavedRun(Struct, kw_only=True):
     model: ModelInfo
-    request: SavedRequest
-    prompt_tokens: Annotated[list[SavedToken], _SOME]
+    request: Request
+    prompt_tokens: Annotated[tuple[Token, ...], _SOME]
     answer_tokens: Annotated[tuple[Token, ...], _SOME]
     answer: str
     stop: Stop
@@ -63,22 +43,13 @@ class SavedRun(Struct, kw_only=True):
     value_norms: Floats
     answer_read: Floats
     attention: tuple[LayerAttention, ...] = ()
-    # Each of these is read by itself, in results.py, so that a bad one costs no other.
-    steering: Any = None
-    heads: Any = None
-    roles: Any = None
-    lens: Any = None
-    what_ifs: Any = ()
-    results: Any = ()
+    results: Any = ()  # each a SavedResult, read by itself so that a bad one costs no other
 
 
 class SavedCrossReading(Struct):
     run: NonNegative
-    shift: Effect
-    noise_floor: float
-    deletion: Effect | None = None
-    controls: tuple[Control, ...] = ()
-    tried: tuple[TriedDifference, ...] = ()
+    point: Point = Point()
+    ablations: Ablations = Ablations()
 
 
 class SavedDocument(Struct, omit_defaults=True):

@@ -1,6 +1,6 @@
 """Why there is no comparison to show."""
 
-from heedmap.runs.comparison import Comparison
+from heedmap.explain.comparison import Comparison
 from heedmap.ui.panels import empty_states
 from heedmap.ui.state.plan import ComparisonKey
 from heedmap.ui.state.worker import LOAD

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from heedmap.attention.aligned_maps import Aligned, align
 from heedmap.attention.maps import GAP, Target, reading
+from heedmap.explain.aligned_maps import Aligned, align
 from heedmap.figures import of_comparison
 from heedmap.figures.grid import Grid
 from heedmap.figures.text import drawable

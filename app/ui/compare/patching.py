@@ -6,13 +6,13 @@ from PySide6.QtGui import QShowEvent
 
 from heedmap.attention.maps import Target
 from heedmap.explain.circuits.patching import Patch, Patches, PatchGrid, newest_patch
-from heedmap.explain.circuits.patching_report import margins_sentence, patch_sentence
+from heedmap.explain.comparison import Comparison
 from heedmap.figures import of_patching
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.grid import Grid
 from heedmap.figures.text import drawable
 from heedmap.figures.view import PageName
-from heedmap.runs.comparison import Comparison
+from heedmap.report.patching import margins_sentence, patch_sentence
 from heedmap.ui.compare.empty_state import present_comparison
 from heedmap.ui.panels import empty_states
 from heedmap.ui.panels.panel import Panel

@@ -6,8 +6,8 @@ from typing import Any
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, QWidget
 
 from heedmap.engine.sampling import Sampling
+from heedmap.explain.parts import Unit
 from heedmap.model.config import TOKEN_LIMIT
-from heedmap.runs.results import Unit
 from heedmap.ui.state.stored import Stored
 from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row
 from heedmap.ui.window_state import WindowState

@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtGui import QResizeEvent, QTextCursor
 
-from heedmap.explain.why.answer_words import answer_words
+from heedmap.explain.answer_words import answer_words
 from heedmap.figures.of_conversation import answer_heading
 from heedmap.figures.text import drawable
 from heedmap.runs.run import Run

@@ -6,13 +6,13 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
+from heedmap.explain.parts import Parts
 from heedmap.explain.what_if import AnswerAfresh
 from heedmap.explain.why import sentences
 from heedmap.explain.why.decisions import Link
 from heedmap.explain.why.finding import Finding
 from heedmap.explain.why.margin import as_rival
 from heedmap.explain.why.question import WhyQuestion
-from heedmap.runs.removals import Parts
 from heedmap.text.conversation import Spans
 from heedmap.text.wording import counted
 from heedmap.ui.explore import questions

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from heedmap.explain.answer_words import AnswerWord
 from heedmap.explain.what_if import WHAT_IFS
-from heedmap.explain.why.answer_words import AnswerWord
 from heedmap.explain.why.decisions import Link
 from heedmap.figures import of_steering
 from heedmap.figures.of_comparison import change_tints, parting_tints

@@ -2,7 +2,7 @@
 
 import math
 
-from heedmap.explain.why.answer_words import answer_words, subjects_of
+from heedmap.explain.answer_words import answer_words, subjects_of
 from heedmap.explain.why.finding import Finding
 from heedmap.explain.why.question import WhyQuestion
 from heedmap.explain.why.result import RunnerUp

@@ -8,13 +8,12 @@ from PySide6.QtGui import QHideEvent
 from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.circuits.effects import EVERY_HEAD, WeighHeads
 from heedmap.explain.circuits.question import subject
-from heedmap.explain.heads import HEADS, ROLES
+from heedmap.explain.heads import HEADS, ROLES, HeadRole
 from heedmap.figures import of_heads
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.text import drawable
 from heedmap.figures.view import AtlasMode, View
 from heedmap.runs.measurement import Measurement
-from heedmap.runs.results import HeadRole
 from heedmap.runs.run import Run
 from heedmap.text.wording import duration, label, shorten
 from heedmap.ui.panels.panel import Panel

@@ -9,9 +9,9 @@ from operator import eq
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
+from heedmap.explain.differences import differences, framing_differences
 from heedmap.figures.text import RIGHT, draw_text, text_width
 from heedmap.figures.theme import Theme
-from heedmap.runs.differences import differences, framing_differences
 from heedmap.text.conversation import Conversation
 from heedmap.text.wording import shorten
 

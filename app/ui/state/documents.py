@@ -7,8 +7,8 @@ from typing import Any
 from psygnal import Signal
 
 from heedmap.errors import HeedmapError
+from heedmap.explain.comparison import Comparison
 from heedmap.progress import Reporter
-from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run
 from heedmap.storage import saved
 from heedmap.text.files import read_prompt_file

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from heedmap.explain.answer_words import AnswerWord
 from heedmap.explain.instructions import InstructionsQuestion
-from heedmap.explain.why.answer_words import AnswerWord
 from heedmap.explain.why.finding import Finding
 from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
 from heedmap.explain.why.result import Why

@@ -3,8 +3,8 @@
 import numpy as np
 
 from heedmap.attention.maps import Target
+from heedmap.explain.parts import tokens_of
 from heedmap.explain.why import sentences
-from heedmap.runs.removals import tokens_of
 from heedmap.runs.run import Run
 from heedmap.ui.state.findings import Findings
 from heedmap.ui.state.focus import Focuser

@@ -5,8 +5,8 @@ from functools import partial
 
 from heedmap.arrays import Floats
 from heedmap.attention.maps import Target, of_target, reading
+from heedmap.explain.comparison import Comparison
 from heedmap.figures.view import View
-from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run
 from heedmap.ui.state.pane import Pane
 from heedmap.ui.state.selection import Selection

@@ -12,15 +12,15 @@ from typing import Any, Generic, TypeVar, cast
 from psygnal import Signal
 
 from heedmap.arrays import Floats
-from heedmap.attention.aligned_maps import head_changes
 from heedmap.attention.gpu_atlas import GpuAtlas
 from heedmap.attention.maps import Block, Plane, Viewport, frame, render
 from heedmap.attention.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
 from heedmap.errors import HeedmapError
+from heedmap.explain.aligned_maps import head_changes
+from heedmap.explain.comparison import Comparison
 from heedmap.figures.of_attention import set_aside
 from heedmap.figures.view import View
 from heedmap.progress import Reporter
-from heedmap.runs.comparison import Comparison
 from heedmap.runs.run import Run
 from heedmap.ui.state.jobs import Job, JobThread
 from heedmap.ui.state.loop import Loop, Timer

@@ -8,10 +8,10 @@ from typing import Any
 from psygnal import Signal
 
 from heedmap.errors import HeedmapError
+from heedmap.explain.comparison import Comparison, compare, estimate_comparing
 from heedmap.explain.heads import ROLES
 from heedmap.explain.steering import Steer
 from heedmap.runs.answering import estimate_reading, stream_answer
-from heedmap.runs.comparison import Comparison, compare, estimate_comparing
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.run import Run
 from heedmap.text.wording import duration

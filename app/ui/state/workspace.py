@@ -10,14 +10,14 @@ from psygnal import Signal
 
 from heedmap.attention.maps import Target
 from heedmap.engine.sampling import Sampling
+from heedmap.explain.comparison import Comparison
+from heedmap.explain.edits import Method
 from heedmap.explain.heads import ROLES
 from heedmap.explain.steering import Steer
 from heedmap.explain.what_if import AnswerAfresh
 from heedmap.model.config import Head
-from heedmap.runs.comparison import Comparison
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.model import ModelOptions
-from heedmap.runs.results import Method
 from heedmap.runs.run import Request, Run
 from heedmap.text.conversation import Conversation, Message
 from heedmap.ui.state.active_model import ActiveModel

@@ -4,7 +4,7 @@ import numpy as np
 
 from heedmap.explain.circuits.effects import extremes
 from heedmap.explain.circuits.patching import Patches, PatchGrid
-from heedmap.runs.measurement import Json, as_json
+from heedmap.report.plain import Json, as_json
 from heedmap.text.table import BarCell, Table
 from heedmap.text.wording import head_names, label, quoted, shorten, signed
 

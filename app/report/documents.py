@@ -1,15 +1,20 @@
-"""Runs and comparisons as the JSON that the commands print. Fields are added, never renamed."""
+"""Runs and comparisons as the JSON that the commands print."""
 
 from collections.abc import Sequence
 
-from heedmap.explain.catalogue import shown_results
+from heedmap.explain.archive import archives
 from heedmap.explain.circuits.patching import patches_of
-from heedmap.explain.circuits.patching_report import patch_json
-from heedmap.explain.comparison_verdict import ComparisonVerdict
-from heedmap.explain.steering_report import effect_json
+from heedmap.explain.comparison import Comparison
+from heedmap.explain.steering import steering_of
+from heedmap.explain.what_if import what_ifs
+from heedmap.explain.why import newest_finding
+from heedmap.report.comparison import verdict_json
+from heedmap.report.finding import finding_json
+from heedmap.report.heads import heads_json, margin_json
+from heedmap.report.patching import patch_json
+from heedmap.report.plain import Json, as_json, held_json, prediction_json
+from heedmap.report.steering import steering_json
 from heedmap.runs.answering import mean_answer_row
-from heedmap.runs.comparison import Comparison
-from heedmap.runs.measurement import Json, as_json
 from heedmap.runs.run import Run
 
 FORMAT = 1
@@ -26,7 +31,7 @@ def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
         for t, raw, by_value in zip(run.tokens, read.tolist(), weighted.tolist(), strict=True)
     ]
     for token, prediction in zip(tokens[run.prompt_length :], run.predictions, strict=True):
-        token |= prediction.report() | {"near_tie": prediction.near_tie}
+        token |= prediction_json(prediction) | {"near_tie": prediction.near_tie}
     report: Json = {
         "format": FORMAT,
         "model": run.model.name,
@@ -47,13 +52,23 @@ def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
         "tokens": tokens,
         "sinks": [{"token": token, "attention": float(read[token])} for token in run.sinks],
     }
-    for measurement, result in shown_results(run):
-        _merge(report, measurement.report(run, result, chosen))
-    return report
+    if finding := newest_finding(run):
+        report["why"] = finding_json(finding) | margin_json(run)
+    if steering := steering_of(run):
+        report["steering"] = steering_json(run, steering, chosen)
+    if asked := what_ifs(run):
+        report["what_ifs"] = [
+            {"change": each.change, "prompt": each.prompt(run)}
+            | {"answer": each.answer(run).text, "parts_at": each.parts_at(run)}
+            for each in asked
+        ]
+    if archived := archives(run):
+        report["archived"] = as_json(archived)
+    return report | heads_json(run)
 
 
 def comparison_report(comparison: Comparison, chosen: Sequence[int] = ()) -> Json:
-    over_a, patches = comparison.over_a, patches_of(comparison)
+    patches = patches_of(comparison)
     sides = list(zip("ab", (comparison.a, comparison.b), comparison.changed, strict=True))
     return {
         "format": FORMAT,
@@ -65,18 +80,9 @@ def comparison_report(comparison: Comparison, chosen: Sequence[int] = ()) -> Jso
         },
         "changed_spans": {side: list(map(list, spans)) for side, _, spans in sides},
         "parts_at": comparison.parts_at,
-        "shift": effect_json(comparison.a, over_a.shift),
-        "deletion": over_a.deletion and effect_json(comparison.a, over_a.deletion),
-        "noise_floor": over_a.noise_floor,
-        "verdict": ComparisonVerdict(comparison).report(),
+        "shift": held_json(comparison.a, comparison.shift),
+        "deletion": comparison.deletion and held_json(comparison.a, comparison.deletion),
+        "noise_floor": comparison.noise_floor,
+        "verdict": verdict_json(comparison),
         **({"patch": patch_json(patches)} if patches else {}),
     }
-
-
-def _merge(report: Json, fields: Json) -> None:
-    """Several measurements may fill one object."""
-    for name, value in fields.items():
-        if isinstance(report.get(name), dict):
-            _merge(report[name], value)
-        else:
-            report[name] = value

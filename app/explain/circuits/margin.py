@@ -9,12 +9,12 @@ from heedmap.arrays import Floats
 from heedmap.engine.engine import common_prefix
 from heedmap.engine.experiments import Base
 from heedmap.errors import InputError
+from heedmap.explain.ablate import Ablation, Rival
+from heedmap.explain.why import EMPTY_RIVAL
 from heedmap.ops.batch import Scores
 from heedmap.runs.run import Run
 from heedmap.text.tokenizer import Tokenizer
-from heedmap.text.wording import label, quoted, shorten
-
-EMPTY_RIVAL = "The rival is empty. Give the text that the model could have written."
+from heedmap.text.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,23 @@ class Margin:
     def rivals(self, base: Base) -> tuple[int, ...]:
         """As a batch takes them: one for each answer token."""
         return () if self.rival is None else (self.rival,) * len(base.answer)
+
+    @property
+    def as_rival(self) -> Rival | None:
+        other = self.sequel if self.rival is None else self.rival
+        return None if other is None else Rival(self.tokens[0], other)
+
+    def of(self, ablation: Ablation) -> float | None:
+        """The margin after an edit. None until that has been rerun."""
+        held, rival = ablation.held, self.as_rival
+        other = ablation.rival(rival) if rival else None
+        if self.sequel is not None:
+            return None if other is None else float(np.log(-np.expm1(min(other, -1e-30))) - other)
+        if not held or not held.covers(self.tokens):
+            return None
+        if rival is None:
+            return float(held.log_odds[list(self.tokens)].sum())
+        return None if other is None else float(held.logprobs[rival.token]) - other
 
     def read(self, scores: Scores) -> Floats:
         """[branch]"""
@@ -73,25 +90,3 @@ def find_margin(
     if at < len(answer) and run.answer_tokens[at].text[:1].isalnum():
         return Margin((at,))  # The rival is the start of the answer's word, which carries on.
     raise InputError(f"The answer already says {quoted(versus)} there. Give a rival that differs.")
-
-
-def as_rival(run: Run, token: int, word: str) -> str:
-    """A typed word with the space that the answer has in that place."""
-    spaced = run.answer_tokens[token].text.startswith(" ") and not word.startswith(" ")
-    return f" {word}" if spaced else word
-
-
-def spacing_notice(run: Run, chosen: Sequence[int], versus: str | None) -> str | None:
-    """A notice for a rival that lacks the answer's leading space.
-
-    To a model, "John" and " John" are different words, and people seldom mean the first.
-    """
-    if versus is None or not versus[:1].isalnum():
-        return None
-    meant = as_rival(run, min(chosen, default=0), versus)
-    if meant == versus:
-        return None
-    return (
-        f"The answer has a space there, and the rival {quoted(versus)} has none, which "
-        f"makes it another token. You may mean “ {shorten(label(versus))}”, with its space."
-    )

@@ -1,14 +1,37 @@
 """The parts of a conversation that can be removed: words, groups, sentences and phrases."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from heedmap.errors import InputError
-from heedmap.runs.results import Removal, Unit
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation, Span, Spans
 from heedmap.text.words import Segment, find_groups, find_sentences, find_token_units, find_words
 
+Unit = Literal["word", "sentence", "token"]
 _LONGEST_SENTENCE = 60  # words; a longer one is measured in pieces of half that
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some text of the prompt. A repeated word's group has several spans."""
+
+    text: str
+    spans: Spans
+    attention: float  # the share that the answer gave it
+    moves_sink: bool = False  # it holds the first token, whose role passes to the next
+
+    @property
+    def span(self) -> Span:
+        return self.spans[0]
+
+    @property
+    def message(self) -> int:
+        return self.spans[0].message
+
+    def overlaps(self, message: int | None, start: int, end: int) -> bool:
+        return any(at == message and start < b and a < end for at, a, b in self.spans)
 
 
 def require_in_prompt(conversation: Conversation, text: str) -> None:
@@ -20,12 +43,15 @@ def require_in_prompt(conversation: Conversation, text: str) -> None:
 
 def tokens_of(run: Run, spans: Iterable[Span]) -> list[int]:
     """Every token that holds some of their text."""
-    held = {(message, at) for message, start, end in spans for at in range(start, end)}
-    return [
-        index
-        for index, token in enumerate(run.tokens[: run.prompt_length])
-        if any((token.message, at) in held for at in range(token.start, token.end))
-    ]
+    prompt = list(enumerate(run.tokens[: run.prompt_length]))
+    return sorted(
+        {
+            index
+            for message, start, end in spans
+            for index, token in prompt
+            if token.message == message and start < token.end and token.start < end
+        }
+    )
 
 
 class Parts:
@@ -44,14 +70,14 @@ class Parts:
                 for offset in range(token.start, token.end):
                     self._tokens_at.setdefault((token.message, offset), []).append(index)
 
-    def units(self, unit: Unit) -> tuple[Removal, ...]:
+    def units(self, unit: Unit) -> tuple[Part, ...]:
         return tuple(
-            self.removal((Span(message, segment.start, segment.end),))
+            self.part((Span(message, segment.start, segment.end),))
             for message in self._messages
             for segment in self._segments(unit, message)
         )
 
-    def groups(self, words: Iterable[Removal]) -> tuple[Removal, ...]:
+    def groups(self, words: Iterable[Part]) -> tuple[Part, ...]:
         """Every occurrence of each of these words that its message repeats."""
         wanted = {word.spans[0] for word in words}
         repeats = (
@@ -59,9 +85,9 @@ class Parts:
             for message in self._messages
             for group in find_groups(self._segments("word", message))
         )
-        return tuple(self.removal(spans) for spans in repeats if not wanted.isdisjoint(spans))
+        return tuple(self.part(spans) for spans in repeats if not wanted.isdisjoint(spans))
 
-    def find(self, text: str) -> Removal:
+    def find(self, text: str) -> Part:
         """Every place where `text` stands as whole words or, failing that, at all.
 
         Of several messages that hold it, the latest is meant.
@@ -75,20 +101,20 @@ class Parts:
             starts = (at for at in range(len(typed)) if typed.startswith(text, at))
             places = [Span(message, at, at + len(text)) for at in starts]
             if whole := [place for place in places if inner.isdisjoint(place[1:])]:
-                return self.removal(_apart(whole))
+                return self.part(_apart(whole))
             if places:
                 anywhere.append(_apart(places))
-        return self.removal(anywhere[0])
+        return self.part(anywhere[0])
 
     def tokens(self, spans: Iterable[Span]) -> list[int]:
         """As `tokens_of`, and quicker for many parts."""
         offsets = ((message, at) for message, start, end in spans for at in range(start, end))
         return sorted({index for offset in offsets for index in self._tokens_at.get(offset, ())})
 
-    def removal(self, spans: Spans) -> Removal:
+    def part(self, spans: Spans) -> Part:
         tokens = self.tokens(spans)
         attention = float(self._read[tokens].sum())
-        return Removal(self._conversation.quote(spans[0]), spans, attention, moves_sink=0 in tokens)
+        return Part(self._conversation.quote(spans[0]), spans, attention, moves_sink=0 in tokens)
 
     def _segments(self, unit: Unit, message: int) -> list[Segment]:
         text, tokens = self._conversation.messages[message].content, self._token_spans[message]

@@ -35,10 +35,6 @@ class Difference:
         first_turn = 0 if conversation.system is None else 1
         return conversation.with_content(first_turn + self.turn, text)
 
-    def undone(self) -> "Difference":
-        """The other way round, for showing. `start` is still in the first wording."""
-        return Difference(self.turn, self.start, self.new, self.old)
-
     def brief(self, length: int = 40) -> str:
         """As in “simply” → “rigorously”, for a card or a table."""
         old, new = self.quotes(length)
@@ -59,6 +55,15 @@ class _Gap(NamedTuple):
     end: int
     other_start: int
     other_end: int
+
+
+def changed_stretches(a: str, b: str) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+    """The stretches of each text that the other lacks, word by word: for marking two answers."""
+    gaps = _word_changes(a, b, _Gap(0, len(a), 0, len(b)))
+    ours, theirs = [gap[:2] for gap in gaps], [gap[2:] for gap in gaps]
+    return [span for span in ours if span[0] < span[1]], [
+        span for span in theirs if span[0] < span[1]
+    ]
 
 
 def differences(a: Conversation, b: Conversation) -> tuple[Difference, ...]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 
 from heedmap.runs.run import Run
-from heedmap.text.wording import label
 from heedmap.text.words import find_words
 
 # English words that a sentence's grammar supplies. Negations, numbers, "yes", "he" and "she"
@@ -39,8 +39,7 @@ def is_grammar(word: str) -> bool:
     return word.casefold().replace("’", "'") in _GRAMMAR or not _MEANINGFUL.search(word)
 
 
-def answer_words(run: Run, cut_off: str = "") -> tuple[AnswerWord, ...]:
-    """The answer's words. `cut_off` finishes the last word, if the answer stops inside it."""
+def answer_words(run: Run) -> tuple[AnswerWord, ...]:
     tokens = run.answer_tokens
     token_at: dict[int, list[int]] = {}
     for index, token in enumerate(tokens):
@@ -51,26 +50,28 @@ def answer_words(run: Run, cut_off: str = "") -> tuple[AnswerWord, ...]:
     words = []
     for span in find_words(run.answer, [(token.start, token.end) for token in tokens]):
         held = {index for offset in range(span.start, span.end) for index in token_at[offset]}
-        rest = cut_off if span.end == len(run.answer) else ""
-        is_piece = bool(rest or (span.start == 0 and joins_prompt))
-        is_content = not is_piece and not is_grammar(span.text)
-        words.append(
-            AnswerWord(span.text + rest, span.start, span.end, tuple(sorted(held)), is_content)
-        )
+        is_content = not (span.start == 0 and joins_prompt) and not is_grammar(span.text)
+        words.append(AnswerWord(span.text, span.start, span.end, tuple(sorted(held)), is_content))
     return tuple(words)
 
 
-def subjects_of(run: Run, words: Sequence[AnswerWord], chosen: Sequence[int]) -> list[AnswerWord]:
-    """What a sentence about these tokens can name: their content words, or failing that any."""
-    wanted = set(chosen)
-    touched = [
-        AnswerWord(word.text, word.start, word.end, own, word.is_content)
-        for word in words
-        if (own := tuple(token for token in word.tokens if token in wanted))
-    ]
-    tokens = ((index, run.answer_tokens[index]) for index in chosen)
-    return (
-        [word for word in touched if word.is_content]
-        or touched
-        or [AnswerWord(label(t.text), t.start, t.end, (index,), False) for index, t in tokens]
-    )
+def text_of(run: Run, tokens: Sequence[int]) -> str:
+    """From the first of these answer tokens to the last. The end token has no text."""
+    first, last = run.answer_tokens[min(tokens)], run.answer_tokens[max(tokens)]
+    return run.answer[first.start : last.end]
+
+
+@lru_cache(maxsize=512)
+def vocabulary(text: str) -> tuple[str, ...]:
+    """A text's words in the form in which they are compared: no case, and no possessive."""
+    return tuple(word_key(word.text) for word in find_words(text, []))
+
+
+def word_key(word: str) -> str:
+    return word.casefold().replace("’", "'").removesuffix("'s")
+
+
+def same_word(key: str, other: str) -> bool:
+    """Whether two keys are the same but for a plural's ending."""
+    short, long = sorted((key, other), key=len)
+    return short == long or (len(short) > 3 and long in (f"{short}s", f"{short}es"))

@@ -9,7 +9,7 @@ import numpy as np
 from heedmap.arrays import Bools, Floats, Ints
 from heedmap.attention.maps import GAP, AttentionPlane, Target, shown_tokens
 from heedmap.errors import Check, never_cancel
-from heedmap.runs.comparison import Comparison
+from heedmap.explain.comparison import Comparison
 from heedmap.runs.run import Run
 
 _SAMPLED_ROWS = 128
