@@ -141,7 +141,7 @@ def changed_words(a: Run, b: Run) -> tuple[Spans, Spans]:
     """A word can match only in its own kind of message: the prompt, or one of the same role."""
     words = [Parts(run).units("word") for run in (a, b)]
     keys = (
-        [(run.request.conversation.source(word.message), word.text) for word in own]
+        [f"{run.request.conversation.source(word.message)} {word.text}" for word in own]
         for run, own in zip((a, b), words, strict=True)
     )
     pairs = common_subsequence(*keys)

@@ -64,9 +64,11 @@ class Steer(Measurement[Steering]):
         """All that will be removed first."""
         parts, by = Parts(run), self.by
         words = parts.units("token" if by == "token" else "word")
-        plan = Steering(
-            by or "word", self.method, words, phrases=tuple(map(parts.part, self.phrases))
+        earlier = run.result(self)
+        phrases = dict.fromkeys(
+            (*(earlier.phrases if earlier else ()), *map(parts.part, self.phrases))
         )
+        plan = Steering(by or "word", self.method, words, phrases=tuple(phrases))
         if by == "sentence" or (by is None and len(words) > MANY_WORDS):
             return replace(plan, sentences=parts.units("sentence"))
         return plan if by == "token" else replace(plan, groups=parts.groups(words))

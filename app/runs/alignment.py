@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Sequence
 from itertools import zip_longest
 
+from rapidfuzz.distance import LCSseq
+
 from heedmap.engine.engine import common_prefix
 from heedmap.text.tokenizer import Token
 
@@ -11,35 +13,9 @@ MergedPlace = tuple[int | None, int | None]
 
 
 def common_subsequence(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tuple[int, int]]:
-    """The index pairs of a longest common subsequence.
-
-    Each row of the usual table is one big integer, with bit j clear where b[j] lengthens the
-    subsequence. That keeps 8,192 tokens a side within milliseconds. Libraries choose otherwise
-    among subsequences of equal length, and this choice is part of the released JSON.
-    """
-    start = 0
-    while start < min(len(a), len(b)) and a[start] == b[start]:
-        start += 1
-    places: dict[Hashable, int] = {}
-    for j in range(start, len(b)):
-        places[b[j]] = places.get(b[j], 0) | 1 << j
-    everything = (1 << len(b)) - 1
-    rows = [everything]
-    for item in a[start:]:
-        matches = rows[-1] & places.get(item, 0)
-        rows.append(((rows[-1] + matches) | (rows[-1] - matches)) & everything)
-
-    pairs = []
-    i, j = len(a) - 1, len(b) - 1
-    while i >= start and j >= start:
-        if a[i] == b[j]:
-            pairs.append((i, j))
-            i, j = i - 1, j - 1
-        elif rows[i - start + 1] >> j & 1:
-            j -= 1
-        else:
-            i -= 1
-    return [(at, at) for at in range(start)] + pairs[::-1]
+    """The index pairs of a longest common subsequence."""
+    blocks = LCSseq.editops(a, b).as_matching_blocks()
+    return [(block.a + at, block.b + at) for block in blocks for at in range(block.size)]
 
 
 def merge(pairs: Sequence[tuple[int, int]], a_length: int, b_length: int) -> list[MergedPlace]:

@@ -10,10 +10,10 @@ from heedmap.engine import experiments
 from heedmap.explain.circuits.direct import SplitMargin, by_block, starting_margin
 from heedmap.explain.circuits.effects import WeighHeads
 from heedmap.explain.circuits.patching import Patch
+from heedmap.explain.why import WhyQuestion
+from heedmap.report.documents import run_report
 from heedmap.report.patching import margins_sentence
-from heedmap.explain.why.question import WhyQuestion
 from heedmap.runs.alignment import pair_positions
-from heedmap.storage.report import run_report
 from tests.circuits.cases import ANSWER, CLEAN, CORRUPTED, RIVAL
 from tests.explain.samples import ask
 

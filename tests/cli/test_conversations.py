@@ -47,16 +47,19 @@ def test_ids_are_those_of_transformers_and_offsets_point_into_each_message(on_ti
 
 
 def test_the_models_earlier_turn_is_measured_as_transformers_measures_it(smol):
-    from heedmap.explain.steering import Steer, SteerPhrase
-    from heedmap.runs.answering import answer
     from heedmap.explain.parts import Parts
+    from heedmap.explain.steering import Steer, rank
+    from heedmap.runs.answering import answer
     from heedmap.runs.run import Request
 
     conversation = Conversation(tuple(Message(**message) for message in TURNS))
     run = answer(smol, Request(conversation, answer="Norway"))
-    steering = SteerPhrase(Steer(), Parts(run).find("Oslo").spans).finish(smol, run).steering
-    (oslo,) = (word for word in steering.words if word.effect)
-    assert (oslo.message, oslo.kl) == (1, pytest.approx(REFERENCE["kl_without_oslo"], abs=0.002))
+    rows = rank(Steer(afresh=False).finish(smol, run)).rows
+    (oslo,) = (row for row in rows if row.part == Parts(run).find("Oslo"))
+    assert (oslo.part.message, oslo.kl) == (
+        1,
+        pytest.approx(REFERENCE["kl_without_oslo"], abs=0.002),
+    )
 
 
 def test_a_last_message_of_the_assistant_is_the_answer_to_explain(on_tiny, file_of):

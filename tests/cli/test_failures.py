@@ -28,7 +28,7 @@ HEEDMAP = (sys.executable, "-m", "heedmap")
         ("run Hi --temperature nan", "(--temperature) must be 0 or more"),
         ("run Hi --top-p 0", "(--top-p) must be above 0"),
         ("run Hi --knock-out 9", "takes layer.head"),
-        ("run Hi --deep --no-steer", "cannot go with --no-steer"),
+        ("run Hi --deep", "Use `heedmap why`"),
         ("run Hi --phrase Hi --no-steer", "cannot go with --no-steer"),
         ("run Hi --without hi", "does not contain “hi”"),
         ("compare Hi", "either PROMPT_A and PROMPT_B"),
@@ -117,7 +117,7 @@ def test_with_no_gpu_it_runs_on_numpy_and_says_so(on_tiny, monkeypatch):
 @pytest.fixture
 def busy(tiny_folder):
     """A command that has begun its answer, and has minutes of work before it."""
-    options = ("--model", tiny_folder, "--backend", "numpy", "--max-tokens", "2000", "--deep")
+    options = ("--model", tiny_folder, "--backend", "numpy", "--max-tokens", "2000", "--heads")
     with subprocess.Popen(
         (*HEEDMAP, "run", "Hi", *options),
         stdout=subprocess.PIPE,

@@ -9,7 +9,16 @@ from tests.explain.samples import ask
 
 WORD = {
     *("text", "start", "end", "kl", "kl_per_token", "logprob_drop", "logprob_per_token"),
-    *("message", "attention", "verdict", "copied", "moves_sink", "escapes_hiding", "explanation"),
+    *(
+        "message",
+        "attention",
+        "verdict",
+        "copied",
+        "moves_sink",
+        "answer_without",
+        "escapes_hiding",
+        "explanation",
+    ),
 }
 
 
@@ -40,7 +49,7 @@ def test_json_holds_the_values_of_the_reference(heedmap, reference):
 
 
 def test_the_names_in_json(on_tiny):
-    extra = ("--deep", "--heads", "--layers", "--phrase", "a cat", "--without", "dog")
+    extra = ("--heads", "--layers", "--phrase", "a cat", "--without", "dog")
     options = ("--system", "Be brief.", "--for-tokens", "0,1-2", "--json")
     report = on_tiny("run", "A dog, a cat", *extra, *options).json
     assert report.keys() == {
@@ -58,16 +67,22 @@ def test_the_names_in_json(on_tiny):
     }
     steering = report["steering"]
     assert steering.keys() == {
-        *("unit", "noise_floor", "controls", "words", "groups", "phrases", "deep_fit"),
+        *(
+            "unit",
+            "noise_floor",
+            "controls",
+            "words",
+            "groups",
+            "phrases",
+        ),
         *("system_words", "system_groups", "system_phrases", "for_tokens", "method", "strong_from"),
     }
-    assert [word.keys() for word in steering["words"]] == [WORD | {"deep", "deep_per_token"}] * 4
+    assert [word.keys() for word in steering["words"]] == [WORD] * 4
     assert [word["text"] for word in steering["system_words"]] == ["Be", "brief"]
     (group,), (phrase,) = steering["groups"], steering["phrases"]
     assert group.keys() == phrase.keys() == WORD - {"start", "end"} | {"spans"}
     assert (group["spans"], phrase["spans"]) == ([[0, 1], [7, 8]], [[7, 12]])
     assert steering["for_tokens"].keys() == {"tokens", "noise_floor", "strong_from", "ranking"}
-    assert steering["deep_fit"].keys() == {"subsets", "held_out", "r_squared", "spearman"}
     assert report["timing"].keys() == {"first_token_seconds", "tokens_per_second"}
     assert report["heads"].keys() == {"kl", "logprob_drop"}
     assert report["roles"].keys() == {"previous_token", "duplicate_token", "induction", "sink"}
@@ -78,10 +93,10 @@ def test_the_names_in_json(on_tiny):
 
 
 def test_every_measurement_is_printed(on_tiny):
-    extra = ("--deep", "--heads", "--layers", "--swap", "dog", "fox", "--knock-out", "0.1")
+    extra = ("--heads", "--layers", "--swap", "dog", "fox", "--knock-out", "0.1")
     status, out, _ = on_tiny("run", "A dog, a cat", *extra)
     parts = (
-        *("A ×2", "The noise floor is", "The regression fitted 64 subsets", "when knocked out"),
+        *("A ×2", "The noise floor is", "when knocked out"),
         *("Top induction heads", "top guesses", "With “fox” for “dog”:", "With every head on:"),
     )
     assert status == 0 and [part for part in parts if part not in out] == []

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from heedmap.engine.experiments import Effect, rerun_writes
 from heedmap.errors import never_cancel
 from heedmap.ops.batch import Batch, Branch
-from heedmap.ops.sites import knock_outs
+from heedmap.ops.sites import Write, knock_outs
 
 
 def all_logits(engine, ids, heads_off=frozenset(), hidden=frozenset()):
@@ -28,3 +29,10 @@ def answer_logprobs(engine, prompt, answer, heads_off=frozenset(), hidden=frozen
 
 def kl(first, second):
     return (np.exp(first) * (first - second)).sum(axis=-1)
+
+
+def score_heads(engine, base, heads):
+    """The effect of knocking out each head alone."""
+    named = {Write("z", layer, head=head): (layer, head) for layer, head in heads}
+    for writes, scores in rerun_writes(engine, base, list(named)):
+        yield from zip(map(named.get, writes), map(Effect, scores.kl, scores.logprob), strict=True)

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from heedmap.engine.backends import load_engine
-from heedmap.engine.experiments import Base, read_layers, score_branches, score_heads, score_prompts
+from heedmap.engine.experiments import Base, read_layers, score_branches, score_prompts
 from heedmap.engine.generation import generate, read_answer
 from heedmap.model.checkpoint import Checkpoint
-from tests.engine.passes import answer_logprobs, kl
+from tests.engine.passes import answer_logprobs, kl, score_heads
 from tests.engine.small_models import IDS, MODELS
 
 PROMPT, ANSWER = tuple(IDS[:9]), tuple(IDS[9:13])

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from heedmap.engine.experiments import Base, read_layers, score_heads, score_prompts
+from heedmap.engine.experiments import Base, read_layers, score_prompts
 from heedmap.engine.generation import generate
 from heedmap.engine.sampling import Sampling
+from tests.engine.passes import score_heads
 from tests.engine.small_models import IDS
 
 

@@ -6,15 +6,14 @@ import numpy as np
 
 from heedmap.engine.generation import read_answer
 from heedmap.engine.sampling import Sampling
-from heedmap.explain.deep import SteerDeep
+from heedmap.explain.comparison import compare
 from heedmap.explain.heads import HEADS, ROLES
 from heedmap.explain.lens import LENS
-from heedmap.explain.steering import Steer, SteerPhrase
-from heedmap.explain.what_if import AnswerAfresh
+from heedmap.explain.parts import Parts
+from heedmap.explain.steering import Steer, rank
+from heedmap.explain.what_if import WhatIf
 from heedmap.progress import SILENT
 from heedmap.runs.answering import answer
-from heedmap.explain.comparison import compare
-from heedmap.explain.parts import Parts
 from heedmap.runs.run import Request
 from heedmap.text.chat import prompt_ids
 from heedmap.text.conversation import Conversation
@@ -28,17 +27,14 @@ def steer(model, run, by=None, method="delete"):
     return Steer(by, method).finish(model, run)
 
 
-def deepen(model, run, reporter=SILENT):
-    return SteerDeep(run.newest("steering") or Steer()).finish(model, run, reporter)
-
-
 def add_phrase(model, run, text, reporter=SILENT, method="delete"):
-    phrase = SteerPhrase(Steer(method=method), Parts(run).find(text).spans)
-    return phrase.finish(model, run, reporter)
+    return Steer(None, method, (Parts(run).find(text).spans,)).finish(model, run, reporter)
 
 
-def word(run, text):
-    return next(word for word in run.steering.words if word.text == text)
+def word(run, text, kind="word"):
+    """Its first row in the steering that is shown."""
+    rows = (row for row in rank(run).rows if (row.part.text, row.kind) == (text, kind))
+    return min(rows, key=lambda row: row.part.spans)
 
 
 def with_everything(model):
@@ -46,10 +42,8 @@ def with_everything(model):
     sampling = Sampling(0.7, 40, 0.9, 1.1, 3, 5)
     heads_off = frozenset({(1, 2)})
     run = ask(model, "Go 🦙. Go on.", 3, system="Be brief.", sampling=sampling, heads_off=heads_off)
-    run = add_phrase(
-        model, deepen(model, steer(model, steer(model, run, "sentence", "hide"))), "Go on"
-    )
-    for measurement in (HEADS, ROLES, LENS, AnswerAfresh.without(run, word(run, "on"))):
+    run = add_phrase(model, steer(model, run, "sentence", "hide"), "Go on")
+    for measurement in (HEADS, ROLES, LENS, WhatIf.without(word(run, "on").part)):
         run = measurement.finish(model, run)
     return replace(run, sinks=(0,))
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from heedmap.attention.maps import Target, reading
 from heedmap.errors import InputError
+from heedmap.explain.steering import rank
 from heedmap.progress import Reporter
 from heedmap.runs.answering import stream_answer
 from heedmap.runs.run import Request
@@ -38,7 +39,7 @@ def test_a_later_run_leaves_an_earlier_one_as_it_was(tiny):
 def test_the_end_token_is_scored_and_not_spelled(reference_run):
     run = reference_run(1)
     assert (run.stop, run.answer_tokens[-1].text) == ("end", "<|im_end|>")
-    assert run.answer.endswith(".") and len(run.steering.words[0].effect.kl) == len(run.predictions)
+    assert run.answer.endswith(".") and len(rank(run).rows[0].held.kl) == len(run.predictions)
 
 
 def test_an_answer_that_reaches_the_limit_stops_and_says_why(tiny, monkeypatch):
@@ -48,7 +49,7 @@ def test_an_answer_that_reaches_the_limit_stops_and_says_why(tiny, monkeypatch):
     *_, run = stream_answer(tiny, request, Reporter(notice=notices.append))
     assert (run.stop, len(run.tokens)) == ("limit", 6)
     assert notices == ["The answer stopped at the limit of 6 tokens."]
-    assert all(word.effect for word in steer(tiny, run).steering.words)
+    assert all(row.held for row in rank(steer(tiny, run)).rows)
     with pytest.raises(InputError, match="no room for an answer"):
         ask(tiny, "one two three four five six", raw=True)
     with pytest.raises(InputError, match="7 tokens long, and the limit is 6"):
@@ -68,9 +69,10 @@ def test_any_text_is_measured_where_it_stands_or_refused_by_name(tiny, text, raw
     except InputError as error:
         assert "U+" in str(error) or not text.strip()
         return
-    for word in run.steering.words:
+    for row in (row for row in rank(run).rows if row.kind == "word"):
+        word = row.part
         assert text[slice(*word.spans[0][1:])] == word.text and word.attention > 0
-        assert word.effect is None or np.isfinite(word.kl)
+        assert row.held is None or np.isfinite(row.kl)
     weights = run.activations.weights(1, np.arange(len(run.tokens)))
     assert not np.triu(weights, 1).any()
     np.testing.assert_allclose(weights.sum(axis=-1), 1, rtol=0, atol=1e-5)

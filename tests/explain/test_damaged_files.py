@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from heedmap.explain.aligned_maps import head_changes
 from heedmap.errors import InputError
-from heedmap.progress import SILENT
-from heedmap.storage.report import comparison_report
+from heedmap.explain.aligned_maps import head_changes
+from heedmap.progress import SILENT, Reporter
+from heedmap.report.documents import comparison_report
 from heedmap.storage.saved import load
 from heedmap.storage.saved.container import read_container, write_container
 
@@ -42,9 +42,9 @@ def with_header(change):
 
 
 def write_changed(path, place, value):
-    document, tensors = read_container(SOURCE, SILENT)
+    document, tensors, version = read_container(SOURCE, SILENT)
     reduce(getitem, place[:-1], document)[place[-1]] = value
-    write_container(path, document, tensors, SILENT)
+    write_container(path, document, tensors, SILENT, version)
 
 
 DAMAGE = {
@@ -55,7 +55,9 @@ DAMAGE = {
     "goes on after its last tensor": WHOLE + b"\n",
     "altered: its checksum": WHOLE[:-1] + bytes([WHOLE[-1] ^ 1]),
     "damaged or was altered: its checksum": WHOLE.replace(b"Be brief.", b"Be terse."),
-    "newer format 3.*Update": WHOLE.replace(b'format":"1"', b'format":"3"'),
+    "newer format 99.*Update": with_header(
+        lambda h: h["__metadata__"].update({"heedmap.format": "99"})
+    ),
     "format version is unreadable": WHOLE.replace(b'format":"1"', b'format":"x"'),
     "header claims 1,099,511,627,776 bytes": (2**40).to_bytes(8, "little") + WHOLE[8:],
     "not valid JSON": (100_005).to_bytes(8, "little") + b'{"a":' + b"[" * 100_000,
@@ -112,8 +114,6 @@ def test_any_changed_byte_and_any_cut_is_refused(path, at, flip):
         (("runs", 0, "answer"), "", "token [0-9]+ lies outside its text"),
         (("runs", 0, "request", "heads_off"), [[2, 0]], "head that its model lacks"),
         (("runs", 0, "request", "top_p"), 7, "must be"),
-        (("runs", 0, "steering", "words", 0, "spans"), [[0, 99]], "inside its prompt"),
-        (("runs", 0, "lens", "ids"), [], "lacks the text of a guess"),
         (("over_a", "run"), 0, "one wording's prompt to the other's answer"),
     ],
 )
@@ -123,10 +123,24 @@ def test_a_file_that_contradicts_itself_is_refused(path, place, value, cause):
         load(path)
 
 
+@pytest.mark.parametrize(
+    ("place", "value", "cause"),
+    [
+        (("runs", 0, "steering", "words", 0, "spans"), [[0, 99]], "inside its prompt"),
+        (("runs", 0, "lens", "ids"), [], "lacks the text of a guess"),
+    ],
+)
+def test_a_result_that_contradicts_its_run_is_left_out(path, place, value, cause):
+    write_changed(path, place, value)
+    notices = []
+    assert load(path, Reporter(notice=notices.append)).a.newest("roles")
+    assert len(notices) == 1 and cause in notices[0]
+
+
 def test_a_nan_is_refused(path):
-    document, tensors = read_container(SOURCE, SILENT)
+    document, tensors, version = read_container(SOURCE, SILENT)
     tensors["runs.0.keys"][3, 1, 1, 5] = np.nan
-    write_container(path, document, tensors, SILENT)
+    write_container(path, document, tensors, SILENT, version)
     with pytest.raises(InputError, match="keys holds a NaN"):
         load(path)
 

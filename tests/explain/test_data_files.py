@@ -7,9 +7,9 @@ import pytest
 
 from heedmap.errors import InputError
 from heedmap.explain.steering import Steer
+from heedmap.report.documents import comparison_report
 from heedmap.storage import data_files
 from heedmap.storage.data_files import write_attention, write_json, write_steering
-from heedmap.storage.report import comparison_report
 from tests.explain.samples import add_phrase, ask, plain_attention, steer
 
 
@@ -45,10 +45,10 @@ def test_attention_is_written_in_pieces(tiny, tmp_path, monkeypatch):
 def test_the_table_holds_the_values_of_the_reference(gravity, reference, tmp_path):
     words = sorted(reference[0]["words"], key=lambda word: -word["kl"])
     for row, word in zip(table_of(gravity, tmp_path), words, strict=True):
-        assert (row["text"], int(row["start"]), row["verdict"]) == (
+        assert (row["text"], int(row["start"]), row["method"]) == (
             word["text"],
             word["start"],
-            "strong",
+            "delete",
         )
         for name in ("kl", "logprob_drop", "attention"):
             assert float(row[name]) == pytest.approx(word[name], abs=0.002)

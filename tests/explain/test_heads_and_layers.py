@@ -4,7 +4,7 @@ import pytest
 from heedmap.explain.heads import HEADS, badges, probe_roles
 from heedmap.explain.lens import LENS
 from heedmap.progress import SILENT
-from heedmap.storage.report import run_report
+from heedmap.report.documents import run_report
 from tests.explain.samples import ask
 
 
@@ -24,7 +24,7 @@ def test_gpt2_has_the_heads_that_the_literature_found(gpt2):
 def test_each_heads_effect_equals_a_whole_pass_without_it(tiny):
     already = frozenset({(0, 1)})
     run = ask(tiny, "red green blue", raw=True, heads_off=already)
-    first, final = HEADS.measure(tiny, run)
+    _, first, final = HEADS.measure(tiny, run)
     assert np.isnan(first.result(HEADS).kl[1]).all() and not HEADS.is_done(first)
     for head in np.ndindex(2, 6):
         alone = ask(

@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
-from heedmap.explain.ranking import explain, rank
-from heedmap.explain.steering import Steer
-from heedmap.runs.results import strong_floors
+from heedmap.explain.steering import Steer, rank, steering_of
+from heedmap.report.steering import explain, row_notes
 from tests.engine.passes import answer_logprobs, kl
-from tests.explain.samples import add_phrase, ask, deepen, logprobs_after, steer, word
+from tests.explain.samples import add_phrase, ask, logprobs_after, steer, word
 
 
 @pytest.fixture(scope="module")
@@ -29,22 +28,21 @@ def masked_pass(model, run, texts):
 
 @pytest.mark.parametrize("text", ["Nina", "not", "felt", "very"])
 def test_a_completion_matches_transformers(race, expected, text):
-    np.testing.assert_allclose(word(race, text).effect.kl, expected["hiding"][text], 0.01, 0.002)
+    np.testing.assert_allclose(word(race, text).held.kl, expected["hiding"][text], 0.01, 0.002)
 
 
 def test_a_chat_prompt_and_its_group_match_transformers(smol, expected):
     run = ask(smol, "My cat is Felix. I love Felix. What is my cat called?", answer="It is Felix.")
     run = steer(smol, run, method="hide")
-    group = next(group for group in run.steering.groups if group.text == "Felix")
-    for part in (group, word(run, "love")):
-        np.testing.assert_allclose(part.effect.kl, expected["hiding"][part.text], 0.01, 0.002)
+    for row in (word(run, "Felix", "group"), word(run, "love")):
+        np.testing.assert_allclose(row.held.kl, expected["hiding"][row.part.text], 0.01, 0.002)
     assert not any(row.escapes_hiding for row in rank(run).rows)
 
 
 def test_the_last_token_is_marked_since_it_cannot_be_hidden_from_itself(smol, race):
-    assert [row.name for row in rank(race).rows if "last token" in row.notes] == ["very"]
-    assert "even when it is hidden" in explain(race, word(race, "very"))
-    assert "even when it is hidden" not in explain(race, word(race, "felt"))
+    assert [row.part.text for row in rank(race).rows if "last token" in row_notes(row)] == ["very"]
+    assert "even when it is hidden" in explain(rank(race), word(race, "very"))
+    assert "even when it is hidden" not in explain(rank(race), word(race, "felt"))
     assert not any(row.escapes_hiding for row in rank(steer(smol, race)).rows)
 
 
@@ -52,40 +50,24 @@ def test_phrases_and_the_system_prompt_are_hidden_too(smol):
     run = ask(smol, "Say good day.", 2, system="Use French.")
     run = add_phrase(smol, run, "good day", method="hide")
     wanted = masked_pass(smol, run, {"good", "day"})
-    np.testing.assert_allclose(run.steering.phrases[0].effect.kl, wanted, atol=1e-3)
+    np.testing.assert_allclose(word(run, "good day", "phrase").held.kl, wanted, atol=1e-3)
     run = steer(smol, run, method="hide")
     wanted = masked_pass(smol, run, {"French"})
-    np.testing.assert_allclose(word(run, "French").effect.kl, wanted, atol=1e-3)
+    np.testing.assert_allclose(word(run, "French").held.kl, wanted, atol=1e-3)
 
 
 def test_the_two_methods_never_mix_and_neither_is_lost(tiny):
     run = ask(tiny, "A red fox ran.")
     deleted = add_phrase(tiny, steer(tiny, run), "red fox")
     hidden = steer(tiny, deleted, method="hide")
-    assert hidden.hides_words and not hidden.steering.phrases
+    assert steering_of(hidden).method == "hide" and not steering_of(hidden).phrases
     back = hidden.showing(Steer())
-    assert (
-        back.steering is deleted.steering and back.result(Steer(method="hide")) is hidden.steering
-    )
-    assert deleted.showing(Steer(method="hide")).steering is None
-
-
-@pytest.mark.parametrize("raw", [False, True])
-def test_the_regression_hides_its_subsets(smol, raw):
-    """With one word, each subset is that word or nothing, so its slope is its own effect."""
-    run = deepen(smol, steer(smol, ask(smol, "Gravity", 2, raw), method="hide"))
-    (only,) = run.steering.words
-    np.testing.assert_allclose(only.deep_per_token, 0.93 * only.effect.kl, 0.02, 1e-3)
-    assert only.kl > 1
+    assert word(back, "fox").kl == word(deleted, "fox").kl != word(hidden, "fox").kl
+    assert steering_of(deleted.showing(Steer(method="hide"))) is None
 
 
 def test_hiding_the_first_word_is_starting_after_it(smol, race):
     """Rotary positions are relative, so the gap at the start cannot be felt."""
     rest = race.request.conversation.text.removeprefix("Nina")
     wanted = logprobs_after(smol, rest, race)
-    np.testing.assert_allclose(word(race, "Nina").effect.logprobs, wanted, atol=0.002)
-
-
-def test_strong_asks_less_of_few_tokens_when_hiding_and_never_less_than_weak():
-    assert [strong_floors("hide", tokens) for tokens in (1, 16, 64)] == [1.3, 2.6, 3.5]
-    assert strong_floors("delete", 1) == 3.5
+    np.testing.assert_allclose(word(race, "Nina").held.logprobs, wanted, atol=0.002)

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from heedmap.attention import maps, thumbnails
-from heedmap.explain.aligned_maps import DifferencePlane, align, head_changes
 from heedmap.attention.gpu_atlas import GpuAtlas
 from heedmap.attention.maps import GAP, AttentionPlane, Target, Viewport, render, shown_tokens
 from heedmap.attention.thumbnails import ThumbnailBuilder
+from heedmap.explain.aligned_maps import DifferencePlane, align, head_changes
+from heedmap.explain.comparison import compare
 from heedmap.kernels import pooling
 from heedmap.runs.answering import last, stream_answer
-from heedmap.explain.comparison import compare
 from heedmap.runs.run import Request
 from heedmap.text.conversation import Conversation
 from tests.engine.machines import use_adapters

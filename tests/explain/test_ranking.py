@@ -1,41 +1,19 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from heedmap.engine.experiments import Effect
-from heedmap.explain.ranking import explain, is_copied, rank
 from heedmap.diagnostics.statistics import spearman
-from heedmap.runs.results import Control, Removal, noise_floor, strong_floors, verdict
+from heedmap.explain.steering import rank
+from heedmap.report.steering import explain
 from heedmap.text import wording
-from tests.explain.samples import ask, word
-
-
-def effect(*kl):
-    return Effect(np.float32(kl), np.zeros(len(kl), np.float32))
-
-
-def test_the_floor_is_the_controls_median_or_grows_with_the_answer():
-    controls = tuple(Control("", effect(kl, 0, 0, 0)) for kl in (0.1, 0.5, 9))
-    assert noise_floor(controls, [0, 1, 2, 3]) == pytest.approx(0.5)
-    assert noise_floor(controls, [1]) == pytest.approx(0.2)
-    assert noise_floor((), list(range(25))) == pytest.approx(1.0)
-
-
-@pytest.mark.parametrize(
-    ("kl", "called"),
-    [(0, "unclear"), (1.99, "unclear"), (2, "weak"), (6.99, "weak"), (7, "strong")],
-)
-def test_verdicts(kl, called):
-    assert verdict(kl, 2, 2 * strong_floors("delete", 1)) == called
+from tests.explain.samples import word
 
 
 def test_chosen_tokens_rank_the_words_for_themselves_alone(gravity, expected):
     wanted = expected["gravity"]["effects"]["Explain gravity."]["kl_per_token"]
-    assert rank(gravity).rows[0].name == "gravity"
+    assert rank(gravity).rows[0].part.text == "gravity"
     peak = 2 + int(np.argmax(wanted[2:]))  # past the answer's own "Gravity"
     first = rank(gravity, [peak]).rows[0]
-    assert (first.name, first.kl) == ("simply", pytest.approx(wanted[peak], abs=0.002))
+    assert (first.part.text, first.kl) == ("simply", pytest.approx(wanted[peak], abs=0.002))
 
 
 def test_a_sentence_names_the_token_that_moves_most(gravity, expected):
@@ -43,25 +21,17 @@ def test_a_sentence_names_the_token_that_moves_most(gravity, expected):
     after = np.exp(expected["gravity"]["effects"]["Explain gravity."]["logprob_per_token"])
     at = np.abs(before - after).argmax()
     token, old, new = gravity.answer_tokens[at].text.strip(), before[at], after[at]
-    assert explain(gravity, word(gravity, "simply")) == (
+    assert explain(rank(gravity), word(gravity, "simply")) == (
         f"Without “simply”, the chance of “{token}” falls from {old:.0%} to {new:.0%}."
     )
 
 
 def test_a_word_whose_effect_is_its_own_copy_is_marked(gravity):
-    assert {row.name: row.copied for row in rank(gravity).rows} == {
+    assert {row.part.text: row.copied for row in rank(gravity).rows} == {
         "gravity": True,
         "Explain": False,
         "simply": False,
     }
-
-
-def test_a_copy_is_a_whole_word(tiny):
-    run = ask(tiny, "Hi", answer="A cat category")
-    assert [token.text for token in run.answer_tokens] == ["A", " cat", " category"]
-    removal = Removal("Cat", ((0, 0, 2),), 0, effect(0, 5, 1))
-    assert is_copied(run, removal, [0, 1, 2])
-    assert not is_copied(run, replace(removal, effect=effect(0, 1, 5)), [0, 1, 2])
 
 
 @pytest.mark.parametrize(
@@ -72,7 +42,8 @@ def test_a_copy_is_a_whole_word(tiny):
         (0.0097, "1%"),
         (0.5, "50%"),
         (0.995, "99.5%"),
-        (1, "99.9%"),
+        (0.999, "99.9%"),
+        (1, "99.99%"),
     ],
 )
 def test_a_chance_is_never_rounded_to_certainty_or_to_nothing(probability, said):

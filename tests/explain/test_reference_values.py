@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from heedmap.attention.maps import Target, reading
-from heedmap.engine.experiments import score_heads
 from heedmap.explain.heads import HEADS
+from heedmap.report.documents import run_report
 from heedmap.runs.answering import last
-from heedmap.storage.report import run_report
+from tests.engine.passes import score_heads
 
 CASES = pytest.mark.parametrize("index", range(5))
 

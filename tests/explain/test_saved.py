@@ -17,19 +17,22 @@ from safetensors.numpy import load_file
 
 from heedmap.engine.sampling import Sampling
 from heedmap.errors import InputError
+from heedmap.explain.ablate import ablations
+from heedmap.explain.archive import archives
+from heedmap.explain.comparison import compare
 from heedmap.explain.heads import HEADS, ROLES
 from heedmap.explain.lens import LENS
-from heedmap.explain.steering import Steer
-from heedmap.explain.what_if import WHAT_IFS, AnswerAfresh
+from heedmap.explain.steering import Steer, steering_of
+from heedmap.explain.what_if import WhatIf, what_ifs
+from heedmap.explain.why import WhyQuestion
 from heedmap.progress import Reporter
+from heedmap.report.documents import run_report
 from heedmap.runs.answering import last, stream_answer
-from heedmap.explain.comparison import compare
 from heedmap.runs.model import ModelOptions, load_model
 from heedmap.runs.run import Request
-from heedmap.storage.report import run_report
 from heedmap.storage.saved import load, save
 from heedmap.text.conversation import Conversation
-from tests.explain.samples import add_phrase, ask, assert_same, deepen, steer
+from tests.explain.samples import add_phrase, ask, assert_same, steer
 
 DATA = Path(__file__).parents[1] / "data"
 # Every later version must open these two. They are never written again.
@@ -38,12 +41,10 @@ VERSION_1 = {"run-v1.heed": "3cdde31f9cafb6ab", "comparison-v1.heed": "98918c8c4
 MEASUREMENTS = {
     "steering": lambda model, run, to: Steer().finish(model, run, to),
     "phrase": lambda model, run, to: add_phrase(model, run, "a bird", to),
-    "deep": deepen,
+    "why": WhyQuestion().finish,
     "heads": lambda model, run, to: last(HEADS.measure(model, run, to)),
     "lens": LENS.finish,
-    "what-if": lambda model, run, to: AnswerAfresh.with_heads(run, frozenset({(0, 0)})).finish(
-        model, run, to
-    ),
+    "what-if": lambda model, run, to: WhatIf.with_heads(frozenset({(0, 0)})).finish(model, run, to),
     "compare": lambda model, run, to: compare(model, run, ask(model, "Name a fish.", 2), to),
 }
 
@@ -76,7 +77,7 @@ def test_runs_that_share_their_activations_store_them_once(tiny, bird, tmp_path)
 
 def test_measurements_that_were_cut_short_come_back_as_they_were(tiny, bird, tmp_path):
     begun = next(Steer().measure(tiny, next(HEADS.measure(tiny, bird))))
-    assert not (HEADS.is_done(begun) or begun.steering.complete)
+    assert not (HEADS.is_done(begun) or steering_of(begun).complete)
     assert_same(reopened(begun, tmp_path), begun)
 
 
@@ -108,9 +109,10 @@ def test_another_program_reads_the_file_as_the_docs_describe_it(full_run, tmp_pa
         metadata = file.metadata()
         (run,) = json.loads(metadata["heedmap.document"])["runs"]
         np.testing.assert_array_equal(file.get_tensor(run["keys"]), full_run.activations.keys)
-        kl = file.get_tensor(run["steering"]["words"][1]["effect"]["kl"])
-    np.testing.assert_array_equal(kl, full_run.steering.words[1].effect.kl)
-    assert (metadata["heedmap.format"], run["request"]["prompt"]) == ("1", "Go 🦙. Go on.")
+        kl = file.get_tensor(run["results"][0]["result"]["items"][1]["held"]["kl"])
+    np.testing.assert_array_equal(kl, ablations(full_run).items[1].held.kl)
+    prompt = run["request"]["conversation"]["messages"][-1]["content"]
+    assert (metadata["heedmap.format"], prompt) == ("3", "Go 🦙. Go on.")
     blanked = path.read_bytes().replace(metadata["heedmap.sha256"].encode(), b"0" * 64)
     assert hashlib.sha256(blanked).hexdigest() == metadata["heedmap.sha256"]
 
@@ -124,25 +126,29 @@ def test_the_files_of_version_1_still_open(name):
     sampling = Sampling(0.7, 40, 0.9, 1.1, 3, 5)
     assert run.request == Request(prompt, 3, None, sampling, frozenset({(1, 2)}))
     assert (run.model.name, run.answer, run.sinks) == ("tiny", " bankruptcy Sofiagear", (0,))
-    assert [each.change for each in run.result(WHAT_IFS)] == ["Without “on”"]
-    assert (run.steering.deep.subsets, run.steering.groups[0].spans) == (64, ((1, 0, 2), (1, 6, 8)))
+    assert [each.change for each in what_ifs(run)] == ["Without “on”"]
+    steering, cache = steering_of(run), ablations(run)
+    assert archives(run)["deep fit (delete)"][0]["subsets"] == 64
+    assert steering.groups[0].spans == ((1, 0, 2), (1, 6, 8))
     tensors = {
         "runs.0.queries": run.activations.queries,
         "runs.0.keys": run.activations.keys,
         "runs.0.value_norms": run.activations.value_norms,
         "runs.0.guesses.logprobs": [run.logprobs],
-        "runs.0.steering.words.3.kl": run.steering.words[3].effect.kl,
-        "runs.0.steering.sentences.1.kl": run.steering.sentences[1].effect.kl,
-        "runs.0.steering.phrases.0.logprobs": run.steering.phrases[0].effect.logprobs,
-        "runs.0.steering.controls.4.kl": run.steering.controls[4].effect.kl,
+        "runs.0.steering.words.3.kl": cache[steering.edit(steering.words[3])].held.kl,
+        "runs.0.steering.sentences.1.kl": cache[steering.edit(steering.sentences[1])].held.kl,
+        "runs.0.steering.phrases.0.logprobs": cache[
+            steering.edit(steering.phrases[0])
+        ].held.logprobs,
+        "runs.0.steering.controls.4.kl": cache.controls[4].held.kl,
         "runs.0.heads.logprob_drop": run.result(HEADS).logprob_drop,
         "runs.0.roles.induction": run.result(ROLES).induction,
         "runs.0.lens.top_ids": run.result(LENS).top_ids,
     }
     if run is not opened:
         assert (opened.b.request.answer, opened.over_a.run.answer) == (" é!", run.answer)
-        tensors["over_a.shift.kl"] = opened.over_a.shift.kl
-        tensors["over_b.deletion.kl"] = opened.over_b.deletion.kl
+        tensors["over_a.shift.kl"] = opened.shift.kl
+        tensors["over_b.deletion.kl"] = opened.swapped().deletion.kl
     stored = load_file(DATA / name)
     for key, found in tensors.items():
         np.testing.assert_array_equal(found, stored[key], key)
@@ -152,7 +158,7 @@ def test_a_file_opens_with_no_model_no_network_and_no_pickle():
     script = """
 import sys
 from pathlib import Path
-from heedmap.storage.report import run_report
+from heedmap.report.documents import run_report
 from heedmap.storage.saved import load
 events = []
 sys.addaudithook(lambda event, args: events.append((event, str(args[:1]))))

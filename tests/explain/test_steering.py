@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 from heedmap.errors import Cancelled, InputError
-from heedmap.explain.ranking import explain, rank
-from heedmap.explain.steering import Steer
-from heedmap.progress import Reporter
-from heedmap.runs.answering import answer
-from heedmap.runs.controls import control_edits, cosmetic_edits
-from heedmap.runs.model import ModelOptions, load_model
+from heedmap.explain.ablate import ablations
+from heedmap.explain.edits import control_edits
 from heedmap.explain.parts import Parts
+from heedmap.explain.steering import Steer, rank, steering_of
+from heedmap.progress import Reporter
+from heedmap.report.steering import explain, row_name
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
 from heedmap.text.conversation import Conversation
 from heedmap.text.template import ChatTemplate
-from heedmap.text.tokenizer import Tokenizer
 from tests.explain.samples import (
     add_phrase,
     ask,
@@ -49,17 +49,17 @@ def test_batched_removals_equal_separate_whole_passes(tiny, tiny_folder, backend
         "-": "pay me $5 for a well-known 7 2",
         "2": "pay me $5 for a well-known 7 -",
     }
-    assert [removal.text for removal in run.steering.words] == list(without)
+    assert [part.text for part in steering_of(run).words] == list(without)
     for text, shorter in without.items():
         alone = logprobs_after(tiny, shorter, run)
-        np.testing.assert_allclose(word(run, text).effect.logprobs, alone, rtol=0, atol=1e-4)
+        np.testing.assert_allclose(word(run, text).held.logprobs, alone, rtol=0, atol=1e-4)
 
 
 def test_the_size_of_a_batch_changes_no_number(tiny, monkeypatch):
     run = ask(tiny, TEN_WORDS)
-    together = steer(tiny, run).steering
+    together = ablations(steer(tiny, run))
     monkeypatch.setattr(tiny.engine.backend, "batch_rows", 1)
-    assert_same(steer(tiny, run).steering, together, tolerance=1e-4)
+    assert_same(ablations(steer(tiny, run)), together, tolerance=1e-4)
 
 
 def test_ten_words_take_a_handful_of_submits_and_no_shared_row(tiny, monkeypatch):
@@ -68,64 +68,56 @@ def test_ten_words_take_a_handful_of_submits_and_no_shared_row(tiny, monkeypatch
     monkeypatch.setattr(
         tiny.engine, "submit", lambda b, check: batches.append(b) or submit(b, check)
     )
-    steer(tiny, run)
+    Steer(afresh=False).finish(tiny, run)
     branches = [branch for batch in batches for branch in batch.branches]
-    assert len(branches) == 10 + 5 and len(batches) <= 3
-    assert all(branch.tokens[0] != run.base.prompt[branch.shared] for branch in branches)
+    assert len(branches) == 10 + 3 + 1 and len(batches) <= 3
+    assert all(branch.tokens[0] != run.base.prompt[branch.shared] for branch in branches[1:])
 
 
 def test_the_controls_and_the_floor(gravity, expected):
     edits = {
         "the final stop": "Explain gravity simply",
-        "a space at the start": " Explain gravity simply.",
-        "a space at the end": "Explain gravity simply. ",
-        "the first letter's case": "explain gravity simply.",
         "a doubled space": "Explain gravity  simply.",
+        "the first letter's case": "explain gravity simply.",
     }
     wanted = [expected["gravity"]["effects"][text] for text in edits.values()]
-    assert [control.edit for control in gravity.steering.controls] == list(edits)
-    for control, effect in zip(gravity.steering.controls, wanted, strict=True):
-        assert_effect(control.effect, effect)
+    assert [control.edit.name for control in ablations(gravity).controls] == list(edits)
+    for control, effect in zip(ablations(gravity).controls, wanted, strict=True):
+        assert_effect(control.held, effect)
     median = np.median([sum(effect["kl_per_token"]) for effect in wanted])
-    assert rank(gravity).floor == pytest.approx(max(median, 0.8), abs=0.002)
+    assert rank(gravity).judge.noise_floor == pytest.approx(max(2 * median, 0.4), abs=0.004)
 
 
 def test_the_controls_of_a_completion_leave_both_its_ends_alone():
-    edits = cosmetic_edits(Conversation.of("The opposite of hot is", raw=True)).values()
+    prompt = Conversation.of("The opposite of hot is", raw=True)
+    edits = [edit.apply(prompt).text for edit in control_edits(prompt)]
     assert edits and all(e.startswith("The ") and e.endswith("hot is") and "  " in e for e in edits)
 
 
-def test_a_control_that_the_template_trims_away_is_skipped(tiny_folder):
-    tokenizer = Tokenizer.from_folder(tiny_folder)
-    tokenizer.template = ChatTemplate("User: {{ messages[-1].content | trim }}\nModel:", {})
-    edits = control_edits(tokenizer, Conversation.of("Name a bird."))
-    assert list(edits) == ["the final stop", "the first letter's case", "a doubled space"]
-
-
-@pytest.mark.parametrize("method", ["delete", "hide"])
-@pytest.mark.slow
-def test_gravity_and_simply_stay_strong_as_the_answer_grows(smol, method):
-    run = steer(smol, ask(smol, "Explain gravity simply.", 128), method=method)
-    assert len(run.predictions) == 128
-    # A greedy answer's first tokens, and their scores, do not depend on those that follow.
-    for length in (16, 64, 128):
-        verdicts = {row.name: row.verdict for row in rank(run, range(length)).rows}
-        assert verdicts["gravity"] == verdicts["simply"] == "strong"
+def test_a_control_that_the_template_trims_away_is_skipped(tiny, monkeypatch):
+    trimming = ChatTemplate("User: {{ messages[-1].content | trim }}\nModel:", {})
+    monkeypatch.setattr(tiny.tokenizer, "template", trimming)
+    run = steer(tiny, ask(tiny, "3 birds fly."))
+    assert len(control_edits(run.request.conversation)) == 3
+    assert [each.edit.name for each in ablations(run).controls] == [
+        "the final stop",
+        "a doubled space",
+    ]
 
 
 def test_a_fact_stated_twice_shows_only_as_a_group(smol, expected):
     text = "My cat is Felix. I love Felix. What is my cat called?"
     run = steer(smol, ask(smol, text, answer="Your cat is called Felix."))
-    rows = [row for row in rank(run).rows if row.removal.text == "Felix"]
-    rows.sort(key=lambda row: (row.kind == "group", row.removal.spans))
+    rows = [row for row in rank(run).rows if row.part.text == "Felix"]
+    rows.sort(key=lambda row: (row.kind == "group", row.part.spans))
     for row, wanted in zip(rows, expected["repeated_fact"]["effects"].values(), strict=True):
-        assert_effect(row.removal.effect, wanted)
+        assert_effect(row.held, wanted)
     assert [row.verdict for row in rows] == ["unclear", "unclear", "strong"]
-    assert (rows[2].name, rows[2].copied) == ("Felix ×2", True)
-    assert explain(run, rows[2].removal) == (
+    assert (row_name(rows[2]), rows[2].copied) == ("Felix ×2", True)
+    assert explain(rank(run), rows[2]) == (
         "Without any “Felix”, the chance of “Felix” falls from 82% to 0.3%."
     )
-    assert {group.text: group.spans for group in run.steering.groups}["My"] == (
+    assert {group.text: group.spans for group in steering_of(run).groups}["My"] == (
         (0, 0, 2),
         (0, 39, 41),
     )
@@ -135,7 +127,7 @@ def test_a_system_prompt_is_measured_too(smol, expected):
     run = steer(smol, ask(smol, "Say hello.", system="Speak French."))
     sources = [
         (removal.text, run.request.conversation.source(removal.message))
-        for removal in run.steering.words
+        for removal in steering_of(run).words
     ]
     assert sources == [
         ("Speak", "system"),
@@ -143,17 +135,17 @@ def test_a_system_prompt_is_measured_too(smol, expected):
         ("Say", "prompt"),
         ("hello", "prompt"),
     ]
-    assert_effect(word(run, "Speak").effect, expected["system_prompt"]["effects"]["French."])
-    assert_effect(word(run, "French").effect, expected["system_prompt"]["effects"]["Speak."])
+    assert_effect(word(run, "Speak").held, expected["system_prompt"]["effects"]["French."])
+    assert_effect(word(run, "French").held, expected["system_prompt"]["effects"]["Speak."])
 
 
 def test_a_phrase_goes_as_one_and_once(smol, gravity, expected):
     selected = "gravity simply"
     run = add_phrase(smol, add_phrase(smol, gravity, selected), selected)
-    (phrase,) = run.steering.phrases
+    (phrase,) = steering_of(run).phrases
     assert (phrase.text, phrase.spans) == ("gravity simply", ((0, 8, 22),))
-    assert_effect(phrase.effect, expected["gravity"]["effects"]["Explain."])
-    assert run.steering.words == gravity.steering.words and run.identity is gravity.identity
+    assert_effect(word(run, selected, "phrase").held, expected["gravity"]["effects"]["Explain."])
+    assert steering_of(run).words == steering_of(gravity).words and run.identity is gravity.identity
 
 
 def test_a_phrase_is_found_as_whole_words_first(tiny):
@@ -167,24 +159,24 @@ def test_a_phrase_is_found_as_whole_words_first(tiny):
 def test_a_phrase_outlives_the_steering_that_follows_it(tiny):
     run = ask(tiny, TEN_WORDS)
     run = add_phrase(tiny, run, "big animal")
-    assert run.steering.controls and not run.steering.complete
-    assert steer(tiny, run).steering.phrases == run.steering.phrases
+    assert [part.text for part in steering_of(steer(tiny, run)).phrases] == ["big animal"]
 
 
 def test_a_long_prompt_goes_by_sentence_and_then_by_word_in_the_strongest(tiny):
     run = steer(tiny, ask(tiny, STORY, 2))
-    found = run.steering
+    found = steering_of(run)
     assert (len(found.words), len(found.sentences), found.unit) == (110, 10, "word")
     third = "Item 2 is kept in room 22 of the old house."
     alone = logprobs_after(tiny, STORY.replace(f" {third}", ""), run)
     assert found.sentences[2].text == third
-    np.testing.assert_allclose(found.sentences[2].effect.logprobs, alone, rtol=0, atol=1e-4)
+    np.testing.assert_allclose(word(run, third, "sentence").held.logprobs, alone, rtol=0, atol=1e-4)
 
-    strongest = np.argsort([-sentence.kl for sentence in found.sentences])[:5]
-    measured = [at for at, removal in enumerate(found.words) if removal.effect]
+    strongest = np.argsort([-word(run, s.text, "sentence").kl for s in found.sentences])[:5]
+    rows = {row.part: row for row in rank(run).rows if row.kind == "word"}
+    measured = [at for at, part in enumerate(found.words) if rows[part].held]
     assert measured == [at for at in range(110) if at // 11 in strongest]
-    skipped = next(removal for removal in found.words if not removal.effect)
-    assert explain(run, skipped) == "“Item” was not measured alone."
+    skipped = next(row for row in rows.values() if not row.held)
+    assert explain(rank(run), skipped) == "“Item” was not measured alone."
     assert rank(run).rows[-1].verdict is None
 
 
@@ -195,18 +187,18 @@ def test_a_sentence_without_an_end_is_cut_into_pieces(tiny):
 
 def test_tokens_as_units_keep_characters_whole(tiny):
     run = steer(tiny, ask(tiny, "A 🦙 Seán", 1), "token")
-    assert "".join(unit.text for unit in run.steering.words) == "A🦙Seán"
-    assert len(run.steering.words) > 3 and all(unit.effect for unit in run.steering.words)
+    assert "".join(unit.text for unit in steering_of(run).words) == "A🦙Seán"
+    assert len(rank(run).measured) == len(steering_of(run).words) > 3
 
 
 def test_results_arrive_in_steps_with_progress(tiny, monkeypatch):
     monkeypatch.setattr(tiny.engine.backend, "batch_rows", 64)
     progress = []
     reporter = Reporter(progress=lambda *step: progress.append(step))
-    runs = list(Steer().measure(tiny, ask(tiny, TEN_WORDS), reporter=reporter))
+    runs = list(Steer(afresh=False).measure(tiny, ask(tiny, TEN_WORDS), reporter=reporter))
     counts = [len(rank(run).measured) for run in runs]
     assert counts == sorted(counts) and counts[0] == 0 and len(set(counts)) > 2
-    assert [run.steering.complete for run in runs] == [False] * (len(runs) - 1) + [True]
+    assert [steering_of(run).complete for run in runs] == [False] * (len(runs) - 1) + [True]
     labels, done, totals = zip(*progress, strict=True)
     assert set(labels) == {"Removing words"} and set(totals) == {done[-1]}
     assert done[0] == 0 and list(done) == sorted(set(done)) and len(done) > 2
@@ -244,6 +236,6 @@ def test_a_held_answer_stays_while_the_prompt_changes(smol, gravity, expected):
 
 def test_removals_that_leave_nothing_are_explained(tiny):
     run = steer(tiny, ask(tiny, "ha ha", raw=True))
-    (group,) = run.steering.groups
-    assert group.effect is None and "nothing is left" in explain(run, group)
-    assert [removal.moves_sink for removal in run.steering.words] == [True, False]
+    group = word(run, "ha", "group")
+    assert group.held is None and "nothing is left" in explain(rank(run), group)
+    assert [part.moves_sink for part in steering_of(run).words] == [True, False]

@@ -1,48 +1,47 @@
 import pytest
 
 from heedmap.errors import InputError
-from heedmap.explain.what_if import WHAT_IFS, AnswerAfresh
-from heedmap.runs.alignment import parting
 from heedmap.explain.parts import Parts
+from heedmap.explain.what_if import WhatIf, what_ifs
+from heedmap.runs.alignment import parting
 from tests.explain.samples import ask, word
 
 
 def answer_without(model, run, removal):
-    return AnswerAfresh.without(run, removal).finish(model, run)
+    return WhatIf.without(removal).finish(model, run)
 
 
 def answer_with(model, run, removal, other):
-    return AnswerAfresh.swapping(run, removal, other).finish(model, run)
+    return WhatIf.swapping(removal, other).finish(model, run)
 
 
 def answer_with_heads(model, run, off):
-    return AnswerAfresh.with_heads(run, off).finish(model, run)
+    return WhatIf.with_heads(off).finish(model, run)
 
 
 def test_answers_are_written_afresh_and_marked_where_they_part(smol, gravity, expected):
-    simply = word(gravity, "simply")
+    simply = word(gravity, "simply").part
     run = answer_without(smol, answer_with(smol, gravity, simply, "rigorously"), simply)
-    assert [each.change for each in run.result(WHAT_IFS)] == [
+    assert [each.change for each in what_ifs(run)] == [
         "With “rigorously” for “simply”",
         "Without “simply”",
     ]
     own = expected["gravity"]["answer_ids"]
     for found, (text, ids) in zip(
-        run.result(WHAT_IFS), expected["gravity"]["fresh_answers"].items(), strict=True
+        what_ifs(run), expected["gravity"]["fresh_answers"].items(), strict=True
     ):
-        assert (found.prompt, [token.id for token in found.answer_tokens]) == (text, ids)
-        assert own[: found.parts_at] == ids[: found.parts_at]
-        assert own[found.parts_at] != ids[found.parts_at]
+        assert (found.prompt(run), list(found.answer(run).ids)) == (text, ids)
+        assert own[: found.parts_at(run)] == ids[: found.parts_at(run)]
+        assert own[found.parts_at(run)] != ids[found.parts_at(run)]
     assert run.answer == gravity.answer
 
 
 def test_every_mention_is_swapped_and_a_question_is_kept_once(tiny):
     run = ask(tiny, "a cat, a cat", 2, answer="held")
     cats = Parts(run).find("cat")
-    (asked,) = answer_with(tiny, answer_with(tiny, run, cats, "horse"), cats, "horse").result(
-        WHAT_IFS
-    )
-    assert (asked.prompt, asked.answer) == (
+    run = answer_with(tiny, answer_with(tiny, run, cats, "horse"), cats, "horse")
+    (asked,) = what_ifs(run)
+    assert (asked.prompt(run), asked.answer(run).text) == (
         "a horse, a horse",
         ask(tiny, "a horse, a horse", 2).answer,
     )
@@ -51,7 +50,9 @@ def test_every_mention_is_swapped_and_a_question_is_kept_once(tiny):
 def test_heads_are_knocked_out_for_the_new_answer_alone(tiny):
     heads = frozenset((0, head) for head in range(6))
     run = answer_with_heads(tiny, ask(tiny, "Hi"), heads)
-    assert run.result(WHAT_IFS)[0].answer == ask(tiny, "Hi", heads_off=heads).answer != run.answer
+    assert (
+        what_ifs(run)[0].answer(run).text == ask(tiny, "Hi", heads_off=heads).answer != run.answer
+    )
     assert not run.request.heads_off
 
 

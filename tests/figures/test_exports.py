@@ -15,6 +15,7 @@ from PySide6.QtCore import QPointF, QRectF
 
 from heedmap.attention.maps import Target
 from heedmap.errors import HeedmapError, InputError
+from heedmap.explain.comparison import compare
 from heedmap.explain.lens import LENS
 from heedmap.explain.steering import Steer
 from heedmap.figures.atlas import Atlas
@@ -24,7 +25,6 @@ from heedmap.figures.pages import Figure, build_page
 from heedmap.figures.paper import Paper
 from heedmap.figures.view import View
 from heedmap.runs.answering import answer, last
-from heedmap.explain.comparison import compare
 from heedmap.runs.run import Request
 from heedmap.text.conversation import Conversation
 

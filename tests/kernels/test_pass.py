@@ -6,13 +6,14 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from heedmap.engine.experiments import Base, read_layers, score_branches, score_heads, score_prompts
+from heedmap.engine.experiments import Base, read_layers, score_branches, score_prompts
 from heedmap.engine.generation import generate
 from heedmap.engine.sampling import Sampling
 from heedmap.errors import never_cancel
 from heedmap.kernels import encoding_ahead
 from heedmap.ops.batch import Batch, Branch
 from heedmap.ops.sites import knock_outs
+from tests.engine.passes import score_heads
 from tests.kernels.twins import (
     assert_close,
     assert_same_outputs,

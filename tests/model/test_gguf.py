@@ -17,12 +17,12 @@ from heedmap.model import hub, other_programs
 from heedmap.model.checkpoint import Checkpoint
 from heedmap.model.gguf.file import GgufFile
 from heedmap.model.gguf.tensors import GgufTensors
+from heedmap.report.documents import run_report
 from heedmap.runs.answering import answer
 from heedmap.runs.model import ModelOptions, load_model
 from heedmap.runs.opening import folder_files
 from heedmap.runs.run import Request
 from heedmap.storage import saved
-from heedmap.storage.report import run_report
 from heedmap.text.chat import prompt_ids
 from heedmap.text.conversation import Conversation
 from heedmap.text.tokenizer import Tokenizer

@@ -22,13 +22,13 @@ from app.measurements.lens import LENS
 from app.measurements.steering import Steer, SteerPhrase
 from app.measurements.what_if import AnswerAfresh
 from app.measurements.why.question import WhyQuestion
+from app.runs.removals import Parts
 
 from app.attention.cell import Cell
 from app.cli.main import main
 from app.engine.sampling import Sampling
 from app.runs.answering import answer
 from app.runs.model import ModelOptions, load_model
-from app.runs.removals import Parts
 from app.runs.run import Request
 from app.runs.trial import Reply, Trial, TrialCell
 from app.storage.saved import save

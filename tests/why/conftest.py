@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from heedmap.explain.why.question import WhyQuestion
+from heedmap.explain.why import WhyQuestion
 from heedmap.runs.answering import answer
 from heedmap.runs.run import Request
 from heedmap.text.conversation import Conversation, Message

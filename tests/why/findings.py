@@ -1,5 +1,5 @@
+from heedmap.explain.why import WhyQuestion
 from heedmap.explain.why.finding import Finding
-from heedmap.explain.why.question import WhyQuestion
 
 
 def finding_of(run):

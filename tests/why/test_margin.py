@@ -3,8 +3,8 @@
 import pytest
 
 from heedmap.errors import InputError
+from heedmap.explain.why import WhyQuestion
 from heedmap.explain.why.margin import Margin, find_margin
-from heedmap.explain.why.question import WhyQuestion
 from heedmap.progress import Reporter
 from tests.explain.samples import ask
 from tests.why.findings import find

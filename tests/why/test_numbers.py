@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from heedmap.explain.instructions import InstructionsQuestion
-from heedmap.explain.why.question import WhyQuestion
+from heedmap.explain.why import WhyQuestion
 from heedmap.explain.why.reruns import Ablator
 from heedmap.runs.model import ModelOptions, load_model
 from tests.explain.samples import ask

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from heedmap.explain.why import sentences
 from heedmap.explain.answer_words import answer_words
+from heedmap.explain.why import sentences
 from heedmap.explain.why.verdicts import VERDICTS, judge
 from tests.explain.samples import ask
 from tests.why.findings import find, finding_of
