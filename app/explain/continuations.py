@@ -38,15 +38,19 @@ class RunnerUp:
     is_answer: bool = False
 
 
-def continue_answer(
-    model: Model, run: Run, kept: int, endings: Sequence[tuple[int, ...]], check: Check
+def read_endings(
+    model: Model,
+    run: Run,
+    opening: tuple[int, ...],
+    endings: Sequence[tuple[int, ...]],
+    check: Check,
 ) -> list[list[Choice]]:
-    """The model's view of each ending after the answer's first `kept` tokens.
+    """The model's view of each ending after the prompt and this opening of an answer.
 
     An ending gets a choice for each of its tokens, and one more for what would follow it.
     """
     engine, base = model.engine, run.base
-    held = base.prompt + base.answer[:kept]
+    held = base.prompt + opening
     writes = knock_outs(base.heads_off)
     branches = [Branch((held[-1], *ending), len(held) - 1, writes) for ending in endings]
     batches = (
@@ -83,7 +87,7 @@ def find_runners_up(model: Model, run: Run, subject: Subject, check: Check) -> t
         }
         if not beam:
             break
-        views, longer = continue_answer(model, run, first, list(beam), check), {}
+        views, longer = read_endings(model, run, run.base.answer[:first], list(beam), check), {}
         for (ids, logprob), (*_, after) in zip(beam.items(), views, strict=True):
             if ids[-1] in tokenizer.end_ids:
                 found.setdefault(END_OF_ANSWER, logprob)

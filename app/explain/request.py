@@ -14,7 +14,7 @@ _QUESTION = regex.compile(r"^[^\p{Quotation_Mark}].*[?？؟]$", regex.S)
 _QUOTATION = regex.compile(r'["“«„「][^"”»“」]*["”»“」]')
 _OR_WORDS = "or|o|u|ou|oder|oppure|eller|lub|vai|veya|atau|или|або|أو"
 _OR = rf"(?:,?\s+(?:{_OR_WORDS})\s+|[，、]?(?:或者?|还是))"
-_ITEM = r"""["'“‘`]?(?P<option>[\w-]+)[,]?["'”’`]?"""
+_ITEM = r"""["'“‘`]?(?P<option>(?<=\w\W+)\p{Lu}\w*(?: \p{Lu}\w*)+|\w[\w-]*)[,]?["'”’`]?"""
 _FILLER = r"(?:\w{1,3}\s+){0,2}"  # an article or a preposition, in most languages
 _IN_A_SENTENCE = regex.compile(
     rf"\b(?:{_ITEM}\s*[,、]\s*{_FILLER})*{_ITEM}{_OR}{_FILLER}{_ITEM}"
@@ -44,7 +44,8 @@ def find_request(conversation: Conversation) -> Span:
     first, chosen = sentences[0], sentences[-1]
     questions = [each for each in sentences if _QUESTION.match(each.text)]
     order, colon, _ = first.text.partition(":")
-    if questions and not conversation.raw:
+    # A completion answers only a question that has just been asked.
+    if questions and (not conversation.raw or questions[-1] in sentences[-2:]):
         chosen = questions[-1]
     elif colon and " " in order and "\n\n" not in text[sentences[-2:][0].end : chosen.start]:
         return Span(at, first.start, first.start + len(order))
@@ -58,7 +59,13 @@ def request_words(conversation: Conversation) -> list[str]:
         return "" if len(found[0].split()) >= _LEAST_MATERIAL else found[0]
 
     text = _QUOTATION.sub(unless_material, conversation.quote(find_request(conversation)))
-    return [] if conversation.raw else [word.text for word in find_words(text, [])]
+    is_asked = not conversation.raw or asks_question(conversation)
+    return [word.text for word in find_words(text, [])] if is_asked else []
+
+
+def asks_question(conversation: Conversation) -> bool:
+    request = conversation.quote(find_request(conversation))
+    return bool(_QUESTION.match(request)) or request.casefold().startswith("question:")
 
 
 def find_options(conversation: Conversation) -> list[Spans]:
@@ -67,7 +74,7 @@ def find_options(conversation: Conversation) -> list[Spans]:
     for at, message in enumerate(conversation.messages):
         if message.role == "system" or at == request.message:
             # Other lists in a message that asks a question belong to its documents.
-            asks = at == request.message and _QUESTION.match(conversation.quote(request))
+            asks = at == request.message and asks_question(conversation)
             for found in _IN_A_SENTENCE.finditer(message.content):
                 if not asks or request.start <= found.start() < request.end:
                     lists.append(tuple(Span(at, *span) for span in found.spans("option")))
