@@ -31,6 +31,7 @@ MOST_CAUSES = 4  # of one word of the answer
 _LONGEST_PHRASE = 5  # words
 _A_SHARE = 1 / 3  # of an effect: less is too little to name beside it
 _REPEAT = 0.8  # the share of its words that an answer has in common with a reply that it repeats
+_SLIGHT = 1.0  # log-odds: an input that adds less to a choice made without it changes nothing
 _FULL_BAR = 3.0  # log-odds at least, and enough to take the subject's chance under a tenth
 
 
@@ -160,14 +161,18 @@ class Finding:
 
     @cached_property
     def phrases(self) -> tuple[Cause, ...]:
-        """Neighbours that act together: no one of them does the work of all by itself."""
+        """Neighbours that act together: they share the work, or cover for each other."""
 
         def act_together(phrase: Cause) -> bool:
             if not phrase.outcome or phrase.outcome.verdict == "unclear":
                 return False
             joint = phrase.outcome.effect
-            first, second, *_ = sorted((w.score or 0 for w in self.words_in(phrase)), reverse=True)
-            return joint > 0 and (second >= _A_SHARE * first or first < joint / 2)
+            first, *others = sorted((w.score or 0 for w in self.words_in(phrase)), reverse=True)
+            # Several words that each hold up a point say more by themselves.
+            share_the_work = others[0] >= _A_SHARE * first and (
+                len(others) == 1 or not self.has_point
+            )
+            return joint > 0 and (share_the_work or first < joint / 2)
 
         return tuple(filter(act_together, (self.cause([span]) for span in self.why.phrases)))
 
@@ -197,7 +202,7 @@ class Finding:
         if copied := self._copied_from:
             return Source("prompt", copied)
         lead = self.lead
-        if lead and (not self.has_point or self._in_input(lead)):
+        if lead and (not self.has_point or self.in_input(lead)):
             return Source("prompt", self.sentence_of(lead))
         return Source("memory") if self.has_point and self.checked else None
 
@@ -208,40 +213,36 @@ class Finding:
     @cached_property
     def leads(self) -> tuple[Cause, ...]:
         """The causes worth naming, the most telling first."""
-        helping = [
-            each
-            for each in self.listed
-            if each.outcome and not (each.is_option or each.grammar)
-            if each.outcome.verdict == "strong" or (each.outcome.verdict == "weak" and each.bar > 0)
-        ]
         if copied := self._copied_from:
             own = (w for w in self.words_in(copied) if w.holds_point and w.outcome)
-            return (*sorted(own, key=lambda each: -(each.score or 0))[:1], *helping)[:1]
+            return (max(own, key=lambda each: each.score or 0, default=copied),)
         if self.input_made_no_difference:
             return ()
-        said = set(vocabulary(self.run.answer))
-
-        def order(cause: Cause) -> tuple[bool, ...]:
-            assert cause.outcome
-            if self.has_point:
-                holds_up = (
-                    cause.outcome.effect > 0 and cause.outcome.after < cause.outcome.before / 2
-                )
-                outside = bool(self.input_edit) and not self._in_input(cause)
-                return (
-                    outside,
-                    cause.is_function_word,
-                    not holds_up,
-                    cause.outcome.change != "point",
-                )
-            # Nobody wonders why an answer about gravity needs the word "gravity".
-            is_topic = any(key in said and not is_grammar(key) for key in vocabulary(cause.text))
-            return is_topic, cause.outcome.verdict != "strong"
-
-        ordered = sorted(helping, key=order)
-        least = _A_SHARE * (ordered[0].score or 0) if ordered else 0
-        rest = (each for each in ordered[1:] if (each.score or 0) >= max(least, 0))
+        free = [each for each in self.listed if not (each.is_option or each.grammar)]
+        helping = [
+            c for c in free if c.verdict == "strong" or (c.verdict != "unclear" and c.bar > 0)
+        ]
+        if self.input_edit:  # Its words cover for each other, so even slight ones are named.
+            helping = [c for c in free if c.bar > 0 and self.in_input(c)] or helping
+        ordered = sorted(helping, key=self._point_order if self.has_point else self._shape_order)
+        if self.has_point and not self.input_edit and not (ordered and _holds_up(ordered[0])):
+            stated = (each for each in self.sentences if not each.asks and _holds_up(each))
+            ordered[:0] = sorted(stated, key=lambda each: -each.bar)[:1]
+        least = max(0, _A_SHARE * ordered[0].bar) if ordered else 0
+        rest = (each for each in ordered[1:] if each.bar >= least and not each.is_function_word)
         return (*ordered[:1], *rest)[:MOST_CAUSES]
+
+    def _point_order(self, cause: Cause) -> tuple[bool, ...]:
+        loses_point = cause.outcome is not None and cause.outcome.change == "point"
+        return cause.is_function_word, not _holds_up(cause), not loses_point
+
+    def _shape_order(self, cause: Cause) -> tuple[bool, ...]:
+        """Nobody wonders why "Explain gravity" needs its verb, or the word "gravity"."""
+        said = vocabulary(self.run.answer)
+        is_topic = any(key in said and not is_grammar(key) for key in vocabulary(cause.text))
+        opens = cause.span[:2] == self._request[:2] and not self.conversation.raw
+        is_obvious = is_topic or opens or cause.bar < _A_SHARE / 2
+        return is_obvious, is_obvious and cause.verdict != "strong"
 
     @property
     def lead(self) -> Cause | None:
@@ -251,7 +252,9 @@ class Finding:
     def proof(self) -> Cause | None:
         """The cause whose fresh answer is shown beside the headline."""
         sentence = self.source and self.source.sentence
-        if self.input_made_no_difference and self.input_edit:
+        if self.input_edit and not (
+            self.lead and self.lead.outcome and self.lead.outcome.change == "point"
+        ):
             return self.cause(self.input_edit.spans)
         if sentence and sentence.outcome and (self.is_copied or self.repeat_edit):
             covered = sentence.verdict != "strong" and self.lead and self.lead.verdict == "strong"
@@ -269,7 +272,7 @@ class Finding:
         outcome = self.input_edit and self.judge.outcome(self.input_edit)
         if not outcome or outcome.change == "point" or outcome.after < 0.5:
             return False
-        return outcome.verdict == "unclear" or outcome.effect < 0
+        return outcome.effect < _SLIGHT
 
     @cached_property
     def repeat_edit(self) -> Edit | None:
@@ -304,7 +307,7 @@ class Finding:
         return next((each for each in self.sentences if each.holds(part)), None)
 
     def matters(self, sentence: Cause) -> bool:
-        if self.input_edit and self._in_input(sentence):
+        if self.input_edit and self.in_input(sentence):
             return True
         return sentence.asks or (sentence.outcome is not None and sentence.bar > _A_SHARE / 2)
 
@@ -335,12 +338,15 @@ class Finding:
         found: dict[Span, float] = {}
         for chunk in self._chunks():
             top = max(word.score or 0 for word in chunk)
+            sentence = self.sentence_of(chunk[0])
+            whole = len(self.words_in(sentence)) if sentence else 0
             while chunk[0].is_function_word and len(chunk) > 1:
-                if not self.has_point and (chunk[0].score or 0) >= _A_SHARE * top:
+                matters = (chunk[0].score or 0) >= _A_SHARE * top
+                if matters and not self.has_point and len(chunk) < whole:
                     break
                 chunk = chunk[1:]
             has_content = not all(word.is_function_word for word in chunk)
-            if has_content and 1 < len(chunk) <= min(_LONGEST_PHRASE, len(self.words) - 1):
+            if has_content and 1 < len(chunk) <= min(_LONGEST_PHRASE, whole - 1):
                 span = Span(*chunk[0].span[:2], chunk[-1].span.end)
                 found[span] = sum(word.relevance or 0 for word in chunk)
         return sorted(found, key=lambda span: -found[span])
@@ -378,7 +384,15 @@ class Finding:
             return None
         return max(holders, key=lambda each: each.effect or 0, default=None)
 
-    def _in_input(self, cause: Cause) -> bool:
+    @cached_property
+    def _option_list(self) -> Spans:
+        """The options, with the words that join those on one line."""
+        pairs = (
+            Span(*a[:2], b.end) for a, b in pairwise(self.why.options) if a.message == b.message
+        )
+        return (*self.why.options, *(s for s in pairs if "\n" not in self.conversation.quote(s)))
+
+    def in_input(self, cause: Cause) -> bool:
         return bool(self.input_edit) and any(
             cause.part.overlaps(*span) for span in (self.input_edit or Edit()).spans
         )
@@ -407,7 +421,7 @@ class Finding:
             grammar=kind == "word" and self.subject.versus is None and is_grammar(part.text),
             holds_point=self.has_point and any(same_word(a, b) for a in self._point for b in keys),
             asks=part.overlaps(*self._request),
-            is_option=kind == "word" and any(part.overlaps(*each) for each in self.why.options),
+            is_option=kind == "word" and any(part.overlaps(*each) for each in self._option_list),
         )
 
     def _with_bars(self, causes: Iterable[Cause]) -> tuple[Cause, ...]:
@@ -425,3 +439,8 @@ class Finding:
         edits = (each.edit for each in self.judge.cache.items if each.edit.kind == kind)
         effects = (abs(self.judge.effect(edit) or 0) for edit in edits)
         return max(_FULL_BAR, (self.judge.margin or 0) + _FULL_BAR, *effects)
+
+
+def _holds_up(cause: Cause) -> bool:
+    """Whether the subject is at most half as likely without it."""
+    return cause.outcome is not None and cause.outcome.after < cause.outcome.before / 2

@@ -28,7 +28,7 @@ _IN_PLACE, _AFTERWARDS = "The answer is", "\n\nIn short, the answer is"
 _CANDIDATES, _LONGEST = 16, 4  # words
 _ASIDE = 2.0  # nats against a phrase that comes after the clause which restates the request
 _NO_POINT = -6.5  # the log-probability below which no phrase passes for a whole answer
-_FEW = 5  # an answer with no more candidates than this is short enough to be all point
+_SHORT = 8  # words that are no echo: an answer with no more has a point, whatever its score
 _ARTICLES = ("the", "a", "an", "his", "her", "its", "their")
 _CLAUSE_END = regex.compile(r"""[,.;:!?]["”]?\s|[\n，。；：！？]""")
 _STOP = regex.compile(r"\s*[^\w\s'’-]|\n")
@@ -110,7 +110,8 @@ class _Search:
         typed = (vocabulary(message.content) for message in self._conversation.messages)
         # A question on a document has a point, however unsure the model is of it.
         looked_up = asks_question(self._conversation) and any(self._keys[first] in t for t in typed)
-        if scores[first, last] < _NO_POINT and len(starts) > _FEW and not looked_up:
+        is_short = len(self._words) - len(self._echoes) <= _SHORT
+        if scores[first, last] < _NO_POINT and not (is_short or looked_up):
             return Point()
         return self._point(first, last)
 

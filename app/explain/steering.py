@@ -20,6 +20,7 @@ from heedmap.text.conversation import Spans
 
 MANY_WORDS = 100  # past this, sentences go first
 WORDS_IN_STRONG_SENTENCES = 60
+_WRITTEN = 12  # fresh answers for this many of the strongest parts
 VERBS: dict[Method, str] = {"delete": "Removing", "hide": "Hiding"}
 PartKind = Literal["word", "group", "phrase", "sentence"]
 
@@ -96,8 +97,11 @@ class Steer(Measurement[Steering]):
             run, label = with_point(model, run, reporter), "Answering afresh"
             tokens = Ranking(run, plan).judge.fresh_tokens
             run = yield from ablate(model, run, [UNCHANGED], reporter, label, fresh=tokens)
-            judge = Ranking(run, plan).judge
-            edits = filter(judge.needs_fresh, (plan.edit(part) for _, part in plan.parts))
+            ranking = Ranking(run, plan)
+            likely = (
+                r for at, r in enumerate(ranking.measured) if at < _WRITTEN or r.verdict == "strong"
+            )
+            edits = filter(ranking.judge.needs_fresh, (plan.edit(row.part) for row in likely))
             run = yield from ablate(model, run, edits, reporter, label, fresh=tokens)
         yield run.with_result(self, replace(plan, complete=True))
 

@@ -7,13 +7,12 @@ moves them, and otherwise unclear.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from heedmap.explain.ablate import Ablation, Ablations, Rival, ablations
+from heedmap.explain.ablate import Ablation, Ablations, Held, Rival, ablations
 from heedmap.explain.answer_words import answer_words, is_grammar, vocabulary, word_key
 from heedmap.explain.edits import UNCHANGED, Edit
 from heedmap.runs.alignment import parting
@@ -126,16 +125,21 @@ class Judge:
         return float(np.median([each for each in shifts if each is not None] or [0]))
 
     def with_echoes(self, edit: Edit) -> Edit:
-        """The edit, which also takes from the held opening the words that it takes from the prompt.
+        """The edit, which also takes from the held opening the words that only echo what it takes.
 
-        "The capital of Kenya is" would otherwise cover for a deleted "Kenya".
+        "The capital of Kenya is" would otherwise cover for a deleted "Kenya". A word that the
+        model would write anyway is no echo, so this needs the edit's own rerun first.
         """
+        held = self.cache[edit].held
         if not self._opening or edit.kind in ("heads", "control"):
             return edit
-        conversation = self.run.request.conversation
+        if edit.kind != "mask" and not (held and held.covers(self.subject.tokens)):
+            return edit
         deleting = Edit.without(edit.spans) if edit.kind == "mask" else edit
-        left = _words_of(deleting.apply(conversation))
-        gone = (tokens for key, tokens in self._opening if key not in left)
+        left = _words_of(deleting.apply(self.run.request.conversation))
+        gone = [tokens for key, tokens in self._opening if key not in left]
+        if held and edit.kind != "mask":
+            gone = [tokens for tokens in gone if self._departs(held, tokens)]
         return replace(edit, echoes=tuple(sorted({token for tokens in gone for token in tokens})))
 
     def outcome(self, edit: Edit) -> Outcome | None:
@@ -176,12 +180,11 @@ class Judge:
         found, plain = self.outcome(edit), self.cache[edit]
         if not found or plain.fresh or edit.kind == "mask" or not self._can_lose_point:
             return False
-        if not plain.held:
-            return False
-        point, moved = list(self.subject.point), self._floors_moved(plain)
-        own = np.array(self.run.base.answer)[point, None]
-        departs = bool((plain.held.top_ids[point, :1] != own).any())
-        return found.verdict == "strong" or moved >= (1 if departs else _STRONG_FLOORS / 2)
+        return found.verdict != "unclear" or self._floors_moved(plain) >= 1
+
+    def _departs(self, held: Held, tokens: Sequence[int]) -> bool:
+        """Whether the model would write something else at one of these tokens."""
+        return any(self.run.base.answer[at] not in held.top_ids[at, :1] for at in tokens)
 
     @cached_property
     def _echoed(self) -> set[Spans]:
@@ -228,6 +231,9 @@ class Judge:
             return "length"
         if self.subject.point or self._floors_moved(ablation) < _STRONG_FLOORS / 2:
             return None
+        lines = sorted(answer.text.strip().count("\n") for answer in (self.own, fresh))
+        if lines[0] == 0 and lines[1] > 1:  # Verse or a list, against prose.
+            return "kind"
         a, b = ({w for w in words[:short] if not is_grammar(w)} for words in (ours, theirs))
         return "kind" if 2 * len(a & b) < _SAME_KIND * (len(a) + len(b)) else None
 
@@ -244,10 +250,15 @@ class Judge:
         if (rival := vocabulary(self.subject.versus or "")) and set(rival) <= set(theirs):
             return words[theirs.index(rival[0])].text if len(rival) == 1 else None
         at = len(_before(ours, self._point_words))
-        for tag, start, end, other, _ in SequenceMatcher(None, ours, theirs, False).get_opcodes():
-            if tag == "replace" and start == at < end and not is_grammar(theirs[other]):
-                return words[other].text if start or len(theirs) == 1 else None
-        return None
+        # The same place has the same words before it.
+        before = ours[max(0, at - 2) : at]
+        places = [
+            n + len(before)
+            for n in range(len(theirs))
+            if tuple(theirs[n : n + len(before)]) == before
+        ]
+        place = places[0] if places and (at or len(theirs) <= len(ours)) else len(theirs)
+        return words[place].text if place < len(theirs) and not is_grammar(theirs[place]) else None
 
     def _margin(self, ablation: Ablation) -> float | None:
         held, tokens, rival = ablation.held, list(self.subject.tokens), self.subject.rival

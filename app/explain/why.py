@@ -146,7 +146,12 @@ class WhyQuestion(Measurement[Why]):
         def priority(word: Cause) -> tuple[bool, bool, bool, float]:
             inside = any(each.holds(word) for each in matter)
             aside = word.is_option or (word.is_function_word and self.versus is None)
-            return aside, not inside, not word.holds_point, -(word.relevance or 0)
+            return (
+                aside,
+                not inside,
+                not (word.holds_point or found.in_input(word)),
+                -(word.relevance or 0),
+            )
 
         within = self.within
         asked = [word for word in found.words if within and word.part.overlaps(*within)]
@@ -156,10 +161,14 @@ class WhyQuestion(Measurement[Why]):
         if self.method == "hide":
             return []
         measured = [each for each in (*found.sentences, *found.listed) if each.outcome]
-        moved = [each for each in found.listed if each.outcome and not each.grammar]
+        moved = [
+            c
+            for c in found.listed
+            if c.outcome and c.outcome.verdict != "unclear" and not c.grammar
+        ]
         return [
             *(each.edit for each in (found.source and found.source.sentence, found.lead) if each),
-            *(each.edit for each in moved[:_ALWAYS_WRITTEN] if each.outcome.verdict != "unclear"),  # type: ignore[union-attr]
+            *(each.edit for each in moved[:_ALWAYS_WRITTEN]),
             *(each.edit for each in measured if found.judge.needs_fresh(each.edit)),
             *(each.edit for each in found.sentences if self._is_instruction(each)),
             *filter(None, (found.input_edit, found.repeat_edit)),
@@ -201,9 +210,9 @@ def put_to_the_test(
     """
     judge, rival, edits = Judge(run, subject), subject.rival, list(edits)
     every = [UNCHANGED, *control_edits(run.request.conversation), *edits]
-    echoed = [edit for edit in map(judge.with_echoes, edits) if edit.echoes]
-    for some, tokens in ((every, judge.horizon), (echoed, subject.tokens)):
-        run = yield from ablate(model, run, some, reporter, label, tokens, rival)
+    run = yield from ablate(model, run, every, reporter, label, judge.horizon, rival)
+    echoed = [edit for edit in map(Judge(run, subject).with_echoes, edits) if edit.echoes]
+    run = yield from ablate(model, run, echoed, reporter, label, subject.tokens, rival)
     if run.stop == "given":
         run = yield from ablate(model, run, [UNCHANGED], reporter, label, fresh=judge.fresh_tokens)
     return run

@@ -50,7 +50,8 @@ def claim(finding: Finding) -> str:
     if source and source.sentence and finding.is_copied:
         return f"{name} is taken from {_quote_with_place(finding, source.sentence)}"
     if finding.input_made_no_difference and finding.input_edit:
-        return f"The input made no difference to {subject_name(finding.judge)}."
+        typed = quoted(_unquoted(finding.conversation.quote(finding.input_edit.spans[0])), 60)
+        return f"The model chooses {subject_name(finding.judge)} by itself: the input {typed} made no difference."
     if not leads:
         return _no_cause(finding)
     sentence = finding.sentence_of(leads[0])
@@ -58,14 +59,19 @@ def claim(finding: Finding) -> str:
         each for each in leads[1:2] if sentence and sentence.holds(each) and finding.has_point
     ]
     causes = " and ".join(quoted(each.text, 60) for each in (leads[0], *beside))
-    elsewhere = sentence and not sentence.asks and len(finding.sentences) > 1
-    where = f" in {_quote_with_place(finding, sentence)}" if sentence and elsewhere else "."
+    elsewhere = sentence is not None and not sentence.asks and len(finding.sentences) > 1
+    if sentence and leads[0].kind == "sentence":
+        causes = _quote_with_place(finding, sentence)
+    else:
+        causes += f" in {_quote_with_place(finding, sentence)}" if sentence and elsewhere else "."
     if not finding.has_point:
-        return f"This answer is shaped most by {causes}{where}"
-    if finding.subject.versus is not None or not finding.text.strip(" .,\n"):
-        firmly = any(each.verdict == "strong" for each in leads)
-        return f"{name} is {'decided' if firmly else 'favoured'} by {causes}{where}"
-    return f"{name} comes from the model’s own memory, asked for by {causes}{where}"
+        return f"This answer is shaped most by {causes}"
+    if finding.subject.versus is not None or not any(map(str.isalnum, finding.text)):
+        firmly = finding.proof is not None and finding.proof.verdict == "strong"
+        return f"{name} is {'decided' if firmly else 'favoured'} by {causes}"
+    if finding.conversation.raw or elsewhere:
+        return f"{name} comes from the model itself, led by {causes}"
+    return f"{name} comes from the model’s own memory, asked for by {causes}"
 
 
 def proof(finding: Finding) -> str:
@@ -76,6 +82,8 @@ def proof(finding: Finding) -> str:
     name = None
     if finding.source and finding.source.kind == "repeat":
         name = "that reply"
+    elif cause.edit == finding.input_edit:
+        name = "the input"
     elif cause.kind == "sentence":
         name = "that sentence"
     return f"{without(cause, name)}, {what_happens(finding.judge, cause.outcome)}"
@@ -116,9 +124,8 @@ def what_happens(judge: Judge, outcome: Outcome) -> str:
         more = " or more" if after > before and fresh.stop != "end" else ""
         verb = "grows" if after > before else "shrinks"
         return f"the answer {verb} from {counted(before, 'word')} to {after:,}{more}. It {says}"
-    if outcome.change or not judge.subject.point or judge.run.stop == "given":
-        return f"the model {says}"
-    return f"the model keeps {name}, and {says}"
+    keeps = name[1:-1].casefold() in fresh.text.casefold() and not outcome.change
+    return f"the model keeps {name}, and {says}" if keeps else f"the model {says}"
 
 
 def quote_answer(answer: Answer, parts_at: int | None = None) -> str:
@@ -214,7 +221,7 @@ def place(conversation: Conversation, span: Span) -> str:
 
 def _quote_with_place(finding: Finding, sentence: Cause) -> str:
     """Ends a sentence. A long one is quoted around the point."""
-    text = sentence.text
+    text = _unquoted(sentence.text)
     mention = next(
         (w for w in (*finding.leads, *finding.words_in(sentence)) if sentence.holds(w)), None
     )
@@ -223,6 +230,10 @@ def _quote_with_place(finding: Finding, sentence: Cause) -> str:
         start = min(at - _LONGEST_QUOTE // 2, len(text) - _LONGEST_QUOTE + 10)
         text = f"…{text[text.find(' ', start) + 1 :]}"
     return f"{place(finding.conversation, sentence.span)}: {quoted(text, _LONGEST_QUOTE)}"
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 2 and text[0] + text[-1] in ('""', "“”") else text
 
 
 def _no_cause(finding: Finding) -> str:
