@@ -12,7 +12,9 @@ import regex
 from heedmap.engine.experiments import pack
 from heedmap.engine.generation import Choice, score_residual
 from heedmap.errors import Check
+from heedmap.explain.ablate import ablations
 from heedmap.explain.answer_words import text_of
+from heedmap.explain.edits import UNCHANGED
 from heedmap.explain.verdict import Subject
 from heedmap.ops.batch import Batch, Branch
 from heedmap.ops.sites import knock_outs
@@ -64,10 +66,13 @@ def read_endings(
 
 
 def find_runners_up(model: Model, run: Run, subject: Subject, check: Check) -> tuple[RunnerUp, ...]:
-    """The likeliest whole words in the subject's place, by a beam search, and the subject."""
+    """The likeliest whole words in the subject's place, by a beam search, with it and its rival."""
     tokenizer, first = model.tokenizer, subject.tokens[0]
     own = text_of(run, subject.tokens)
     found = {own: float(run.logprobs[list(subject.tokens)].sum())}
+    rival = subject.rival and ablations(run)[UNCHANGED].rival(subject.rival)
+    named = {own: found[own]} | ({subject.versus: rival} if subject.versus and rival else {})
+    found |= named
     room = model.engine.config.token_limit - run.prompt_length - first
 
     def spell(ids: tuple[int, ...]) -> str:
@@ -101,7 +106,7 @@ def find_runners_up(model: Model, run: Run, subject: Subject, check: Check) -> t
                     longer[(*ids, token)] = logprob + more
         beam = longer
     distinct = {text.strip(" "): text for text in sorted(found, key=found.__getitem__)}
-    listed = {*nlargest(_LISTED, distinct.values(), found.__getitem__), own}
-    others = (text for text in listed if text == own or text.strip(" ") != own.strip(" "))
+    listed = {*nlargest(_LISTED, distinct.values(), found.__getitem__), *named}
+    others = (text for text in listed if text in named or text.strip(" ") != own.strip(" "))
     runners_up = (RunnerUp(text, exp(found[text]), text == own) for text in others)
     return tuple(sorted(runners_up, key=lambda each: -each.chance))

@@ -31,7 +31,7 @@ MOST_CAUSES = 4  # of one word of the answer
 _LONGEST_PHRASE = 5  # words
 _A_SHARE = 1 / 3  # of an effect: less is too little to name beside it
 _REPEAT = 0.8  # the share of its words that an answer has in common with a reply that it repeats
-_SLIGHT = 1.0  # log-odds: an input that adds less to a choice made without it changes nothing
+_SLIGHT = 1.0  # log-odds: what adds less, and leaves the answer as it is, is not worth naming
 _FULL_BAR = 3.0  # log-odds at least, and enough to take the subject's chance under a tenth
 
 
@@ -204,7 +204,8 @@ class Finding:
         lead = self.lead
         if lead and (not self.has_point or self.in_input(lead)):
             return Source("prompt", self.sentence_of(lead))
-        return Source("memory") if self.has_point and self.checked else None
+        is_own = self.run.stop != "given" or self.judge.writes_point
+        return Source("memory") if self.has_point and self.checked and is_own else None
 
     @property
     def is_copied(self) -> bool:
@@ -219,9 +220,9 @@ class Finding:
         if self.input_made_no_difference:
             return ()
         free = [each for each in self.listed if not (each.is_option or each.grammar)]
-        helping = [
-            c for c in free if c.verdict == "strong" or (c.verdict != "unclear" and c.bar > 0)
-        ]
+        helping = [c for c in free if c.outcome and c.outcome.verdict != "unclear"]
+        helping = [c for c in helping if c.bar > 0 or (c.outcome and c.outcome.change == "point")]
+        helping = helping or [c for c in free if self.has_point and (c.score or 0) >= _SLIGHT]
         if self.input_edit:  # Its words cover for each other, so even slight ones are named.
             helping = [c for c in free if c.bar > 0 and self.in_input(c)] or helping
         ordered = sorted(helping, key=self._point_order if self.has_point else self._shape_order)

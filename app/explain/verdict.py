@@ -156,7 +156,7 @@ class Judge:
         change = self._change(fresh, plain) if fresh else None
         moves = shift >= self.noise_floor
         strong = shift >= self.strong_from
-        if fresh and (change or self._can_lose_point):
+        if fresh and (change or self.writes_point):
             strong = change is not None and (moves or self._floors_moved(plain) >= 1)
         parts_at = parting(self.own.tokens, fresh.tokens) if fresh and self.own else None
         close = self.run.stop != "given" and any(
@@ -165,8 +165,8 @@ class Judge:
         return Outcome(
             measured.edit,
             self.margin - margin,
-            _sigmoid(self.margin),
-            _sigmoid(margin),
+            self._chance(self.margin),
+            self._chance(margin),
             "strong" if strong else "weak" if moves else "unclear",
             fresh,
             change,
@@ -178,7 +178,7 @@ class Judge:
     def needs_fresh(self, edit: Edit) -> bool:
         """Whether the edit may prove strong, so that its verdict waits for a fresh answer."""
         found, plain = self.outcome(edit), self.cache[edit]
-        if not found or plain.fresh or edit.kind == "mask" or not self._can_lose_point:
+        if not found or plain.fresh or edit.kind == "mask" or not self.writes_point:
             return False
         return found.verdict != "unclear" or self._floors_moved(plain) >= 1
 
@@ -204,8 +204,8 @@ class Judge:
         return [key for key in keys if not is_grammar(key)] or keys
 
     @cached_property
-    def _can_lose_point(self) -> bool:
-        """The model's own answer may lack the point of a given one. A mark is no word to lose."""
+    def writes_point(self) -> bool:
+        """Whether the model's own answer has the point to lose. It may lack that of a given one."""
         if not self.subject.point or self.own is None:
             return self.own is not None
         return bool(self._point_words) and self._has_point(self.own.text)
@@ -223,7 +223,7 @@ class Judge:
 
     def _change(self, fresh: Answer, ablation: Ablation) -> Change | None:
         assert self.own
-        if self.subject.point and self._can_lose_point and not self._has_point(fresh.text):
+        if self.subject.point and self.writes_point and not self._has_point(fresh.text):
             return "point"
         (ours, we_end), (theirs, they_end) = map(self._as_far_as_written, (self.own, fresh))
         (short, ends), (long, _) = sorted(((len(ours), we_end), (len(theirs), they_end)))
@@ -259,6 +259,11 @@ class Judge:
         ]
         place = places[0] if places and (at or len(theirs) <= len(ours)) else len(theirs)
         return words[place].text if place < len(theirs) and not is_grammar(theirs[place]) else None
+
+    def _chance(self, margin: float) -> float:
+        """A whole answer's is too small to read, so its tokens' geometric mean stands for it."""
+        count = 1 if self.subject.point else len(self.subject.tokens)
+        return float(np.exp(-np.logaddexp(0, -margin) / count))
 
     def _margin(self, ablation: Ablation) -> float | None:
         held, tokens, rival = ablation.held, list(self.subject.tokens), self.subject.rival
@@ -301,7 +306,3 @@ def _before(words: Sequence[str], wanted: list[str]) -> Sequence[str]:
 
 def _words_of(conversation: Conversation) -> set[str]:
     return {key for message in conversation.messages for key in vocabulary(message.content)}
-
-
-def _sigmoid(margin: float) -> float:
-    return float(np.exp(-np.logaddexp(0, -margin)))

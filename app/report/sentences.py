@@ -51,7 +51,8 @@ def claim(finding: Finding) -> str:
         return f"{name} is taken from {_quote_with_place(finding, source.sentence)}"
     if finding.input_made_no_difference and finding.input_edit:
         typed = quoted(_unquoted(finding.conversation.quote(finding.input_edit.spans[0])), 60)
-        return f"The model chooses {subject_name(finding.judge)} by itself: the input {typed} made no difference."
+        chosen = subject_name(finding.judge)
+        return f"The model chooses {chosen} by itself: the input {typed} made no difference."
     if not leads:
         return _no_cause(finding)
     sentence = finding.sentence_of(leads[0])
@@ -66,7 +67,7 @@ def claim(finding: Finding) -> str:
         causes += f" in {_quote_with_place(finding, sentence)}" if sentence and elsewhere else "."
     if not finding.has_point:
         return f"This answer is shaped most by {causes}"
-    if finding.subject.versus is not None or not any(map(str.isalnum, finding.text)):
+    if finding.subject.versus is not None or not finding.judge.writes_point:
         firmly = finding.proof is not None and finding.proof.verdict == "strong"
         return f"{name} is {'decided' if firmly else 'favoured'} by {causes}"
     if finding.conversation.raw or elsewhere:
@@ -76,7 +77,9 @@ def claim(finding: Finding) -> str:
 
 def proof(finding: Finding) -> str:
     """The headline's second sentence: what a user would see after the same edit."""
-    cause = finding.proof
+    cause, own = finding.proof, finding.judge.own
+    if finding.run.stop == "given" and own and finding.text and not finding.judge.writes_point:
+        return f"It was given. By itself the model says: {quote_answer(own)}"
     if not cause or not cause.outcome:
         return ""
     name = None
@@ -93,7 +96,9 @@ def explanation(finding: Finding, cause: Cause) -> str:
     """What one part does."""
     if cause.outcome is None:
         return f"{quoted(cause.text)} was not rerun."
-    return f"{without(cause)}, {what_happens(finding.judge, cause.outcome)}"
+    by_chance = cause.outcome.change and cause.outcome.verdict != "strong"
+    doubt = " That was a close call, which an extra space might turn too." if by_chance else ""
+    return f"{without(cause)}, {what_happens(finding.judge, cause.outcome)}{doubt}"
 
 
 def without(cause: Cause, name: str | None = None) -> str:
@@ -148,19 +153,16 @@ def about_link(finding: Finding, link: Link) -> str:
 
 
 def chances(finding: Finding, cause: Cause) -> str:
-    """For a table. A whole answer's chance is too small to print, so its fall is a factor."""
+    """For a table. The fall of a chance that is too small to print is given as a factor."""
     if cause.outcome is None:
         return ""
-    if finding.has_point and max(cause.outcome.before, cause.outcome.after) >= 1e-4:
+    if max(cause.outcome.before, cause.outcome.after) >= 1e-4:
         return chance_arrow(cause.outcome.before, cause.outcome.after)
     return _times(cause.outcome.effect)
 
 
 def chances_heading(finding: Finding) -> str:
-    versus = finding.subject.versus
-    against = f" against {quoted(versus)}" if versus else ""
-    how = "when hidden" if finding.why.method == "hide" else "without it"
-    return f"chance of {subject_name(finding.judge)}{against} {how}"
+    return f"chance {'when hidden' if finding.why.method == 'hide' else 'without it'}"
 
 
 def verdict_text(cause: Cause) -> str:
@@ -169,13 +171,16 @@ def verdict_text(cause: Cause) -> str:
     if cause.verdict != "strong" or cause.outcome.change is None:
         return cause.verdict
     instead = cause.outcome.instead
-    changes = {"point": f"says {quoted(instead)}" if instead else "the point is lost"}
-    changes |= {"length": "another length", "kind": "another kind of answer"}
+    changes = {"point": f"says {quoted(instead)}" if instead else "point lost"}
+    changes |= {"length": "another length", "kind": "another kind"}
     return f"strong: {changes[cause.outcome.change]}"
 
 
 def method_note(finding: Finding) -> str:
-    return HIDDEN_NOTE if finding.why.method == "hide" else HELD_NOTE
+    note = HIDDEN_NOTE if finding.why.method == "hide" else HELD_NOTE
+    if versus := finding.subject.versus:
+        return f"A chance is the share of {subject_name(finding.judge)} against {quoted(versus)}. {note}"
+    return note if finding.has_point else f"A chance is that of the answer’s average token. {note}"
 
 
 def progress(finding: Finding) -> str:
