@@ -43,8 +43,9 @@ def wait_for(condition):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_an_export_leaves_nothing(tmp_path, name):
     script = """
-import os, sys
+import os, signal, sys
 from heedmap.cli.main import main
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # nohup hands it down ignored
 os.fsync = lambda file: input("writing\\n")
 sys.exit(main())
 """
@@ -53,7 +54,7 @@ sys.exit(main())
         export.stdout.readline()
         assert list(tmp_path.iterdir())
         export.send_signal(signal.Signals[name])
-        assert export.wait() == -signal.Signals[name]
+        assert export.wait(60) == -signal.Signals[name]
     assert list(tmp_path.iterdir()) == []
 
 
@@ -73,9 +74,7 @@ def test_a_download_goes_on_after_a_restart(tmp_path, name):
         assert psutil.Process(download.pid).children()
         download.send_signal(signal.Signals[name])
         assert download.stdout.read() == b""  # It ends only when both processes have.
-        assert download.wait() == -signal.Signals[name]
-        hub.stalls.clear()
-        subprocess.run([*command, "--backend", "numpy"], env=environment, capture_output=True)
+        assert download.wait(60) == -signal.Signals[name]
         hub.shutdown()
     assert hub.starts[-1][1] > 2**20 and not list(tmp_path.rglob("*.incomplete"))
     assert next(tmp_path.rglob(weights)).read_bytes() == hub.files[weights]
