@@ -48,7 +48,7 @@ class Atlas:
     def plot(self, rect: QRectF) -> QRectF:
         """Where the tiles go. Each has a whole number of pixels, its gap included."""
         width = self._widest_tile(rect.width())
-        height = min((rect.height() - _TOP - 2) // self.heads, width * 5 // 4)
+        height = min((rect.height() - _TOP - 2) // self.heads, width * 7 // 4)
         width = min(width, height * _WIDEST_TILE * (1 if self.values is None else 2))
         size = max(width, 3) * self.layers, max(height, 3) * self.heads
         return QRectF(math.floor(rect.left() + _LEFT), math.floor(rect.top() + _TOP), *size)

@@ -1,8 +1,9 @@
-"""Rows of labelled bars: the steering ranking, what a token read, and a comparison's shifts."""
+"""Rows of labelled bars, which run either way from zero."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
@@ -12,31 +13,32 @@ from heedmap.figures.theme import Theme, faded
 
 ROW_HEIGHT = 24
 HEADER_HEIGHT = 18
-_SIZE = 13
+_SIZE, _SMALL = 13, 11
+_INDENT = 14
+_SHORTEST_TRACK = 48
+_MEASURED_ROWS = 200  # for the columns' widths
 
 
 @dataclass(frozen=True)
 class Bar:
     name: str
-    value: float | None  # None draws no bar
-    text: str
-    strength: float = 1.0  # its opacity; a faint bar has faint text too
-    note: str = ""
-    verdict: str = ""
-    deep: str = ""
-    attention: str = ""
+    value: float | None  # None draws no bar, and a negative one points left
+    cells: tuple[str, ...] = ()  # right of the bar
+    faint: bool = False
+    note: str = ""  # after the name
+    depth: int = 0  # of its indent
+    opened: bool | None = None  # whether the rows under it are shown; None if it has none
 
     def __str__(self) -> str:
-        parts = (self.name, self.text, self.verdict, self.note, self.attention)
-        return ", ".join(part for part in parts if part)
+        against = "against" if (self.value or 0) < 0 else ""
+        return ", ".join(filter(None, (self.name, self.note, against, *self.cells)))
 
 
 @dataclass(frozen=True, eq=False)
 class Bars:
     bars: Sequence[Bar]
     colour: str = "steering"  # of the theme
-    headings: tuple[str, str] | None = None  # over the names, and over the bars
-    floor: float | None = None
+    headings: tuple[str, ...] = ()  # over the names, the bars and each cell
     selected: int | None = None
     title: str = ""
 
@@ -54,82 +56,98 @@ class Bars:
         if self.headings:
             self.paint_header(painter, QRectF(rect.left(), top, rect.width(), HEADER_HEIGHT), theme)
             top += HEADER_HEIGHT
-        for index in range(min(len(self.bars), int((rect.bottom() - top) // ROW_HEIGHT))):
+        for index in range(min(len(self.bars), int((rect.bottom() - top + 1) // ROW_HEIGHT))):
             row = QRectF(rect.left(), top + index * ROW_HEIGHT, rect.width(), ROW_HEIGHT)
             self.paint_row(painter, row, index, theme)
 
     def paint_header(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
-        assert self.headings
-        name, track, extras = self._columns(rect)
-        draw_text(painter, name, self.headings[0], theme.muted, 11)
-        draw_text(painter, track, self.headings[1], theme.muted, 11)
-        for column, box in extras.items():
-            draw_text(painter, box, column, theme.muted, 11, RIGHT)
+        name, track, *cells = self._boxes(rect)
+        zero = self._zero(track)
+        draw_text(painter, name, self.headings[0], theme.muted, _SMALL)
+        after = track.adjusted(zero - track.left(), 0, 0, 0)
+        if after.width() >= text_width(self.headings[1], _SMALL):
+            draw_text(painter, after, self.headings[1], theme.muted, _SMALL)
+        if self._range[0] < 0:
+            before = QRectF(zero - 66, rect.top(), 60, rect.height())
+            draw_text(painter, before, "against", theme.muted, _SMALL, RIGHT)
+        for heading, box in zip(self.headings[2:], cells, strict=False):
+            draw_text(painter, box, heading, theme.muted, _SMALL, RIGHT)
 
     def paint_row(self, painter: QPainter, rect: QRectF, index: int, theme: Theme) -> None:
         bar = self.bars[index]
-        name, track, extras = self._columns(rect)
+        name, track, *cells = self._boxes(rect)
         painter.save()
         painter.setPen(Qt.PenStyle.NoPen)
         if index == self.selected:
-            painter.setBrush(QColor(theme.control))
-            painter.drawRoundedRect(rect, 5, 5)
-        scale = max(track.width() - self._widest_value - 6, 8) / self._largest
-        end = track.left()
-        if bar.value is not None:
-            end += max(2, bar.value * scale)
-            painter.setBrush(faded(getattr(theme, self.colour), bar.strength))
-            shape = QRectF(track.left(), rect.center().y() - 6, end - track.left(), 12)
-            painter.drawRoundedRect(shape, 3, 3)
-            if self.floor:
-                x = track.left() + self.floor * scale
-                painter.setPen(QPen(QColor(theme.muted), 1, Qt.PenStyle.DashLine))
-                painter.drawLine(QPointF(x, rect.top()), QPointF(x, rect.bottom()))
-                end = max(end, x)
-            end += 6
-        ink = theme.text if bar.strength > 0.4 else theme.muted
-        draw_text(painter, name, bar.name, ink, _SIZE)
-        after = name.adjusted(text_width(bar.name, _SIZE) + 6, 1, 0, 1)
-        if after.width() > 24:
-            draw_text(painter, after, bar.note, theme.muted, 10)
-        draw_text(painter, track.adjusted(end - track.left(), 0, 4, 0), bar.text, theme.muted, 12)
-        for column, box in extras.items():
-            colour = theme.attention if column == "attention" else ink
-            draw_text(painter, box, getattr(bar, column), colour, 12, RIGHT)
+            painter.setBrush(faded(theme.control, 0.7))
+            painter.drawRoundedRect(rect, 6, 6)
+        self._paint_bar(painter, bar, track, theme)
+        if bar.opened is not None:
+            draw_text(painter, name, "▾" if bar.opened else "▸", theme.muted, _SIZE)
+        name.setLeft(name.left() + self._indent(bar))
+        note = text_width(bar.note, _SMALL) + 8 if bar.note else 0
+        note = note if note < name.width() / 2 else 0
+        ink = theme.muted if bar.faint else theme.text
+        draw_text(painter, name.adjusted(0, 0, -note, 0), bar.name, ink, _SIZE)
+        draw_text(painter, name.translated(0, 1), bar.note if note else "", theme.muted, 11, RIGHT)
+        for at, (text, box) in enumerate(zip(bar.cells, cells, strict=False)):
+            draw_text(painter, box, text, theme.muted if at else ink, 12, RIGHT)
         painter.restore()
 
-    def _columns(self, rect: QRectF) -> tuple[QRectF, QRectF, dict[str, QRectF]]:
-        """A narrow list gives up its last columns first."""
-        rest = rect.adjusted(6, 0, -6, 0)
-        widths = dict(self._extras)
-        while widths and rest.width() - sum(widths.values()) < 170:
-            widths.popitem()
-        extras = {}
-        for column, width in reversed(widths.items()):
-            extras[column] = rest.adjusted(rest.width() - width, 0, 0, 0)
-            rest.setRight(rest.right() - width)
-        name_width = min(self._widest_name + 12, rest.width() * 0.58)
-        name = QRectF(rest.left(), rest.top(), name_width - 6, rest.height())
-        return name, rest.adjusted(name_width, 0, 0, 0), extras
+    def _paint_bar(self, painter: QPainter, bar: Bar, track: QRectF, theme: Theme) -> None:
+        least, most = self._range
+        zero = self._zero(track)
+        if bar.value is not None:
+            length = max(2.0, abs(bar.value) / (most - least) * track.width())
+            left = zero - length if bar.value < 0 else zero
+            colour = theme.against if bar.value < 0 else getattr(theme, self.colour)
+            painter.setBrush(faded(colour, 0.35 if bar.faint else 1))
+            painter.drawRoundedRect(QRectF(left, track.center().y() - 6, length, 12), 3, 3)
+        if least < 0:
+            painter.setPen(QPen(QColor(theme.line), 1))
+            painter.drawLine(QPointF(zero, track.top()), QPointF(zero, track.bottom()))
+
+    def _zero(self, track: QRectF) -> float:
+        least, most = self._range
+        return track.left() - least / (most - least) * track.width()
+
+    def _indent(self, bar: Bar) -> int:
+        return _INDENT * (bar.depth + self._opens)
+
+    def _boxes(self, rect: QRectF) -> list[QRectF]:
+        """Those of the name, the bar and each cell. A narrow list gives up its last cells."""
+        inner = rect.adjusted(6, 0, -6, 0)
+        name, *cells = self._widths
+        name = min(name, 0.55 * inner.width())
+        while len(cells) > 1 and inner.width() - name - sum(cells) < _SHORTEST_TRACK:
+            cells.pop()
+        track = max(inner.width() - name - sum(cells), _SHORTEST_TRACK)
+        boxes, left = [], inner.left()
+        for width in (inner.width() - track - sum(cells), track, *cells):
+            boxes.append(QRectF(left, rect.top(), width, rect.height()))
+            left += width
+        boxes[0].adjust(0, 0, -10, 0)
+        return boxes
 
     @cached_property
-    def _extras(self) -> dict[str, int]:
-        widths = {"verdict": 56, "deep": 46, "attention": 62}
-        return {n: width for n, width in widths.items() if any(getattr(b, n) for b in self.bars)}
+    def _opens(self) -> bool:
+        return any(bar.opened is not None for bar in self.bars)
 
     @cached_property
-    def _largest(self) -> float:
-        return max([self.floor or 0, *(bar.value or 0 for bar in self.bars)]) or 1
+    def _range(self) -> tuple[float, float]:
+        values = [bar.value or 0 for bar in self.bars]
+        least, most = min([0, *values]), max([0, *values])
+        return least, max(most, -0.4 * least) or 1  # each side keeps room for its heading
 
     @cached_property
-    def _widest_name(self) -> float:
-        widths = (
-            text_width(bar.name, _SIZE) + (text_width(bar.note, 10) + 8 if bar.note else 0)
-            for bar in self.bars[:200]
+    def _widths(self) -> list[float]:
+        bars = self.bars[:_MEASURED_ROWS]
+        names = (
+            self._indent(bar) + text_width(bar.name, _SIZE) + text_width(bar.note, _SMALL) * 1.3
+            for bar in bars
         )
-        return max([48, text_width(self.headings[0], 11) if self.headings else 0, *widths])
-
-    @cached_property
-    def _widest_value(self) -> float:
-        texts = (bar.text for bar in self.bars[:200] if bar.value is not None)
-        return max((text_width(text, 12) for text in texts), default=0)
+        cells = [text_width(heading, _SMALL) for heading in self.headings[2:]]
+        for bar in bars:
+            own = [text_width(text, 12) for text in bar.cells]
+            cells = [max(pair) for pair in zip_longest(cells, own, fillvalue=0)]
+        return [max([60, *names]) + 14, *(width + 12 for width in cells)]

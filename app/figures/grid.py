@@ -45,6 +45,7 @@ class Grid:
     largest_cell: tuple[float, float] = (72, 48)
     colour_bar: bool = True
     whole_labels: bool = False  # labels get their room first, and the cells what is left
+    fills: bool = False  # an attention map on screen: it takes all the room, whatever its shape
 
     @cached_property
     def shown(self) -> Viewport:
@@ -54,13 +55,13 @@ class Grid:
         """Where the cells go, when the whole figure is given `rect`."""
         room = max(64, rect.width() / (7 if self.aspect else 4), self._promised_room)
         left = max(_AXIS_NAME + min(self.rows.widest, room) + 6, self._overhang)
-        width = rect.width() - left - (COLOUR_BAR_WIDTH if self.colour_bar else 6)
-        width = min(width, len(self.columns) * self.largest_cell[0])
+        width = rect.width() - left - (COLOUR_BAR_WIDTH if self._bar_beside else 6)
+        width = width if self.fills else min(width, len(self.columns) * self.largest_cell[0])
         top = _TITLE if self.title else 2
         below = LINE if self._upright(width / len(self.columns)) else self._slant_height(rect)
         height = rect.height() - top - below - _AXIS_NAME - 6
-        height = min(height, len(self.rows) * self.largest_cell[1])
-        if self.aspect:
+        height = height if self.fills else min(height, len(self.rows) * self.largest_cell[1])
+        if self.aspect and not self.fills:
             width, height = min(width, height * self.aspect), min(height, width * 1.25)
         box = (rect.left() + left, rect.top() + top, max(width, 8), max(height, 8))
         return QRectF(*map(math.floor, box))
@@ -133,8 +134,11 @@ class Grid:
         plot = self.plot(rect)
         title = QRectF(rect.left(), rect.top(), rect.width(), _TITLE - 6)
         draw_whole(painter, title, self.title, theme.text, 14, bold=True)
-        if self.colour_bar:
+        if self._bar_beside:
             paint_colour_bar(painter, plot, self.scale, theme)
+        elif self.colour_bar:
+            corner = plot.adjusted(0, 0, -COLOUR_BAR_WIDTH, -0.55 * plot.height())
+            paint_colour_bar(painter, corner, self.scale, theme)
         self._paint_row_labels(painter, rect, plot, theme)
         self._paint_column_labels(painter, rect, plot, theme)
         for column in self.set_aside:
@@ -161,6 +165,11 @@ class Grid:
         if self.wipe:
             _paint_divider(painter, plot, self.wipe[1], theme)
         painter.restore()
+
+    @property
+    def _bar_beside(self) -> bool:
+        """No token reads a later one, so a whole map has an empty corner for its colour bar."""
+        return self.colour_bar and not (self.fills and self.window is None)
 
     def _upright(self, cell_width: float) -> bool:
         return self.columns.widest + 4 <= cell_width

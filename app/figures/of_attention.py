@@ -169,12 +169,12 @@ def reading_title(run: Run, view: View) -> str:
 def reading_bars(run: Run, view: View, weights: Floats, count: int) -> Bars:
     """The tokens that one row read most. Sinks always have their share shown."""
     bars = [
-        Bar(token_label(run, index), float(weights[index]), percent(weights[index]))
+        Bar(token_label(run, index), float(weights[index]), (percent(weights[index]),))
         for index in most_read(run, view, weights, count)
     ]
     for name, tokens in _summed(run, view, len(weights)).items():
         if tokens:
-            bars.append(Bar(name, None, percent(float(weights[tokens].sum())), strength=0))
+            bars.append(Bar(name, None, (percent(float(weights[tokens].sum())),), faint=True))
     return Bars(bars, "attention")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from heedmap.arrays import Floats
 from heedmap.attention.maps import GAP, Block, Plane
 from heedmap.explain.aligned_maps import Aligned, DifferencePlane
 from heedmap.explain.comparison import Comparison, shifts
-from heedmap.explain.comparison_verdict import ComparisonVerdict
+from heedmap.explain.differences import changed_stretches
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.axis import Axis
 from heedmap.figures.bars import Bar, Bars
@@ -20,7 +21,6 @@ from heedmap.figures.of_attention import (
     attention_name,
     brightest_columns,
     places_of,
-    ranked,
     spreads_thin,
     token_label,
     with_selection,
@@ -28,9 +28,11 @@ from heedmap.figures.of_attention import (
 from heedmap.figures.prose import Tint
 from heedmap.figures.scale import Scale
 from heedmap.figures.view import View
-from heedmap.text.tokenizer import Token
+from heedmap.report.comparison import verdict_table
+from heedmap.text.table import BarCell
 from heedmap.text.wording import nats
 
+_LONG_STRETCH = 40  # characters
 _SWAP = " → "
 _SIDES = ("side_a", "side_b")
 
@@ -93,13 +95,11 @@ def on_maps(comparison: Comparison, view: View) -> View:
 def change_atlas(comparison: Comparison, changes: Floats, view: View) -> Atlas:
     layers, heads = changes.shape
     scale = Scale("change", "attention", float(changes.max()))
-    order = ranked(changes) if view.sort else None
     return Atlas(
         layers,
         heads,
         scale,
         values=changes,
-        order=order,
         selected=view.target,
         off=comparison.a.request.heads_off,
     )
@@ -107,19 +107,19 @@ def change_atlas(comparison: Comparison, changes: Floats, view: View) -> Atlas:
 
 def shift_bars(comparison: Comparison) -> Bars:
     rows = shifts(comparison).items()
-    bars = [Bar(name, kl, nats(kl), 0.5 if at else 1) for at, (name, kl) in enumerate(rows)]
-    if not comparison.over_a.deletion:
-        bars.insert(1, Bar("Changed words deleted", None, "A has none", 0))
-    return Bars(bars, headings=("over A's answer", "shift (nats)"))
+    bars = [Bar(name, kl, (nats(kl),), faint=at > 0) for at, (name, kl) in enumerate(rows)]
+    return Bars(bars, headings=("over A's answer", "shift", "nats"))
 
 
-def culprit_bars(verdict: ComparisonVerdict) -> Bars:
-    top = max(1.0, *(culprit.share for culprit in verdict.culprits))
+def change_bars(comparison: Comparison) -> Bars:
+    """Each difference by itself, where there are several and they matter."""
+    table = verdict_table(comparison)
     bars = [
-        Bar(each.difference.brief(30), max(each.share, 0) / top, verdict.chances(each))
-        for each in verdict.culprits
+        Bar(str(name), cell.share, (str(cell),))
+        for name, cell in table.rows
+        if isinstance(cell, BarCell)
     ]
-    return Bars(bars, headings=("change", verdict.culprits_heading))
+    return Bars(bars, headings=("change", "", table.columns[-1]) if bars else ())
 
 
 def change_tints(comparison: Comparison, side: int, message: int) -> list[Tint]:
@@ -137,15 +137,17 @@ def change_tints(comparison: Comparison, side: int, message: int) -> list[Tint]:
     return [Tint(*span, 0.7, _SIDES[side]) for span in joined]
 
 
-def answer_tints(tokens: Sequence[Token], parts_at: int | None, side: int) -> list[Tint]:
-    if parts_at is None or parts_at >= len(tokens):
-        return []
-    return parting_tints((tokens[parts_at].start, tokens[parts_at].end), tokens[-1].end, side)
+def answer_tints(answer: str, other: str, side: int) -> list[Tint]:
+    """What this answer says and the other does not. A long stretch is paler, so that it reads."""
+    return [
+        Tint(start, end, 0.55 if end - start < _LONG_STRETCH else 0.16, _SIDES[side])
+        for start, end in _own_stretches(answer, other)
+    ]
 
 
-def parting_tints(first: tuple[int, int], end: int, side: int) -> list[Tint]:
-    """The first token that differs, and faintly all that follow it."""
-    return [Tint(first[0], end, 0.16, _SIDES[side]), Tint(*first, 0.6, _SIDES[side])]
+@lru_cache(maxsize=8)
+def _own_stretches(text: str, other: str) -> list[tuple[int, int]]:
+    return changed_stretches(text, other)[0]
 
 
 def place_label(aligned: Aligned, place: int, sides: tuple[int, ...] = (0, 1)) -> str:

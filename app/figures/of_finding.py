@@ -1,155 +1,138 @@
-"""How a finding is drawn: tints on the conversation, ribbons to the answer, and signed bars."""
+"""How a finding is drawn: tints and ribbons on the conversation, and its list of causes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from heedmap.explain.answer_words import AnswerWord
-from heedmap.explain.why import sentences
-from heedmap.explain.why.decisions import MOST_CAUSES, Link
-from heedmap.explain.why.finding import Finding, WordFinding
-from heedmap.explain.why.result import PromptWord
-from heedmap.figures.causes import CauseBar, CauseBars
+from heedmap.explain.finding import Cause, Finding, Link
+from heedmap.figures.bars import Bar, Bars
 from heedmap.figures.prose import Tint
+from heedmap.report import sentences
 from heedmap.text.conversation import Span
-from heedmap.text.wording import label, quoted
+from heedmap.text.wording import counted, label, shorten, signed
 
-_RERUN = "✓ rerun"
-_FAINTEST_TINT = 0.04
-_THINNEST_RIBBON = 0.05
-# An estimate is paler than a rerun, and a change that a cosmetic edit could match is paler still.
-_CONFIDENCE = {"strong": 1.0, "weak": 0.7, "unclear": 0.2, None: 0.5}
+Stretch = tuple[int, int]  # code points
+_FAINTEST_TINT = 0.06
+_SENTENCE_TINT = 0.2
+_LEAST_TOP = 0.3  # of a full bar, so that a prompt of weak words never looks strong
+_CONFIDENCE = {"strong": 1.0, "weak": 0.7, "unclear": 0.0, None: 0.7}
 
 
 class Attribution(NamedTuple):
-    """How much a word of the prompt counts for, or against, a word of the answer."""
+    """How much a part of the prompt counts for, or against, a part of the answer."""
 
     cause: Span
     strength: float  # -1 to 1
-    effect: AnswerWord | None = None  # a ribbon runs to it; without one, the cause is only tinted
+    effect: Stretch | None = None  # a ribbon runs to it; without one, the cause is only tinted
 
 
-@dataclass(frozen=True)
-class Attributions:
-    all: Sequence[Attribution] = ()
-
-    def tints(self, message: int) -> list[Tint]:
-        strengths = {each.cause: each.strength for each in reversed(self.all)}
-        return [
-            Tint(*span[1:], abs(strength) ** 0.7, "steering" if strength > 0 else "against")
-            for span, strength in strengths.items()
-            if span.message == message and abs(strength) >= _FAINTEST_TINT
-        ]
-
-    @property
-    def ribbons(self) -> list[tuple[Span, tuple[int, int], float]]:
-        return [
-            (cause, (effect.start, effect.end), strength)
-            for cause, strength, effect in self.all
-            if effect
-        ]
-
-
-_kept_attributions: WeakKeyDictionary[Finding, Attributions] = WeakKeyDictionary()
-
-
-def attributions_of(finding: Finding) -> Attributions:
-    """Every word's attribution.
-
-    Kept for as long as the finding is, since every move of the pointer asks.
-    """
-    if finding not in _kept_attributions:
-        _kept_attributions[finding] = _every_attribution(finding)
-    return _kept_attributions[finding]
-
-
-def _every_attribution(finding: Finding) -> Attributions:
-    """Every word is tinted. Only a rerun earns a ribbon."""
-    attributions, ribbons = [], 0
-    for found in finding.ranked:
-        strength = found.strength * _CONFIDENCE[found.verdict]
-        tied = found.verdict in ("strong", "weak") and abs(strength) >= _THINNEST_RIBBON
-        tied = tied and ribbons < MOST_CAUSES
-        if tied:
-            ribbons += 1
-        attributions.append(
-            Attribution(found.word.span, strength, finding.subject if tied else None)
-        )
-    return Attributions(attributions)
-
-
-def attributions_along(finding: Finding, links: Sequence[Link]) -> Attributions:
-    return Attributions(
-        [
-            Attribution(
-                finding.why.words[link.cause].span,
-                link.size * _CONFIDENCE[link.verdict],
-                link.effect_on,
-            )
-            for link in links
-        ]
-    )
-
-
-def cause_bars(finding: Finding, words: Sequence[WordFinding], detailed: bool = False) -> CauseBars:
-    bars = [
-        CauseBar(
-            _name(found),
-            _place(finding, found.word),
-            found.strength,
-            found.outcome is not None,
-            (_chances(finding, found), *(_details(found) if detailed else [_basis(found)])),
-            faint=found.verdict == "unclear",
-        )
-        for found in words
+def tints(attributions: Sequence[Attribution], message: int) -> list[Tint]:
+    strengths = {each.cause: each.strength for each in attributions}
+    return [
+        Tint(*span[1:], abs(strength), "steering" if strength > 0 else "against")
+        for span, strength in strengths.items()
+        if span.message == message and abs(strength) >= _FAINTEST_TINT
     ]
-    others = ("verdict", "effect", "estimate") if detailed else ("",)
-    chances = "chance without it" if detailed else sentences.chances_heading(finding)
-    return CauseBars(bars, (chances, *others) if bars else ())
 
 
-def link_bars(finding: Finding, links: Sequence[Link]) -> CauseBars:
-    """The causes of one word of the answer, which need not be the one that was asked about."""
-    causes = ((finding.why.words[link.cause], link) for link in links)
-    bars = [
-        CauseBar(
-            label(word.text),
-            _place(finding, word),
-            link.size,
-            True,
-            (sentences.chances(finding.outcome(link)), _RERUN),
-        )
-        for word, link in causes
+def point_stretch(finding: Finding) -> Stretch | None:
+    """Where in the answer the point lies, without its leading space."""
+    if not finding.has_point:
+        return None
+    first, last = (finding.run.answer_tokens[finding.subject.point[at]] for at in (0, -1))
+    text = finding.run.answer[first.start : last.end]
+    return last.end - len(text.lstrip() or text), last.end
+
+
+def attributions_of(finding: Finding) -> list[Attribution]:
+    """The source's sentence lies faintly under its words. Only named causes get a ribbon."""
+    source, point = finding.source and finding.source.sentence, point_stretch(finding)
+    found = [Attribution(source.span, _SENTENCE_TINT)] if source and not source.asks else []
+    # Words are tinted against each other, since a sentence's bar often dwarfs them all.
+    top = max([_LEAST_TOP, *(abs(each.bar) for each in finding.listed if not each.grammar)])
+    for cause in finding.listed:
+        share = max(-1, min(cause.bar / top, 1))
+        strength = share * _CONFIDENCE[cause.verdict] * (0.3 if cause.grammar else 1)
+        found += [Attribution(span, strength) for span in cause.edit.spans]
+    leads = (Attribution(lead.span, max(lead.bar / top, 0.5), point) for lead in finding.leads)
+    return [*found, *leads]
+
+
+def attributions_along(links: Sequence[Link]) -> list[Attribution]:
+    return [
+        Attribution(each.cause.span, each.share, (each.word.start, each.word.end)) for each in links
     ]
-    return CauseBars(bars, ("chance without it", "") if bars else ())
 
 
-def _place(finding: Finding, word: PromptWord) -> str:
-    alone = len(finding.run.request.conversation.messages) == 1
-    return "" if alone else sentences.speaker(finding.run, word.message)
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One line of the list of causes."""
+
+    bar: Bar
+    cause: Cause | None = None  # none for the line that stands for unchecked words
+    words: Sequence["Row"] = ()  # under a sentence
+    unchecked: Span | None = None  # the sentence whose words it stands for
 
 
-def _name(found: WordFinding) -> str:
-    mentions = found.outcome.edit.mentions if found.outcome else 1
-    return label(found.word.text) + (f" ×{mentions}" if mentions > 1 else "")
+def cause_rows(finding: Finding) -> list[Row]:
+    """Sentences, strongest first, each over its words. A prompt of one sentence has words only."""
+    if len(finding.sentences) == 1:
+        return _word_rows(finding, finding.sentences[0], 0)
+    ranked = sorted(finding.sentences, key=lambda each: (not each.outcome, -abs(each.score or 0)))
+    speakers = len(finding.conversation.messages) > 1
+    return [
+        Row(
+            cause_bar(finding, each, sentences.speaker(finding.run, each.span.message) * speakers),
+            each,
+            _word_rows(finding, each, 1),
+        )
+        for each in ranked
+    ]
 
 
-def _chances(finding: Finding, found: WordFinding) -> str:
-    if found.outcome is None:
-        return ""
-    whose = "" if finding.subject else f"{quoted(found.outcome.subject.text)}  "
-    return whose + sentences.chances(found.outcome)
+def first_opened(finding: Finding) -> set[Span]:
+    """The sentences that hold what the headline names."""
+    source = finding.source and finding.source.sentence
+    holding = (finding.sentence_of(each) for each in (finding.lead, source) if each)
+    return {each.span for each in holding if each}
 
 
-def _basis(found: WordFinding) -> str:
-    return _RERUN if found.outcome else "estimate"
+def unfolded(rows: Sequence[Row], opened: Collection[Span]) -> Iterator[Row]:
+    for row in rows:
+        if row.words and row.cause:
+            is_open = row.cause.span in opened
+            yield replace(row, bar=replace(row.bar, opened=is_open))
+            yield from row.words if is_open else ()
+        else:
+            yield row
 
 
-def _details(found: WordFinding) -> tuple[str, str, str]:
-    effect = "" if found.effect is None else _signed(found.effect)
-    return found.verdict or "not rerun", effect, _signed(found.word.relevance)
+def cause_bars(finding: Finding, rows: Sequence[Row], detailed: bool = False) -> Bars:
+    name = "sentence or word" if len(finding.sentences) > 1 else "word"
+    how = "when masked" if finding.why.method == "hide" else "without it"
+    headings = name, "pushes for", f"chance {how}", "verdict", "log-odds"
+    bars = [row.bar if detailed else replace(row.bar, cells=row.bar.cells[:1]) for row in rows]
+    return Bars(bars, headings=headings[: None if detailed else 3])
 
 
-def _signed(value: float) -> str:
-    return f"{value:+.2f}".replace("-", "−")
+def cause_bar(finding: Finding, cause: Cause, note: str = "", depth: int = 0) -> Bar:
+    name = label(shorten(" ".join(cause.text.split()) or cause.text, 120))
+    name += f" ×{cause.mentions}" if cause.mentions > 1 else ""
+    if cause.score is None:
+        return Bar(name, None, ("not checked",), True, note, depth)
+    cells = sentences.chances(finding, cause), sentences.verdict_text(cause), signed(cause.score)
+    return Bar(name, cause.bar, cells, cause.grammar or cause.verdict == "unclear", note, depth)
+
+
+def _word_rows(finding: Finding, sentence: Cause, depth: int) -> list[Row]:
+    """Grammar words come last. A phrase stands for its words, and a repeated word stands once."""
+    words, phrases = finding.words_in(sentence), list(filter(sentence.holds, finding.phrases))
+    free = (w for w in words if w.outcome and not any(phrase.holds(w) for phrase in phrases))
+    causes = [*phrases, *{each.edit: each for each in reversed(list(free))}.values()]
+    causes.sort(key=lambda each: (each.grammar, -abs(each.score or 0)))
+    rows = [Row(cause_bar(finding, each, depth=depth), each) for each in causes]
+    left = [word for word in words if not word.outcome]
+    if not all(word.grammar for word in left) and len(finding.words) > 1:
+        text = f"Check {counted(len(left), 'more word' if rows else 'word')}…"
+        rows.append(Row(Bar(text, None, faint=True, depth=depth), unchecked=sentence.span))
+    return rows

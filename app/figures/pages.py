@@ -13,9 +13,8 @@ from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.circuits.mattered import WeighAttention
 from heedmap.explain.circuits.question import subject
 from heedmap.explain.comparison import Comparison
-from heedmap.explain.comparison_verdict import ComparisonVerdict
 from heedmap.explain.lens import LENS
-from heedmap.explain.ranking import explain, rank
+from heedmap.explain.steering import rank
 from heedmap.figures import of_attention, of_comparison, of_heads, of_layers, of_steering
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.caption import attention_notes, caption, context_bands
@@ -25,6 +24,8 @@ from heedmap.figures.of_conversation import conversation_page
 from heedmap.figures.page import Band, Page, Part, fixed_band, text_band
 from heedmap.figures.prose import Prose, Tint
 from heedmap.figures.view import PageName, View
+from heedmap.report.comparison import verdict_text
+from heedmap.report.steering import explain
 from heedmap.runs.answering import last
 from heedmap.runs.run import Run
 from heedmap.text.wording import nats
@@ -159,7 +160,7 @@ def _head(run: Run, view: View, check: Check) -> Page:
 
 def _steering(run: Run, view: View) -> Page:
     ranking = rank(run, view.chosen)
-    if not ranking.measured:
+    if not ranking or not ranking.measured:
         raise InputError(
             "This run has no steering to draw. Measure it first (--no-steer skips it)."
         )
@@ -177,23 +178,23 @@ def _steering(run: Run, view: View) -> Page:
             12,
         ),
     ]
-    top = replace(ranking, rows=ranking.measured[:_MOST_BARS])
-    removal = view.find_removal(run)
-    selected = next((at for at, row in enumerate(top.rows) if row.removal is removal), None)
-    bars = replace(of_steering.ranking_bars(run, top), selected=selected)
-    sentence = Prose(explain(run, removal or top.rows[0].removal, view.chosen), size=12)
-    grid = of_steering.steering_grid(run, view, of_steering.grid_rows(ranking))
+    bars = of_steering.ranking_bars(ranking, ranking.measured[:_MOST_BARS])
+    sentence, method = (
+        Prose(explain(ranking, ranking.measured[0]), size=12),
+        ranking.steering.method,
+    )
+    grid = of_steering.shift_grid(run, view, of_steering.ranked_shifts(ranking), method)
     bands = [
         *(text_band(text) for text in texts if text.text),
         fixed_band(bars, bars.height),
         text_band(sentence),
         Band([(grid, 1)], lambda _: 110 + min(22 * len(grid.rows), 560), stretches=True),
     ]
-    changed = "with it hidden" if run.hides_words else "without it"
+    changed = "with it hidden" if method == "hide" else "without it"
     notes = [
         f"shift: KL(whole prompt ‖ prompt {changed}), summed over "
         + ("the marked answer tokens" if view.chosen else "the answer"),
-        f"dashed line: noise floor, {nats(ranking.floor)} nats",
+        f"noise floor: {nats(ranking.judge.noise_floor)} nats",
     ]
     if len(ranking.measured) > _MOST_BARS:
         notes.append(f"the strongest {_MOST_BARS} of {len(ranking.measured)} are ranked")
@@ -235,12 +236,13 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
             changed = of_comparison.change_tints(comparison, side, at)
             earlier[side].append(Prose(message.content, changed, message.role, 11))
         changed = of_comparison.change_tints(comparison, side, conversation.last)
-        parted = of_comparison.answer_tints(run.answer_tokens, comparison.parts_at, side)
+        other = (comparison.b, comparison.a)[side]
+        parted = of_comparison.answer_tints(run.answer, other.answer, side)
         prompts.append(Prose(text, changed, f"wording {'AB'[side]}", 14 if len(text) < 300 else 10))
         answers.append(Prose(run.answer, parted, "answer", 11))
     share = 1 / len(grids)
     context = [
-        text_band(Prose(ComparisonVerdict(comparison).text, size=13)),
+        text_band(Prose(verdict_text(comparison), size=13)),
         text_band(*prompts),
         *(text_band(*pair) for pair in zip_longest(*earlier, fillvalue=Prose(""))),
         text_band(*answers),

@@ -1,15 +1,17 @@
 """Ribbons from the words that caused something down to the word that they caused."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QPainterPath, QPen
+from PySide6.QtGui import QPainter, QPainterPath, QPen, QRegion
 
 from heedmap.figures.theme import Theme, faded
 
-_WIDEST, _THINNEST = 12.0, 2.0
+_WIDEST, _THINNEST = 10.0, 2.0
 _GAP = 1.0  # between ribbons where they land
+_BEHIND_TEXT = 0.22  # of a ribbon's opacity
+_EVERYWHERE = QRegion(0, 0, 30_000, 30_000)
 
 
 class Ribbon(NamedTuple):
@@ -18,12 +20,25 @@ class Ribbon(NamedTuple):
     strength: float  # -1 to 1; a negative cause pushed against the word
 
 
-def paint_ribbons(painter: QPainter, ribbons: Sequence[Ribbon], theme: Theme) -> None:
-    """Paint the ribbons from causes to their effects.
+def paint_ribbons(
+    painter: QPainter, ribbons: Sequence[Ribbon], lines: Iterable[QRectF], theme: Theme
+) -> None:
+    """Paint the ribbons from causes to their effects. Behind `lines` of text they fade."""
+    if not ribbons:
+        return
+    text = QRegion()
+    for line in lines:
+        text += line.adjusted(-2, 2, 2, -2).toRect()
+    for region, opacity in ((_EVERYWHERE - text, 1), (text, _BEHIND_TEXT)):
+        painter.save()
+        painter.setClipRegion(region, Qt.ClipOperation.IntersectClip)
+        painter.setOpacity(opacity)
+        _paint(painter, ribbons, theme)
+        painter.restore()
 
-    Ribbons that share an end lie side by side there, in an order in which they do not cross.
-    """
-    painter.save()
+
+def _paint(painter: QPainter, ribbons: Sequence[Ribbon], theme: Theme) -> None:
+    """Ribbons that share an end lie side by side there, in an order in which they do not cross."""
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setBrush(Qt.BrushStyle.NoBrush)
     for ribbon in ribbons:
@@ -43,7 +58,6 @@ def paint_ribbons(painter: QPainter, ribbons: Sequence[Ribbon], theme: Theme) ->
         )
         pen.setCapStyle(Qt.PenCapStyle.FlatCap)
         painter.strokePath(path, pen)
-    painter.restore()
 
 
 def _width(ribbon: Ribbon) -> float:

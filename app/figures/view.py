@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 
 from heedmap.attention.maps import Target, Viewport
 from heedmap.explain.circuits.question import MarginQuestion
-from heedmap.runs.results import HeadRole, Removal
+from heedmap.explain.heads import HeadRole
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Spans
 
@@ -54,7 +54,3 @@ class View:
             return asked
         newest = run.newest(kind.name)
         return newest if isinstance(newest, kind) else asked
-
-    def find_removal(self, run: Run) -> Removal | None:
-        removals = run.steering.removals if run.steering and self.removal else ()
-        return next((removal for removal in removals if removal.spans == self.removal), None)
