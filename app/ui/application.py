@@ -14,19 +14,16 @@ from PySide6.QtWidgets import QApplication
 
 from heedmap import recovery
 from heedmap.files import remove_partial_files
+from heedmap.model import hub
 from heedmap.signals import ending_signals
 from heedmap.text.conversation import Conversation
-from heedmap.ui.examples import examples
-from heedmap.ui.modes import MODES
+from heedmap.ui.examples import FIRST_TIP, first_prompt
 from heedmap.ui.state.jobs import as_message
 from heedmap.ui.state.settings import settings_path
-from heedmap.ui.state.stored import Stored
 from heedmap.ui.window import Window
 from heedmap.ui.window_state import WindowState
 
-_ENGINE_TAB = 3  # in the settings of versions where Engine was a tab
 _CRASHED = "Heedmap ended suddenly while it was using the GPU."
-_STORY = "Please tell a sad story about Mia."
 
 
 @dataclass(frozen=True)
@@ -100,30 +97,23 @@ def begin(window: Window, asked: StartOptions) -> None:
         workspace.start_afresh()
         workspace.use(asked.framing(Conversation.of(asked.prompt)))
     elif stored.draft is None and not (asked.raw or asked.system):
-        examples()[0].show(state)
-        window.tour.offer(examples()[0].look_for)
+        workspace.use(first_prompt(state.worker.model_name))
+        window.tour.offer(FIRST_TIP)
     elif asked.raw or asked.system is not None:
-        workspace.use(asked.framing(stored.draft or examples()[0].prompts[0]))
+        workspace.use(asked.framing(stored.draft or first_prompt(state.worker.model_name)))
     elif len(stored.compared) == 2:
         workspace.compare(*stored.compared)
     else:
         workspace.catch_up()
-        _return_to_mode(state, stored)
+        if stored.mode not in ("explore", "compare"):
+            workspace.set_mode(stored.mode)
     state.worker.load()
-
-
-def _return_to_mode(state: WindowState, stored: Stored) -> None:
-    if stored.tab == _ENGINE_TAB:
-        state.settings.update(tab=0)
-        state.workspace.set_mode("engine")
-    elif stored.mode in MODES and stored.mode not in ("explore", "compare"):
-        state.workspace.set_mode(stored.mode)
 
 
 def _suit_the_built_in_model(state: WindowState) -> None:
     """The first example is beyond it, so that gives way. The user's own prompt never does."""
-    if state.workspace.main.conversation == examples()[0].prompts[0]:
-        state.workspace.use(Conversation.of(_STORY))
+    if state.workspace.main.conversation == first_prompt(None):
+        state.workspace.use(first_prompt(hub.BUILT_IN))
 
 
 def _avoid_the_gpu(state: WindowState, cause: str) -> None:

@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from heedmap.attention.maps import shown_tokens
 from heedmap.explain.comparison import Comparison
-from heedmap.explain.why.question import WhyQuestion
+from heedmap.explain.steering import steering_of
+from heedmap.explain.why import WhyQuestion
 from heedmap.figures import of_comparison
 from heedmap.figures.pages import Figure
 from heedmap.figures.view import PageName
@@ -24,8 +25,6 @@ from heedmap.ui.dialogs.options import OptionsDialog
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.widgets.grid_view import GridView
 from heedmap.ui.window_state import WindowState
-
-_WORDS_TAB = 1
 
 
 class Commands:
@@ -51,9 +50,14 @@ class Commands:
         }
 
     def data_exports(self) -> dict[str, Callable[[], object]]:
+        """Only what there is to write."""
+        subject = self._state.workspace.subject
+        runs = (subject.a, subject.b) if isinstance(subject, Comparison) else (subject,)
+        has_words = all(run and steering_of(run) for run in runs) or _has_causes(subject)
+        words = {"Causes as .csv…": partial(self.export_data, "causes.csv", "table of causes")}
         return {
             "Attention as .npy…": partial(self.export_data, "attention.npy", "attention array"),
-            "Words as .csv…": partial(self.export_data, "words.csv", "table of words"),
+            **(words if has_words else {}),
             "The run as .json…": partial(self.export_data, "run.json", "run as JSON"),
         }
 
@@ -99,10 +103,8 @@ class Commands:
         run = Figure(subject, "heads", view).run
         chosen = view.chosen if isinstance(subject, Run) else ()
 
-        causes = isinstance(subject, Run) and self._page_in_view(run) != "steering"
-
         def write_words(path: Path) -> None:
-            if causes and run.newest(WhyQuestion.name):
+            if _has_causes(subject):
                 data_files.write_causes(run, path)
             else:
                 data_files.write_steering(subject, path, chosen)
@@ -137,13 +139,10 @@ class Commands:
         return next(filter(None, (panel.exported_page() for panel in panels)), None)
 
     def _page_in_view(self, run: Run) -> PageName:
-        tab = self._state.settings.values.tab
         if wished := self._wished_page():
             return wished
-        if tab == _WORDS_TAB and run.steering:
-            return "steering"
         zoomed = self._state.selection.pinned.window is not None
-        return "why" if self._state.findings.chosen and not zoomed else "head"
+        return "why" if self._state.findings.current and _has_causes(run) and not zoomed else "head"
 
     def _finished(self) -> Run | Comparison | None:
         subject = self._state.workspace.subject
@@ -154,7 +153,14 @@ class Commands:
             self._state.messages.notice(
                 "This is the last result, from before your latest change. Run gives the new one."
             )
+        question = self._state.findings.question
+        if isinstance(subject, Run) and question in subject.results:
+            return subject.showing(question)  # Files and figures take a run's newest finding.
         return subject
+
+
+def _has_causes(subject: Run | Comparison | None) -> bool:
+    return isinstance(subject, Run) and subject.newest(WhyQuestion.name) is not None
 
 
 def _open(dialog: QDialog) -> None:

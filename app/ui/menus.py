@@ -1,5 +1,6 @@
 """The menus and their shortcuts. They open from the top bar, and on macOS from its menu bar too."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,8 +10,8 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QMenu
 
 from heedmap.model.matrix import Precision
-from heedmap.ui.examples import examples
-from heedmap.ui.explore.views import TAB_NUMBERS, TABS
+from heedmap.ui.examples import list_examples
+from heedmap.ui.explore.views import TABS
 from heedmap.ui.modes import MODES
 from heedmap.ui.view_menu import add_look_entries, add_map_entries
 from heedmap.ui.widgets.controls import literal
@@ -39,7 +40,6 @@ def add_menus(window: "Window") -> dict[str, QMenu]:
         "&Edit": _edit,
         "&Run": _run,
         "&View": _view,
-        "&Compare": _compare,
         "E&xamples": _examples,
         "&Help": _help,
     }
@@ -50,14 +50,16 @@ def add_menus(window: "Window") -> dict[str, QMenu]:
         menus["All"].addMenu(menu)
     bar.setVisible(bar.isNativeMenuBar())
     window.addActions(bar.actions())  # or a hidden bar's shortcuts would be dead
-    menus["Export"].aboutToShow.connect(partial(_list_exports, menus["Export"], window))
+    menus["Export"].aboutToShow.connect(
+        lambda: _list_exports(menus["Export"], window.current_page.exports())
+    )
     QShortcut(QKeySequence("F10"), window).activated.connect(lambda: window.top_bar.menu.showMenu())
     return menus
 
 
-def _list_exports(menu: QMenu, window: "Window") -> None:
+def _list_exports(menu: QMenu, exports: dict[str, Callable[[], object]]) -> None:
     menu.clear()
-    for text, export in window.current_page.exports().items():
+    for text, export in exports.items():
         add_action(menu, literal(text), export)
     if menu.isEmpty():
         menu.addAction("Nothing to export yet").setEnabled(False)
@@ -85,8 +87,7 @@ def _file(menu: QMenu, window: "Window") -> None:
     add_action(menu, "&Export…", export_first, "Ctrl+E")
     add_action(menu, "&Copy image", commands.copy_image, "Ctrl+Shift+C")
     data = menu.addMenu("Export &data")
-    for text, export in commands.data_exports().items():
-        add_action(data, text, export)
+    data.aboutToShow.connect(lambda: _list_exports(data, commands.data_exports()))
     menu.addSeparator()
     add_action(menu, "&Quit", window.close, "Ctrl+Q")
 
@@ -106,6 +107,16 @@ def _edit(menu: QMenu, window: "Window") -> None:
         add_action(menu, text, partial(forward, method), key)
     menu.addSeparator()
     add_action(menu, "&Go to the prompt", lambda: window.current_page.focus_first(), "Ctrl+L")
+    add_action(menu, "Answer without the selected p&hrase", window.remove_phrase, "Ctrl+R")
+    workspace = window.state.workspace
+    add_toggle(
+        menu,
+        "Compare t&wo wordings",
+        lambda: workspace.comparing,
+        lambda on: workspace.set_mode("compare" if on else "explore"),
+        "Ctrl+D",
+    )
+    add_action(menu, "&Swap A and B", workspace.swap_sides, "Ctrl+Shift+D")
 
 
 def _run(menu: QMenu, window: "Window") -> None:
@@ -140,8 +151,16 @@ def _run(menu: QMenu, window: "Window") -> None:
     )
     workspace.changed.connect(lambda: hold.setEnabled(workspace.mode == "explore"))
     menu.addSeparator()
-    add_choices(menu, _FRAMINGS, framing, frame)
-    _tokens(menu.addMenu("&Tokens in plain text"), window)
+    framings = add_choices(menu, _FRAMINGS, framing, frame)
+    _tokens(tokens := menu.addMenu("&Tokens in plain text"), window)
+
+    def show_what_applies() -> None:
+        for entry in framings:
+            entry.setVisible(state.worker.chats)
+        plain = workspace.is_plain(workspace.active[0])
+        tokens.menuAction().setVisible(plain and workspace.mode != "try")
+
+    menu.aboutToShow.connect(show_what_applies)
     menu.addSeparator()
     _measuring(menu.addMenu("Measurin&g"), window)
     add_choices(
@@ -167,25 +186,29 @@ def _tokens(menu: QMenu, window: "Window") -> None:
         menu, "&Open with the start token", starts, lambda on: workspace.set_tokens(on, special())
     )
     add_toggle(menu, "&Read special tokens", special, lambda on: workspace.set_tokens(starts(), on))
-    workspace.changed.connect(lambda: menu.setEnabled(workspace.mode != "try"))
 
 
 def _measuring(menu: QMenu, window: "Window") -> None:
     workspace, settings = window.state.workspace, window.state.settings
     add_toggle(
         menu,
-        "&Check the words of each prompt",
+        "&Find the causes of each answer",
         lambda: settings.values.steer,
         workspace.set_steering,
     )
     add_toggle(
         menu,
-        "Steering &hides words in place of deleting them",
-        lambda: workspace.steer.method == "hide",
+        "&Mask words in place of deleting them",
+        lambda: workspace.method == "hide",
         lambda on: workspace.set_method("hide" if on else "delete"),
     )
+    add_toggle(
+        menu,
+        "&Ask before work of over a minute",
+        lambda: settings.values.ask_first,
+        workspace.set_asking_first,
+    )
     menu.addSeparator()
-    add_action(menu, "Remove the selected &phrase", window.remove_phrase, "Ctrl+R")
     add_action(
         menu,
         "&Knock the chosen head out, or back in",
@@ -199,14 +222,15 @@ def _view(menu: QMenu, window: "Window") -> None:
     commands, workspace = window.commands, window.state.workspace
     for number, (mode, entry) in enumerate(MODES.items(), 1):
         add_action(menu, entry.title, partial(workspace.set_mode, mode), f"Alt+{number}")
-    menu.actions()[-1].setShortcuts([menu.actions()[-1].shortcut(), QKeySequence("Ctrl+4")])
+    add_action(menu, "En&gine: the kernels at work", partial(workspace.set_mode, "engine"), "Alt+5")
     menu.addSeparator()
-    for tab, number in zip(TABS, TAB_NUMBERS, strict=True):
-        add_action(menu, tab, partial(window.open_tab, number), f"Ctrl+{number + 1}")
+    for number, tab in enumerate(TABS, 1):
+        add_action(menu, tab, partial(window.open_tab, tab), f"Ctrl+{number}")
     menu.addSeparator()
     window.explore.add_text_entries(menu)
     add_map_entries(menu, window.state)
     menu.addSeparator()
+    add_action(menu, "&Enlarge the map", window.enlarge_map, "Ctrl+Shift+F")
     add_action(menu, "Zoom &in", partial(commands.zoom, 1.5), Key.ZoomIn, "Ctrl+=")
     add_action(menu, "Zoom &out", partial(commands.zoom, 1 / 1.5), Key.ZoomOut)
     add_action(menu, "Show the &whole map", partial(commands.zoom, None), "Ctrl+0")
@@ -216,24 +240,15 @@ def _view(menu: QMenu, window: "Window") -> None:
     add_action(menu, "&Reset the layout", window.reset_layout)
 
 
-def _compare(menu: QMenu, window: "Window") -> None:
-    workspace = window.state.workspace
-    add_toggle(
-        menu,
-        "&Compare two wordings",
-        lambda: workspace.comparing,
-        lambda on: workspace.set_mode("compare" if on else "explore"),
-        "Ctrl+D",
-    )
-    add_action(menu, "&Swap sides", workspace.swap_sides, "Ctrl+Shift+D")
-    add_action(menu, "Go to the &wordings", window.focus_cards, "Ctrl+Shift+L")
-
-
 def _examples(menu: QMenu, window: "Window") -> None:
-    for example in examples():
-        add_action(menu, literal(example.title), partial(example.show, window.state))
-    menu.addSeparator()
-    add_action(menu, "Take the &tour", lambda: window.tour.start())
+    def list_all() -> None:
+        menu.clear()
+        list_examples(menu, window.state)
+        menu.addSeparator()
+        add_action(menu, "Take the &tour", window.tour.start)
+
+    menu.addAction("")  # macOS hides an empty menu
+    menu.aboutToShow.connect(list_all)
 
 
 def _help(menu: QMenu, window: "Window") -> None:

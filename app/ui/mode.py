@@ -1,4 +1,4 @@
-"""What the window asks of the page of a mode: Explore, Compare, Try inputs, Train or Engine."""
+"""What the window asks of the page of a mode: Explore, Compare, Test, Train or the Engine."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,9 +24,6 @@ class ModePage(QWidget):
 
     def focus_first(self) -> None:
         """Put the caret where the user will type."""
-
-    def focus_cards(self) -> None:
-        """Give the keyboard to the cards of earlier wordings."""
 
     def introduce(self) -> None:
         """Open on what a newcomer should see here. The tour calls it."""

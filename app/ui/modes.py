@@ -1,4 +1,4 @@
-"""The window's modes, in the order of their buttons."""
+"""The window's pages: four modes, in the order of their buttons, and the Engine."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,7 +22,9 @@ class ModeEntry(NamedTuple):
 MODES: dict[Mode, ModeEntry] = {
     "explore": ModeEntry("Explore", "See why the model wrote what it wrote", ExplorePage),
     "compare": ModeEntry("Compare", "See what changes between two wordings", ComparePage),
-    "try": ModeEntry("Try inputs", "See which wording works on many inputs", TryPage),
+    "try": ModeEntry("Test", "See whether a prompt works on many inputs", TryPage),
     "train": ModeEntry("Train", "Train a small model, and watch its heads form", TrainPage),
-    "engine": ModeEntry("Engine", "Watch the kernels that run the model", EnginePage),
+}
+PAGES: dict[Mode, ModeEntry] = MODES | {
+    "engine": ModeEntry("Engine", "Watch the kernels that run the model", EnginePage)
 }

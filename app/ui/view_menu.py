@@ -1,10 +1,10 @@
 """The View menu's entries: what the maps show, and how the window looks."""
 
-from PySide6.QtWidgets import QMenu, QPushButton
+from PySide6.QtWidgets import QMenu
 
 from heedmap.ui.look import TEXT_SIZES
 from heedmap.ui.state.stored import ThemeChoice
-from heedmap.ui.widgets.menu import add_choices, add_toggle, menu_button
+from heedmap.ui.widgets.menu import add_choices, add_toggle
 from heedmap.ui.window_state import WindowState
 
 _THEMES: dict[ThemeChoice, str] = {"system": "&System", "light": "&Light", "dark": "&Dark"}
@@ -50,14 +50,3 @@ def add_look_entries(menu: QMenu, state: WindowState) -> None:
         lambda: settings.values.theme,
         lambda theme: settings.update(theme=theme),
     )
-
-
-def view_button(state: WindowState) -> QPushButton:
-    """The View menu's button, for the corner of a card that shows maps."""
-    menu = QMenu()
-    add_map_entries(menu, state)
-    menu.addSeparator()
-    add_look_entries(menu, state)
-    opener = menu_button("View ▾", menu, "quiet", "What the maps show, the theme and the text size")
-    menu.setParent(opener, menu.windowFlags())
-    return opener

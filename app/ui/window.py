@@ -23,7 +23,7 @@ from heedmap.ui.explore.page import ExplorePage
 from heedmap.ui.look import TEXT_SIZES
 from heedmap.ui.menus import add_menus
 from heedmap.ui.mode import Drop, ModePage
-from heedmap.ui.modes import MODES
+from heedmap.ui.modes import PAGES
 from heedmap.ui.overrides import guard_overrides
 from heedmap.ui.panels.splitter import Splitter
 from heedmap.ui.panels.status import StatusPanel
@@ -31,11 +31,12 @@ from heedmap.ui.panels.top_bar import TopBar
 from heedmap.ui.state.stored import Mode
 from heedmap.ui.tour.guide import TourGuide
 from heedmap.ui.widgets.controls import boxed, column, label
+from heedmap.ui.widgets.enlarge import Enlarge
 from heedmap.ui.window_state import WindowState
 
 _SMALLEST, _FIRST_SIZE = QSize(900, 560), QSize(1440, 900)
 _FRAME = QSize(16, 48)  # room for any window manager's borders and title
-_LEAST_HEIGHT = 680  # that a page needs at the usual text size
+_LEAST_HEIGHT = 480  # that a page needs at the usual text size
 
 
 class Window(QMainWindow):
@@ -58,12 +59,12 @@ class Window(QMainWindow):
         self.menus = add_menus(self)
         self.top_bar = TopBar(state, self.menus, self.commands.choose_model)
         self.status = StatusPanel(state)
-        layout = column(self.top_bar, (self._stack, 1), self.status, spacing=0)
+        self.banners, self.tour = Banners(state.messages, self), TourGuide(self)
+        parts = self.top_bar, (self._stack, 1), self.tour, self.banners, self.status
+        layout = column(*parts, spacing=0)
         layout.insertSpacing(1, 9)
         self.setCentralWidget(boxed(layout))
         layout.setContentsMargins(12, 9, 12, 1)
-        self.banners = Banners(state.messages, state.look, self._stack)
-        self.tour = TourGuide(self)
         self._drop_hint = label(kind="drop")
         self._drop_hint.setParent(self)
         self._drop_hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -81,28 +82,33 @@ class Window(QMainWindow):
     def page(self, mode: Mode) -> ModePage:
         """It is made when first needed, which keeps the start short."""
         if mode not in self._pages:
-            self._pages[mode] = page = MODES[mode].make(self.state)
+            self._pages[mode] = page = PAGES[mode].make(self.state)
             page.status.connect(lambda text: self._note_status(mode, text))
             self._stack.addWidget(page)
         return self._pages[mode]
 
-    def open_tab(self, number: int) -> None:
+    def open_tab(self, title: str) -> None:
         if self.state.workspace.mode != "explore":
             self.state.workspace.set_mode("explore")
-        self.state.settings.update(tab=number)
+        self.explore.views.open(title)
 
-    def focus_cards(self) -> None:
-        if not self.state.workspace.comparing:
-            self.state.workspace.set_mode("compare")
-        self.current_page.focus_cards()
+    def enlarge_map(self) -> None:
+        """Give the whole window to the map in sight, or take it back."""
+        shown = [each for each in self.findChildren(Enlarge) if each.isVisible()]
+        for button in [each for each in shown if each.isChecked()] or sorted(shown, key=_is_map)[
+            -1:
+        ]:
+            button.click()
 
     def remove_phrase(self) -> None:
         if not self.current_page.remove_phrase():
             self.state.messages.notice("Select some words of an answered prompt first.")
 
     def escape(self) -> None:
-        """Ends the nearest thing: the tour, the page's own, the work, or what is pinned."""
-        if not (self.tour.end() or self.current_page.escape()):
+        """Ends the nearest thing: an enlarged map, the tour, the work, or what is pinned."""
+        if any(each.isChecked() for each in self.findChildren(Enlarge)):
+            self.enlarge_map()
+        elif not (self.tour.end() or self.current_page.escape()):
             self.commands.escape()
 
     def present(self, on: bool) -> None:
@@ -184,3 +190,7 @@ class Window(QMainWindow):
     def _keep_geometry(self) -> None:
         if self.isVisible() and not self.isFullScreen():
             self.state.settings.keep_place("window", self.saveGeometry().data())
+
+
+def _is_map(button: Enlarge) -> bool:
+    return button.what == "the map"

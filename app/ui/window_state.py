@@ -9,7 +9,6 @@ from heedmap.ui.look import Look
 from heedmap.ui.qt_loop import QtLoop
 from heedmap.ui.state.documents import Documents
 from heedmap.ui.state.findings import Findings
-from heedmap.ui.state.first_head import FirstHead
 from heedmap.ui.state.focus import Focuser
 from heedmap.ui.state.messages import Notifications
 from heedmap.ui.state.pictures import Pictures
@@ -34,8 +33,9 @@ class WindowState:
         self.worker = Worker(loop, replace(stored.model, **model_overrides), self.messages)
         self.workspace = Workspace(loop, self.settings, self.worker, self.messages)
         self.focus = Focuser(self.workspace, self.selection)
-        self.findings = Findings(self.workspace, self.selection, self.settings)
-        self._first_head = FirstHead(self.workspace.main, self.findings, self.focus)
+        self.findings = Findings(
+            loop, self.workspace, self.selection, self.focus, self.settings, self.messages
+        )
         self.trials = Trials(loop, self.settings, self.workspace, self.worker, self.messages)
         self.pictures = Pictures(loop, self.messages, self.worker)
         self.documents = Documents(loop, self.settings, self.messages)
@@ -47,7 +47,7 @@ class WindowState:
     def idle(self) -> bool:
         """Nothing is being worked on, or about to be."""
         busy = self.worker.current or self.workspace.pausing or self.documents.progress
-        return not busy and self.pictures.idle
+        return not busy and self.pictures.idle and not self.findings.busy
 
     def close(self) -> bool:
         """Whether every thread has ended."""
@@ -57,7 +57,7 @@ class WindowState:
         self.settings.close()
         threads = self.worker, self.pictures, self.documents.thread, self.workspace.models
         self.loop.close()
-        ended = [each.close() for each in threads]
+        ended = [each.close() for each in (*threads, self.findings.thread)]
         return all(ended)
 
     def _choose_look(self) -> None:

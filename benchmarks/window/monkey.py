@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
 )
 
 from benchmarks.window.memory import resident_megabytes
+from heedmap.model.hub import BUILT_IN
 from heedmap.runs.answering import answer
 from heedmap.runs.model import ModelOptions, load_model
 from heedmap.ui.drops import CardData
@@ -90,7 +91,7 @@ class Monkey:
         for pane in self._state.workspace.active:
             if run := pane.ready:
                 options = ModelOptions(run.model.name, "numpy", run.model.precision)
-                afresh = answer(load_model(options), pane.key.request)
+                afresh = answer(load_model(options), run.request)
                 unsure = run.request.sampling.temperature or any(
                     p.near_tie for p in run.predictions
                 )
@@ -114,7 +115,7 @@ class Monkey:
             compared = [run.identity for run in (comparison.a, comparison.b)]
             if compared != [pane.run and pane.run.identity for pane in workspace.sides]:
                 yield "the comparison is of other runs than the sides show"
-        finding, run = state.findings.chosen, workspace.main.run
+        finding, run = state.findings.current, workspace.main.run
         if finding and run and finding.run.identity is not run.identity:
             yield "the finding is about another answer"
 
@@ -206,7 +207,7 @@ class Monkey:
         entry: QAction = self._chance.choice(menu.actions())
         spared = [
             "Quit",
-            *(each.title for each in examples() if each.model),
+            *(each.title for each in examples() if each.model != BUILT_IN),
         ]  # or it would download
         if entry.isEnabled() and not entry.menu() and entry.text().replace("&", "") not in spared:
             entry.trigger()

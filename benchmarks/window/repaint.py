@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
 from heedmap.attention.maps import Target
-from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.explain.why import WhyQuestion
 from heedmap.ui.panels.heads import HeadsPage
 from tools.stage import Stage
 
@@ -33,7 +33,7 @@ def repaint(args: Namespace) -> None:
     with Stage(name=args.model, backend=args.backend) as stage:
         stage.ask("Hello.", steer=False)
         stage.ask(stage.long_prompt(470))
-        stage.workspace.ask(stage.workspace.main, WhyQuestion(check=USUAL_CHECKS))  # for ribbons
+        stage.workspace.ask(stage.workspace.main, WhyQuestion())  # for ribbons
         stage.settle()
         run, page = stage.workspace.main.run, stage.window.explore.views.tabs.page("Heads")
         assert run and isinstance(page, HeadsPage)

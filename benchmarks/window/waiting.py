@@ -15,13 +15,12 @@ from itertools import cycle, islice
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
 
-from heedmap.explain.why.question import USUAL_CHECKS
 from heedmap.text.conversation import Conversation
 from tools.stage import Stage, long_prompt
 
 SUBJECTS = ("gravity", "magnetism", "money", "light", "time", "music")
 _ANSWER_TOKENS, _LONG_ANSWER_TOKENS = 32, 128
-_LOOKING_MS = 500  # between a result and the next edit, while the other words are rerun
+_LOOKING_MS = 500  # between a result and the next edit
 _SHOW = """
 import sys, time
 from PySide6.QtCore import QTimer
@@ -62,12 +61,12 @@ def edits(args: Namespace) -> None:
         for name, texts in jobs.items():
             # The first reads the whole prompt, and is not counted.
             _, *timed = (_edit(stage, text) for text in islice(cycle(texts), args.repetitions + 1))
-            answered, ranked, checked, _ = np.median(timed, axis=0)
+            answered, first, whole, _ = np.median(timed, axis=0)
             run = stage.workspace.main.run
             assert run
             print(
                 f"{name} ({run.prompt_length:,} in all; {run.model.adapter}): answer "
-                f"{answered:.2f} s, first ranking {ranked:.2f} s, ten words checked {checked:.2f} "
+                f"{answered:.2f} s, first causes {first:.2f} s, whole finding {whole:.2f} "
                 f"s; longest stall {1000 * max(each[-1] for each in timed):.0f} ms"
             )
 
@@ -107,15 +106,15 @@ def cancels(args: Namespace) -> None:
 
 
 def _edit(stage: Stage, text: str) -> Sequence[float]:
-    """Seconds until the answer, the first ranking and ten words; and the longest stall."""
+    """Seconds until the answer, the first causes and the whole finding; and the longest stall."""
     workspace, findings, reached = stage.workspace, stage.state.findings, dict[str, float]()
 
     def note() -> None:
-        finding = findings.fullest
+        reading = findings.current
         steps = {
             "answer": workspace.main.ready,
-            "ranking": finding,
-            "ten": finding and finding.checked >= min(USUAL_CHECKS, len(finding.why.words)),
+            "first": reading,
+            "whole": reading and reading.finding.why.complete,
         }
         for name in filter(steps.get, steps):
             reached.setdefault(name, time.perf_counter() - began)
@@ -124,10 +123,12 @@ def _edit(stage: Stage, text: str) -> Sequence[float]:
         began = time.perf_counter()
         workspace.edit(workspace.main, Conversation.of(text))
         workspace.main.changed.connect(note)
-        while "ten" not in reached:
+        findings.changed.connect(note)
+        while "whole" not in reached:
             stage.wait(20)
             stage.go_ahead()
         workspace.main.changed.disconnect(note)
+        findings.changed.disconnect(note)
         stage.wait(_LOOKING_MS)
     return *reached.values(), float(np.diff(beats).max())
 

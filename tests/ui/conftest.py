@@ -66,7 +66,10 @@ class Driver:
         return self.run
 
     def mode(self, mode):
-        self.click(self.window.top_bar.modes.buttons[mode])
+        if mode == "engine":
+            self.menu("View", "Engine")
+        else:
+            self.click(self.window.top_bar.modes.buttons[mode])
         self.settle()
         return self.window.current_page
 
@@ -78,12 +81,27 @@ class Driver:
         self.settle()
         return tabs.page(title)
 
-    def words(self, title):
-        """Opens one of the Words tab's views."""
-        page = self.tab("Words")
-        self.click(page.chips.buttons[title])
+    @property
+    def reading(self):
+        return self.state.findings.current
+
+    @property
+    def causes(self):
+        """The bars of the list, by name."""
+        return {bar.name: bar for bar in self.finding.causes.list.bars.bars}
+
+    def cause(self, name):
+        """Clicks a row of the list."""
+        rows = self.finding.causes.list
+        index = rows.model().index([bar.name for bar in rows.bars.bars].index(name))
+        rows.scrollTo(index)
+        self.click(rows, rows.visualRect(index).center())
         self.settle()
-        return page.page(title)
+
+    def history(self):
+        self.mode("compare").views.open("History")
+        self.settle()
+        return self.comparing.views.tabs.page("History").cards
 
     def titles(self, tabs):
         return [tabs.bar.tabText(index) for index in range(tabs.bar.count())]
@@ -190,9 +208,7 @@ def start(qtbot, tmp_path, tiny_folder):
     drivers = []
     path = tmp_path / "config" / "settings.json"
 
-    def open_window(
-        model=str(tiny_folder), asked=None, backend="numpy", size=(1440, 900), **stored
-    ):
+    def open_window(model=str(tiny_folder), asked=None, backend="cpu", size=(1440, 900), **stored):
         if not path.exists():
             path.parent.mkdir()
             defaults = {"format": 1, "draft": {"text": ""}, "max_tokens": 6}

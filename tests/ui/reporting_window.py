@@ -14,12 +14,14 @@ from heedmap.ui.window import Window
 def report():
     for window in (w for w in QApplication.topLevelWidgets() if isinstance(w, Window)):
         cards, view = (
-            window.page("compare").wordings.cards,
+            window.page("compare").views.tabs.page("History").cards,
             window.page("compare").views.tabs.page("Attention").maps.views[0],
         )
+        bar = window.page("compare").views.tabs.bar
         corners = (view.plot.topLeft().toPoint(), view.plot.bottomRight().toPoint())
         state = {
             "idle": window.state.idle,
+            "tabs": [bar.mapToGlobal(bar.tabRect(at).center()).toTuple() for at in (0, 2)],
             "editor": window.explore.conversation.editor.mapToGlobal(QPoint(300, 12)).toTuple(),
             "cards": {
                 card.text: cards.mapToGlobal(
@@ -27,6 +29,7 @@ def report():
                 ).toTuple()
                 for at, card in enumerate(window.state.workspace.cards.all)
             },
+            "listed": cards.isVisible(),
             "compared": [
                 s.conversation.text for s in window.state.workspace.sides if view.isVisible()
             ],

@@ -23,17 +23,17 @@ def app(start):
 
 def test_the_heads_and_layers_follow_the_chosen_word(app):
     page = app.tab("Heads")
-    assert not (page.mattered.isVisible() or page.atlas.effect.isVisible())
+    assert not page.mattered.isVisible()
     app.state.findings.choose((1,), " x")
     app.selection.pin(target=Target(1, 2))
-    app.click(page.atlas.colouring.buttons["effect"])
+    page.atlas.colouring.entries["effect"].trigger()
     app.settle()
     atlas, effects = page.atlas.view.atlas, app.run.result(WeighHeads((1,), " x"))
     assert atlas.scale.diverges and not atlas.estimated.any()
     np.testing.assert_array_equal(atlas.values, effects.effect)
     assert app.window.commands.figure().name == "heads"
 
-    page.atlas.effect.entries["direct"].trigger()
+    page.atlas.colouring.entries["direct"].trigger()
     app.click(page.mattered)
     app.settle()
     shares = app.run.result(SplitMargin((1,), " x"))

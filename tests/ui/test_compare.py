@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtWidgets import QInputDialog
 
+from heedmap.explain.steering import Steer, rank
 from heedmap.runs.answering import answer
 from heedmap.runs.run import Request
 from heedmap.storage import saved
@@ -25,10 +27,9 @@ def attention(app):
     return app.comparing.views.tabs.page("Attention")
 
 
-def details(app):
-    app.comparing.views.open("Details")
-    app.settle()
-    return app.comparing.views.tabs.page("Details")
+def shifts(app):
+    app.click(app.comparing.verdict.details)
+    return {bar.name: bar.value for bar in app.comparing.verdict.changes.bars.bars}
 
 
 def card_at(cards, index):
@@ -60,12 +61,12 @@ def compared(app):
 
 def test_a_card_dropped_on_a_card_or_by_button_or_by_key(app):
     app.ask(SECOND)
-    cards = app.mode("compare").wordings.cards
+    cards = app.history()
     app.drop(cards, card_at(cards, 1), CardData(Conversation.of(SECOND)))
     assert wordings(app) == [FIRST, SECOND]
-    app.menu("Compare", "Compare two")
+    app.menu("Edit", "Compare two")
     assert app.explore.views.isVisible()
-    app.menu("Compare", "Compare two")
+    app.menu("Edit", "Compare two")
     app.settle()
     assert wordings(app) == [FIRST, SECOND]
     app.workspace.compare(Conversation.of(SECOND), Conversation.of(SECOND))
@@ -88,10 +89,8 @@ def test_an_inserted_word_is_marked_and_leaves_a_gap(compared):
     a, b = compared.comparing.sides
     assert ((9, 12), "side_b") in b.conversation.editor.marks.outlines
     assert not a.conversation.editor.marks.outlines
-    assert a.conversation.answer.marks.tints and a.pane.run.steering is None
-    assert [len(ranking.list.bars.bars) for ranking in details(compared).rankings] == [5, 6]
-    shifts = [bar.text for bar in details(compared).shifts.bars.bars]
-    assert len(shifts) == 3 and shifts[1] == "A has none"
+    assert a.conversation.answer.marks.tints and b.conversation.answer.marks.tints
+    assert list(shifts(compared)) == ["A to B", "Noise floor"]
 
     grid = attention(compared).maps.views[0].grid
     gap = grid.rows.labels.index("big")
@@ -116,10 +115,10 @@ def test_wipe_side_by_side_and_difference(compared):
     moved = np.flatnonzero((view.image.image != before).any(axis=0)) / before.shape[1]
     assert 0.09 <= moved.min() < moved.max() <= 0.5
 
-    compared.click(maps.modes.buttons["side"])
+    maps.modes.entries["side"].trigger()
     compared.settle()
     assert maps.views[1].isVisible() and maps.views[0].grid.scale == maps.views[1].grid.scale
-    compared.click(maps.modes.buttons["difference"])
+    maps.modes.entries["difference"].trigger()
     compared.settle()
     both = ~np.isnan(in_a) & ~np.isnan(in_b)
     np.testing.assert_allclose(view.grid.block.values[both], (in_b - in_a)[both], atol=1e-6)
@@ -134,23 +133,22 @@ def test_answers_can_be_swapped_or_each_its_own(compared):
 
     a, b = (pane.run.tokens[-1].text.strip() for pane in compared.workspace.sides)
     assert a != b and last_label() == a
-    compared.click(compared.comparing.views.swap)
+    compared.click(compared.comparing.sides[1].swap)
     assert last_label() == b and wordings(compared) == [SECOND, FIRST]
     attention(compared).maps.answers.entries[True].trigger()
     assert last_label() == f"{b} | {a}"
 
 
-def test_one_side_reruns_when_it_is_edited(compared):
+def test_one_side_reruns_when_it_is_edited(compared, tiny):
     kept = compared.workspace.sides[0].run
     compared.type("Name the blue fruit, please.", compared.comparing.sides[1].conversation.editor)
     compared.settle()
     comparison = compared.workspace.comparison
     assert comparison.a.identity is kept.identity
     assert comparison.b.request.conversation.text == "Name the blue fruit, please."
-    shifts = {bar.name: bar.value for bar in details(compared).shifts.bars.bars}
-    assert shifts["Changed words deleted"] == pytest.approx(
-        compared.workspace.sides[0].run.steering.words[2].kl, rel=1e-3
-    )
+    steering = rank(Steer(afresh=False).finish(tiny, kept))
+    red = next(row for row in steering.rows if row.part.text == "red")
+    assert shifts(compared)["Changed words deleted"] == pytest.approx(red.kl, rel=1e-3)
 
 
 def test_a_token_of_one_answer_lights_both_prompts(compared):
@@ -169,16 +167,20 @@ def test_a_token_of_one_answer_lights_both_prompts(compared):
             assert side.conversation.answer.marks.outlines
 
 
-def test_the_verdict_names_the_change_and_follows_an_edit(compared):
-    verdict = compared.comparing.verdict
-    assert "A writes" in verdict.headline.text() and "“big”" in verdict.reasons.text()
-    assert not verdict.culprits.isVisible()
-    before = verdict.geometry()
-    compared.type("Name the blue fruit, now.", compared.comparing.sides[1].conversation.editor)
-    compared.settle()
-    names = {bar.name for bar in verdict.culprits.bars.bars}
-    assert verdict.culprits.isVisible() and names == {"“red” → “blue”", "“please” → “now”"}
-    assert verdict.geometry() == before
+def test_the_verdict_names_the_change_and_both_answers_are_marked(start):
+    app = start("tiny", max_tokens=12)
+    app.menu("Examples", "Sad against happy")
+    app.settle()
+    verdict, sides = app.comparing.verdict, app.comparing.sides
+    assert "“sad” to “happy”" in verdict.reasons.text() and not verdict.changes.isVisible()
+    for side, own in zip(sides, ("rainy", "sunny"), strict=True):
+        answer = side.conversation.answer
+        marked = " ".join(answer.text()[tint.start : tint.end] for tint in answer.marks.tints)
+        assert own in marked and "Mia" not in marked
+    app.type("Write a happy story about Mia.", sides[1].conversation.editor)
+    app.settle()
+    names = [bar.name for bar in verdict.changes.bars.bars]
+    assert verdict.changes.isVisible() and names == ["“sad” → “happy”", "“Tell” → “Write”"]
 
 
 def test_with_one_wording_the_verdict_says_what_to_do(app):
@@ -190,7 +192,7 @@ def test_with_one_wording_the_verdict_says_what_to_do(app):
 def test_a_swapped_word_is_in_the_difference_map(app):
     app.drop(app.window, on_view(app), text_data("Name the blue fruit, please."))
     maps = attention(app).maps
-    app.click(maps.modes.buttons["difference"])
+    maps.modes.entries["difference"].trigger()
     app.settle()
     grid = maps.views[0].grid
     at = grid.rows.labels.index("red → blue")
@@ -217,7 +219,7 @@ def test_cards_show_their_answer_and_their_change_after_a_restart(start):
         app.settle()
         answers.append(" ".join(app.run.answer.split()))
     app.close()
-    cards = start().mode("compare").wordings.cards
+    cards = start().history()
     newer, older = cards.face(0), cards.face(1)
     assert newer.lines[1] == "“kind” → “rude”" and older.lines[1] == "Instructions: Be kind."
     assert older.answer == f"Answer: {answers[0]}…" and newer.answer.endswith(f"{answers[1][-5:]}…")
@@ -227,8 +229,8 @@ def test_a_card_is_clicked_to_be_b_and_dropped_to_be_a(compared):
     third = Conversation.of("Name a bird.")
     compared.workspace.cards.add(third)
     compared.settle()
-    page = compared.comparing
-    compared.click(page.wordings.cards, card_at(page.wordings.cards, 0))
+    page, cards = compared.comparing, compared.history()
+    compared.click(cards, card_at(cards, 0))
     compared.settle()
     assert wordings(compared) == [FIRST, third.text]
     on_a = page.sides[0].mapTo(compared.window, QPoint(60, 60))
@@ -253,3 +255,17 @@ def test_the_head_that_changed_most_is_shown_first(compared):
     changes = attention(compared).atlas.atlas.values
     target = compared.selection.pinned.target
     assert changes[target.layer, target.head] == changes.max()
+
+
+def test_a_card_can_be_named(app):
+    cards = app.tab("History").cards
+    cards.setCurrentIndex(cards.model().index(0))
+    app.qtbot.keyClick(cards, Qt.Key.Key_F2)
+    dialog = app.dialog(QInputDialog)
+    dialog.setTextValue("The polite one")
+    dialog.accept()
+    assert cards.face(0).lines[:2] == ("The polite one", FIRST)
+
+
+def test_export_offers_only_what_a_comparison_has(compared):
+    assert not any("csv" in entry for entry in compared.comparing.exports())

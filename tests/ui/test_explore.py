@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, 
 from heedmap.attention.maps import Target
 from heedmap.figures.axis import Axis
 from heedmap.text.wording import percent
+from heedmap.ui.explore.views import TABS
 from heedmap.ui.widgets.canvas import Canvas
 
 
@@ -53,7 +54,7 @@ def test_pointing_at_an_answer_token_lights_what_it_read(app):
         for at, t in enumerate(run.tokens[: row + 1])
         if t.role != "template" and at not in run.sinks
     )
-    assert page.reading.list.bars.bars[0].text == percent(best)
+    assert page.reading.list.bars.bars[0].cells == (percent(best),)
     app.point(app.answer, QPoint(500, 60))
     assert not app.editor.marks.shares
 
@@ -62,16 +63,15 @@ def test_a_word_links_the_prompt_the_bars_and_the_map(app):
     page = app.tab("Heads")
     app.click(app.editor, centre(app.editor, (9, 12)))
     app.settle()
-    bars = app.finding.causes.bars
-    assert bars.bars[bars.selected].name == "red"
-    assert app.finding.without.text() == "Answer without “red”"
+    rows = app.finding.causes.list
+    assert rows.bars.bars[rows.bars.selected].name == "red"
+    assert app.finding.fresh.title.text().startswith("Without “red”")
     columns = page.map.view.grid.columns
     assert [columns.labels[at] for at in columns.marked] == ["red"]
 
-    row = [bar.name for bar in bars.bars].index("fruit")
-    app.point(app.finding.causes, QPoint(30, 24 * row + 12))
-    assert app.editor.marks.outlines == [((13, 18), "text")]
-    assert app.finding.sentence.text().startswith("Without “fruit”, the chance of")
+    at = next(at for at, bar in enumerate(rows.bars.bars) if bar.name == "please")
+    app.point(rows, rows.visualRect(rows.model().index(at)).center())
+    assert app.editor.marks.outlines == [((20, 26), "text")]
 
 
 def test_a_cell_shows_its_exact_share(app):
@@ -175,7 +175,7 @@ def test_arrow_keys_move_over_heads_and_tokens(app):
         app.settle()
         app.qtbot.keyClick(atlas, key)
     assert app.selection.view.target == Target(1, 2)
-    app.state.findings.choose(())
+    app.selection.release()
     for key in (Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Left):
         app.qtbot.keyClick(app.answer, key)
     assert app.selection.view.answer_token(app.run) == 1
@@ -190,17 +190,17 @@ def test_an_edit_reruns_only_while_live(app):
     app.settle()
     assert app.run.request.conversation.text == "Name a bird."
     app.menu("Run", "Live")
-    app.menu("Run", "Measuring", "Check the words")
+    app.menu("Run", "Measuring", "Find the causes")
     app.type("Name a fish.")
     app.settle()
     assert app.run.request.conversation.text == "Name a bird."
     assert "out of date" in app.conversation.legend.text() and not app.editor.marks.tints
     app.click(app.explore.card.run)
     app.settle()
-    assert app.run.request.conversation.text == "Name a fish." and app.state.findings.chosen is None
+    assert app.run.request.conversation.text == "Name a fish." and app.reading is None
     app.click(app.finding.placeholder.button)
     app.settle()
-    assert app.state.findings.chosen.checked == 3 and app.editor.marks.tints
+    assert app.reading.finding.checked == 3
 
 
 def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
@@ -209,7 +209,7 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
     assert [card.text for card in app.workspace.cards.all] == ["Name the red fruit, please."]
     app.workspace.keep_cards(paused=True)
     app.ask("Name a bird.")
-    cards = app.mode("compare").wordings.cards
+    cards = app.history()
     assert [card.text for card in cards.prompts] == ["Name a bird.", "Name the red fruit, please."]
     cards.setCurrentIndex(cards.model().index(1))
     app.qtbot.keyClick(cards, Qt.Key.Key_Return)
@@ -240,15 +240,14 @@ def test_themes_switch_and_follow_the_system(app, monkeypatch):
         assert (ground() > 128) == light
 
 
-def test_everything_fits_1280_by_720_and_has_a_name(start):
+def test_every_control_has_a_name(start):
     app = start(size=(1280, 720))
     app.workspace.set_template(raw=False, own_system=True)
     app.ask("Name the red fruit, please. " * 8)
     app.menu("View", "Show the chat template")
-    app.click(app.finding.without)
-    for title in app.titles(app.explore.views.tabs):
+    for title in TABS:
         app.tab(title)
-    app.menu("Compare", "Compare two")
+    app.menu("Edit", "Compare two")
     app.settle()
     assert app.window.size().toTuple() == (1280, 720)
     kinds = (QAbstractButton, QAbstractItemView, QTextEdit, Canvas)

@@ -22,7 +22,7 @@ def save(app, path):
 
 
 def shown(app):
-    bars = [str(bar) for bar in app.finding.causes.bars.bars]
+    bars = [str(bar) for bar in app.causes.values()]
     return app.editor.text(), app.answer.text(), bars
 
 
@@ -72,15 +72,15 @@ def test_recent_files_and_drops_open_a_run_and_a_damaged_one_changes_nothing(app
 
 
 def test_a_saved_comparison_opens_as_one(app, tmp_path):
-    app.menu("Examples", "Simply")
+    app.menu("Examples", "Sad against")
     app.settle()
-    path, shift = save(app, tmp_path / "c.heed"), app.workspace.comparison.over_a.shift.total
-    app.menu("Compare", "Compare two")
+    path, shift = save(app, tmp_path / "c.heed"), app.workspace.comparison.shift.kl.sum()
+    app.menu("Edit", "Compare two")
     app.window.commands.open_path(path)
     app.settle()
-    app.comparing.views.open("Details")
+    app.click(app.comparing.verdict.details)
     assert app.comparing.verdict.isVisible() and app.comparing.verdict.headline.text()
-    assert app.comparing.views.tabs.page("Details").shifts.bars.bars[0].value == shift
+    assert app.comparing.verdict.changes.bars.bars[0].value == shift
 
 
 def open_export(app):
@@ -91,7 +91,7 @@ def open_export(app):
 
 
 def test_the_export_is_what_is_on_screen(app, tmp_path):
-    app.selection.pin(target=Target(1, 3), window=Viewport(2, 2, 6, 6))
+    app.selection.pin(target=Target(1, 3), window=Viewport(2, 2, 6, 6), row=None)
     dialog = open_export(app)
     dialog.format.setCurrentText("SVG")
     app.click(dialog.save)
@@ -140,8 +140,7 @@ def test_all_heads_go_into_a_folder_and_can_be_cancelled(app, tmp_path):
 
 
 def test_data_exports_and_a_failed_write(app, tmp_path):
-    app.words("Steering")
-    for entry, name in (("Attention", "a.npy"), ("Words", "s.csv"), ("The run", "r.json")):
+    for entry, name in (("Attention", "a.npy"), ("Causes", "s.csv"), ("The run", "r.json")):
         app.menu("File", "Export data", entry)
         app.choose_file(tmp_path / name)
     count = len(app.run.tokens)

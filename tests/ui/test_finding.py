@@ -3,12 +3,13 @@
 import math
 
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
-from heedmap.explain.why.question import WhyQuestion
-from heedmap.text.conversation import Conversation
-from heedmap.text.wording import chance
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.run import Request
+from heedmap.text.conversation import Conversation, Message
 from heedmap.ui.dialogs.export import ExportDialog
 
 STORY = "Please tell a sad story about Mia."
@@ -43,100 +44,138 @@ def strongest_tint(text):
     return text.text()[tint.start : tint.end]
 
 
-def test_a_decision_is_chosen_and_explained_with_nothing_to_click(app):
-    (outlined, _), *_ = app.answer.marks.outlines
-    word = app.answer.text()[slice(*outlined)]
-    cause = {"rainy": "sad", "Mia": "Mia"}[word]
-    assert app.finding.title.text() == f"Why “{word}”"
-    assert ribbons(app)[0] == (cause, word) and strongest_tint(app.editor) == cause
-    assert place(app.answer, "Mia" if word == "rainy" else "rainy") in app.answer.marks.underlined
-    assert app.finding.causes.bars.bars[0].name.startswith(cause)
-    assert app.window.status.work.text() == "All 7 words checked"
+def told(text):
+    """A conversation whose first turn is this."""
+    turns = Message("user", text), Message("assistant", "Nice to meet you.")
+    return Conversation((*turns, Message("user", "Who am I?")))
 
 
-def test_estimates_tint_first_and_reruns_firm_them_up_in_place(app):
+def fresh(model, text):
+    """What the card should show, from a run of its own."""
+    run = answer(model, Request(Conversation.of(text) if isinstance(text, str) else text, 10))
+    return run.answer.strip() + ("" if run.stop == "end" else "…")
+
+
+@pytest.fixture(scope="module")
+def built_in():
+    return load_model(ModelOptions("tiny", "cpu"))
+
+
+def test_the_point_its_source_and_the_answer_without_it_need_no_click(app, built_in):
+    app.workspace.use(told("I like apples. My name is Gerald."))
+    app.settle()
+    card, (outlined, _) = app.finding, app.answer.marks.outlines[0]
+    assert app.answer.text()[slice(*outlined)] == "Gerald" and card.title.text() == "Why “Gerald”"
+    assert "“My name is Gerald.”" in card.sentence.text() and "“You are” held" in card.note.text()
+    assert ribbons(app) == [("Gerald", "Gerald")] and strongest_tint(app.message(0)) == "Gerald"
+    source, word, other = (
+        app.causes[n] for n in ("My name is Gerald.", "Gerald", "I like apples.")
+    )
+    assert source.opened and (source.depth, word.depth) == (0, 1) and other.opened is False
+    assert card.fresh.text.text() == fresh(built_in, told("I like apples."))
+    marked = [card.fresh.text.text()[t.start : t.end] for t in card.fresh.text.marks.tints]
+    assert marked and not any("You" in text for text in marked)
+
+
+def test_a_sentence_opens_into_words_and_a_click_answers_without_one(app, built_in):
+    first = "Today I like red apples and green pears a lot."
+    app.workspace.use(told(f"{first} My name is Gerald."))
+    app.settle()
+    assert "pears" not in app.causes
+    app.cause(first)
+    assert app.finding.fresh.text.text() == fresh(built_in, told("My name is Gerald."))
+    for more in [name for name in app.causes if name.startswith("Check ")][::-1]:
+        app.cause(more)
+    rows = app.finding.causes.rows
+    words = [
+        row.cause
+        for row in rows
+        if row.bar.depth and row.cause and row.cause.span < (0, len(first))
+    ]
+    assert "lot" in " ".join(word.text for word in words)
+    assert words == sorted(words, key=lambda word: (word.grammar, -abs(word.score)))
+    app.cause(first)
+    assert not app.causes[first].opened and not any(
+        "lot" in name for name in app.causes.keys() - {first}
+    )
+
+
+def test_a_word_is_swapped_and_compared(app, built_in):
     app.click(app.answer, centre(app.answer, "rainy"))
     app.settle()
-    seen, places = [], set()
+    app.click(app.editor, centre(app.editor, "sad"))
+    app.settle()
+    card = app.finding.fresh
+    assert card.text.text() == fresh(built_in, "Please tell a story about Mia.")
+    app.qtbot.keyClicks(card.other, "happy")
+    app.qtbot.keyClick(card.other, Qt.Key.Key_Return)
+    app.settle()
+    assert card.title.text() == "With “happy” for “sad”, the model writes:"
+    assert card.text.text() == fresh(built_in, "Please tell a happy story about Mia.")
+    app.click(card.compare)
+    app.settle()
+    assert app.workspace.comparison.b.request.conversation.text == STORY.replace("sad", "happy")
 
-    def look():
-        if app.state.findings.chosen:
-            app.conversation.refresh()
-            app.finding.refresh()
-            reruns = {bar.rerun for bar in app.finding.causes.bars.bars}
-            seen.append((reruns, bool(app.editor.marks.tints), bool(ribbons(app))))
-            places.add(tuple(w.mapTo(app.window, QPoint()).toTuple() for w in watched))
 
-    watched = app.editor, app.answer, app.finding.causes
-    app.state.settings.update(steer=False)
-    app.ask("Please tell a sad story about Mia!")
-    app.workspace.main.changed.connect(look)
-    for check in (0, None):
-        app.workspace.ask(app.workspace.main, WhyQuestion(app.selection.pinned.chosen, None, check))
-        app.settle()
-    assert seen[0] == ({False}, True, False) and seen[-1] == ({True}, True, True)
-    assert len(places) == 1
+def test_a_selected_phrase_joins_the_list(app, built_in):
+    app.editor.select(*place(app.editor, "story about Mia"))
+    app.menu("Edit", "Answer without")
+    app.settle()
+    assert app.causes["story about Mia"].note == "picked"
+    assert app.finding.fresh.text.text() == fresh(built_in, "Please tell a sad.")
+
+
+def test_the_grid_is_a_view_of_the_list(app):
+    app.finding.views.entries["tokens"].trigger()
+    app.settle()
+    causes, cache = app.finding.causes, app.reading.finding.judge.cache
+    grid = causes.grid.grid
+    assert causes.grid.isVisible() and grid.rows.labels == list(app.causes)
+    for values, row in zip(grid.block.values, causes.rows, strict=True):
+        assert values.tolist() == cache[row.cause.edit].held.kl.tolist()
+    app.click(causes.grid, grid.cell(causes.grid.plot, 2, 1).center())
+    assert app.selection.pinned.removal == causes.rows[2].cause.part.spans
+
+
+def test_a_finished_list_stays_greyed_until_the_next(app):
+    before, seen = list(app.causes), []
+    app.workspace.main.changed.connect(lambda: seen.append(app.finding.placeholder.empty_state))
+    app.type("Please tell a sad story about Tom.")
+    app.until(app.finding.overlay.isVisible)
+    assert list(app.causes) == before
+    app.settle()
+    assert not (any(seen) or app.finding.overlay.isVisible())
 
 
 def test_pointing_goes_both_ways(app):
     app.click(app.answer, centre(app.answer, "Mia"))
-    app.point(app.answer, centre(app.answer, "rainy"))
-    assert ribbons(app)[0] == ("sad", "rainy") and app.finding.title.text() == "Why “Mia”"
-    app.point(app.editor, centre(app.editor, "sad"))
-    assert ("sad", "rainy") in ribbons(app)
-    assert app.conversation.legend.text().startswith("“sad” decides “rainy”")
-    app.point(app.editor, centre(app.editor, "Please"))
-    assert app.conversation.legend.text() == "“Please” decides no word"
-
-
-def test_a_click_is_answered_from_the_reruns_that_are_there(app):
-    app.state.settings.update(steer=False)
-    word = "rainy" if "Mia" in app.finding.title.text() else "Mia"
-    app.click(app.answer, centre(app.answer, word))
     app.settle()
-    assert app.state.findings.chosen is None and app.finding.placeholder.empty_state is None
-    assert app.finding.sentence.text().startswith(f"“{word}” ")
-    assert app.finding.causes.bars.bars[0].name == {"rainy": "sad", "Mia": "Mia"}[word]
+    app.point(app.answer, centre(app.answer, "rainy"))
+    cause, effect = ribbons(app)[0]
+    assert "sad" in cause and effect == "rainy" and app.finding.title.text() == "Why “Mia”"
+    app.point(app.editor, centre(app.editor, "sad"))
+    assert (cause, effect) in ribbons(app)
+    assert "“sad” holds up" in (said := app.conversation.legend.text()) and "“rainy”" in said
+    app.point(app.editor, centre(app.editor, "Please"))
+    assert app.conversation.legend.text() == "“Please” holds up no word"
 
 
 def test_a_chip_or_a_typed_word_asks_rather_than_this(app):
     app.click(app.answer, centre(app.answer, "rainy"))
     app.settle()
-    finding, (token,) = app.finding, app.selection.pinned.chosen
-    written, rival = list(finding.chips.buttons.items())[:2]
-    assert written[1].text() == f"rainy · {chance(math.exp(app.run.logprobs[token]))}"
-    app.click(rival[1])
+    finding = app.finding
+    rival, chip = next(iter(finding.chips.buttons.items()))
+    app.click(chip)
     app.settle()
-    assert finding.rather.text() == f"rather than “{rival[0].versus.strip()}”?"
+    assert app.reading.finding.subject.versus == rival and chip.isChecked()
+    app.click(chip)
+    app.settle()
+    assert app.reading.finding.subject.versus is None
     app.qtbot.keyClicks(finding.rival, "sunny")
     app.qtbot.keyClick(finding.rival, Qt.Key.Key_Return)
     app.settle()
-    assert app.state.findings.chosen.why.versus == " sunny" and "“sad”" in finding.sentence.text()
-    app.click(finding.without)
-    app.settle()
-    assert finding.what_if.text.text().startswith("One sunny")
-
-
-def test_an_ignored_rule_is_found_reworded_and_compared(app):
-    app.click(app.conversation.messages.sections[0].add)
-    app.type(RULES, app.message(0))
-    app.settle()
-    app.click(app.conversation.messages.sections[0].link)
-    app.settle()
-    pirate, _, prices = app.explore.views.words.page("Instructions").rows
-    assert (pirate.verdict.text(), prices.verdict.text()) == ("large effect", "no clear effect")
-    assert strongest_tint(app.message(0)) == "Talk like a pirate."
-    before = app.workspace.main.conversation
-    app.click(prices)
-    app.qtbot.keyClicks(app.message(0), "Be kind.")
-    app.settle()
-    assert app.run.request.conversation.system == "Talk like a pirate. Be brief. Be kind."
-    assert before in app.workspace.cards.all
-    cards = app.tab("History").cards
-    cards.setCurrentIndex(cards.model().index(app.workspace.cards.all.index(before)))
-    app.qtbot.keyClick(cards, Qt.Key.Key_C)
-    app.settle()
-    assert app.workspace.comparison.b.request.conversation == before
+    assert app.reading.finding.subject.versus == " sunny" and "“sad”" in finding.sentence.text()
+    assert finding.note.text() == "Chances of “rainy” against “sunny”, with the opening “One” held."
 
 
 def test_three_turns_are_held_and_an_earlier_one_can_be_edited(app):
@@ -167,6 +206,7 @@ def test_typing_in_the_answer_holds_it(app):
 
 def test_the_first_head_reads_the_cause_until_one_is_picked(app):
     app.ask("What colour is a banana?")
+    assert app.reading.finding.lead.text == "banana"
     page, run, view = app.tab("Heads"), app.run, app.selection.view
     cause = [at for at, token in enumerate(run.tokens) if "banana" in token.text]
     queries, keys = run.activations.queries[view.row], run.activations.keys[: view.row + 1]
@@ -187,33 +227,19 @@ def test_the_first_screen_has_no_jargon(app):
     parts = [*app.window.findChildren(QLabel), *app.window.findChildren(QAbstractButton)]
     shown = " ".join(part.text().lower() for part in parts if part.isVisible())
     assert "why “" in shown
-    terms = "nats", "floor", "sink", "fold", "token", "steering", "logit", "template", "wgsl"
+    terms = (
+        "nats",
+        "floor",
+        "sink",
+        "fold",
+        "token",
+        "steering",
+        "logit",
+        "template",
+        "wgsl",
+        "near tie",
+    )
     assert [term for term in terms if term in shown] == []
-
-
-def test_a_banner_moves_nothing(app):
-    parts = app.editor, app.finding, app.explore.views, app.window.status
-    before = [(part.mapTo(app.window, QPoint()), part.size()) for part in parts]
-    app.state.messages.error("Something went wrong. " * 20)
-    app.settle()
-    assert app.window.banners.isVisible()
-    assert [(part.mapTo(app.window, QPoint()), part.size()) for part in parts] == before
-
-
-def test_a_long_system_prompt_scrolls_above_the_question_or_unfolds(start):
-    app = start("tiny", size=(1280, 690), live=False)
-    rules = " ".join(["Always keep the answer short and kind, whoever asks."] * 34)
-    app.workspace.edit(app.workspace.main, Conversation.of("Who am I?", system=rules))
-    app.settle()
-    document = app.conversation.document
-    assert len(rules.split()) > 300 and document.earlier.scrolls and not document.last.scrolls
-    assert document.earlier.height() > 7 * app.message(0).cursorRect().height()
-    folded = document.earlier.height()
-    app.click(document.unfold)
-    app.settle()
-    assert not app.finding.isVisible() and document.earlier.height() > 2 * folded
-    app.click(document.unfold)
-    assert app.finding.isVisible()
 
 
 def test_the_export_opens_on_the_conversation(app, tmp_path):
@@ -245,35 +271,3 @@ def test_a_removal_can_be_undone_until_the_next_edit(start):
     assert "The instructions were removed." in app.notices
     app.ask(STORY)
     assert "The instructions were removed." not in app.notices
-
-
-def test_the_few_shot_example_stops_at_its_label_and_lists_a_rerun_once(start):
-    app = start("HuggingFaceTB/SmolLM2-135M-Instruct", backend="cpu")
-    app.menu("Examples", "Why this label?")
-    app.settle()
-    assert app.run.answer == " negative" and app.finding.title.text() == "Why “negative”"
-    for rival in (None, " positive"):
-        app.state.findings.choose((0,), rival)
-        app.settle()
-        causes = app.finding.causes
-        causes.show_finding(app.state.findings.chosen, count=18)  # room for every word
-        together = [bar.name for bar in causes.bars.bars if "×" in bar.name]
-        assert together and len(set(together)) == len(together)
-    assert any("other label" in notice for notice in app.notices)
-    app.mode("try")
-    assert not any("other label" in notice for notice in app.notices)
-
-
-def test_causes_known_from_other_reruns_name_a_repeated_word_once(start, monkeypatch):
-    app = start("HuggingFaceTB/SmolLM2-135M-Instruct", backend="cpu", max_tokens=8)
-    app.ask("My dog is Bruno. I love Bruno. What is my dog called?")
-    findings = app.state.findings
-    findings.choose(())
-    app.settle()
-    word = next(word for word in findings.fullest.answer_words if word.text == "Bruno")
-    causes = [findings.fullest.why.words[link.cause] for link in findings.fullest.causes_of(word)]
-    assert [cause.text for cause in causes].count("Bruno") == 2
-    monkeypatch.setattr(type(findings), "chosen", None)  # as while it is still being computed
-    findings.choose(word.tokens)
-    app.finding.refresh()
-    assert [bar.name for bar in app.finding.causes.bars.bars].count("Bruno") == 1

@@ -18,21 +18,16 @@ from heedmap.runs.model import ModelOptions
 from heedmap.ui.dialogs.model_picker import ModelPicker
 
 
-def tinted(app):
-    return [app.editor.text()[tint.start : tint.end] for tint in app.editor.marks.tints]
-
-
-def test_tints_land_on_the_right_words_after_an_emoji(app):
+def test_clicks_land_on_the_right_words_after_an_emoji(app):
     app.ask("A 🦙 met Seán. 然后")
-    ranking = app.words("Steering")
-    assert {"A", "🦙", "met", "Seán"} <= set(tinted(app))
     cursor = app.editor.document().find("met")
     cursor.setPosition(cursor.selectionStart())
     assert app.editor.boxes((4, 7))[0].left() == pytest.approx(
         app.editor.cursorRect(cursor).left(), abs=1
     )
-    app.point(app.editor, app.editor.boxes((8, 12))[0].center())
-    assert ranking.sentence.text().startswith("Without “Seán”")
+    app.click(app.editor, app.editor.boxes((8, 12))[0].center())
+    app.settle()
+    assert app.finding.fresh.title.text().startswith("Without “Seán”")
     labels = "".join(app.tab("Heads").map.view.grid.rows.labels[:12])
     assert "🦙" in labels and "Ġ" not in labels and "\ufffd" not in labels
 
@@ -52,7 +47,7 @@ def test_text_reaches_the_model_and_every_view_as_typed(app, text):
     run = app.ask(text)
     assert run.request.conversation.text == text and not app.errors
     assert all(app.editor.boxes(tint[:2]) for tint in app.editor.marks.tints)
-    for title in ("Words", "Layers", "Heads"):
+    for title in ("History", "Layers", "Heads"):
         app.tab(title)
     labels = app.window.findChildren(QLabel)
     assert all(label.textFormat() == Qt.TextFormat.PlainText for label in labels)
@@ -82,11 +77,9 @@ def test_a_huge_paste_is_refused_whole(app):
 def test_a_raw_prompt_of_one_word(app):
     app.menu("Run", "Plain text")
     app.ask("Hello")
-    assert "nothing is left to read" in app.words("Steering").sentence.text()
-    app.click(app.words("Steering").without)
+    app.click(app.editor, app.editor.boxes((0, 5))[0].center())
     app.settle()
-    assert "empty" in app.errors[0]
-    assert app.words("Word by token").placeholder.empty_state
+    assert "cannot be taken away" in app.finding.sentence.text() and not app.errors
 
 
 def test_an_answer_that_reaches_the_limit_says_why(start):
@@ -149,8 +142,8 @@ def test_a_lost_device_ends_in_a_working_cpu_engine(start, monkeypatch):
     assert app.state.worker.info.backend == "wgsl"
     monkeypatch.setattr(Engine, "submit", lost)
     run = app.ask("Name a bird.")
-    assert run.model.backend == "cpu" and app.state.findings.chosen.why.complete
-    assert app.finding.causes.bars.bars
+    assert run.model.backend == "cpu" and app.state.findings.current.finding.why.complete
+    assert app.causes
     assert "The GPU was lost" in app.notices[0]
 
 

@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from heedmap.attention.maps import Target
 from heedmap.text.answer_text import AnswerText
@@ -44,15 +43,9 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference, monkeypat
     assert frames == sorted(frames) and len(set(frames)) >= 3
     assert len(lit) >= 4
 
-    ranking = app.words("Steering").ranking
-    app.state.findings.choose(())
-    app.settle()
-    strongest = max(word["kl"] for word in case["words"])
-    tints = {(tint.start, tint.end): tint.strength for tint in app.editor.marks.tints}
-    expected = {(w["start"], w["end"]): (w["kl"] / strongest) ** 0.75 for w in case["words"]}
-    assert tints == pytest.approx(expected, abs=0.02)
-    ranked = [word["text"] for word in sorted(case["words"], key=lambda word: -word["kl"])]
-    assert [bar.name for bar in ranking.list.bars.bars] == ranked
+    finding = app.reading.finding
+    assert set(app.causes) == {each.text for each in finding.listed} and finding.checked == 3
+    assert finding.lead.span[1:] in {tint[:2] for tint in app.editor.marks.tints}
 
     app.tab("Heads")
     rows = [*case["attention_rows"], json.loads(LAST_HEAD.read_text())]
@@ -75,11 +68,7 @@ def test_a_typed_prompt_is_answered_tinted_and_drawn(start, reference, monkeypat
         np.testing.assert_allclose((tile - 1) / 254, weights, atol=1e-3 + 0.5 / 254)
 
     status = app.window.status
-    assert (status.engine.text(), status.work.text()) == (
-        "CPU · full precision",
-        "All 3 words checked",
-    )
+    assert status.engine.text() == "CPU · full precision"
     app.mode("engine")
-    assert status.engine.text() == "NumPy · CPU · full precision"
+    assert status.engine.text() == "Compiled · CPU · full precision"
     assert "first token" in status.speed.text() and "tokens/s" in status.speed.text()
-    assert "3 of 3 words" in status.speed.text()

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
 from heedmap.runs.answering import answer
@@ -27,7 +26,7 @@ def test_holding_before_a_new_answer_comes_holds_the_one_on_screen(app):
 def test_a_written_answer_can_be_brought_back(app):
     app.menu("Run", "Hold")
     app.type("Pears and plums", app.answer)
-    app.menu("Examples", "A lookup")
+    app.menu("Examples", "A name")
     app.settle()
     assert app.run.stop != "given"
     app.click(way_out(app, "Bring it back"))
@@ -40,7 +39,7 @@ def test_old_maps_are_veiled_and_live_catches_up(app):
     app.menu("Run", "Live")
     app.type("Name a bird.")
     app.settle()
-    assert page.overlay.isVisible() and "Press Run" in page.overlay.text
+    assert page.overlay.isVisible() and app.finding.overlay.isVisible() and app.causes
     app.menu("Run", "Live")
     app.settle()
     assert not page.overlay.isVisible() and app.run.request.conversation.text == "Name a bird."
@@ -69,7 +68,7 @@ def test_an_opened_run_only_borrows_the_model_and_options(app, tiny, tmp_path):
     app.window.commands.open_path(tmp_path / "a.heed")
     app.settle()
     assert "not on this machine" in app.notices[0] and app.state.settings.values.max_tokens == 6
-    app.menu("Examples", "A lookup")
+    app.workspace.use(Conversation.of("Name a fish."))
     app.settle()
     assert not app.errors and len(app.run.predictions) == 6
 
@@ -90,14 +89,3 @@ def test_exported_heads_overwrite_nothing(app, tmp_path):
     app.settle()
     assert (tmp_path / "layer00-head00.png").read_bytes() == b"earlier"
     assert len(list((tmp_path / "heads-2").iterdir())) == 12
-
-
-def test_the_keyboard_moves_over_the_steering_grid_and_chooses(app):
-    view = app.words("Word by token").view
-    app.state.findings.choose(())
-    for key in (Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Space):
-        app.qtbot.keyClick(view, key)
-        app.settle()
-    assert app.selection.view.chosen == (2,)
-    app.qtbot.keyClick(app.answer, Qt.Key.Key_Right, Qt.KeyboardModifier.ShiftModifier)
-    assert app.selection.view.chosen == (2, 3)

@@ -82,9 +82,12 @@ def test_drag_a_card_onto_another_and_then_the_divider(desktop):
     desktop.xdotool("key", "Return")
     desktop.until(lambda state: second in state["cards"] and state["idle"])
     desktop.xdotool("key", "ctrl+d")
-    cards = desktop.until(lambda state: state["wipe"] and state["idle"])["cards"]
+    maps, history = desktop.until(lambda state: state["wipe"] and state["idle"])["tabs"]
+    desktop.xdotool("mousemove", *history, "click", 1)
+    cards = desktop.until(lambda state: state["listed"])["cards"]
 
     desktop.drag(cards[second], cards[first])
+    desktop.xdotool("mousemove", *maps, "click", 1)
     state = desktop.until(lambda state: state["compared"] == [first, second] and state["idle"])
     assert state["wipe"] < 0.5
 
@@ -111,4 +114,7 @@ def test_a_draft_survives_a_kill_and_ctrl_c_exits_cleanly(desktop):
     desktop.until(lambda state: state["cards"] and not state["idle"])
     desktop.process.send_signal(signal.SIGINT)
     assert desktop.process.wait(30) == 130 and "Traceback" not in desktop.process.stderr.read()
-    assert json.loads(desktop.settings.read_text())["draft"]["text"] == "Not yet saved by hand"
+    assert (
+        json.loads(desktop.settings.read_text())["draft"]["messages"][0]["content"]
+        == "Not yet saved by hand"
+    )

@@ -1,11 +1,13 @@
 """What survives a restart, a crash and a damaged settings file."""
 
 import json
+import os
 
+import pytest
 from PySide6.QtWidgets import QSplitter
 
 from heedmap.ui.application import StartOptions
-from heedmap.ui.examples import examples
+from heedmap.ui.examples import FIRST_TIP, examples
 from heedmap.ui.state.stored import read_stored
 
 
@@ -13,8 +15,8 @@ def test_the_first_start_runs_an_example(start):
     app = start(draft=None)
     app.settle()
     assert app.run.request.conversation == examples()[0].prompts[0]
-    assert app.state.findings.chosen.why.complete
-    assert examples()[0].look_for in app.notices
+    assert app.state.findings.current.finding.why.complete
+    assert FIRST_TIP in app.notices
 
 
 def test_draft_wordings_switches_and_layout_come_back(start):
@@ -26,14 +28,14 @@ def test_draft_wordings_switches_and_layout_come_back(start):
     columns = first.window.findChild(QSplitter, "explore columns")
     columns.moveSplitter(620, 1)
     sizes = columns.sizes()
-    first.tab("Words")
+    first.tab("Layers")
     first.close()
 
     app = start()
     app.settle()
     assert app.editor.text() == "Half a thou" and not app.state.settings.values.live
     assert "Name a bird." in [card.text for card in app.workspace.cards.all]
-    assert not app.selection.view.fold and app.explore.views.tabs.bar.currentIndex() == 1
+    assert not app.selection.view.fold and app.explore.views.tabs.page("Layers").isVisible()
     assert app.window.findChild(QSplitter, "explore columns").sizes() == sizes
 
 
@@ -66,11 +68,11 @@ def test_a_page_made_late_keeps_its_splitter_until_the_layout_is_reset(start):
 
 def test_an_open_comparison_comes_back(start):
     first = start()
-    first.menu("Examples", "Simply")
+    first.menu("Examples", "Sad against")
     first.close()
     app = start()
     app.settle()
-    assert app.workspace.comparison.b.request.conversation.text == "Explain gravity rigorously."
+    assert app.workspace.comparison.b.request.conversation.text == "Tell a happy story about Mia."
 
 
 def test_a_prompt_on_the_command_line_keeps_the_old_draft_as_a_card(start):
@@ -103,5 +105,14 @@ def test_two_windows_lose_no_wording(start):
     second.ask("From the second.")
     for app in (second, first):
         app.close()
-    kept = {card.text for card in read_stored(start.settings)[0].wordings}
+    kept = {card.wording.text for card in read_stored(start.settings)[0].history}
     assert kept == {"From the first.", "From the second."}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes")
+def test_prompts_are_stored_for_their_owner_alone(start):
+    app = start(theme=7)
+    app.ask("A secret.")
+    app.close()
+    modes = {path.stat().st_mode & 0o777 for path in start.settings.parent.glob("settings*.json")}
+    assert modes == {0o600}

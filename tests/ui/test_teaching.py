@@ -29,7 +29,7 @@ def test_the_tour_speaks_of_the_live_run(app):
     texts, modes = zip(*told, strict=True)
     assert modes == (*["explore"] * 4, "engine") and "in 16 ways at once" in texts[1]
     assert f"“rainy” had {chance(math.exp(app.run.logprobs[1]))}" in texts[2]
-    assert "Without “sad”" in texts[3] and app.finding.what_if.text.text().startswith("One sunny")
+    assert "Without “sad”" in texts[3] and app.finding.fresh.text.text().startswith("One sunny")
     assert app.workspace.mode == "explore" and not app.editor.marks.shares
 
 

@@ -15,17 +15,16 @@ from heedmap.ui.compare.empty_state import present_comparison
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.panels.splitter import Splitter
 from heedmap.ui.widgets.atlas_view import AtlasView
-from heedmap.ui.widgets.chips import Chips
 from heedmap.ui.widgets.controls import (
+    STRETCH,
     Dropdown,
     Line,
     boxed,
-    button,
     column,
     row,
     styled,
-    switch,
 )
+from heedmap.ui.widgets.enlarge import Enlarge
 from heedmap.ui.widgets.grid_view import GridView
 from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
 from heedmap.ui.widgets.stale_overlay import StaleOverlay
@@ -52,11 +51,9 @@ class AttentionPage(Panel):
         self.atlas = AtlasView(state.look, "Heads by how much they changed")
         self.atlas.pointed.connect(lambda at: selection.point(**{"target": at} if at else {}))
         self.atlas.picked.connect(lambda target: selection.pin(target=target))
-        self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Most changed heads first")
-        mean = button("Mean of all", lambda: selection.pin(target=Target()), "quiet")
         self.maps = ComparedMaps(state)
         hint = Line("The stronger a head’s colour, the more it changed.")
-        heads = boxed(column(row((hint, 1), self.sort, mean), (self.atlas, 1), spacing=2))
+        heads = boxed(column(row((hint, 1), Enlarge("the atlas")), (self.atlas, 1), spacing=2))
         parts = Splitter(state.settings, "changed heads", True, (heads, 27), (self.maps, 73))
         self.placeholder, self._overlay = Placeholder(parts), StaleOverlay(state.look, parts)
         boxed(column(self.placeholder), self)
@@ -73,7 +70,6 @@ class AttentionPage(Panel):
                 )
             return
         self.placeholder.explain(None)
-        self.sort.setChecked(view.sort)
         changes = self.state.pictures.changes(comparison, view)
         if changes is not None:
             self.atlas.show_atlas(of_comparison.change_atlas(comparison, changes, view))
@@ -99,14 +95,16 @@ class ComparedMaps(Panel):
             view.moved.connect(lambda *cell: selection.pin(**self._choice(*cell)))
             view.zoomed.connect(lambda window: selection.pin(window=window))
             view.wiped.connect(lambda share: selection.pin(wipe=share))
-        self.modes = Chips("How the maps are shown", _MODES, lambda m: selection.pin(compare=m))
+        self.modes = Dropdown(
+            "How the maps are shown", _MODES, lambda mode: selection.pin(compare=mode), "chip"
+        )
         self.answers = Dropdown(
             "Whose answer is read",
             _ANSWERS,
             lambda own: selection.pin(own_answers=own, window=None),
         )
         self.readout = Line()
-        controls = row((self.modes, 1), self.answers, spacing=2)
+        controls = row(self.modes, STRETCH, self.answers, Enlarge("the map"), spacing=2)
         maps = row(*((view, 1) for view in self.views))
         boxed(column(controls, (maps, 1), self.readout, spacing=4), self)
         self.follow(state.workspace.changed, selection.changed, state.pictures.map.ready)
@@ -128,8 +126,9 @@ class ComparedMaps(Panel):
             return
         if self._drawn is None or self._drawn[0] != (*blocks, view.compare):
             grids = of_comparison.compared_maps(aligned, view, blocks)
+            grids = [replace(grid, fills=True, whole_labels=False) for grid in grids]
             if len(grids) == 2:  # each has half a card, and needs that for its cells
-                grids = [replace(grid, colour_bar=False, whole_labels=False) for grid in grids]
+                grids = [replace(grid, colour_bar=False) for grid in grids]
             self._drawn = (*blocks, view.compare), grids
         view = of_comparison.on_maps(comparison, view)
         grids = of_comparison.follow(self._drawn[1], aligned, view)

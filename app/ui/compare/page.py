@@ -1,4 +1,4 @@
-"""The Compare page: the verdict over both wordings, their cards, and a look inside the model."""
+"""The Compare page: the verdict over both wordings, beside a look inside the model."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,8 +13,7 @@ from heedmap.ui.compare.verdict_card import VerdictCard
 from heedmap.ui.compare.views import CompareViews
 from heedmap.ui.mode import Drop, ModePage
 from heedmap.ui.panels.splitter import Splitter
-from heedmap.ui.panels.wordings import WordingsPanel
-from heedmap.ui.widgets.card import CARD_GAP, card
+from heedmap.ui.widgets.card import CARD_GAP
 from heedmap.ui.widgets.controls import boxed, column, row
 from heedmap.ui.window_state import WindowState
 
@@ -25,20 +24,13 @@ class ComparePage(ModePage):
         self._state, self._commands, settings = state, Commands(state, self), state.settings
         self.sides = [SideCard(state, pane) for pane in state.workspace.sides]
         self.verdict, self.views = VerdictCard(state), CompareViews(state)
-        self.wordings = WordingsPanel(state)
         sides = boxed(row(*((side, 1) for side in self.sides), spacing=CARD_GAP))
-        below = card(column(self.wordings))
-        left = Splitter(settings, "sides and cards", True, (sides, 69), (below, 31))
-        body = Splitter(settings, "sides and views", False, (left, 56), (self.views, 44))
-        boxed(column(self.verdict, (body, 1), spacing=CARD_GAP), self)
-        for side in self.sides:
-            side.conversation.messages.phrase_measured.connect(partial(self.views.open, "Details"))
+        left = boxed(column(self.verdict, (sides, 1), spacing=CARD_GAP))
+        body = Splitter(settings, "sides and views", False, (left, 60), (self.views, 40))
+        boxed(column(body), self)
 
     def focus_first(self) -> None:
-        self.sides[1].conversation.editor.setFocus()
-
-    def focus_cards(self) -> None:
-        self.wordings.cards.setFocus()
+        self.sides[1].conversation.messages.sections[-1].shown.setFocus()
 
     def exports(self) -> dict[str, Callable[[], object]]:
         return self._commands.exports()
@@ -52,6 +44,3 @@ class ComparePage(ModePage):
             take = partial(drops.receive, self._state, data, put)
             return Drop(f"Drop to make this wording {side.pane.name}", side, take)
         return drops.to_compare(self._state, data, self.views) if holds(self.views) else None
-
-    def remove_phrase(self) -> bool:
-        return any(side.conversation.messages.measure_phrase() for side in self.sides)

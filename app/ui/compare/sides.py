@@ -16,11 +16,14 @@ class SideCard(Panel):
         self.conversation = ConversationView(state, pane)
         tip = "Open this wording alone, and see why it is answered so"
         self.explore = button("Explore ▸", lambda: workspace.use(pane.conversation), "quiet", tip)
-        heading = row(label(name, pane.name), (self.hint, 1), self.explore)
+        self.swap = button("⇄", workspace.swap_sides, "quiet", "Swap A and B")
+        heading = row(label(name, pane.name), (self.hint, 1), self.swap, self.explore, spacing=2)
+
         heading.setContentsMargins(4, 0, 0, 0)
         layout = column(heading, (self.conversation, 1), spacing=2)
         card(layout, self)
         layout.setContentsMargins(14, 10, 8, 8)
+        self.swap.setVisible(pane.side == 1)
         self.follow(pane.changed)
 
     def refresh(self) -> None:

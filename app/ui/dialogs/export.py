@@ -11,6 +11,7 @@ from PySide6.QtGui import QBrush, QColor, QGuiApplication, QImage, QPainter, QPa
 from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QWidget
 
 from heedmap.errors import HeedmapError
+from heedmap.explain.steering import steering_of
 from heedmap.figures.output import (
     IMAGE_SUFFIXES,
     size_in_inches,
@@ -72,6 +73,7 @@ class ExportDialog(QDialog):
         self.preview_thread = JobThread(state.loop, "preview")
         self.setWindowTitle("Export image")
         others = get_args(ComparisonPage) if isinstance(figure.subject, Run) else ("why",)
+        others = (*others, *(() if steering_of(figure.run) else ("steering",)))
         paper, self._names = state.settings.values.paper, [n for n in _PAGES if n not in others]
         self.view = self._combo("View", [_PAGES[name] for name in self._names], _PAGES[figure.name])
         self.format = self._combo(

@@ -1,12 +1,11 @@
-"""How long the answer is, how its tokens are chosen, and what steering removes."""
+"""How long the answer is, and how its tokens are chosen."""
 
 from dataclasses import asdict, replace
 from typing import Any
 
-from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QFormLayout, QWidget
+from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QFormLayout, QWidget
 
 from heedmap.engine.sampling import Sampling
-from heedmap.explain.parts import Unit
 from heedmap.model.config import TOKEN_LIMIT
 from heedmap.ui.state.stored import Stored
 from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, number_box, row
@@ -14,7 +13,7 @@ from heedmap.ui.window_state import WindowState
 
 # A field, its label, its least and greatest values, its decimals, and what it does.
 _NUMBERS = (
-    ("max_tokens", "Longest answer", 1, TOKEN_LIMIT, 0, "tokens"),
+    ("max_tokens", "Longest answer", 0, TOKEN_LIMIT, 0, "tokens"),
     ("temperature", "Temperature", 0, 10, 2, "0 always takes the likeliest token"),
     ("top_k", "Top-k", 0, 10**6, 0, "with a temperature; 0 keeps every token"),
     ("top_p", "Top-p", 0.01, 1, 2, "with a temperature; 1 keeps every token"),
@@ -22,12 +21,6 @@ _NUMBERS = (
     ("no_repeat_ngram", "No repeated n-gram", 0, 100, 0, "0 allows any"),
     ("seed", "Seed", 0, 10**15, 0, "the same seed gives the same answer"),
 )
-_UNITS: dict[Unit | None, str] = {
-    None: "Words; in long prompts, sentences first",
-    "word": "Every word",
-    "sentence": "Sentences",
-    "token": "Tokens",
-}
 
 
 class OptionsDialog(QDialog):
@@ -40,10 +33,7 @@ class OptionsDialog(QDialog):
         for field, name, least, greatest, decimals, hint in _NUMBERS:
             self.numbers[field] = box = number_box(name, least, greatest, decimals)
             form.addRow(name, row(box, (label(hint, "hint"), 1)))
-        self.unit = QComboBox()
-        self.unit.setAccessibleName("Steering removes")
-        self.unit.addItems(list(_UNITS.values()))
-        form.addRow("Steering removes", self.unit)
+        self.numbers["max_tokens"].setSpecialValueText("automatic")
         note = label("The chances shown are always the model's own, before any of these.", "hint")
         apply = button("Apply", self.accept, "primary")
         apply.setDefault(True)
@@ -58,12 +48,10 @@ class OptionsDialog(QDialog):
             field: box.value() if box.decimals() else round(box.value())
             for field, box in self.numbers.items()
         }
-        unit = list(_UNITS)[self.unit.currentIndex()]
         super().accept()
         length = values.pop("max_tokens")
-        self._state.workspace.configure(max_tokens=length, sampling=Sampling(**values), unit=unit)
+        self._state.workspace.configure(max_tokens=length, sampling=Sampling(**values))
 
     def _fill(self, stored: Stored) -> None:
         for field, value in (asdict(stored.sampling) | {"max_tokens": stored.max_tokens}).items():
             self.numbers[field].setValue(value)
-        self.unit.setCurrentText(_UNITS[stored.unit])

@@ -9,19 +9,18 @@ from heedmap.explain.answer_words import answer_words
 from heedmap.figures.of_conversation import answer_heading
 from heedmap.figures.text import drawable
 from heedmap.runs.run import Run
-from heedmap.text.conversation import Span
 from heedmap.ui.explore.answer_editor import AnswerEditor
 from heedmap.ui.explore.document import Document, RibbonEnds
-from heedmap.ui.explore.legend import Legend
 from heedmap.ui.explore.marking import Extras, Marking
 from heedmap.ui.explore.messages import MessageEditors
-from heedmap.ui.explore.sections import MessageText, Section
+from heedmap.ui.explore.sections import MessageText, Section, stretches_to_keep
 from heedmap.ui.explore.shares import token_at
 from heedmap.ui.explore.template import template_text
 from heedmap.ui.panels import empty_states
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.state.pane import Pane
-from heedmap.ui.widgets.controls import boxed, column, styled
+from heedmap.ui.state.reading import Reading
+from heedmap.ui.widgets.controls import Line, boxed, column, styled
 from heedmap.ui.widgets.marked_text import MarkedText
 from heedmap.ui.widgets.marks import Marks
 from heedmap.ui.widgets.placeholder import Placeholder
@@ -29,10 +28,11 @@ from heedmap.ui.widgets.text_places import Stretch
 from heedmap.ui.window_state import WindowState
 
 _COMPACT_SIZE = 14
+_FOLDS_FROM = 400  # characters
 
 
 class ConversationView(Panel):
-    """A side of a comparison is smaller, and is tinted by steering."""
+    """A side of a comparison is smaller, and has no finding."""
 
     def __init__(self, state: WindowState, pane: Pane) -> None:
         findings = state.findings if pane is state.workspace.main else None
@@ -48,10 +48,9 @@ class ConversationView(Panel):
         self.answer.setReadOnly(findings is None)
         self.placeholder = Placeholder(self.answer)
         self.answer_section = Section("", self.answer, self.placeholder)
-        self.legend = Legend(state.look)
+        self.legend = Line(right=True)
         self.answer_section.bar.addWidget(self.legend, 1)
         self.document = Document(state.look, self.answer_section)
-        self.document.can_unfold = findings is not None
         self.template = Section("CHAT TEMPLATE", MessageText(state.look, "Chat template", 13))
         self.template.text.setReadOnly(True)
         self.document.add(self.template)
@@ -62,6 +61,7 @@ class ConversationView(Panel):
         selection, workspace = state.selection, state.workspace
         self.messages.pointed.connect(lambda *at: selection.point(**self._in_message(*at)))
         self.messages.picked.connect(self._pick_in_message)
+        self.messages.folded.connect(self.document.arrange_soon)
         self.messages.walked_off.connect(self.answer.setFocus)
         self.template.text.pointed.connect(self._point_at_template)
         self.answer.pointed.connect(self._point_at_answer)
@@ -72,22 +72,20 @@ class ConversationView(Panel):
         self.answer.entered.connect(workspace.run)
         self.answer.refused.connect(state.messages.error)
         self.follow(pane.changed, selection.changed, workspace.changed, state.look.changed)
-        self.follow(state.worker.changed, state.worker.progressed)
+        self.follow(state.worker.changed, state.worker.progressed, state.findings.changed)
 
     @property
     def editor(self) -> MarkedText:
         """That of the last message."""
         return self.messages.sections[-1].text
 
+    @property
+    def _reading(self) -> Reading | None:
+        return self._findings.current if self._findings else None
+
     def show_extras(self, **changes: bool) -> None:
         self.extras = replace(self.extras, **changes)
         self.refresh_soon()
-
-    def select(self, span: Span) -> None:
-        """Ready to be typed over."""
-        text = self.messages.read[span.message].text
-        text.setFocus()
-        text.select(span.start, span.end)
 
     def pin_token(self, index: int) -> None:
         if run := self._pane.run:
@@ -117,15 +115,19 @@ class ConversationView(Panel):
         absent = (pane.run is None and held is None) or waiting
         self.placeholder.explain(empty_states.of_answer(state, pane) if absent else None)
         self.answer.show_answer(pane.run, held)
-        self.answer_section.heading.setText(answer_heading(pane.conversation, held is not None))
+        self.answer_section.heading.setText(
+            answer_heading(state.workspace.is_plain(pane), held is not None)
+        )
         texts = [message.content for message in pane.conversation.messages]
         size = self.document.fitting_size(texts) if self._findings else _COMPACT_SIZE
-        for text in (self.answer, *(section.text for section in self.messages.sections)):
-            text.set_size(size)
+        self.answer.set_size(size)
+        for section in self.messages.sections:
+            section.text.set_size(size)
+            section.excerpt.set_size(size)
         focus = None if pane.stale else state.focus.of(pane)
         self._show_template(pane.run if focus else None)
         if focus and pane.run:
-            self._show_marks(pane.run, Marking(state, pane, focus, self._findings, self.extras))
+            self._show_marks(pane.run, Marking(state, pane, focus, self._reading, self.extras))
         else:
             self._clear_marks(stale=pane.run is not None and held is None)
 
@@ -139,24 +141,41 @@ class ConversationView(Panel):
 
     def _show_marks(self, run: Run, marking: Marking) -> None:
         answer, sections = self.answer, self.messages.read
+        self._fold(run, marking)
         for message, tokens in enumerate(self.messages.tokens(run)):
-            sections[message].text.show_marks(marking.of_message(message, tokens))
+            sections[message].shown.show_marks(marking.of_message(message, tokens))
         self.template.text.show_marks(marking.of_template(self._template_tokens))
         answer.show_marks(marking.of_answer(answer))
         answer.grey(False, marking.unwritten_from(answer))
         self.document.show_ribbons(
             [
-                RibbonEnds(sections[cause.message].text, cause[1:], answer.place(*effect), strength)
-                for cause, effect, strength in marking.attributions.ribbons
+                RibbonEnds(
+                    sections[cause.message].shown, cause[1:], answer.place(*effect), strength
+                )
+                for cause, strength, effect in marking.attributions
+                if effect
             ]
         )
         legend, kind = marking.legend()
         styled(self.legend, kind).say(drawable(legend))
         self._reveal(marking)
 
+    def _fold(self, run: Run, marking: Marking) -> None:
+        """Where the conversation does not fit, its long messages show only their sources."""
+        messages, sources = run.request.conversation.messages, marking.sources()
+        texts = [message.content for message in messages]
+        cramped = not self.document.fits(texts)
+        for at, (text, section) in enumerate(zip(texts, self.messages.read, strict=True)):
+            typing = self.messages.typed_in and section.text.hasFocus()
+            if not cramped or len(text) < _FOLDS_FROM or typing or self.extras != Extras():
+                section.fold_to(())
+            elif sources is not None:
+                own = [span[1:] for span in sources if span.message == at]
+                section.fold_to(stretches_to_keep(text, own, at == len(messages) - 1))
+
     def _clear_marks(self, stale: bool) -> None:
         for section in (*self.document.sections, self.answer_section):
-            section.text.show_marks(Marks())
+            section.shown.show_marks(Marks())
         self.answer.grey(stale)
         self.document.show_ribbons(())
         live = self.state.settings.values.live
@@ -174,7 +193,7 @@ class ConversationView(Panel):
         span, sections = marking.span_to_see(), self.messages.read
         typing = self.messages.typed_in and not self.state.selection.pinned.removal
         if span and span != self._seen:
-            self.document.reveal(sections[span.message].text, span[1:], typing)
+            self.document.reveal(sections[span.message].shown, span[1:], typing)
         self._seen = span or self._seen
 
     def _in_message(self, message: int, point: int) -> dict[str, Any]:
@@ -183,9 +202,7 @@ class ConversationView(Panel):
         token = token_at(self.messages.tokens(run)[message], point) if run else None
         if run is None or token is None:
             return {}
-        finding = self._findings.fullest if self._findings else None
-        words = [w.span for w in finding.why.words] if finding else []
-        words += [word.spans[0] for word in run.steering.words] if run.steering else []
+        words = [word.span for word in self._reading.finding.why.words] if self._reading else []
         word = next((w for w in words if w.message == message and w.start <= point < w.end), None)
         choice = (
             {"removal": (word,), "column": None} if word else {"removal": None, "column": token}
@@ -194,7 +211,11 @@ class ConversationView(Panel):
 
     def _pick_in_message(self, message: int, point: int) -> None:
         nothing = {"removal": None, "column": None}
-        self.state.selection.pin(**self._in_message(message, point) or nothing)
+        choice = self._in_message(message, point) or nothing
+        if self._findings and choice["removal"]:
+            self._findings.pick(choice["removal"])
+        else:
+            self.state.selection.pin(**choice)
 
     def _point_at_template(self, point: int) -> None:
         token = None if self._pane.stale else token_at(self._template_tokens, point)
@@ -225,12 +246,11 @@ class ConversationView(Panel):
 
     def _choose(self, chosen: tuple[int, ...], token: int | None) -> None:
         assert self._pane.run
+        row = None if token is None else self._pane.run.row_writing(token)
         if self._findings:
             self._findings.choose(chosen)
-        row = None if token is None else self._pane.run.row_writing(token)
-        self.state.selection.pin(
-            side=self._pane.side, chosen=chosen, row=row, removal=None, column=None
-        )
+        asked = {"chosen": chosen, "row": row} if chosen or not self._findings else {}
+        self.state.selection.pin(side=self._pane.side, removal=None, column=None, **asked)
 
 
 def _word_around(run: Run, token: int) -> tuple[int, ...]:

@@ -1,12 +1,11 @@
 """Explore's conversation, with its reply box and its replay."""
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QSlider
 
 from heedmap.ui.explore.conversation import ConversationView
 from heedmap.ui.explore.reply_box import ReplyBox
 from heedmap.ui.panels.panel import Panel
-from heedmap.ui.state.findings import INSTRUCTIONS
 from heedmap.ui.widgets.card import card
 from heedmap.ui.widgets.controls import STRETCH, button, column, row
 from heedmap.ui.window_state import WindowState
@@ -15,15 +14,13 @@ _REPLAY_MS = 420
 
 
 class ConversationCard(Panel):
-    report_wanted = Signal()
-
     def __init__(self, state: WindowState) -> None:
         super().__init__(state, "Conversation card")
         workspace = state.workspace
         self.view = ConversationView(state, workspace.main)
-        self.view.messages.report_wanted.connect(self.report_wanted)
         self.reply = ReplyBox(state.look)
         self.reply.setPlaceholderText("Reply…")
+        self.reply.edited.connect(self.refresh_soon)
         self.reply.entered.connect(self.go_on)
         self.reply.refused.connect(state.messages.error)
         self.run = button("Run ↵", self.go_on, "primary")
@@ -34,6 +31,7 @@ class ConversationCard(Panel):
             "link",
             "Stop holding this answer",
         )
+        self.longer = button("Cut short: go on", workspace.lengthen, "link", "Write as much again")
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setAccessibleName("Answer token")
         self.slider.setFixedWidth(110)
@@ -41,7 +39,7 @@ class ConversationCard(Panel):
         self.slider.sliderPressed.connect(self._pause)
         self.play = button("▶", self.toggle_replay, "quiet", "Replay the answer as it was written")
         self.end = button("✕", self.end_replay, "quiet", "End the replay")
-        for control in (self.release, self.slider, self.play, self.end):
+        for control in (self.release, self.longer, self.slider, self.play, self.end):
             self.view.answer_section.bar.addWidget(control)
         self._timer = QTimer(self, interval=_REPLAY_MS)
         self._timer.timeout.connect(self._advance)
@@ -55,7 +53,7 @@ class ConversationCard(Panel):
     def go_on(self) -> None:
         """Send the reply if there is one, and otherwise run the conversation as it stands."""
         workspace, text = self.state.workspace, self.reply.text()
-        if not text.strip() or workspace.main.conversation.raw:
+        if not text.strip() or workspace.is_plain(workspace.main):
             workspace.run()
         elif workspace.main.ready or workspace.held is not None:
             self.reply.set_text("")
@@ -109,24 +107,17 @@ class ConversationCard(Panel):
             self.slider.setMaximum(len(run.predictions) - 1)
             self.slider.setValue(pinned.answer_token(run) or 0)
             self.slider.blockSignals(False)
-        raw = pane.conversation.raw
-        self.reply.setVisible(not raw)  # plain text is continued, and has no turns
-        self.run.setVisible(not (raw and self.state.settings.values.live))
-        self._show_instructions_link()
+        plain = workspace.is_plain(pane)
+        self.longer.setText("Go on" if plain else "Cut short: go on")
+        self.longer.setVisible(bool(run and run.stop == "max_tokens") and not self._replaying)
+        self.reply.setVisible(not plain)  # plain text is continued, and has no turns
+        sending = bool(self.reply.text().strip()) and not plain
+        self.run.setText("Send ↵" if sending else "Run ↵")
+        self.run.setVisible(sending or not self.state.settings.values.live)
 
     @property
     def _replaying(self) -> bool:
         return self.state.selection.pinned.replaying
-
-    def _show_instructions_link(self) -> None:
-        pane, link = self.state.workspace.main, self.view.messages.sections[0].link
-        report = pane.ready.result(INSTRUCTIONS) if pane.ready else None
-        link.setVisible(bool((pane.conversation.system or "").strip()))
-        summary = report.summary() if report and report.sentences else "Which of them work?"
-        unread = len(self.view.messages.read) < len(self.view.messages.sections)
-        link.setText("This model takes no instructions" if unread else f"{summary}  ▸")
-        link.setEnabled(not unread)
-        link.setAccessibleName("Report on the instructions")
 
     def _pause(self) -> None:
         self._timer.stop()

@@ -4,25 +4,24 @@ The last message and the answer stay in view, while all that came before them sc
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QRectF, QSize, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
 from heedmap.figures.ribbons import Ribbon, paint_ribbons
 from heedmap.ui.explore.sections import HEADING_HEIGHT, TEXT_INSET, Section, SectionStack
 from heedmap.ui.look import Look
-from heedmap.ui.widgets.controls import button
 from heedmap.ui.widgets.marked_text import MarkedText
 from heedmap.ui.widgets.text_places import Stretch
 
-_SIZES = (19, 17, 15, 14)
+_SIZES = (18, 16, 15, 14)
 _LETTER_WIDTH = 0.52  # of the text's size, on average
-_WIDEST_GAP = 48  # between two messages, where there is room
-_LEAST_ANSWER = 78
-_ANSWER_SHARE = 0.3  # of the height: the most that it takes from messages that need it
+_WIDEST_GAP = 36  # between two messages, where there is room
+_FEWEST_LINES, _ANSWER_LINES = 2, 6  # the answer always has, and may always take
+_ANSWER_SHARE = 0.6  # of the height: the most that it takes from them
 _LAST_SHARE = 0.4  # likewise, of what is left
 
 
@@ -41,13 +40,7 @@ class Document(QWidget):
         self._look, self._answer = look, answer
         self.ribbon_ends: Sequence[RibbonEnds] = ()
         self.earlier, self.last = SectionStack(self), SectionStack(self)
-        self.unfold = button("Expand", lambda: None, "fold", "Give the text the whole height")
-        self.unfold.setCheckable(True)
-        self.unfold.toggled.connect(self._arrange_soon)
         answer.setParent(self)
-        self.unfold.setParent(self)
-        self.unfold.hide()
-        self.can_unfold = False
         self._arranged: object = None
         self._watch(answer)
         for scrolled in (self.earlier, self.last, answer.text):
@@ -91,16 +84,18 @@ class Document(QWidget):
 
     def fitting_size(self, texts: Sequence[str]) -> int:
         """The largest size of text at which these messages should need no scrolling."""
-        fitting = (size for size in _SIZES if self.estimate_height(texts, size) <= self.height())
-        return next(fitting, _SIZES[-1])
+        return next((size for size in _SIZES if self.fits(texts, size)), _SIZES[-1])
 
-    def estimate_height(self, texts: Sequence[str], size: int = _SIZES[-1]) -> float:
-        """Of these messages and a short answer, without laying them out."""
+    def fits(self, texts: Sequence[str], size: int = _SIZES[-1]) -> bool:
+        """Whether these messages leave the answer its room. Nothing is laid out to find that."""
         per_line = max(self.width(), 1) / self._look.pixels(_LETTER_WIDTH * size)
-        paragraphs = (paragraph for text in texts for paragraph in text.split("\n"))
-        lines = sum(math.ceil((len(paragraph) + 1) / per_line) for paragraph in paragraphs)
-        headings = len(texts) * (HEADING_HEIGHT + 12)
-        return self._look.pixels(lines * (2.2 * size - 8) + headings + _LEAST_ANSWER)
+
+        def lines(text: str) -> int:
+            return sum(math.ceil((len(line) + 1) / per_line) for line in text.split("\n"))
+
+        answer = min(max(lines(self._answer.text.text()), _FEWEST_LINES), _ANSWER_LINES)
+        height = sum(_section_height(count, size) for count in (*map(lines, texts), answer))
+        return self._look.pixels(height) <= self.height()
 
     def ribbons(self) -> list[Ribbon]:
         """A ribbon whose word is scrolled out of sight comes in from that edge."""
@@ -118,13 +113,17 @@ class Document(QWidget):
 
     def arrange(self) -> None:
         width, height, stacks = self.width(), self.height(), (self.earlier, self.last)
-        # The gaps leave the answer's length out, so that nothing moves while it streams.
-        least = self._look.pixels(_LEAST_ANSWER)
-        spare = height - least - sum(stack.natural_height() for stack in stacks)
+        # Nothing moves while the answer streams, until it outgrows the room that is kept for it.
+        kept, promised = (
+            self._look.pixels(_section_height(lines, self._answer.text.text_size))
+            for lines in (_FEWEST_LINES, _ANSWER_LINES)
+        )
+        needed = max(kept, self._answer.natural_height)
+        spare = height - needed - sum(stack.natural_height() for stack in stacks)
         count = max(sum(len(stack.shown) for stack in stacks), 1)
         gap = min(max(spare // (count + 1), 0), self._look.pixels(_WIDEST_GAP))
-        answer = min(self._answer.natural_height, round(_ANSWER_SHARE * height)) if spare < 0 else 0
-        room = max(height - max(least, answer), 0)
+        least = min(needed, promised, round(_ANSWER_SHARE * height))
+        room = max(height - least, 0)
         earlier, last = (stack.natural_height(gap) for stack in stacks)
         last = min(last, max(room - earlier, round(_LAST_SHARE * room)))
         earlier = min(earlier, room - last)
@@ -132,7 +131,6 @@ class Document(QWidget):
         self.earlier.setGeometry(0, 0, width, earlier)
         self.last.setGeometry(0, earlier, width, last)
         self._answer.setGeometry(0, earlier + last, width, height - earlier - last)
-        self._place_unfold(earlier or last - self._look.pixels(HEADING_HEIGHT), cut_off=spare < 0)
         # A legend's new words ask for a layout too, at each move of the pointer, and move nothing.
         if self._arranged != (width, height, gap, earlier, last):
             self._arranged = width, height, gap, earlier, last
@@ -155,14 +153,17 @@ class Document(QWidget):
                 if stack.scrolls and stack.shown:
                     edge = QRectF(TEXT_INSET, stack.geometry().bottom() + 1, self.width(), 1)
                     painter.fillRect(edge, QColor(self._look.theme.control))
-            paint_ribbons(painter, self.ribbons(), self._look.theme)
+            paint_ribbons(painter, self.ribbons(), self._lines(), self._look.theme)
 
-    def _place_unfold(self, edge: int, cut_off: bool) -> None:
-        unfolded = self.unfold.isChecked()
-        self.unfold.setVisible(self.can_unfold and (cut_off or unfolded))
-        self.unfold.setText("Show the finding again" if unfolded else "Expand ▾")
-        self.unfold.adjustSize()
-        self.unfold.move(self.width() - self.unfold.width() - self._look.pixels(44), edge + 2)
+    def _lines(self) -> Iterator[QRectF]:
+        """Of all the text that a ribbon may cross."""
+        for section in filter(QWidget.isVisible, (*self.sections, self._answer)):
+            text = section.shown
+            origin = text.viewport().mapTo(self, QPoint(0, -text.verticalScrollBar().value()))
+            yield from (line.translated(origin) for line in text.lines_in_sight())
+            for name in filter(QLabel.isVisible, section.findChildren(QLabel)):
+                box = name.fontMetrics().boundingRect(name.rect(), name.alignment(), name.text())
+                yield QRectF(box.translated(name.mapTo(self, QPoint())))
 
     def _move(self, source: SectionStack, target: SectionStack) -> None:
         section = source.take()
@@ -174,9 +175,10 @@ class Document(QWidget):
         return self.last if self.last.isAncestorOf(text) else self.earlier
 
     def _watch(self, section: Section) -> None:
-        section.text.document().documentLayout().documentSizeChanged.connect(self._arrange_soon)
+        for text in section.findChildren(MarkedText):
+            text.document().documentLayout().documentSizeChanged.connect(self.arrange_soon)
 
-    def _arrange_soon(self) -> None:
+    def arrange_soon(self) -> None:
         # Qt merges these requests, and a text that is being laid out must not be resized.
         self._arranged = None
         QCoreApplication.postEvent(self, QEvent(QEvent.Type.LayoutRequest))
@@ -190,3 +192,7 @@ class Document(QWidget):
         box, top = box.translated(origin), within.mapTo(self, QPoint()).y()
         box.moveBottom(min(max(box.bottom(), top), top + within.height()))
         return box
+
+
+def _section_height(lines: int, size: int) -> float:
+    return HEADING_HEIGHT + 12 + lines * (2.25 * size - 8)

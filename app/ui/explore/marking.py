@@ -1,44 +1,38 @@
 """What is drawn on a conversation, given its results and what is pinned or pointed at."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from heedmap.explain.answer_words import AnswerWord
-from heedmap.explain.what_if import WHAT_IFS
-from heedmap.explain.why.decisions import Link
-from heedmap.figures import of_steering
-from heedmap.figures.of_comparison import change_tints, parting_tints
-from heedmap.figures.of_finding import Attributions, attributions_along, attributions_of
+from heedmap.explain.finding import Cause, Link
+from heedmap.figures import of_finding
+from heedmap.figures.of_comparison import answer_tints, change_tints
+from heedmap.figures.of_finding import Attribution
 from heedmap.figures.prose import Tint
 from heedmap.text.conversation import Span
 from heedmap.text.wording import quoted
 from heedmap.ui.explore.answer_editor import AnswerEditor
 from heedmap.ui.explore.shares import most_read, shares_on, whose_shares
-from heedmap.ui.state.findings import INSTRUCTIONS, Findings
 from heedmap.ui.state.focus import Focus
 from heedmap.ui.state.pane import Pane
+from heedmap.ui.state.reading import Reading
 from heedmap.ui.widgets.marks import Marks
 from heedmap.ui.widgets.text_places import Stretch
 from heedmap.ui.window_state import WindowState
 
 _MOST_RIBBONS = 6
 _UNDERLINED = "underlined: decided by your prompt"
-_ENDINGS = {
-    "max_tokens": "cut short (see Options)",
-    "limit": "cut short: the model reads only {:,} tokens",
-}
+_MOST_SOURCES = 3
 
 
 @dataclass(frozen=True)
 class Extras:
-    """What the user, or an open view, has asked to see on the text."""
+    """What the user has asked to see on the text."""
 
     tokens: bool = False
     template: bool = False
     attention: bool = False  # its shares, though nothing is pointed at
-    steering: bool = False  # its tints, in place of the finding's
-    instructions: bool = False  # each sentence's tint
 
 
 class Marking:
@@ -52,18 +46,15 @@ class Marking:
         state: WindowState,
         pane: Pane,
         focus: Focus,
-        findings: Findings | None,
+        reading: Reading | None,
         extras: Extras,
     ) -> None:
         assert pane.run
         self._state, self._pane, self._focus, self._extras = state, pane, focus, extras
         self.run, self.view = pane.run, focus.view
         self._pinned, self._comparison = state.selection.pinned, state.workspace.comparison
-        self._report = self.run.result(INSTRUCTIONS) if extras.instructions else None
         # One meaning of the tints at a time.
-        other_marks = self._report or extras.steering or extras.tokens or extras.attention
-        self._finding = findings.chosen if findings and not other_marks else None
-        self._fullest = findings.fullest if findings and not other_marks else None
+        self._reading = None if extras.tokens or extras.attention else reading
         same_answer = focus.run.identity is self.run.identity
         self._token = self.view.answer_token(self.run) if same_answer else None
         self._same_answer = same_answer
@@ -73,17 +64,16 @@ class Marking:
         self._read = most_read(focus, extras.template) if self._shows_attention else {}
 
     @cached_property
-    def attributions(self) -> Attributions:
+    def attributions(self) -> Sequence[Attribution]:
         """Those of what is pointed at, or else those of the finding."""
-        finding, fullest = self._finding, self._fullest
-        if fullest and self._decided:
-            return attributions_along(fullest, self._decided[:_MOST_RIBBONS])
-        word = self._answer_word
-        if fullest and word and not (finding and set(word.tokens) & set(self.view.chosen)):
-            return attributions_along(fullest, fullest.causes_of(word))
-        if self.view.replaying and not word:
-            return Attributions()
-        return attributions_of(finding) if finding else Attributions()
+        reading, word = self._reading, self._answer_word
+        if reading is None or (self.view.replaying and not word):
+            return ()
+        if self._decided:
+            return of_finding.attributions_along(self._decided[:_MOST_RIBBONS])
+        if word and set(word.tokens).isdisjoint(reading.finding.subject.point):
+            return of_finding.attributions_along(reading.links[word])
+        return reading.attributions
 
     def of_message(self, message: int, tokens: Mapping[int, Stretch]) -> Marks:
         view = self.view
@@ -96,7 +86,8 @@ class Marking:
         if self._comparison:
             changes = change_tints(self._comparison, self._pane.side, message)
             outlines = [((tint.start, tint.end), tint.colour) for tint in changes] + outlines
-        tints = _token_tints(tokens) if self._extras.tokens else self._tints(message)
+        tints = of_finding.tints(self.attributions, message)
+        tints = _token_tints(tokens) if self._extras.tokens else tints
         return Marks(tints, shares_on(tokens, self._read), outlines)
 
     def of_template(self, tokens: Mapping[int, Stretch]) -> Marks:
@@ -108,17 +99,17 @@ class Marking:
     def of_answer(self, answer: AnswerEditor) -> Marks:
         view, first, tokens = self.view, self.run.prompt_length, answer.tokens
         written = self.unwritten_from(answer) or len(answer.text()) + 1
-        chosen = [] if view.replaying else _stretches(tokens, [first + at for at in view.chosen])
+        asked = self._reading.finding.subject.point if self._reading else view.chosen
+        chosen = [] if view.replaying else _stretches(tokens, [first + at for at in asked])
         outlines = [(stretch, "text") for stretch in chosen]
         marked = [view.column] if self._same_answer else []
         if self._token is not None and (self._shows_attention or self._token not in view.chosen):
             marked.append(first + self._token)
         outlines += [(tokens[at], "attention") for at in marked if at is not None and at in tokens]
-        decisions = self._fullest.decisions if self._fullest else ()
-        underlined = [answer.place(d.word.start, d.word.end) for d in decisions]
+        decisions = self._reading.decisions if self._reading else ()
+        underlined = [answer.place(word.start, word.end) for word in decisions]
         tints = _token_tints(tokens) if self._extras.tokens else []
-        if self._comparison and (parting := self._parting(answer)):
-            tints += parting_tints(parting, len(answer.text()), self._pane.side)
+        tints += [Tint(*answer.place(*tint[:2]), *tint[2:]) for tint in self._differences]
         by_token = self._extras.tokens or view.replaying
         near_ties = (at for at in tokens if by_token and self.run.predictions[at - first].near_tie)
         ties = (tokens[at] for at in near_ties)
@@ -136,6 +127,16 @@ class Marking:
         place = None if token is None else answer.tokens.get(self.run.prompt_length + token)
         return place[1] if place else None
 
+    def sources(self) -> list[Span] | None:
+        """What a long message should show when it is folded. None until that is known."""
+        if self._comparison:
+            return list(self._comparison.changed[self._pane.side])
+        if self._reading is None or not self._reading.finding.why.complete:
+            return None
+        rows = (row for row in self._reading.rows if row.cause and not row.bar.faint)
+        strongest = [row.cause.span for row in rows if row.cause][:_MOST_SOURCES]
+        return [*self._reading.opened, *strongest, *(self._pinned.removal or ())]
+
     def legend(self) -> tuple[str, str]:
         """What the marks mean just now, and the kind of label that says it."""
         if self._shows_attention and self._focus.weights is not None:
@@ -148,78 +149,68 @@ class Marking:
                     "attention",
                 )
             )
-        if self._fullest and (index := self._pointed_word) is not None:
-            return self._what_it_decided(index), "steering"
+        if word := self._pointed_word:
+            return self._what_it_decided(word), "steering"
         if self._extras.tokens:
-            return f"{len(self.run.tokens):,} tokens with the template · dotted: a near tie", "hint"
-        decided = self._fullest and self._fullest.decisions
-        ending = _ENDINGS.get(self.run.stop or "", "").format(len(self.run.tokens))
-        return " · ".join(filter(None, (_UNDERLINED if decided else "", ending))), "hint"
+            return (
+                f"{len(self.run.tokens):,} tokens with the template · dotted: a close choice",
+                "hint",
+            )
+        if self.run.stop == "limit":
+            return f"cut short: the model reads only {len(self.run.tokens):,} tokens", "hint"
+        return _UNDERLINED if self._reading and self._reading.decisions else "", "hint"
 
     def place_to_see(self, answer: AnswerEditor) -> Stretch | None:
         if self._token is not None:
             return answer.tokens.get(self.run.prompt_length + self._token)
-        return self._parting(answer) or answer.tokens.get(self.run.prompt_length)
+        parting = [answer.place(*tint[:2]) for tint in self._differences[:1]]
+        return parting[0] if parting else answer.tokens.get(self.run.prompt_length)
 
     def span_to_see(self) -> Span | None:
-        """What is picked elsewhere, the first change, or the chosen word's strongest cause."""
-        if self.view.removal:
-            return self.view.removal[0]
+        """What is picked elsewhere, the first change, or the cause that the headline names."""
+        if self._pinned.removal and self._pinned.side == self._pane.side:
+            return self.view.removal[0] if self.view.removal else None
         if self._comparison:
             return next(iter(self._comparison.changed[self._pane.side]), None)
-        if self._finding and self._finding.subject and self._finding.checked:
-            return self._finding.ranked[0].word.span
-        pointing = self._state.selection.pointed
-        return None if pointing else next((cause for cause, *_ in self.attributions.ribbons), None)
+        lead = self._reading and (self._reading.finding.lead or self._reading.proof)
+        return lead.span if lead else None
 
     @cached_property
     def _answer_word(self) -> AnswerWord | None:
-        words = self._fullest.answer_words if self._fullest else ()
+        words = self._reading.links if self._reading else ()
         return next((word for word in words if self._token in word.tokens), None)
 
     @cached_property
-    def _pointed_word(self) -> int | None:
-        """An index into the finding's words."""
-        if not (self._fullest and self.view.removal and "removal" in self._state.selection.pointed):
+    def _pointed_word(self) -> Cause | None:
+        if not (self._reading and self.view.removal and "removal" in self._state.selection.pointed):
             return None
-        spans = enumerate(word.span for word in self._fullest.why.words)
-        return next((index for index, span in spans if (span,) == self.view.removal), None)
+        words = self._reading.finding.words
+        return next((word for word in words if word.part.spans == self.view.removal), None)
 
     @cached_property
     def _decided(self) -> list[Link]:
-        index = self._pointed_word
-        return self._fullest.decided_by(index) if self._fullest and index is not None else []
+        """The words of the answer that hang on the word that is pointed at."""
+        word = self._pointed_word
+        if word is None or self._reading is None:
+            return []
+        links = (link for links in self._reading.links.values() for link in links)
+        return [link for link in links if link.cause.edit == word.edit or link.cause.holds(word)]
 
-    def _what_it_decided(self, index: int) -> str:
-        assert self._fullest
-        found = self._fullest.words[index]
-        name = quoted(found.word.text)
+    def _what_it_decided(self, word: Cause) -> str:
+        name = quoted(word.text)
         if not self._decided:
-            return f"{name} decides no word" if found.outcome else f"{name} is not checked yet"
-        strong = [link for link in self._decided if link.verdict == "strong"]
-        names = list(
-            dict.fromkeys(quoted(link.effect_on.text) for link in strong or self._decided)
-        )[:3]
+            return f"{name} holds up no word" if word.outcome else f"click to check {name}"
+        names = list(dict.fromkeys(quoted(link.word.text) for link in self._decided))[:3]
         listed = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-        return f"{name} {'decides' if strong else 'nudges'} {listed}"
+        return f"{name} holds up {listed}"
 
-    def _tints(self, message: int) -> list[Tint]:
-        if report := self._report:
-            return [
-                Tint(sentence.start, sentence.end, 0.6 * report.share(sentence))
-                for sentence in report.sentences
-                if sentence.message == message and report.verdict(sentence) in ("strong", "weak")
-            ]
-        if self._fullest is None and self.run.steering and not self._extras.attention:
-            return of_steering.tints(self._pane.ranking(self.view.chosen), message)
-        return self.attributions.tints(message)
-
-    def _parting(self, answer: AnswerEditor) -> Stretch | None:
-        """The first token at which the other wording's answer, or a fresh one, differs."""
-        other = self._comparison or next(reversed(self.run.result(WHAT_IFS) or ()), None)
-        if other is None or other.parts_at is None:
-            return None
-        return answer.tokens.get(self.run.prompt_length + other.parts_at)
+    @cached_property
+    def _differences(self) -> list[Tint]:
+        """Where the other wording's answer differs from this one."""
+        if self._comparison is None:
+            return []
+        other = (self._comparison.b, self._comparison.a)[self._pane.side]
+        return answer_tints(self.run.answer, other.answer, self._pane.side)
 
 
 def _token_tints(tokens: Mapping[int, Stretch]) -> list[Tint]:

@@ -1,24 +1,26 @@
 """The editors of a conversation's messages, kept in step with its pane."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, QPoint, Qt, Signal, SignalInstance
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QKeyEvent, QTextCursor
 
-from heedmap.explain.steering import SteerPhrase
 from heedmap.figures.of_conversation import message_heading
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation, Span
 from heedmap.text.wording import label, shorten
 from heedmap.ui.explore.document import Document
-from heedmap.ui.explore.sections import MessageText, Section
+from heedmap.ui.explore.sections import Excerpt, MessageText, Section
 from heedmap.ui.explore.shares import trimmed
+from heedmap.ui.look import Look
 from heedmap.ui.state.pane import Pane
 from heedmap.ui.widgets.controls import button, literal
 from heedmap.ui.widgets.text_places import Stretch
 from heedmap.ui.window_state import WindowState
 
+_LONGEST_KEYSTROKE = 40  # characters, from an input method
 _PLACEHOLDERS = {
     "system": "Tell the model how to behave. Each sentence is checked.",
     "user": "Type a prompt, and press Enter.",
@@ -27,23 +29,67 @@ _PLACEHOLDERS = {
 
 
 class MessageSection(Section):
-    def __init__(self, text: MessageText) -> None:
-        super().__init__("", text)
+    """A long message can fold to the stretches that matter. Typing unfolds it."""
+
+    folded = Signal()  # or unfolded
+    text: MessageText
+
+    def __init__(self, look: Look, name: str) -> None:
+        super().__init__("", MessageText(look, name, 16))
+        self.excerpt = Excerpt(look, f"{name}: its sources", 16)
+        self.parts.addWidget(self.excerpt)
+        self._kept: Sequence[Stretch] = ()
+        self._opened = False  # by the user, so it stays so
         self.bar.addStretch(1)
-        self.link = button("", lambda: None, "steering link", "Which instructions work")
+        self.unfold = button("Show all", self._toggle, "link")
         self.add = button("+ Instructions", lambda: None, "quiet", "Write a system prompt")
         self.remove = button("✕", lambda: None, "quiet", "Remove")
-        for control in (self.link, self.add, self.remove):
+        for control in (self.unfold, self.add, self.remove):
             self.bar.addWidget(control)
-            control.hide()
+        for part in (self.excerpt, self.unfold, self.add, self.remove):
+            part.hide()
+        self.excerpt.picked.connect(lambda at: self.text.select(max(at, 0), max(at, 0)))
+        self.excerpt.selected.connect(self.text.select)
+        self.excerpt.typed_at.connect(self._go_on_typing)
+
+    def fold_to(self, kept: Sequence[Stretch]) -> None:
+        """With no stretches, all of it is shown."""
+        self._kept = kept
+        folded, was = bool(kept) and not self._opened, self.shown
+        if folded:
+            self.excerpt.show_stretches(self.text.text(), kept)
+        self.shown = self.excerpt if folded else self.text
+        self.unfold.setVisible(bool(kept))
+        if kept:
+            count = len(self.text.text().split())
+            self.unfold.setText(f"Show all {count:,} words" if folded else "Fold to the sources")
+            self.unfold.setAccessibleName(self.unfold.text())
+        if self.shown is not was:
+            self.shown.show()
+            if self.window().focusWidget() is was:
+                self.shown.setFocus()
+            was.hide()
+            self.folded.emit()
+
+    def start_anew(self) -> None:
+        self._opened = False
+        self.fold_to(())
+
+    def _toggle(self) -> None:
+        self._opened = not self._opened
+        self.fold_to(self._kept)
+
+    def _go_on_typing(self, event: QKeyEvent) -> None:
+        self._toggle()
+        self.text.keyPressEvent(event)
 
 
 class MessageEditors(QObject):
     pointed = Signal(int, int)  # one of the run's messages, and a code point in it or -1
     picked = Signal(int, int)
     walked_off = Signal()  # the caret left the last message by its bottom
-    report_wanted = Signal()
-    phrase_measured = Signal()
+    phrase_chosen = Signal(Span)
+    folded = Signal()
 
     def __init__(self, state: WindowState, pane: Pane, document: Document, name: str) -> None:
         super().__init__(document)
@@ -54,6 +100,7 @@ class MessageEditors(QObject):
         self._typed: Conversation | None = None
         # At once, not soon: a keystroke that came in between would be overwritten.
         pane.changed.connect(self.show_texts)
+        state.worker.loaded.connect(self.show_texts)
         self.show_texts()
 
     @property
@@ -65,12 +112,12 @@ class MessageEditors(QObject):
     @property
     def typed_in(self) -> bool:
         """Whether the texts are as the user's last keystroke left them."""
-        return self._typed == self._shown
+        return self._typed == self._pane.conversation
 
     @property
     def phrase(self) -> Span | None:
         """The selected text, if it can be measured."""
-        newest_first = sorted(enumerate(self.read), key=lambda at: not at[1].text.hasFocus())
+        newest_first = sorted(enumerate(self.read), key=lambda at: not at[1].shown.hasFocus())
         for message, section in newest_first if self._pane.ready else ():
             start, end = section.text.selection()
             if words := section.text.text()[start:end].strip():
@@ -80,11 +127,8 @@ class MessageEditors(QObject):
 
     def measure_phrase(self) -> bool:
         """Says whether any words were selected."""
-        workspace = self._state.workspace
         if span := self.phrase:
-            workspace.ask(self._pane, SteerPhrase(workspace.steer, (span,)))
-            self._state.selection.pin(side=self._pane.side, column=None, removal=(span,))
-            self.phrase_measured.emit()
+            self.phrase_chosen.emit(span)
         return span is not None
 
     def tokens(self, run: Run) -> list[dict[int, Stretch]]:
@@ -101,6 +145,8 @@ class MessageEditors(QObject):
 
     def show_texts(self) -> None:
         conversation = self._pane.conversation
+        if self._state.workspace.is_plain(self._pane):
+            conversation = replace(conversation, raw=True)
         if conversation == self._shown:
             return
         self._shown = conversation
@@ -117,29 +163,32 @@ class MessageEditors(QObject):
             section.heading.setText(message_heading(conversation, at))
             section.text.setAccessibleName(f"{self._name}: {conversation.source(at)}")
             section.text.setPlaceholderText(_PLACEHOLDERS[role])
-            section.text.set_text(content)
+            if section.text.text() != content:
+                section.start_anew()
+                section.text.set_text(content)
             section.setVisible(not (conversation.raw and role == "system"))
             section.add.setVisible(at == 0 and role != "system" and not conversation.raw)
             section.remove.setVisible(
                 role == "system" or (role == "user" and conversation.has_turns)
             )
         if had_focus and len(self.sections) != count:
-            self.sections[-1].text.setFocus()
+            self.sections[-1].shown.setFocus()
         self._document.arrange()
 
     def _add_section(self) -> None:
         at, state = len(self.sections), self._state
-        text = MessageText(state.look, self._name, 16)
+        section = MessageSection(state.look, self._name)
+        text = section.text
         text.edited.connect(partial(self._edit, at))
-        text.entered.connect(state.workspace.run)
+        text.entered.connect(self._run)
         text.refused.connect(state.messages.error)
-        text.pointed.connect(partial(self._pass_on, self.pointed, at))
-        text.picked.connect(partial(self._pass_on, self.picked, at))
-        text.walked_off.connect(partial(self._walk, at))
-        text.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        text.customContextMenuRequested.connect(partial(self._open_menu, text))
-        section = MessageSection(text)
-        section.link.clicked.connect(self.report_wanted)
+        for each in (text, section.excerpt):
+            each.pointed.connect(partial(self._pass_on, self.pointed, at))
+            each.picked.connect(partial(self._pass_on, self.picked, at))
+            each.walked_off.connect(partial(self._walk, at))
+            each.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+            each.customContextMenuRequested.connect(partial(self._open_menu, each))
+        section.folded.connect(self.folded)
         section.add.clicked.connect(self._add_instructions)
         section.remove.clicked.connect(lambda: self._remove(at))
         self.sections.append(section)
@@ -151,13 +200,20 @@ class MessageEditors(QObject):
 
     def _edit(self, message: int) -> None:
         text = self.sections[message].text.text()
-        self._typed = self._pane.conversation.with_content(message, text)
-        self._state.workspace.edit(self._pane, self._typed)
+        before = self._pane.conversation
+        edited = before.with_content(message, text)
+        pasted = len(text) - len(before.messages[message].content) > _LONGEST_KEYSTROKE
+        self._typed = None if pasted else edited
+        self._state.workspace.edit(self._pane, edited)
+
+    def _run(self) -> None:
+        self._typed = None
+        self._state.workspace.run()
 
     def _walk(self, message: int, step: int) -> None:
         if message + step == len(self.sections):
             self.walked_off.emit()
-        elif message + step >= 0 and (text := self.sections[message + step].text).isVisible():
+        elif message + step >= 0 and (text := self.sections[message + step].shown).isVisible():
             moves = QTextCursor.MoveOperation
             text.setFocus()
             text.moveCursor(moves.Start if step > 0 else moves.End)
@@ -185,5 +241,5 @@ class MessageEditors(QObject):
         if (span := self.phrase) and self._pane.run:
             menu.addSeparator()
             words = shorten(label(self._pane.run.request.conversation.quote(span)), 30)
-            menu.addAction(literal(f"Measure without “{words}”"), self.measure_phrase)
+            menu.addAction(literal(f"Answer without “{words}”"), self.measure_phrase)
         menu.popup(text.viewport().mapToGlobal(position))

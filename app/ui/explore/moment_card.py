@@ -9,8 +9,7 @@ from heedmap.text.wording import chance, shorten
 from heedmap.text.wording import label as as_label
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.widgets.bar_list import BarList
-from heedmap.ui.widgets.card import card
-from heedmap.ui.widgets.controls import Line, column, label, row
+from heedmap.ui.widgets.controls import Line, boxed, column, label, row
 from heedmap.ui.window_state import WindowState
 
 
@@ -20,8 +19,7 @@ class MomentCard(Panel):
         self.title, self.aside = label(kind="headline"), Line(kind="aside")
         self.chances = BarList(state.look, "The likeliest tokens")
         layout = column(row(self.title, (self.aside, 1)), (self.chances, 1), spacing=10)
-        card(layout, self)
-        layout.setContentsMargins(20, 11, 14, 11)
+        boxed(layout, self)
         self.follow(state.workspace.main.changed, state.selection.changed)
 
     def refresh(self) -> None:
@@ -31,14 +29,16 @@ class MomentCard(Panel):
             return
         prediction = run.predictions[token]
         choice, name = prediction.choice, token_label(run, run.prompt_length + token)
-        tie = ", in a near tie" if prediction.near_tie else ""
         self.title.setText(drawable(f"It writes “{shorten(name, 22)}”"))
-        self.aside.say(f"with a chance of {chance(math.exp(choice.logprob))}{tie}")
+        self.aside.say(f"with a chance of {chance(math.exp(choice.logprob))}")
         likeliest = zip(choice.top_ids, prediction.top_texts, choice.top_logprobs, strict=True)
         bars = [
-            Bar(name, math.exp(logprob), chance(math.exp(logprob)))
-            if other == choice.id
-            else Bar(as_label(text), math.exp(logprob), chance(math.exp(logprob)), strength=0.5)
+            Bar(
+                name if other == choice.id else as_label(text),
+                math.exp(logprob),
+                (chance(math.exp(logprob)),),
+                faint=other != choice.id,
+            )
             for other, text, logprob in likeliest
         ]
-        self.chances.show_bars(Bars(bars, "muted", ("token", "chance")))
+        self.chances.show_bars(Bars(bars, "muted", ("token", "", "chance")))

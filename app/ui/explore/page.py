@@ -3,27 +3,25 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QMimeData, QPoint, QTimer
+from PySide6.QtCore import QMimeData, QPoint
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QMenu, QStackedWidget
+from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
 
-from heedmap.explain.why import sentences
+from heedmap.text.conversation import Span
 from heedmap.ui import drops
 from heedmap.ui.commands import Commands
 from heedmap.ui.explore.conversation_card import ConversationCard
 from heedmap.ui.explore.finding_card import FindingCard
 from heedmap.ui.explore.moment_card import MomentCard
-from heedmap.ui.explore.views import ViewsPanel
-from heedmap.ui.explore.words import CAUSES, INSTRUCTIONS, OF_STEERING
+from heedmap.ui.explore.views import WHY, ViewsPanel
 from heedmap.ui.mode import Drop, ModePage
 from heedmap.ui.panels.splitter import Splitter
-from heedmap.ui.state import findings
-from heedmap.ui.state.plan import MeasurementKey
+from heedmap.ui.widgets.card import card
 from heedmap.ui.widgets.controls import boxed, column
 from heedmap.ui.widgets.menu import add_toggle
 from heedmap.ui.window_state import WindowState
 
-_SHARES, _SHARES_OF_LONG_TEXT = (57, 43), (61, 39)
+_LOW = 640  # a window's height, below which the finding moves to the tabs
 _EXTRAS = {
     "tokens": "Show to&kens",
     "template": "Show the &chat template",
@@ -40,25 +38,16 @@ class ExplorePage(ModePage):
         self.moment, self._below = MomentCard(state), QStackedWidget()
         self._below.addWidget(self.finding)
         self._below.addWidget(self.moment)
-        parts = zip((self.card, self._below), _SHARES, strict=True)
-        self._left = left = Splitter(state.settings, "conversation and finding", True, *parts)
-        body = Splitter(state.settings, "explore columns", False, (left, 56), (self.views, 44))
+        self._own_card = card(column(self._below))
+        parts = (self.card, 49), (self._own_card, 51)
+        left = Splitter(state.settings, "conversation and finding", True, *parts)
+        body = Splitter(state.settings, "explore columns", False, (left, 53), (self.views, 47))
         boxed(column(body), self)
+        self.low = False
 
-        self.add_text_entries(self.views.menu)
-        self.card.report_wanted.connect(self._open_report)
-        self.finding.details_wanted.connect(partial(self.views.open_words, CAUSES))
-        self.conversation.messages.phrase_measured.connect(
-            partial(self.views.open_words, OF_STEERING[0])
-        )
-        self.views.words.instruction_picked.connect(self.conversation.select)
-        self.views.words.changed.connect(self._follow_words)
-        state.workspace.main.changed.connect(self._report)
-        state.selection.changed.connect(self._report)
+        self.conversation.messages.phrase_chosen.connect(self._answer_without)
         state.selection.changed.connect(self._follow_replay)
-        state.workspace.main.changed.connect(self._share_height)
-        state.look.changed.connect(self._share_height)
-        self.conversation.document.unfold.toggled.connect(self._below.setHidden)
+        state.look.changed.connect(self._place_finding)
 
     def add_text_entries(self, menu: QMenu) -> None:
         """The View menu's switches for what is drawn on the conversation."""
@@ -73,7 +62,7 @@ class ExplorePage(ModePage):
             add_toggle(menu, text, partial(is_on, name), partial(turn, name))
 
     def focus_first(self) -> None:
-        self.conversation.editor.setFocus()
+        self.conversation.messages.sections[-1].shown.setFocus()
 
     def exports(self) -> dict[str, Callable[[], object]]:
         return self._commands.exports()
@@ -89,36 +78,29 @@ class ExplorePage(ModePage):
     def escape(self) -> bool:
         return self.card.end_replay()
 
+    def show_finding(self) -> QWidget:
+        """Bring it into sight, and say which card holds it."""
+        if self.low:
+            self.views.open(WHY)
+        return self.views if self.low else self._own_card
+
     def resizeEvent(self, event: QResizeEvent) -> None:
-        QTimer.singleShot(0, self, self._share_height)  # once the cards have their widths
+        self._place_finding()
 
-    def _share_height(self) -> None:
-        """A long conversation takes some of the finding's room."""
-        document, shown = self.conversation.document, self._state.workspace.main.conversation
-        wanted = document.estimate_height([message.content for message in shown.messages])
-        room = self.height() * _SHARES[0] / 100 - (self.card.height() - document.height())
-        self._left.suggest(*_SHARES if wanted <= room else _SHARES_OF_LONG_TEXT)
+    def _place_finding(self) -> None:
+        """By the window's height, so that a notice that comes or goes changes nothing."""
+        low = self.window().height() < self._state.look.pixels(_LOW)
+        if low != self.low:
+            self.low = low
+            self.views.host(self._below if low else None)
+            if not low and (layout := self._own_card.layout()):
+                layout.addWidget(self._below)
+            self._own_card.setVisible(not low)
 
-    def _open_report(self) -> None:
-        """The click that opens it is the go-ahead too: it fills in as it goes, and Esc stops it."""
-        workspace = self._state.workspace
-        self.views.open_words(INSTRUCTIONS)
-        if (run := workspace.main.ready) and not findings.INSTRUCTIONS.is_done(run):
-            workspace.ask(workspace.main, findings.INSTRUCTIONS)
-            workspace.scheduler.go_ahead(MeasurementKey(workspace.main.key, findings.INSTRUCTIONS))
+    def _answer_without(self, phrase: Span) -> None:
+        self._state.findings.pick((phrase,))
+        self.show_finding()
 
     def _follow_replay(self) -> None:
         replaying = self._state.selection.pinned.replaying
         self._below.setCurrentWidget(self.moment if replaying else self.finding)
-
-    def _follow_words(self) -> None:
-        """The view that is open is measured first, and tints the conversation in its own way."""
-        shown, state = self.views.words.shown, self._state
-        steering, instructions = shown in OF_STEERING, shown == INSTRUCTIONS
-        self.conversation.show_extras(steering=steering, instructions=instructions)
-        state.workspace.show_steering("explore", steering)
-        state.findings.put_first(findings.INSTRUCTIONS if instructions else None)
-
-    def _report(self) -> None:
-        finding = self._state.findings.chosen
-        self.status.emit(sentences.progress(finding) if finding and finding.words else "")

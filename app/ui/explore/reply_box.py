@@ -13,7 +13,7 @@ class ReplyBox(MarkedText):
     """One line high, and a few more for a longer text."""
 
     def __init__(self, look: Look) -> None:
-        super().__init__(look, "Reply", 15, spaced=False)
+        super().__init__(look, "Reply", 14, spaced=False)
         styled(self, "reply")
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
         self._fit(self.document().size())

@@ -1,15 +1,22 @@
 """The parts of a conversation on screen: a text under its heading, and stacks of them."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 from PySide6.QtCore import QPoint, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QTextCursor
+from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
+from heedmap.figures.text_lines import utf16_offsets
+from heedmap.text.words import find_sentences
 from heedmap.ui.look import Look
 from heedmap.ui.widgets.controls import STRETCH, boxed, column, label, row, styled
 from heedmap.ui.widgets.marked_text import MarkedText
+from heedmap.ui.widgets.text_places import Stretch, TextPlaces
 
 TEXT_INSET = 4  # Qt's margin around a document
 HEADING_HEIGHT = 21
+_LEFT_OUT = " ⋯ "
 
 
 class MessageText(MarkedText):
@@ -39,22 +46,70 @@ class MessageText(MarkedText):
             super().keyPressEvent(event)
 
 
+def stretches_to_keep(text: str, sources: Sequence[Stretch], asks: bool) -> list[Stretch]:
+    """The sentences that hold the sources, and the last one of a message that `asks`."""
+    sentences = _sentences(text)
+    kept = [(a, b) for a, b in sentences if any(a < end and start < b for start, end in sources)]
+    return sorted({*kept, *(sentences[-1:] if asks else () if kept else sentences[:1])})
+
+
+@lru_cache(maxsize=16)
+def _sentences(text: str) -> list[Stretch]:
+    return [(sentence.start, sentence.end) for sentence in find_sentences(text)]
+
+
+class Excerpt(MessageText):
+    """Some stretches of a long message. Marks and the pointer still count in the whole text."""
+
+    typed_at = Signal(QKeyEvent)
+
+    def __init__(self, look: Look, name: str, size: int) -> None:
+        super().__init__(look, name, size)
+        self._made_of: object = None
+        self.setReadOnly(True)
+
+    def show_stretches(self, whole: str, kept: Sequence[Stretch]) -> None:
+        if self._made_of == (whole, kept):
+            return
+        self._made_of = whole, kept
+        shown, offsets = "", list[int]()
+        for start, end in (*sorted(kept), (len(whole), len(whole))):
+            start = max(start, len(offsets))
+            skipped = whole[len(offsets) : start]
+            offsets += [len(shown)] * len(skipped)
+            shown += _LEFT_OUT if skipped.strip() else " " * bool(skipped)
+            offsets += range(len(shown), len(shown) + max(end - start, 0))
+            shown += whole[start:end]
+        offsets.append(len(shown))
+        self.set_text(shown)
+        units = utf16_offsets(shown)
+        self._places = TextPlaces(self, whole, [units[at] for at in offsets] if units else offsets)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.text() and not event.matches(QKeySequence.StandardKey.Copy):
+            self.typed_at.emit(event)
+        else:
+            super().keyPressEvent(event)
+
+
 class Section(QWidget):
     """A text under a heading. `bar` holds the heading, and takes more at its right."""
 
     def __init__(self, title: str, text: MarkedText, body: QWidget | None = None) -> None:
         super().__init__()
-        self.text, self.heading = text, label(title, "heading")
+        self.text = self.shown = text  # in a folded section, an excerpt is shown
+        self.heading = label(title, "heading")
         self.bar = row(self.heading, spacing=4)
         self.bar.setContentsMargins(TEXT_INSET, 0, 0, 0)
         self._top = boxed(column(self.bar))
-        boxed(column(self._top, (body or text, 1), spacing=0), self)
+        self.parts = column(self._top, (body or text, 1), spacing=0)
+        boxed(self.parts, self)
         self._size_bar()
         text.look.changed.connect(self._size_bar)
 
     @property
     def natural_height(self) -> int:
-        return self._top.height() + round(self.text.document().size().height())
+        return self._top.height() + round(self.shown.document().size().height())
 
     def _size_bar(self) -> None:
         # Fixed, so that a button that comes or goes moves no text.

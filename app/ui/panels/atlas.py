@@ -15,30 +15,26 @@ from heedmap.figures.text import drawable
 from heedmap.figures.view import AtlasMode, View
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.run import Run
-from heedmap.text.wording import duration, label, shorten
+from heedmap.text.wording import duration
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.state.workspace import AFTER_FINDING
 from heedmap.ui.widgets.atlas_view import AtlasView
-from heedmap.ui.widgets.chips import Chips
 from heedmap.ui.widgets.controls import Dropdown, Line, boxed, button, column, row, switch
+from heedmap.ui.widgets.enlarge import Enlarge
 from heedmap.ui.window_state import WindowState
 
 Colouring = AtlasMode | Literal["roles"]
 _COLOURINGS: dict[Colouring, str] = {
-    "maps": "Attention\tEach head's own map. Click a tile to enlarge it.",
-    "effect": "Effect\tWhich heads push for the chosen word, and which against it",
-    "word": "Reads a word\tEach head's attention to the word that you click",
-    "roles": "Roles\tHeads with a known job",
-}
-_EFFECTS: dict[AtlasMode, str] = {
-    "effect": "Knocked out: how much the word's margin falls without the head",
-    "direct": "Direct share: how much of that margin the head writes itself",
-    "shift": "Whole answer: how far all of it moves without the head, either way",
+    "maps": "Attention: each head's own map",
+    "effect": "Effect: how far the chosen word falls without the head (zero ablation)",
+    "direct": "Direct share: how much of it the head writes itself (direct logit attribution)",
+    "shift": "Whole answer: how far all of it moves without the head (KL divergence)",
+    "word": "Reads a word: each head's attention to the word that you click",
+    "roles": "Roles: heads with a known job, such as induction",
 }
 _ROLES: dict[HeadRole | None, str] = {None: "All roles"} | {
     role: f"{role.capitalize()} heads: marked {role[0].upper()}" for role in get_args(HeadRole)
 }
-_EFFECTS_HEIGHT = 150  # here the atlas is the finding, so the map gives way
 _FIRST_CHECKS = 12  # heads that are knocked out ahead of the finding's own reruns
 
 
@@ -53,12 +49,14 @@ class AtlasPanel(Panel):
         self.view.picked.connect(lambda target: selection.pin(target=target))
         self.hint, self.readout = Line(), Line(kind="small")
         self.go = button("Measure", lambda: workspace.ask(workspace.main, self._missing), "small")
-        self.colouring = Chips("Colour the heads by", _COLOURINGS, self._colour)
-        self.effect = Dropdown("Kind of effect", _EFFECTS, lambda kind: selection.pin(atlas=kind))
+        self.colouring = Dropdown("Colour the heads by", _COLOURINGS, self._colour, "chip")
+        self._roles_shown = False
         self.sort = switch("Sort", lambda on: selection.pin(sort=on), "Strongest heads first")
         self.role = Dropdown("Show heads with a role", _ROLES, self._filter)
-        options = row((self.hint, 1), self.go, self.effect, self.sort, self.role, spacing=4)
-        boxed(column(self.colouring, options, (self.view, 1), self.readout, spacing=4), self)
+        self.enlarge = Enlarge("the atlas")
+        options = self.go, self.sort, self.role, self.enlarge
+        heading = row(self.colouring, (self.hint, 1), *options, spacing=6)
+        boxed(column(heading, (self.view, 1), self.readout, spacing=4), self)
         self.follow(workspace.main.changed, selection.changed, state.pictures.atlas.ready)
         self.follow(state.worker.changed)
 
@@ -71,7 +69,7 @@ class AtlasPanel(Panel):
         if focus is None:
             return
         run, view = focus.run, focus.view
-        with_roles = self.colouring.value == "roles" and view.atlas == "maps"
+        with_roles = self._roles_shown and view.atlas == "maps"
         atlas = self._atlas(run, view)
         badges = atlas.badges if with_roles else {}
         atlas = replace(
@@ -98,24 +96,12 @@ class AtlasPanel(Panel):
         return self._made[1]
 
     def _show_controls(self, run: Run, view: View, with_roles: bool) -> None:
-        word = "".join(
-            run.answer_tokens[at].text for at in view.chosen if at < len(run.predictions)
-        )
-        effect = _COLOURINGS["effect"]
-        if word:
-            effect = effect.replace("\t", f" on “{drawable(shorten(label(word), 12))}”\t")
-        self.colouring.offer(_COLOURINGS | {"effect": effect})
-        of_effect = view.atlas in _EFFECTS
-        self.colouring.show_value("roles" if with_roles else "effect" if of_effect else view.atlas)
-        self.view.setMinimumHeight(self.state.look.pixels(_EFFECTS_HEIGHT) if of_effect else 0)
-        self.effect.setVisible(of_effect)
-        if of_effect:
-            self.effect.show_value(view.atlas)
+        self.colouring.show_value("roles" if with_roles else view.atlas)
         self.role.setVisible(with_roles)
         self.role.show_value(view.role)
         self.sort.setChecked(view.sort)
         self.sort.setVisible(view.atlas != "maps")
-        self.readout.setVisible(view.atlas in ("effect", "direct"))
+        self.readout.setVisible(with_roles or view.atlas in ("effect", "direct"))
         self.readout.say(of_heads.head_sentence(run, view))
 
     def _explain(self, run: Run, view: View, atlas: Atlas) -> str:
@@ -136,7 +122,7 @@ class AtlasPanel(Panel):
             return "Click a word of the prompt to see which heads read it."
         if atlas.thumbnails and not atlas.thumbnails.exact and run.done:
             return "Drawn from a sample of rows so far; the rest is filling in."
-        if self.colouring.value == "roles":
+        if self._roles_shown:
             return "Letters mark the heads that have a known job."
         return "Each tile is a head: one way of looking back at the text."
 
@@ -151,16 +137,17 @@ class AtlasPanel(Panel):
             "effect": [replace(effects, check=_FIRST_CHECKS), shares],
             "direct": [shares],
             "shift": [HEADS],
+            "maps": [ROLES] if self._roles_shown and self.isVisible() else [],
         }
         self.state.workspace.want("heads", *first.get(mode, ()))
         self.state.workspace.want(AFTER_FINDING, *([effects] if mode == "effect" else []))
 
     def _colour(self, mode: Colouring) -> None:
-        view = self.state.selection.pinned
+        view, self._roles_shown = self.state.selection.pinned, mode == "roles"
         self.state.selection.pin(
             atlas="maps" if mode == "roles" else mode,
             role=None,
-            by_gradient=view.by_gradient and mode == "effect",
+            by_gradient=view.by_gradient and mode in ("effect", "direct"),
         )
         self.refresh()
 

@@ -58,7 +58,7 @@ class MapPanel(Panel):
                     of_attention.token_axis(run, drawn.tokens),
                 )
             grid = of_attention.head_map(run, view, drawn, block, self._axis[1])
-            self._labelled = (block, run.done, written), replace(grid, title="")
+            self._labelled = (block, run.done, written), replace(grid, title="", fills=True)
         elif not run.done and self._selected == self.state.selection.view:
             return
         self._selected = self.state.selection.view

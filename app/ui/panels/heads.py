@@ -16,6 +16,7 @@ from heedmap.ui.panels.reading import ReadingPanel, mattered_sentence, reading_s
 from heedmap.ui.panels.splitter import Splitter
 from heedmap.ui.state.worker import LOAD
 from heedmap.ui.widgets.controls import Line, boxed, button, column, row, switch
+from heedmap.ui.widgets.enlarge import Enlarge
 from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
 from heedmap.ui.widgets.stale_overlay import StaleOverlay
 from heedmap.ui.window_state import WindowState
@@ -43,12 +44,13 @@ class HeadsPage(Panel):
         self.mattered = switch("What mattered", self._weigh, _MATTERED)
         self.inspector = InspectorPanel(state)
         self.inspector.hide()
-        heading = row((self.title, 1), self.why, self.details, spacing=2)
+        self.enlarge = Enlarge("the map")
+        heading = row((self.title, 1), self.why, self.details, self.enlarge, spacing=2)
         maps = row((self.map, 1), self.reading)
         sentence = row((self.sentence, 1), self.mattered, self.mean)
         below = boxed(column(heading, sentence, (maps, 1), (self.inspector, 1), spacing=3))
         self.placeholder = Placeholder(
-            Splitter(state.settings, "atlas and head", True, (self.atlas, 33), (below, 67))
+            Splitter(state.settings, "atlas and head", True, (self.atlas, 30), (below, 70))
         )
         boxed(column(self.placeholder), self)
         self.overlay = StaleOverlay(state.look, self)
@@ -63,9 +65,7 @@ class HeadsPage(Panel):
             self.placeholder.explain(empty_states.of_answer(self.state, pane))
         else:
             self.placeholder.explain(None if pane.run else EmptyState(_PROMISE))
-        coming = worker.current or self.state.workspace.pausing
-        text = "" if coming else "These maps are from before your latest change. Press Run."
-        self.overlay.cover(text if pane.stale and not self.placeholder.empty_state else None)
+        self.overlay.cover("" if pane.stale and not self.placeholder.empty_state else None)
         if focus := self.state.focus.of(pane):
             view, weighed = focus.view, gradient_of(focus.run, focus.view)
             self.title.say(str(view.target))

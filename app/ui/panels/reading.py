@@ -40,6 +40,7 @@ class ReadingPanel(Panel):
         self.list = BarList(state.look, "Tokens read most")
         self.list.pointed.connect(lambda at: state.selection.point(**self._choice(at)))
         self.list.picked.connect(lambda at: state.selection.toggle(**self._choice(at)))
+        self.list.stepped.connect(lambda at: state.selection.pin(**self._choice(at)))
         self.cell = Line(kind="attention")
         self.about = label(kind="hint", wrap=True)
         self.about.setFixedHeight(42)

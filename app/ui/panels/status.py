@@ -70,9 +70,4 @@ class StatusPanel(Panel):
 
 
 def _figures(run: Run) -> str:
-    text = speed(run.timing.first_token_seconds, run.timing.tokens_per_second)
-    if steering := run.steering:
-        parts = steering.sentences if steering.unit == "sentence" else steering.words
-        measured = sum(part.effect is not None for part in parts)
-        text += f" · steering {measured} of {len(parts)} {steering.unit}s"
-    return text
+    return speed(run.timing.first_token_seconds, run.timing.tokens_per_second)

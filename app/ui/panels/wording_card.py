@@ -30,11 +30,14 @@ class CardFace:
     context: str  # shown where there is no change
     answer: str
     side: int | None = None  # in a comparison
+    name: str = ""
     lit: bool = False
     outlined: bool = False
 
     @property
     def lines(self) -> tuple[str, ...]:
+        if self.name:
+            return self.name, self.change or self.prompt, self.answer
         return self.prompt, self.change or self.context, self.answer
 
     def paint(self, painter: QPainter, box: QRectF, theme: Theme) -> None:
@@ -48,12 +51,9 @@ class CardFace:
         name = "" if self.side is None else "AB"[self.side]
         draw_text(painter, line, name, theme.side(self.side or 0), 12, RIGHT, bold=True)
         first = line.adjusted(0, 0, -text_width(name, 12) - 6 if name else 0, 0)
-        draw_text(painter, first, self.prompt, theme.text, 13)
-        second = line.translated(0, _LINE)
-        if self.change:
-            draw_text(painter, second, self.change, theme.text, 12, bold=True)
-        else:
-            draw_text(painter, second, self.context, theme.muted, 12)
+        draw_text(painter, first, self.lines[0], theme.text, 13, bold=bool(self.name))
+        second, ink = line.translated(0, _LINE), theme.text if self.change else theme.muted
+        draw_text(painter, second, self.lines[1], ink, 12, bold=bool(self.change) and not self.name)
         draw_text(painter, line.translated(0, 2 * _LINE), self.answer, theme.muted, 12)
 
 

@@ -29,6 +29,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QApplication,
+    QInputDialog,
     QListView,
     QMenu,
     QStyle,
@@ -51,7 +52,7 @@ from heedmap.ui.panels.wording_card import (
     one_line,
     origin_of,
 )
-from heedmap.ui.widgets.controls import Line, ModelIndex, boxed, column, label, row
+from heedmap.ui.widgets.controls import ModelIndex, boxed, column, label
 from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
 from heedmap.ui.window_state import WindowState
 
@@ -61,17 +62,19 @@ _GAP = 6
 class WordingsPanel(Panel):
     def __init__(self, state: WindowState) -> None:
         super().__init__(state, "Wordings panel")
-        self.cards, self._hint = CardList(state), Line(right=True)
+        self.cards, self._hint = CardList(state), label(kind="hint", wrap=True)
         self._placeholder = Placeholder(self.cards)
-        heading = row(label("YOUR WORDINGS", "heading"), (self._hint, 1))
-        boxed(column(heading, self._placeholder), self)
+        boxed(column(self._hint, (self._placeholder, 1)), self)
         self.follow(state.settings.changed, state.look.changed, state.worker.loaded)
+        self.follow(state.workspace.changed)
 
     def refresh(self) -> None:
         workspace = self.state.workspace
         self.cards.show_cards(workspace.cards.all)
         click = "make it B" if workspace.comparing else "use it"
-        self._hint.say(f"Click one to {click}. Drag one onto another to compare them.")
+        self._hint.setText(
+            f"Click a wording to {click}, drag it onto another to compare, or name it with F2."
+        )
         empty = EmptyState("Each wording that you run is kept here as a card.")
         self._placeholder.explain(None if self.cards.prompts else empty)
 
@@ -86,7 +89,7 @@ class CardList(QListView):
         self._texts = QStringListModel(self)
         self.setAccessibleName("Wordings")
         self.setAccessibleDescription(
-            "Enter uses a wording, C compares with it, Delete removes it."
+            "Enter uses a wording, C compares with it, F2 names it, Delete removes it."
         )
         self.setModel(self._texts)
         self.setItemDelegate(_CardPainter(self))
@@ -119,6 +122,7 @@ class CardList(QListView):
             context_of(prompt),
             self._answer_line(prompt, origin),
             panes[0].side if panes and workspace.comparing else None,
+            name=workspace.cards.card(prompt).name,
             lit=pointed or (bool(panes) and not workspace.comparing),
             outlined=index == self.target
             or (self.hasFocus() and index == self.currentIndex().row()),
@@ -169,6 +173,7 @@ class CardList(QListView):
             Qt.Key.Key_Return.value: workspace.use,
             Qt.Key.Key_Enter.value: workspace.use,
             Qt.Key.Key_C.value: lambda prompt: compare_with(self._state, prompt),
+            Qt.Key.Key_F2.value: self._ask_for_name,
             Qt.Key.Key_Delete.value: self._remove,
         }
         if index >= 0 and event.key() in actions:
@@ -206,7 +211,7 @@ class CardList(QListView):
 
     def _answer_line(self, prompt: Conversation, origin: Conversation | None) -> str:
         cards, model = self._state.workspace.cards, self._state.worker.model_name
-        answer, earlier = cards.answer(prompt), origin and cards.answer(origin)
+        answer, earlier = cards.card(prompt).answer, origin and cards.card(origin).answer
         if answer is None:
             return "Not answered yet"
         if model and short_name(model) != answer.model:
@@ -236,6 +241,15 @@ class CardList(QListView):
         drag.setHotSpot(QPoint(-10, -10))  # beside the pointer, so that it hides no target
         drag.exec(Qt.DropAction.CopyAction)
 
+    def _ask_for_name(self, prompt: Conversation) -> None:
+        cards, dialog = self._state.workspace.cards, QInputDialog(self)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setWindowTitle("Name this wording")
+        dialog.setLabelText("A named wording is kept until you remove it.")
+        dialog.setTextValue(cards.card(prompt).name)
+        dialog.textValueSelected.connect(lambda name: cards.rename(prompt, name))
+        dialog.open()
+
     def _remove(self, prompt: Conversation) -> None:
         wordings = self._state.workspace.cards
         wordings.remove(prompt)
@@ -249,6 +263,7 @@ class CardList(QListView):
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             menu.addAction("Use this wording\tEnter", lambda: self._state.workspace.use(prompt))
             menu.addAction("Compare with it\tC", lambda: compare_with(self._state, prompt))
+            menu.addAction("Name it…\tF2", lambda: self._ask_for_name(prompt))
             menu.addAction("Remove\tDelete", lambda: self._remove(prompt))
             menu.popup(self.viewport().mapToGlobal(position))
 

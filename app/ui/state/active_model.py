@@ -38,6 +38,10 @@ class ActiveModel:
         worker.downloading.connect(self._offer_built_in)
         worker.changed.connect(self._withdraw_offer)
 
+    @property
+    def visiting(self) -> bool:
+        return self._own is not None
+
     def pick(self, options: ModelOptions) -> None:
         """It is remembered once it has loaded, so that a slip does not spoil the next start."""
         self._own = None

@@ -1,11 +1,13 @@
 """The wordings that the user ran or settled on, each kept as a card."""
 
+from dataclasses import replace
+
 from heedmap.engine.engine import common_prefix
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation
 from heedmap.text.wording import shorten
 from heedmap.ui.state.settings import Settings
-from heedmap.ui.state.stored import CardAnswer
+from heedmap.ui.state.stored import Card, CardAnswer
 
 _MOST = 200
 _MOST_PENDING = 8
@@ -17,11 +19,15 @@ class Cards:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._paused_at: Conversation | None = None
-        self._latest: dict[Conversation, CardAnswer] = {}  # of wordings that may yet become cards
+        self._aside: dict[Conversation, Card] = {}  # not in the history yet, or just removed
 
     @property
     def all(self) -> tuple[Conversation, ...]:
-        return self._settings.values.wordings
+        return tuple(card.wording for card in self._history)
+
+    def card(self, wording: Conversation) -> Card:
+        kept = (card for card in self._history if card.wording == wording)
+        return next(kept, self._aside.get(wording, Card(wording)))
 
     def add(self, wording: Conversation, paused: bool = False) -> None:
         """A card made by a mere pause in typing gives way to the sentence that it grows into."""
@@ -31,35 +37,35 @@ class Cards:
             return
         outgrown = self._paused_at if self._paused_at and _grew(self._paused_at, wording) else None
         self._paused_at = wording if paused else None
-        others = [card for card in self.all if card != outgrown]
-        self._keep((wording, *others)[:_MOST])
+        others = (card for card in self._history if card.name or card.wording != outgrown)
+        cards = enumerate((self.card(wording), *others))
+        self._settings.update(history=tuple(card for at, card in cards if at < _MOST or card.name))
 
-    def answer(self, wording: Conversation) -> CardAnswer | None:
-        return self._settings.values.answers.get(wording)
+    def rename(self, wording: Conversation, name: str) -> None:
+        """A named card is never dropped to make room."""
+        self._put(replace(self.card(wording), name=name.strip()))
 
     def note_answer(self, wording: Conversation, run: Run) -> None:
         """Only the whole model's own answer speaks for a wording."""
         if run.stop != "given" and not run.request.heads_off:
             text = shorten(run.answer.strip() + ("" if run.stop == "end" else "…"), _LONGEST_ANSWER)
-            self._note(wording, CardAnswer(text, run.model.short_name))
+            self._put(replace(self.card(wording), answer=CardAnswer(text, run.model.short_name)))
 
     def remove(self, wording: Conversation) -> None:
-        if answer := self.answer(wording):
-            self._note(wording, answer)  # for Undo
-        self._keep(tuple(card for card in self.all if card != wording))
+        self._put(self.card(wording))  # for Undo
+        self._settings.update(history=tuple(c for c in self._history if c.wording != wording))
 
     def other_than(self, wording: Conversation) -> Conversation | None:
         return next((card for card in self.all if card != wording), None)
 
-    def _note(self, wording: Conversation, answer: CardAnswer) -> None:
-        if self._latest.get(wording) != answer:
-            self._latest = dict(list(self._latest.items())[-_MOST_PENDING:]) | {wording: answer}
-            self._keep(self.all)
+    @property
+    def _history(self) -> tuple[Card, ...]:
+        return self._settings.values.history
 
-    def _keep(self, wordings: tuple[Conversation, ...]) -> None:
-        known = {**self._settings.values.answers, **self._latest}
-        answers = {wording: known[wording] for wording in wordings if wording in known}
-        self._settings.update(wordings=wordings, answers=answers)
+    def _put(self, card: Card) -> None:
+        self._aside = dict(list(self._aside.items())[-_MOST_PENDING:]) | {card.wording: card}
+        history = tuple(card if old.wording == card.wording else old for old in self._history)
+        self._settings.update(history=history)
 
 
 def _grew(old: Conversation, new: Conversation) -> bool:

@@ -4,7 +4,6 @@ import math
 
 from psygnal import Signal
 
-from heedmap.explain.ranking import Ranking, rank
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation
 from heedmap.ui.state.plan import Answer, AnswerKey
@@ -21,7 +20,6 @@ class Pane:
         self.submitted: AnswerKey | None = None  # lags behind `key` while the user types
         self.answer: Answer | None = None
         self.stale = False  # the run was made for another key
-        self._ranked: tuple[tuple[object, ...], Ranking] | None = None
 
     @property
     def run(self) -> Run | None:
@@ -44,12 +42,3 @@ class Pane:
         timing = self.run.timing
         writing = len(self.run.predictions) / (timing.tokens_per_second or math.inf)
         return min(max((timing.first_token_seconds + writing) / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-
-    def ranking(self, chosen: tuple[int, ...] = ()) -> Ranking:
-        """Cached, since several panels ask at every move of the pointer."""
-        assert self.run
-        chosen = tuple(token for token in chosen if token < len(self.run.predictions))
-        key = (self.run.steering, chosen)
-        if self._ranked is None or self._ranked[0] != key:
-            self._ranked = key, rank(self.run, chosen)
-        return self._ranked[1]

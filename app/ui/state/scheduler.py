@@ -10,10 +10,10 @@ from psygnal import Signal
 from heedmap.errors import HeedmapError
 from heedmap.explain.comparison import Comparison, compare, estimate_comparing
 from heedmap.explain.heads import ROLES
-from heedmap.explain.steering import Steer
 from heedmap.runs.answering import estimate_reading, stream_answer
 from heedmap.runs.measurement import Measurement
-from heedmap.runs.run import Run
+from heedmap.runs.model import Model
+from heedmap.runs.run import DEFAULT_MAX_TOKENS, Request, Run
 from heedmap.text.wording import duration
 from heedmap.ui.state.messages import Notifications
 from heedmap.ui.state.pane import Pane
@@ -22,6 +22,14 @@ from heedmap.ui.state.worker import Task, Worker
 
 Wishes = dict[Pane, Sequence[Measurement[Any]]]
 """The panes in view, and what is to be measured for each."""
+_CHAT_TOKENS = 400
+
+
+def with_length(request: Request, model: Model) -> Request:
+    """Unless the user has set a length, a chat answer gets room to end. Plain text never ends."""
+    chat = model.tokenizer.has_template and not request.conversation.raw
+    usual = _CHAT_TOKENS if chat else DEFAULT_MAX_TOKENS
+    return replace(request, max_tokens=request.max_tokens or usual)
 
 
 class Scheduler:
@@ -36,7 +44,6 @@ class Scheduler:
     ) -> None:
         self._worker, self._messages, self._panes, self._wishes = worker, messages, panes, wishes
         self.comparison: Comparison | None = None  # of the last two panes' own runs
-        self.steer = Steer()  # of a run's steering results, the one that is shown
         self.last_of_all: Callable[[], Sequence[Task[Any]]] = tuple  # work of no pane
         self._asked: list[MeasurementKey] = []  # newest first
         worker.changed.connect(self._offer)
@@ -97,9 +104,6 @@ class Scheduler:
         return {pane.answer.key: pane.answer for pane in self._panes if pane.answer}
 
     def _place(self, pane: Pane, answer: Answer | None) -> None:
-        # No panel ever shows one unit's or method's numbers under another's name.
-        if answer and answer.run.newest(Steer.name) not in (None, self.steer):
-            answer = replace(answer, run=answer.run.showing(self.steer))
         pane.answer = answer
         pane.stale = answer is not None and answer.key != pane.key
 
@@ -121,9 +125,12 @@ class Scheduler:
     def _answer_task(self, key: AnswerKey) -> Task[Run]:
         worker, draft = self._worker, self._draft(key)
 
+        def request() -> Request:
+            return with_length(key.request, worker.model)
+
         def show(run: Run) -> None:
             # The heads' roles belong to the model, so an earlier answer's still hold.
-            for earlier in self._answers().values() if run.done else ():
+            for earlier in self._answers().values():
                 if earlier.run.model == run.model and (roles := earlier.run.result(ROLES)):
                     run = run.with_result(ROLES, roles)
             self._file(key, Answer(key, run))
@@ -131,11 +138,11 @@ class Scheduler:
         return Task(
             key,
             "Answering" if key.request.answer is None else "Reading the answer",
-            lambda reporter: stream_answer(worker.model, key.request, reporter, draft),
+            lambda reporter: stream_answer(worker.model, request(), reporter, draft),
             show,
             self.update,
             lambda _: self._file(key, None),
-            lambda: estimate_reading(worker.model, key.request),
+            lambda: estimate_reading(worker.model, request()),
         )
 
     def _draft(self, key: AnswerKey) -> tuple[int, ...]:

@@ -82,7 +82,7 @@ class Settings:
         with suppress(OSError):  # another window holds it, or nothing can be written here
             self._lock.acquire(blocking=False)
         self.crashed_on_gpu = self._lock.is_locked and self.values.gpu_in_use
-        self._seen = set(self.values.wordings)
+        self._seen = {card.wording for card in self.values.history}
         self.saver = Saver(loop, messages, 0.15, lambda: self.values, self._write)
 
     def update(self, **changes: Any) -> None:
@@ -110,18 +110,17 @@ class Settings:
 
     def _write(self, values: Stored) -> None:
         """Wordings that another window has stored meanwhile are kept."""
-        self._seen.update(values.wordings)
+        self._seen.update(card.wording for card in values.history)
         on_disk, _ = read_stored(self.path)
-        theirs = tuple(wording for wording in on_disk.wordings if wording not in self._seen)
-        answers = {**on_disk.answers, **values.answers}
-        write_stored(replace(values, wordings=values.wordings + theirs, answers=answers), self.path)
+        theirs = tuple(card for card in on_disk.history if card.wording not in self._seen)
+        write_stored(replace(values, history=values.history + theirs), self.path)
 
 
 def keep_a_copy(path: Path, messages: Notifications) -> None:
     """Set aside a file that could not be read whole, before it is written again."""
     copy = path.with_stem(f"{path.stem}-{time.strftime('%Y%m%d-%H%M%S')}")
     try:
-        shutil.copyfile(path, copy)
+        shutil.copy(path, copy)  # with its mode, since it holds prompts
     except OSError as error:
         messages.notice(f"{path} cannot be read: {error.strerror}.")
     else:

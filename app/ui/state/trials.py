@@ -9,7 +9,7 @@ from psygnal import Signal
 
 from heedmap.errors import HeedmapError
 from heedmap.progress import Reporter
-from heedmap.runs.run import Request
+from heedmap.runs.run import DEFAULT_MAX_TOKENS, Request
 from heedmap.runs.trial import Reply, Trial, TrialCell, stream_reply
 from heedmap.text.conversation import Conversation
 from heedmap.text.inputs import Input
@@ -166,7 +166,12 @@ class Trials:
     @property
     def _request(self) -> Request:
         values = self._settings.values
-        return Request(Conversation.of("", self.raw), values.max_tokens, None, values.sampling)
+        return Request(
+            Conversation.of("", self.raw),
+            values.max_tokens or DEFAULT_MAX_TOKENS,
+            None,
+            values.sampling,
+        )
 
     def _reshape(
         self, wordings: tuple[str, ...] | None = None, inputs: tuple[Input, ...] | None = None

@@ -25,7 +25,7 @@ from heedmap.ui.state.loop import Loop
 from heedmap.ui.state.messages import Notifications
 
 LOAD = "load"
-LONG_SECONDS = 10.0  # work estimated at more waits for a click
+LONG_SECONDS = 60.0  # work estimated at more waits for a click
 # The model waits for the interpreter while a frame is painted, so more frames would cost tokens.
 _FRAME_SECONDS = 1 / 12
 
@@ -63,6 +63,7 @@ class _Loaded(NamedTuple):
     files: hub.ModelFiles
     on_gpu: bool
     config: Config
+    chats: bool
 
 
 class Worker:
@@ -82,6 +83,8 @@ class Worker:
         self.edition = 0  # counts the times that a loaded model's files were replaced
         self.on_gpu = False  # the loaded model is
         self.config: Config | None = None  # of the model that was loaded last
+        self.chats = True  # that model has a chat template
+        self.asks_first = True  # before long work
         self.current: Task[Any] | None = None
         self.progress = Progress("")
         self.thread = JobThread(loop, "engine", _FRAME_SECONDS)
@@ -198,7 +201,7 @@ class Worker:
         self.changed.emit()
 
     def _start(self, task: Task[Any]) -> None:
-        estimate = None if task.key in self._confirmed else task.estimate
+        estimate = task.estimate if self.asks_first and task.key not in self._confirmed else None
 
         def work(reporter: Reporter) -> Iterable[Any]:
             if task.frees_model:
@@ -231,14 +234,14 @@ class Worker:
             if not self._model or (self._model.files, self._model_options) != (files, options):
                 self._model = None
                 self._model, self._model_options = load_files(files, options, reporter), options
-            engine = self._model.engine
-            yield _Loaded(self._model.info, files, engine.backend.is_gpu, engine.config)
+            engine, chats = self._model.engine, self._model.tokenizer.has_template
+            yield _Loaded(self._model.info, files, engine.backend.is_gpu, engine.config, chats)
 
         def note(news: str | _Loaded) -> None:
             if isinstance(news, str):
                 self.downloading.emit(news)
                 return
-            self.info, self._files, self.on_gpu, self.config = news
+            self.info, self._files, self.on_gpu, self.config, self.chats = news
             if options.name is None:
                 self._default_name = self.info.name
             self.loaded.emit()

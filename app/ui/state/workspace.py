@@ -12,9 +12,9 @@ from heedmap.attention.maps import Target
 from heedmap.engine.sampling import Sampling
 from heedmap.explain.comparison import Comparison
 from heedmap.explain.edits import Method
-from heedmap.explain.heads import ROLES
 from heedmap.explain.steering import Steer
-from heedmap.explain.what_if import AnswerAfresh
+from heedmap.explain.what_if import WhatIf
+from heedmap.explain.why import WhyQuestion
 from heedmap.model.config import Head
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.model import ModelOptions
@@ -39,7 +39,7 @@ _BLANK = Conversation.of("")
 
 
 class Workspace:
-    changed = Signal()  # the mode, the comparison, the held answer or the heads that are off
+    changed = Signal()  # the mode, the comparison, the model, the held answer or the heads off
 
     def __init__(
         self, loop: Loop, settings: Settings, worker: Worker, messages: Notifications
@@ -50,16 +50,17 @@ class Workspace:
         self.sides = Pane("A", 0, _BLANK), Pane("B", 1, _BLANK)
         self.cards = Cards(settings)
         self.heads_off: frozenset[Head] = frozenset()
+        worker.asks_first = settings.values.ask_first
         self._held = HeldAnswer(settings, messages)
         self._wanted: dict[str, tuple[Measurement[Any], ...]] = {}
-        self._steering_shown: set[Mode] = set()
         self._compared_from: Conversation | None = None  # what Explore held at the time
         self.models = ActiveModel(loop, settings, worker, messages)
         # The heads that were off and the held tokens, should a new model fail to load.
         self._before_switch = self.heads_off, self._held.ids
         # An opened run's options stand in for the user's until another wording is chosen.
         self._opened_request: Request | None = None
-        self._opened_steer: Steer | None = None
+        self._opened_method: Method | None = None
+        self._own_framing: Conversation | None = None  # from before a visit to another model
         self._pause = Timer(loop, self.catch_up)
         self._settle = Timer(loop, lambda: self.keep_cards(paused=True))
         self.scheduler = Scheduler(worker, messages, (self.main, *self.sides), self._wishes)
@@ -68,6 +69,7 @@ class Workspace:
         self.models.leaving.connect(self._leave_model)
         self.models.returned.connect(self._return_to_model)
         self.models.changed.connect(self.catch_up)
+        worker.loaded.connect(self.changed.emit)
         for pane in (self.main, *self.sides):
             pane.changed.connect(partial(self._note_answer, pane))
         self._update()
@@ -98,13 +100,16 @@ class Workspace:
         return source.max_tokens, source.sampling
 
     @property
-    def steer(self) -> Steer:
-        values = self._settings.values
-        return self._opened_steer or Steer(values.unit, values.method)
+    def method(self) -> Method:
+        return self._opened_method or self._settings.values.method
 
     @property
     def pausing(self) -> bool:
         return self._pause.active
+
+    def is_plain(self, pane: Pane) -> bool:
+        """Whether the model continues its text, as one with no chat template always does."""
+        return pane.conversation.raw or not self._worker.chats
 
     def status(self, pane: Pane, measurement: Measurement[Any] | None = None) -> Status:
         """Where a measurement stands or, with none, the answer."""
@@ -186,10 +191,11 @@ class Workspace:
         self._turn_to(*(run.request.conversation for run in runs))
         self._worker.notice_new_files()
         if not keep_model:
+            self._own_framing = None
             self.models.borrow(first.model)
         self._opened_request, self.heads_off = first.request, first.request.heads_off
-        steers = [m for run in reversed(runs) for m in run.results if isinstance(m, Steer)]
-        self._opened_steer = steers[-1] if steers else None
+        asked = first.newest(WhyQuestion.name) or first.newest(Steer.name)
+        self._opened_method = asked.method if isinstance(asked, WhyQuestion | Steer) else None
         if isinstance(subject, Run) and subject.stop == "given":
             self._held.take(subject)
         elif isinstance(subject, Run):
@@ -246,12 +252,6 @@ class Workspace:
             self._wanted[view] = measurements
             self.scheduler.update()
 
-    def show_steering(self, mode: Mode, shown: bool) -> None:
-        """Steering is measured only while a view of it is open, in the present unit and method."""
-        if shown != (mode in self._steering_shown):
-            self._steering_shown ^= {mode}
-            self.scheduler.update()
-
     def ask(self, pane: Pane, measurement: Measurement[Any]) -> None:
         """Measure what the user has just asked for, ahead of all but the answers."""
         if not pane.ready:
@@ -262,10 +262,8 @@ class Workspace:
     # Options
 
     def configure(self, **changes: Any) -> None:
-        """Change settings that shape the answer or its steering."""
+        """Change settings that shape the answer."""
         self._opened_request = None
-        if changes.get("unit", self._settings.values.unit) != self._settings.values.unit:
-            self._opened_steer = None
         self._settings.update(**changes)
         self.catch_up()
 
@@ -274,30 +272,39 @@ class Workspace:
         if on and any(pane.stale for pane in self.active):
             self.catch_up()
 
+    def set_asking_first(self, on: bool) -> None:
+        self._settings.update(ask_first=on)
+        self._worker.asks_first = on
+        for key, status in list(self._worker.set_aside.items()):
+            if status.state == "waiting" and not on:
+                self.scheduler.go_ahead(key)
+
     def set_steering(self, on: bool) -> None:
         self._settings.update(steer=on)
         self.scheduler.update()
 
     def set_method(self, method: Method) -> None:
         """The answer and the selection stand, and each method keeps its own results."""
-        self._opened_steer = self._opened_steer and replace(self._opened_steer, method=method)
+        self._opened_method = None
         self._settings.update(method=method)
         self._update()
-        for pane in self.active:
-            run = pane.ready if pane.opened and self._settings.values.steer else None
-            if run and not self.steer.is_done(run):
-                self.ask(pane, self.steer)
 
     def pick_model(self, options: ModelOptions) -> None:
         self._before_switch = self.heads_off, self._held.ids
+        if self.models.visiting and (own := self._own_framing):
+            for pane in self.active:
+                pane.conversation = replace(own, messages=pane.conversation.messages)
         self.models.pick(options)
 
     def visit_model(
         self, name: str, *conversations: Conversation, max_tokens: int | None = None
     ) -> None:
         """Explore a model such as a snapshot. The user's own comes back with another wording."""
+        if not self.models.visiting:
+            self._own_framing = self.main.conversation
         self._turn_to(*conversations, max_tokens=max_tokens)
-        self.models.visit(replace(self._worker.options, name=name, precision="full"))
+        if (name, "full") != (self._worker.model_name, self._worker.options.precision):
+            self.models.visit(replace(self._worker.options, name=name, precision="full"))
         self.catch_up()
 
     def knock_out(self, heads: Iterable[Head]) -> None:
@@ -321,6 +328,12 @@ class Workspace:
             main.answer = replace(main.answer, key=self._key(main))  # the same answer stands
         self.catch_up()
 
+    def lengthen(self) -> None:
+        """Let an answer that was cut short go on, for this wording alone."""
+        if run := self.main.ready:
+            self._opened_request = replace(run.request, max_tokens=2 * run.request.max_tokens + 16)
+            self.catch_up(confirmed=True)
+
     def write_answer(self, text: str) -> None:
         self._held.write(text)
         self._after_typing(self.main)
@@ -337,22 +350,19 @@ class Workspace:
         return AnswerKey(self._worker.choice, request, self._worker.edition)
 
     def _wishes(self) -> Wishes:
-        shown = self._settings.values.steer and self.mode in self._steering_shown
-        steering = [self.steer] if shown else []
         if self.mode != "explore":
-            return dict.fromkeys(self.sides, steering) if self.comparing else {}
+            return dict.fromkeys(self.sides, ()) if self.comparing else {}
         run, wishes = self.main.ready, list[Measurement[Any]]()
         if run and run.request.heads_off and run.stop != "given":
-            wishes.append(AnswerAfresh.with_heads(run, frozenset()))
+            wishes.append(WhatIf.with_heads(frozenset()))
         # A view that the user has opened comes before the finding, which is always wanted.
         wanted = dict(self._wanted)
-        last = *wanted.pop(FINDING, ()), ROLES, *wanted.pop(AFTER_FINDING, ())
-        return {self.main: [*wishes, *chain(*wanted.values()), *steering, *last]}
+        last = *wanted.pop(FINDING, ()), *wanted.pop(AFTER_FINDING, ())
+        return {self.main: [*wishes, *chain(*wanted.values()), *last]}
 
     def _update(self) -> None:
         for pane in (self.main, *self.sides):
             pane.key = self._key(pane)
-        self.scheduler.steer = self.steer
         self.scheduler.update()
         self.changed.emit()
 
@@ -375,7 +385,7 @@ class Workspace:
         self.keep_cards()
         self._messages.dismiss_tip()
         if not set(conversations) & {pane.conversation for pane in self.active}:
-            self._opened_request = self._opened_steer = None
+            self._opened_request = self._opened_method = None
             self.models.give_back()
         self.mode = "compare" if len(conversations) == 2 else "explore"
         for pane, conversation in zip(self.active, conversations, strict=True):

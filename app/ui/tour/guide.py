@@ -1,4 +1,4 @@
-"""The card that leads through the tour, and the ring around what it speaks of."""
+"""The strip that leads through the tour, and the ring around what it speaks of."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
 from heedmap.figures.text import drawable
-from heedmap.ui.examples import examples
+from heedmap.ui.examples import first_prompt
 from heedmap.ui.explore.marking import Extras
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.tour.steps import STEPS
@@ -15,7 +15,6 @@ from heedmap.ui.widgets.controls import STRETCH, button, column, label, row, sty
 if TYPE_CHECKING:
     from heedmap.ui.window import Window
 
-_WIDTH, _INSET = 400, 24
 _WAITING = "The tour goes on as soon as the model has answered."
 
 
@@ -27,24 +26,21 @@ class TourGuide(Panel):
         self._area: QWidget | None = None  # None until the step has been set up
         self._extras_before = Extras()
         self.counter, self.title = label(kind="hint"), label(kind="title")
-        self.text = label(kind="body", wrap=True)
-        self.skip = button("Skip the tour", self.end, "quiet")
+        self.text = label(wrap=True)
+        self.skip = button("✕", self.end, "quiet", "End the tour")
         self.back = button("Back", lambda: self.go_to(self.index - 1))
         self.next = button("Next", lambda: self.go_to(self.index + 1), "primary")
-        buttons = row(self.skip, STRETCH, self.back, self.next)
-        self._layout = column(
-            row(self.title, STRETCH, self.counter), self.text, buttons, spacing=10
-        )
-        self._layout.setContentsMargins(18, 14, 18, 14)
-        styled(self, "tour").setLayout(self._layout)
+        words = column(row(self.title, self.counter, STRETCH), self.text, spacing=2)
+        layout = row((words, 1), self.back, self.next, self.skip)
+        layout.setContentsMargins(16, 12, 8, 8)
+        styled(self, "tour").setLayout(layout)
         self._ring = styled(QFrame(), "ring")
         self._ring.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         for part in (self._ring, self):
             part.setParent(window)
             part.hide()
-        window.installEventFilter(self)
         self.follow(state.workspace.main.changed, state.workspace.changed)
-        self.follow(state.selection.changed, state.look.changed)
+        self.follow(state.selection.changed, state.findings.changed, state.look.changed)
 
     def offer(self, text: str) -> None:
         """As a tip that begins with `text`, for someone who has not taken the tour."""
@@ -54,7 +50,7 @@ class TourGuide(Panel):
     def start(self) -> None:
         state = self.state
         if not state.workspace.main.conversation.text.strip():
-            examples()[0].show(state)
+            state.workspace.use(first_prompt(state.worker.model_name))
         state.messages.dismiss_tip()
         state.workspace.set_mode("explore")
         if not self.isVisible():
@@ -85,6 +81,7 @@ class TourGuide(Panel):
         step, run = STEPS[self.index], self.state.workspace.main.ready
         if run and self._area is None:
             self._area = step.show(self._window)
+            self._area.installEventFilter(self)
         self.title.setText(step.title)
         self.counter.setText(f"{self.index + 1} of {len(STEPS)}")
         self.text.setText(drawable(step.tell(self._window, run)) if run else _WAITING)
@@ -93,7 +90,7 @@ class TourGuide(Panel):
         self._place()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.Move):
             self.refresh_soon()
         return False
 
@@ -103,15 +100,8 @@ class TourGuide(Panel):
             self.state.workspace.set_mode("explore")
 
     def _place(self) -> None:
-        """In a lower corner, away from what is to be seen."""
-        window, area = self._window, self._area
-        width = self.state.look.pixels(_WIDTH)
-        height = self._layout.totalHeightForWidth(width)
-        ringed = QRect(area.mapTo(window, QPoint()), area.size()) if area else QRect()
-        on_left = ringed.left() > window.width() / 3 or ringed.width() > 0.9 * window.width()
-        left = _INSET if on_left else window.width() - _INSET - width
-        self.setGeometry(left, window.status.y() - _INSET // 2 - height, width, height)
-        self._ring.setGeometry(ringed)
+        area = self._area
         self._ring.setVisible(area is not None and area.isVisible())
-        self._ring.raise_()
-        self.raise_()
+        if area:
+            self._ring.setGeometry(QRect(area.mapTo(self._window, QPoint()), area.size()))
+            self._ring.raise_()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
-from heedmap.explain.why.sentences import explanation
 from heedmap.figures.of_attention import token_label
+from heedmap.report.sentences import proof
 from heedmap.runs.run import Run
 from heedmap.text.wording import chance, quoted
 from heedmap.text.words import find_words
@@ -53,7 +53,7 @@ def _split_word(run: Run) -> str:
 
 
 def _show_head(window: "Window") -> QWidget:
-    window.open_tab(0)
+    window.open_tab("Heads")
     window.explore.conversation.show_extras(attention=True)
     return window.explore.views
 
@@ -72,7 +72,7 @@ def _tell_head(window: "Window", run: Run) -> str:
 def _show_chances(window: "Window") -> QWidget:
     if not window.state.selection.pinned.chosen:
         window.state.findings.choose((0,))
-    return window.explore.finding
+    return window.explore.show_finding()
 
 
 def _tell_chances(window: "Window", run: Run) -> str:
@@ -80,19 +80,18 @@ def _tell_chances(window: "Window", run: Run) -> str:
     written = quoted(token_label(run, run.prompt_length + token))
     return (
         "Before it writes a token, the model gives a chance to every token that it knows. Here "
-        f"{written} had {chance(math.exp(run.logprobs[token]))}, and the others in its row came "
+        f"{written} had {chance(math.exp(run.logprobs[token]))}, and the words beside it came "
         "next. Click one to ask why it lost, or click any other word of the answer."
     )
 
 
 def _show_removal(window: "Window") -> QWidget:
-    window.explore.finding.answer_afresh(None)
-    return window.explore.card
+    return window.explore.show_finding()
 
 
 def _tell_removal(window: "Window", run: Run) -> str:
-    finding = window.state.findings.chosen
-    found = f" {explanation(finding, finding.ranked[0])}" if finding and finding.checked else ""
+    reading = window.state.findings.current
+    found = f" {proof(reading.finding)}" if reading else ""
     return (
         "Looking at a word is not the same as needing it. So Heedmap takes each word away, and "
         f"runs the model again.{found} Orange marks the words that mattered."

@@ -15,7 +15,6 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResize
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from heedmap.figures.bars import HEADER_HEIGHT, ROW_HEIGHT, Bars
-from heedmap.figures.causes import CauseBars
 from heedmap.ui.look import Look
 from heedmap.ui.widgets.controls import ModelIndex
 
@@ -23,14 +22,15 @@ from heedmap.ui.widgets.controls import ModelIndex
 class BarList(QListView):
     pointed = Signal(int)  # a row, or -1
     picked = Signal(int)
+    stepped = Signal(int)  # by an arrow key
 
     def __init__(self, look: Look, name: str) -> None:
         super().__init__()
         self.look = look
-        self.bars: Bars | CauseBars = Bars(())
+        self.bars = Bars(())
         self._texts = QStringListModel(self)
-        self._header = _Header(self)
-        self._header.hide()
+        self.header = _Header(self)
+        self.header.hide()
         self.setAccessibleName(name)
         self.setModel(self._texts)
         self.setItemDelegate(_Row(self))
@@ -42,23 +42,19 @@ class BarList(QListView):
         look.changed.connect(self._place_header)
         look.changed.connect(self.doItemsLayout)
 
-    @property
-    def rows_that_fit(self) -> int:
-        """Under a header."""
-        return max(self.height() - self.look.pixels(HEADER_HEIGHT), 0) // self.look.pixels(
-            ROW_HEIGHT
-        )
-
-    def show_bars(self, bars: Bars | CauseBars) -> None:
+    def show_bars(self, bars: Bars) -> None:
         old, self.bars = self.bars, bars
         if bars.bars is not old.bars:
             # With as many rows as before, a reset would only lay them out and paint them twice.
             self._texts.blockSignals(len(bars.bars) == len(old.bars))
+            scrolled = self.verticalScrollBar().value()
             self._texts.setStringList([str(bar) for bar in bars.bars])
             self._texts.blockSignals(False)
+            self.executeDelayedItemsLayout()
+            self.verticalScrollBar().setValue(scrolled)
         if bool(bars.headings) != bool(old.headings):
             self._place_header()
-        self._header.update()
+        self.header.update()
         self.viewport().update()
 
     def select(self, row: int | None, reveal: bool = False) -> None:
@@ -72,7 +68,7 @@ class BarList(QListView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self._header.setGeometry(0, 0, self.viewport().width(), self.look.pixels(HEADER_HEIGHT))
+        self.header.setGeometry(0, 0, self.viewport().width(), self.look.pixels(HEADER_HEIGHT))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.pointed.emit(self.indexAt(event.position().toPoint()).row())
@@ -85,12 +81,13 @@ class BarList(QListView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         step = {Qt.Key.Key_Up.value: -1, Qt.Key.Key_Down.value: 1}.get(event.key())
-        row = 0 if self.bars.selected is None else self.bars.selected + (step or 0)
         if step is None:
             event.ignore()
-        elif 0 <= row < len(self.bars.bars):
+            return
+        row = 0 if self.bars.selected is None else self.bars.selected + step
+        if 0 <= row < len(self.bars.bars):
             self.setCurrentIndex(self._texts.index(row))
-            self.picked.emit(row)
+            self.stepped.emit(row)
 
     def enlarged(self, painter: QPainter, rect: QRect) -> QRectF:
         """Set the painter to the text's size, and give the rectangle in its new units."""
@@ -101,7 +98,7 @@ class BarList(QListView):
     def _place_header(self) -> None:
         height = self.look.pixels(HEADER_HEIGHT) if self.bars.headings else 0
         self.setViewportMargins(0, height, 0, 0)
-        self._header.setVisible(height > 0)
+        self.header.setVisible(height > 0)
 
 
 class _Row(QStyledItemDelegate):

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QLayout
 
 from heedmap.ui.widgets.controls import styled
 
-CARD_MARGINS = QMargins(20, 14, 20, 14)
+CARD_MARGINS = QMargins(18, 11, 14, 11)
 CARD_GAP = 8  # between two cards
 
 

@@ -36,7 +36,7 @@ class MarkedText(QTextEdit):
         """A `spaced` text has room between its lines for attention's percentages."""
         super().__init__()
         self.marks, self.look = Marks(), look
-        self._size, self._spaced = size, spaced
+        self.text_size, self._spaced = size, spaced
         self._text = ""
         self._places = TextPlaces(self, self._text)
         self._setting = False
@@ -76,8 +76,8 @@ class MarkedText(QTextEdit):
             self.verticalScrollBar().setValue(0)
 
     def set_size(self, size: int) -> None:
-        if size != self._size:
-            self._size = size
+        if size != self.text_size:
+            self.text_size = size
             self._restyle()
 
     def show_marks(self, marks: Marks) -> None:
@@ -103,6 +103,10 @@ class MarkedText(QTextEdit):
 
     def boxes(self, stretch: Stretch) -> list[QRectF]:
         return self._places.boxes(stretch)
+
+    def lines_in_sight(self) -> list[QRectF]:
+        """The box of each line of text that shows, and of a few more."""
+        return self.boxes(self._places.within(self.viewport().visibleRegion().boundingRect()))
 
     def minimumSizeHint(self) -> QSize:
         return QSize(60, 42)
@@ -157,7 +161,7 @@ class MarkedText(QTextEdit):
     @property
     def _leading(self) -> int:
         """The room between two lines."""
-        return self.look.pixels(self._size - 8) if self._spaced else 0
+        return self.look.pixels(self.text_size - 8) if self._spaced else 0
 
     def _painter(self) -> QPainter:
         painter = QPainter(self.viewport())
@@ -191,7 +195,7 @@ class MarkedText(QTextEdit):
 
     def _restyle(self) -> None:
         # As a style, since a change of theme undoes setFont. Wider spaces leave room for marks.
-        size = self.look.pixels(self._size)
+        size = self.look.pixels(self.text_size)
         style = f"QTextEdit {{ font-size: {size}px; word-spacing: {size // 9}px; }}"
         if style != self.styleSheet():
             untouched = not (self.document().isUndoAvailable() or self.document().isRedoAvailable())

@@ -35,15 +35,17 @@ def add_choices(
     options: Mapping[Value, str],
     present: Callable[[], Value],
     choose: Callable[[Value], object],
-) -> None:
+) -> list[QAction]:
     def is_chosen(value: Value) -> bool:
         return present() == value
 
     def take(value: Value, _: bool) -> None:
         choose(value)
 
-    for value, text in options.items():
+    return [
         add_toggle(menu, text, partial(is_chosen, value), partial(take, value))
+        for value, text in options.items()
+    ]
 
 
 def menu_button(text: str, menu: QMenu, kind: str = "", tip: str = "") -> QPushButton:

@@ -1,23 +1,21 @@
-"""A sentence in two lines' room, whose text never moves the layout."""
+"""A sentence that wraps, and is set smaller before it takes more than a few lines."""
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
 from heedmap.figures.text import drawable, font
 from heedmap.ui.look import Look
-from heedmap.ui.widgets.controls import set_tip
 
-_SIZES = (16, 15, 14, 13, 12, 11)
-_FLAGS = Qt.TextFlag.TextWordWrap | Qt.TextFlag.TextForceLeftToRight | Qt.AlignmentFlag.AlignVCenter
+_SIZES, _HEADLINE_SIZES = (16, 15, 14, 13), (19, 17, 15, 14)
+_ROOM = 44  # two lines at the usual size
+_FLAGS = Qt.TextFlag.TextWordWrap | Qt.TextFlag.TextForceLeftToRight
 
 
 class Sentence(QLabel):
-    """A longer one is set smaller."""
-
-    def __init__(self, look: Look) -> None:
+    def __init__(self, look: Look, headline: bool = False) -> None:
         super().__init__()
-        self._look, self._muted = look, False
+        self._look, self._headline, self._muted = look, headline, False
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         look.changed.connect(self.updateGeometry)
@@ -26,23 +24,29 @@ class Sentence(QLabel):
         if (drawable(text), muted) != (self.text(), self._muted):
             self._muted = muted
             self.setText(drawable(text))
-            set_tip(self, self.text() if len(text) > 200 else "")
 
     def sizeHint(self) -> QSize:
-        return QSize(200, self.minimumSizeHint().height())
+        return QSize(60, round(self._height(self._face())) + 4)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(60, self._look.pixels(42))
+        return self.sizeHint()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.updateGeometry()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        area, theme = QRectF(self.rect()), self._look.theme
-        faces = [font(self._look.pixels(size)) for size in _SIZES]
-        fitting = (
-            face
-            for face in faces
-            if QFontMetricsF(face).boundingRect(area, _FLAGS, self.text()).height() <= area.height()
-        )
+        theme = self._look.theme
         with QPainter(self) as painter:
-            painter.setFont(next(fitting, faces[-1]))
+            painter.setFont(self._face())
             painter.setPen(QColor(theme.muted if self._muted else theme.text))
-            painter.drawText(area, _FLAGS, self.text())
+            painter.drawText(QRectF(self.rect()).adjusted(0, 2, 0, 0), _FLAGS, self.text())
+
+    def _face(self) -> QFont:
+        sizes = _HEADLINE_SIZES if self._headline else _SIZES
+        faces = [font(self._look.pixels(size), self._headline) for size in sizes]
+        room = self._look.pixels(_ROOM)
+        return next((face for face in faces if self._height(face) <= room), faces[-1])
+
+    def _height(self, face: QFont) -> float:
+        area = QRectF(0, 0, max(self.width(), 200), 0)
+        return QFontMetricsF(face).boundingRect(area, _FLAGS, self.text() or " ").height()

@@ -12,9 +12,10 @@ Stretch = tuple[int, int]  # code points
 
 
 class TextPlaces:
-    def __init__(self, editor: QTextEdit, text: str) -> None:
+    def __init__(self, editor: QTextEdit, text: str, units: list[int] | None = None) -> None:
+        """`units` says where each code point is, in an editor that shows only some of the text."""
         self.editor, self._text = editor, text
-        self._units, self._bidirectional = utf16_offsets(text), has_right_to_left(text)
+        self._units, self._bidirectional = units or utf16_offsets(text), has_right_to_left(text)
         self._boxes: dict[Stretch, list[QRectF]] = {}
 
     def forget(self) -> None:

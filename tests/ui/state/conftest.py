@@ -14,15 +14,14 @@ from heedmap.ui.state.workspace import Workspace
 
 
 class Desk:
-    def __init__(self, path, model, steering):
+    def __init__(self, path, model):
         self.loop, self.messages = asyncio.new_event_loop(), Notifications()
         self.settings = Settings(self.loop, path, self.messages)
         self.settings.update(max_tokens=4)
         self.worker = Worker(self.loop, ModelOptions(model, "numpy"), self.messages)
         self.workspace = Workspace(self.loop, self.settings, self.worker, self.messages)
-        for mode in ("explore", "compare"):
-            self.workspace.show_steering(mode, steering)
         self.main = self.workspace.main
+        self.findings = None
         self.started = []  # the key of each task, as it begins
         self.worker.changed.connect(self._note_task)
 
@@ -41,7 +40,7 @@ class Desk:
             self.loop.run_until_complete(asyncio.sleep(0.002))
 
     def settle(self):
-        self.until(lambda: not (self.worker.current or self.workspace.pausing))
+        self.until(self._is_idle)
         return self.run
 
     def use(self, text, **template):
@@ -55,8 +54,13 @@ class Desk:
     def close(self):
         self.workspace.stop()
         self.settings.close()
+        assert self.findings is None or self.findings.thread.close()
         assert self.worker.close() and self.workspace.models.close()
         self.loop.close()
+
+    def _is_idle(self):
+        reading = self.findings and self.findings.busy
+        return not (self.worker.current or self.workspace.pausing or reading)
 
     def _note_task(self):
         if self.worker.current and self.started[-1:] != [self.worker.current.key]:
@@ -67,8 +71,8 @@ class Desk:
 def open_desk(tmp_path, tiny_folder):
     desks = []
 
-    def open_one(model=str(tiny_folder), steering=True):
-        desks.append(Desk(tmp_path / "settings.json", model, steering))
+    def open_one(model=str(tiny_folder)):
+        desks.append(Desk(tmp_path / "settings.json", model))
         return desks[-1]
 
     yield open_one
@@ -86,5 +90,5 @@ def desk(open_desk):
 
 @pytest.fixture
 def slow(monkeypatch):
-    """Call it to make every estimate a minute or more."""
-    return lambda: monkeypatch.setattr(Model, "estimate_seconds", lambda *_, **__: 60.0)
+    """Call it to make every estimate over a minute."""
+    return lambda: monkeypatch.setattr(Model, "estimate_seconds", lambda *_, **__: 65.0)

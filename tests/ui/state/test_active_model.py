@@ -48,7 +48,7 @@ def test_a_damaged_model_gives_way_to_the_one_before(desk, tiny_folder, tmp_path
 
 def test_replaced_files_are_noticed(open_desk, tiny_folder, tmp_path):
     folder = shutil.copytree(tiny_folder, tmp_path / "mine")
-    desk = open_desk(str(folder), steering=False)
+    desk = open_desk(str(folder))
     old = desk.use("Name a bird.")
     shape = SHAPES["small-llama"] | {"vocab_size": 49_152, "max_position_embeddings": 2048}
     RandomTensors(shape, seed=7).save(tmp_path / "new")
@@ -62,7 +62,7 @@ def test_replaced_files_are_noticed(open_desk, tiny_folder, tmp_path):
 
 
 def test_with_no_network_and_no_model_the_built_in_one_answers(open_desk, offline):
-    desk = open_desk(None, steering=False)
+    desk = open_desk(None)
     assert desk.use("Hello.").model.name == "tiny"
     (said,) = desk.said
     assert "no network" in said and "built-in" in said
@@ -70,7 +70,7 @@ def test_with_no_network_and_no_model_the_built_in_one_answers(open_desk, offlin
 
 
 def test_a_named_model_is_never_replaced_unasked(open_desk, offline):
-    desk = open_desk(ABSENT, steering=False)
+    desk = open_desk(ABSENT)
     assert desk.use("Hello.") is None
     assert desk.take("Use the built-in model").model.name == "tiny"
 
@@ -86,7 +86,7 @@ def test_the_built_in_model_is_offered_during_a_first_download(
         return tiny_folder
 
     monkeypatch.setattr("heedmap.model.download.download", download)
-    desk = open_desk(None, steering=False)
+    desk = open_desk(None)
     desk.workspace.use(Conversation.of("Hello."))
     desk.until(lambda: desk.said)
     assert desk.take("Try tiny").model.name == "tiny" and not desk.said

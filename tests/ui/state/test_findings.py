@@ -1,31 +1,32 @@
 """What Explore measures by itself, and which word it asks about."""
 
+import threading
 from dataclasses import replace
 
 import pytest
 
-from heedmap.explain.heads import ROLES
+from heedmap.explain.finding import Finding
 from heedmap.explain.steering import Steer
-from heedmap.explain.why.question import WhyQuestion
+from heedmap.explain.why import WhyQuestion
 from heedmap.figures.view import View
 from heedmap.runs.answering import answer
 from heedmap.runs.run import Request, Timing
 from heedmap.text.conversation import Conversation, Span
-from heedmap.ui.state.findings import INSTRUCTIONS, WHOLE_ANSWER, Findings
+from heedmap.ui.state.findings import Findings
 from heedmap.ui.state.focus import Focuser
 from heedmap.ui.state.plan import MeasurementKey
 from heedmap.ui.state.selection import Selection
-
-TWELVE_WORDS = "one two three four five six seven eight nine ten eleven twelve"
 
 
 @pytest.fixture
 def explorer(open_desk):
     def open_one(*model):
-        desk = open_desk(*model, steering=False)
+        desk = open_desk(*model)
         desk.selection = Selection(View())
         desk.focus = Focuser(desk.workspace, desk.selection)
-        desk.findings = Findings(desk.workspace, desk.selection, desk.settings)
+        desk.findings = Findings(
+            desk.loop, desk.workspace, desk.selection, desk.focus, desk.settings, desk.messages
+        )
         return desk
 
     return open_one
@@ -35,35 +36,52 @@ def measured(desk):
     return [key.measurement for key in desk.started if isinstance(key, MeasurementKey)]
 
 
-def test_ten_words_come_first_then_the_instructions_then_every_word(explorer):
+def test_the_point_is_asked_about_once_and_nothing_else_is_measured(explorer):
+    desk = explorer("tiny")
+    desk.settings.update(max_tokens=8)
+    desk.use("What colour is a banana?")
+    finding = desk.findings.current.finding
+    assert finding.text == " yellow" and desk.selection.pinned.chosen == finding.subject.tokens
+    assert measured(desk) == [WhyQuestion()]
+
+
+def test_a_finding_is_worked_out_off_the_ui_thread(explorer, monkeypatch):
+    threads, init = set(), Finding.__init__
+
+    def noted(*arguments):
+        threads.add(threading.current_thread())
+        init(*arguments)
+
+    monkeypatch.setattr(Finding, "__init__", noted)
     desk = explorer()
-    desk.use(TWELVE_WORDS, system="Be brief.")
-    order = measured(desk)
-    rest = order[order.index(INSTRUCTIONS) + 1 :]
-    assert {each.check for each in order[: order.index(INSTRUCTIONS)]} == {10}
-    assert rest == [desk.findings.question, ROLES]
-    assert desk.findings.chosen.checked == 14 and desk.run.steering is None
+    desk.use("Name a bird. Be quick.")
+    desk.findings.check_words(desk.findings.current.finding.sentences[1].span)
+    desk.settle()
+    assert threads and threading.main_thread() not in threads
 
 
-def test_steering_is_measured_only_while_it_is_shown(explorer):
+def test_masking_and_deleting_keep_their_own_results(explorer):
     desk = explorer()
     desk.use("Name a bird.")
-    desk.workspace.show_steering("explore", True)
-    assert desk.settle().steering.complete
-    desk.workspace.show_steering("explore", False)
-    assert desk.use("Name a fish.").steering is None and measured(desk).count(Steer()) == 1
+    for method in ("hide", "delete", "hide"):
+        desk.workspace.set_method(method)
+        desk.settle()
+        assert desk.findings.current.finding.why.method == method
+    assert measured(desk) == [WhyQuestion(), WhyQuestion(method="hide")]
 
 
-def test_the_first_decision_is_already_chosen(explorer, smol, monkeypatch):
-    monkeypatch.setattr("heedmap.ui.state.worker.Worker.model", smol)
-    desk = explorer()
-    desk.workspace.write_answer("About three days.")
-    desk.workspace.use(Conversation.of("How long?", system="Repairs take three days."))
-    desk.until(lambda: desk.selection.pinned.chosen)
-    assert [desk.run.answer_tokens[at].text for at in desk.selection.pinned.chosen] in (
-        [" three"],
-        [" days"],
+def test_a_saved_steering_run_gives_causes_with_no_model(explorer, tiny):
+    run = Steer(method="hide").finish(
+        tiny, answer(tiny, Request(Conversation.of("Name a bird."), 3))
     )
+    desk = explorer()
+    desk.workspace.open(run, keep_model=True)
+    desk.findings.choose((1,))
+    desk.settle()
+    finding = desk.findings.current.finding
+    assert (finding.why.method, finding.checked, desk.started) == ("hide", 3, [])
+    desk.use("Name a fish.")
+    assert desk.findings.current.finding.why.method == "delete"
 
 
 def test_a_chosen_word_and_its_rival_outlast_an_edit_that_leaves_them(explorer):
@@ -74,7 +92,7 @@ def test_a_chosen_word_and_its_rival_outlast_an_edit_that_leaves_them(explorer):
     desk.workspace.write_answer("a red fish swims")
     desk.use("Name a fish.")
     assert desk.findings.question == WhyQuestion((1,), " blue")
-    assert desk.findings.chosen.checked == 3
+    assert desk.findings.current.finding.checked == 3
     desk.workspace.write_answer("the end")
     assert desk.settle().answer == "the end" and desk.findings.question.versus is None
 
@@ -95,7 +113,7 @@ def test_a_late_click_on_a_longer_answer_chooses_nothing(explorer):
     desk.use("Name a bird.")
     desk.findings.choose((9,), " blue")
     desk.settle()
-    assert desk.findings.question == WHOLE_ANSWER and not desk.said
+    assert desk.findings.question == WhyQuestion() and not desk.said
 
 
 def test_a_word_of_a_message_that_is_gone_is_not_marked(explorer):
@@ -109,17 +127,17 @@ def test_with_measuring_off_why_waits_to_be_asked(explorer):
     desk = explorer()
     desk.workspace.set_steering(False)
     desk.use("Name a bird.")
-    assert desk.findings.chosen is None
+    assert desk.findings.current is None
     desk.findings.ask()
-    assert desk.settle().result(WHOLE_ANSWER).complete
+    assert desk.settle().result(WhyQuestion()).complete
 
 
 def test_an_opened_run_shows_the_question_that_was_saved(explorer, tiny):
-    asked = WhyQuestion((1,), " blue", 1)
+    asked = WhyQuestion((1,), " blue", check=1)
     desk, run = explorer(), answer(tiny, Request(Conversation.of("Name a bird."), 3))
     desk.workspace.open(asked.finish(tiny, run), keep_model=True)
     desk.settle()
-    assert desk.findings.chosen.why.versus == " blue" and not desk.started
+    assert desk.findings.current.finding.subject.versus == " blue" and not desk.started
 
 
 @pytest.mark.parametrize(

@@ -6,25 +6,33 @@ from pathlib import Path
 import pytest
 
 from heedmap.text.conversation import Conversation, Message
-from heedmap.ui.state.stored import Stored, read_stored, write_stored
+from heedmap.ui.state.stored import Card, CardAnswer, Stored, read_stored, write_stored
 
-VERSION_1 = Path(__file__).parents[2] / "data" / "settings-v1.json"
+DATA = Path(__file__).parents[2] / "data"
 
 
-def test_version_1_opens_whole_and_is_written_back_with_the_same_meaning(tmp_path):
-    stored, whole = read_stored(VERSION_1)
-    assert whole and stored.draft == Conversation.of(
-        "A 🦙 met Seán.\nThen what?", False, "Be brief."
+def test_format_1_opens_whole(tmp_path):
+    stored, whole = read_stored(DATA / "0.1" / "settings.json")
+    bird, turns, cat = stored.history
+    assert whole and (stored.mode, stored.tab, stored.max_tokens) == ("engine", "Heads", 20)
+    assert bird == Card(
+        Conversation.of("Name a bird.", system="Be brief."), CardAnswer("A robin.", "tiny")
     )
+    assert turns.wording == stored.draft and len(stored.draft.messages) == 4
+    assert stored.compared == (bird.wording, Conversation.of("The cat sat on the", raw=True))
+    assert cat.answer is None and (stored.held_answer, stored.method) == ("A robin.", "hide")
     write_stored(stored, tmp_path / "settings.json")
-    before, now = (json.loads(path.read_text()) for path in (VERSION_1, tmp_path / "settings.json"))
-    assert {name: now[name] for name in before} == before
+    assert read_stored(tmp_path / "settings.json") == (stored, True)
+
+    stored, whole = read_stored(DATA / "settings-v1.json")
+    assert whole and (stored.tab, stored.sampling.seed, stored.paper.dpi) == ("Layers", 5, 300)
+    assert stored.draft == Conversation.of("A 🦙 met Seán.\nThen what?", False, "Be brief.")
 
 
-def test_turns_and_odd_text_survive(tmp_path):
+def test_turns_names_and_odd_text_survive(tmp_path):
     turns = Message("user", "Hi \ud83e"), Message("assistant", "Hello"), Message("user", "")
-    cards = Conversation(turns), Conversation(turns[:1], raw=True, start_token=True)
-    stored = Stored(draft=cards[0], wordings=cards)
+    wordings = Conversation(turns), Conversation(turns[:1], raw=True, start_token=True)
+    stored = Stored(draft=wordings[0], history=(Card(wordings[0], name="Best"), Card(wordings[1])))
     write_stored(stored, tmp_path / "settings.json")
     assert read_stored(tmp_path / "settings.json") == (stored, True)
 
@@ -45,7 +53,7 @@ def test_a_malformed_card_loses_only_itself(tmp_path, bad):
     path = tmp_path / "settings.json"
     path.write_text(json.dumps({"format": 1, "wordings": [{"text": "a"}, bad, {"text": "b"}]}))
     stored, whole = read_stored(path)
-    assert [card.text for card in stored.wordings] == ["a", "b"] and not whole
+    assert [card.wording.text for card in stored.history] == ["a", "b"] and not whole
 
 
 @pytest.mark.parametrize("content", [b"", b"[]", b"\xff\x00", b"[" * 100_000])

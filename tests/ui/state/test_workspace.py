@@ -6,21 +6,16 @@ import sys
 import pytest
 
 from heedmap.attention.maps import Target
-from heedmap.explain.deep import SteerDeep
 from heedmap.explain.heads import HEADS, ROLES
 from heedmap.explain.lens import LENS
-from heedmap.explain.steering import Steer, SteerPhrase
-from heedmap.explain.what_if import WHAT_IFS, AnswerAfresh
-from heedmap.runs.answering import answer, last
+from heedmap.explain.parts import Parts
+from heedmap.explain.what_if import WhatIf, what_ifs
+from heedmap.runs.answering import answer
 from heedmap.runs.run import Request
-from heedmap.text.conversation import Conversation, Message, Span
+from heedmap.text.conversation import Conversation, Message
 from heedmap.ui.state.plan import AnswerKey, MeasurementKey
 
 BIRD, FISH = Conversation.of("Name a bird."), Conversation.of("Name a fish.")
-
-
-def steered(model, text, steer):
-    return last(steer.measure(model, answer(model, Request(Conversation.of(text), 2))))
 
 
 def measured(desk):
@@ -30,39 +25,6 @@ def measured(desk):
 def test_the_workspace_loads_no_qt():
     code = "import sys, heedmap.ui.state.workspace; sys.exit('PySide6' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
-
-
-def test_changing_the_unit_keeps_the_answer_and_the_other_results(desk):
-    desk.workspace.want("layers", LENS)
-    before = desk.settle()
-    desk.started.clear()
-    desk.workspace.configure(unit="token")
-    assert desk.main.ready and desk.run.steering is None
-    after = desk.settle()
-    assert desk.started == [MeasurementKey(desk.main.key, Steer("token"))]
-    assert after.identity is before.identity and after.result(LENS) is before.result(LENS)
-    assert after.steering.unit == "token" and after.steering.complete
-    desk.workspace.configure(unit=None)
-    assert desk.run.steering is before.steering and not desk.worker.current
-
-
-def test_each_method_keeps_its_own_results(desk):
-    desk.workspace.ask(desk.main, SteerDeep(desk.workspace.steer))
-    deleted = desk.settle().steering
-    desk.workspace.set_method("hide")
-    hidden = desk.settle().steering
-    for method, wanted in (("delete", deleted), ("hide", hidden)):
-        desk.workspace.set_method(method)
-        assert desk.settle().steering is wanted
-    assert deleted.deep and not hidden.deep and hidden.method == "hide"
-
-
-@pytest.mark.parametrize("methods", [("hide", "delete"), ("hide", "delete", "hide")])
-def test_the_last_of_several_quick_changes_of_method_stands(desk, methods):
-    for method in methods:
-        desk.workspace.set_method(method)
-    steering = desk.settle().steering
-    assert (steering.method, steering.complete) == (methods[-1], True)
 
 
 def test_a_change_that_is_taken_back_costs_nothing(desk):
@@ -94,8 +56,9 @@ def test_what_is_asked_interrupts_and_the_rest_resumes(desk):
 
 
 def test_the_heads_roles_are_measured_once_for_a_model(desk):
-    roles = desk.run.result(ROLES)
-    assert desk.use("Name a bird.").result(ROLES) is roles and measured(desk) == [Steer()]
+    desk.workspace.want("heads", ROLES)
+    roles = desk.settle().result(ROLES)
+    assert desk.use("Name a bird.").result(ROLES) is roles and measured(desk) == [ROLES]
 
 
 def test_stopped_work_stays_stopped_until_it_is_asked_for(desk):
@@ -113,7 +76,6 @@ def test_a_reply_makes_the_answer_a_turn(desk, tiny):
         (question, Message("assistant", said), Message("user", "And a green one?"))
     )
     assert desk.settle().answer == answer(tiny, Request(turns, 4)).answer
-    assert {word.message for word in desk.run.steering.words} == {0, 1, 2}
 
 
 def test_comparing_and_swapping_answer_nothing_twice(desk):
@@ -130,44 +92,21 @@ def test_comparing_and_swapping_answer_nothing_twice(desk):
     assert answered == [BIRD]
 
 
-def test_both_sides_of_a_comparison_follow_the_method(desk):
-    desk.workspace.compare(BIRD, FISH)
-    desk.workspace.set_method("hide")
-    desk.settle()
-    assert desk.workspace.comparison.a.hides_words and desk.workspace.comparison.b.hides_words
-
-
-def test_an_opened_runs_method_stands_in_until_another_wording_is_chosen(desk, tiny):
-    desk.workspace.open(steered(tiny, "Name a fish.", Steer(method="hide")), keep_model=True)
-    assert desk.settle().hides_words and not desk.started
-    desk.workspace.compare(FISH, BIRD)
-    desk.settle()
-    assert desk.workspace.comparison.a.hides_words and desk.workspace.comparison.b.hides_words
-    assert desk.use("Name a tree.").steering.method == "delete"
-
-
-def test_an_opened_run_keeps_its_unit(desk, tiny):
-    desk.workspace.open(steered(tiny, "Go on. Stop.", Steer("sentence")), keep_model=True)
-    desk.workspace.set_method("hide")
-    steering = desk.settle().steering
-    assert (steering.method, steering.unit) == ("hide", "sentence")
-
-
 def test_long_work_is_offered_and_the_newest_request_is_the_one_that_runs(desk, slow):
     slow()
-    for word in desk.run.steering.words[:2]:
-        desk.workspace.ask(desk.main, AnswerAfresh.without(desk.run, word))
+    for word in Parts(desk.run).units("word")[:2]:
+        desk.workspace.ask(desk.main, WhatIf.without(word))
         desk.settle()
     (offer,) = desk.said
-    assert offer.startswith("Answering afresh will take about 6") and not desk.run.result(WHAT_IFS)
-    assert [each.change for each in desk.take("Go ahead").result(WHAT_IFS)] == ["Without “the”"]
+    assert offer.startswith("Answering afresh will take about 6") and not what_ifs(desk.run)
+    assert [each.change for each in what_ifs(desk.take("Go ahead"))] == ["Without “the”"]
     assert not desk.said
 
 
 def test_an_offer_goes_when_its_work_is_stopped_or_its_prompt_is_edited(desk, slow):
     def offers():
-        desk.workspace.ask(desk.main, AnswerAfresh.without(desk.run, desk.run.steering.words[0]))
-        desk.workspace.ask(desk.main, SteerPhrase(Steer(), (Span(0, 5, 12),)))
+        desk.workspace.ask(desk.main, WhatIf.without(Parts(desk.run).find("red")))
+        desk.workspace.ask(desk.main, HEADS)
         desk.settle()
         return len(desk.said)
 
@@ -183,7 +122,7 @@ def test_an_offer_goes_when_its_work_is_stopped_or_its_prompt_is_edited(desk, sl
 
 def test_a_failed_measurement_is_said_once_and_the_rest_goes_on(desk, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(type(HEADS), "compute", lambda *_: 1 / 0)
+        patch.setattr(type(HEADS), "measure", lambda *_: 1 / 0)
         desk.workspace.want("view", HEADS, LENS)
         assert LENS.is_done(desk.settle()) and measured(desk) == [HEADS, LENS]
     assert desk.workspace.status(desk.main, HEADS).state == "failed"
@@ -220,8 +159,41 @@ def test_a_draft_from_the_last_start_is_a_card_once_it_is_edited(open_desk, tmp_
 
 
 def test_the_answer_before_an_edit_is_the_draft_of_the_next(open_desk):
-    desk = open_desk("tiny", steering=False)
+    desk = open_desk("tiny")
     before = desk.use("Please tell a sad story about Mia.")
     after = desk.use("Tell a sad story about Mia.")
     assert after.answer == before.answer
     assert before.timing.tokens_per_second and after.timing.tokens_per_second is None
+
+
+def test_only_work_of_over_a_minute_waits_and_that_can_be_turned_off(desk, monkeypatch):
+    monkeypatch.setattr(type(LENS), "estimate", lambda *_: 59.0)
+    monkeypatch.setattr(type(HEADS), "estimate", lambda *_: 61.0)
+    desk.workspace.want("view", HEADS, LENS)
+    run = desk.settle()
+    assert LENS.is_done(run) and desk.workspace.status(desk.main, HEADS).state == "waiting"
+    desk.workspace.set_asking_first(False)
+    assert HEADS.is_done(desk.settle()) and HEADS.is_done(desk.use("Name a bird."))
+
+
+def test_a_chat_answer_has_room_to_end_and_one_cut_short_can_go_on(open_desk):
+    desk = open_desk("tiny")
+    cut = desk.use("Please tell a sad story about Mia.")
+    desk.workspace.lengthen()
+    longer = desk.settle()
+    assert cut.stop == "max_tokens" and longer.answer.startswith(cut.answer + " ")
+    desk.workspace.configure(max_tokens=0)
+    assert desk.settle().stop == "end" and desk.run.request.max_tokens == 400
+    assert desk.use("One day", raw=True).request.max_tokens == 48
+
+
+def test_a_named_card_is_never_dropped(desk):
+    cards = desk.workspace.cards
+    cards.add(BIRD)
+    cards.rename(BIRD, " Best ")
+    for number in range(205):
+        cards.add(Conversation.of(f"Count to {number}."))
+    assert len(cards.all) == 201 and cards.card(cards.all[-1]).name == "Best"
+    cards.remove(BIRD)
+    cards.add(BIRD)
+    assert cards.card(BIRD).name == "Best"
