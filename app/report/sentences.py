@@ -179,7 +179,8 @@ def verdict_text(cause: Cause) -> str:
 def method_note(finding: Finding) -> str:
     note = HIDDEN_NOTE if finding.why.method == "hide" else HELD_NOTE
     if versus := finding.subject.versus:
-        return f"A chance is the share of {subject_name(finding.judge)} against {quoted(versus)}. {note}"
+        name = subject_name(finding.judge)
+        return f"A chance is the share of {name} against {quoted(versus)}. {note}"
     return note if finding.has_point else f"A chance is that of the answer’s average token. {note}"
 
 

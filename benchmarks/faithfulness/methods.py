@@ -8,13 +8,13 @@ import numpy as np
 
 from heedmap.attention.maps import Target, reading
 from heedmap.explain.deep import SteerDeep
+from heedmap.explain.parts import Parts
 from heedmap.explain.ranking import rank
 from heedmap.explain.steering import Steer
 from heedmap.explain.why.finding import Finding
 from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
 from heedmap.runs import results
 from heedmap.runs.model import Model
-from heedmap.explain.parts import Parts
 from heedmap.runs.run import Run
 
 

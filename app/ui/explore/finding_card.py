@@ -131,7 +131,7 @@ def _rivals(finding: Finding) -> dict[str, str]:
 def _held_note(finding: Finding) -> str:
     how = "Masked, not deleted. " if finding.why.method == "hide" else ""
     if not finding.has_point:
-        return f"{how}Chances are those of this answer, held word for word."
+        return f"{how}Chances are those of this answer’s average token, with the answer held."
     opening = finding.run.answer[: finding.run.answer_tokens[finding.subject.tokens[0]].start]
     name = sentences.subject_name(finding.judge)
     if finding.subject.versus:
