@@ -14,7 +14,7 @@ def test_the_json_is_that_of_run_and_more(on_tiny):
     report = on_tiny("why", "A dog, a cat", *RULES, "--check", 3, "--json").json
     why = report.pop("why")
     assert report | {"timing": None} == plain | {"timing": None}
-    assert (why["tokens"], why["versus"]) == ([0, 1, 2], None)
+    assert (why["tokens"], why["versus"]) == (why["decisions"][0]["tokens"], None)
     assert " ".join(word["text"] for word in why["words"]) == "Be brief Never rhyme A dog a cat"
     for word in why["words"]:
         typed = report["messages"][word["message"]]["content"]
@@ -28,18 +28,20 @@ def test_the_json_is_that_of_run_and_more(on_tiny):
         assert each["answer_without"] == without["answer"]
 
 
-def test_the_table_tells_reruns_from_estimates(on_tiny):
+def test_the_table_lists_only_what_was_rerun(on_tiny):
     out = on_tiny("why", "A dog, a cat", *RULES, "--check", 3).out
-    assert out.count("→") == 3 and out.count("not rerun") == 5
-    assert "3 of 8 words checked" in out and "--check all" in out and "The instructions:" in out
-    assert "not rerun" not in on_tiny("why", "A dog, a cat", "--check", "all").out
+    assert len(re.findall(r"^\w+ .* (strong|weak|unclear)", out.split("\nword ")[1], re.M)) <= 3
+    assert (
+        "3 of 8 words checked" in out and "--check all" in out and "Without each instruction" in out
+    )
+    assert "All 4 words checked" in on_tiny("why", "A dog, a cat", "--check", "all").out
 
 
 def test_mentions_that_only_matter_together_have_one_row(heedmap):
     asked = ("--model=tiny", "--backend=numpy", "--answer=One rainy", "--for-tokens=1")
     out = heedmap("why", "Tell a sad story about Mia. " * 3, *asked, "--check=all").out
     (row,) = (line for line in out.splitlines() if line.startswith("sad "))
-    assert "(all 3)" in row
+    assert "×3" in row
 
 
 def test_a_saved_run_gives_the_same_json_and_a_table_with_no_model(on_tiny, heedmap, tmp_path):
@@ -105,7 +107,7 @@ def test_an_odd_prompt_gets_an_answer_in_words(on_tiny, arguments):
         (("--check", "-1"), "0 or more"),
         (("--check", "some"), "0 or more"),
         (("--versus", ""), "rival is empty"),
-        (("--hide",), "unrecognized"),
+        (("--deep",), "--deep is gone"),
         (("--view", "steering", "--export", "x.png"), "`heedmap run`"),
     ],
 )

@@ -1,10 +1,11 @@
-from heedmap.explain.why import WhyQuestion
-from heedmap.explain.why.finding import Finding
+from heedmap.explain.why import WhyQuestion, newest_finding
 
 
-def finding_of(run):
-    return Finding(run, run.result(run.newest("why")))
+def find(model, run, tokens=(), versus=None, check=99, **more):
+    return newest_finding(
+        WhyQuestion(tuple(tokens), versus, check=check, **more).finish(model, run)
+    )
 
 
-def find(model, run, tokens=(), versus=None, check=99):
-    return finding_of(WhyQuestion(tuple(tokens), versus, check).finish(model, run))
+def word(finding, text):
+    return next(each for each in finding.words if each.text == text)

@@ -7,134 +7,123 @@ Words are found here by a plain pattern, and every edited prompt is spelled out.
 
 import json
 import re
-from collections import defaultdict
 from pathlib import Path
 
 import torch
-from transformers import AttentionInterface, AttentionMaskInterface, AutoTokenizer
-from transformers.masking_utils import eager_mask
-
-from tests.engine.make_gradient_reference import apply_other_rules, load, make_attention
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 RULES = ("You work at a bike shop.", "The shop is closed on Mondays.", "A repair takes three days.")
 QUESTION = "How many days does a repair take?"
 STORE = "When Mary and John went to the store, John gave a drink to"
+STATUE = "The Statue of Liberty stands in the city of"
 ANSWER_TOKENS = 8
 
 
 class Peer:
     def __init__(self, name):
-        self.tokenizer, self.model = AutoTokenizer.from_pretrained(name), load(name)
-        AttentionInterface.register("rules", make_attention(True, defaultdict(list)))
-        AttentionMaskInterface.register("rules", eager_mask)
-        self.with_rules = load(name, "rules")
-        apply_other_rules(self.with_rules)
+        self.tokenizer = AutoTokenizer.from_pretrained(name)
+        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
 
     def ids(self, text):
         return self.tokenizer(text, add_special_tokens=False).input_ids
 
-    def words(self, text, typed):
-        """The tokens of each word of these parts of `text`."""
-        spans = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
-        for part in typed:
-            for word in re.finditer(r"\w+", part):
-                start, end = (text.index(part) + at for at in word.span())
-                offsets = enumerate(spans.offset_mapping)
-                yield word[0], [at for at, (a, b) in offsets if a < end and start < b]
+    def chat(self, question, system=None):
+        turns = [{"role": "system", "content": system}] if system is not None else []
+        turns.append({"role": "user", "content": question})
+        return self.tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
 
     @torch.no_grad()
-    def logits(self, prompt, answer, hidden=()):
-        count = len(prompt + answer)
-        seen = torch.ones(count, count).tril().bool()
+    def rows(self, prompt, text, hidden=()):
+        """The log-probabilities at each token of `text` after `prompt`."""
+        ids = self.ids(prompt) + self.ids(text)
+        seen = torch.ones(len(ids), len(ids)).tril().bool()
         seen[:, hidden] = False
-        mask = torch.where(seen | torch.eye(count).bool(), 0.0, -torch.inf)[None, None]
-        logits = self.model(torch.tensor([prompt + answer]), attention_mask=mask).logits
-        return logits[0, len(prompt) - 1 : -1].double()
+        mask = torch.where(seen | torch.eye(len(ids)).bool(), 0.0, -torch.inf)[None, None]
+        logits = self.model(torch.tensor([ids]), attention_mask=mask).logits
+        return logits[0, len(self.ids(prompt)) - 1 : -1].double().log_softmax(-1)
 
-    def generate(self, prompt):
-        ids = self.model.generate(
-            torch.tensor([prompt]), max_new_tokens=ANSWER_TOKENS, do_sample=False
-        )
-        return ids[0, len(prompt) :].tolist()
+    def logprob(self, prompt, text, hidden=()):
+        rows = self.rows(prompt, text, hidden)
+        return sum(row[token] for row, token in zip(rows, self.ids(text), strict=True))
 
-    def relevance(self, prompt, answer, margin, words):
-        table = self.model.get_input_embeddings().weight.detach()
-        rows = table[prompt + answer].clone().requires_grad_()
-        logits = self.with_rules(inputs_embeds=rows[None], use_cache=False).logits[0]
-        (gradient,) = torch.autograd.grad(margin(logits[len(prompt) - 1 : -1].double()), rows)
-        expected = logits.detach().softmax(-1) @ table
-        return [
-            ((gradient[own] * rows[own]).sum() - gradient[own[0]] @ expected[own[0] - 1]).item()
-            for _, own in words
-        ]
+    def margin(self, prompt, text, rival=None, hidden=()):
+        own = self.logprob(prompt, text, hidden)
+        other = self.logprob(prompt, rival, hidden) if rival else (1 - own.exp()).log()
+        return (own - other).item()
 
-    def explain(self, prompt, answer, margin, words, token, without_last=None):
-        reruns = [self.logits(prompt, answer, own) for _, own in words]
-        if without_last:
-            reruns[-1] = self.logits(without_last, answer)
-        whole = margin(self.logits(prompt, answer)).item()
-        return {
-            "margin": whole,
-            "words": [text for text, _ in words],
-            "relevance": self.relevance(prompt, answer, margin, words),
-            "effects": [whole - margin(logits).item() for logits in reruns],
-            "winners": [self.tokenizer.decode(logits[token].argmax()) for logits in reruns],
-            "chances": [logits[token].softmax(-1)[answer[token]].item() for logits in reruns],
-        }
+    def write(self, prompt):
+        ids = torch.tensor([self.ids(prompt)])
+        written = self.model.generate(ids, max_new_tokens=ANSWER_TOKENS, do_sample=False)
+        return self.tokenizer.decode(written[0, ids.shape[1] :], skip_special_tokens=True)
 
 
-def log_odds(answer, tokens):
-    def margin(logits):
-        chances = torch.stack([logits[at].softmax(-1)[answer[at]] for at in tokens])
-        return (chances.log() - (1 - chances).log()).sum()
-
-    return margin
+def deletions(text):
+    """The text without each word, and the space that would be left over."""
+    for word in re.finditer(r"\w+", text):
+        before, after = text[: word.start()], text[word.end() :]
+        yield word[0], before.removesuffix(" ") + after if before else after.removeprefix(" ")
 
 
 def store():
     peer = Peer("openai-community/gpt2")
-    text = peer.tokenizer.bos_token + STORE
-    prompt, answer, (rival,) = peer.ids(text), peer.ids(" Mary"), peer.ids(" John")
-    words = list(peer.words(text, [STORE]))
-    shorter = peer.ids(text.removesuffix(" to"))
-    found = peer.explain(prompt, answer, lambda x: x[0, answer[0]] - x[0, rival], words, 0, shorter)
-    both = peer.logits(prompt, answer, [own[0] for word, own in words if word == "John"])[0]
-    return found | {"prompt": STORE, "without_johns": (both[answer[0]] - both[rival]).item()}
+
+    def margin(text, hidden=()):
+        return peer.margin(peer.tokenizer.bos_token + text, " Mary", " John", hidden)
+
+    return {
+        "prompt": STORE,
+        "margin": margin(STORE),
+        "without": [[word, margin(rest)] for word, rest in deletions(STORE)],
+        "without_johns": margin("When Mary and went to the store, gave a drink to"),
+        "mary_hidden": margin(STORE, [2]),
+    }
 
 
-def shop():
-    peer = Peer("HuggingFaceTB/SmolLM2-135M-Instruct")
-
-    def chat(rules):
-        turns = [{"role": "system", "content": rules}, {"role": "user", "content": QUESTION}]
-        return peer.tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
-
+def shop(peer):
     system = " ".join(RULES)
-    prompt = peer.ids(chat(system))
-    answer = peer.generate(prompt)
-    three = answer.index(peer.ids(" three")[0])
-    words = list(peer.words(chat(system), [system, QUESTION]))
-    whole = peer.logits(prompt, answer).log_softmax(-1)
-    takes = [at for at, token in enumerate(prompt + answer) if [token] == peer.ids(" takes")]
-    instructions = []
+    prompt = peer.chat(QUESTION, system)
+    answer = peer.write(prompt)
+    opening = answer[: answer.index(" three")]
+    edited = [(word, peer.chat(QUESTION, rest)) for word, rest in deletions(system)]
+    edited += [(word, peer.chat(rest, system)) for word, rest in deletions(QUESTION)]
+    whole, instructions = peer.rows(prompt, answer + "<|im_end|>"), []
     for rule in RULES:
-        shorter = peer.ids(chat(" ".join(other for other in RULES if other != rule)))
-        changed = peer.logits(shorter, answer).log_softmax(-1)
-        fresh = peer.tokenizer.decode(peer.generate(shorter), skip_special_tokens=True)
+        shorter = peer.chat(QUESTION, " ".join(other for other in RULES if other != rule))
+        changed = peer.rows(shorter, answer + "<|im_end|>")
         kl = (whole.exp() * (whole - changed)).sum().item()
-        instructions.append({"text": rule, "kl": kl, "answer_without": fresh})
+        margin, fresh = peer.margin(shorter + opening, " three"), peer.write(shorter)
+        instructions.append({"text": rule, "kl": kl, "margin": margin, "answer_without": fresh})
     return {
         "system": system,
         "prompt": QUESTION,
-        "answer": peer.tokenizer.decode(answer, skip_special_tokens=True),
-        "three": three,
-        "one token": peer.explain(prompt, answer, log_odds(answer, [three]), words, three),
-        "whole": peer.explain(prompt, answer, log_odds(answer, range(len(answer))), words, three),
-        "without_any_takes": log_odds(answer, [three])(peer.logits(prompt, answer, takes)).item(),
+        "answer": answer,
+        "margin": peer.margin(prompt + opening, " three"),
+        "without": [[word, peer.margin(text + opening, " three")] for word, text in edited],
         "instructions": instructions,
     }
 
 
+def kenya(peer):
+    """A point of several tokens, after an echo of the request."""
+    whole, shorter = (peer.chat(f"What is the capital of{end}?") for end in (" Kenya", ""))
+    return {
+        "margin": peer.margin(whole + "The capital of Kenya is", " Nairobi"),
+        "without": peer.margin(shorter + "The capital of Kenya is", " Nairobi"),
+        "without_echo": peer.margin(shorter + "The capital of is", " Nairobi"),
+        "answer_without": peer.write(shorter),
+    }
+
+
+def whole_texts(peer):
+    years = (" 1918", " 1945", " 1919")
+    return {
+        "statue": peer.margin(STATUE, " Paris", " New Delhi"),
+        "no_statue": peer.margin(STATUE.replace(" Statue", ""), " Paris", " New Delhi"),
+        "years": {y: peer.logprob("The war ended in the year", y).exp().item() for y in years},
+    }
+
+
 if __name__ == "__main__":
-    found = json.dumps({"store": store(), "shop": shop()})
-    Path(__file__).with_name("reference.json").write_text(found + "\n")
+    smol = Peer("HuggingFaceTB/SmolLM2-135M-Instruct")
+    found = {"store": store(), "shop": shop(smol), "kenya": kenya(smol), **whole_texts(smol)}
+    Path(__file__).with_name("reference.json").write_text(json.dumps(found) + "\n")

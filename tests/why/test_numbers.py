@@ -1,65 +1,92 @@
-"""Margins, relevance and effects, against transformers."""
+"""Margins, effects and fresh answers, against transformers."""
 
 from dataclasses import replace
 
 import pytest
 
-from heedmap.explain.instructions import InstructionsQuestion
 from heedmap.explain.why import WhyQuestion
-from heedmap.explain.why.reruns import Ablator
+from heedmap.report import sentences
+from heedmap.report.finding import finding_json
 from heedmap.runs.model import ModelOptions, load_model
 from tests.explain.samples import ask
-from tests.why.findings import find, finding_of
+from tests.why.findings import find, word
 
 
-def assert_equal(finding, expected):
-    words = finding.words
-    assert [found.word.text for found in words] == expected["words"]
-    assert finding.margin == pytest.approx(expected["margin"], abs=2e-3)
-    assert [found.effect for found in words] == pytest.approx(expected["effects"], abs=2e-3)
-    relevance = [found.word.relevance for found in words]
-    assert relevance == pytest.approx(expected["relevance"], abs=2e-3)
+def close(value):
+    return pytest.approx(value, abs=2e-3)
 
 
-def test_a_rival_with_a_start_token_and_a_deleted_last_word(store, peer):
-    finding, expected = finding_of(store), peer["store"]
-    assert_equal(finding, expected)
-    winners = [finding.instead(found.index) or " Mary" for found in finding.words]
-    assert winners == expected["winners"]
-    johns = [found.effect_with_repeats for found in finding.words if found.word.text == "John"]
-    assert johns == pytest.approx([expected["margin"] - expected["without_johns"]] * 2, abs=2e-3)
+@pytest.mark.parametrize("name", ["store", "shop"])
+def test_an_effect_is_that_of_the_prompt_with_the_word_deleted(request, peer, name):
+    finding, expected = request.getfixturevalue(name), peer[name]
+    assert finding.judge.margin == close(expected["margin"])
+    for found, (text, margin) in zip(finding.words, expected["without"], strict=True):
+        assert (found.text, found.effect) == (text, close(expected["margin"] - margin))
 
 
-def test_a_whole_answer(shop, peer):
-    assert_equal(finding_of(shop), peer["shop"]["whole"])
+def test_repeats_go_together_and_set_the_score(store, peer):
+    john, expected = word(store, "John"), peer["store"]
+    assert (
+        john.score
+        == john.effect_with_repeats
+        == close(expected["margin"] - expected["without_johns"])
+    )
+    assert word(store, "Mary").score == word(store, "Mary").effect
 
 
-def test_one_token_reuses_the_reruns_of_the_whole_answer(smol, shop, peer, monkeypatch):
-    made, rerun = [], Ablator.rerun
-    monkeypatch.setattr(Ablator, "rerun", lambda *given: made.extend(given[1]) or rerun(*given))
-    finding, expected = find(smol, shop, [peer["shop"]["three"]]), peer["shop"]["one token"]
-    # Only “repair” and “takes” are new, which the answer has copied by then.
-    assert sorted(edit.echoes for edit in made) == [((1,),), ((2,),)]
-    takes = next(found for found in finding.words if found.word.text == "takes")
-    wanted = expected["margin"] - peer["shop"]["without_any_takes"]
-    assert takes.effect_with_repeats == pytest.approx(wanted, abs=2e-3)
-    assert_equal(finding, expected)
-    alone = [found for found in finding.words if found.outcome.edit.mentions == 1]
-    chances = [expected["chances"][found.index] for found in alone]
-    assert [found.outcome.after for found in alone] == pytest.approx(chances, abs=1e-3)
+def test_hiding_is_named_and_is_another_number(gpt2, store, peer):
+    hidden = find(gpt2, store.run, versus=" John", check=2, method="hide")
+    mary = word(hidden, "Mary")
+    assert mary.effect == close(peer["store"]["margin"] - peer["store"]["mary_hidden"])
+    assert sentences.explanation(hidden, mary).startswith("With “Mary” hidden,")
+    assert mary.answer_without is None and finding_json(hidden)["method"] == "hide"
 
 
-def test_instructions(smol, shop, peer):
-    question = InstructionsQuestion()
-    report = question.finish(smol, shop).result(question)
-    for found, expected in zip(report.sentences, peer["shop"]["instructions"], strict=True):
-        assert (found.text, found.answer_without) == (expected["text"], expected["answer_without"])
-        assert found.kl == pytest.approx(expected["kl"], abs=2e-3)
-    assert [report.verdict(each) == "strong" for each in report.sentences] == [False, False, True]
-    assert report.summary() == "1 of 3 does most of the work"
+def test_instructions(shop, peer):
+    listed = finding_json(shop)["instructions"]
+    for found, expected in zip(listed, peer["shop"]["instructions"], strict=True):
+        assert (found["text"], found["answer_without"]) == (
+            expected["text"],
+            expected["answer_without"],
+        )
+        assert found["kl"] == close(expected["kl"])
+        assert found["effect"] == close(peer["shop"]["margin"] - expected["margin"])
+    assert [each["verdict"] == "strong" for each in listed] == [False, False, True]
 
 
-def test_a_rival_among_the_runners_up_is_the_same_borrowed_or_rerun(tiny):
+def test_the_answers_own_echo_goes_with_the_word(smol, peer):
+    finding, expected = (
+        find(smol, ask(smol, "What is the capital of Kenya?", 8), check=2),
+        peer["kenya"],
+    )
+    kenya = word(finding, "Kenya")
+    assert (finding.text, finding.lead) == (" Nairobi", kenya) and len(finding.subject.tokens) > 1
+    assert kenya.effect == close(expected["margin"] - expected["without"])
+    assert kenya.score == close(expected["margin"] - expected["without_echo"])
+    assert kenya.answer_without == expected["answer_without"]
+
+
+def test_a_rival_counts_by_its_whole_text(smol, peer):
+    run = ask(smol, "The Statue of Liberty stands in the city of", 4, raw=True, answer=" Paris")
+    statue = word(finding := find(smol, run, versus=" New Delhi"), "Statue")
+    assert finding.judge.margin == close(peer["statue"])
+    assert statue.effect == close(peer["statue"] - peer["no_statue"])
+    assert sentences.chances(finding, statue).startswith("99.99% →")
+
+
+def test_runners_up_are_whole_words_with_their_whole_chances(smol, peer):
+    run = ask(smol, "The war ended in the year", 2, raw=True, answer=" 1945")
+    listed = {each.text: each.chance for each in find(smol, run, check=0).why.runners_up}
+    assert {year: listed[year] for year in peer["years"]} == pytest.approx(peer["years"], rel=2e-3)
+
+
+def test_a_runner_up_of_several_bytes_is_a_character(smol):
+    run = ask(smol, "我喜欢猫。我喜欢的动物是", 2, raw=True, answer="猫")
+    texts = [each.text for each in find(smol, run, versus="狗", check=0).why.runners_up]
+    assert {"猫", "狗"} <= set(texts) and not any("<" in text or "�" in text for text in texts)
+
+
+def test_a_rival_among_the_guesses_is_the_same_borrowed_or_rerun(tiny):
     run = ask(tiny, "red fox, red hen", 2, raw=True)
     rival = run.predictions[1].top_texts[1]
     afresh = find(tiny, run, [1], rival)
@@ -73,6 +100,7 @@ def test_every_back_end_finds_the_same(tiny, tiny_folder, backend):
     run = ask(tiny, "red fox, red hen", 2, raw=True, heads_off=frozenset({(0, 1)}))
     other = load_model(ModelOptions(str(tiny_folder), backend))
     wanted, found = find(tiny, run, check=2), find(other, replace(run, model=other.info), check=2)
+    assert wanted.checked == 2
     for first, second in zip(wanted.words, found.words, strict=True):
-        assert first.word.relevance == pytest.approx(second.word.relevance, abs=1e-3)
         assert first.effect == pytest.approx(second.effect, abs=1e-3)
+        assert first.answer_without == second.answer_without
