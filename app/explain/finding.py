@@ -376,7 +376,8 @@ class Finding:
     @cached_property
     def _copied_from(self) -> Cause | None:
         """Of the sentences that say what the answer says, the one that it leans on most."""
-        mentions = [w for w in self.words if w.holds_point and not w.is_option]
+        # An option is chosen, and not copied, however often the prompt names it.
+        mentions = [w for w in self.words if w.holds_point and not self.why.options]
         holders = [each for each in self.sentences if any(map(each.holds, mentions))]
         outcomes = (
             each.outcome for each in (*mentions, *holders) if not each.asks or each in mentions

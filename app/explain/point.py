@@ -144,7 +144,7 @@ class _Search:
         words = [word for word in self._words if word.is_content] or self._words
         if len(self._words) > 2:
             return Point()
-        return Point(words[-1].tokens if words else (0,))
+        return Point(self._tokens(words[-1], words[-1]) if words else (0,))
 
     def _readiness(self, starts: Sequence[int]) -> dict[tuple[int, int], float]:
         """For each phrase, by its first and last word: its log-probability as a whole answer."""
@@ -197,14 +197,14 @@ class _Search:
             first -= 1
         while in_name(last + 1, last) and self._follows(last + 1):
             last += 1
-        return Point(_tokens(words[first], words[last]))
+        return Point(self._tokens(words[first], words[last]))
 
     def _choice(self, at: int, options: Spans) -> Point:
         run, words = self._run, self._words
         texts = [self._conversation.quote(option) for option in options]
         own = next(vocabulary(text) for text in texts if self._names(at, text))
         last = at + len(own) - 1 if tuple(self._keys[at : at + len(own)]) == own else at
-        tokens, word = _tokens(words[at], words[last]), words[at].text
+        tokens, word = self._tokens(words[at], words[last]), words[at].text
         space = run.answer[run.answer_tokens[tokens[0]].start : words[at].start]
         # In the answer's own letter case, unless they are names.
         recased = not any(text.startswith(word[0]) for text in texts if vocabulary(text) == own)
@@ -224,6 +224,12 @@ class _Search:
         views = read_endings(self._model, run, run.base.answer[: tokens[0]], encoded, self._check)
         chances = [sum(choice.logprob for choice in choices[:-1]) for choices in views]
         return Point(tokens, options, others[chances.index(max(chances))])
+
+    def _tokens(self, first: AnswerWord, last: AnswerWord) -> tuple[int, ...]:
+        """With the space before it, which for a number is a token of its own."""
+        start = first.tokens[0]
+        start -= start > 0 and self._run.answer_tokens[start - 1].text == " "
+        return tuple(range(start, last.tokens[-1] + 1))
 
     def _list_of(self, at: int) -> Spans:
         """The list of options that holds this word, if one does."""
@@ -248,7 +254,3 @@ class _Search:
     @property
     def _limit(self) -> int:
         return self._model.engine.config.token_limit
-
-
-def _tokens(first: AnswerWord, last: AnswerWord) -> tuple[int, ...]:
-    return tuple(range(first.tokens[0], last.tokens[-1] + 1))

@@ -15,7 +15,7 @@ _QUOTATION = regex.compile(r'["“«„「][^"”»“」]*["”»“」]')
 _OR_WORDS = "or|o|u|ou|oder|oppure|eller|lub|vai|veya|atau|или|або|أو"
 _OR = rf"(?:,?\s+(?:{_OR_WORDS})\s+|[，、]?(?:或者?|还是))"
 _ITEM = r"""["'“‘`]?(?P<option>(?<=\w\W+)\p{Lu}\w*(?: \p{Lu}\w*)+|\w[\w-]*)[,]?["'”’`]?"""
-_FILLER = r"(?:\w{1,3}\s+){0,2}"  # an article or a preposition, in most languages
+_FILLER = r"(?:\p{Ll}{1,3}\s+){0,2}"  # an article or a preposition, in most languages
 _IN_A_SENTENCE = regex.compile(
     rf"\b(?:{_ITEM}\s*[,、]\s*{_FILLER})*{_ITEM}{_OR}{_FILLER}{_ITEM}"
     rf"|(?<=[:(\[]\s*)(?:{_ITEM}\s*[,/|、]\s*)+{_ITEM}(?=\s*(?:[.)\]]|$))"
@@ -91,7 +91,8 @@ def find_input(conversation: Conversation, options: Spans) -> Spans:
         return tuple(Span(at, *line.span("value")) for line in lines if line["value"])
     own = [option for option in options if option.message == at]
     if own and request.start <= own[0].start < request.end:
-        after = regex.compile(r"[^:]*:\s*(\S.*)", regex.S).match(text, own[-1].end, request.end)
+        holder = next(each for each in find_sentences(text) if own[-1].end <= each.end)
+        after = regex.compile(r"[^:]*:\s*(\S.*)", regex.S).match(text, own[-1].end, holder.end)
         rest = [Span(at, *after.span(1))] if after else []
     else:
         rest = []

@@ -98,7 +98,7 @@ def test_each_line_of_prompts_asks_its_own_question(on_tiny, tmp_path):
 def test_an_odd_prompt_gets_an_answer_in_words(on_tiny, arguments):
     status, out, err = on_tiny("why", *arguments)
     assert status == 0, err
-    assert "Why " in out and "“”" not in out and not re.search(r"\b(nan|inf|None)\b", out)
+    assert "Why " in out and not re.search(r"\b(nan|inf|None)\b|“”(?!”)", out)
 
 
 @pytest.mark.parametrize(

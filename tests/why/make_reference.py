@@ -104,7 +104,7 @@ def shop(peer):
 
 
 def kenya(peer):
-    """A point of several tokens, after an echo of the request."""
+    """A point after an echo of the request."""
     whole, shorter = (peer.chat(f"What is the capital of{end}?") for end in (" Kenya", ""))
     return {
         "margin": peer.margin(whole + "The capital of Kenya is", " Nairobi"),

@@ -89,7 +89,7 @@ def test_bar_order_sign_and_numbers_are_one_quantity(request, name):
 
 
 def test_a_rule_is_judged_by_the_fresh_answer_too(smol):
-    run = ask(smol, "My chain broke. How many days does a repair take?", 32, system=BIKES)
+    run = ask(smol, "My chain broke. How many days does a repair take?", 48, system=BIKES)
     brief = (finding := find(smol, run, check=1)).sentences[1]
     assert (brief.text, brief.verdict, brief.outcome.change) == ("Be brief.", "strong", "length")
     assert "the answer grows from 5 words" in sentences.explanation(finding, brief)

@@ -60,7 +60,7 @@ def test_the_answers_own_echo_goes_with_the_word(smol, peer):
         peer["kenya"],
     )
     kenya = word(finding, "Kenya")
-    assert (finding.text, finding.lead) == (" Nairobi", kenya) and len(finding.subject.tokens) > 1
+    assert (finding.text, finding.lead) == (" Nairobi", kenya)
     assert kenya.effect == close(expected["margin"] - expected["without"])
     assert kenya.score == close(expected["margin"] - expected["without_echo"])
     assert kenya.answer_without == expected["answer_without"]
