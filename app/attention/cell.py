@@ -1,7 +1,7 @@
 """One cell of one head's map, taken apart. It needs only the run's queries and keys."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -78,6 +78,6 @@ def dissect(activations: Activations, cell: Cell) -> CellAnatomy:
 
 def _moved_to_last(keys: Floats, rope: Rope) -> Floats:
     """Each key turned on by its distance from the last."""
-    cos, sin = rotation_table(rope, len(keys))[::-1].swapaxes(0, 1)
+    cos, sin = rotation_table(replace(rope, gain=1), len(keys))[::-1].swapaxes(0, 1)
     first, second = np.split(keys[:, : rope.size], 2, axis=1)
     return np.hstack([first * cos - second * sin, second * cos + first * sin, keys[:, rope.size :]])

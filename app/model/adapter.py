@@ -104,7 +104,8 @@ class MergedTensors:
             values = self._base.read(self._embedding if tied else name, shape)
         if not (factors := self._factors(name)):
             return values
-        module = name.removesuffix(".weight")
+        held = next(factor for factor in factors if factor in self._file)
+        module = self._file.module_name(held).rpartition(".lora_")[0]
         rank = self._chosen(self._settings.rank_pattern, module, self._settings.r)
         alpha = self._chosen(self._settings.alpha_pattern, module, self._settings.lora_alpha)
         scale = alpha / (math.sqrt(rank) if self._settings.use_rslora else rank)

@@ -23,6 +23,8 @@ _LARGEST_HEADER = 16 << 20
 _NUMBERS_AT_ONCE = 1 << 21
 # What torch.compile, peft and data-parallel training add to the names of a model that they wrap.
 _WRAPPERS = re.compile(r"_orig_mod\.|^(?:_orig_mod\.|module\.|base_model\.model\.)+")
+# Where a model that also reads images keeps its language model, in transformers 4 and 5.
+_LANGUAGE_MODEL = re.compile(r"^(?:model\.)?language_model\.")
 
 
 class Tensors(Protocol):
@@ -55,6 +57,10 @@ class SafetensorsFiles:
     @property
     def stored_names(self) -> list[str]:
         return list(self._places)
+
+    def module_name(self, name: str) -> str:
+        """What the model that saved this tensor called it, without the wrappers of training."""
+        return _WRAPPERS.sub("", self._places[name][1])
 
     def shape(self, name: str) -> list[int]:
         path, stored = self._places[name]
@@ -142,7 +148,7 @@ class Checkpoint(SafetensorsFiles):
 
 
 def _published_name(stored: str, names: TensorNames) -> str:
-    name = _WRAPPERS.sub("", stored)
+    name = _LANGUAGE_MODEL.sub("", _WRAPPERS.sub("", stored))
     module, _, rest = name.partition(".")
     if module in (names.head, "lm_head"):  # transformers 5 calls every head lm_head.
         return f"{names.head}.{rest}"

@@ -40,6 +40,7 @@ class Rope:
     theta: float
     size: int
     scaling: Llama3Scaling | LinearScaling | PairScaling | None = None
+    gain: float = 1.0  # on the rotated dimensions, as LongRoPE has
 
     def __post_init__(self) -> None:
         if self.size % 2 or not self.size:
@@ -87,6 +88,8 @@ class Config:
     parallel_residual: bool = False  # attention and the feed-forward block read the same input
     post_norms: bool = False  # each block's output is normed before it joins the residual
     embedding_scale: float = 1.0
+    learned_positions: bool = False  # a table of positions is added to the embedding
+    recurrent: None = None
 
     def __post_init__(self) -> None:
         if self.heads % self.kv_heads:
@@ -98,11 +101,6 @@ class Config:
     @property
     def gated(self) -> bool:
         return self.activation in ("swiglu", "geglu")
-
-    @property
-    def learned_positions(self) -> bool:
-        """Whether a table of positions is added to the embedding, in place of rotation."""
-        return self.attention[0].rope is None
 
     @property
     def query_width(self) -> int:

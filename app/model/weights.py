@@ -122,7 +122,7 @@ def load_weights(
             head_norms=head_norms,
             out=joined(at, "out", (names.out,), [config.width], config.query_width),
             feed_norm=norm(at + names.feed_norm),
-            up=joined(at, "up", names.up, [config.mlp_width] * len(names.up), config.width),
+            up=joined(at, "up", names.up, [config.mlp_width] * (1 + config.gated), config.width),
             down=joined(at, "down", (names.down,), [config.width], config.mlp_width),
             attention_post_norm=norm(at + names.attention_post_norm) if config.post_norms else None,
             feed_post_norm=norm(at + names.feed_post_norm) if config.post_norms else None,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from heedmap.errors import InputError
 from heedmap.model.checkpoint import Checkpoint, Tensors
 from heedmap.model.config import PairScaling
+from heedmap.model.families.wrappers import text_fields
 from heedmap.model.folder import file_names, small_names
 from heedmap.model.hub import ModelFiles
 from heedmap.model.text_files import read_settings, read_text
@@ -47,7 +48,8 @@ def folder_files(files: ModelFiles) -> dict[str, str]:
         return {name: read_text(files.folder / name) for name in names}
     tensors, parts = open_files(files)
     config = tensors.config
-    if any(one.rope and isinstance(one.rope.scaling, PairScaling) for one in config.attention):
+    rope = config.attention[0].rope
+    if config.family != "phi3" and rope and isinstance(rope.scaling, PairScaling):
         raise InputError(
             f"{files.name} holds its rope scaling in a form that no config.json can. "
             "Start from the model's safetensors."
@@ -58,7 +60,7 @@ def folder_files(files: ModelFiles) -> dict[str, str]:
 
         fields = config_fields(GgufFile(files.gguf))
     else:
-        fields = read_settings(files.folder / "config.json")
+        fields = text_fields(read_settings(files.folder / "config.json"))
     settings = {
         "config.json": fields
         | {"tie_word_embeddings": config.tied, "vocab_size": config.vocabulary},

@@ -9,6 +9,7 @@ import tokenizers
 from tokenizers import AddedToken, models
 
 from heedmap.errors import InputError
+from heedmap.model.families.wrappers import text_fields
 from heedmap.model.folder import file_names, has_tokenizer, require_tokenizer_files
 from heedmap.model.text_files import read_settings, read_text
 from heedmap.text import byte_pairs
@@ -39,7 +40,7 @@ class TokenizerParts:
 def read_tokenizer_folder(folder: Path, adapter: Path | None = None) -> TokenizerParts:
     """What an adapter's folder holds takes the place of its base's."""
     own = adapter if adapter and has_tokenizer(file_names(adapter)) else folder
-    config = read_settings(folder / "config.json")
+    config = text_fields(read_settings(folder / "config.json"))
     settings = read_settings(own / "tokenizer_config.json")
     naming = read_settings(own / "special_tokens_map.json") | {
         name: value for name, value in settings.items() if value

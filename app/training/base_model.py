@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from heedmap.model import hub
 from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
+from heedmap.model.families.wrappers import text_fields
 from heedmap.progress import Reporter
 from heedmap.runs.opening import folder_files, open_files
 
@@ -24,8 +25,9 @@ class BaseModel:
     def small_files(self) -> dict[str, str]:
         """The text of each file of a model folder but its weights, which become float32."""
         files = folder_files(self._files)
-        fields = json.loads(files["config.json"]) | {"dtype": "float32"}
+        fields = text_fields(json.loads(files["config.json"])) | {"dtype": "float32"}
         fields.pop("torch_dtype", None)
+        fields.pop("auto_map", None)  # The code that it names is not copied.
         return files | {"config.json": json.dumps(fields, indent=2)}
 
 

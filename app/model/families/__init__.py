@@ -5,7 +5,18 @@ from typing import Any
 
 from heedmap.errors import InputError
 from heedmap.model.config import Config
-from heedmap.model.families import gemma3, gpt2, gpt_neox, llama, mistral, qwen2, qwen3
+from heedmap.model.families import (
+    gemma3,
+    gpt2,
+    gpt_neox,
+    llama,
+    mistral,
+    phi3,
+    qwen2,
+    qwen3,
+    smollm3,
+)
+from heedmap.model.families.wrappers import WRAPPERS, text_fields
 
 FAMILIES = {
     "gemma3_text": gemma3.FAMILY,
@@ -13,16 +24,26 @@ FAMILIES = {
     "gpt_neox": gpt_neox.FAMILY,
     "llama": llama.FAMILY,
     "mistral": mistral.FAMILY,
+    "phi3": phi3.FAMILY,
     "qwen2": qwen2.FAMILY,
     "qwen3": qwen3.FAMILY,
+    "smollm3": smollm3.FAMILY,
 }
+_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts", "enable_moe_block")
 
 
 def read_config(fields: Mapping[str, Any]) -> Config:
     model_type = str(fields.get("model_type") or "missing")
-    if model_type not in FAMILIES:
+    for part in (fields, fields.get("text_config")):
+        if isinstance(part, Mapping) and any(map(part.get, _EXPERTS)):
+            raise InputError(
+                f"config.json describes a mixture of experts ({model_type[:80]}), which Heedmap "
+                "does not run. Choose a dense model."
+            )
+    if model_type not in FAMILIES and model_type not in WRAPPERS:
         raise InputError(
             f"config.json: model_type is {model_type[:80]}, and Heedmap runs only "
-            f"{', '.join(FAMILIES)}. Choose a model of one of those families."
+            f"{', '.join(sorted({*FAMILIES, *WRAPPERS}))}. Choose a model of one of those families."
         )
-    return FAMILIES[model_type].read_config(fields)
+    text = text_fields(fields)
+    return FAMILIES[text["model_type"]].read_config(text)

@@ -1,6 +1,6 @@
 """What a family is: a way to read its config, and the names of its tensors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -44,7 +44,7 @@ class TensorNames:
     qkv: tuple[str, ...]  # one joined tensor, or query, key and value
     out: str
     feed_norm: str
-    up: tuple[str, ...]  # gate then up, or up alone
+    up: tuple[str, ...]  # gate then up; or one tensor, which holds both or up alone
     down: str
     head: str = "lm_head"
     positions: str = ""
@@ -68,3 +68,8 @@ def split_heads(width: int, heads: int, setting: str) -> int:
     if width % heads:
         raise InputError(f"config.json: the width {width} is no multiple of {setting} ({heads}).")
     return width // heads
+
+
+def require_each_layer(values: Sized, layers: int, setting: str) -> None:
+    if len(values) != layers:
+        raise InputError(f"config.json: {setting} must list {layers} layers.")

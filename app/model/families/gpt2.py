@@ -65,6 +65,7 @@ def read_config(fields: Mapping[str, Any]) -> Config:
         attention=uniform_attention(settings.n_layer, head_dim, None),
         tied=settings.tie_word_embeddings,
         biased=frozenset({"qkv", "out", "up", "down"}),
+        learned_positions=True,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from heedmap.model.config import Config, uniform_attention
+from heedmap.model.config import Config, Rope, uniform_attention
 from heedmap.model.families.family import CommonSettings, Family, TensorNames
 from heedmap.model.families.rope_settings import RopeSettings, Whole
 from heedmap.model.schema import Count, Positive, parse
@@ -42,11 +42,13 @@ class ShapeSettings(CommonSettings, kw_only=True):
     rope_scaling: RopeSettings | None = None
     rope_parameters: RopeSettings | None = None
 
+    def rope(self, head_dim: int) -> Rope:
+        settings = self.rope_scaling or self.rope_parameters or RopeSettings()
+        return settings.rope(self.rope_theta, head_dim)
+
     def config(self, family: str, biased: set[str], window: int | None = None) -> Config:
         head_dim = self.head_dim or self.hidden_size // self.num_attention_heads
-        rope = (self.rope_scaling or self.rope_parameters or RopeSettings()).rope(
-            self.rope_theta, head_dim
-        )
+        rope = self.rope(head_dim)
         return Config(
             family=family,
             layers=self.num_hidden_layers,
@@ -71,11 +73,15 @@ class LlamaSettings(ShapeSettings, kw_only=True):
     mlp_bias: bool = False
     sliding_window: None = None
 
+    @property
+    def biased(self) -> set[str]:
+        biased = {"qkv", "out"} if self.attention_bias else set()
+        return biased | {"up", "down"} if self.mlp_bias else biased
+
 
 def read_config(fields: Mapping[str, Any]) -> Config:
     settings = parse(fields, LlamaSettings)
-    biased = {"qkv", "out"} if settings.attention_bias else set()
-    return settings.config("llama", biased | {"up", "down"} if settings.mlp_bias else biased)
+    return settings.config("llama", settings.biased)
 
 
 FAMILY = Family(read_config, NAMES)

@@ -5,6 +5,7 @@ from typing import Any
 from heedmap.errors import InputError
 from heedmap.model.config import Config
 from heedmap.model.families import read_config
+from heedmap.model.gguf.architectures import OWN_SETTINGS
 from heedmap.model.gguf.file import GgufFile
 
 # llama.cpp files Mistral under llama.
@@ -13,8 +14,11 @@ _MODEL_TYPES = {
     "gpt2": "gpt2",
     "gptneox": "gpt_neox",
     "llama": "llama",
+    "phi3": "phi3",
     "qwen2": "qwen2",
     "qwen3": "qwen3",
+    "qwen3vl": "qwen3",
+    "smollm3": "smollm3",
 }
 _SETTINGS = {
     "block_count": "num_hidden_layers",
@@ -75,6 +79,11 @@ def read_gguf_config(file: GgufFile) -> Config:
 
 def config_fields(file: GgufFile) -> dict[str, Any]:
     architecture = str(file.settings.get("general.architecture"))
+    if file.settings.get(f"{architecture}.expert_count"):
+        raise InputError(
+            f"{file.path} holds a mixture of experts ({architecture[:80]}), which Heedmap does "
+            "not run. Choose a dense model."
+        )
     if architecture not in _MODEL_TYPES or file.settings.get("general.type", "model") != "model":
         kind = f"{architecture} {file.settings.get('general.type', 'model')}"
         raise InputError(
@@ -96,12 +105,13 @@ def config_fields(file: GgufFile) -> dict[str, Any]:
             own.setdefault("rope.scaling.factor", 8)
     if not own.pop("attention.causal", True):
         raise _not_implemented(file, f"{architecture}.attention.causal", False)
-    for name, value in own.items():
-        if value and not (name in _SETTINGS or name in _OTHERS or name.startswith(_FOR_IMAGES)):
-            raise _not_implemented(file, f"{architecture}.{name}", value)
     try:
-        return _fields(file, architecture, own)
-    except (TypeError, ArithmeticError, LookupError) as error:
+        particular = OWN_SETTINGS[architecture](file, own) if architecture in OWN_SETTINGS else {}
+        for name, value in own.items():
+            if value and not (name in _SETTINGS or name in _OTHERS or name.startswith(_FOR_IMAGES)):
+                raise _not_implemented(file, f"{architecture}.{name}", value)
+        return _fields(file, architecture, own) | particular
+    except (TypeError, ValueError, ArithmeticError, LookupError) as error:
         raise file.damaged(f"a setting is missing or wrong: {error}") from error
 
 
@@ -123,9 +133,6 @@ def _fields(file: GgufFile, architecture: str, own: dict[str, Any]) -> dict[str,
         fields["rope_scaling"] = {"rope_type": scaling, "factor": own["rope.scaling.factor"]}
     if architecture == "llama" and fields.get("sliding_window"):
         fields["model_type"] = "mistral"
-    if architecture == "gptneox":
-        # The half keeps a share such as 7/25 from being rounded down to one dimension fewer.
-        fields["rotary_pct"] = min(1, (own["rope.dimension_count"] + 0.5) / head_dim)
     if architecture == "gemma3":
         # The file does not hold the scale of attention; only the largest model's is unusual.
         largest = own["block_count"] == _GEMMA_27B_LAYERS

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from heedmap.errors import InputError
 from heedmap.model.config import Config, PairScaling
 from heedmap.model.families import FAMILIES
+from heedmap.model.gguf.architectures import LONG_FACTORS, SHORT_FACTORS
 from heedmap.model.gguf.config import read_gguf_config
 from heedmap.model.gguf.file import GgufFile, StoredTensor
 from heedmap.model.matrix import BLOCK, Matrix, make_matrix
@@ -110,7 +111,7 @@ class GgufTensors:
 
     def _row_order(self, name: str, count: int) -> NDArray[Any] | slice:
         """In a llama file, the two dimensions that rotate together are neighbours."""
-        is_llama = self.file.settings["general.architecture"] == "llama"
+        is_llama = self.file.settings["general.architecture"] in ("llama", "smollm3")
         if not is_llama or not name.rpartition(".")[0].endswith(self._names.qkv[:2]):
             return slice(None)
         return np.arange(count).reshape(-1, self.config.head_dim // 2, 2).swapaxes(1, 2).ravel()
@@ -119,7 +120,7 @@ class GgufTensors:
         """A tensor that we passed over would change the result, unless it is for images."""
         config = self.config
         roles = {"attn_output": "out", "ffn_gate": "up", "ffn_up": "up", "ffn_down": "down"}
-        known = {_ROPE_FACTORS}
+        known = {_ROPE_FACTORS, *((SHORT_FACTORS, LONG_FACTORS) if config.family == "phi3" else ())}
         for stem in self._stored_names.values():
             role = roles.get(stem.rpartition(".")[2], "qkv" if "attn_" in stem else None)
             biased = config.norm == "layer" if "norm" in stem else role in config.biased
@@ -140,7 +141,7 @@ class GgufTensors:
         if not (factors > 0).all():
             raise self.file.damaged(f"{_ROPE_FACTORS} must be above 0")
         rope = replace(rope, scaling=PairScaling(tuple(factors.tolist())))
-        attention = tuple(replace(layer, rope=rope) for layer in self.config.attention)
+        attention = tuple(replace(one, rope=one.rope and rope) for one in self.config.attention)
         self.config = replace(self.config, attention=attention)
 
 

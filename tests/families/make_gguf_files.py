@@ -1,0 +1,36 @@
+"""Regenerate gguf/ with llama.cpp's own converter, from the repository's root:
+
+pip install -e '.[race]'
+PYTHONPATH=LLAMA_CPP:LLAMA_CPP/gguf-py python -m tests.families.make_gguf_files [NAME ...]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import gguf
+from conversion import get_model_class
+
+from tests.families.models import HERE, MODELS
+
+
+def convert(folder, architecture, path):
+    class Converter(get_model_class(architecture)):
+        """The converter knows only published tokenizers, so it is told what kind ours is."""
+
+        model_arch = get_model_class(architecture).model_arch
+
+        def get_vocab_base_pre(self, tokenizer):
+            return "qwen2"
+
+        def set_vocab(self):
+            self._set_vocab_gpt2()
+
+    Converter(folder, gguf.LlamaFileType.MOSTLY_BF16, path).write()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in sys.argv[1:] or MODELS:
+            folder = MODELS[name].save(Path(scratch, name))
+            convert(folder, MODELS[name].fields["architectures"][0], HERE / f"gguf/{name}.gguf")
