@@ -28,7 +28,7 @@ def margin_page(run: Run, question: SplitMargin, waterfall: Waterfall) -> Page:
         f"{subject(run, question.tokens, question.versus)}, layer by layer",
         [fixed_band(waterfall, waterfall.height, stretches=True)],
         caption(run, note),
-        narrowest=380,
+        narrowest=max(380, 150 + 11 * len(waterfall.steps)),
         context=[*context_bands(run), sentence],
     )
 
@@ -62,7 +62,7 @@ def patch_page(comparison: Comparison, name: PageName) -> Page:
     atlas = of_patching.heads_atlas(patches)
     bands, notes = [], []
     if name != "patch:heads":
-        bands.append(fixed_band(grid, 130 + max(13 * atlas.layers, 200), stretches=True))
+        bands.append(fixed_band(grid, 70 + 16 * min(len(grid.rows), 48), stretches=True))
         notes.append("map: B with one layer's input at one position taken from A")
     if name != "patch:residual":
         bands.append(Band([(atlas, 1)], lambda w: atlas.natural_height(min(w, 640)), True))

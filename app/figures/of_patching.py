@@ -30,7 +30,7 @@ def residual_grid(patches: Patches) -> Grid:
         favoured=(*changed, *strongest),
     )
     layers = Axis("layer: its input is patched", [str(layer) for layer in range(len(values))])
-    grid = Grid("", layers, positions, Block(values), scale, aspect=None, largest_cell=(56, 40))
+    grid = Grid("", positions, layers, Block(values.T), scale, aspect=None, largest_cell=(56, 30))
     return replace(grid, whole_labels=True)
 
 

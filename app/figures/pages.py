@@ -208,11 +208,9 @@ def _lens(run: Run, view: View) -> Page:
             "and save it again."
         )
     grids = of_layers.layers_overview(run, view), of_layers.layers_guesses(run, view)
-    height = 110 + max(15 * run.activations.layers, 120)
-    stacked = [fixed_band(grid, height, stretches=True) for grid in grids]
-    band = Band([(grid, 0.5) for grid in grids], lambda _: height, True, (_NARROW + 120, stacked))
+    bands = [fixed_band(grid, 90 + 16 * min(len(grid.rows), 48), stretches=True) for grid in grids]
     note = "logit lens: each layer's output read through the final norm and the output head"
-    return Page("The answer, layer by layer", [band], caption(run, note), 440, context_bands(run))
+    return Page("The answer, layer by layer", bands, caption(run, note), 440, context_bands(run))
 
 
 def _compare(comparison: Comparison, view: View, check: Check) -> Page:

@@ -1,111 +1,117 @@
-"""A margin as it builds up: a row for each layer, and a step in it for each of its two blocks."""
+"""A margin as it builds up: a column for each layer, and a step in it for each of its blocks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter
 
 from heedmap.arrays import Floats
-from heedmap.figures.text import CENTRE, RIGHT, draw_text, draw_whole, text_width
+from heedmap.figures.text import CENTRE, RIGHT, draw_text, draw_upward, draw_whole, text_width
 from heedmap.figures.theme import Theme
-from heedmap.text.wording import signed
+from heedmap.text.wording import shorten, signed
 
-_LEFT, _TOP, _FOOT, _NUMBER, _GUESS = 34, 20, 32, 52, 118
-_BLOCKS = ("attention", "feed-forward")
-_TALLEST_ROW = 56
+_LEFT, _RIGHT, _TOP, _LINE = 68, 40, 8, 16
+_WIDEST_COLUMN = 80
 
 
 @dataclass(frozen=True, eq=False)
 class Waterfall:
-    start: float  # what no block adds
+    """The numbers under it add up to the margin. The first column holds what no block adds."""
+
+    start: dict[str, float]  # by name: the embedding, the biases, and perhaps the entropy
     steps: Floats  # [layer, block]
-    guesses: Sequence[tuple[str, str]] = ()  # after each layer: the likeliest token, and its chance
+    guesses: Sequence[str] = ()  # after each layer, the likeliest token
     marked: int | None = None
+
+    height = 400
 
     @cached_property
     def totals(self) -> Floats:
         """Before each step, and after the last."""
-        return np.cumsum([self.start, *self.steps.ravel()], dtype=np.float32)
-
-    @property
-    def height(self) -> float:
-        return _TOP + _FOOT + len(self.steps) * (24 if len(self.steps) <= 16 else 16)
+        return np.cumsum([sum(self.start.values()), *self.steps.ravel()], dtype=np.float32)
 
     def plot(self, rect: QRectF) -> QRectF:
-        beside = 2 * _NUMBER + (_GUESS if self._shows_guesses(rect) else 0) + 8
-        plot = rect.adjusted(_LEFT + 8, _TOP, -beside, -_FOOT)
-        plot.setHeight(min(plot.height(), _TALLEST_ROW * len(self.steps)))
-        return plot
+        """Where the layers' bars go."""
+        column, (numbers, guesses) = self._column(rect), self._row_heights(rect)
+        below = _LINE * (1 + len(self.start)) + 2 * numbers + guesses + 4
+        width, height = column * len(self.steps), max(rect.height() - _TOP - below, 20)
+        return QRectF(rect.left() + _LEFT + max(column, 36), rect.top() + _TOP, width, height)
 
     def layer_at(self, rect: QRectF, point: QPointF) -> int | None:
-        plot = self.plot(rect)
-        layer = int((point.y() - plot.top()) // (plot.height() / len(self.steps)))
+        layer = int((point.x() - self.plot(rect).left()) // self._column(rect))
         return layer if 0 <= layer < len(self.steps) else None
 
     def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
-        plot, colours = self.plot(rect), (theme.attention, theme.side_b)
-        height = plot.height() / len(self.steps)
-        size = int(min(12, max(height - 2, 8)))
+        plot, column = self.plot(rect), self._column(rect)
+        colours, first = (theme.attention, theme.side_b), rect.left() + _LEFT
         if self.marked is not None:
-            row = QRectF(rect.left(), plot.top() + self.marked * height, rect.width(), height)
-            painter.fillRect(row, QColor(theme.chip))
-        self._paint_frame(painter, rect, plot, colours, theme)
-        for layer, steps in enumerate(self.steps.tolist()):
-            top = plot.top() + layer * height
-            name = QRectF(rect.left(), top, _LEFT - 6, height)
-            draw_text(painter, name, str(layer), theme.muted, size, RIGHT)
-            for block, step in enumerate(steps):
-                before, after = (self._x(plot, at) for at in self.totals[2 * layer + block :][:2])
-                bar = QRectF(before, top + block * height / 2, after - before, height / 2)
-                inset = height / 14
-                painter.fillRect(QRectF(before - 0.4, bar.top(), 0.8, bar.height()), theme.line)
-                bar = bar.normalized().adjusted(-0.5, inset, 0.5, -inset)
-                painter.fillRect(bar, QColor(colours[block]))
-                large = abs(step) >= np.abs(self.steps).max() / 4
-                number = QRectF(plot.right() + block * _NUMBER, top, _NUMBER, height)
-                ink = theme.text if large else theme.muted
-                draw_whole(painter, number, signed(step), ink, size, RIGHT, bold=large)
-            if self._shows_guesses(rect):
-                guess, chance = self.guesses[layer]
-                box = QRectF(rect.right() - _GUESS + 10, top, _GUESS - 12, height)
-                draw_text(painter, box.adjusted(0, 0, -38, 0), guess, theme.text, size)
-                draw_text(painter, box, chance, theme.muted, size, RIGHT)
-
-    def _shows_guesses(self, rect: QRectF) -> bool:
-        return bool(self.guesses) and rect.width() >= 420
-
-    def _x(self, plot: QRectF, margin: float) -> float:
+            left = plot.left() + self.marked * column
+            painter.fillRect(QRectF(left, rect.top(), column, rect.height()), QColor(theme.chip))
         low, high = min(float(self.totals.min()), 0), max(float(self.totals.max()), 0)
-        return plot.left() + plot.width() * (float(margin) - low) / ((high - low) or 1)
 
-    def _paint_frame(
-        self, painter: QPainter, rect: QRectF, plot: QRectF, colours: Sequence[str], theme: Theme
+        def y(margin: float) -> float:
+            return plot.bottom() - plot.height() * (margin - low) / ((high - low) or 1)
+
+        def bar(left: float, width: float, before: float, after: float, colour: str) -> None:
+            painter.fillRect(QRectF(left, y(after) - 0.4, 1.5 * width, 0.8), theme.line)
+            box = QRectF(left, y(before), width, y(after) - y(before)).normalized()
+            painter.fillRect(box.adjusted(width / 10, -0.5, -width / 10, 0.5), QColor(colour))
+
+        totals = self.totals.tolist()
+        painter.fillRect(QRectF(first, y(0) - 0.4, plot.right() - first, 0.8), theme.muted)
+        draw_text(painter, QRectF(first - 26, y(0) - 6, 20, 12), "0", theme.muted, 11, RIGHT)
+        name = QRectF(rect.left(), plot.top(), 14, plot.height())
+        draw_upward(painter, name, "margin" if plot.height() >= 40 else "", theme.muted)
+        bar(plot.left() - column / 2 - 8, column / 2, 0, totals[0], theme.muted)
+        for at in range(self.steps.size):
+            bar(plot.left() + at * column / 2, column / 2, *totals[at : at + 2], colours[at % 2])
+        end = QRectF(plot.right() + 3, y(totals[-1]) - 7, _RIGHT - 3, 14)
+        draw_whole(painter, end, signed(totals[-1]), theme.text, 12, bold=True)
+        self._paint_numbers(painter, rect, colours, theme)
+
+    def _column(self, rect: QRectF) -> float:
+        room, layers = rect.width() - _LEFT - _RIGHT, len(self.steps)
+        return max(min(room / (layers + 1), (room - 36) / layers, _WIDEST_COLUMN), 1)
+
+    def _row_heights(self, rect: QRectF) -> tuple[int, int]:
+        """Of numbers and of guesses. In narrow columns they stand upright, and so need more."""
+        column = self._column(rect)
+        guesses = (_LINE if column >= 60 else 66) if self.guesses and rect.height() >= 300 else 0
+        return _LINE if column >= 34 else 38, guesses
+
+    def _paint_numbers(
+        self, painter: QPainter, rect: QRectF, colours: Sequence[str], theme: Theme
     ) -> None:
-        header = QRectF(rect.left(), rect.top(), _LEFT - 4, _TOP - 4)
-        draw_text(painter, header, "layer", theme.muted, 11, RIGHT)
-        for block, (name, colour) in enumerate(zip(("attn", "feed"), colours, strict=True)):
-            header = QRectF(plot.right() + block * _NUMBER, rect.top(), _NUMBER, _TOP - 4)
-            draw_text(painter, header, name, colour, 11, RIGHT, bold=True)
-        if self._shows_guesses(rect):
-            header = QRectF(rect.right() - _GUESS + 10, rect.top(), _GUESS - 10, _TOP - 4)
-            draw_text(painter, header, "top guess so far", theme.muted, 11)
-        left = plot.left()
-        for name, colour in zip(_BLOCKS, colours, strict=True):
-            painter.fillRect(QRectF(left, rect.top() + 4, 8, 8), QColor(colour))
-            key = QRectF(left + 12, rect.top(), text_width(name, 11), _TOP - 4)
-            draw_text(painter, key, name, theme.muted, 11)
-            left = key.right() + 10
+        plot, column = self.plot(rect), self._column(rect)
+        numbers, guesses = self._row_heights(rect)
+        top, size = plot.bottom() + 4, int(min(11, max(column - 1, 7)))
 
-        zero, end = self._x(plot, 0), self._x(plot, self.totals[-1])
-        painter.setPen(QPen(QColor(theme.muted), 0.8))
-        painter.drawLine(QPointF(zero, plot.top()), QPointF(zero, plot.bottom() + 3))
-        tick = QRectF(-24, plot.bottom() + 4, 48, 12)
-        if abs(end - zero) > 26:
-            draw_text(painter, tick.translated(zero, 0), "0", theme.muted, 11, CENTRE)
-        total = signed(float(self.totals[-1]))
-        draw_text(painter, tick.translated(end, 0), total, theme.text, 12, CENTRE, bold=True)
-        foot = QRectF(plot.left(), plot.bottom() + 18, plot.width(), 13)
-        draw_whole(painter, foot, "the margin so far", theme.muted, 11, CENTRE)
+        def row(name: str, ink: str, height: int, texts: Sequence[str], strong: list[bool]) -> None:
+            nonlocal top
+            draw_text(painter, QRectF(rect.left(), top, _LEFT - 4, height), name, ink, 11, RIGHT)
+            for layer, (text, stressed) in enumerate(zip(texts, strong, strict=True)):
+                box = QRectF(plot.left() + layer * column, top, column, height)
+                colour = theme.text if stressed else theme.muted
+                if height > _LINE:
+                    draw_upward(painter, box, text, colour, size)
+                else:
+                    draw_whole(painter, box.adjusted(-2, 0, 2, 0), text, colour, 11, CENTRE)
+            top += height
+
+        count, every = len(self.steps), math.ceil((text_width("00", 11) + 2) / column)
+        layers = ["" if layer % every else str(layer) for layer in range(count)]
+        row("layer", theme.muted, _LINE, layers, [False] * count)
+        for name, share in self.start.items():
+            box = QRectF(rect.left() + _LEFT, top, plot.left() - rect.left() - _LEFT, _LINE)
+            draw_whole(painter, box, signed(share), theme.text, 11, CENTRE)
+            row(name, theme.muted, _LINE, (), [])
+        for name, colour, steps in zip(("attention", "MLP"), colours, self.steps.T, strict=True):
+            large = np.abs(steps) >= np.abs(self.steps).max() / 4
+            row(name, colour, numbers, [signed(step) for step in steps], large.tolist())
+        if guesses:
+            texts = [shorten(guess, 9) for guess in self.guesses]
+            row("top guess", theme.muted, guesses, texts, [True] * count)

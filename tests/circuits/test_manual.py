@@ -5,6 +5,7 @@ import re
 import shlex
 from contextlib import chdir
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -98,3 +99,12 @@ def test_a_narrow_figure_cuts_no_text_and_drops_no_label(
     drawn = out.read_text(encoding="utf-8")
     assert "<image" not in drawn
     assert ("gpt2 · " in drawn) != bool(bare)
+
+
+def test_the_numbers_of_the_layers_figure_add_up_to_its_margin(folder, expected):
+    out = folder / "layers.svg"
+    assert main(["export", str(folder / "circuit.heed"), str(out), "--view", "layers"]) == 0
+    texts = [text.strip() for text in ElementTree.parse(out).getroot().itertext()]
+    end, *parts = (float(t.replace("−", "-")) for t in texts if re.fullmatch(r"[+−]\d+\.\d+", t))
+    assert {"embedding", "biases"} < set(texts)
+    assert_allclose([end, sum(parts)], expected("ioi", "margin"), atol=0.05)

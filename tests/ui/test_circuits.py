@@ -69,7 +69,7 @@ def test_patching_follows_the_wordings_and_a_click_shows_its_chances(app):
     page, patches = app.comparing.views.tabs.page("Patching"), patches_of(app.workspace.comparison)
     assert patches.complete and "nothing patched" in page.sentence.text()
     view = page.residual
-    app.click(view, view.grid.cell(view.plot, 0, 1).center())
+    app.click(view, view.grid.cell(view.plot, 1, 0).center())
     # With the one changed token patched at the first layer, B is A.
     own = np.exp(app.workspace.comparison.a.logprobs[0])
     table = page.chances.figure
@@ -77,4 +77,4 @@ def test_patching_follows_the_wordings_and_a_click_shows_its_chances(app):
 
     app.workspace.swap_sides()
     app.settle()
-    assert page.residual.grid.columns.labels[1] == "blue → red" and not app.errors
+    assert page.residual.grid.rows.labels[1] == "blue → red" and not app.errors

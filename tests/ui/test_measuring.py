@@ -179,9 +179,9 @@ def test_the_last_layer_of_the_lens_is_the_model(app):
     app.settle()
     page = layers.page("Guesses")
     np.testing.assert_allclose(
-        page.overview.grid.block.values[-1], np.exp(app.run.logprobs), rtol=2e-3
+        page.overview.grid.block.values[:, -1], np.exp(app.run.logprobs), rtol=2e-3
     )
-    app.click(page.overview, page.overview.grid.cell(page.overview.plot, 0, 3).center())
+    app.click(page.overview, page.overview.grid.cell(page.overview.plot, 3, 0).center())
     assert app.run.answer_tokens[3].text.strip() in page.guesses.grid.title
     app.ask("Name a bird.")
     assert app.run.result(LENS) is not None

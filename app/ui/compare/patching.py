@@ -89,8 +89,8 @@ class PatchingPanel(Panel):
         _, grid, atlas = self._drawn
         is_head, place = self._picked or (False, None)
         if place and not is_head:
-            rows, columns = grid.rows.changed(marked=place[:1]), grid.columns
-            grid = replace(grid, rows=rows, columns=columns.changed(marked=place[1:]))
+            rows, columns = grid.rows.changed(marked=place[1:]), grid.columns
+            grid = replace(grid, rows=rows, columns=columns.changed(marked=place[:1]))
         self.residual.show_grid(grid)
         self.heads.show_atlas(
             replace(atlas, selected=Target(*place) if is_head and place else None)
@@ -106,7 +106,7 @@ class PatchingPanel(Panel):
         if workspace.comparison:
             workspace.ask(workspace.sides[1], _patch_of(workspace.comparison))
 
-    def _pick_position(self, layer: int | None, pair: int | None) -> None:
+    def _pick_position(self, pair: int | None, layer: int | None) -> None:
         self._picked = None if layer is None or pair is None else (False, (layer, pair))
         self.refresh()
 

@@ -40,10 +40,10 @@ class MarginPanel(Panel):
         self._layer: int | None = None
         self.waterfall: Waterfall | None = None
         self.title, self.sentence = Line(kind="title"), Line(kind="muted")
-        self.view = FigureView(state.look, "The margin after each block", 120)
+        self.view = FigureView(state.look, "The margin after each block", 200)
         self.view.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.view.pressed.connect(self._press)
-        self.view.stepped.connect(lambda rows, _: self._choose((self._layer or 0) + rows))
+        self.view.stepped.connect(lambda _, across: self._choose((self._layer or 0) + across))
         self.placeholder = Placeholder(boxed(column(self.title, self.sentence, (self.view, 1))))
         boxed(column(self.placeholder), self)
         self.follow(state.workspace.main.changed, state.selection.changed)

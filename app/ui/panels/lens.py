@@ -13,7 +13,7 @@ from heedmap.text.wording import chance
 from heedmap.text.wording import label as as_label
 from heedmap.ui.panels import empty_states
 from heedmap.ui.panels.panel import Panel
-from heedmap.ui.widgets.controls import Line, boxed, column, row
+from heedmap.ui.widgets.controls import Line, boxed, column
 from heedmap.ui.widgets.grid_view import GridView
 from heedmap.ui.widgets.placeholder import Placeholder
 from heedmap.ui.window_state import WindowState
@@ -28,13 +28,13 @@ class LensPanel(Panel):
         self._layer: int | None = None
         self.overview = GridView(state.look, "Each token's chance by layer", zooms=False)
         self.guesses = GridView(state.look, "Top guesses by layer", zooms=False)
-        self.overview.pointed.connect(self._point)
-        self.overview.picked.connect(lambda _, token: selection.pin(**self._choice(token)))
-        self.guesses.pointed.connect(lambda layer, _: self._point(layer, None))
+        self.overview.pointed.connect(lambda token, layer: self._point(layer, token))
+        self.overview.picked.connect(lambda token, _: selection.pin(**self._choice(token)))
+        self.guesses.pointed.connect(lambda _, layer: self._point(layer, None))
         self.overview.moved.connect(self._move)
-        self.guesses.moved.connect(lambda layer, _: self._move(layer, None))
+        self.guesses.moved.connect(lambda _, layer: self._move(layer, None))
         self.readout = Line(kind="small")
-        grids = row((self.overview, 1), (self.guesses, 1))
+        grids = column((self.overview, 1), (self.guesses, 1))
         self.placeholder = Placeholder(boxed(column(Line(_HINT), self.readout, (grids, 1))))
         boxed(column(self.placeholder), self)
         self.follow(state.workspace.main.changed, selection.changed)
@@ -59,7 +59,7 @@ class LensPanel(Panel):
         grids = of_layers.layers_overview(run, view), of_layers.layers_guesses(run, view)
         marked = () if self._layer is None else (self._layer,)
         for shown, grid in zip((self.overview, self.guesses), grids, strict=True):
-            shown.show_grid(replace(grid, rows=grid.rows.changed(marked=marked)))
+            shown.show_grid(replace(grid, columns=grid.columns.changed(marked=marked)))
         token = view.answer_token(run) or 0
         layer = len(lens.logprobs) - 1
         layer = layer if self._layer is None else min(layer, self._layer)
@@ -76,7 +76,7 @@ class LensPanel(Panel):
         self.state.selection.point(**self._choice(token))
         self.refresh_soon()
 
-    def _move(self, layer: int | None, token: int | None) -> None:
+    def _move(self, token: int | None, layer: int | None) -> None:
         self._point(layer, None)
         self.state.selection.pin(**self._choice(token))
 
