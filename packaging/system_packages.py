@@ -1,4 +1,4 @@
-"""What pip cannot install: Qt's and Vulkan's libraries, and the tools of the window's tests."""
+"""What pip cannot install: Qt's and Vulkan's libraries, and the programs that tests drive."""
 
 import os
 import platform
@@ -14,7 +14,13 @@ from heedmap.ui.platform_check import DRAWING_LIBRARIES, WINDOW_LIBRARIES, missi
 
 VULKAN_LOADER = {"libvulkan.so.1": "libvulkan1"}
 VULKAN_DRIVER_FOLDERS = ("/usr/share/vulkan/icd.d", "/etc/vulkan/icd.d")
-TEST_PROGRAMS = {"Xvfb": "xvfb", "xauth": "xauth", "xdotool": "xdotool"}
+TEST_PROGRAMS = {
+    "Xvfb": "xvfb",
+    "xauth": "xauth",
+    "xdotool": "xdotool",
+    "chromium": "chromium",
+    "chromedriver": "chromium-driver",
+}
 
 
 def ensure_system_packages(for_tests: bool, left_to_user: Path) -> None:

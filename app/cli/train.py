@@ -30,7 +30,8 @@ _NUMBERS = {
     "snapshots": "also keep the model at the start and at N even steps, in DIR/snapshots",
 }
 _RECIPE_OPTIONS = ("texts", "lesson", "mix", "encoding", "base", "tokenizer", "rate", *_NUMBERS)
-_CURVE_SUFFIXES = (".png", ".svg", ".pdf", ".csv")
+_CURVE_SUFFIXES = (".png", ".svg", ".pdf", ".csv", ".html")
+_PAGE_SNAPSHOTS = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--rate", type=float, metavar="R", help="the peak (default: by the width)")
     options.add_backend_option(parser)
     group = parser.add_argument_group("output")
-    options.add_export_option(group, "the curves, as .png, .svg, .pdf or .csv")
+    options.add_export_option(group, "the curves as .png, .svg, .pdf or .csv, or a page as .html")
     group.add_argument("--json", action="store_true", help="print JSON alone")
 
 
@@ -106,6 +107,8 @@ def _open(args: argparse.Namespace, reporter: "Reporter") -> "Training":
     if args.out and recovery.lost_adapter():  # It was begun, by the process that lost its GPU.
         return Training.resume(args.out, backend, reporter)
     if args.out:
+        if args.lesson and not args.base and any(p.suffix.lower() == ".html" for p in args.export):
+            given.setdefault("snapshots", _PAGE_SNAPSHOTS)  # the steps of the page's slider
         return Training.start(args.out, make_recipe(given, reporter), backend, reporter)
     recipe = RunFolder(args.resume).read_recipe()
     for name, value in given.items():
@@ -136,7 +139,7 @@ def _check_exports(args: argparse.Namespace, folder: Path) -> None:
     for path in args.export:
         if path.suffix.lower() not in _CURVE_SUFFIXES:
             raise InputError(
-                f"Cannot write {path}: the curves' name ends in .png, .svg, .pdf or .csv."
+                f"Cannot write {path}: the name ends in .png, .svg, .pdf, .csv or .html."
             )
         if path.parent.is_dir() or path.parent.resolve() != folder.resolve():
             check_place(path)
@@ -151,6 +154,13 @@ def _export(training: "Training", path: Path) -> None:
 
     if path.suffix.lower() == ".csv":
         write_csv(history_of(training), path)
+        return
+    if path.suffix.lower() == ".html":
+        from heedmap.progress import SILENT
+        from heedmap.training.watching import TrainingMonitor
+        from heedmap.web.lesson import lesson_page
+
+        lesson_page(TrainingMonitor(training).catch_up(SILENT)).write(path)
         return
     from heedmap.figures.of_training import curves_page
     from heedmap.figures.output import start_offscreen, write_image

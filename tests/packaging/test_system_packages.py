@@ -63,7 +63,8 @@ def test_root_installs_only_what_is_missing(machine):
 
 def test_tests_need_software_vulkan_and_a_virtual_display(machine):
     machine.set_up(for_tests=True)
-    assert installed(machine) == ["libabsent9", "mesa-vulkan-drivers", "xvfb", "xdotool"]
+    programs = ["xvfb", "xdotool", "chromium", "chromium-driver"]
+    assert installed(machine) == ["libabsent9", "mesa-vulkan-drivers", *programs]
 
 
 def test_others_are_asked_before_sudo(machine, monkeypatch, capsys):

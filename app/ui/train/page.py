@@ -10,6 +10,7 @@ from heedmap.figures.of_training import curves_page
 from heedmap.figures.output import write_image
 from heedmap.training.history import History, write_csv
 from heedmap.training.run_folder import RunFolder
+from heedmap.training.watching import TrainingFrame
 from heedmap.training.wording import describe_status
 from heedmap.ui.dialogs.files import ask_to_write
 from heedmap.ui.drops import is_saved_run
@@ -21,6 +22,7 @@ from heedmap.ui.train.session import TrainSession
 from heedmap.ui.widgets.card import CARD_GAP
 from heedmap.ui.widgets.controls import boxed, column, row
 from heedmap.ui.window_state import WindowState
+from heedmap.web.lesson import lesson_page
 
 _FORMATS = {".png": "PNG image", ".svg": "SVG image", ".pdf": "PDF file", ".csv": "CSV table"}
 
@@ -47,7 +49,7 @@ class TrainPage(ModePage):
         return {
             f"Curves as {suffix[1:].upper()}…": partial(self._ask_to_export, frame.history, suffix)
             for suffix in _FORMATS
-        }
+        } | {"A page to share, as HTML…": partial(self._ask_for_page, frame)}
 
     def export(self, history: History, path: Path) -> None:
         paper = self._state.settings.values.paper
@@ -78,6 +80,12 @@ class TrainPage(ModePage):
     def _ask_to_export(self, history: History, suffix: str) -> None:
         then = partial(self.export, history)
         ask_to_write(self._state, self, f"heedmap-training{suffix}", _FORMATS[suffix], then)
+
+    def _ask_for_page(self, frame: TrainingFrame) -> None:
+        def write(path: Path) -> None:
+            self._state.documents.write(path, lambda _: lesson_page(frame).write(path))
+
+        ask_to_write(self._state, self, "heedmap-training.html", "web page", write)
 
     def _report(self) -> None:
         session = self.session

@@ -1,0 +1,1 @@
+"""A result as one file of HTML. Its template, style and script are in resources/web."""
