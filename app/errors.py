@@ -1,6 +1,7 @@
 """Errors whose message is written for the user: it names the cause and the way out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 class HeedmapError(Exception):
@@ -29,3 +30,12 @@ Check = Callable[[], None]
 
 def never_cancel() -> None:
     """The `Check` of work that always runs to its end."""
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Say where the bad input is, such as "Line 3", before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error

@@ -10,7 +10,7 @@ from heedmap.errors import InputError
 from heedmap.progress import Reporter
 
 if TYPE_CHECKING:
-    from heedmap.text.conversation import Message
+    from heedmap.text.conversation import Conversation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +67,7 @@ def main(args: argparse.Namespace) -> None:
         outputs.write_outputs(comparison, args, reporter)
 
 
-def _wordings(args: argparse.Namespace, reporter: Reporter) -> list[str | tuple[Message, ...]]:
+def _wordings(args: argparse.Namespace, reporter: Reporter) -> list[str | Conversation]:
     from heedmap.cli.prompts import read_messages
     from heedmap.text.files import read_prompt_file
 

@@ -11,7 +11,7 @@ from heedmap.model.folder import SHARD_INDEX, SMALL_FILES
 from heedmap.text.wording import shorten
 
 _WRITTEN = ("save", "export", "out")
-_READ = ("prompt_file", "messages", "prompts", "inputs", "wording_file", "run", "model")
+_READ = ("prompt_file", "messages", "prompts", "tools", "inputs", "wording_file", "run", "model")
 _MODEL_FILES = (*SMALL_FILES, SHARD_INDEX, "*.safetensors", "*.gguf")
 
 

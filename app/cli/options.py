@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -101,6 +102,8 @@ def add_export_option(group: "argparse._ActionsContainer", kinds: str) -> None:
 def add_request_options(parser: argparse.ArgumentParser, takes_answer: bool = True) -> None:
     group = parser.add_argument_group("answer")
     add_template_options(group)
+    group.add_argument("--tools", metavar="FILE", help="a JSON list of tools' definitions")
+    group.add_argument("--thinking", action="store_true", help="let the model reason first")
     add_length_option(group)
     parser.set_defaults(answer=None)
     if takes_answer:
@@ -116,7 +119,7 @@ def add_request_options(parser: argparse.ArgumentParser, takes_answer: bool = Tr
 
 
 def request_for(
-    prompt: str | tuple[Message, ...], args: argparse.Namespace, reporter: Reporter
+    prompt: str | Conversation, args: argparse.Namespace, reporter: Reporter
 ) -> "Request":
     """The request that a prompt and the options make.
 
@@ -125,19 +128,7 @@ def request_for(
     from heedmap.engine.sampling import Sampling
     from heedmap.runs.run import Request
 
-    messages = (Message("user", prompt),) if isinstance(prompt, str) else prompt
-    answer = args.answer
-    if messages[-1].role == "assistant":
-        if answer is not None:
-            raise InputError("The messages end with the assistant's answer. Give no other with it.")
-        reporter.notice("The last message is the assistant's, so it is the answer to explain.")
-        messages, answer = messages[:-1], messages[-1].content
-    if not messages or messages[-1].role != "user":
-        raise InputError("The messages must end with the user's, or with one answer to it.")
-    if args.system is not None and messages[0].role == "system":
-        reporter.notice("--system takes the place of the messages' own system prompt.")
-    if not messages[-1].content or messages[-1].content.isspace():
-        raise InputError("The prompt is empty or blank. Give some text for the model to read.")
+    conversation, answer = _conversation_and_answer(prompt, args, reporter)
     check_length(args)
     temperature = args.temperature
     if temperature is None:
@@ -151,7 +142,43 @@ def request_for(
         args.seed,
     )
     heads = frozenset(map(_head, args.knock_out.split(",") if args.knock_out is not None else ()))
-    return Request(conversation_for(messages, args), args.max_tokens, answer, sampling, heads)
+    return Request(conversation, args.max_tokens, answer, sampling, heads)
+
+
+def _conversation_and_answer(
+    prompt: str | Conversation, args: argparse.Namespace, reporter: Reporter
+) -> tuple[Conversation, str | None]:
+    """A last turn with reasoning or calls stays in the conversation: only a template spells it."""
+    given = Conversation.of(prompt) if isinstance(prompt, str) else prompt
+    asked, turn = given.split_answer()
+    if turn and args.answer is not None:
+        raise InputError("The messages end with the assistant's answer. Give no other with it.")
+    if not asked.messages or asked.messages[-1].role not in ("user", "tool"):
+        raise InputError(
+            "The messages must end with the user's or a tool's, or with one answer to it."
+        )
+    if asked.messages[-1].role == "user" and not asked.text.strip():
+        raise InputError("The prompt is empty or blank. Give some text for the model to read.")
+    if turn:
+        reporter.notice("The last message is the assistant's, so it is the answer to explain.")
+    if args.system is not None and asked.system is not None:
+        reporter.notice("--system takes the place of the messages' own system prompt.")
+    answer = args.answer
+    if len(turn) == 1:
+        given, answer = asked, turn[0].content
+    if args.tools is not None:
+        if any(message.role == "tool_definition" for message in given.messages):
+            reporter.notice("--tools takes the place of the messages' own tools.")
+        given = given.with_tools(_read_tools(args.tools, args.encoding, reporter))
+    conversation = conversation_for(given.messages, args)
+    return replace(conversation, thinking=args.thinking or given.thinking), answer
+
+
+def _read_tools(path: str, encoding: str | None, reporter: Reporter) -> tuple[Message, ...]:
+    from heedmap.text.chat_files import parse_tools
+    from heedmap.text.files import read_text_file
+
+    return parse_tools(read_text_file(path, reporter, encoding), path)
 
 
 def _head(text: str) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -16,15 +16,14 @@ from heedmap import recovery
 from heedmap.cli import options
 from heedmap.errors import InputError
 from heedmap.progress import Reporter
-from heedmap.text.conversation import Message
-from heedmap.text.wording import printable, quoted
+from heedmap.text import chat_files
+from heedmap.text.conversation import Conversation
+from heedmap.text.wording import printable
 
 if TYPE_CHECKING:
     from heedmap.runs.model import Model
     from heedmap.runs.run import Request, Run
 
-_SomeMessages = Annotated[tuple[Message, ...], msgspec.Meta(min_length=1)]
-_Parsed = TypeVar("_Parsed")
 LARGEST_PROMPTS_FILE = 2**28
 
 
@@ -32,10 +31,10 @@ class _PromptLine(msgspec.Struct):
     """A line of --prompts. What it leaves out comes from the command's own options."""
 
     prompt: str | None = None
-    messages: _SomeMessages | None = None
     answer: str | None = None
     versus: str | None = None
     raw: bool | None = None
+    thinking: bool | None = None
     system: str | None = None
     for_tokens: list[int] | None = None
 
@@ -43,19 +42,20 @@ class _PromptLine(msgspec.Struct):
 def add_options(parser: argparse.ArgumentParser) -> None:
     options.add_prompt_argument(parser)
     add = parser.add_argument
-    add("--messages", metavar="FILE", help="in place of PROMPT: a JSON list of role and content")
-    add("--prompts", metavar="FILE", help="JSON Lines, each with a prompt or messages")
+    add(
+        "--messages",
+        metavar="FILE",
+        help="in place of PROMPT: a conversation or a request, as JSON",
+    )
+    add("--prompts", metavar="FILE", help="JSON Lines or a list; each has a prompt or messages")
 
 
-def read_messages(path: str, args: argparse.Namespace, reporter: Reporter) -> tuple[Message, ...]:
+def read_messages(path: str, args: argparse.Namespace, reporter: Reporter) -> Conversation:
     from heedmap.text.files import read_text_file
 
-    text = read_text_file(path, reporter, args.encoding)
-    fault = (
-        f"{path} must be a JSON list of messages, each with a role (system, user or assistant) "
-        "and its content as text"
+    return chat_files.parse_conversation(
+        read_text_file(path, reporter, args.encoding), path, reporter
     )
-    return _parse(text, _SomeMessages, fault)
 
 
 def answer_each(
@@ -102,14 +102,9 @@ def _answer_lines(
     options.request_for("any", args, reporter)  # a slip in an option is no fault of a line
     text = read_text_file(args.prompts, reporter, args.encoding, LARGEST_PROMPTS_FILE)
     # Kept outside the work, so that after a GPU's failure it goes on where it was.
-    waiting = deque((at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip())
+    waiting = deque(_numbered_lines(text))
     if not waiting:
         raise InputError(f"{args.prompts} holds no prompts. Give one JSON object a line.")
-    if len(waiting) > 1 and _is_one_value(text):
-        raise InputError(
-            f"{args.prompts} is one JSON value over many lines. Give one JSON object a line, "
-            "with no brackets around them and no commas between."
-        )
     # A process that lost its GPU has printed some lines already.
     printed, failed = recovery.left("lines") or (0, False)
     while waiting and waiting[0][0] <= printed:
@@ -138,39 +133,37 @@ def _answer_lines(
     return 2 if failed else 0
 
 
+def _numbered_lines(text: str) -> list[tuple[int, str]]:
+    """Each is parsed in its turn, so that a slip in one stops no other. A list's entries count as
+    its lines.
+    """
+    if chat_files.is_json(text):
+        records = (record for _, record in chat_files.parse_records(text, ""))
+        return list(enumerate(map(json.dumps, records), 1))
+    return [(at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
 def _read_line(
     text: str, args: argparse.Namespace, reporter: Reporter
 ) -> tuple[Request, argparse.Namespace]:
-    line = _parse(text, _PromptLine, "A line must be a JSON object with a prompt or messages")
-    if (line.prompt is None) == (line.messages is None):
-        raise InputError("A line must have either a prompt or messages.")
-    known = _PromptLine.__struct_fields__
-    for name in sorted(json.loads(text).keys() - set(known)):
+    value = chat_files.parse_json(text)
+    fields = {"messages": value} if isinstance(value, list) else value
+    try:
+        line = msgspec.convert(fields, _PromptLine)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"A line must be a JSON object with a prompt or messages: {error}."
+        ) from error
+    known = (*_PromptLine.__struct_fields__, *chat_files.MESSAGE_LISTS, "tools")
+    for name in sorted(fields.keys() - set(known)):
         for meant in get_close_matches(name.lower(), known, 1, 0.8):
             reporter.notice(f"The field “{name}” is ignored. You may mean “{meant}”.")
+    if (line.prompt is None) == all(fields.get(name) is None for name in chat_files.MESSAGE_LISTS):
+        raise InputError("A line must have either a prompt or messages.")
     own = msgspec.structs.asdict(line)
     own["for_tokens"] = ",".join(map(str, line.for_tokens)) if line.for_tokens else None
     args = argparse.Namespace(**vars(args) | {k: v for k, v in own.items() if v is not None})
-    return options.request_for(line.messages or line.prompt or "", args, reporter), args
-
-
-def _is_one_value(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def _parse(text: str, kind: type[_Parsed], fault: str) -> _Parsed:
-    """The standard library's parser says where a slip is by its line, and not by its byte."""
-    try:
-        return msgspec.convert(json.loads(text), kind)
-    except json.JSONDecodeError as error:
-        line = f"line {error.lineno}, " if "\n" in text else ""
-        slip = error.msg.removesuffix(" at")
-        rest = text[error.pos :].partition("\n")[0]
-        found = f", before {quoted(rest, 24)}" if rest else ""
-        raise InputError(f"{fault}: {slip} at {line}column {error.colno}{found}.") from error
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
-        raise InputError(f"{fault}: {error}.") from error
+    body = {name: given for name, given in fields.items() if name not in own}
+    if line.prompt is not None:
+        body["messages"] = [{"role": "user", "content": line.prompt}]
+    return options.request_for(chat_files.read_messages(body, reporter), args, reporter), args

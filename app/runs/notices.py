@@ -24,7 +24,7 @@ def as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversati
                 "The chat template writes its own start and special tokens. Yours count only "
                 f"with {setting('raw', 'plain completion')}."
             )
-        read = Conversation(given.messages)
+        read = replace(given, start_token=False, special_tokens=False)
     elif given.has_turns:
         return given  # it is refused when it is encoded
     else:

@@ -38,7 +38,9 @@ def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
         "prompt": conversation.text,
         "system": conversation.system,
         **as_json(conversation),
-        "messages": list(as_json(conversation.messages)),
+        "messages": [
+            {k: v for k, v in vars(m).items() if v is not None} for m in conversation.messages
+        ],
         "sampling": as_json(request.sampling),
         "knocked_out": [list(head) for head in sorted(request.heads_off)],
         "answer": run.answer,

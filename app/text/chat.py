@@ -1,33 +1,55 @@
 """From what the user typed to the tokens that the model reads."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
+import secrets
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from heedmap.errors import InputError
-from heedmap.text.conversation import Conversation
+from heedmap.text.conversation import Conversation, Message, Span, Spans
+from heedmap.text.reasoning import MARKS
 from heedmap.text.spelling import Piece
-from heedmap.text.template import ChatTemplate, Layout, MessagePlace, advise_raw, fill_layout
+from heedmap.text.template import ChatTemplate, advise_raw
 from heedmap.text.tokenizer import LONGEST_TEXT, Token, Tokenizer
-from heedmap.text.wording import quoted
+from heedmap.text.tracing import Placement, trace
 
 _SAMPLE_CHARACTERS = 2**15
-
-
-class _Placement(NamedTuple):
-    """Where typed text lies in the text that is encoded."""
-
-    message: int
-    start: int
-    end: int
-    shift: int  # add it to an offset in the encoded text to get one in the typed text
+_BREAK = f"Y{secrets.token_hex(6).upper()}Y"  # splits a typed special token until it is safe
+_REASONING_MARKS = {mark.removesuffix("thought") for marks in MARKS for mark in marks}
 
 
 def prompt_ids(tokenizer: Tokenizer, conversation: Conversation) -> tuple[int, ...]:
     """The ids of `encode_prompt`, quickly and unchecked. An empty raw prompt may have none."""
-    text = _assemble(tokenizer, conversation)[0]
-    ids = tokenizer.encode(text, _reads_special(tokenizer, conversation))
+    ids = tokenizer.encode(render(tokenizer, conversation), _reads_special(tokenizer, conversation))
     before, after = _frame(tokenizer, conversation, ids)
     return before + ids + after
+
+
+def render(tokenizer: Tokenizer, conversation: Conversation, prompting: bool = True) -> str:
+    """The text to encode, in which only the template's own special tokens count."""
+    template = _template(tokenizer, conversation)
+    if template is None:
+        return conversation.text
+    messages = tuple(_disarmed(tokenizer, message) for message in conversation.messages)
+    text = template.render(replace(conversation, messages=messages), prompting)
+    return tokenizer.protect(text).replace(_BREAK, "")
+
+
+def unread(conversation: Conversation, tokens: Sequence[Token]) -> Spans:
+    """The stretches with words in them that the template dropped or rewrote."""
+    if conversation.raw:
+        return ()
+    read = [bytearray(len(message.content)) for message in conversation.messages]
+    for token in tokens:
+        if token.message is not None:
+            read[token.message][token.start : token.end] = b"\1" * (token.end - token.start)
+    return tuple(
+        Span(at, start, end)
+        for at, message in enumerate(conversation.messages)
+        for start, end in _gaps(message, read[at])
+    )
 
 
 def encode_prompt(
@@ -36,7 +58,7 @@ def encode_prompt(
     """Every token up to where the answer begins, or an error that says why there are none."""
     template = _template(tokenizer, conversation)
     _require_readable(tokenizer, conversation, limit)
-    text, placements = _assemble(tokenizer, conversation)
+    text = render(tokenizer, conversation)
     special = _reads_special(tokenizer, conversation)
     ids, offsets = tokenizer.encode_with_offsets(text, special)
     before, after = _frame(tokenizer, conversation, ids)
@@ -45,8 +67,11 @@ def encode_prompt(
         raise InputError(
             f"The prompt is {count:,} tokens long{counted}, and the limit is {limit:,}. Shorten it."
         )
+    placements = [Placement(conversation.last, 0, len(text), 0)]
     if template:
-        _require_verbatim(template, conversation)
+        placements = trace(partial(render, tokenizer), conversation, text)
+    if not placements:
+        raise InputError(f"The model's chat template leaves the prompt out. {advise_raw()}")
 
     # A special token that the user typed does a template's job, and is no word.
     marks = set(tokenizer.special_ids.values()) if special else set()
@@ -84,14 +109,14 @@ def _frame(
 
 
 def _require_readable(tokenizer: Tokenizer, conversation: Conversation, limit: int) -> None:
-    if not conversation.text or conversation.text.isspace():
+    if not conversation.text.strip() and conversation.messages[-1].role != "tool":
         raise InputError("The prompt is empty or blank. Type some text for the model to read.")
     read = dict(enumerate(message.content for message in conversation.messages))
     if not _template(tokenizer, conversation):
         if conversation.has_turns:
             raise InputError(
-                "Several turns need a chat template, and plain completion has none. Choose a chat "
-                "model with its template, or write the turns as one text."
+                "Tools and several turns need a chat template, and plain completion has none. "
+                "Choose a chat model with its template, or write the turns as one text."
             )
         read = {conversation.last: conversation.text}
     if sum(map(len, read.values())) > LONGEST_TEXT:
@@ -99,39 +124,37 @@ def _require_readable(tokenizer: Tokenizer, conversation: Conversation, limit: i
     names = {"prompt": "prompt", "system": "system prompt"}
     for at, text in reversed(read.items()):
         source = conversation.source(at)
-        tokenizer.require_readable(text, names.get(source, f"{source}'s message {at}"))
+        tokenizer.require_readable(
+            text, names.get(source, f"{source.replace('_', ' ')}'s message {at}")
+        )
 
 
-def _assemble(tokenizer: Tokenizer, conversation: Conversation) -> tuple[str, list[_Placement]]:
-    """The text to encode, and where each message lies in it."""
-    layout: Layout = (MessagePlace(conversation.last),)
-    if template := _template(tokenizer, conversation):
-        layout = template.layout(conversation.messages)
-    text = ""
-    placements = []
-    for part in layout:
-        if isinstance(part, str):
-            text += tokenizer.protect(part)
-            continue
-        kept, skipped = part.fill(conversation.messages[part.message].content)
-        start = len(text)
-        text += kept
-        placements.append(_Placement(part.message, start, len(text), skipped - start))
-    return text, placements
+def _disarmed(tokenizer: Tokenizer, message: Message) -> Message:
+    """With its special tokens broken up, apart from those around the assistant's reasoning."""
 
+    def split(found: re.Match[str]) -> str:
+        own = message.role == "assistant" and found[0] in _REASONING_MARKS
+        return found[0] if own else found[0][0] + _BREAK + found[0][1:]
 
-def _require_verbatim(template: ChatTemplate, conversation: Conversation) -> None:
-    """The layout was found with other text. Never let it differ from the real rendering."""
-    messages = conversation.messages
-    rendered = template.render(messages)
-    if fill_layout(template.layout(messages), messages) == rendered:
-        return
-    changed = (quoted(one.content) for one in messages if one.content.strip() not in rendered)
-    way_out = "Reword it." if conversation.has_turns else f"Reword it. {advise_raw()}"
-    raise InputError(
-        f"The model's chat template rewrites {next(changed, 'a message')}, so its words cannot be "
-        f"traced. {way_out}"
+    content, name, call_id = (
+        text and tokenizer.special_pattern.sub(split, text)
+        for text in (message.content, message.name, message.call_id)
     )
+    return Message(message.role, content or "", name, call_id)
+
+
+def _gaps(message: Message, read: bytearray) -> Iterator[tuple[int, int]]:
+    text = message.content
+    if text.strip() and not any(read):
+        yield 0, len(text)
+        return
+    # Templates write a definition's or a call's JSON in their own syntax, which loses nothing.
+    for first, last in message.text_spans():
+        for gap in re.finditer(b"\0+", read[first:last]):
+            lost = text[first + gap.start() : first + gap.end()]
+            if any(map(str.isalnum, re.sub(r"\\.", "", lost))):
+                start = first + gap.end() - len(lost.lstrip())
+                yield start, start + len(lost.strip())
 
 
 def _close_gaps(offsets: Sequence[tuple[int, int]], length: int) -> list[tuple[int, int]]:
@@ -145,10 +168,11 @@ def _close_gaps(offsets: Sequence[tuple[int, int]], length: int) -> list[tuple[i
 
 
 def _place(
-    token_id: int, piece: Piece, span: tuple[int, int], placements: Sequence[_Placement]
+    token_id: int, piece: Piece, span: tuple[int, int], placements: Sequence[Placement]
 ) -> Token:
     """A token that holds any typed text is the user's, even if it starts in the template."""
-    for message, first, last, shift in placements:
+    at = bisect_right(placements, span[0], key=lambda placement: placement.end)
+    for message, first, last, shift in placements[at : at + 1]:
         start, end = max(span[0], first), min(span[1], last)
         if start < end:
             return Token(

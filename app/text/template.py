@@ -1,10 +1,7 @@
-"""A model's chat template: the text that it puts around the user's, and where the user's goes."""
+"""A model's chat template: the program that turns a conversation into the text that it reads."""
 
 import json
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -17,39 +14,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from heedmap.errors import InputError
 from heedmap.model.text_files import read_text
-from heedmap.naming import setting
-from heedmap.text.conversation import Message, Role
-
-# Rendered in place of the user's text. Its padding is whitespace that no template writes,
-# so the padding that survives shows which ends the template trims.
-_PROBE = "\u2009\ue000{}\ue001\u2009"
-_RENDERED_PROBE = re.compile("(\u2009?)\ue000([0-9]+)\ue001(\u2009?)")
-
-
-@dataclass(frozen=True)
-class MessagePlace:
-    """Where a message goes."""
-
-    message: int
-    trims_start: bool = False
-    trims_end: bool = False
-
-    def fill(self, typed: str) -> tuple[str, int]:
-        """The part of `typed` that the model sees, and where in `typed` it starts."""
-        kept = typed.lstrip() if self.trims_start else typed
-        return kept.rstrip() if self.trims_end else kept, len(typed) - len(kept)
-
-
-Layout = tuple[str | MessagePlace, ...]
-# Each message's role, and its text if that is blank and is to be rendered as it stands.
-_Outline = tuple[tuple[Role, str | None], ...]
-
-
-def fill_layout(layout: Layout, messages: Sequence[Message]) -> str:
-    return "".join(
-        part if isinstance(part, str) else part.fill(messages[part.message].content)[0]
-        for part in layout
-    )
+from heedmap.text.chat_files import to_openai
+from heedmap.text.conversation import Conversation
+from heedmap.text.reasoning import MARKS
 
 
 class _GenerationTag(Extension):
@@ -71,65 +38,31 @@ class ChatTemplate:
     def __init__(self, source: str, named_tokens: Mapping[str, str]) -> None:
         self._source = source
         self._named_tokens = named_tokens
-        self._layouts: dict[_Outline, Layout] = {}
+        self.has_thinking_switch = "enable_thinking" in source
+        self.reasoning_marks = next(
+            (one for one in MARKS if any(mark in source for mark in one)), None
+        )
         # One date for good: a prompt and its edits must not differ because midnight passed.
         self._loaded_at = datetime.now()
 
-    def render(self, messages: Sequence[Message]) -> str:
-        """The messages, up to where the assistant's answer begins."""
+    def render(self, conversation: Conversation, prompting: bool = True) -> str:
+        """The conversation and, if `prompting`, the opening of the assistant's next turn."""
+        given = to_openai(conversation)
+        for turn in given["messages"]:
+            if "reasoning_content" in turn:  # transformers passes it under both names
+                turn["thinking"] = turn["reasoning_content"]
         try:
             return self._compiled.render(
-                messages=list(map(asdict, messages)),
-                add_generation_prompt=True,
-                enable_thinking=False,
-                tools=None,
+                **given,
+                add_generation_prompt=prompting,
+                enable_thinking=conversation.thinking,
                 documents=None,
                 **self._named_tokens,
             )
         except Exception as error:  # A template is a program, and can fail in any way.
-            raise InputError(
-                f"The model's chat template failed: {error}. {advise_raw()}"
-            ) from error
-
-    def layout(self, messages: Sequence[Message]) -> Layout:
-        """The template's own text, alternating with the places of the messages."""
-        usual = self._layout_of(tuple((one.role, None) for one in messages))
-        if all(one.content.strip() for one in messages):
-            return usual
-        # Some templates skip a blank message, such as a system prompt without its only sentence.
-        outline = tuple(
-            (one.role, None if one.content.strip() else one.content) for one in messages
-        )
-        with suppress(InputError):  # One that refuses it is still rerun without the words.
-            if fill_layout(usual, messages) != self.render(messages):
-                return self._layout_of(outline)
-        return usual
-
-    def _layout_of(self, outline: _Outline) -> Layout:
-        if outline not in self._layouts:
-            self._layouts[outline] = self._find_layout(outline)
-        return self._layouts[outline]
-
-    def _find_layout(self, outline: _Outline) -> Layout:
-        roles = [role for role, _ in outline]
-        texts = (
-            _PROBE.format(at) if text is None else text for at, (_, text) in enumerate(outline)
-        )
-        rendered = self.render(list(map(Message, roles, texts)))
-        parts: list[str | MessagePlace] = []
-        position = 0
-        for probe in _RENDERED_PROBE.finditer(rendered):
-            place = MessagePlace(int(probe[2]), not probe[1], not probe[3])
-            parts += [rendered[position : probe.start()], place]
-            position = probe.end()
-        placed = {part.message for part in parts if isinstance(part, MessagePlace)}
-        placed |= {at for at, (_, text) in enumerate(outline) if text is not None}
-        if len(roles) - 1 not in placed:
-            raise InputError(f"The model's chat template leaves the prompt out. {advise_raw()}")
-        if left_out := [role for at, role in enumerate(roles) if at not in placed]:
-            what = "system prompt" if left_out[0] == "system" else f"earlier {left_out[0]} turn"
-            raise InputError(f"The model's chat template takes no {what}. Leave it out.")
-        return (*parts, rendered[position:])
+            way_out = "" if conversation.has_turns else f" {advise_raw()}"
+            cause = str(error).rstrip(".")
+            raise InputError(f"The model's chat template failed: {cause}.{way_out}") from error
 
     @cached_property
     def _compiled(self) -> Template:
@@ -151,14 +84,21 @@ def find_template_source(folder: Path, tokenizer_config: Mapping[str, Any]) -> s
         return read_text(file).replace("\r\n", "\n") or None
     source = tokenizer_config.get("chat_template")
     if isinstance(source, list):
-        entries = [entry for entry in source if isinstance(entry, dict)]
-        defaults = [entry for entry in entries if entry.get("name") == "default"]
-        source = (defaults or entries or [{}])[0].get("template")
+        named = {one.get("name"): one.get("template") for one in source if isinstance(one, dict)}
+        source = named.get("default") or next(iter(named.values()), None)
+        if isinstance(source, str) and isinstance(for_tools := named.get("tool_use"), str):
+            return with_tool_template(source, for_tools)
     return source if isinstance(source, str) and source else None
 
 
+def with_tool_template(usual: str, for_tools: str) -> str:
+    """One template of two: some models keep another for conversations that have tools."""
+    first, second = (source.removesuffix("\n") for source in (for_tools, usual))
+    return f"{{% if tools %}}\n{first}{{% else %}}\n{second}{{% endif %}}"
+
+
 def advise_raw() -> str:
-    return f"Use {setting('raw', 'plain completion')} to go without the template."
+    return "Use plain completion (--raw) to go without the template."
 
 
 def _refuse(message: str) -> NoReturn:

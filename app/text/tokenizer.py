@@ -65,7 +65,6 @@ class Tokenizer:
         backend.post_processor = None
         self._alias_targets: dict[int, int] = {}
         self._alias = cache(self._add_alias)
-        self.protect = cache(self._protect)
         self._bytes = cache(self._find_bytes)
         self._whole_text = cache(self._find_whole_text)
         self.can_read = cache(self._survives_encoding)
@@ -177,17 +176,20 @@ class Tokenizer:
                     "in this model's vocabulary. Reword it."
                 )
 
-    def _protect(self, template_text: str) -> str:
+    def protect(self, template_text: str) -> str:
         """Replace each special token with a secret alias that `encode` turns into its id.
 
         The user cannot type an alias, so template and prompt can be encoded as one text.
         That matters: tokens merge across the seam, and SentencePiece marks where a text starts.
         """
-        special = self.special_ids
-        if not special:
-            return template_text
-        pattern = "|".join(map(re.escape, sorted(special, key=len, reverse=True)))
-        return re.sub(pattern, lambda found: self._alias(special[found[0]]), template_text)
+        return self.special_pattern.sub(
+            lambda found: self._alias(self.special_ids[found[0]]), template_text
+        )
+
+    @cached_property
+    def special_pattern(self) -> re.Pattern[str]:
+        longest_first = sorted(self.special_ids, key=len, reverse=True)
+        return re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def _add_alias(self, token_id: int) -> str:
         alias = f"\ue000{secrets.token_hex(12)}"

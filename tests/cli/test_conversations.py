@@ -94,12 +94,12 @@ def test_wordings_that_differ_only_in_the_system_prompt_have_a_deletion(on_tiny,
 @pytest.mark.parametrize(
     ("content", "option", "cause"),
     [
-        ("[]", (), "length >= 1"),
-        ("[{", (), "must be a JSON list"),
+        ("[]", (), "Give a JSON list of messages"),
+        ("[{", (), "not valid JSON"),
         ('[\n{"role": "user" "content": "Hi"}]', (), "at line 2, column 17"),
         ("```json\n[]\n```", (), "before “```json”"),
         ('[{"role": "user", "content": "\\ud83d"}]', (), "a lone surrogate"),
-        ([{"role": "robot", "content": "Hi"}], (), "'robot' - at `$[0].role`"),
+        ([{"role": "robot", "content": "Hi"}], (), "Message 1: The role “robot”"),
         ([{"role": "system", "content": "Hi"}], (), "must end with the user's"),
         (TURNS[:2], ("--answer", "Yes"), "end with the assistant's answer"),
         (TURNS, ("--raw",), "turns need a chat template"),
@@ -127,10 +127,12 @@ def test_each_line_is_answered_as_if_alone_by_one_model(on_tiny, file_of, monkey
     assert "cannot go with --prompts" in on_tiny("run", "--prompts", "x", "--save", "a.heed").err
 
 
-def test_a_list_of_prompts_is_one_slip_but_a_broken_first_line_stops_no_other(on_tiny, file_of):
+def test_a_list_of_prompts_is_read_as_lines_and_a_broken_first_line_stops_no_other(
+    on_tiny, file_of
+):
     listed = file_of(json.dumps([{"prompt": "Hi"}] * 2, indent=2))
-    status, out, err = on_tiny("run", "--prompts", listed, "--json")
-    assert (status, out, err.count("heedmap:")) == (2, "", 1) and "one JSON value" in err
+    status, out, _ = on_tiny("run", "--prompts", listed, "--json")
+    assert (status, [json.loads(line)["prompt"] for line in out.splitlines()]) == (0, ["Hi"] * 2)
     out = on_tiny("run", "--prompts", file_of("{", {"prompt": "Hi"}), "--json").out
     assert ["error" in json.loads(line) for line in out.splitlines()] == [True, False]
 

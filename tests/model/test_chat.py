@@ -196,8 +196,6 @@ def test_where_templates_are_found(tmp_path):
         ("{% if %}", "template failed"),
         ("{{ messages.__class__.__name__ }}", "unsafe"),
         ("nothing", "leaves the prompt out"),
-        ("{{ messages[-1].content }}", "takes no system prompt"),
-        ("{% for m in messages %}{{ m.content | replace('Hi', 'Ho') }}{% endfor %}", "rewrites"),
     ],
 )
 def test_a_template_that_cannot_serve_is_reported_and_raw_still_works(tmp_path, template, cause):
