@@ -81,8 +81,13 @@ def add_template_options(group: "argparse._ActionsContainer") -> None:
 
 
 def conversation_for(messages: tuple[Message, ...], args: argparse.Namespace) -> Conversation:
+    from heedmap.model.hub import ollama_model
+    from heedmap.text.ollama import with_defaults
+
     conversation = Conversation(messages, args.raw, args.start_token, args.special_tokens)
-    return conversation if args.system is None else conversation.with_system(args.system)
+    if args.system is not None:
+        conversation = conversation.with_system(args.system)
+    return with_defaults(conversation, ollama_model(args.model))
 
 
 def add_length_option(group: "argparse._ActionsContainer") -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heedmap.errors import InputError
-from heedmap.model import cache, hub, other_programs
+from heedmap.model import cache, folder, hub, ollama
 from heedmap.model.checkpoint import read_folder_config
 
 
@@ -22,9 +22,9 @@ def suggested_models() -> list[ModelChoice]:
         ModelChoice(one.name, one.megabytes, one.note, hub.is_cached(one.name))
         for one in hub.SUGGESTED
     ]
-    if folder := hub.built_in_folder():
+    if tiny := hub.built_in_folder():
         note = "Built in; tells simple stories, and knows little else"
-        choices.append(ModelChoice(hub.BUILT_IN, _megabytes(*folder.iterdir()), note))
+        choices.append(ModelChoice(hub.BUILT_IN, _megabytes(*tiny.iterdir()), note))
     return choices
 
 
@@ -36,10 +36,21 @@ def other_models() -> list[ModelChoice]:
         for name, size in cache.cached_models().items()
         if name not in suggested and _is_supported(name)
     ]
-    for name, path in other_programs.ollama_models().items():
-        choices.append(ModelChoice(name, _megabytes(path), "From Ollama"))
-    for path in other_programs.lm_studio_models():
-        choices.append(ModelChoice(str(path), _megabytes(path), "From LM Studio"))
+    for model in ollama.models():
+        choices.append(ModelChoice(model.name, _megabytes(model.weights), "From Ollama"))
+    for store in (".lmstudio/models", ".cache/lm-studio/models"):
+        with suppress(OSError):
+            for place in sorted(Path.home().glob(f"{store}/*/*/")):
+                choices += _gguf_choices(place, "From LM Studio")
+    return choices
+
+
+def _gguf_choices(place: Path, note: str) -> list[ModelChoice]:
+    choices = []
+    for name in folder.gguf_models([path.name for path in place.iterdir() if path.is_file()]):
+        with suppress(InputError):  # Some of its parts are yet to come.
+            parts = folder.gguf_parts(place / name)
+            choices.append(ModelChoice(str(parts[0]), _megabytes(*parts), note))
     return choices
 
 

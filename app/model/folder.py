@@ -1,5 +1,6 @@
 """Which files make a model, and whether a folder has them."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
@@ -21,6 +22,7 @@ OPTIONAL = (
 OLDER_TOKENIZER = ("vocab.json", "merges.txt", "added_tokens.json")  # the last is optional
 SMALL_FILES = (*REQUIRED, *OPTIONAL, *OLDER_TOKENIZER, ADAPTER_CONFIG)
 
+_GGUF_PART = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf", re.DOTALL)
 _PICKLES = (".bin", ".pt", ".pth", ".ckpt")
 
 
@@ -60,7 +62,7 @@ def require_model_files(model: str, names: Collection[str]) -> None:
 
 
 def require_checkpoint_files(model: str, names: Collection[str]) -> None:
-    gguf = _gguf_models(names)
+    gguf = gguf_models(names)
     if gguf and not has_weights(names):
         raise InputError(
             f"{model} has its weights in GGUF files, such as {gguf[0]}. Give the path of one "
@@ -122,17 +124,35 @@ def is_gguf(path: Path) -> bool:
 def find_gguf(path: Path) -> Path | None:
     """`path` itself, or the only GGUF model in a folder that holds no other."""
     if not path.is_dir():
-        return path if is_gguf(path) else None
+        return gguf_parts(path)[0] if is_gguf(path) else None
     names = file_names(path)
-    found = _gguf_models(names)
+    found = gguf_models(names)
     if len(found) != 1 or has_weights(names) or ADAPTER_CONFIG in names:
         return None
-    return path / found[0]
+    return gguf_parts(path / found[0])[0]
 
 
-def _gguf_models(names: Collection[str]) -> list[str]:
-    """LM Studio keeps a model's part for images, named mmproj, beside it."""
-    return sorted(name for name in names if name.lower().endswith(".gguf") and "mmproj" not in name)
+def gguf_parts(path: Path) -> list[Path]:
+    """All the files of its model, in order, as llama-gguf-split names them."""
+    if not (part := _GGUF_PART.fullmatch(path.name)) or not int(part[3]):
+        return [path]
+    numbers = range(1, int(part[3]) + 1)
+    parts = [path.with_name(f"{part[1]}-{number:05}-of-{part[3]}.gguf") for number in numbers]
+    if missing := [one.name for one in parts if not one.is_file()]:
+        raise InputError(
+            f"{path} is one of {len(parts):,} parts of a model, and {missing[0]} is not beside "
+            "it. Download every part into one folder."
+        )
+    return parts
+
+
+def gguf_models(names: Collection[str]) -> list[str]:
+    """One name for each model. Its part for images, named mmproj, is no model."""
+    models: dict[str, str] = {}
+    for name in sorted(names):
+        if name.lower().endswith(".gguf") and "mmproj" not in name:
+            models.setdefault(_GGUF_PART.sub(r"\1", name), name)
+    return list(models.values())
 
 
 def weight_files(folder: Path) -> list[Path]:

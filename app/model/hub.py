@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from heedmap.errors import InputError
 from heedmap.files import resource
-from heedmap.model import folder, other_programs
+from heedmap.model import folder, ollama
 from heedmap.model.cache import find_snapshot, may_lack_files
+from heedmap.model.ollama import OllamaModel
 from heedmap.model.revision import Stamp, fingerprint, stamp
+from heedmap.model.text_files import read_settings
 from heedmap.model.unavailable import ModelUnavailable as ModelUnavailable
 from heedmap.progress import SILENT, Reporter
 
@@ -56,9 +59,10 @@ class ModelFiles:
     folder: Path
     revision: str
     adapter: Path | None = None  # the folder of a LoRA adapter for the weights in `folder`
-    gguf: Path | None = None  # the one file in `folder` that holds the whole model
+    gguf: Path | None = None  # the file in `folder` that holds the model, or its first part
     watched: tuple[Path, ...] = field(default=(), compare=False)
     seen: Stamp = field(default=(), compare=False)
+    ollama: OllamaModel | None = None
 
     def changed(self) -> bool:
         """Whether a file was written, added or removed since they were found. It reads none."""
@@ -100,12 +104,23 @@ def _with_base(files: ModelFiles, reporter: Reporter, vet: Vet) -> ModelFiles:
 
 def is_cached(name: str) -> bool:
     """Whether the model's own files are on this machine."""
-    if _existing_path(name) or _built_in(name) or other_programs.ollama_file(name):
-        return True
     try:
-        return find_snapshot(_hub_name(name)) is not None
+        return bool(_existing_path(name) or _built_in(name) or _snapshot(name) or ollama.find(name))
     except InputError:
         return False
+
+
+def ollama_model(name: str | None) -> OllamaModel | None:
+    """The model of this name, if it is Ollama's. A path or a cached model comes first."""
+    if name is None or _existing_path(name) or _built_in(name) or _snapshot(name):
+        return None
+    return ollama.find(name)
+
+
+def _snapshot(name: str) -> Path | None:
+    with suppress(InputError):
+        return find_snapshot(_hub_name(name))
+    return None
 
 
 def is_model(path: Path) -> bool:
@@ -130,14 +145,16 @@ def built_in_folder() -> Path | None:
 
 def _locate_own_files(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
     if path := _existing_path(name):
-        files = _local_files(path, reporter)
-        return replace(files, name=other_programs.ollama_name(path) or files.name)
+        owner = ollama.owner_of(path)
+        return _ollama_files(owner, reporter) if owner else _local_files(path, reporter)
     return _locate_by_name(name, reporter, vet)
 
 
 def _locate_by_name(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
-    if path := _built_in(name) or other_programs.ollama_file(name):
+    if path := _built_in(name):
         return replace(_local_files(path, reporter), name=name)
+    if not _snapshot(name) and (model := ollama.find(name)):
+        return _ollama_files(model, reporter)
     name = _hub_name(name)
     snapshot = find_snapshot(name)
     only_continues = any(one.name == name and not one.chats for one in SUGGESTED)
@@ -152,11 +169,18 @@ def _locate_by_name(name: str, reporter: Reporter, vet: Vet) -> ModelFiles:
     return ModelFiles(name, snapshot, snapshot.name, adapter)
 
 
+def _ollama_files(model: OllamaModel, reporter: Reporter) -> ModelFiles:
+    files = _local_files(model.weights, reporter)
+    watched = (*files.watched, model.manifest)
+    return replace(files, name=model.name, ollama=model, watched=watched, seen=stamp(watched))
+
+
 def _local_files(path: Path, reporter: Reporter) -> ModelFiles:
     gguf = folder.find_gguf(path)
     if gguf:
-        seen, revision = stamp([gguf]), fingerprint([], [gguf], reporter)
-        return ModelFiles(str(gguf), gguf.parent, revision, None, gguf, (gguf,), seen)
+        parts = tuple(folder.gguf_parts(gguf))
+        seen, revision = stamp(parts), fingerprint([], parts, reporter)
+        return ModelFiles(str(gguf), gguf.parent, revision, None, gguf, parts, seen)
     given = path
     if not path.is_dir():
         if not folder.is_model_file(path.name):
@@ -190,16 +214,33 @@ def _locate_base(adapter: ModelFiles, reporter: Reporter, vet: Vet) -> ModelFile
     # A relative path was written from where training ran, which is often the folder above.
     places = (Path(), adapter.folder, adapter.folder.parent)
     near = (_existing_path(str(place / named)) for place in places)
+
+    def vet_base(base: Path) -> None:
+        _refuse_rounded_base(base, named)
+        vet(base)
+
     try:
         found = next((path for path in near if path not in (None, adapter.folder)), named)
-        base = _locate_own_files(str(found), reporter, vet)
+        base = _locate_own_files(str(found), reporter, vet_base)
         if base.adapter or base.gguf:
             raise InputError("It is not a folder of plain safetensors weights.")
+        _refuse_rounded_base(base.folder, named)
     except InputError as error:
         raise InputError(
             f"{adapter.name} is a LoRA adapter for {named[:200]}. {error} {advice}"
         ) from error
     return base
+
+
+def _refuse_rounded_base(base: Path, name: str) -> None:
+    """QLoRA trains on a rounded copy, and its adapter is meant for the original too."""
+    if read_settings(base / "config.json").get("quantization_config"):
+        original = re.sub(r"(?i)(-unsloth)?-(bnb-[48]bit|awq|gptq(-int[48])?|fp8)$", "", name)
+        example = f", such as {original[:200]}" if original != name else ""
+        raise InputError(
+            "That is a quantised copy (its config.json has quantization_config), which Heedmap "
+            f"cannot read. Name the model that it was made from as the base{example}."
+        )
 
 
 def _hub_name(given: str) -> str:
@@ -213,11 +254,8 @@ def _hub_name(given: str) -> str:
             )
     elif folder.is_model_file(Path(name).name):
         raise InputError(f"There is no file “{given}”. Check its name, and the folder you are in.")
-    if other_programs.OLLAMA_NAME.fullmatch(name):
-        raise InputError(
-            f"There is no folder “{given}”, and Ollama has no such model on this machine. "
-            "`ollama list` shows the names of those that it has."
-        )
+    if ollama.TAGGED_NAME.fullmatch(name):
+        raise ollama.not_found(given)
     if not _HUB_NAME.fullmatch(name):
         raise InputError(
             f"There is no folder “{given}”, and it is not a hub name like {CPU_DEFAULT}."

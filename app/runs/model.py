@@ -99,6 +99,8 @@ def load_files(
     recovery.leave("model", {"name": files.name, "precision": options.precision})
     tensors, parts = open_files(files)
     tokenizer = Tokenizer(parts)
+    for notice in parts.notices:
+        reporter.notice(notice)
     for prompt in prompts:
         encode_prompt(tokenizer, prompt, tensors.config.token_limit)
     try:

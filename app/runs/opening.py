@@ -20,10 +20,12 @@ def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
     """
     if files.gguf:
         from heedmap.model.gguf.tensors import GgufTensors
+        from heedmap.text.ollama import with_modelfile
         from heedmap.text.tokenizer_gguf import read_gguf_tokenizer
 
         stored = GgufTensors(files.gguf)
-        return stored, read_gguf_tokenizer(stored.file, stored.config.vocabulary)
+        parts = read_gguf_tokenizer(stored.file, stored.config.vocabulary)
+        return stored, with_modelfile(parts, files.ollama) if files.ollama else parts
     tensors: Tensors
     tensors = base = Checkpoint(files.folder)
     if files.adapter:

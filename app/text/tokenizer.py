@@ -224,7 +224,10 @@ class Tokenizer:
 
     def _find_bytes(self, token_id: int) -> bytes:
         if token_id in self._added:
-            return str(self._added[token_id].content).encode()
+            text = str(self._added[token_id].content)  # Gemma's runs of spaces are added tokens.
+            return (
+                text if self._spelling.byte_level else text.replace(SENTENCEPIECE_SPACE, " ")
+            ).encode()
         known = 0 <= token_id < 2**32 and token_id not in self._alias_targets
         entry = self._backend.id_to_token(token_id) if known else None
         if entry is None:

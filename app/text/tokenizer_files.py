@@ -35,6 +35,7 @@ class TokenizerParts:
     start_id: int | None
     template: str | None
     vocabulary: int | None  # the rows of the model's embedding, where that is known
+    notices: tuple[str, ...] = ()  # where it may not read text as the published model does
 
 
 def read_tokenizer_folder(folder: Path, adapter: Path | None = None) -> TokenizerParts:

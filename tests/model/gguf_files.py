@@ -33,18 +33,21 @@ PROMPT = "A-prompt-that-is-longer-than-any-window"
 TEXTS = [
     "Hello there, it's 1234567 o'clock; I'LL go/come (now)!\n\n  Two  spaces\tand a tab ",
     "naïve café, 日本語 and 🦙 in camelCase, HTTPServer.\r\n$100.50 — ok?",
+    "In 2024, x^2+1=|y| <b>don't</b> ~ 3.14159",
 ]
+MARKED = "<s> one</s> \n two"
 SPLITTERS = ["gpt-2", "olmo", "smollm", "qwen2", "llama-bpe", "tekken"]
-VOCABULARIES = [*SPLITTERS, "sentencepiece", "sentencepiece-no-prefix"]
+SPLITTERS += ["default", "smaug-bpe", "qwen35", "gpt-4o", "deepseek-coder"]
+VOCABULARIES = [*SPLITTERS, "sentencepiece", "sentencepiece-no-prefix", "gemma4", "phi3"]
 
 _ARCHITECTURES = {"gemma3_text": "gemma3", "gpt_neox": "gptneox"}
 
 
-def write_gguf(folder, path, kind=Type.F32, pre="gpt-2", edit=lambda writer: None):
+def write_gguf(folder, path, kind=Type.F32, pre="gpt-2", edit=lambda writer: None, part_tensors=0):
     """The model in `folder`, with its matrices as `kind`. `edit` may change the writer last."""
     config = json.loads((folder / "config.json").read_bytes())
     architecture = _ARCHITECTURES.get(config["model_type"], config["model_type"])
-    writer = gguf.GGUFWriter(path, architecture)
+    writer = gguf.GGUFWriter(path, architecture, split_max_tensors=part_tensors)
     _add_settings(writer, config)
     _add_tokenizer(writer, folder, pre)
     (known,) = [key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == architecture]
@@ -73,10 +76,16 @@ def write_vocabulary(path, name):
         tokens = [token for token in tokens if token.replace("▁", "").isascii()]
         kinds = [TokenType.NORMAL] * len(tokens) + [TokenType.BYTE] * 256
         tokens += [f"<0x{byte:02X}>" for byte in range(256)]
-        writer.add_tokenizer_model("llama")
+        writer.add_tokenizer_model("gemma4" if name == "gemma4" else "llama")
+        if name == "gemma4":
+            merges = (merge.replace("Ġ", "▁") for merge in model["merges"][: 12_000 - 256])
+            writer.add_token_merges([one for one in merges if one.replace("▁", "").isascii()])
+        writer.add_name(name)
         writer.add_token_scores([-float(rank) for rank in range(len(tokens) + 3)])
         if name.endswith("no-prefix"):
             writer.add_add_space_prefix(False)
+    if name == "phi3":
+        tokens[-257], kinds[-257] = "<|endoftext|>", TokenType.CONTROL
     writer.add_token_list(["<unk>", "<s>", "</s>", *tokens])
     writer.add_token_types([TokenType.UNKNOWN, TokenType.CONTROL, TokenType.CONTROL, *kinds])
     writer.add_bos_token_id(1)

@@ -13,7 +13,15 @@ from gguf import GGMLQuantizationType as Type
 
 from heedmap.model.hub import CPU_DEFAULT, locate
 from tests.engine.small_models import save_with_tokenizer
-from tests.model.gguf_files import PROMPT, SMALL, TEXTS, VOCABULARIES, write_gguf, write_vocabulary
+from tests.model.gguf_files import (
+    MARKED,
+    PROMPT,
+    SMALL,
+    TEXTS,
+    VOCABULARIES,
+    write_gguf,
+    write_vocabulary,
+)
 
 CHAT = (
     "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
@@ -58,6 +66,7 @@ if __name__ == "__main__":
         reference = {
             "logits": {name: last_logits(scratch, name) for name in SMALL},
             "ids": {name: [ids(at, text) for text in TEXTS] for name, at in vocabularies.items()},
+            "marked": {name: ids(vocabularies[name], MARKED) for name in ("phi3", "gemma4")},
             "smol": {kind.name: smol(scratch, kind) for kind in (Type.F16, Type.Q8_0)},
         }
     Path(__file__).with_name("gguf_reference.json").write_text(json.dumps(reference) + "\n")

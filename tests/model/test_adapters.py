@@ -135,6 +135,15 @@ def test_no_tensor_of_an_adapter_is_passed_over(adapter):
         load(folder)
 
 
+def test_an_adapter_on_a_quantised_base_is_told_which_base_to_name(adapter, tmp_path):
+    folder = adapter(base_model_name_or_path="small-unsloth-bnb-4bit")
+    config = (tmp_path / "base").rename(tmp_path / "small-unsloth-bnb-4bit") / "config.json"
+    quantised = {"quantization_config": {"quant_method": "bitsandbytes"}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | quantised))
+    with pytest.raises(InputError, match=r"quantised copy.*such as small\. .*adapter_config\.json"):
+        load(folder)
+
+
 def test_a_pickled_adapter_is_never_opened(adapter):
     folder = adapter()
     (folder / WEIGHTS).rename(folder / "adapter_model.bin")

@@ -1,6 +1,7 @@
 """GGUF files against llama.cpp, whose values make_gguf_reference.py stores, and safetensors."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import gguf
@@ -13,10 +14,11 @@ from heedmap.engine.backends import load_engine
 from heedmap.engine.gradients import Objective, find_gradients
 from heedmap.errors import InputError
 from heedmap.figures.caption import caption
-from heedmap.model import hub, other_programs
+from heedmap.model import choices, hub
 from heedmap.model.checkpoint import Checkpoint
 from heedmap.model.gguf.file import GgufFile
 from heedmap.model.gguf.tensors import GgufTensors
+from heedmap.progress import Reporter
 from heedmap.runs.answering import answer
 from heedmap.runs.model import ModelOptions, load_model
 from heedmap.runs.opening import folder_files
@@ -29,7 +31,15 @@ from heedmap.text.tokenizer import Tokenizer
 from heedmap.text.tokenizer_gguf import read_gguf_tokenizer
 from tests.engine.passes import all_logits
 from tests.engine.small_models import save_with_tokenizer
-from tests.model.gguf_files import PROMPT, SMALL, TEXTS, VOCABULARIES, write_gguf, write_vocabulary
+from tests.model.gguf_files import (
+    MARKED,
+    PROMPT,
+    SMALL,
+    TEXTS,
+    VOCABULARIES,
+    write_gguf,
+    write_vocabulary,
+)
 
 LLAMA_CPP = json.loads(Path(__file__).with_name("gguf_reference.json").read_bytes())
 IDS = list(range(3, 240, 7))
@@ -139,26 +149,88 @@ def test_smollm2_answers_as_from_safetensors(tmp_path, reference, kind, precisio
     assert_allclose(stored.logprobs, published.logprobs, atol=1e-4)
 
 
-def test_ollama_keeps_a_blob_with_no_suffix_under_a_name(written, tmp_path, monkeypatch):
-    digest = "ab" * 32
-    blob = written(file=f"store/blobs/sha256-{digest}")
-    assert load(blob).info.short_name == "sha256-abababababab"
-    manifests = tmp_path / "store/manifests/registry.ollama.ai/library/small"
-    manifests.mkdir(parents=True)
-    layer = {"mediaType": "application/vnd.ollama.image.model", "digest": f"sha256:{digest}"}
-    adapter = layer | {"mediaType": "application/vnd.ollama.image.adapter"}
-    (manifests / "1b").write_text(json.dumps({"layers": [layer]}))
-    (manifests / "tuned").write_text(json.dumps({"layers": [layer, adapter]}))
-    (manifests / "damaged").write_text('{"layers": 3}')
-    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "store"))
-    assert other_programs.ollama_models() == {"small:1b": blob}
-    assert load(blob).info == load("small:1b").info and load(blob).info.name == "small:1b"
-    with pytest.raises(InputError, match="ollama list"):
-        load("small:2b")
+@pytest.mark.parametrize("name", LLAMA_CPP["marked"])
+def test_white_space_after_a_special_token_is_read_as_by_llama_cpp(tmp_path, name):
+    file = GgufFile(write_vocabulary(tmp_path / "vocabulary", name))
+    typed = replace(Conversation.of(MARKED, raw=True), special_tokens=True)
+    ids = prompt_ids(Tokenizer(read_gguf_tokenizer(file, 20_000)), typed)
+    assert list(ids) == LLAMA_CPP["marked"][name][1:]  # llama.cpp doubles the start token
 
 
-def test_what_ollama_leaves_out_of_gemma_is_filled_in(written):
-    pieces = ["<bos>", "<start_of_turn>", "<end_of_turn>", *"▁\nabcdefghijklmnopqrstuvwxyz"]
+@pytest.mark.parametrize("pre", ["default", None])
+def test_a_llama_from_ollama_create_runs_with_a_notice_of_its_splitter(written, tmp_path, pre):
+    def as_ollama(writer):
+        writer.add_uint32("llama.attention.head_dim", 16)
+        writer.add_tokenizer_pre("default")
+        if pre is None:
+            del writer.kv_data[0]["tokenizer.ggml.pre"]
+
+    notices = []
+    options = ModelOptions(str(written(edit=as_ollama)), "numpy")
+    logits = all_logits(load_model(options, Reporter(notice=notices.append)).engine, IDS)
+    assert_allclose(logits, all_logits(load(tmp_path / "llama").engine, IDS), atol=1e-4)
+    assert len(notices) == 1 and "does not say how to split" in notices[0]
+
+
+@pytest.mark.parametrize("pre", ["llama-bpe", "default"])
+def test_llama_3_starts_and_stops_as_its_folder_does(written, pre):
+    marks = ["<|begin_of_text|>", "<|end_of_text|>", "<|start_header_id|>", "<|eot_id|>"]
+
+    def as_ollama_0_24(writer):
+        writer.add_token_list([*marks, "1", "2", "3", "123"])
+        writer.add_token_types([3] * 4 + [1] * 4)
+        writer.add_token_scores([float(at) for at in range(8)])
+        del writer.kv_data[0]["tokenizer.ggml.merges"]
+        writer.add_bos_token_id(0)
+        writer.add_eos_token_id(3)
+        writer.add_add_bos_token(False)
+
+    tokenizer = load(written(pre=pre, edit=as_ollama_0_24)).tokenizer
+    assert prompt_ids(tokenizer, Conversation.of("1231", raw=True)) == (0, 7, 4)
+    assert tokenizer.end_ids == {1, 3}
+
+
+def test_a_model_in_parts_is_read_from_any_of_them(written, tmp_path):
+    written(file="parts/small.gguf", part_tensors=8)
+    first, second, third = sorted((tmp_path / "parts").iterdir())
+    whole = all_logits(load(written()).engine, IDS)
+    for given in (first, second, first.parent):
+        model = load(given)
+        assert model.info.name == str(first)
+        assert_array_equal(all_logits(model.engine, IDS), whole)
+    with pytest.raises(InputError, match=r"one of 3 parts.*named like"):
+        load(third.rename(tmp_path / "renamed.gguf"))
+    assert model.files.changed()
+    with pytest.raises(InputError, match=f"{third.name} is not beside it"):
+        load(second)
+
+
+def test_an_unknown_tensor_type_is_not_called_damage(written):
+    path, name = written(), b"output_norm.weight"
+    data = bytearray(path.read_bytes())
+    data[data.index(name) + len(name) + 12] = 142  # after one dimension and its length
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=r"output_norm.weight in tensor type 142.*another file"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [
+        lambda writer: writer.add_bool("tokenizer.ggml.add_padding_token", False),  # up to 0.24
+        lambda writer: writer.add_float32("gemma3.rope.local.freq_base", 10_000),
+        lambda writer: writer.add_uint32("gemma3.vision.block_count", 27),
+        lambda writer: writer.add_tensor("v.post_layernorm.weight", np.ones(4, "f4")),
+    ],
+)
+def test_what_ollama_leaves_out_of_gemma_is_filled_in(written, trace):
+    pieces = [
+        "<bos>",
+        "<start_of_turn>",
+        "<end_of_turn>",
+        "<table>",
+        *"▁\nabcdefghijklmnopqrstuvwxyz",
+    ]
     pieces += [f"<unused{at}>" for at in range(266 - len(pieces))]  # one more than the embedding
 
     def as_ollama(writer):
@@ -167,7 +239,8 @@ def test_what_ollama_leaves_out_of_gemma_is_filled_in(written):
         writer.add_token_scores([0.0] * len(pieces))
         writer.add_token_types([3] + [1] * (len(pieces) - 1))
         writer.add_bos_token_id(0)
-        writer.add_bool("tokenizer.ggml.add_padding_token", False)
+        writer.add_add_bos_token(False)
+        trace(writer)
         writer.add_final_logit_softcapping(30.0)
         writer.add_context_length(131_072)
 
@@ -175,6 +248,7 @@ def test_what_ollama_leaves_out_of_gemma_is_filled_in(written):
     ids = prompt_ids(model.tokenizer, Conversation.of("say hi ", system="be kind"))
     turn = "<start_of_turn>user\nbe▁kind\n\nsay▁hi<end_of_turn>\n"
     assert "".join(pieces[at] for at in ids) == f"<bos>{turn}<start_of_turn>model\n"
+    assert prompt_ids(model.tokenizer, Conversation.of("<table>     ", raw=True)) == (0, 3, 5, 4)
     assert (
         2 in model.tokenizer.end_ids and model.engine.config.attention[5].rope.scaling.factor == 8
     )
@@ -189,7 +263,7 @@ def test_lm_studio_keeps_a_folder_with_the_part_for_images(written, tmp_path, mo
     path = written(file=".lmstudio/models/someone/small-GGUF/small-F32.gguf")
     path.with_name("mmproj-small.gguf").write_bytes(b"GGUF")
     monkeypatch.setattr(Path, "home", lambda: tmp_path)
-    assert other_programs.lm_studio_models() == [path]
+    assert [one.name for one in choices.other_models() if "LM Studio" in one.note] == [str(path)]
     assert load(path.parent).info.name == str(path)
     path.with_name("small-Q8_0.gguf").write_bytes(b"GGUF")
     with pytest.raises(InputError, match=r"such as small-F32\.gguf"):
@@ -199,13 +273,13 @@ def test_lm_studio_keeps_a_folder_with_the_part_for_images(written, tmp_path, mo
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda w: w.add_expert_count(8), "llama.expert_count to 8"),
+        (lambda w: w.add_expert_count(8), "mixture of experts"),
         (lambda w: w.add_final_logit_softcapping(30.0), "final_logit_softcapping"),
         (lambda w: w.add_causal_attention(False), "attention.causal"),
         (lambda w: w.add_rope_dimension_count(8), "rope.dimension_count to 8"),
         (lambda w: w.add_string("general.architecture", "mamba"), "holds a mamba model"),
         (lambda w: w.add_type("adapter"), "holds a llama adapter"),
-        (lambda w: w.add_uint16("split.count", 3), "one part of a model"),
+        (lambda w: w.add_uint16("split.count", 3), "one of 3 parts"),
         (lambda w: w.add_tokenizer_pre("falcon"), "tokenizer.ggml.pre to falcon"),
         (lambda w: w.add_tokenizer_model("bert"), 'sets model to "bert"'),
         (lambda w: w.add_tensor("blk.0.attn_sinks.weight", np.ones(4, "f4")), "attn_sinks"),

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenizers import AddedToken, decoders
 
 from heedmap.errors import InputError
 from heedmap.text.answer_text import AnswerText
@@ -29,6 +30,16 @@ def test_reference_answers_decode(case):
     assert answer == case["answer"]
     assert [token.id for token in tokens] == case["answer_ids"]
     assert "".join(answer[token.start : token.end] for token in tokens) == answer
+
+
+def test_a_run_of_spaces_that_is_an_added_token_decodes_as_in_the_library(tmp_path):
+    backend = sentencepiece(legacy=True)
+    backend.add_tokens([AddedToken("▁▁▁", normalized=False)])
+    backend.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.Fuse()])
+    ids = [backend.token_to_id(entry) for entry in ("H", "▁▁▁", "old")]
+    assert (
+        install(tmp_path, backend).decode_answer(ids, True)[0] == backend.decode(ids) == "H   old"
+    )
 
 
 def test_published_facts():

@@ -52,6 +52,8 @@ _OWN_NAMES = {
 # Read below, or without effect: the tensors' shapes are checked anyway.
 _OTHERS = {
     "vocab_size",
+    "attention.head_dim",  # Ollama writes it beside key_length
+    "rope.scale_linear",
     "attention.value_length",
     "rope.dimension_count",
     "rope.scaling.type",
@@ -78,7 +80,9 @@ def read_gguf_config(file: GgufFile) -> Config:
 
 
 def config_fields(file: GgufFile) -> dict[str, Any]:
-    architecture = str(file.settings.get("general.architecture"))
+    if "general.architecture" not in file.settings:
+        raise InputError(f"{file.path} names no architecture, so it is not a model from GGUF.")
+    architecture = str(file.settings["general.architecture"])
     if file.settings.get(f"{architecture}.expert_count"):
         raise InputError(
             f"{file.path} holds a mixture of experts ({architecture[:80]}), which Heedmap does "
@@ -89,10 +93,6 @@ def config_fields(file: GgufFile) -> dict[str, Any]:
         raise InputError(
             f"{file.path} holds a {kind[:80]}, and Heedmap runs only {', '.join(_MODEL_TYPES)} "
             "models from GGUF. Choose one of those."
-        )
-    if file.settings.get("split.count", 1) not in (0, 1):
-        raise InputError(
-            f"{file.path} is one part of a model. Join the parts with `llama-gguf-split --merge`."
         )
     own = {
         name.removeprefix(f"{architecture}."): value
@@ -129,8 +129,9 @@ def _fields(file: GgufFile, architecture: str, own: dict[str, Any]) -> dict[str,
         "mlp_bias": "blk.0.ffn_down.bias" in file.tensors,
     }
     scaling = own.get("rope.scaling.type", "linear")
-    if scaling != "none" and own.get("rope.scaling.factor", 1) not in (0, 1):
-        fields["rope_scaling"] = {"rope_type": scaling, "factor": own["rope.scaling.factor"]}
+    factor = own.get("rope.scaling.factor", own.get("rope.scale_linear", 1))  # its older name
+    if scaling != "none" and factor not in (0, 1):
+        fields["rope_scaling"] = {"rope_type": scaling, "factor": factor}
     if architecture == "llama" and fields.get("sliding_window"):
         fields["model_type"] = "mistral"
     if architecture == "gemma3":

@@ -6,22 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gguf import GGMLQuantizationType, GGUFReader, GGUFValueType, ReaderField
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, GGUFReader, GGUFValueType, ReaderField
 from numpy.typing import NDArray
 
 from heedmap.errors import InputError
 from heedmap.files import reading_file
+from heedmap.model.folder import gguf_parts
 
 MOST_SETTINGS = 1 << 12
 MOST_TENSORS = 1 << 14
 MOST_ITEMS = 1 << 21  # in all lists together: tokens, their scores and types, and merges
 LARGEST_HEADER = 64 << 20
+_OLLAMA_ONLY = (
+    *("gemma3.mm.", "gemma3.vision.", "gemma3.rope.global.", "gemma3.rope.local."),
+    *("tokenizer.ggml.add_padding_token", "tokenizer.ggml.add_unknown_token"),
+)
 
 
 @dataclass(frozen=True)
 class StoredTensor:
     type: GGMLQuantizationType
     shape: tuple[int, ...]  # [outputs, inputs], as NumPy orders it
+    path: Path  # a large model may come in several files
     offset: int
     size: int
 
@@ -29,41 +35,57 @@ class StoredTensor:
 class GgufFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            with np.errstate(over="raise"):
-                reader = _BoundedReader(path)
-            self.settings: dict[str, Any] = {
-                name: reader.value(field) for name, field in reader.fields.items()
-            }
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-        except (ValueError, LookupError, ArithmeticError, struct.error) as error:
-            raise self.damaged(str(error)) from error
-        if reader.byte_order != "I":
-            raise InputError(f"{path} was written for a machine of the other byte order.")
-        self.tensors = {
-            one.name: StoredTensor(
-                one.tensor_type, tuple(one.shape.tolist()[::-1]), one.data_offset, one.n_bytes
+        self.settings, self.tensors = _read_header(path)
+        parts = gguf_parts(path)
+        if (count := self.settings.get("split.count") or 1) != len(parts):
+            raise InputError(
+                f"{path} is one of {str(count)[:20]} parts of a model, and its name does not lead "
+                "to the others. Keep them in one folder, named like NAME-00001-of-00002.gguf."
             )
-            for one in reader.tensors
-        }
+        for part in parts[1:]:
+            self.tensors |= _read_header(part)[1]
 
     @property
     def is_gemma_of_ollama(self) -> bool:
-        """Ollama's converter leaves out what its own code knows of Gemma 3. Only it writes this."""
-        converted = "tokenizer.ggml.add_padding_token" in self.settings
-        return converted and self.settings.get("general.architecture") == "gemma3"
+        """Ollama's converter leaves out what its own code knows of Gemma 3."""
+        settings = self.settings
+        return settings.get("general.architecture") == "gemma3" and (
+            any(name.startswith(_OLLAMA_ONLY) for name in settings)
+            or "gemma3.attention.layer_norm_rms_epsilon" not in settings
+            or any(name.startswith(("v.", "mm.")) for name in self.tensors)
+        )
 
     def read_rows(self, tensor: StoredTensor) -> NDArray[np.uint8]:
         """[row, byte]. Reading, and not mapping, keeps the file's pages out of our memory."""
-        with reading_file(self.path):
-            data = np.fromfile(self.path, np.uint8, tensor.size, offset=tensor.offset)
+        with reading_file(tensor.path):
+            data = np.fromfile(tensor.path, np.uint8, tensor.size, offset=tensor.offset)
         if len(data) < tensor.size:
             raise self.damaged("it ends within a tensor")
         return data.reshape(*tensor.shape[:-1], -1)
 
     def damaged(self, cause: str) -> InputError:
-        return InputError(f"{self.path} is cut off or damaged ({cause[:200]}). Download it again.")
+        return _damaged(self.path, cause)
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is cut off or damaged ({cause[:200]}). Download it again.")
+
+
+def _read_header(path: Path) -> tuple[dict[str, Any], dict[str, StoredTensor]]:
+    try:
+        with reading_file(path), np.errstate(over="raise"):
+            reader = _BoundedReader(path)
+        settings = {name: reader.value(field) for name, field in reader.fields.items()}
+    except (ValueError, LookupError, ArithmeticError, struct.error) as error:
+        raise _damaged(path, str(error)) from error
+    if reader.byte_order != "I":
+        raise InputError(f"{path} was written for a machine of the other byte order.")
+    return settings, {
+        one.name: StoredTensor(
+            one.tensor_type, tuple(one.shape.tolist()[::-1]), path, one.data_offset, one.n_bytes
+        )
+        for one in reader.tensors
+    }
 
 
 class _BoundedReader(GGUFReader):
@@ -99,7 +121,15 @@ class _BoundedReader(GGUFReader):
 
     def _build_tensor_info(self, offs: int, count: int) -> tuple[int, list[ReaderField]]:
         self._require(count, MOST_TENSORS, "tensors")
-        return super()._build_tensor_info(offs, count)
+        end, tensors = super()._build_tensor_info(offs, count)
+        for tensor in tensors:
+            if (kind := int(tensor.parts[-2][0])) not in GGML_QUANT_SIZES:
+                raise InputError(
+                    f"{self._path} holds {tensor.name[:80]} in tensor type {kind}, which Heedmap "
+                    "does not know: it is new, withdrawn, or that of a fork of llama.cpp. Choose "
+                    "another file of this model, such as Q4_K_M or Q8_0."
+                )
+        return end, tensors
 
     def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:
         if raw_type != GGUFValueType.ARRAY:
