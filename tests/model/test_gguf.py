@@ -228,7 +228,7 @@ def test_what_ollama_leaves_out_of_gemma_is_filled_in(written, trace):
         "<bos>",
         "<start_of_turn>",
         "<end_of_turn>",
-        "<table>",
+        *("<table>", "▁▁", "▁▁▁"),
         *"▁\nabcdefghijklmnopqrstuvwxyz",
     ]
     pieces += [f"<unused{at}>" for at in range(266 - len(pieces))]  # one more than the embedding
