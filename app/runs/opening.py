@@ -6,6 +6,7 @@ from dataclasses import replace
 from heedmap.errors import InputError
 from heedmap.model.checkpoint import Checkpoint, Tensors
 from heedmap.model.config import PairScaling
+from heedmap.model.families.wrappers import text_fields
 from heedmap.model.folder import file_names, small_names
 from heedmap.model.hub import ModelFiles
 from heedmap.model.text_files import read_settings, read_text
@@ -19,10 +20,12 @@ def open_files(files: ModelFiles) -> tuple[Tensors, TokenizerParts]:
     """
     if files.gguf:
         from heedmap.model.gguf.tensors import GgufTensors
+        from heedmap.text.ollama import with_modelfile
         from heedmap.text.tokenizer_gguf import read_gguf_tokenizer
 
         stored = GgufTensors(files.gguf)
-        return stored, read_gguf_tokenizer(stored.file, stored.config.vocabulary)
+        parts = read_gguf_tokenizer(stored.file, stored.config.vocabulary)
+        return stored, with_modelfile(parts, files.ollama) if files.ollama else parts
     tensors: Tensors
     tensors = base = Checkpoint(files.folder)
     if files.adapter:
@@ -47,7 +50,8 @@ def folder_files(files: ModelFiles) -> dict[str, str]:
         return {name: read_text(files.folder / name) for name in names}
     tensors, parts = open_files(files)
     config = tensors.config
-    if any(one.rope and isinstance(one.rope.scaling, PairScaling) for one in config.attention):
+    rope = config.attention[0].rope
+    if config.family != "phi3" and rope and isinstance(rope.scaling, PairScaling):
         raise InputError(
             f"{files.name} holds its rope scaling in a form that no config.json can. "
             "Start from the model's safetensors."
@@ -58,7 +62,7 @@ def folder_files(files: ModelFiles) -> dict[str, str]:
 
         fields = config_fields(GgufFile(files.gguf))
     else:
-        fields = read_settings(files.folder / "config.json")
+        fields = text_fields(read_settings(files.folder / "config.json"))
     settings = {
         "config.json": fields
         | {"tie_word_embeddings": config.tied, "vocab_size": config.vocabulary},
