@@ -11,7 +11,7 @@ from heedmap.cpu.backward.learner import CompiledLearner
 from heedmap.cpu.backward.plans import CompiledGradientPlan
 from heedmap.cpu.library import Library
 from heedmap.cpu.memory import Slabs, aligned_bytes
-from heedmap.cpu.ops import CompiledOps
+from heedmap.cpu.ops import CompiledOps, slot_blocks
 from heedmap.cpu.plan import Threads, count_threads
 from heedmap.cpu.state import CompiledState
 from heedmap.cpu.weights import NormVectors, Panels, pack
@@ -90,18 +90,16 @@ class CompiledBackend:
         return ops.outputs()
 
     def _make_room(self, batch: Batch) -> None:
-        shared = max(branch.shared for branch in batch.branches)
-        needed = shared + batch.rows if batch.store else shared
-        if needed > self._state.room:
+        if (needed := batch.cache_needed) > self._state.room:
             self._last_step = None  # Its plan points into the smaller cache.
             self._state.reserve(needed)
 
-    @staticmethod
-    def _step_shape(program: Program, batch: Batch) -> Hashable | None:
+    def _step_shape(self, program: Program, batch: Batch) -> Hashable | None:
         """Decoding steps of one shape share a plan, so a token costs Python one call."""
         given = (batch.layers, batch.residual, batch.reference)
-        if not batch.is_step or batch.reads or any(one is not None for one in given):
+        is_step = batch.is_step or batch.is_slot_step
+        if not is_step or batch.reads or any(one is not None for one in given):
             return None
-        branch = batch.branches[0]
+        changes = tuple((branch.writes, branch.hidden) for branch in batch.branches)
         scoring = batch.targets, batch.rivals, batch.top, batch.keep_logits
-        return program, branch.writes, branch.hidden, scoring
+        return program, changes, scoring, batch.has_slots and len(slot_blocks(self._state, batch))

@@ -25,6 +25,7 @@ ACTIVATIONS = {"swiglu": SWIGLU, "geglu": GEGLU, "gelu": GELU, "gelu_exact": GEL
 LOSS, MARGIN, EXPECTATION = range(3)
 
 # A step of a plan is this many 8-byte words: its kernel's address, its tasks, its arguments.
+# The last word is its first task, since a long step is cut into several.
 STEP_WORDS = 24
 # A step's two counters have a cache line to themselves.
 COUNTER_WORDS = 8
@@ -34,6 +35,11 @@ SCRATCH_FLOATS = max(
     BLOCK_QUERIES * (TOKEN_LIMIT + 3 * LANES),  # sums, and scores
 )
 """What each thread needs for any one task."""
+
+
+def slots_scratch(head_dim: int) -> int:
+    """What each thread needs in kernels/attend_slots.py: queries and sums, beside the scores."""
+    return SCRATCH_FLOATS + (2 * BLOCK_QUERIES + 1) * (head_dim + LANES)
 
 
 def attention_scratch(head_dim: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,7 +31,13 @@ class CompiledOps:
         self._each_row = np.arange(rows, dtype=np.int64)
         self._tokens = np.empty(rows, np.int64)
         self._positions = np.empty(rows, np.int64)
-        self._blocks, self._hidden = _attention_tables(batch)
+        self._places = np.empty(rows, np.int64)
+        self._caching = batch.store or batch.has_slots
+        if batch.has_slots:
+            state.threads.reserve(layout.slots_scratch(config.head_dim))
+            self._blocks, self._slots = slot_blocks(state, batch), batch.slots.copy()
+        else:
+            self._blocks, self._hidden = _attention_tables(batch)
 
         reference = np.empty((0, config.width)) if batch.reference is None else batch.reference
         self._residual = floats(rows + len(reference), config.width)
@@ -44,7 +51,9 @@ class CompiledOps:
         self._qkv = floats(len(self._layers) if self._keeps_qkv else 1, rows, config.qkv_width)
         self._projected = 0
         # An odd number of cache lines apart, columns do not evict each other.
-        self._own_keys = floats(config.key_width, 0 if batch.store else 16 * (rows // 16 | 1) + 32)
+        self._own_keys = floats(
+            config.key_width, 0 if self._caching else 16 * (rows // 16 | 1) + 32
+        )
         self._weights = floats(len(self._layers), config.heads, state.room if batch.is_step else 0)
         self._scoring = CompiledScoring(config, batch) if batch.targets else None
         self._sites: dict[Site, list[Floats]] = {site: [] for site in batch.reads}
@@ -53,8 +62,11 @@ class CompiledOps:
     def take(self, batch: Batch) -> None:
         """Lets the plan serve this batch, which may differ in its tokens and their position."""
         config = self._config
-        if batch is not self._batch:
-            self._batch, self._blocks[:] = batch, _attention_tables(batch)[0]
+        if batch is not self._batch and batch.has_slots:
+            self._blocks[:], self._slots[:] = slot_blocks(self._state, batch), batch.slots
+        elif batch is not self._batch:
+            self._blocks[:] = _attention_tables(batch)[0]
+        self._batch, self._places[:] = batch, batch.places
         tokens = np.where(batch.tokens == LAST_CHOICE, self._state.last_choice, batch.tokens)
         self._tokens[:], self._positions[:] = tokens, batch.positions
         # The kernels check no index.
@@ -94,6 +106,7 @@ class CompiledOps:
             steps.row_tasks(batch.rows),
             qkv=qkv,
             positions=self._positions,
+            places=self._places,
             rows=batch.rows,
             heads=config.heads,
             kv_heads=config.kv_heads,
@@ -105,9 +118,9 @@ class CompiledOps:
             no_bias=head_norms[0].bias if head_norms else _UNUSED,
             pairs=rope.size // 2 if rope else 0,
             rotations=state.rotations[rope] if rope else _UNUSED,
-            caching=batch.store,
-            room=state.room if batch.store else self._own_keys.shape[1],
-            keys=state.keys[layer] if batch.store else self._own_keys,
+            caching=self._caching,
+            room=state.room if self._caching else self._own_keys.shape[1],
+            keys=state.keys[layer] if self._caching else self._own_keys,
             values=state.values[layer],
         )
         if batch.store and batch.take_qkv and not self._keeps_qkv:
@@ -117,12 +130,9 @@ class CompiledOps:
     def attend(self, qkv: Floats, layer: int) -> Floats:
         config, state, batch = self._config, self._state, self._batch
         attention = config.attention[layer]
-        self.plan.add(
-            "attend",
-            len(self._blocks) * config.heads,
-            2 * self._attn_out.size * int(self._positions[-1]),
+        add = partial(
+            self.plan.add,
             blocks=self._blocks,
-            hidden=self._hidden,
             qkv=qkv,
             heads=config.heads,
             kv_heads=config.kv_heads,
@@ -132,12 +142,25 @@ class CompiledOps:
             room=state.room,
             cached_keys=state.keys[layer],
             cached_values=state.values[layer],
-            own_stride=self._own_keys.shape[1],
-            own_keys=self._own_keys,
             attn_out=self._attn_out,
-            keeping=batch.is_step,
-            weights=self._weights[self._layers.index(layer)],
         )
+        work = 2 * self._attn_out.size * int(self._positions[-1])
+        if batch.has_slots:
+            count, abreast = len(self._blocks) - 1, _heads_abreast(state)
+            tables = {"positions": self._positions, "slots": self._slots}
+            tasks = count * config.heads // abreast
+            add("attend_slots", tasks, work, block_count=count, abreast=abreast, **tables)
+        else:
+            add(
+                "attend",
+                len(self._blocks) * config.heads,
+                work,
+                hidden=self._hidden,
+                own_stride=self._own_keys.shape[1],
+                own_keys=self._own_keys,
+                keeping=batch.is_step,
+                weights=self._weights[self._layers.index(layer)],
+            )
         return self._attn_out
 
     def project_add(self, rows: Floats, linear: Panels, residual: Floats) -> Floats:
@@ -204,6 +227,19 @@ def _attention_tables(batch: Batch) -> tuple[Ints, Ints]:
             blocks.append((row, count, branch.shared + row - span.start, cached, *own_hidden))
     # The longest tasks come first, so that the threads finish together.
     return np.array(blocks[::-1], np.int64), np.array(hidden, np.int64)
+
+
+def slot_blocks(state: CompiledState, batch: Batch) -> Ints:
+    """The blocks of kernels/attend_slots.py. The rows of each have the same prefix."""
+    size = layout.BLOCK_QUERIES // _heads_abreast(state)
+    edges = [0, *(np.flatnonzero(np.diff(batch.slots[:, 1])) + 1).tolist(), batch.rows]
+    starts = (row for first, end in pairwise(edges) for row in range(first, end, size))
+    return np.array([*starts, batch.rows], np.int64)
+
+
+def _heads_abreast(state: CompiledState) -> int:
+    group = state.config.heads // state.config.kv_heads
+    return max(count for count in range(1, layout.BLOCK_QUERIES + 1) if group % count == 0)
 
 
 def _copying(rows: Floats, copies: list[Floats]) -> Callable[[], None]:

@@ -6,7 +6,9 @@ import struct
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from heedmap.cpu.memory import floats
 from heedmap.errors import Check
 
 _WORK_FOR_HELPERS = 1 << 21  # multiplications; for less, waking a thread takes too long
-_WORK_BETWEEN_CHECKS = 1 << 31
+_WORK_BETWEEN_CHECKS = 1 << 29  # for each thread: about 15 ms
 _MOST_THREADS = 16  # A small model's matrices have too few panels for more.
 
 
@@ -45,18 +47,19 @@ class Threads:
         if scratch_floats > len(self._scratch[0]):
             self._scratch = [floats(scratch_floats) for _ in range(self.count)]
 
-    def run(self, steps: Ints, check: Check, stride: int, helped: bool) -> None:
-        """Calls `check` after every `stride` steps, while the helpers go on."""
+    def run(self, steps: Ints, check: Check, checks: list[int], helped: bool) -> None:
+        """Calls `check` before each step of `checks`, while the helpers go on."""
         counters = np.zeros((len(steps) + 1, COUNTER_WORDS), np.int64)
+        counters[1:, :2] = steps[:, -1:]  # The tasks before a step's first count as done.
         own, *others = self._scratch
         helpers = [
             self._helpers.submit(self._work, steps, counters, 0, len(steps), scratch, True)
             for scratch in (others if helped else ())
         ]
         try:
-            for first in range(0, len(steps), stride):
+            for first, end in pairwise([*checks, len(steps)]):
                 check()
-                self._work(steps, counters, first, min(first + stride, len(steps)), own, False)
+                self._work(steps, counters, first, end, own, False)
         except BaseException:
             # No helper may still be writing when the next pass starts, or its arrays are freed.
             counters[0, 0] = 1
@@ -82,12 +85,20 @@ def _offer_core() -> int:
     return ctypes.cast(call, ctypes.c_void_p).value or 0
 
 
+@dataclass
+class _Steps:
+    words: bytearray = field(default_factory=bytearray)
+    checks: list[int] = field(default_factory=lambda: [0])  # steps that a check precedes
+    unchecked: int = 0  # the work since the last of those
+
+
 class CompiledPlan:
     def __init__(self, threads: Threads) -> None:
         self.threads = threads
-        self._parts: list[bytearray | Callable[[], None]] = []  # steps, or work for the host
+        self._parts: list[_Steps | Callable[[], None]] = []  # steps, or work for the host
         self._arrays: list[Any] = []  # Steps hold their addresses, so they must stay alive.
         self._work = 0
+        self._between_checks = _WORK_BETWEEN_CHECKS * threads.count
 
     def add(self, kernel: str, tasks: int, work: int = 0, /, **arguments: Any) -> None:
         """A step that calls the kernel for each task. `work` is about its multiplications."""
@@ -101,10 +112,18 @@ class CompiledPlan:
                 value = value.ctypes.data
             words.append(value)
             layout += "d" if kind == "float" else "q"
-        assert not arguments and len(words) <= STEP_WORDS
-        if not self._parts or not isinstance(steps := self._parts[-1], bytearray):
-            self._parts.append(steps := bytearray())
-        steps += struct.pack(layout, *words).ljust(8 * STEP_WORDS, b"\0")
+        assert not arguments and len(words) < STEP_WORDS
+        if not self._parts or not isinstance(steps := self._parts[-1], _Steps):
+            self._parts.append(steps := _Steps())
+        pieces = max(1, min(-(-work // self._between_checks), tasks // (4 * self.threads.count)))
+        for piece in range(pieces):
+            words[1] = tasks * (piece + 1) // pieces
+            steps.words += struct.pack(layout, *words).ljust(8 * STEP_WORDS - 8, b"\0")
+            steps.words += struct.pack("=q", tasks * piece // pieces)
+            if steps.unchecked + work // pieces > self._between_checks:
+                steps.checks.append(len(steps.words) // (8 * STEP_WORDS) - 1)
+                steps.unchecked = 0
+            steps.unchecked += work // pieces
         self._work += work
 
     def add_host_work(self, action: Callable[[], None]) -> None:
@@ -114,10 +133,9 @@ class CompiledPlan:
     def run(self, check: Check) -> None:
         helped = self._work >= _WORK_FOR_HELPERS * sum(map(_is_steps, self._parts))
         for part in self._parts:
-            if isinstance(part, bytearray):
-                steps = np.frombuffer(part, np.int64).reshape(-1, STEP_WORDS)
-                stride = max(1, len(steps) * _WORK_BETWEEN_CHECKS // max(1, self._work))
-                self.threads.run(steps, check, stride, helped)
+            if isinstance(part, _Steps):
+                steps = np.frombuffer(part.words, np.int64).reshape(-1, STEP_WORDS)
+                self.threads.run(steps, check, part.checks, helped)
             else:
                 part()
 
@@ -126,4 +144,4 @@ class CompiledPlan:
 
 
 def _is_steps(part: object) -> bool:
-    return isinstance(part, bytearray)
+    return isinstance(part, _Steps)

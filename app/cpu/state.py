@@ -6,6 +6,7 @@ from heedmap.cpu.memory import floats
 from heedmap.cpu.plan import Threads
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_tables
+from heedmap.ops.batch import cache_room
 
 
 class CompiledState:
@@ -20,10 +21,10 @@ class CompiledState:
         self.values = self.keys.copy()
 
     def reserve(self, positions: int) -> None:
-        """Double the cache until it holds this many positions, and keep what it held."""
+        """Grow the cache until it holds this many positions, and keep what it held."""
         if positions <= self.room:
             return
-        room = max(2 * LANES, 1 << (positions - 1).bit_length())
+        room = max(2 * LANES, cache_room(positions))
         for cache in (self.keys, self.values):
             for layer, held in enumerate(cache):
                 larger = floats(self.config.kv_heads, room * self.config.head_dim)

@@ -21,6 +21,7 @@ class CostModel:
 
     def __init__(self, config: Config, backend: Backend) -> None:
         self._config = config
+        self._is_gpu = backend.is_gpu
         self._batch_rows = backend.batch_rows
         self._head = config.vocabulary * config.width
         tables = self._head * (1 if config.tied else 2)
@@ -46,6 +47,11 @@ class CostModel:
         if self._steps:
             return tokens * median_high(self._steps)
         return tokens * self._least_rows * (self._layers + self._head) / self._rate
+
+    def spare_rows(self, rows: int) -> int:
+        """How many more rows a pass of this many can take at next to no cost."""
+        tile = 64 if self._is_gpu else 6
+        return -rows % tile
 
     def note(self, batch: Batch, seconds: float) -> None:
         if self._compiling:

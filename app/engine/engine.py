@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, pairwise
@@ -60,6 +61,11 @@ class Engine:
     def forget(self) -> None:
         """Drop the cached sequence, so that the next job reuses nothing."""
         self.cache = ActivationCache(self.config, 0)
+
+    def claim_cache(self) -> ActivationCache:
+        """Keep the base sequence, and take the places after it from any job that is paused."""
+        self.cache = copy(self.cache)
+        return self.cache
 
     def extend(
         self,

@@ -19,7 +19,7 @@ from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
 from heedmap.model.matrix import Precision
 from heedmap.ops.attention import CellGrid, causal_weights
-from heedmap.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
+from heedmap.ops.batch import LAST_CHOICE, SLOT_ALIGNMENT, Batch, Branch, Outputs, Slot
 from heedmap.ops.protocol import Backend, Ops, Point
 from heedmap.ops.sites import Site, Write, knock_outs
 from heedmap.progress import SILENT, Reporter
@@ -78,6 +78,14 @@ class Twin:
         patched = tuple(Branch(prompt[shared:] + answer, shared, (one,)) for one in writes)
         batch = Batch(patched, answer, reads=frozenset(get_args(Site)))
         yield from self._compare_job("batch of patches", batch)
+
+        # The second reads the first's opening in the same pass.
+        first, second = (SLOT_ALIGNMENT * (length // SLOT_ALIGNMENT + gap) for gap in (2, 3))
+        slots = Slot(first), Slot(second, first, 1), Slot(second + SLOT_ALIGNMENT, 0, shared)
+        begun = tuple(Branch(answer, slot.prefix_length, slot=slot) for slot in slots)
+        yield from self._compare_job("prompts side by side", Batch(begun, answer[:1], top=1))
+        steps = tuple(Branch(answer[:1], slot.prefix_length + 2, slot=slot) for slot in slots)
+        yield from self._compare_job("step side by side", Batch(steps, answer[:1], top=1))
         yield from compare_gradients(self._checked, self._numpy, prompt, self._check)
         if isinstance(self._checked.backend, WgslBackend):
             yield _compare_atlas(self._checked.backend.device, config, length)

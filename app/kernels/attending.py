@@ -50,7 +50,7 @@ class AttentionKernels:
         }
 
     def rotate_batch(self, qkv: Rows) -> Iterator[Dispatch]:
-        config, store = self._config, self._shape.store
+        config, store = self._config, self._shape.store or self._shape.slots
         if store or any(self._rotation.values()):
             heads = config.heads + 2 * config.kv_heads
             yield self._space.dispatch(
@@ -64,14 +64,19 @@ class AttentionKernels:
             )
 
     def attend_batch(self, qkv: Rows, attn_out: Rows) -> Iterator[Dispatch]:
-        yield self._space.dispatch(
-            "attend_batch.wgsl",
-            self._heads,
-            self._params,
-            self._views | {"qkv": qkv.view, "output": attn_out.view},
-            (self._config.heads, -(-qkv.count // _QUERY_TILE), 1),
-            *self._describe(qkv, attn_out),
-        )
+        shape, views = self._shape, self._views | {"qkv": qkv.view, "output": attn_out.view}
+        about = self._describe(qkv, attn_out)
+        if not shape.slot_step:
+            grid = (self._config.heads, -(-qkv.count // _QUERY_TILE), 1)
+            constants = self._heads | {"slots": shape.slots}
+            yield self._space.dispatch(
+                "attend_batch.wgsl", constants, self._params, views, grid, *about
+            )
+        if shape.slots:  # It comes second, since the tiles leave nonsense in its rows.
+            grid = (self._config.heads, qkv.count, 1)
+            yield self._space.dispatch(
+                "attend_slots.wgsl", self._heads, self._params, views, grid, *about
+            )
 
     def attend_step(self, qkv: Rows, attn_out: Rows, kept: BufferView) -> Iterator[Dispatch]:
         """`qkv` is not rotated yet. `kept` gets the rotated one, and the attention weights."""

@@ -87,7 +87,7 @@ class WgslBackend:
     def plan(self, program: Program, batch: Batch) -> Plan:
         """The dispatches of this batch, each labelled with its place in the pass."""
         seen = max(branch.shared + len(branch.tokens) for branch in batch.branches)
-        self.reserve(seen if batch.store else 1)
+        self.reserve(batch.cache_needed if batch.store or batch.has_slots else 1)
         shape = Shape.of(batch, max(_LEAST_CONTEXT, 1 << (seen - 1).bit_length()))
         plan = self._plans.get((program, shape))
         if plan is None:

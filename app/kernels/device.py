@@ -42,6 +42,7 @@ _UNCHECKED = (
     "matmul.wgsl",
     "attend_batch.wgsl",
     "attend_step.wgsl",
+    "attend_slots.wgsl",
     "backward/input_gradient.wgsl",
     "backward/weight_gradient.wgsl",
     "backward/attend.wgsl",

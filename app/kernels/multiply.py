@@ -25,8 +25,8 @@ def multiply(
     epilogue: Epilogue = "store",
     norm: Norm | None = None,
 ) -> Iterator[Dispatch]:
-    """output = epilogue(norm(rows) × linearᵀ + bias). `rows` is one row, or whole tiles."""
-    if rows.count == 1:
+    """output = epilogue(norm(rows) × linearᵀ + bias). `rows` is a few, or whole tiles."""
+    if rows.count < TILE:
         for slab in linear.slabs:
             yield _matvec(space, rows, linear, slab, output, epilogue, norm)
         return
@@ -66,12 +66,13 @@ def _matvec(
     norm: Norm | None,
 ) -> Dispatch:
     groups = -(-slab.count // 4)
-    lanes = _choose_lanes(space, groups, linear.row_octets)
+    lanes = _choose_lanes(space, groups * -(-row.count // 4), linear.row_octets)
     constants: dict[str, int | str] = {
         "format": linear.format,
         "epilogue": epilogue,
         "lanes": lanes,
-        "rounds": min(-(-linear.row_octets // lanes), _MOST_ROUNDS),
+        "rows": min(row.count, 4),
+        "rounds": min(-(-linear.row_octets // lanes), _MOST_ROUNDS if row.count == 1 else 2),
         "rms_norm": norm is not None and norm.shift is None,
         "layer_norm": norm is not None and norm.shift is not None,
     }
@@ -82,8 +83,8 @@ def _matvec(
         constants,
         _params(linear, slab) | {"epsilon": norm.epsilon if norm else 0},
         views | slab.views,
-        (groups, 1, 1),
-        *_describe(1, linear, slab),
+        (-(-row.count // 4), groups, 1),
+        *_describe(row.count, linear, slab),
     )
 
 

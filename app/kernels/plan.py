@@ -60,7 +60,8 @@ class Plan:
         if not shape.is_step:
             qkv_bytes = ops.kept_qkv[0].bytes if ops.kept_qkv else 0
             self._stages = list(cut_into_stages(self.dispatches, submit_flops, qkv_bytes))
-        encodes_ahead = shape.is_step and self._device.adapter.is_hardware
+        repeats = (shape.is_step or shape.slot_step) and len(self._stages) == 1
+        encodes_ahead = repeats and self._device.adapter.is_hardware
         self._stock = CommandStock(self._device.handle, self.dispatches) if encodes_ahead else None
         self._qkv_reads: dict[tuple[range, int], list[BufferView]] = {}
 

@@ -9,7 +9,7 @@ from heedmap.kernels.device import round_up
 from heedmap.kernels.multiply import multiply, normalise
 from heedmap.kernels.records import BufferView, Dispatch
 from heedmap.kernels.resident import CUT, Linear, Norm
-from heedmap.kernels.scratch import Rows, Scratch
+from heedmap.kernels.scratch import FEW_ROWS, Rows, Scratch
 from heedmap.kernels.tables import Shape
 from heedmap.ops.batch import Batch, Scores
 
@@ -35,7 +35,7 @@ class Scoring:
         space, shape = self._space, self._shape
         rows = residual
         fused_norm: Norm | None = norm
-        if not (shape.is_step and shape.picks == 1):
+        if not ((shape.is_step or shape.slot_step) and shape.picks == shape.rows <= FEW_ROWS):
             rows, fused_norm = space.rows("normed", shape.picks, residual.columns), None
             yield normalise(space, residual, norm, rows, self._picks)
 

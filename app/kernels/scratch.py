@@ -10,6 +10,7 @@ from heedmap.kernels.records import BufferView, Dispatch
 from heedmap.kernels.source import Constants
 
 TILE = 64  # as in matmul.wgsl
+FEW_ROWS = 16  # up to here, matvec.wgsl is quicker than a tile
 _MOST_BIND_GROUPS = 20_000
 
 
@@ -120,3 +121,8 @@ def pad_rows(count: int) -> int:
     Batches of about the same size then share their dispatches, and every tile is whole.
     """
     return round_up(count, TILE)
+
+
+def pad_step(count: int) -> int:
+    """As `pad_rows`, for a decoding step. A few rows go through matvec.wgsl, four at a time."""
+    return pad_rows(count) if count > FEW_ROWS else count if count == 1 else round_up(count, 4)

@@ -4,6 +4,7 @@ from heedmap.kernels.device import Device
 from heedmap.kernels.records import BufferView
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_tables
+from heedmap.ops.batch import cache_room
 
 _LEAST_POSITIONS = 256
 
@@ -19,9 +20,9 @@ class DeviceState:
         self._device = device
 
     def grow(self, positions: int) -> None:
-        """Double the cache until it holds this many positions, and keep what it held."""
+        """Grow the cache until it holds this many positions, and keep what it held."""
         config = self.config
-        positions = max(_LEAST_POSITIONS, 1 << (positions - 1).bit_length())
+        positions = max(_LEAST_POSITIONS, cache_room(positions))
         size = 4 * 2 * config.key_width * positions
         larger = [self._device.allocate(size) for _ in range(config.layers)]
         if self.cache:

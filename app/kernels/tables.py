@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from heedmap.arrays import Floats
 from heedmap.kernels.device import round_up
 from heedmap.kernels.records import BufferView
-from heedmap.kernels.scratch import Scratch, pad_rows
+from heedmap.kernels.scratch import Scratch, pad_rows, pad_step
 from heedmap.model.config import Config
 from heedmap.ops.batch import Batch, Branch
 from heedmap.ops.sites import Site
 
-_ROW_BYTES = 20
+_ROW_BYTES = 32
 _PICK_BYTES = 16
 _WRITE_BYTES = 20
 
@@ -29,6 +29,8 @@ class Shape:
     top: int
     chooser: int | None  # the pick whose likeliest token stays on the device
     store: bool
+    slots: bool
+    slot_step: bool  # each branch is one token of a sequence that runs beside others
     resumes: bool
     layers: range | None
     keep_logits: bool
@@ -43,13 +45,16 @@ class Shape:
         picks = len(batch.branches) * len(batch.targets) + references
         written_rows = sum(len(rows) for _, rows in batch.writes)
         values = sum(4 * write.values.size for write, _ in batch.writes if write.values is not None)
+        pad = pad_step if batch.is_step or batch.is_slot_step else pad_rows
         return cls(
-            rows=1 if batch.is_step else pad_rows(batch.rows),
-            picks=1 if picks == 1 else pad_rows(picks),
+            rows=pad(batch.rows),
+            picks=pad_step(picks) if batch.has_slots or picks == 1 else pad_rows(picks),
             reference_rows=pad_rows(references),
             top=batch.top,
             chooser=len(batch.targets) - 1 if batch.store and batch.targets else None,
             store=batch.store,
+            slots=batch.has_slots,
+            slot_step=batch.is_slot_step,
             resumes=batch.residual is not None,
             layers=batch.layers,
             keep_logits=batch.keep_logits,
@@ -61,7 +66,7 @@ class Shape:
 
     @property
     def is_step(self) -> bool:
-        return self.rows == 1
+        return self.store and self.rows == 1
 
 
 class Tables:
@@ -109,9 +114,15 @@ class Tables:
 
 def _row_table(batch: Batch, shape: Shape) -> NDArray[np.int32]:
     """`struct Row` of common/rows.wgsl. A padding row is token 0, alone in its branch."""
-    table = np.zeros((shape.rows, 5), np.int32)
+    table = np.zeros((shape.rows, 8), np.int32)
     table[: batch.rows, 0] = batch.tokens
     table[: batch.rows, 1] = batch.positions
+    if batch.has_slots:
+        own = table[: batch.rows]
+        own[:, 2], own[:, 3], own[:, 5] = batch.slots[:, 2], 1, batch.slots[:, 1]
+        own[:, 6] = batch.places - batch.positions
+        own[:, 7] = np.repeat(batch.lengths, batch.lengths) > 1
+        return table
     for branch, rows in batch.spans():
         table[rows, 2:4] = branch.shared, 1
         for row in branch.hidden:

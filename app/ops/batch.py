@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,25 @@ from heedmap.ops.sites import Site, Write
 
 LAST_CHOICE = -1
 """As a token: the one that the previous pass ranked first, which the host need not know yet."""
+
+SLOT_ALIGNMENT = 64  # Slots start at multiples of it, as the CPU's panels of keys do.
+
+
+class Slot(NamedTuple):
+    """Where the cache holds a sequence that runs beside others.
+
+    Its first `prefix_length` positions are another sequence's, and lie from `prefix_start` on.
+    The rest are its own, and lie from `start` on.
+    """
+
+    start: int
+    prefix_start: int = 0
+    prefix_length: int = 0
+
+    def places(self, count: int) -> Ints:
+        """Those of its first `count` positions."""
+        positions, own_shift = np.arange(count), self.start - self.prefix_length
+        return positions + np.where(positions < self.prefix_length, self.prefix_start, own_shift)
 
 
 @dataclass(frozen=True)
@@ -21,6 +41,9 @@ class Branch:
     shared: int = 0
     writes: tuple[Write, ...] = ()
     hidden: frozenset[int] = frozenset()  # indexes into `tokens`: only the token itself reads each
+    # With a slot, the tokens follow that sequence's first `shared` positions, and are stored there.
+    # Some of those may be earlier branches of the batch. All its branches have a slot, or none.
+    slot: Slot | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +83,41 @@ class Batch:
 
     @cached_property
     def positions(self) -> Ints:
-        return np.concatenate([b.shared + np.arange(len(b.tokens)) for b in self.branches])
+        shifts = [branch.shared - rows.start for branch, rows in self.spans()]
+        return np.repeat(shifts, self.lengths) + np.arange(self.rows)
+
+    @property
+    def has_slots(self) -> bool:
+        return self.branches[0].slot is not None
+
+    @property
+    def is_slot_step(self) -> bool:
+        """One new token in each branch, of sequences that run side by side."""
+        return self.has_slots and self.rows == len(self.branches)
+
+    @cached_property
+    def slots(self) -> Ints:
+        """[row, the fields of its `Slot`]. The base sequence lies at the start of the cache."""
+        table = np.array([branch.slot or Slot(0) for branch in self.branches], np.int64)
+        return np.repeat(table, self.lengths, axis=0)
+
+    @cached_property
+    def places(self) -> Ints:
+        """Where each row's key and value go in the cache, if they are stored."""
+        if not self.has_slots:
+            return self.positions
+        return self.positions + self.slots[:, 0] - self.slots[:, 2]
+
+    @property
+    def cache_needed(self) -> int:
+        """The pass uses no later place of the cache."""
+        if self.has_slots:
+            return int(max(self.places.max() + 1, self.slots[:, 1:].sum(axis=1).max()))
+        return max(branch.shared for branch in self.branches) + (self.rows if self.store else 0)
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        return [len(branch.tokens) for branch in self.branches]
 
     @cached_property
     def scored_rows(self) -> Ints:
@@ -89,6 +146,12 @@ class Batch:
         for branch in self.branches:
             yield branch, slice(start, start + len(branch.tokens))
             start += len(branch.tokens)
+
+
+def cache_room(places: int) -> int:
+    """What a cache grows to, to hold this many: it doubles at first, and then grows in steps."""
+    step = min(1024, 1 << (places - 1).bit_length())
+    return -(-places // step) * step
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class NumpyBackend:
         return self._keep(gain, bias)
 
     def reserve(self, positions: int) -> None:
-        """The cache has room for every position from the start."""
+        """A pass grows the cache as it needs."""
 
     def submit(self, program: Program, batch: Batch, check: Check) -> Callable[[], Outputs]:
         def run() -> Outputs:

@@ -11,7 +11,7 @@ from heedmap.arrays import Floats
 from heedmap.errors import Check
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_tables
-from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs, Scores
+from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs, Scores, Slot, cache_room
 from heedmap.ops.sites import Site, overwrite
 from heedmap.reference import functions as fn
 
@@ -29,20 +29,25 @@ class Affine:
 
 
 class NumpyState:
-    """What outlives a pass: the base sequence's keys and values, and the last token chosen."""
+    """What outlives a pass: the cached keys and values, and the last token chosen."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        # The system gives memory only to the positions that are written.
-        shape = (config.layers, config.token_limit, config.kv_heads, config.head_dim)
+        shape = (config.layers, 0, config.kv_heads, config.head_dim)
         self.keys = np.zeros(shape, np.float32)
         self.values = np.zeros(shape, np.float32)
         self.rotations = rotation_tables(config)
         self.last_choice = 0
 
+    def reserve(self, places: int) -> None:
+        if places > (held := self.keys.shape[1]):
+            more = [(0, 0), (0, cache_room(places) - held), (0, 0), (0, 0)]
+            self.keys, self.values = np.pad(self.keys, more), np.pad(self.values, more)
+
 
 class NumpyOps:
     def __init__(self, state: NumpyState, batch: Batch, check: Check) -> None:
+        state.reserve(batch.cache_needed)
         self._state = state
         self._config = state.config
         self._batch = batch
@@ -82,9 +87,10 @@ class NumpyOps:
             cos, sin = self._state.rotations[rope][batch.positions].swapaxes(0, 1)
             fn.rotate(queries, cos, sin)
             fn.rotate(keys, cos, sin)
+        if batch.store or batch.has_slots:
+            self._state.keys[layer, batch.places] = keys
+            self._state.values[layer, batch.places] = values
         if batch.store:
-            self._state.keys[layer, batch.positions] = keys
-            self._state.values[layer, batch.positions] = values
             if batch.take_qkv:
                 batch.take_qkv(layer, qkv[None])
             else:
@@ -97,8 +103,9 @@ class NumpyOps:
         attn_out = np.empty(queries.shape, np.float32)
         for branch, rows in self._batch.spans():
             self._check()
-            keys = np.concatenate([state.keys[layer, : branch.shared], new_keys[rows]])
-            values = np.concatenate([state.values[layer, : branch.shared], new_values[rows]])
+            earlier = (branch.slot or Slot(0)).places(branch.shared)
+            keys = np.concatenate([state.keys[layer, earlier], new_keys[rows]])
+            values = np.concatenate([state.values[layer, earlier], new_values[rows]])
             mask = fn.causal_mask(self._batch.positions[rows], len(keys), attention.window)
             for hidden in branch.hidden:
                 mask[hidden + 1 :, branch.shared + hidden] = False

@@ -1,15 +1,17 @@
 """Answering many requests, where only the text is wanted and no attention is kept."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from heedmap.engine.generation import generate
+from heedmap.engine.batching import Continuation, generate_many
 from heedmap.errors import InputError
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.answering import given_ids, prepare
 from heedmap.runs.model import Model
 from heedmap.runs.run import Request
+from heedmap.text.answer_text import AnswerText
 from heedmap.text.tokenizer import Token
 
 Ending = Literal["end", "max_tokens", "limit", "enough", "error"]
@@ -25,6 +27,12 @@ class Answer:
     @property
     def ids(self) -> tuple[int, ...]:
         return tuple(token.id for token in self.tokens)
+
+
+class _Writing(NamedTuple):
+    request: int
+    answer_start: int
+    text: AnswerText
 
 
 def stream_answers(
@@ -45,36 +53,49 @@ def stream_answers(
     grows, and ends it by returning True. With `growing`, unfinished answers are yielded too.
     """
     tokenizer, limit = model.tokenizer, model.engine.config.token_limit
+    writing: dict[Continuation, _Writing] = {}
+    settled: deque[tuple[int, Answer]] = deque()  # with no pass
 
-    def spell(ids: Sequence[int], stop: Ending | None) -> Answer:
-        return Answer(*tokenizer.decode_answer(ids, final=stop is not None), stop)
+    def sequences() -> Iterator[Continuation]:
+        for index, asked in enumerate(requests):
+            reporter.check()
+            try:
+                request, prompt = prepare(model, asked, reporter)
+                opening = given_ids(model, request, len(prompt))
+            except InputError as error:
+                settled.append((index, Answer(stop="error", error=str(error))))
+                continue
+            ids = (*(token.id for token in prompt), *opening)
+            if len(ids) == limit:
+                settled.append((index, Answer(*tokenizer.decode_answer(opening, True), "limit")))
+                continue
+            choosing = request.sampling, request.heads_off, draft[len(opening) :]
+            sequence = Continuation(ids, request.max_tokens, *choosing)
+            writing[sequence] = _Writing(index, len(prompt), AnswerText(tokenizer))
+            for token in opening:
+                writing[sequence].text.add(token)
+            yield sequence
 
-    for index, asked in enumerate(requests):
-        try:
-            request, prompt = prepare(model, asked, reporter)
-            ids = list(given_ids(model, request, len(prompt)))
-        except InputError as error:
-            yield index, Answer(stop="error", error=str(error))
-            continue
-        full = len(prompt) + len(ids) + request.max_tokens > limit
-        stop: Ending = "limit" if full else "max_tokens"
-        for step in generate(
-            model.engine,
-            [*(token.id for token in prompt), *ids],
-            request.max_tokens,
-            tokenizer.end_ids,
-            request.sampling,
-            request.heads_off,
-            reporter.check,
-            draft[len(ids) :],
-        ):
-            ids.append(step.choice.id)
-            if ids[-1] in tokenizer.end_ids:
-                stop = "end"
-                break
-            if enough and enough(index, spell(ids, None)):
-                stop = "enough"
-                break
-            if growing:
-                yield index, spell(ids, None)
-        yield index, spell(ids, stop)
+    for sequence in generate_many(model.engine, sequences(), tokenizer.end_ids, reporter.check):
+        while settled:
+            yield settled.popleft()
+        index, answer_start, text = writing[sequence]
+        stop = _ending(sequence, tokenizer.end_ids)
+        if not stop and (enough or growing):
+            so_far = Answer(*text.add(sequence.ids[-1]))
+            if enough and enough(index, so_far):
+                sequence.done, stop = True, "enough"
+            elif growing:
+                yield index, so_far
+        if stop:
+            del writing[sequence]
+            yield index, Answer(*tokenizer.decode_answer(sequence.ids[answer_start:], True), stop)
+    yield from settled
+
+
+def _ending(sequence: Continuation, end_ids: Collection[int]) -> Ending | None:
+    if not sequence.done:
+        return None
+    if sequence.ids[-1] in end_ids:
+        return "end"
+    return "max_tokens" if len(sequence.answer) == sequence.max_tokens else "limit"

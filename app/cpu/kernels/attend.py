@@ -21,7 +21,7 @@ from heedmap.cpu.kernels.vectors import (
 )
 from heedmap.cpu.layout import BLOCK_QUERIES, LANES
 
-_KEYS_AT_ONCE = 256  # whose values stay in the nearest caches while every row mixes them
+KEYS_AT_ONCE = 256  # whose values stay in the nearest caches while every row mixes them
 
 
 @function
@@ -35,7 +35,7 @@ def largest(numbers: Pointer[float], count: int) -> float:
 
 
 @function
-def _softmax(scores: Pointer[float], count: int, scale: float) -> None:
+def softmax(scores: Pointer[float], count: int, scale: float) -> None:
     peak, total = largest(scores, count), broadcast(0)
     for at in range(0, count, LANES):
         powers = exp((load_some(scores + at, count - at, -math.inf) - peak) * scale)
@@ -104,7 +104,7 @@ def attend(
             if hidden[index] < position:
                 own[hidden[index]] = -math.inf
         first_seen = max(0, position - window + 1)
-        _softmax(own + first_seen, position + 1 - first_seen, scale)
+        softmax(own + first_seen, position + 1 - first_seen, scale)
         for at in range(start, first_seen):
             own[at] = 0
         for at in range(position + 1, end):
@@ -118,7 +118,7 @@ def attend(
         clear(sums, rows * LANES)
         at = start
         while at < end:
-            depth = min(_KEYS_AT_ONCE, (cached if at < cached else end) - at)
+            depth = min(KEYS_AT_ONCE, (cached if at < cached else end) - at)
             step = head_dim if at < cached else qkv_width
             values = (cached_values if at < cached else own_values) + at * step + column
             multiply_add(scores + at, stride, rows, values, step, depth, sums, LANES)

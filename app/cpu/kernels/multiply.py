@@ -17,10 +17,42 @@ def clear(sums: Pointer[float], count: int) -> None:
 
 
 @inline
-def _multiply_add(
+def _tile(
     left: Pointer[float],
     left_stride: int,
     left_step: int,  # between the terms of one row
+    rows: int,  # a constant, so that the tests of it fall away
+    right: Pointer[float],
+    right_stride: int,
+    depth: int,
+    sums: Pointer[float],
+    sums_stride: int,
+) -> None:
+    s0 = s1 = s2 = s3 = s4 = s5 = broadcast(0)
+    for k in range(depth):
+        columns, terms = load(right + k * right_stride), left + k * left_step
+        s0 += columns * terms[0]
+        if rows > 1:
+            s1 += columns * terms[left_stride]
+        if rows > 2:
+            s2 += columns * terms[2 * left_stride]
+        if rows > 3:
+            s3 += columns * terms[3 * left_stride]
+        if rows > 4:
+            s4 += columns * terms[4 * left_stride]
+        if rows > 5:
+            s5 += columns * terms[5 * left_stride]
+    for total in (s0, s1, s2, s3, s4, s5):
+        if rows > 0:
+            store(sums, load(sums) + total)
+        sums, rows = sums + sums_stride, rows - 1
+
+
+@inline
+def _multiply_add(
+    left: Pointer[float],
+    left_stride: int,
+    left_step: int,
     rows: int,
     right: Pointer[float],
     right_stride: int,
@@ -28,36 +60,24 @@ def _multiply_add(
     sums: Pointer[float],
     sums_stride: int,
 ) -> None:
-    while rows >= TILE_ROWS:
-        s0 = s1 = s2 = s3 = s4 = s5 = broadcast(0)
-        for k in range(depth):
-            columns, terms = load(right + k * right_stride), left + k * left_step
-            s0 += columns * terms[0]
-            s1 += columns * terms[left_stride]
-            s2 += columns * terms[2 * left_stride]
-            s3 += columns * terms[3 * left_stride]
-            s4 += columns * terms[4 * left_stride]
-            s5 += columns * terms[5 * left_stride]
-        for total in (s0, s1, s2, s3, s4, s5):
-            store(sums, load(sums) + total)
-            sums += sums_stride
-        left += TILE_ROWS * left_stride
-        rows -= TILE_ROWS
-
-    # What is left goes two rows at a time. A last odd one is paired with itself.
+    """Under four rows, each sum waits for its last term. So seven or eight go as two tiles."""
     while rows > 0:
-        second = left_stride if rows > 1 else 0
-        s0 = s1 = broadcast(0)
-        for k in range(depth):
-            columns, terms = load(right + k * right_stride), left + k * left_step
-            s0 += columns * terms[0]
-            s1 += columns * terms[second]
-        store(sums, load(sums) + s0)
-        if rows > 1:
-            store(sums + sums_stride, load(sums + sums_stride) + s1)
-        left += 2 * left_stride
-        sums += 2 * sums_stride
-        rows -= 2
+        count = 4 if 7 <= rows <= 8 else min(rows, TILE_ROWS)
+        if count == TILE_ROWS:
+            _tile(left, left_stride, left_step, 6, right, right_stride, depth, sums, sums_stride)
+        elif count == 5:
+            _tile(left, left_stride, left_step, 5, right, right_stride, depth, sums, sums_stride)
+        elif count == 4:
+            _tile(left, left_stride, left_step, 4, right, right_stride, depth, sums, sums_stride)
+        elif count == 3:
+            _tile(left, left_stride, left_step, 3, right, right_stride, depth, sums, sums_stride)
+        elif count == 2:
+            _tile(left, left_stride, left_step, 2, right, right_stride, depth, sums, sums_stride)
+        else:
+            _tile(left, left_stride, left_step, 1, right, right_stride, depth, sums, sums_stride)
+        left += count * left_stride
+        sums += count * sums_stride
+        rows -= count
 
 
 @function

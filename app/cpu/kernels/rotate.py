@@ -16,6 +16,7 @@ def rotate_store(
     scratch: Pointer[float],
     qkv: Pointer[float],  # [rows, heads + 2 × kv_heads, head_dim], changed in place
     positions: Pointer[int],
+    places: Pointer[int],  # in the cache
     rows: int,
     heads: int,
     kv_heads: int,
@@ -33,8 +34,8 @@ def rotate_store(
     values: Pointer[float],  # [key head, position, column], only if caching
 ) -> None:
     for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
-        position = positions[row]
-        cosines = rotations + position * 2 * pairs
+        place = places[row]
+        cosines = rotations + positions[row] * 2 * pairs
         start = qkv + row * (heads + 2 * kv_heads) * head_dim
         for index in range(heads + kv_heads):
             head = start + index * head_dim
@@ -56,10 +57,10 @@ def rotate_store(
             value = key + kv_heads * head_dim
             kept = index * room * head_dim
             if caching:
-                lane = position % LANES
+                lane = place % LANES
                 for column in range(head_dim):
-                    keys[kept + (position - lane) * head_dim + column * LANES + lane] = key[column]
-                    values[kept + position * head_dim + column] = value[column]
+                    keys[kept + (place - lane) * head_dim + column * LANES + lane] = key[column]
+                    values[kept + place * head_dim + column] = value[column]
             else:
                 for column in range(head_dim):
                     keys[kept + column * room + row] = key[column]

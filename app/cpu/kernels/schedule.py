@@ -60,7 +60,7 @@ def work(
         done, tasks = taken + 1, step[1]
         if helping and _look_at(done) < tasks:
             _call(offer_core)
-        task, finished = 0, 0
+        task, finished = step[STEP_WORDS - 1], 0
         while task < tasks:
             count = (tasks - task - 1) // (2 * threads) + 1
             task = _count_up(taken, count)

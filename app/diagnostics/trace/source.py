@@ -57,5 +57,7 @@ def usual_constants(config: Config, format: Format = "bf16") -> Constants:
         "formula": "margin",
         "parts": -(-config.head_dim // 32),
         "lanes": 32,
+        "rows": 1,
+        "slots": False,
         "rounds": 4,
     } | dict.fromkeys(("backward", "by_position", "gather", "learning", "merged"), False)

@@ -1,6 +1,6 @@
 // Attend, a batch: each row reads the cached positions that its branch shares with the base
 // sequence, then its own branch's rows up to itself, except the hidden ones and any that
-// lie before its window.
+// lie before its window. With slots, it reads its prefix and its slot, both from the cache.
 //
 // Shapes: qkv [row, head, head size], cache [position, key or value head, head size]
 // → output [row, head, head size].
@@ -243,6 +243,45 @@ fn cached_range() -> vec2u {
     );
 }
 
+// The positions that a row reads of its prefix, or else of its slot, and the shift from those to
+// their places in the cache.
+fn slot_range(at: u32, own: bool) -> vec3u {
+    let row = rows[at];
+    let start = window_start(vec4u(row.position)).x;
+    let prefix = vec3u(start, row.cached * row.tiled, row.prefix_start);
+    let slot = vec3u(max(start, row.cached), (row.position + 1u) * row.tiled, row.shift);
+    return select(prefix, slot, own);
+}
+
+// Neighbouring rows with the same shift meet their keys together, while the others are masked.
+fn read_slots(queries: vec4u, head: u32, own: bool) {
+    let early = vec4u(slot_range(queries.x, own).xy, slot_range(queries.y, own).xy);
+    let late = vec4u(slot_range(queries.z, own).xy, slot_range(queries.w, own).xy);
+    let first = vec4u(early.xz, late.xz);
+    let end = vec4u(early.yw, late.yw);
+    var row = top;
+    while row < top + TILE {
+        let first_row = row;
+        let shift = slot_range(row, own).z;
+        var hull = vec2u(0xffffffffu, 0u);
+        for (; row < top + TILE; row++) {
+            let range = slot_range(row, own);
+            if range.z != shift {
+                break;
+            }
+            if range.x < range.y {
+                hull = vec2u(min(hull.x, range.x), max(hull.y, range.y));
+            }
+        }
+        let reads = (queries >= vec4u(first_row)) & (queries < vec4u(row)) & (first < end);
+        let ends = select(vec4u(), shift + end, reads);
+        let keys = Keys(true, shift + hull.y - 1u, shift + first, ends);
+        for (var start = hull.x; start < hull.y; start += TILE) {
+            read_tile(keys, shift + start, head);
+        }
+    }
+}
+
 fn write_mixes(queries: vec4u, head: u32, quad: u32, sums: mat4x4f) {
     if quad < HEAD_QUADS {
         let at = queries * QUERY_QUADS + head * HEAD_QUADS + quad;
@@ -269,6 +308,11 @@ fn main(
     highest = vec4f(LOWEST);
 
     let queries = top + down + 16u * FOUR;
+    {% if slots %}
+    for (var own = 0u; own < 2u; own++) {
+        read_slots(queries, head, own == 1u);
+    }
+    {% else %}
     let range = cached_range();
     let earlier = Keys(true, range.y - 1u, window_start(positions_of(queries)), cached_of(queries));
     for (var start = range.x; start < range.y; start += TILE) {
@@ -278,6 +322,7 @@ fn main(
     for (var start = own_start(vec4u(top)).x; start < top + TILE; start += TILE) {
         read_tile(own, start, head);
     }
+    {% endif %}
 
     let totals = trade(total);
     total = (totals.early + totals.late) * vec4f(1.0);

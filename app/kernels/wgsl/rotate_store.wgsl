@@ -1,5 +1,5 @@
 // Rotate and store: gives a batch's queries and keys their position, in place, and appends keys and
-// values to the cache when the batch extends the base sequence. A step does so in attend_step.wgsl.
+// values to the cache when the batch stores them. A step does so in attend_step.wgsl.
 //
 // Shapes: qkv [row, head, head size]; cache [position, key or value head, head size].
 // One workgroup: one head of one row, with a lane for each pair of dimensions.
@@ -48,7 +48,7 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
             qkv[start + at.y] = values.y;
         }
         if params.store != 0u && head >= HEADS && row.real != 0u {
-            let slot = row.position * CACHE_QUADS * 4u + (head - HEADS) * HEAD_DIM;
+            let slot = (row.position + row.shift) * CACHE_QUADS * 4u + (head - HEADS) * HEAD_DIM;
             cache[slot + at.x] = values.x;
             cache[slot + at.y] = values.y;
         }
