@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from heedmap.kernels import native
 from heedmap.kernels.adapters import Adapter
 from heedmap.kernels.failures import OutOfMemoryError as OutOfMemoryError
 from heedmap.kernels.failures import explained
-from heedmap.kernels.readback import Pending, Staging
+from heedmap.kernels.readback import SERIAL_BYTES, Pending, Staging
 from heedmap.kernels.records import BufferView, Dispatch, Kernel
 from heedmap.kernels.source import Constants, Sources, find_bindings, find_params
 
@@ -97,7 +98,15 @@ class Device:
         self._sources = Sources(replacements)
         self._kernels: dict[object, Kernel] = {}
         self._uniforms: dict[bytes, BufferView] = {}
-        self._staging = Staging(self.handle, adapter.name)
+        self._staging = Staging(self.handle, adapter)
+        self._serial = 0
+        self._count = self.allocate(SERIAL_BYTES).part(0, SERIAL_BYTES)
+
+    @cached_property
+    def counting(self) -> Dispatch:
+        """The dispatch that ends every submit, and raises the serial number on the device."""
+        kernel = self.kernel("device/count.wgsl")
+        return Dispatch(kernel, self.bind(kernel, {}, {"count": self._count}), (1, 1, 1))
 
     def allocate(self, size: int) -> BufferView:
         """Zeroed memory that kernels can bind and the host can write and read."""
@@ -161,16 +170,20 @@ class Device:
         """Queue these dispatches. The call returned waits, and gives `reads` end to end.
 
         Results are copied aside within the same submit, so later work may overwrite them.
-        `encoded` holds the same dispatches, if they were encoded ahead.
+        `encoded` holds the same dispatches and then `counting`, if they were encoded ahead.
         """
+        if self._staging.has_failed:  # That has been reported. Later jobs start afresh.
+            self._staging.has_failed = False
+            self.write(self._count, np.array(self._serial % 2**32, np.uint32))
         with self._guard("running a pass"):
-            stages, copies = self._staging.lay_out(reads)
-            launches = [] if encoded else [one.launch for one in dispatches]
-            ticket = native.submit(self.handle, launches, copies, encoded)
+            stages, copies = self._staging.lay_out([*reads, self._count])
+            launches = [] if encoded else [one.launch for one in (*dispatches, self.counting)]
+            native.submit(self.handle, launches, copies, encoded)
+        self._serial += 1
         self.counters.submits += 1
         self.counters.dispatches += len(dispatches)
-        self.counters.bytes_read += sum(stage.size for stage in stages)
-        return Pending(self._staging, stages, ticket)
+        self.counters.bytes_read += sum(stage.size for stage in stages) - SERIAL_BYTES
+        return Pending(self._staging, stages, self._serial)
 
     def wait(self) -> None:
         """Until all that was written or submitted is done."""

@@ -6,6 +6,7 @@ and each gives up the interpreter's lock, which a busy window is slow to give ba
 These are private names of wgpu-py, which is why its version is held to one minor release.
 """
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from ctypes import PyDLL, c_uint64, c_void_p
@@ -25,6 +26,10 @@ BufferRange = tuple[wgpu.GPUBuffer, int, int]
 """A buffer, an offset and a size."""
 Copy = tuple[BufferRange, wgpu.GPUBuffer, int]
 """From a range, to a buffer at an offset."""
+
+_SPIN_SECONDS = 0.001  # A sleep lasts too long for a decoding step, so short waits take none.
+_LONGEST_SLEEP = 0.002
+_awaited: set[Any] = set()
 
 # Called through PyDLL, functions keep the interpreter's lock, so none that waits is called so.
 # Declared argument types would double their cost; a plain int is passed as 32 bits.
@@ -87,8 +92,8 @@ def submit(
     launches: Sequence[Launch],
     copies: Iterable[Copy],
     first: wgpu.GPUCommandBuffer | None = None,
-) -> int:
-    """Queue `first`, the launches and then the copies. Returns the ticket that `wait` takes."""
+) -> None:
+    """Queue `first`, the launches and then the copies."""
     encoder = c_void_p(_locked.wgpuDeviceCreateCommandEncoder(address(device), None))
     try:
         if launches:
@@ -106,7 +111,7 @@ def submit(
         _locked.wgpuCommandEncoderRelease(encoder)
     buffers = [first._internal, commands] if first else [commands]
     try:
-        return int(libf.wgpuQueueSubmitForIndex(device.queue._internal, len(buffers), buffers))
+        libf.wgpuQueueSubmit(device.queue._internal, len(buffers), buffers)
     finally:
         _locked.wgpuCommandBufferRelease(c_void_p(int(ffi.cast("uintptr_t", commands))))
 
@@ -115,25 +120,35 @@ def encode(compute: wgpu.GPUComputePassEncoder, launches: Iterable[Launch]) -> N
     _encode(address(compute), launches)
 
 
-def wait(device: wgpu.GPUDevice, ticket: int) -> None:
-    """Wait until that submit is done, whatever has been queued behind it."""
-    libf.wgpuDevicePoll(device._internal, True, [ticket])
-
-
 @contextmanager
-def mapped(device: wgpu.GPUDevice, staging: wgpu.GPUBuffer, size: int) -> Iterator[Bytes]:
-    """The start of a mappable buffer that the GPU has finished with. Copy what must outlast it."""
-    statuses = ffi.new("uint32_t *")
+def mapped(
+    device: wgpu.GPUDevice, staging: wgpu.GPUBuffer, size: int, patience: float
+) -> Iterator[Bytes]:
+    """The start of a mappable buffer, once the GPU has filled it. Copy what must outlast it.
+
+    wgpu-native's own wait has no time limit, and on Metal it never ends after a submit that failed.
+    So this polls, for `patience` seconds at most.
+    """
+    status = ffi.new("uint32_t *")
     callback = {
         "mode": lib.WGPUCallbackMode_AllowProcessEvents,
         "callback": _note_status,
-        "userdata1": statuses,
+        "userdata1": status,
     }
     info = ffi.new("WGPUBufferMapCallbackInfo *", callback)
     libf.wgpuBufferMapAsync(staging._internal, lib.WGPUMapMode_Read, 0, size, info[0])
-    while not statuses[0]:
+    _awaited.add(status)  # If the wait is given up, wgpu may still write to it.
+    started = time.monotonic()
+    libf.wgpuDevicePoll(device._internal, False, ffi.NULL)
+    while not status[0]:
+        waited = time.monotonic() - started
+        if waited > _SPIN_SECONDS:
+            time.sleep(min(waited / 64, _LONGEST_SLEEP))
         libf.wgpuDevicePoll(device._internal, False, ffi.NULL)
-    if statuses[0] != lib.WGPUMapAsyncStatus_Success:
+        if waited > patience and not status[0]:
+            raise RuntimeError(f"no result came within {patience:.0f} s")
+    _awaited.remove(status)
+    if status[0] != lib.WGPUMapAsyncStatus_Success:
         raise RuntimeError("the results could not be mapped, so the device was probably lost")
     try:
         address = libf.wgpuBufferGetMappedRange(staging._internal, 0, size)

@@ -62,7 +62,8 @@ class Plan:
             self._stages = list(cut_into_stages(self.dispatches, submit_flops, qkv_bytes))
         repeats = (shape.is_step or shape.slot_step) and len(self._stages) == 1
         encodes_ahead = repeats and self._device.adapter.is_hardware
-        self._stock = CommandStock(self._device.handle, self.dispatches) if encodes_ahead else None
+        counted = [*self.dispatches, self._device.counting]
+        self._stock = CommandStock(self._device.handle, counted) if encodes_ahead else None
         self._qkv_reads: dict[tuple[range, int], list[BufferView]] = {}
 
     def load(self, batch: Batch) -> None:

@@ -1,7 +1,7 @@
 """Bringing results to the host, through buffers that it can map."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,19 +9,27 @@ import wgpu  # type: ignore[import-untyped]
 
 from heedmap.arrays import Bytes
 from heedmap.kernels import native
+from heedmap.kernels.adapters import Adapter
 from heedmap.kernels.failures import explained
 from heedmap.kernels.records import BufferView
 
 STAGING_BYTES = 32 << 20
+SERIAL_BYTES = 4
 _IDLE_STAGING_BYTES = 192 << 20
+# Seconds for each submit. The weakest GPUs take about one; software may take a hundred.
+_GPU_PATIENCE = 30.0
+_SOFTWARE_PATIENCE = 900.0
 
 
 class Staging:
     """Mappable buffers. They are slow to make, so some are kept between submits."""
 
-    def __init__(self, device: wgpu.GPUDevice, adapter: str) -> None:
+    def __init__(self, device: wgpu.GPUDevice, adapter: Adapter) -> None:
         self.device = device
-        self.adapter = adapter
+        self.adapter = adapter.name
+        self.patience = _GPU_PATIENCE if adapter.is_hardware else _SOFTWARE_PATIENCE
+        self.finished = 0  # the newest serial number that has come back
+        self.has_failed = False  # a wrong one has
         self._idle: list[wgpu.GPUBuffer] = []
         self._idle_bytes = 0
 
@@ -58,20 +66,23 @@ class Staging:
 
 @dataclass(frozen=True)
 class Pending:
-    """A submit on its way. Await it once: by a call, or by `borrow`."""
+    """A submit on its way. Await it once: by a call, or by `borrow`.
+
+    Its bytes end with the device's count of submits, which must be `serial`. Metal can end a submit
+    in error and report none, and the bytes would then be those of an earlier pass.
+    """
 
     staging: Staging
     stages: list[BufferView]
-    ticket: int
+    serial: int
 
     def __call__(self) -> Bytes:
         data = np.empty(sum(stage.size for stage in self.stages), np.uint8)
-        device = self.staging.device
         with self._awaited():
             for index, stage in enumerate(self.stages):
-                with native.mapped(device, stage.buffer, stage.size) as piece:
+                with self._mapped(stage) as piece:
                     data[index * STAGING_BYTES :][: stage.size] = piece
-        return data
+            return self._checked(data)
 
     @contextmanager
     def borrow(self) -> Iterator[Bytes]:
@@ -79,13 +90,23 @@ class Pending:
         if len(self.stages) != 1:
             yield self()
             return
-        (stage,) = self.stages
-        with self._awaited(), native.mapped(self.staging.device, stage.buffer, stage.size) as data:
-            yield data
+        with self._awaited(), self._mapped(self.stages[0]) as data:
+            yield self._checked(data)
+
+    def _mapped(self, stage: BufferView) -> AbstractContextManager[Bytes]:
+        staging = self.staging
+        patience = staging.patience * max(1, self.serial - staging.finished)
+        return native.mapped(staging.device, stage.buffer, stage.size, patience)
+
+    def _checked(self, data: Bytes) -> Bytes:
+        if int.from_bytes(data[-SERIAL_BYTES:].tobytes(), "little") != self.serial % 2**32:
+            self.staging.has_failed = True
+            raise RuntimeError("a pass did not run to its end, so its results are stale")
+        self.staging.finished = max(self.staging.finished, self.serial)
+        return data[:-SERIAL_BYTES]
 
     @contextmanager
     def _awaited(self) -> Iterator[None]:
         with explained(self.staging.adapter, "reading results"):
-            native.wait(self.staging.device, self.ticket)
             yield
         self.staging.give_back(self.stages)

@@ -9,7 +9,7 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.cores import copy_on_cores
 from heedmap.kernels.device import Device, round_up
-from heedmap.kernels.readback import STAGING_BYTES, Pending
+from heedmap.kernels.readback import SERIAL_BYTES, STAGING_BYTES, Pending
 from heedmap.kernels.records import Dispatch
 
 
@@ -36,7 +36,7 @@ def cut_into_stages(dispatches: Sequence[Dispatch], limit: int, qkv_bytes: int) 
     `qkv_bytes` are read back for each layer, once it has attended.
     A stage reads no more of them than one staging buffer holds, which spares the host a copy.
     """
-    most_layers = max(1, STAGING_BYTES // qkv_bytes) if qkv_bytes else 0
+    most_layers = max(1, (STAGING_BYTES - SERIAL_BYTES) // qkv_bytes) if qkv_bytes else 0
     done = 0
     for run in split_by_flops(dispatches, limit):
         ends = [at + 1 for at, one in enumerate(run) if qkv_bytes and one.operation == "attend"]

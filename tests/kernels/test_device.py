@@ -1,5 +1,6 @@
 """What a GPU would let pass in silence must be loud, and must not spoil what comes after."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -99,6 +100,36 @@ def test_a_lost_device(adapter):
         list(steps)
     wgsl, numpy = twin_engines(Device(adapter), random_model())
     assert answer(wgsl) == answer(numpy)
+
+
+@pytest.mark.parametrize("lost", ["launches", "copies"])
+@pytest.mark.parametrize("which", [1, 2])
+def test_a_submit_that_fails_in_silence_gives_no_stale_result(adapter, monkeypatch, lost, which):
+    """The first is never awaited, and the second reads what it should have left."""
+    device = Device(adapter)
+    view = device.upload(np.arange(4, dtype=np.int32))
+    device.read(view)
+    submit, count = readback.native.submit, itertools.count(1)
+
+    def failing(handle, launches, copies, first):
+        kept = {"launches": launches, "copies": copies}
+        submit(handle, **kept | ({lost: []} if next(count) == which else {}), first=first)
+
+    monkeypatch.setattr(readback.native, "submit", failing)
+    device.submit((), [view])
+    if (lost, which) != ("copies", 1):
+        with pytest.raises(DeviceError, match="did not run to its end"):
+            device.read(view)
+    assert device.read(view).view(np.int32).tolist() == [0, 1, 2, 3]
+
+
+def test_a_submit_that_never_ends_is_given_up(adapter, monkeypatch):
+    monkeypatch.setattr(readback, "_SOFTWARE_PATIENCE", 0.02)
+    monkeypatch.setattr(readback, "_GPU_PATIENCE", 0.02)
+    pending = Device(adapter).submit(())
+    monkeypatch.setattr(readback.native.libf, "wgpuDevicePoll", lambda *arguments: False)
+    with pytest.raises(DeviceError, match="no result came"):
+        pending()
 
 
 def test_reads_that_span_several_staging_buffers(native, monkeypatch):
