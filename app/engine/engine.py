@@ -49,7 +49,7 @@ class Engine:
         self.program: Program = partial(forward, self.config, self.weights)
         self.cache = ActivationCache(self.config, 0)
         self.heads_off: frozenset[Head] = frozenset()
-        self.costs = CostModel(self.config, backend)
+        self.costs = CostModel(self.config, backend, self.program)
 
     def rewind(self, ids: Sequence[int], capacity: int, heads_off: frozenset[Head]) -> None:
         """Start a new base sequence, keeping as much of the cached one as `ids` begins with."""
