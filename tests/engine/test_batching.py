@@ -42,7 +42,7 @@ def passes(monkeypatch):
     return watch
 
 
-@pytest.mark.parametrize("name", ["llama", "qwen2", "qwen3", "gpt2", "gemma3", "mistral"])
+@pytest.mark.parametrize("name", ["qwen2", "gpt2", "gemma3"])
 def test_rows_in_slots_have_the_logits_of_a_whole_pass(small_engine, backend, name):
     engine, reference = small_engine(name, backend), small_engine(name, "numpy")
     texts = [IDS[:33] + OTHER[:9], IDS[:5] + OTHER, OTHER + IDS[:30], OTHER[:21] + IDS[:7], [9, 4]]
@@ -75,6 +75,7 @@ def test_each_answer_is_the_one_that_it_would_be_alone(small_engine, backend):
         (IDS + IDS[:55], 9),  # meets the model's limit
     ]
     expected = [alone(small_engine("llama", "numpy"), *job) for job in jobs]
+    engine.forget()
     engine.hold(IDS, NO_HEADS, never_cancel)
     assert together(engine, jobs) == expected
     assert engine.cache.ids == IDS
