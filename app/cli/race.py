@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="seeded random weights of this shape, such as qwen2.5-0.5b; needs no download",
     )
     parser.add_argument("--repetitions", type=int, default=5, metavar="N", help="default: 5")
-    parser.add_argument("--quick", action="store_true", help="leave out q8, q4 and the edit")
+    parser.add_argument("--quick", action="store_true", help="leave out q8, q4, edits and batches")
     parser.add_argument(
         "--lengths",
         type=_counts,

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from heedmap.text.chat import prompt_ids
 from heedmap.text.conversation import Conversation
@@ -10,6 +11,7 @@ from heedmap.text.tokenizer import Tokenizer
 from heedmap.text.words import find_words, remove_spans
 
 ANSWER_TOKENS = 32
+AT_ONCE = 64  # prompts that are answered side by side
 
 _REQUEST = (
     "Write a story about a {nature} {animal} that lives near the {place} and wants to find a "
@@ -44,9 +46,15 @@ def make_jobs(tokenizer: Tokenizer, count: int) -> list[RaceJob]:
     chooser = random.Random(0)
     jobs: dict[Conversation, RaceJob] = {}
     while len(jobs) < count:
-        job = _job(tokenizer, {slot: chooser.choice(words) for slot, words in _CHOICES.items()})
+        job = _job(tokenizer, _choose(chooser))
         jobs[job.prompt] = job
     return list(jobs.values())
+
+
+def many_prompts(tokenizer: Tokenizer, job: RaceJob) -> list[Conversation]:
+    """Other wordings of the job's prompt, to be answered side by side."""
+    chooser = random.Random(job.prompt.text)
+    return [_framed(tokenizer, _REQUEST.format(**_choose(chooser))) for _ in range(AT_ONCE)]
 
 
 def every_wording() -> Iterator[str]:
@@ -55,14 +63,17 @@ def every_wording() -> Iterator[str]:
         yield _REQUEST.format(**{slot: words[at % len(words)] for slot, words in _CHOICES.items()})
 
 
-def _job(tokenizer: Tokenizer, chosen: dict[str, str]) -> RaceJob:
-    def framed(text: str) -> Conversation:
-        return (
-            Conversation.of(text)
-            if tokenizer.has_template
-            else Conversation.of(LEAD + text, raw=True)
-        )
+def _choose(chooser: random.Random) -> dict[str, str]:
+    return {slot: chooser.choice(words) for slot, words in _CHOICES.items()}
 
+
+def _framed(tokenizer: Tokenizer, text: str) -> Conversation:
+    raw = not tokenizer.has_template
+    return Conversation.of(LEAD + text if raw else text, raw)
+
+
+def _job(tokenizer: Tokenizer, chosen: dict[str, str]) -> RaceJob:
+    framed = partial(_framed, tokenizer)
     text = _REQUEST.format(**chosen)
     shorter = (remove_spans(text, [(word.start, word.end)]) for word in find_words(text, ()))
     colours = _CHOICES["colour"]

@@ -1,7 +1,7 @@
 """Heedmap's side of the race: the calls that the window makes, with a clock around them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from heedmap.explain.why import WhyQuestion
 from heedmap.model.weights import count_weights
 from heedmap.progress import Reporter
 from heedmap.runs.answering import last, stream_answer
+from heedmap.runs.fresh import stream_answers
 from heedmap.runs.model import Model
 from heedmap.runs.run import Request, Run
 from heedmap.text.conversation import Conversation
@@ -48,6 +49,15 @@ def answer(
             on_text(run.answer)
     pace = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0])
     return TimedAnswer(run, reads, arrivals[0] - started, pace)
+
+
+def answer_many(model: Model, prompts: Sequence[Conversation], check: Check) -> float:
+    """Answer tokens a second, from the prompts' text to the last answer's."""
+    model.engine.forget()
+    requests = [Request(prompt, ANSWER_TOKENS) for prompt in prompts]
+    started = time.perf_counter()
+    answers = stream_answers(model, requests, Reporter(check=check))
+    return sum(len(answer.tokens) for _, answer in answers) / (time.perf_counter() - started)
 
 
 def steer(model: Model, run: Run, job: RaceJob, check: Check) -> tuple[float, Floats]:

@@ -71,6 +71,23 @@ class Racer:
         pace = (tokens - 1) / (self._now() - started)
         return {"ids": self._torch.cat(written).ravel().tolist(), "tokens_per_second": pace}
 
+    def answer_many(self, prompts: list[Ids], tokens: int) -> float:
+        """Answer tokens a second, in one padded batch. They stay on the device until the end."""
+        model = self._model(self._usual, "sdpa")
+        past = _as_argument(model, self._transformers.DynamicCache(config=model.config))
+        started = self._now()
+        longest = max(map(len, prompts))
+        inputs = self._tensor([[0] * (longest - len(ids)) + ids for ids in prompts])
+        gaps = self._tensor([[longest - len(ids)] for ids in prompts])
+        positions = self._torch.arange(longest + tokens, device=self._device) - gaps
+        padded = any(len(ids) < longest for ids in prompts)
+        for end in range(longest, longest + tokens):
+            given = {"position_ids": positions[:, end - inputs.shape[1] : end].clamp(min=0)}
+            if padded:
+                given["attention_mask"] = positions[:, :end] >= 0
+            inputs = model(inputs, logits_to_keep=1, **given, **past).logits.argmax(dim=-1)
+        return len(prompts) * tokens / (self._now() - started)
+
     def steer(
         self, prompt: Ids, answer: Ids, removals: list[Ids], batched: bool, dtype: str | None = None
     ) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class RaceOptions:
     synthetic: str | None = None  # a shape to fill with random weights, in place of the model
     repetitions: int = 5
     rounded: bool = True  # time q8 and q4 too
-    edits: bool = True  # time a whole rerun after an edit too
+    edits: bool = True  # time a whole rerun after an edit too, and many answers at once
     lengths: tuple[int, ...] = ()  # of prompts to time and weigh, each in a fresh process
     compiled: bool = False  # race torch.compile too, which takes minutes to warm up
     gguf: Path | None = None  # the same model for llama.cpp, to race that too
@@ -62,6 +62,7 @@ CONTESTS = (
     Contest("first_token", "First token, with attention", "first_token", "first_token"),
     Contest("steering_each", "Steering, against one pass a word", "steering", "steering_each"),
     Contest("steering_batched", "Steering, against one float32 batch", "steering", "steering_f32"),
+    Contest("batch", "64 answers at once, against one batch", "batch", "batch"),
     Contest("matmul", "Matmul 2048×896 by 896×9728, float32", "matmul", "matmul"),
 )
 FASTEST_PEERS = (

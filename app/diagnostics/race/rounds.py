@@ -7,7 +7,7 @@ from typing import Any
 
 from heedmap.diagnostics.race import ours
 from heedmap.diagnostics.race.agreement import compare
-from heedmap.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob
+from heedmap.diagnostics.race.jobs import ANSWER_TOKENS, RaceJob, many_prompts
 from heedmap.diagnostics.race.llama_cpp import time_llama_cpp
 from heedmap.diagnostics.race.peer import Peer
 from heedmap.diagnostics.race.result import (
@@ -21,6 +21,7 @@ from heedmap.diagnostics.race.result import (
 )
 from heedmap.errors import Check
 from heedmap.runs.model import Model
+from heedmap.text.chat import prompt_ids
 
 # Idle threads of a CPU's matrix library spin for a while, and would slow whoever goes next.
 _SETTLING_SECONDS = 0.2
@@ -95,6 +96,18 @@ class Rounds:
         if peer:
             their_kl = self._their_steering(peer, job, answer.run.base.answer)
             self.agreements.append(compare(peer, answer, kl, their_kl, self._scratch))
+        if self._options.edits:
+            self._answer_many(job)
+
+    def _answer_many(self, job: RaceJob) -> None:
+        prompts = many_prompts(self._model.tokenizer, job)
+        self._settle()
+        self.ours.add("batch", "tokens/s", ours.answer_many(self._model, prompts, self._check))
+        if self._peer:
+            self._settle()
+            ids = [prompt_ids(self._model.tokenizer, prompt) for prompt in prompts]
+            pace = self._peer.call("answer_many", prompts=ids, tokens=ANSWER_TOKENS)
+            self.theirs.add("batch", "tokens/s", pace)
 
     def _their_answers(self, peer: Peer, job: RaceJob) -> None:
         self._settle()
