@@ -13,7 +13,7 @@ from heedmap.cpu.plan import CompiledPlan
 from heedmap.cpu.scoring import CompiledScoring
 from heedmap.cpu.state import CompiledState
 from heedmap.cpu.weights import NormVectors, Panels
-from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs
+from heedmap.ops.batch import Batch, Outputs
 from heedmap.ops.sites import Site, overwrite
 
 _UNUSED = np.zeros(1, np.float32)
@@ -67,7 +67,7 @@ class CompiledOps:
         elif batch is not self._batch:
             self._blocks[:] = _attention_tables(batch)[0]
         self._batch, self._places[:] = batch, batch.places
-        tokens = np.where(batch.tokens == LAST_CHOICE, self._state.last_choice, batch.tokens)
+        tokens = batch.known_tokens(self._state.choices)
         self._tokens[:], self._positions[:] = tokens, batch.positions
         # The kernels check no index.
         ids = (*tokens.tolist(), *batch.targets, *batch.rivals)
@@ -194,8 +194,8 @@ class CompiledOps:
         """Copies, since the plan may run again."""
         batch = self._batch
         scores = self._scoring.scores() if self._scoring else None
-        if scores and batch.store and batch.top:
-            self._state.last_choice = int(scores.top_ids[0, -1, 0])
+        if scores and batch.chooses:
+            self._state.choices = scores.top_ids[:, -1, 0]
         if self._keeps_qkv and batch.take_qkv:
             batch.take_qkv(0, self._qkv)
         seen = batch.branches[0].shared + 1

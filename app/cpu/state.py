@@ -1,4 +1,6 @@
-"""What outlives a pass: the cached keys and values, and the last token chosen."""
+"""What outlives a pass: the cached keys and values, and the last tokens chosen."""
+
+import numpy as np
 
 from heedmap.arrays import Floats
 from heedmap.cpu.layout import LANES
@@ -14,7 +16,7 @@ class CompiledState:
         self.config = config
         self.threads = threads
         self.rotations = rotation_tables(config)
-        self.last_choice = 0
+        self.choices = np.zeros(1, np.int64)
         self.room = 0
         # For each layer, [key head, room × head_dim]. kernels/rotate.py gives the order within.
         self.keys: list[Floats] = [floats(config.kv_heads, 0)] * config.layers

@@ -4,17 +4,18 @@ Rows that a pass has to spare check guesses at the tokens to come. A guess chang
 """
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise, takewhile
+from typing import NamedTuple
 
 from heedmap.engine.engine import Engine
 from heedmap.engine.sampling import GREEDY, Sampler, Sampling
 from heedmap.engine.slots import Lease, SlotPool, default_budget
 from heedmap.errors import Check, never_cancel
 from heedmap.model.config import Head
-from heedmap.ops.batch import Batch, Branch, Outputs
+from heedmap.ops.batch import LAST_CHOICE, Batch, Branch, Outputs
 from heedmap.ops.sites import knock_outs
 
 MOST_SEQUENCES = 64
@@ -74,7 +75,17 @@ class _Running:
     sequence: Continuation
     lease: Lease
     length: int  # that it has room for
-    cached: int  # positions
+    cached: int  # positions, once the passes under way have run
+    branch: int = 0  # its first in the newest pass
+    is_retired: bool = False
+
+
+class _Pass(NamedTuple):
+    pool: SlotPool
+    batch: Batch
+    outputs: Callable[[], Outputs]
+    # Each sequence that it gives a token, with its first branch and its guess.
+    writers: list[tuple[_Running, int, tuple[int, ...]]]
 
 
 def generate_many(
@@ -91,21 +102,30 @@ def generate_many(
     sequence is read where a prompt begins with it, and is not changed.
     """
     scheduler = _Scheduler(engine, sequences, budget or default_budget(engine))
+    under_way: _Pass | None = None
     while scheduler.admit(check):
-        batch, parts = scheduler.next_batch()
-        outputs = engine.run(batch, check)
-        for running, first, guess in parts:
-            sequence = running.sequence
-            for row in range(len(guess) + 1):
-                token = _choose(sequence, outputs, first + row)
-                sequence.guesser.note(sequence.ids[-1], token)
-                running.cached = len(sequence.ids)
-                sequence.ids.append(token)
-                sequence.done = token in end_ids or len(sequence.ids) == _end(engine, sequence)
-                yield sequence
-                check()
-                if sequence.done or guess[row : row + 1] != (token,):
-                    break
+        following = scheduler.submit(check) if not under_way or scheduler.can_run_ahead() else None
+        if under_way and not under_way.pool.is_lost:
+            yield from _take_tokens(engine, under_way, end_ids, check)
+        under_way = following
+
+
+def _take_tokens(
+    engine: Engine, finished: _Pass, end_ids: Collection[int], check: Check
+) -> Iterator[Continuation]:
+    outputs = engine.verify(finished.batch, finished.outputs())
+    for running, first, guess in finished.writers:
+        sequence = running.sequence
+        for row in range(0 if running.is_retired else len(guess) + 1):
+            token = _choose(sequence, outputs, first + row)
+            sequence.guesser.note(sequence.ids[-1], token)
+            running.cached += row > 0  # A right guess is in the cache already.
+            sequence.ids.append(token)
+            sequence.done = token in end_ids or len(sequence.ids) == _end(engine, sequence)
+            yield sequence
+            check()
+            if sequence.done or guess[row : row + 1] != (token,):
+                break
 
 
 class _Scheduler:
@@ -122,6 +142,7 @@ class _Scheduler:
         self._source = iter(sequences)
         self._waiting: deque[Continuation] = deque()
         self._running: list[_Running] = []
+        self._is_guessing = False  # the newest pass holds a guess
 
     def admit(self, check: Check) -> bool:
         """Give the places of finished sequences to waiting ones. False when none is left."""
@@ -145,46 +166,58 @@ class _Scheduler:
             unread += len(sequence.ids) - lease.prefix_length
         return self.admit(check) if self._pool.is_lost else bool(self._running)
 
-    def next_batch(self) -> tuple[Batch, list[tuple[_Running, int, tuple[int, ...]]]]:
-        """And each sequence that it gives a token, with its first scored branch and its guess.
+    def can_run_ahead(self) -> bool:
+        """A GPU is given the next pass before the host has this one's tokens, and so never waits.
 
-        Only a branch's last row is scored, so each token of a guess is a branch of its own.
+        That rules out sampling and guesses, so a guess that is going well comes first.
         """
+        return (
+            self._engine.chains_steps
+            and not self._is_guessing
+            and not any(one.sequence.sampler for one in self._running)
+            and not self._guess_length(trusted=True)
+        )
+
+    def submit(self, check: Check) -> _Pass | None:
+        """Only a branch's last row is scored, so each token of a guess is a branch of its own."""
         branches: list[Branch] = []
-        parts = []
+        writers = []
         left, ahead = self._engine.backend.batch_rows, self._guess_length()
         known = range(self._engine.config.vocabulary)
         for running in self._running:
-            if left <= 0:
-                break
-            sequence, slot = running.sequence, running.lease.slot
-            writes, count = knock_outs(sequence.heads_off), len(sequence.ids)
-            tokens = tuple(sequence.ids[running.cached : running.cached + left])
-            branches.append(Branch(tokens, running.cached, writes, slot=slot))
-            running.cached += len(tokens)
+            sequence, slot, start = running.sequence, running.lease.slot, running.cached
+            tokens = tuple(sequence.ids[start : start + left]) or (LAST_CHOICE - running.branch,)
+            if left <= 0 or start + 1 == running.length:
+                continue
+            writes, running.branch = knock_outs(sequence.heads_off), len(branches)
+            branches.append(Branch(tokens, start, writes, slot=slot))
+            running.cached = end = start + len(tokens)
             left -= len(tokens)
-            if running.cached == count:
-                guess = sequence.guesser.guess(min(ahead, running.length - count - 1))
+            if end >= len(sequence.ids):
+                guess = sequence.guesser.guess(min(ahead, running.length - end - 1))
                 guess = tuple(takewhile(known.__contains__, guess))
-                parts.append((running, len(branches) - 1, guess))
-                branches += (
-                    Branch((t,), at, writes, slot=slot) for at, t in enumerate(guess, count)
-                )
+                writers.append((running, running.branch, guess))
+                branches += (Branch((t,), at, writes, slot=slot) for at, t in enumerate(guess, end))
                 left -= len(guess)
-        sampled = any(running.sequence.sampler for running, *_ in parts)
-        return Batch(tuple(branches), targets=(0,), top=1, keep_logits=sampled), parts
+        if not branches:
+            return None
+        self._is_guessing = any(guess for *_, guess in writers)
+        sampled = any(running.sequence.sampler for running, *_ in writers)
+        batch = Batch(tuple(branches), targets=(0,), top=1, keep_logits=sampled)
+        return _Pass(self._pool, batch, self._engine.submit(batch, check), writers)
 
-    def _guess_length(self) -> int:
+    def _guess_length(self, trusted: bool = False) -> int:
         """Guesses fill the rows that cost next to nothing.
 
         More are worth their arithmetic only if they save whole passes, which takes every
         sequence's guess to be right.
         """
         running = self._running
-        rows = sum(len(one.sequence.ids) - one.cached for one in running)
-        spare = self._engine.costs.spare_rows(rows) // len(running)
+        unread = [len(one.sequence.ids) - one.cached for one in running]
         streak = min(one.sequence.guesser.streak for one in running)
-        return min(max(spare, streak), _MOST_SCORED // len(running) - 1)
+        spare = self._engine.costs.spare_rows(sum(unread)) // len(running)
+        most = min(max(0 if trusted else spare, streak), _MOST_SCORED // len(running) - 1)
+        return most if trusted or min(unread) > 0 else 0
 
     def _retire(self) -> None:
         if lost := self._pool.is_lost:  # Another job has had the cache meanwhile.
@@ -193,6 +226,7 @@ class _Scheduler:
             sequence = running.sequence
             if lost or sequence.done or len(sequence.ids) == running.length:
                 self._running.remove(running)
+                running.is_retired = True
                 if not lost:
                     self._pool.release(running.lease)
                 if not sequence.done:

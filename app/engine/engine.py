@@ -51,6 +51,11 @@ class Engine:
         self.heads_off: frozenset[Head] = frozenset()
         self.costs = CostModel(self.config, backend, self.program)
 
+    @property
+    def chains_steps(self) -> bool:
+        """Whether it pays to submit a step before the last one's choice has reached the host."""
+        return self.backend.is_gpu
+
     def rewind(self, ids: Sequence[int], capacity: int, heads_off: frozenset[Head]) -> None:
         """Start a new base sequence, keeping as much of the cached one as `ids` begins with."""
         self.backend.reserve(capacity)

@@ -86,6 +86,9 @@ class Twin:
         yield from self._compare_job("prompts side by side", Batch(begun, answer[:1], top=1))
         steps = tuple(Branch(answer[:1], slot.prefix_length + 2, slot=slot) for slot in slots)
         yield from self._compare_job("step side by side", Batch(steps, answer[:1], top=1))
+        chosen = (replace(one, tokens=(LAST_CHOICE - at,)) for at, one in enumerate(steps[::-1]))
+        chained = Batch(tuple(chosen), answer[:1], top=1)
+        yield from _compare_outputs("step after those", *self._run_whole(chained))
         yield from compare_gradients(self._checked, self._numpy, prompt, self._check)
         if isinstance(self._checked.backend, WgslBackend):
             yield _compare_atlas(self._checked.backend.device, config, length)

@@ -74,8 +74,16 @@ class AttentionKernels:
             )
         if shape.slots:  # It comes second, since the tiles leave nonsense in its rows.
             grid = (self._config.heads, qkv.count, 1)
+            # Wide workgroups shorten a long context, but only while the adapter has cores to spare.
+            spare = self._space.device.adapter.kind == "discrete" and grid[0] * grid[1] < 512
+            lanes = 256 if spare or self._config.head_dim > 256 else 64
             yield self._space.dispatch(
-                "attend_slots.wgsl", self._heads, self._params, views, grid, *about
+                "attend_slots.wgsl",
+                self._heads | {"lanes": lanes},
+                self._params,
+                views,
+                grid,
+                *about,
             )
 
     def attend_step(self, qkv: Rows, attn_out: Rows, kept: BufferView) -> Iterator[Dispatch]:

@@ -23,10 +23,12 @@ _NO_PICK = 0xFFFF_FFFF
 class Scoring:
     """The buffers and dispatches that score the picked rows of one shape of batch."""
 
-    def __init__(self, space: Scratch, shape: Shape, picks: BufferView, choice: BufferView) -> None:
+    def __init__(
+        self, space: Scratch, shape: Shape, picks: BufferView, choices: BufferView
+    ) -> None:
         self._space = space
         self._shape = shape
-        self._choice = choice
+        self._choices = choices
         self._picks = picks
         self.results = space.rows("scores", shape.picks, 4 + 2 * shape.top)
         self.logits: list[Rows] = []  # window by window, if the batch keeps them
@@ -71,7 +73,7 @@ class Scoring:
             "score_merge.wgsl",
             {},
             {"chunks": chunks, "top": shape.top, "chooser": chooser},
-            {"scores": self.results.view, "choice": self._choice, "picks": self._picks, **common},
+            {"scores": self.results.view, "choices": self._choices, "picks": self._picks, **common},
             (shape.picks, 1, 1),
             f"[{shape.picks}, {chunks}]",
             slots * (_SUMMARY_BYTES + _CANDIDATE_BYTES * shape.top),

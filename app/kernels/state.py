@@ -1,10 +1,10 @@
-"""What outlives a pass on the device: the cache, the tables of angles and the last chosen token."""
+"""What outlives a pass on the device: the cache, the tables of angles and the chosen tokens."""
 
 from heedmap.kernels.device import Device
 from heedmap.kernels.records import BufferView
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_tables
-from heedmap.ops.batch import cache_room
+from heedmap.ops.batch import MOST_CHOICES, cache_room
 
 _LEAST_POSITIONS = 256
 
@@ -14,7 +14,7 @@ class DeviceState:
         self.config = config
         self.positions = 0
         self.cache: list[BufferView] = []  # for each layer: [position, key or value head, head_dim]
-        self.choice = device.allocate(4)
+        self.choices = device.allocate(4 * MOST_CHOICES)
         tables = rotation_tables(config)
         self.rotations = {rope: device.upload(table) for rope, table in tables.items()}
         self._device = device

@@ -27,7 +27,7 @@ class Shape:
     picks: int  # the scored rows, then the reference rows
     reference_rows: int  # these wait in the residual's buffer, below the batch's own
     top: int
-    chooser: int | None  # the pick whose likeliest token stays on the device
+    chooser: int | None  # the first pick whose likeliest token stays on the device
     store: bool
     slots: bool
     slot_step: bool  # each branch is one token of a sequence that runs beside others
@@ -51,7 +51,7 @@ class Shape:
             picks=pad_step(picks) if batch.has_slots or picks == 1 else pad_rows(picks),
             reference_rows=pad_rows(references),
             top=batch.top,
-            chooser=len(batch.targets) - 1 if batch.store and batch.targets else None,
+            chooser=len(batch.targets) - 1 if batch.chooses else None,
             store=batch.store,
             slots=batch.has_slots,
             slot_step=batch.is_slot_step,

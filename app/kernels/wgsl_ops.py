@@ -104,7 +104,7 @@ class WgslOps:
         return hidden
 
     def score(self, residual: Rows, norm: Norm, head: Linear) -> Rows:
-        self.scoring = Scoring(self._space, self._shape, self.tables.picks, self._state.choice)
+        self.scoring = Scoring(self._space, self._shape, self.tables.picks, self._state.choices)
         self.dispatches += self.scoring.dispatches(residual, norm, head)
         return self.scoring.results
 
@@ -132,7 +132,7 @@ class WgslOps:
 
     def _look_up(self, table: Linear, by_position: bool) -> None:
         residual = self.residual
-        views = {"rows": self.tables.rows, "choice": self._state.choice, "output": residual.view}
+        views = {"rows": self.tables.rows, "choices": self._state.choices, "output": residual.view}
         epilogue = "add" if by_position else "store"
         scale = 1 if by_position else self._config.embedding_scale
         sizes = {"width_quads": table.inputs // 4, "row_octets": table.row_octets}

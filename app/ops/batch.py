@@ -11,7 +11,11 @@ from heedmap.arrays import Floats, Ints
 from heedmap.ops.sites import Site, Write
 
 LAST_CHOICE = -1
-"""As a token: the one that the previous pass ranked first, which the host need not know yet."""
+"""As a token: the one that the previous pass ranked first, which the host need not know yet.
+
+With slots, `LAST_CHOICE - n` is the choice of that pass's branch n.
+"""
+MOST_CHOICES = 256
 
 SLOT_ALIGNMENT = 64  # Slots start at multiples of it, as the CPU's panels of keys do.
 
@@ -94,6 +98,17 @@ class Batch:
     def is_slot_step(self) -> bool:
         """One new token in each branch, of sequences that run side by side."""
         return self.has_slots and self.rows == len(self.branches)
+
+    @property
+    def chooses(self) -> bool:
+        """Whether each branch's likeliest token stays for `LAST_CHOICE`."""
+        return (self.store or self.has_slots) and bool(self.targets and self.top)
+
+    def known_tokens(self, choices: Ints) -> Ints:
+        """Its tokens, given the last pass's choices."""
+        tokens, chosen = self.tokens.copy(), self.tokens <= LAST_CHOICE
+        tokens[chosen] = choices[LAST_CHOICE - tokens[chosen]]
+        return tokens
 
     @cached_property
     def slots(self) -> Ints:

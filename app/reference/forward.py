@@ -11,7 +11,7 @@ from heedmap.arrays import Floats
 from heedmap.errors import Check
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_tables
-from heedmap.ops.batch import LAST_CHOICE, Batch, Outputs, Scores, Slot, cache_room
+from heedmap.ops.batch import Batch, Outputs, Scores, Slot, cache_room
 from heedmap.ops.sites import Site, overwrite
 from heedmap.reference import functions as fn
 
@@ -29,7 +29,7 @@ class Affine:
 
 
 class NumpyState:
-    """What outlives a pass: the cached keys and values, and the last token chosen."""
+    """What outlives a pass: the cached keys and values, and the last tokens chosen."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -37,7 +37,7 @@ class NumpyState:
         self.keys = np.zeros(shape, np.float32)
         self.values = np.zeros(shape, np.float32)
         self.rotations = rotation_tables(config)
-        self.last_choice = 0
+        self.choices = np.zeros(1, np.int64)
 
     def reserve(self, places: int) -> None:
         if places > (held := self.keys.shape[1]):
@@ -60,8 +60,7 @@ class NumpyOps:
         self._logits: Floats | None = None
 
     def embed(self, embedding: Affine, positions: Affine | None) -> Floats:
-        tokens = self._batch.tokens
-        tokens = np.where(tokens == LAST_CHOICE, self._state.last_choice, tokens)
+        tokens = self._batch.known_tokens(self._state.choices)
         self._residual = embedding.weight[tokens] * self._config.embedding_scale
         if positions:
             self._residual += positions.weight[self._batch.positions]
@@ -152,8 +151,8 @@ class NumpyOps:
         fields = [np.stack(field, axis=1) for field in zip(*columns, strict=True)]
         self._scores = Scores(*fields)
         self._logits = np.stack(kept, axis=1) if kept else None
-        if batch.store and batch.top:
-            self._state.last_choice = int(self._scores.top_ids[0, -1, 0])
+        if batch.chooses:
+            self._state.choices = self._scores.top_ids[:, -1, 0]
         return np.stack(fields[:4], axis=-1).reshape(-1, 4)
 
     def outputs(self) -> Outputs:

@@ -15,7 +15,7 @@ FAULTS = {
     "head off": ("overwrite.wgsl", "vec4f();", "vec4f(1.0);"),
     "hiding": ("attend_batch.wgsl", ".hidden != 0u", ".hidden == 2u"),
     "patch": ("overwrite.wgsl", " + row * quads", ""),
-    "choice": ("score_merge.wgsl", "choice = ", "choice = 1 + "),
+    "choice": ("score_merge.wgsl", "chooser] = ", "chooser] = 1 + "),
     "slope": ("backward/activate_backward.wgsl", "share + gates *", "share - gates *"),
     "rule": ("backward/attend_backward_keys.wgsl", "vec4f(params.value_share)", "vec4f(1.0)"),
     "decay": ("backward/adamw.wgsl", "params.decays != 0u", "false"),

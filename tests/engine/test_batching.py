@@ -10,7 +10,7 @@ from heedmap.engine.batching import Continuation, generate_many
 from heedmap.engine.generation import generate
 from heedmap.engine.sampling import GREEDY, Sampling
 from heedmap.errors import Cancelled, never_cancel
-from heedmap.ops.batch import Batch, Branch, Slot
+from heedmap.ops.batch import LAST_CHOICE, Batch, Branch, Slot
 from tests.engine.small_models import IDS
 
 NO_HEADS = frozenset()
@@ -35,8 +35,8 @@ def passes(monkeypatch):
     """Given an engine, the list of the batches that it runs from then on."""
 
     def watch(engine):
-        batches, run = [], engine.run
-        monkeypatch.setattr(engine, "run", lambda b, check: batches.append(b) or run(b, check))
+        batches, submit = [], engine.submit
+        monkeypatch.setattr(engine, "submit", lambda b, c: batches.append(b) or submit(b, c))
         return batches
 
     return watch
@@ -108,6 +108,21 @@ def test_memory_stays_in_the_budget_and_slots_are_used_again(small_engine, passe
     assert together(engine, jobs, budget=8 * config.key_width * config.layers * 256) == expected
     assert max(batch.cache_needed for batch in batches) <= 256 + len(OTHER)
     assert len(batches) < sum(count for _, count in jobs) / 2
+
+
+@pytest.mark.parametrize("backend", ["cpu", "wgsl"])
+def test_steps_that_run_ahead_as_on_a_gpu(small_engine, backend, passes, monkeypatch):
+    """Answers end by length and by a token, and others take their places meanwhile."""
+    monkeypatch.setattr(batching, "MOST_SEQUENCES", 3)
+    monkeypatch.setattr(batching, "_FIRST_ROOM", 4)
+    engine, reference = small_engine("llama", backend), small_engine("llama", "numpy")
+    jobs = [([*OTHER[:9], at], 2 + at) for at in range(5)]
+    end_ids = {alone(reference, *jobs[2])[1]}
+    expected = [alone(reference, *job, end_ids=end_ids) for job in jobs]
+    monkeypatch.setattr(type(engine), "chains_steps", True)
+    batches = passes(engine)
+    assert together(engine, jobs, end_ids=end_ids) == expected
+    assert min(batch.tokens.min() for batch in batches) == LAST_CHOICE - 2
 
 
 def test_an_answer_that_outgrows_its_slot_goes_on(small_engine, monkeypatch):

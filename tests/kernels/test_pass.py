@@ -169,7 +169,7 @@ def test_a_pass_split_over_several_submits(native):
 
 @pytest.mark.parametrize(
     ("limit", "value", "submits"),
-    [("plan._LEAST_STAGE_FLOPS", 1, (5, 6, 7)), ("stages.STAGING_BYTES", 2 * 64 * 480, (4,))],
+    [("plan._LEAST_STAGE_FLOPS", 1, (5, 6, 7)), ("stages.STAGING_BYTES", 2 * 64 * 480 + 4, (4,))],
     ids=["by work", "by bytes"],
 )
 def test_a_prompt_sent_in_stages_reaches_the_record_whole(

@@ -3,12 +3,12 @@
 //
 // Shapes: qkv [row, head, head size], cache [place, key or value head, head size]
 // → output [row, head, head size].
-// One workgroup: one query head of one row, against 256 positions at a time, with the online
-// softmax of attend_batch.wgsl. That kernel takes the rows of longer branches.
+// One workgroup: one query head of one row, against a position for each lane at a time, with the
+// online softmax of attend_batch.wgsl. That kernel takes the rows of longer branches.
 // Why it is fast: no two of these rows read the same slot, so a tile of them would be mostly
 // masked. Here every lane has work, and neighbouring lanes read neighbouring bytes of the cache.
 
-const LANES = 256u;
+const LANES = {{ lanes }}u;
 
 {% include "common/attention.wgsl" %}
 

@@ -3,7 +3,7 @@
 //
 // Shapes: weights [table row, width] → output [row, width].
 // One workgroup: one row of the batch, with its lanes side by side along the width.
-// Why it is fast: while decoding, the token comes from `choice`, where the previous pass left it,
+// Why it is fast: while decoding, the token comes from `choices`, where the previous pass left it,
 // so this pass can be queued before the host has heard what that one chose.
 
 const LANES = 64u;
@@ -18,7 +18,7 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(4) var<storage, read> choice: i32;
+@group(0) @binding(4) var<storage, read> choices: array<i32>;
 
 {% include "common/rows.wgsl" %}
 
@@ -29,7 +29,7 @@ struct Params {
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let row = rows[group.x];
-    let token = u32(select(row.token, choice, row.token < 0));
+    let token = u32(select(row.token, choices[max(-1 - row.token, 0)], row.token < 0));
     let entry = select(token, row.position, BY_POSITION);
     if entry < params.first || entry >= params.first + params.count {
         return;

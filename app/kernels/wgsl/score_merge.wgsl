@@ -1,5 +1,5 @@
 // Score, second half: merges a row's chunk summaries into its log-probability, its
-// KL(reference ‖ row) and its likeliest tokens. The likeliest also stays on the GPU, in `choice`.
+// KL(reference ‖ row) and its likeliest tokens. The likeliest also stays on the GPU, in `choices`.
 //
 // Shapes: summaries [pick, chunk], candidates [pick, chunk, top]
 // → scores [pick, 4 + 2 × top]: log-probability, KL, log-odds, the rival's log-probability, then
@@ -14,14 +14,14 @@ const NAN_BITS = 0x7fc00000u;
 struct Params {
     chunks: u32,
     top: u32,
-    chooser: u32, // the pick whose likeliest token the next pass may embed
+    chooser: u32, // the first pick whose likeliest token the next pass may embed
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> summaries: array<Summary>;
 @group(0) @binding(2) var<storage, read> candidates: array<Candidate>;
 @group(0) @binding(3) var<storage, read_write> scores: array<vec2u>; // the bits of floats
-@group(0) @binding(4) var<storage, read_write> choice: i32;
+@group(0) @binding(4) var<storage, read_write> choices: array<i32>;
 
 {% include "common/picks.wgsl" %}
 
@@ -74,8 +74,8 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
         if lane.index == 0u {
             let logprob = (previous.logit - peaks.x) - log_totals.x;
             scores[results + 2u + rank] = bitcast<vec2u>(vec2f(previous.token, logprob));
-            if rank == 0u && group.x == params.chooser {
-                choice = i32(previous.token);
+            if rank == 0u && group.x >= params.chooser {
+                choices[group.x - params.chooser] = i32(previous.token);
             }
         }
     }

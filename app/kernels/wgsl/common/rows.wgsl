@@ -1,7 +1,7 @@
 // What the host says about each row of the batch. The rows of a branch are neighbours.
 
 struct Row {
-    token: i32,    // −1: the token that the previous pass chose
+    token: i32,    // −1 − n: the token that the previous pass chose in its branch n
     position: u32,
     cached: u32,   // how many positions its branch reads from the cache
     real: u32,     // 0 marks the rows that pad the batch to whole tiles
