@@ -1,5 +1,7 @@
 """The finding: the point and its source, the list of causes, and the answer without one."""
 
+from PySide6.QtGui import QResizeEvent
+
 from heedmap.explain.continuations import END_OF_ANSWER
 from heedmap.explain.finding import Finding
 from heedmap.explain.why import as_rival
@@ -59,6 +61,9 @@ class FindingCard(Panel):
         set_tip(self.causes.list.header, _METHOD)
         self.follow(state.findings.changed, state.workspace.main.changed, state.selection.changed)
         self.follow(state.worker.changed, state.worker.progressed, state.settings.changed)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.fresh.limit_to(max(2, self.height() // self.state.look.pixels(120)))
 
     def refresh(self) -> None:
         """Until the next finding comes the last one stays, greyed, so that nothing jumps."""

@@ -1,7 +1,5 @@
 """What the model writes afresh after a change, with the difference marked."""
 
-from PySide6.QtCore import QSizeF
-
 from heedmap.explain.ablate import ablations
 from heedmap.explain.edits import Edit
 from heedmap.explain.why import TryEdit
@@ -18,7 +16,7 @@ from heedmap.ui.widgets.marks import Marks
 from heedmap.ui.widgets.word_field import WordField
 from heedmap.ui.window_state import WindowState
 
-_TALLEST = 62
+_LINE, _MARGINS = 17, 9
 
 
 class FreshAnswer(Panel):
@@ -26,6 +24,7 @@ class FreshAnswer(Panel):
         super().__init__(state, "Answer after a change")
         self._edit: Edit | None = None
         self._spans: Spans = ()
+        self._lines = 3
         self.title = Line(kind="hint")
         self.text = MarkedText(state.look, "Answer after the change", 14, spaced=False)
         self.text.setReadOnly(True)
@@ -41,6 +40,10 @@ class FreshAnswer(Panel):
         layout.setContentsMargins(6, 5, 5, 4)
         findings = state.findings
         self.follow(findings.changed, state.workspace.main.changed, state.worker.changed)
+
+    def limit_to(self, lines: int) -> None:
+        self._lines = lines
+        self._fit()
 
     def refresh(self) -> None:
         reading, what_if = self.state.findings.current, self.state.findings.what_if
@@ -94,8 +97,9 @@ class FreshAnswer(Panel):
             return "Nothing would be left to read."
         return "Click it to see what the model writes."
 
-    def _fit(self, size: QSizeF) -> None:
-        self.text.setFixedHeight(min(round(size.height()), self.state.look.pixels(_TALLEST)))
+    def _fit(self) -> None:
+        tallest = self.state.look.pixels(self._lines * _LINE + _MARGINS)
+        self.text.setFixedHeight(min(round(self.text.document().size().height()), tallest))
 
     def _swap(self) -> None:
         if self._spans and self.state.findings.current and (other := self.other.text().strip()):

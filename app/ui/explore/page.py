@@ -22,6 +22,7 @@ from heedmap.ui.widgets.menu import add_toggle
 from heedmap.ui.window_state import WindowState
 
 _LOW = 640  # a window's height, below which the finding moves to the tabs
+_LONG_TEXT, _ROOM_FOR_LONG_TEXT = 300, 345  # characters, and the height that they are given
 _EXTRAS = {
     "tokens": "Show to&kens",
     "template": "Show the &chat template",
@@ -48,6 +49,7 @@ class ExplorePage(ModePage):
         self.conversation.messages.phrase_chosen.connect(self._answer_without)
         state.selection.changed.connect(self._follow_replay)
         state.look.changed.connect(self._place_finding)
+        state.workspace.changed.connect(self._place_finding)
 
     def add_text_entries(self, menu: QMenu) -> None:
         """The View menu's switches for what is drawn on the conversation."""
@@ -90,6 +92,9 @@ class ExplorePage(ModePage):
     def _place_finding(self) -> None:
         """By the window's height, so that a notice that comes or goes changes nothing."""
         low = self.window().height() < self._state.look.pixels(_LOW)
+        messages = self._state.workspace.main.conversation.messages
+        is_long = sum(len(message.content) for message in messages) > _LONG_TEXT and not low
+        self.card.setMinimumHeight(self._state.look.pixels(_ROOM_FOR_LONG_TEXT) * is_long)
         if low != self.low:
             self.low = low
             self.views.host(self._below if low else None)
