@@ -22,7 +22,7 @@ _LETTER_WIDTH = 0.52  # of the text's size, on average
 _WIDEST_GAP = 36  # between two messages, where there is room
 _FEWEST_LINES, _ANSWER_LINES = 2, 6  # the answer always has, and may always take
 _ANSWER_SHARE = 0.62  # of the height: the most that it takes from them
-_LAST_SHARE = 0.4  # likewise, of what is left
+_LAST_SHARE = 0.5  # likewise, of what is left
 
 
 class RibbonEnds(NamedTuple):
