@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import regex
 
-from heedmap.explain.why.finding import Finding
-from heedmap.explain.why.question import USUAL_CHECKS, WhyQuestion
+from heedmap.explain.why import WhyQuestion
 from heedmap.model.hub import BUILT_IN
 from heedmap.runs.answering import answer
 from heedmap.runs.model import Model, ModelOptions, load_model
@@ -86,12 +85,12 @@ def _tokens_of(run: Run, word: str) -> tuple[int, ...]:
 
 
 def _ranked_first(model: Model, run: Run, tokens: tuple[int, ...]) -> str:
-    """As `heedmap why` asks it. No tokens means all."""
-    question = WhyQuestion(tokens, check=USUAL_CHECKS)
-    run = question.finish(model, run)
-    why = run.result(question)
-    assert why is not None
-    return Finding(run, why).ranked[0].word.text
+    """As `heedmap why` asks it. No tokens means the point."""
+    question = WhyQuestion(tokens)
+    finding = question.finding(question.finish(model, run))
+    assert finding is not None
+    words = finding.words_in(finding.lead) if finding.lead else []
+    return max(words, key=lambda word: word.score or 0).text if words else ""
 
 
 if __name__ == "__main__":

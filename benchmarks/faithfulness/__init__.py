@@ -1,1 +1,1 @@
-"""Does a ranking find a word that is known to matter? docs/faithfulness.md has the method."""
+"""Is the first thing that `why` says true? docs/faithfulness.md has the method and the figures."""

@@ -1,36 +1,56 @@
-"""Ranks the words of prompts whose key word is known, and prints the results as Markdown."""
+"""Measures `why` with no hint, and prints the results as Markdown."""
 
 import argparse
+import sys
 from collections.abc import Sequence
-from typing import get_args
+from pathlib import Path
 
-from benchmarks.faithfulness import measuring
-from benchmarks.faithfulness.cases import Half
-from benchmarks.faithfulness.key_words import is_heeded, measure_case, result_tables
-from benchmarks.faithfulness.sets import SETS
+from benchmarks.faithfulness import coverage, evidence, requests, xquad
+from benchmarks.faithfulness.bench import Bench
+from heedmap.cli import options
 from heedmap.errors import HeedmapError
 from heedmap.model.hub import CPU_DEFAULT
+from heedmap.runs.model import load_model
+
+_MODELS = {"requests": "HuggingFaceTB/SmolLM2-360M-Instruct", "evidence": "openai-community/gpt2"}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.faithfulness", description=__doc__)
-    parser.add_argument("--set", choices=SETS, default="independent", help="default: independent")
-    parser.add_argument("--half", choices=get_args(Half), default="test", help="default: test")
-    measuring.add_bench_options(parser, CPU_DEFAULT)
+    add = parser.add_argument
+    add("set", choices=("requests", "spanish", "xquad", "contextcite", "evidence", "coverage"))
+    add("data", type=Path, nargs="?", help="XQuAD as JSON Lines, or the folder of evidence")
+    add("--tuning", action="store_true", help="take the half that informed the method")
+    add("--every", type=int, default=1, metavar="N", help="take every Nth case")
+    add("--keep", type=Path, metavar="FOLDER", help="keep each result there, and resume from it")
+    options.add_model_options(parser)
     args = parser.parse_args(argv)
-    bench = measuring.Bench.from_options(args)
-    cases = [case for case in SETS[args.set] if case.half == args.half]
-    results = {
-        case: measure_case(bench, case)
-        for case in measuring.announced(cases)
-        if is_heeded(bench, case)
-    }
-    name = bench.model.info.short_name
-    if not results:
-        raise HeedmapError(f"{name} heeds no key word. Choose a larger model, or --set assumed.")
-    print(f"# {name} on {bench.model.info.backend}: {len(results)} of {len(cases)} prompts count\n")
-    measuring.print_markdown(result_tables(results))
+    if args.data is None and args.set in ("xquad", "contextcite", "evidence"):
+        parser.error(f"{args.set} needs its data")
+    args.model = args.model or _MODELS.get(args.set, CPU_DEFAULT)
+    bench = Bench(load_model(options.model_options(args)), args.every, args.keep)
+    match args.set:
+        case "requests" | "spanish":
+            figures = requests.measure(bench, requests.read(args.tuning, args.set == "spanish"))
+        case "xquad":
+            figures = xquad.measure(bench, xquad.read(args.data, args.tuning))
+        case "contextcite":
+            from benchmarks.faithfulness import contextcite
+
+            figures = contextcite.measure(bench, xquad.read(args.data, args.tuning))
+        case "evidence":
+            figures = evidence.measure(bench, evidence.read(args.data))
+        case _:
+            long = xquad.read(args.data, args.tuning) if args.data else []
+            prompts = [each.conversation for each in long or requests.read(args.tuning)]
+            figures = coverage.measure(bench, prompts)
+    print(f"| {args.set}, {bench.model.info.short_name} | |\n|---|---|")
+    for name, figure in figures.items():
+        print(f"| {name} | {figure} |")
 
 
 if __name__ == "__main__":
-    measuring.run_command(main)
+    try:
+        main()
+    except (HeedmapError, OSError) as error:
+        sys.exit(str(error))
