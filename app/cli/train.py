@@ -38,7 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Try: heedmap train --lesson induction --out induction"
     group = parser.add_argument_group("data")
     group.add_argument(
-        "texts", nargs="*", metavar="TEXT", help="files or folders of text; .jsonl of messages"
+        "texts",
+        nargs="*",
+        metavar="TEXT",
+        help="files or folders of text, or conversations as JSON",
     )
     group.add_argument(
         "--lesson", choices=("induction", "stories"), help="built-in data and settings"

@@ -14,6 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from heedmap.errors import Cancelled
 from heedmap.progress import Reporter
 from heedmap.signals import ending_signals
+from heedmap.text.wording import visible
 from heedmap.training.loop import Training
 from heedmap.training.wording import describe_model, describe_scores, describe_status
 
@@ -81,5 +82,5 @@ def summary(training: Training) -> str:
     return (
         f"Trained to step {status.step:,} on {status.tokens:,} tokens{speed}.\n"
         f"{describe_scores(status).capitalize()}\n"
-        f"Look inside it: heedmap --model {shlex.quote(str(training.folder.path))}"
+        f"Look inside it: heedmap --model {visible(shlex.quote(str(training.folder.path)))}"
     )

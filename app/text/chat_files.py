@@ -4,9 +4,10 @@ A field that would change what the model reads or learns is honoured or refused 
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain, islice
 from typing import Any
 
 from heedmap.errors import InputError, located
@@ -16,6 +17,7 @@ from heedmap.text.wording import quoted
 
 Fields = Mapping[str, Any]
 
+_LONGEST_VALUE = 2**28
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -81,20 +83,31 @@ def parse_json(text: str) -> Any:
         raise InputError(f"This is not valid JSON: {error}.") from error
 
 
-def parse_records(text: str, name: str) -> Iterator[tuple[str, Any]]:
+def parse_records(text: str | Iterable[str], name: str) -> Iterator[tuple[str, Any]]:
     """Each record of a JSON list or of JSON Lines, with where it is, such as "line 3".
 
-    A list of messages is one record.
+    A list of messages is one record. The text may be given as its lines, to be read one by one.
     """
-    lines = [(at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if len(lines) > 1 and is_json(lines[0][1]):
-        for number, line in lines:
+    lines = enumerate(text.split("\n") if isinstance(text, str) else text, 1)
+    filled = ((number, line) for number, line in lines if line.strip())
+    first = list(islice(filled, 2))
+    if len(first) == 2 and is_json(first[0][1]):
+        for number, line in chain(first, filled):
             with located(f"{name}, line {number:,}"):
                 value = parse_json(line)
             yield f"line {number:,}", value
-    elif lines:
+    elif first:
+        kept = [dict(first).get(number, "") for number in range(1, first[-1][0] + 1)]
+        size = 0
+        for _, line in lines:
+            kept.append(line)
+            if (size := size + len(line)) > _LONGEST_VALUE:
+                raise InputError(
+                    f"{name} is not JSON Lines, and has over {_LONGEST_VALUE:,} characters. Put "
+                    "each record on a line of its own."
+                )
         with located(name):
-            value = parse_json(text)
+            value = parse_json("\n".join(kept).rstrip())
         listed = isinstance(value, list) and not _is_turn(next(iter(value), None))
         for number, record in enumerate(value if listed else [value], 1):
             yield f"record {number:,}", record
@@ -113,7 +126,7 @@ def parse_conversation(text: str, name: str, reporter: Reporter = SILENT) -> Con
     records = [record for _, record in parse_records(text, name)]
     if records and all(map(_is_turn, records)):  # a message on each line
         records = [records]
-    if len(records) > 1 and not all(isinstance(one, list) or _has_turns(one) for one in records):
+    if len(records) > 1 and not all(map(is_record, records)):
         records = [records]  # a list of messages, of which the first is faulty
     if len(records) > 1:
         raise InputError(
@@ -170,6 +183,11 @@ def read_dialogue(value: object) -> Dialogue:
         messages += parts
     conversation = Conversation(tuple(messages), thinking=_thinking(fields))
     return Dialogue(conversation.with_tools(definitions), frozenset(unlearned))
+
+
+def is_record(value: object) -> bool:
+    """Whether it has the shape of a conversation, sound or not."""
+    return _has_turns(value) or (isinstance(value, list) and any(map(_is_turn, value)))
 
 
 def is_document(value: object) -> bool:

@@ -79,6 +79,8 @@ def _decode(file: BinaryIO, name: str, reporter: Reporter, encoding: str | None)
     except UnicodeError as error:
         at = file.tell() - len(getattr(error, "object", "")) + getattr(error, "start", 0) + 1
         raise InputError(f"{name} is not valid {codec} at byte {at:,}: {_WAY_OUT}") from error
+    finally:
+        text.close()
 
 
 def _detect(start: bytes) -> str:

@@ -36,7 +36,7 @@ class ChatTemplate:
     """
 
     def __init__(self, source: str, named_tokens: Mapping[str, str]) -> None:
-        self._source = source
+        self.source = source
         self._named_tokens = named_tokens
         self.has_thinking_switch = "enable_thinking" in source
         self.reasoning_marks = next(
@@ -71,7 +71,7 @@ class ChatTemplate:
         )
         environment.filters["tojson"] = _plain_json
         helpers = {"raise_exception": _refuse, "strftime_now": self._loaded_at.strftime}
-        return environment.from_string(self._source, helpers)
+        return environment.from_string(self.source, helpers)
 
 
 def find_template_source(folder: Path, tokenizer_config: Mapping[str, Any]) -> str | None:

@@ -65,13 +65,11 @@ def remove_old_checkpoints(folder: Path) -> None:
 def write_tensors(path: Path, tensors: Mapping[str, Floats], metadata: dict[str, str]) -> None:
     require_space(path, sum(tensor.nbytes for tensor in tensors.values()))
     packed = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-    with atomic_write(path) as scratch:
-        mode = scratch.stat().st_mode
+    with atomic_write(path, private=True) as scratch:
         try:
             save_file(packed, scratch, metadata)
         except SafetensorError as error:
             raise HeedmapError(f"Cannot write {path}: {error}.") from error
-        scratch.chmod(mode)  # The library leaves a file that only its owner can read.
 
 
 def list_checkpoints(folder: Path) -> list[Path]:

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heedmap.arrays import Ints
-from heedmap.errors import InputError
+from heedmap.errors import InputError, located
 from heedmap.files import atomic_write
 from heedmap.progress import Reporter
 from heedmap.text.tokenizer import Tokenizer
 from heedmap.text.wording import shorten, visible
 from heedmap.training.chat_examples import chat_sequences, end_of_turn
 from heedmap.training.recipe import Recipe
-from heedmap.training.sources import NEXT_FILE, Source, SourceKind
+from heedmap.training.sources import NEXT_DOCUMENT, Source, SourceKind
 
 TokenIds = Sequence[int] | NDArray[np.int32]
 HELD_OUT = 10  # one part in so many
@@ -41,14 +41,16 @@ def store_source(
     is_text, context = source.kind == "text", recipe.context
     runs: Iterator[TokenIds]
     if is_text:
-        encode = tokenizer.encode if recipe.merges_characters else _CharacterTable(tokenizer).encode
-        runs = _text(source, tokenizer, encode, reporter)
+        encode: Callable[[str], TokenIds] = partial(tokenizer.encode, special=bool(recipe.base))
+        if not recipe.merges_characters:
+            encode = _CharacterTable(tokenizer).encode
+        runs = _with_start_tokens(_text(source, tokenizer, encode, reporter), tokenizer)
     else:
         runs = _examples(source, tokenizer, context, reporter)
     tokens = count = 0
     with (
-        atomic_write(stem.with_suffix(".tokens")) as tokens_path,
-        atomic_write(stem.with_suffix(".ends")) as ends_path,
+        atomic_write(stem.with_suffix(".tokens"), private=True) as tokens_path,
+        atomic_write(stem.with_suffix(".ends"), private=True) as ends_path,
         tokens_path.open("wb") as tokens_file,
         ends_path.open("wb") as ends_file,
     ):
@@ -61,8 +63,7 @@ def store_source(
     if is_text and tokens - _held_tokens(tokens) <= context:
         raise InputError(
             f"{source.name} has only {tokens:,} tokens, and a tenth is held out, which leaves too "
-            f"few for a context of {context:,}. Give more text, or lower "
-            f"the context (--context)."
+            f"few for a context of {context:,}. Give more text, or lower the context (--context)."
         )
     rows = tokens / context if is_text else count
     return StoredSource(source.name, source.kind, source.weight or rows, number_type)
@@ -144,12 +145,29 @@ def _text(
     for piece in source.read():
         assert isinstance(piece, str)
         characters.update(piece)
-        yield between if piece == NEXT_FILE else encode(piece)
+        yield between if piece == NEXT_DOCUMENT else encode(piece)
     if dropped := "".join(sorted(one for one in characters if not tokenizer.can_read(one))):
         reporter.notice(
             f"The model's tokenizer lacks {len(dropped):,} of the characters in {source.name}, "
             f"which are left out: {visible(shorten(dropped, 30))}"
         )
+
+
+def _with_start_tokens(runs: Iterator[TokenIds], tokenizer: Tokenizer) -> Iterator[TokenIds]:
+    """Open each document as the tokenizer opens a text, if it does: first, and after each end."""
+    start = tokenizer.raw_frame[0]
+    if not start:
+        yield from runs
+        return
+    due = True
+    for run in runs:
+        opened: list[int] = []
+        for token in run:
+            if due and token != start[0] and token not in tokenizer.end_ids:
+                opened += start
+            opened.append(token)
+            due = token in tokenizer.end_ids and token != start[0]
+        yield opened
 
 
 def _examples(
@@ -158,13 +176,11 @@ def _examples(
     end = cache(partial(end_of_turn, tokenizer))
     total = cut = unused = 0
     for total, item in enumerate(source.read(), 1):
-        try:
+        with located(f"{source.name}, conversation {total:,}"):
             if isinstance(item, str):
                 whole = [[*tokenizer.encode(item), *sorted(tokenizer.end_ids)[:1]]]
             else:
                 whole = list(chat_sequences(tokenizer, item, end()))
-        except InputError as error:
-            raise InputError(f"{source.name}, conversation {total:,}: {error}") from error
         kept = [run[: context + 1] for run in whole if max(run[1 : context + 1], default=-1) >= 0]
         if not kept:
             unused += 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from heedmap.arrays import Floats
 from heedmap.files import atomic_write
+from heedmap.text.wording import visible
 from heedmap.training.loop import Training
 from heedmap.training.recipe import Recipe
 from heedmap.training.schedule import learning_rate
@@ -28,7 +29,7 @@ class History:
         if self.recipe.lesson:
             return f"the {self.recipe.lesson} lesson"
         first, *others = self.recipe.texts
-        return Path(first).name + (f" and {len(others):,} more" if others else "")
+        return visible(Path(first).name) + (f" and {len(others):,} more" if others else "")
 
 
 def history_of(training: Training) -> History:

@@ -4,6 +4,7 @@ import math
 import time
 from array import array
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -101,9 +102,9 @@ class Training:
             # A kill may have come just after the checkpoint, and before these.
             remove_old_checkpoints(folder.state)
             folder.write_model(saved.trainer.weights)
-        elif recipe.snapshots:
-            self._take_snapshot()
         self.saved_step = self.position.step
+        if not saved and recipe.snapshots:
+            self._take_snapshot()
         # Of this sitting alone: steps, their tokens and seconds, and all seconds since it began.
         self._steps = self._tokens = 0
         self._stepping = self._elapsed = 0.0
@@ -188,8 +189,9 @@ class Training:
         state = self.trainer.state()
         if not all(np.isfinite(tensor).all() for tensor in state.weights.values()):
             raise self._diverged("A weight", self.position.step)
-        save_checkpoint(self.folder.state, SavedState(self.position, self.losses, state))
-        self.folder.write_model(state.weights)
+        with self._writing():
+            save_checkpoint(self.folder.state, SavedState(self.position, self.losses, state))
+            self.folder.write_model(state.weights)
         self.saved_step = self.position.step
 
     def snapshot_steps(self) -> list[int]:
@@ -260,7 +262,21 @@ class Training:
 
     def _take_snapshot(self) -> None:
         self._score_induction()
-        self.folder.write_snapshot(self.position.step, self.trainer.weights())
+        weights = self.trainer.weights()
+        with self._writing():
+            self.folder.write_snapshot(self.position.step, weights)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """A run cannot choose another place once it has begun, so its way out is to resume."""
+        try:
+            yield
+        except (OSError, HeedmapError) as error:
+            cause = str(error).removesuffix(" Choose another place.")
+            if isinstance(error, OSError):
+                cause = f"Cannot write in {self.folder.path}: {error.strerror}."
+            way_out = f"resume (--resume {self.folder.path})" if self.position.step else "try again"
+            raise HeedmapError(f"{cause}{self._kept()} Make room, and {way_out}.") from error
 
     def _score_induction(self) -> None:
         best = float(induction_scores(self.engine(), self.common_tokens, SILENT.check).max())

@@ -10,6 +10,7 @@ import msgspec
 
 from heedmap.errors import InputError
 from heedmap.progress import Reporter
+from heedmap.text.conversation import Message
 from heedmap.text.tokenizer import Tokenizer
 from heedmap.training import new_model
 from heedmap.training.base_model import reopen_base
@@ -18,7 +19,7 @@ from heedmap.training.lessons import LESSONS, count_examples
 from heedmap.training.recipe import Recipe
 from heedmap.training.run_folder import RunFolder, read_record, write_record
 from heedmap.training.sources import Source, file_digest, file_sources, list_files
-from heedmap.training.vocabulary import PLAIN_CHAT_TEMPLATE
+from heedmap.training.templates import PLAIN_TEMPLATE, tool_support
 
 
 class DataRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,11 +56,23 @@ def prepare(folder: RunFolder, recipe: Recipe, reporter: Reporter, vet: Callable
     folder.write_small_files(files)
     vet()
     tokenizer = Tokenizer.from_folder(folder.path)
+
+    def use_template(source: str) -> Tokenizer:
+        files["chat_template.jinja"] = source
+        folder.write_small_files(files)
+        return Tokenizer.from_folder(folder.path)
+
     if any(source.has_conversations for source in sources) and not tokenizer.has_template:
         reporter.notice(f"{recipe.base} has no chat template, so it learns a plain one.")
-        files["chat_template.jinja"] = PLAIN_CHAT_TEMPLATE
-        folder.write_small_files(files)
-        tokenizer = Tokenizer.from_folder(folder.path)
+        tokenizer = use_template(PLAIN_TEMPLATE)
+    uses_tools = recipe.texts and any(message.is_json for message in _messages(sources))
+    if uses_tools and tokenizer.template and (support := tool_support(tokenizer)):
+        if recipe.base:
+            reporter.notice(
+                f"The chat template of {recipe.base} has no place for tools, so it learns to read "
+                "and write them as JSON in its messages."
+            )
+        tokenizer = use_template(support + tokenizer.template.source)
     stored = tuple(
         store_source(source, folder.state / str(index), tokenizer, recipe, reporter)
         for index, source in enumerate(sources)
@@ -140,7 +153,11 @@ def _token_files(sources: int) -> list[str]:
     return [f"training/{index}.{kind}" for index in range(sources) for kind in ("tokens", "ends")]
 
 
+def _messages(sources: list[Source]) -> Iterator[Message]:
+    for source in sources:
+        for item in source.read() if source.has_conversations else ():
+            yield from () if isinstance(item, str) else item.conversation.messages
+
+
 def _first_question(sources: list[Source]) -> str | None:
-    talks = (talk for source in sources if source.has_conversations for talk in source.read())
-    messages = (message for talk in talks if not isinstance(talk, str) for message in talk)
-    return next((one.content[:200] for one in messages if one.role == "user"), None)
+    return next((one.content[:200] for one in _messages(sources) if one.role == "user"), None)

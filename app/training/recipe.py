@@ -17,6 +17,7 @@ from heedmap.training.lessons import LESSONS
 from heedmap.training.sources import holds_conversations
 
 SMALLEST_BPE, LARGEST_BPE = 260, 2**18
+_MOST_STEP_TOKENS = 2**24  # A step's tokens are all in memory at once.
 _RANGES = {
     "layers": (1, LAYER_LIMIT),
     "width": (4, 2**15),
@@ -94,6 +95,10 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return self.batch * self.accumulate
 
     @property
+    def step_tokens(self) -> int:
+        return self.rows * self.context
+
+    @property
     def merges_characters(self) -> bool:
         """Whether a token may hold several."""
         return self.base is not None or self.tokenizer not in ("chars", "bytes")
@@ -112,7 +117,7 @@ def make_recipe(given: Mapping[str, Any], reporter: Reporter = SILENT) -> Recipe
     """
     chosen = {**given, "texts": absolute(given.get("texts", ()))}
     defaults: dict[str, Any] = {}
-    if any(holds_conversations(Path(text)) for text in chosen["texts"]):
+    if any(holds_conversations(Path(text), given.get("encoding")) for text in chosen["texts"]):
         defaults = {"tokenizer": "bpe:1024", "context": 256}
     if lesson := LESSONS.get(chosen.get("lesson", "")):
         defaults = dict(lesson.settings)
@@ -130,6 +135,11 @@ def make_recipe(given: Mapping[str, Any], reporter: Reporter = SILENT) -> Recipe
         # At the same rate, a wider layer's output changes more in a step.
         defaults["rate"] = min(3e-3, 0.256 / max(chosen["width"], 1))
     recipe = Recipe(**defaults | chosen)
+    if recipe.step_tokens > _MOST_STEP_TOKENS:
+        raise InputError(
+            f"A step would read {recipe.step_tokens:,} tokens, and the limit is "
+            f"{_MOST_STEP_TOKENS:,}. Lower --batch, --accumulate or --context."
+        )
     return msgspec.structs.replace(recipe, warm_up=min(recipe.warm_up, recipe.steps // 10))
 
 

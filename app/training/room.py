@@ -14,6 +14,7 @@ from heedmap.training.run_folder import RunFolder
 
 _MODEL_BYTES = 4  # for each weight
 _CHECKPOINT_BYTES = 3 * _MODEL_BYTES  # the weight and its two moments
+_TOKEN_BYTES = 48  # the copies of a step's ids while they are drawn, padded and scored
 
 
 def require_room(
@@ -26,6 +27,7 @@ def require_room(
     config = read_folder_config(folder.path)
     weights = count_weights(config)
     memory = _CHECKPOINT_BYTES * weights  # a checkpoint passes through memory on its way to disk
+    memory += _TOKEN_BYTES * recipe.step_tokens
     if not uses_gpu(backend, reporter):
         memory += training_bytes(config, recipe.batch, recipe.context)
     if (installed := installed_memory()) and memory > installed:

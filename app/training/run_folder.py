@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from heedmap.arrays import Floats
 from heedmap.errors import InputError
-from heedmap.files import atomic_write
+from heedmap.files import atomic_write, make_private, private_folder
 from heedmap.model.folder import OPTIONAL, REQUIRED, WEIGHTS
 from heedmap.training.checkpoints import write_tensors
 from heedmap.training.recipe import Recipe
@@ -44,14 +44,19 @@ class RunFolder:
         try:
             self._require_empty()
             self._made_here = not self.path.exists()
-            self.state.mkdir(parents=True, exist_ok=True)
+            private_folder(self.path)
+            private_folder(self.state)
         except OSError as error:
             raise InputError(f"Cannot make the folder {self.path}: {error.strerror}.") from error
         self.reopen()
         write_record(self.recipe_file, recipe)
 
     def reopen(self) -> None:
+        """Take the folder, and keep others out of it: tokens and weights give the text away."""
         self._take()
+        for path in (self.path, self.state, *self.state.iterdir()):
+            if not path.is_symlink() or path == self.path:
+                make_private(path)
         for folder in (self.path, self.state, *self.path.glob("snapshots/step-*")):
             for litter in (found for pattern in _LITTER for found in folder.glob(pattern)):
                 litter.unlink()
@@ -77,7 +82,7 @@ class RunFolder:
 
     def write_small_files(self, files: Mapping[str, str]) -> None:
         for name, text in files.items():
-            with atomic_write(self.path / name) as scratch:
+            with atomic_write(self.path / name, private=True) as scratch:
                 scratch.write_bytes(text.encode())
 
     def write_model(self, weights: Mapping[str, Floats]) -> None:
@@ -89,10 +94,12 @@ class RunFolder:
     def write_snapshot(self, step: int, weights: Mapping[str, Floats]) -> None:
         """A model folder of its own. Its weights come last, and show that it is whole."""
         folder = self.snapshot(step)
-        folder.mkdir(parents=True, exist_ok=True)
+        private_folder(folder.parent)
+        private_folder(folder)
         for name in _SMALL_FILES:
             if (self.path / name).exists():
-                shutil.copyfile(self.path / name, folder / name)
+                with atomic_write(folder / name, private=True) as scratch:
+                    shutil.copyfile(self.path / name, scratch)
         write_tensors(folder / WEIGHTS, weights, {"format": "pt"})
 
     def _require_empty(self) -> None:
@@ -123,7 +130,7 @@ class RunFolder:
 
 
 def write_record(path: Path, record: msgspec.Struct) -> None:
-    with atomic_write(path) as scratch:
+    with atomic_write(path, private=True) as scratch:
         scratch.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
 
 

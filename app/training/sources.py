@@ -1,28 +1,31 @@
 """Finding a user's text and conversations, and reading them a piece at a time."""
 
 import hashlib
+import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import msgspec
-
-from heedmap.errors import InputError
+from heedmap.errors import InputError, located
 from heedmap.files import reading_file
-from heedmap.progress import Reporter
-from heedmap.text.conversation import Message
+from heedmap.progress import SILENT, Reporter
+from heedmap.text.chat_files import Dialogue, is_document, is_record, parse_records, read_dialogue
 from heedmap.text.files import read_text_blocks
 
-MessageList = tuple[Message, ...]
+_Content = Literal["text", "documents", "conversations"]
 SourceKind = Literal["text", "examples"]
-NEXT_FILE = ""
-"""Among the pieces of a text, the place where one file ends and another begins."""
+NEXT_DOCUMENT = ""
+"""Among the pieces of a text, the place where one file or record ends and another begins."""
 
 _PIECE = 2**14  # characters; the tokenizers library needs about 100 bytes for each
-_LONGEST_LINE = 2**22
+_LONGEST_LINE = 2**28
+_LONGEST_TAG = 64
+_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can hold one, and no tokenizer can
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
@@ -35,17 +38,14 @@ class Source:
 
     name: str
     kind: SourceKind
-    read: Callable[[], Iterable[str | MessageList]]
+    read: Callable[[], Iterable[str | Dialogue]]
     weight: float | None = None
     has_conversations: bool = False
+    has_documents: bool = False  # records of text, which only an end token can keep apart
 
 
-class _ConversationLine(msgspec.Struct):
-    messages: MessageList
-
-
-def holds_conversations(path: Path) -> bool:
-    return any(map(_is_conversations, list_files(path)))
+def holds_conversations(path: Path, encoding: str | None) -> bool:
+    return "conversations" in _readable_files(path, encoding, SILENT).values()
 
 
 def list_files(path: Path) -> list[Path]:
@@ -79,7 +79,7 @@ def file_sources(
     groups = [_readable_files(path, encoding, reporter) for path in paths]
     names = [path.name for path in paths]
     if not mix:
-        files = list(dict.fromkeys(file for group in groups for file in group))
+        files = {file: content for group in groups for file, content in group.items()}
         name = names[0] if len(names) == 1 else f"{names[0]} and the rest"
         return _sources_of(name, files, None, encoding, reporter)
     return [
@@ -90,59 +90,89 @@ def file_sources(
 
 
 def _sources_of(
-    name: str, files: list[Path], weight: float | None, encoding: str | None, reporter: Reporter
+    name: str,
+    files: dict[Path, _Content],
+    weight: float | None,
+    encoding: str | None,
+    reporter: Reporter,
 ) -> list[Source]:
-    talks = [file for file in files if _is_conversations(file)]
-    texts = [file for file in files if not _is_conversations(file)]
+    talks = {file: content for file, content in files.items() if content == "conversations"}
+    texts = {file: content for file, content in files.items() if file not in talks}
     sources = []
     for some in filter(None, (texts, talks)):
         share = None if weight is None else weight * _size(some) / _size(files)
         read = partial(_read_files, some, encoding, reporter)
         kind: SourceKind = "examples" if some is talks else "text"
-        sources.append(Source(name, kind, read, share, has_conversations=some is talks))
+        sources.append(Source(name, kind, read, share, some is talks, "documents" in some.values()))
     return sources
 
 
-def _readable_files(path: Path, encoding: str | None, reporter: Reporter) -> list[Path]:
-    """A folder may hold pictures and the like. A file that was named has to be text."""
-    quiet = replace(reporter, notice=lambda message: None)
-    files, left_out = [], []
+def _readable_files(path: Path, encoding: str | None, reporter: Reporter) -> dict[Path, _Content]:
+    """A folder may hold pictures and the like. A file that was named has to be readable."""
+    files, left_out = {}, []
     for file in list_files(path):
         reporter.check()
         try:
-            if any(block.strip() for block in read_text_blocks(file, quiet, encoding)):
-                files.append(file)
+            if content := _content_of(file, encoding):
+                files[file] = content
         except InputError as error:
-            if file == path or _is_conversations(file):
+            if file == path or file.suffix.lower() in _JSON_SUFFIXES[1:]:
                 raise
             left_out.append(str(error))
     if left_out:
         count = "One file is" if len(left_out) == 1 else f"{len(left_out):,} files are"
         reporter.notice(f"{count} left out. {left_out[0]}")
     if not files:
-        raise InputError(f"{path} holds no text to learn from.")
+        raise InputError(f"{path} holds no text to learn from. {' '.join(left_out[:1])}".strip())
     return files
 
 
+def _content_of(file: Path, encoding: str | None) -> _Content | None:
+    """Going by its first record. None if it is blank."""
+    blocks = partial(read_text_blocks, file, SILENT, encoding)
+    opening = next((block.lstrip() for block in blocks() if block.strip()), None)
+    if opening is None:
+        return None
+    named_json = file.suffix.lower() in _JSON_SUFFIXES
+    if not named_json and not opening.startswith(("{", "[")):
+        return "text"
+    try:
+        where, first = next(parse_records(_lines(file, blocks()), str(file)), ("", None))
+    except InputError:
+        if named_json:
+            raise
+        return "text"
+    if is_document(first):
+        return "documents"
+    if not named_json and not is_record(first):
+        return "text"
+    if not where:
+        return None
+    with located(f"{file}, {where}"):
+        read_dialogue(first)
+    return "conversations"
+
+
 def _read_files(
-    files: list[Path], encoding: str | None, reporter: Reporter
-) -> Iterator[str | MessageList]:
+    files: dict[Path, _Content], encoding: str | None, reporter: Reporter
+) -> Iterator[str | Dialogue]:
     total, done = _size(files), 0
 
     def blocks(file: Path) -> Iterator[str]:
         read = 0
         for block in read_text_blocks(file, reporter, encoding):
+            reporter.check()
             reporter.progress("Reading the text", min(done + read, total - 1), total)
             read += len(block)
             yield block
 
-    for file in files:
-        if _is_conversations(file):
-            yield from _conversations(file, blocks(file))
-        else:
-            if done:
-                yield NEXT_FILE
+    for file, content in files.items():
+        if done and content != "conversations":
+            yield NEXT_DOCUMENT
+        if content == "text":
             yield from _pieces(blocks(file))
+        else:
+            yield from _records(file, content, blocks(file))
         done += _size([file])
     reporter.progress("Reading the text", total, total)
 
@@ -154,7 +184,8 @@ def _pieces(blocks: Iterable[str]) -> Iterator[str]:
         text, start = text + block, 0
         while len(text) - start > _PIECE:
             window = text[start : start + _PIECE]
-            length = len(window[: max(window.rfind(" "), 0)].rstrip()) or _PIECE
+            tag = max(window.rfind("<", -_LONGEST_TAG), 0)  # It may open a special token.
+            length = len(window[: max(window.rfind(" "), 0)].rstrip()) or tag or _PIECE
             yield window[:length]
             start += length
         text = text[start:]
@@ -162,35 +193,38 @@ def _pieces(blocks: Iterable[str]) -> Iterator[str]:
         yield text
 
 
-def _conversations(file: Path, blocks: Iterable[str]) -> Iterator[MessageList]:
-    for number, line in enumerate(_lines(file, blocks), 1):
-        if not line.strip():
-            continue
-        try:
-            yield msgspec.json.decode(line, type=_ConversationLine).messages
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise InputError(
-                f"{file}, line {number:,}: {error}. Each line must be like "
-                '{"messages": [{"role": "user", "content": "Hi"}, '
-                '{"role": "assistant", "content": "Hello"}]}.'
-            ) from error
+def _records(file: Path, content: _Content, blocks: Iterable[str]) -> Iterator[str | Dialogue]:
+    for index, (where, record) in enumerate(parse_records(_lines(file, blocks), str(file))):
+        with located(f"{file}, {where}"):
+            if is_document(record) != (content == "documents"):
+                raise InputError(
+                    f"The file begins with {content}, and this record is not one. Keep records of "
+                    "“text” and conversations in separate files."
+                )
+            item = record["text"] if content == "documents" else read_dialogue(record)
+            if half := _SURROGATE.search(json.dumps(record, ensure_ascii=False)):
+                raise InputError(f"It has U+{ord(half[0]):X}, which is half of a character.")
+        if isinstance(item, Dialogue):
+            yield item
+        elif item:
+            yield from [NEXT_DOCUMENT] if index else []
+            yield from _pieces([item])
 
 
 def _lines(file: Path, blocks: Iterable[str]) -> Iterator[str]:
-    rest = ""
+    unfinished: list[str] = []
     for block in blocks:
-        *lines, rest = (rest + block).split("\n")
-        yield from lines
-        if len(rest) > _LONGEST_LINE:
+        *lines, rest = block.split("\n")
+        for line in lines:
+            yield "".join([*unfinished, line])
+            unfinished = []
+        unfinished.append(rest)
+        if sum(map(len, unfinished)) > _LONGEST_LINE:
             raise InputError(
                 f"{file} has a line of more than {_LONGEST_LINE:,} characters. "
-                "Put each conversation on a line of its own."
+                "Put each record on a line of its own."
             )
-    yield rest
-
-
-def _is_conversations(file: Path) -> bool:
-    return file.suffix.lower() == ".jsonl"
+    yield "".join(unfinished)
 
 
 def _is_model(folder: Path) -> bool:

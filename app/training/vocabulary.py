@@ -7,21 +7,13 @@ from typing import Any
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from heedmap.errors import Check
+from heedmap.text.conversation import Message
 from heedmap.text.tokenizer_files import plain_settings
 from heedmap.training.sources import Source
+from heedmap.training.templates import ADDED_TEXT, NEW_MODEL_TEMPLATE
 
 END = "<|end|>"
 ROLE_TOKENS = ("<|system|>", "<|user|>", "<|assistant|>")
-CHAT_TEMPLATE = (
-    "{% for message in messages %}<|{{ message['role'] }}|>{{ message['content'] }}<|end|>"
-    "{% endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"
-)
-PLAIN_CHAT_TEMPLATE = (
-    "{% for message in messages %}{{ message['role'] | capitalize + ':\\n' + message['content'] }}"
-    "{{ eos_token if message['role'] == 'assistant' else '\\n' }}{% endfor %}"
-    "{% if add_generation_prompt %}{{ 'Assistant:\\n' }}{% endif %}"
-)
-"""For a finished model with no template, whose vocabulary has no tokens for the roles."""
 
 _BPE_SAMPLE = 2**25  # characters of each source; the trainer keeps every distinct word in memory
 
@@ -32,7 +24,8 @@ def make_tokenizer(kind: str, sources: Sequence[Source], check: Check) -> Tokeni
     Characters of plain text come with no special token, so the vocabulary is the text's own.
     """
     chats = any(source.has_conversations for source in sources)
-    special = [END, *ROLE_TOKENS] if chats else [] if kind == "chars" else [END]
+    ends = kind != "chars" or any(source.has_documents for source in sources)
+    special = [END, *ROLE_TOKENS] if chats else [END] if ends else []
     if kind == "chars":
         seen: set[str] = set()
         for text in _texts(sources, sys.maxsize, check):
@@ -63,7 +56,7 @@ def tokenizer_settings(tokenizer: Tokenizer, token_limit: int) -> dict[str, Any]
     if tokenizer.token_to_id(END) is not None:
         settings["eos_token"] = END
     if tokenizer.token_to_id(ROLE_TOKENS[0]) is not None:
-        settings["chat_template"] = CHAT_TEMPLATE
+        settings["chat_template"] = NEW_MODEL_TEMPLATE
     return settings
 
 
@@ -71,12 +64,17 @@ def _without_merges(tokens: Sequence[str]) -> Tokenizer:
     return Tokenizer(models.BPE({token: index for index, token in enumerate(tokens)}, []))
 
 
+def _said(messages: Sequence[Message]) -> list[str]:
+    plain = all(one.role in ("system", "user", "assistant") for one in messages)
+    return [one.content for one in messages] + ([] if plain else [ADDED_TEXT])
+
+
 def _texts(sources: Sequence[Source], most: int, check: Check) -> Iterator[str]:
     for source in sources:
         left = most
         for item in source.read():
             check()
-            texts = [item] if isinstance(item, str) else [message.content for message in item]
+            texts = [item] if isinstance(item, str) else _said(item.conversation.messages)
             yield from texts
             left -= sum(map(len, texts))
             if left <= 0:

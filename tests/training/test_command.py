@@ -1,9 +1,13 @@
 """`heedmap train`: what it prints and writes, and each way in which it refuses."""
 
 import csv
+import errno
 import json
 import math
+import os
+import pkgutil
 import shutil
+from xml.etree import ElementTree
 
 import pytest
 from PIL import Image
@@ -135,3 +139,47 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_a_model(train, heedma
     assert result.status == 1 and "is not finite at step" in result.err
     assert "The checkpoint of step" in result.err and "(--rate) of 100000" in result.err
     assert heedmap("run", "the", "--model", out, "--backend=numpy", "--no-steer").status == 0
+
+
+def test_a_step_too_large_for_memory_is_refused_at_once(train, out):
+    status, _, err = train("--batch", 65536, "--context", 8192)
+    assert status == 2 and "536,870,912 tokens" in err and not out.exists()
+
+
+@pytest.mark.parametrize(("step", "way_out"), [(0, "try again"), (3, "resume (--resume")])
+@pytest.mark.parametrize("failing", ["shutil.copyfile", "pathlib.Path.mkdir"])
+def test_a_disk_that_fills_at_a_snapshot_names_the_way_out(
+    train, monkeypatch, step, way_out, failing
+):
+    real = pkgutil.resolve_name(failing)
+
+    def fill(*given, **named):
+        if f"step-{step}" in str(given):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(*given, **named)
+
+    monkeypatch.setattr(failing, fill)
+    status, _, err = train("--steps", 6, "--snapshots", 2)
+    assert status == 1 and f"No space left on device. Make room, and {way_out}" in err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
+def test_an_escape_code_in_a_name_stays_text(heedmap, text, tmp_path):
+    named, curves = text.rename(tmp_path / "a\x1b[31m<.txt"), tmp_path / "curves.svg"
+    options = "--steps=1", "--layers=1", "--backend=numpy", "--export", curves
+    status, out, err = heedmap("train", named, "--out", tmp_path / "b\x1b[2J", *options)
+    assert status == 0 and "\x1b" not in out + err and "U+001B" in out
+    assert "aU+001B[31m<.txt" in "".join(ElementTree.parse(curves).getroot().itertext())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_a_run_is_its_owners_alone_and_an_older_one_becomes_so(train, heedmap, out):
+    def open_to_others(paths):
+        return [path for path in paths if path.stat().st_mode & 0o077]
+
+    assert train("--snapshots", 1).status == 0
+    assert not open_to_others([out, *out.rglob("*")])
+    for path in (out, *out.rglob("*")):
+        path.chmod(0o755)
+    assert heedmap("train", "--resume", out, "--backend=numpy").status == 0
+    assert not open_to_others([out, *out.glob("training/*")])

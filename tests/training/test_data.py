@@ -91,8 +91,9 @@ def test_any_line_is_a_conversation_or_an_error_that_names_the_file(scratch, lin
     except InputError as error:
         assert "talks.jsonl" in str(error)
     else:
-        assert [message.content for message in talks[0]] == ["Hi", "Hello"]
-        assert all(isinstance(message.content, str) for talk in talks for message in talk)
+        assert [message.content for message in talks[0].conversation.messages] == ["Hi", "Hello"]
+        said = (message.content for talk in talks for message in talk.conversation.messages)
+        assert all(isinstance(content, str) for content in said)
 
 
 def test_a_bad_line_is_named_by_its_number(tmp_path):

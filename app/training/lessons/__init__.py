@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from heedmap.text.chat_files import Dialogue
+from heedmap.text.conversation import Conversation
 from heedmap.training.lessons import induction, stories
 from heedmap.training.sources import Source
 
@@ -39,7 +41,9 @@ def _stories(seed: int, count: int, context: int) -> list[Source]:
         Source(
             "conversations",
             "examples",
-            lambda: (dialogue.messages for dialogue in stories.dialogues(seed, count)),
+            lambda: (
+                Dialogue(Conversation(one.messages)) for one in stories.dialogues(seed, count)
+            ),
             weight=15,
             has_conversations=True,
         ),

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -15,6 +15,7 @@ from psygnal import Signal
 
 from heedmap.engine.backends import BackendChoice
 from heedmap.errors import Cancelled, HeedmapError
+from heedmap.files import make_private, private_folder
 from heedmap.model.config import Head
 from heedmap.progress import Reporter
 from heedmap.training.lessons import LESSONS
@@ -61,6 +62,7 @@ class TrainSession:
         self._messages = messages
         self._thread = JobThread(loop, "training", interval=0.1)
         self._stop = threading.Event()
+        make_private(runs_folder())
 
     @property
     def busy(self) -> bool:
@@ -196,6 +198,8 @@ def _work(
             given = {"texts": tuple(map(str, texts)), "snapshots": _TEXT_SNAPSHOTS}
             lesson = {"lesson": "induction", "snapshots": _LESSON_SNAPSHOTS}
             recipe = make_recipe(given if texts else lesson)
+            with suppress(OSError):  # Starting the run says what is wrong.
+                private_folder(runs_folder())
             training = Training.start(folder, recipe, backend, reporter)
         else:
             training = Training.resume(folder, backend, reporter)
