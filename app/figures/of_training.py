@@ -27,20 +27,30 @@ _SCALE = Scale("attention", "attention", 1, root=True)
 _LEFT, _TOP = 52, 16
 
 
-def training_curves(history: History | None, steps: int, marked: int | None = None) -> Curves:
+def training_curves(
+    history: History | None, steps: int, marked: int | None = None, lesson: bool = True
+) -> Curves:
     """A training run's charts. With no history, the empty axes that a run will fill."""
-    losses, scores, top = [], [], 4.0
+    losses, top = [], 4.0
     if history and len(history.losses):
         losses = [
             _smoothed(history.losses, steps),
             _curve("held out", history.validation_losses, "steering", dots=True),
         ]
         top = _round_up(max(float(curve.values.max(initial=1e-3)) for curve in losses))
-    if history:
-        scores = [_curve("best head", history.induction_scores, "attention")]
     charts = [Chart("Loss", "how badly it guesses the next token", losses, top, 3)]
-    if history is None or history.induction_scores:
+    induction = history.induction_scores if history else ()
+    previous = history.previous_token_scores if history else ()
+    if previous or not (history or lesson):
+        scores = [
+            _curve("previous token", previous, "steering"),
+            _curve("induction", induction, "attention"),
+        ]
+        note = "attention of the best head of each kind"
+        charts.append(Chart("Heads", note, scores if history else [], 1, 2))
+    elif induction or history is None:
         note = "how much a head reads what came next last time"
+        scores = [_curve("best head", induction, "attention")] if history else []
         charts.append(Chart("Induction score", note, scores, 1, 2))
     return Curves(charts, steps, marked)
 

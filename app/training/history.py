@@ -22,6 +22,7 @@ class History:
     losses: Floats  # from step 1
     validation_losses: Points
     induction_scores: Points  # of the best head
+    previous_token_scores: Points = ()  # of the best head, where the run is watched
 
     @property
     def subject(self) -> str:

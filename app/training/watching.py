@@ -10,36 +10,34 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.engine.backends import load_engine
 from heedmap.engine.engine import Engine
-from heedmap.engine.generation import generate
+from heedmap.engine.generation import generate, read_answer
 from heedmap.engine.sampling import GREEDY, Sampling
 from heedmap.errors import Cancelled, Check
 from heedmap.model.checkpoint import Checkpoint
+from heedmap.model.config import Head
 from heedmap.model.folder import WEIGHTS
 from heedmap.progress import SILENT, Reporter
-from heedmap.text.chat import prompt_ids
-from heedmap.text.conversation import Conversation
 from heedmap.text.tokenizer import Tokenizer
 from heedmap.training.history import History, history_of
 from heedmap.training.induction_score import induction_scores
 from heedmap.training.loop import Training, TrainingStatus
-from heedmap.training.sampler import unmarked
+from heedmap.training.probe import Probe, make_probe
 
-_SPAN = "blacksmith"  # no letter of it comes twice
-_PROBE_TOKENS = 20
+LEAST_INDUCTION = 0.15
+"""The score from which a head counts as an induction head."""
 _SAMPLE_CHARACTERS = 200
 _LOOKING_SHARE = 0.12  # of the time, for looks between snapshots
 _FRAME_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Probe:
-    """What the model is shown at every look. `expected` is the right sample, where there is one."""
+class KnockOuts:
+    """What the lesson's induction heads are worth: the right letter's mean chance on the probe."""
 
-    ids: tuple[int, ...]
-    labels: tuple[str, ...]
-    opening: Conversation
-    opening_ids: tuple[int, ...]
-    expected: str | None = None
+    heads: tuple[Head, ...]  # the best first
+    intact: float
+    without_best: float
+    without_all: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +47,7 @@ class Observation:
     maps: Floats  # [layer, head, query, key]
     induction: Floats  # [layer, head]
     folder: Path | None  # a model folder with exactly these weights
+    knock_outs: KnockOuts | None = None  # in the lesson, once it has an induction head
 
     @property
     def previous_token(self) -> Floats:
@@ -72,7 +71,7 @@ class TrainingMonitor:
     def __init__(self, training: Training, known: Sequence[Observation] = ()) -> None:
         self._training = training
         self._tokenizer = Tokenizer.from_folder(training.folder.path)
-        self._probe = _make_probe(training, self._tokenizer)
+        self._probe = make_probe(training.folder, self._tokenizer)
         self._known: Mapping[Path | None, Observation] = {one.folder: one for one in known}
         self._snapshots: list[Observation] = []
         self._newest: Observation | None = None
@@ -126,9 +125,11 @@ class TrainingMonitor:
         seen = list(self._snapshots)
         if self._newest and self._newest not in seen:
             seen.append(self._newest)
-        return TrainingFrame(
-            history_of(self._training), self._training.status, self._probe, tuple(seen)
-        )
+        history = history_of(self._training)
+        if self._training.recipe.lesson != "induction":
+            best = tuple((one.step, float(one.previous_token.max())) for one in seen)
+            history = replace(history, previous_token_scores=best)
+        return TrainingFrame(history, self._training.status, self._probe, tuple(seen))
 
     def _observe(self, engine: Engine, step: int, folder: Path | None, check: Check) -> Observation:
         ids = self._probe.ids
@@ -136,7 +137,26 @@ class TrainingMonitor:
         activations, rows = engine.cache.activations(), np.arange(len(ids))
         maps = np.stack([activations.weights(layer, rows) for layer in range(engine.config.layers)])
         induction = induction_scores(engine, self._training.common_tokens, check)
-        return Observation(step, self._write(engine, check), maps, induction, folder)
+        sample, knock_outs = self._write(engine, check), self._knock_out(engine, induction, check)
+        return Observation(step, sample, maps, induction, folder, knock_outs)
+
+    def _knock_out(self, engine: Engine, induction: Floats, check: Check) -> KnockOuts | None:
+        """The heads share the work, so only all of them together show what they do."""
+        probe = self._probe
+        found = [
+            (layer, head) for layer, head in np.argwhere(induction >= LEAST_INDUCTION).tolist()
+        ]
+        if not (probe.expected and found):
+            return None
+        heads = tuple(sorted(found, key=lambda head: -induction[head]))
+        room = engine.config.token_limit - len(probe.opening_ids)
+        right = self._tokenizer.encode(probe.expected)[:room]
+
+        def chance(off: Sequence[Head]) -> float:
+            choices = read_answer(engine, probe.opening_ids, right, frozenset(off), check)
+            return float(np.exp([choice.logprob for choice in choices]).mean())
+
+        return KnockOuts(heads, chance(()), chance(heads[:1]), chance(heads))
 
     def _write(self, engine: Engine, check: Check) -> str:
         """Greedy writing soon runs in circles, so prose is sampled, with fixed seeds."""
@@ -156,26 +176,3 @@ class TrainingMonitor:
             # The context is full, so the writing goes on from its second half.
             context = [*probe.opening_ids, *written][-(limit // 2) :]
         return text
-
-
-def _make_probe(training: Training, tokenizer: Tokenizer) -> Probe:
-    limit, expected = training.config.token_limit, None
-    if training.recipe.lesson == "induction":
-        ids, opening = tokenizer.encode(_SPAN * 2), Conversation.of(_SPAN + _SPAN[:3], raw=True)
-        expected = _SPAN[3:] + _SPAN
-    elif question := training.data.record.question:
-        opening = Conversation.of(question)
-        ids = prompt_ids(tokenizer, opening)[-_PROBE_TOKENS:]
-    else:
-        corpus = training.data.corpora[0]
-        row = corpus.held_row(0) if corpus.held_count else corpus.row(0, 0)
-        ids = tuple(unmarked(row).tolist())
-        # It begins with a whole line or word, if one is near.
-        texts = [tokenizer.token_text(token) for token in ids[: len(ids) // 2]]
-        breaks = [at + 1 for mark in "\n " for at, text in enumerate(texts) if text == mark]
-        start = next((at for at in breaks if tokenizer.token_text(ids[at]).strip()), 0)
-        ids = ids[start : start + _PROBE_TOKENS]
-        opening = Conversation.of(tokenizer.decode_answer(ids[: limit // 2], True)[0], raw=True)
-    ids = ids[:limit]
-    opening_ids = prompt_ids(tokenizer, opening)[1 - limit :] or ids[:1]
-    return Probe(ids, tuple(map(tokenizer.token_text, ids)), opening, opening_ids, expected)

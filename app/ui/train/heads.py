@@ -15,11 +15,6 @@ from heedmap.ui.widgets.figure_view import FigureView
 from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
 from heedmap.ui.window_state import WindowState
 
-_BEFORE = (
-    "Each head’s attention will be drawn here, and change as the model learns.\n\n"
-    "Watch for a stripe well below the diagonal: a head that reads what came next last time."
-)
-
 
 class LearningHeads(Panel):
     def __init__(self, state: WindowState, session: TrainSession) -> None:
@@ -52,8 +47,9 @@ class LearningHeads(Panel):
     def refresh(self) -> None:
         frame, seen = self._session.frame, self._session.observation
         if not (frame and seen):
-            busy = self._session.busy
-            self.placeholder.explain(EmptyState(self._session.activity if busy else _BEFORE))
+            session = self._session
+            before = session.activity if session.busy else sentences.what_to_watch(session.texts)
+            self.placeholder.explain(EmptyState(before))
             self._drawn = None
             return
         self.placeholder.explain(None)

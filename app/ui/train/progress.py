@@ -10,7 +10,8 @@ from heedmap.figures.curves import LEFT_MARGIN, RIGHT_MARGIN, Curves
 from heedmap.figures.of_training import training_curves
 from heedmap.figures.prose import Prose, Tint
 from heedmap.text.wording import shorten
-from heedmap.training.watching import Observation, Probe
+from heedmap.training.probe import Probe
+from heedmap.training.watching import Observation
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.train.session import TrainSession
 from heedmap.ui.widgets.card import card
@@ -27,7 +28,7 @@ class LearningProgress(Panel):
         super().__init__(state, "Progress")
         self._session = session
         self._written: Observation | None = None
-        self.curves = FigureView(state.look, "The loss and the induction score", 170)
+        self.curves = FigureView(state.look, "The loss and the heads’ scores", 170)
         self.curves.pressed.connect(self._press)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setAccessibleName("The step in view")
@@ -61,7 +62,8 @@ class LearningProgress(Panel):
             self._place_slider(seen.step, frame.status.steps, frame.history.recipe.snapshots)
             self._show_sample(frame.probe, seen)
         else:
-            self.curves.show_figure(training_curves(None, session.planned_steps))
+            empty = training_curves(None, session.planned_steps, lesson=not session.texts)
+            self.curves.show_figure(empty)
             self.step.setText("WHAT IT WRITES")
             self.key.say("")
             self.sample.show_figure(Prose("Nothing yet.", size=14, muted=True))
