@@ -92,7 +92,7 @@ class Curves:
         def y(value: float) -> float:
             return plot.bottom() - plot.height() * min(value / chart.top, 1)
 
-        for value in _ticks(chart.top, max(plot.height() / 30, 2)):
+        for value in _ticks(chart.top, max(plot.height() / 30, 3)):
             painter.setPen(QPen(faded(theme.line, 0.5 if value else 1), 1))
             painter.drawLine(QPointF(plot.left(), y(value)), QPointF(plot.right(), y(value)))
             box = QRectF(plot.left() - LEFT_MARGIN, y(value) - 7, LEFT_MARGIN - 7, 14)

@@ -69,5 +69,5 @@ def opening_for(model: Path) -> Conversation | None:
         return None
     # A model of characters whose training/ was deleted: only its vocabulary is known.
     known = map(tokenizer.token_text, range(tokenizer.size))
-    letters = "".join(text for text in known if len(text) == 1 and text.isalpha())[-8:]
-    return Conversation.of(letters + letters[:3], raw=True) if letters else None
+    letters = "".join(text for text in known if len(text) == 1 and text.isalpha())[-6:]
+    return Conversation.of(letters + letters[:2], raw=True) if letters else None

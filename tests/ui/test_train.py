@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 
 from heedmap.attention.maps import Target
 from heedmap.training.recipe import make_recipe
-from heedmap.ui.train import session
+from heedmap.ui.train import sentences, session
 from tests.training import small_runs
 
 SHORT = {"layers": 2, "width": 16, "heads": 2, "batch": 2, "steps": 12, "snapshots": 3}
@@ -102,7 +102,10 @@ def test_a_dropped_file_is_learnt_and_its_curves_export(training, tmp_path, name
     (tmp_path / name).write_text(small_runs.prose() if name == "notes.txt" else talks, "utf-8")
     drop(app, tmp_path / name)
     assert name in page.controls.headline.text() and not page.exports()
+    assert "stripe" not in sentences.what_to_watch(page.session.texts)
     press_and_wait(app, page, "finished")
+    previous, _ = page.progress.curves.figure.charts[1].curves
+    assert previous.values[-1] == pytest.approx(page.session.observation.previous_token.max())
     assert page.controls.headline.text() == f"Learning from {name}"
     for suffix in ("svg", "csv"):
         page.exports()[f"Curves as {suffix.upper()}…"]()

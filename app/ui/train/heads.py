@@ -32,13 +32,13 @@ class LearningHeads(Panel):
         policy = self.follow_best.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         self.follow_best.setSizePolicy(policy)
-        self.map = FigureView(state.look, "The chosen head", 150)
+        self.map = FigureView(state.look, "The chosen head", 150, whole_height=300)
         body = column(
             row(label("Heads", "title"), (self.probe, 1), spacing=10),
             (self.tiles, 4),
             row(self.name, None, self.follow_best),
             self.sentence,
-            (self.map, 5),
+            (self.map, 6),
         )
         self.placeholder = Placeholder(boxed(body))
         card(column(self.placeholder), self)

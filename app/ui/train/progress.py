@@ -19,7 +19,8 @@ from heedmap.ui.widgets.controls import Line, button, column, label, row
 from heedmap.ui.widgets.figure_view import FigureView
 from heedmap.ui.window_state import WindowState
 
-_SAMPLE_HEIGHT = 70
+_SAMPLE_HEIGHT, _LOW_SAMPLE_HEIGHT = 70, 46  # three lines, or two
+_LOW_WINDOW = 600
 _HANDLE = 12
 
 
@@ -45,7 +46,8 @@ class LearningProgress(Panel):
         session = self._session
         frame, seen, saved = session.frame, session.observation, session.saved_observation
         pixels = self.state.look.pixels
-        self.sample.setFixedHeight(pixels(_SAMPLE_HEIGHT))
+        low = self.window().height() < pixels(_LOW_WINDOW)
+        self.sample.setFixedHeight(pixels(_LOW_SAMPLE_HEIGHT if low else _SAMPLE_HEIGHT))
         # The handle's centre lies under its step on the curves.
         left, right = (pixels(margin) - _HANDLE // 2 for margin in (LEFT_MARGIN, RIGHT_MARGIN))
         self._track.setContentsMargins(left, 0, right, 0)
@@ -78,12 +80,12 @@ class LearningProgress(Panel):
         text = opening + ("" if probe.opening.raw else " → ") + seen.sample
         start = len(text) - len(seen.sample)
         sample = Prose(text.replace("\n", "↵"), [Tint(0, len(opening), 0.3, "muted")], size=14)
-        key = "It is given the grey part."
+        key = "Grey is given."
         if probe.expected:
             pairs = enumerate(zip(seen.sample, probe.expected, strict=False), start)
             wrong = [Tint(at, at + 1, 0.4, "error") for at, (ours, right) in pairs if ours != right]
             sample = replace(sample, tints=[*sample.tints, *_joined(wrong)], size=24)
-            key += " Red is wrong." if wrong else " The rest is right."
+            key += " Red is wrong." if wrong else " All is right."
         self.key.say(key)
         self.sample.show_figure(sample)
         self.sample.setAccessibleDescription(text)

@@ -95,9 +95,8 @@ def _describe_lesson(seen: Observation) -> tuple[str, str]:
     count = len(tried.heads)
     return (
         f"{count} induction heads have formed" if formed else f"{count} heads learn to look back",
-        f"Their stripes show them reading what followed this letter last time. {guessed}: "
-        f"{chance(tried.without_best)} with head {best} off, and {chance(tried.without_all)} with "
-        f"all {count} off.",
+        f"Each reads what followed this letter last time. {guessed}; {chance(tried.without_best)} "
+        f"with head {best} off, and {chance(tried.without_all)} with all off.",
     )
 
 

@@ -13,9 +13,10 @@ class FigureView(QWidget):
     pressed = Signal(QPointF)  # and again as the pointer is dragged
     stepped = Signal(int, int)  # an arrow key: rows and columns
 
-    def __init__(self, look: Look, name: str, least_height: int) -> None:
+    def __init__(self, look: Look, name: str, least_height: int, whole_height: int = 0) -> None:
+        """Its lettering grows only as far as leaves the figure `whole_height` of its own."""
         super().__init__()
-        self._look = look
+        self._look, self._whole_height = look, whole_height
         self.figure: Part | None = None
         self.setAccessibleName(name)
         self.setMinimumHeight(least_height)
@@ -24,7 +25,11 @@ class FigureView(QWidget):
     @property
     def area(self) -> QRectF:
         """In the figure's own pixels, which grow with the text's size."""
-        return QRectF(0, 0, self.width() / self._look.scale, self.height() / self._look.scale)
+        return QRectF(0, 0, self.width() / self._scale, self.height() / self._scale)
+
+    @property
+    def _scale(self) -> float:
+        return min(self._look.scale, max(1, self.height() / max(self._whole_height, 1)))
 
     def show_figure(self, figure: Part | None) -> None:
         self.figure = figure
@@ -34,7 +39,7 @@ class FigureView(QWidget):
         if self.figure:
             with QPainter(self) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.scale(self._look.scale, self._look.scale)
+                painter.scale(self._scale, self._scale)
                 self.figure.paint(painter, self.area, self._look.theme)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -42,7 +47,7 @@ class FigureView(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton:
-            self.pressed.emit(event.position() / self._look.scale)
+            self.pressed.emit(event.position() / self._scale)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in ARROWS:
