@@ -255,10 +255,13 @@ def _turns(fields: Fields) -> object:
     if _is_turn(fields):
         return [fields]
     if not _has_turns(fields):
-        found = ", ".join(map(quoted, list(fields)[:6])) or "nothing"
+        found = (
+            ", ".join(map(quoted, [name for name in fields if fields[name] is not None][:6]))
+            or "nothing"
+        )
         raise InputError(
-            "A record needs “messages”, “conversations”, “instruction” and “output”, or “prompt” "
-            f"and “completion”. This one has {found}."
+            "A record needs “messages”, “conversations”, “instruction” and “output”, “prompt” "
+            f"and “completion” or, to train on, a “text”. This one has {found}."
         )
     asked = fields.get("instruction", fields.get("prompt"))
     if not isinstance(asked, list):
@@ -291,7 +294,7 @@ def _read_turn(turn: object) -> list[Message]:
         for meant in get_close_matches(name.lower(), known, 1, 0.85):
             raise InputError(f"{quoted(name)} is not a field of a message. You may mean “{meant}”.")
     named = turn.get("role", turn.get("from"))
-    role = _ROLES.get(str(named).lower())
+    role = _ROLES.get(str(named).strip().lower())
     if role is None:
         raise InputError(f"The role {quoted(str(named))} is not system, user, assistant or tool.")
     given = turn.get("content", turn.get("value"))

@@ -29,7 +29,7 @@ def read(value, reporter=Reporter()):  # noqa: B008
         (saved("developer.json"), [system("Talk like a pirate."), BANANA]),
         (saved("request-body.json"), [system("Be brief."), BANANA]),
         (saved("tool-turn.json"), [ASKED, CALLING, RESULT | {"content": "12 minutes late"}]),
-        ([BANANA | {"role": "USER", "tool_calls": None, "sent": 1}], [BANANA]),
+        ([BANANA | {"role": " USER", "tool_calls": None, "sent": 1}], [BANANA]),
         (f"{json.dumps(BANANA)}\n\n{json.dumps(YELLOW)}\n", [BANANA, YELLOW]),
         ({"system": "Be brief.", "messages": [BANANA]}, [system("Be brief."), BANANA]),
         ({"prompt": BANANA["content"], "completion": "Yellow."}, [BANANA, YELLOW]),
