@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from heedmap.arrays import Floats, Ints
-from heedmap.attention.aligned_maps import Aligned
 from heedmap.attention.maps import GAP, shown_tokens
+from heedmap.explain.aligned_maps import Aligned
 from heedmap.runs.run import Run
 from heedmap.text.wording import label
 from heedmap.web.document import Maps
