@@ -22,7 +22,6 @@ TASK_NUMBERS = 8192  # in one task of a kernel that goes number by number
 F32, F16, BF16, Q8, Q4 = range(5)
 STORE, ADD, SWIGLU, GEGLU, GELU, GELU_EXACT = range(6)  # what a product does with its sums
 ACTIVATIONS = {"swiglu": SWIGLU, "geglu": GEGLU, "gelu": GELU, "gelu_exact": GELU_EXACT}
-LOSS, MARGIN, EXPECTATION = range(3)
 
 # A step of a plan is this many 8-byte words: its kernel's address, its tasks, its arguments.
 # The last word is its first task, since a long step is cut into several.

@@ -49,11 +49,11 @@ def direct_shares(engine: Engine, base: Base, objective: Objective, check: Check
     """The engine's cache is neither read nor changed."""
     config, layers = engine.config, range(engine.config.layers)
     ids = np.array(base.prompt + base.answer, np.int64)
-    padded = pad_ids(engine, ids[: len(base.prompt) + max(objective.tokens)], config.token_limit)
+    padded = pad_ids(engine, ids[: len(base.prompt) + max(objective.tokens)])
     job = GradientJob(
         ids=padded[None],
-        targets=margin_targets([objective], ids, len(base.prompt), len(padded)),
-        rules=True,  # Only norms are passed on the way back, and their rule fixes the divisor.
+        targets=margin_targets(objective, ids, len(base.prompt)),
+        frozen_norms=True,
         heads_off=base.heads_off,
         reads=frozenset(
             {(None, name) for name in ("last", "d_last", "normed", "d_normed")}
@@ -124,7 +124,7 @@ def _direct_paths(
     yield Point(None, "last", last)
     normed = ops.norm(last, weights.final_norm)
     yield Point(None, "normed", normed)
-    d_normed = ops.score_and_backward(normed, weights.head, weights.head)
+    d_normed = ops.score_and_backward(normed, weights.head)
     yield Point(None, "d_normed", d_normed)
     d_last = ops.norm_backward(d_normed, last, weights.final_norm, None)
     yield Point(None, "d_last", d_last)

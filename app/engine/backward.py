@@ -64,7 +64,7 @@ def forward_and_backward(
     yield Point(None, "residual", residual)
 
     picked = ops.pick(residual)
-    d = ops.score_and_backward(ops.norm(picked, weights.final_norm), weights.head, weights.head)
+    d = ops.score_and_backward(ops.norm(picked, weights.final_norm), weights.head)
     yield Point(None, "d_score", d)
     d = ops.pick_backward(ops.norm_backward(d, picked, weights.final_norm, None))
 
@@ -91,27 +91,6 @@ def forward_only(
     for index, layer in enumerate(weights.layers):
         residual, _ = yield from forward_layer(config, layer, index, ops, job, residual)
     ops.score(ops.norm(ops.pick(residual), weights.final_norm), weights.head)
-
-
-def look_up(
-    config: Config,
-    weights: Weights[Linear, Norm],
-    ops: GradientOps[Rows, Linear, Norm],
-    job: GradientJob,
-) -> Iterator[Point[Rows]]:
-    """The job's rows of the embedding, as they are stored."""
-    yield Point(None, "table_rows", ops.embed(weights.embedding, None, 1.0))
-
-
-def expect(
-    config: Config,
-    weights: Weights[Linear, Norm],
-    ops: GradientOps[Rows, Linear, Norm],
-    job: GradientJob,
-) -> Iterator[Point[Rows]]:
-    """The embedding's rows, averaged by the chances that the job's residual gives the tokens."""
-    normed = ops.norm(ops.pick(ops.resume()), weights.final_norm)
-    yield Point(None, "expected", ops.score_and_backward(normed, weights.head, weights.embedding))
 
 
 def saved_columns(config: Config, learning: bool) -> int:

@@ -30,18 +30,18 @@ _LEAST_GRADIENT = 1e-3  # Some are zero but for rounding, as a key's bias's is.
 def compare_gradients(
     checked: Engine, numpy: Engine, ids: Sequence[int], check: Check
 ) -> Iterator[OperationCheck]:
-    """Check each operation of the backward pass against NumPy.
-
-    Two margins at once: with true derivatives and a head off, then with the relevance rules.
-    """
+    """Check each operation of the backward pass against NumPy, with a head off."""
     config, length = numpy.config, len(ids)
-    rows, tokens = np.array([length // 2, length - 1, length - 1]), np.resize(ids, 3)
-    rivals = np.array([NO_RIVAL, NO_RIVAL, (tokens[2] + 1) % config.vocabulary])
-    targets = Targets("margin", rows, tokens, rivals, rows + np.array([0, 0, length]))
-    job = GradientJob(np.array([ids], np.int64), targets, copies=2, kept_layers=config.layers)
-    plain = replace(job, heads_off=frozenset({(0, 0)}))
-    yield from _compare_pass("backward pass", checked, numpy, plain, check)
-    yield from _compare_pass("relevance pass", checked, numpy, replace(job, rules=True), check)
+    rows = np.unique([length // 2, length - 1])
+    tokens = np.resize(ids, len(rows))
+    rivals = np.where(rows == length - 1, (tokens + 1) % config.vocabulary, NO_RIVAL)
+    job = GradientJob(
+        np.array([ids], np.int64),
+        Targets("margin", rows, tokens, rivals),
+        kept_layers=config.layers,
+        heads_off=frozenset({(0, 0)}),
+    )
+    yield from _compare_pass("backward pass", checked, numpy, job, check)
 
 
 def compare_training(tensors: Tensors, learner: Learner, check: Check) -> Iterator[OperationCheck]:

@@ -7,19 +7,18 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from heedmap.arrays import Bools, Floats, Ints
+from heedmap.arrays import Floats, Ints
 from heedmap.model.config import Config, Head
 from heedmap.ops.protocol import Point, Rows
 
 _Linear = TypeVar("_Linear", contravariant=True)
 _Norm = TypeVar("_Norm", contravariant=True)
 
-Formula = Literal["loss", "margin", "expectation"]
+Formula = Literal["loss", "margin"]
 """What is computed from a row's logits.
 
 loss: −log p of the target.
 margin: the target's logit minus the rival's, or with no rival log p − log(1 − p).
-expectation: the log of the sum of the exponentials, whose gradient is each token's chance.
 """
 
 NO_RIVAL = -1
@@ -33,17 +32,15 @@ class Targets:
     """The rows that are scored. Each array has one entry for each of them."""
 
     formula: Formula
-    rows: Ints  # the row of the pass that is scored
+    rows: Ints  # the row of the pass that is scored; no two are the same
     tokens: Ints
     rivals: Ints  # NO_RIVAL where there is none
-    gradient_rows: Ints  # the row that receives its gradient; no two are the same
     weight: float = 1.0  # multiplies every gradient
-    among: Bools | None = None  # [vocabulary]: the tokens of an expectation; None for all
 
     @classmethod
-    def at(cls, formula: Formula, rows: Ints, tokens: Ints, **rest: Any) -> "Targets":
-        """With no rivals, and each gradient sent back to the row that was scored."""
-        return cls(formula, rows, tokens, np.full(len(rows), NO_RIVAL), rows, **rest)
+    def at(cls, formula: Formula, rows: Ints, tokens: Ints, weight: float = 1.0) -> "Targets":
+        """With no rivals."""
+        return cls(formula, rows, tokens, np.full(len(rows), NO_RIVAL), weight)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,21 +48,15 @@ class Targets:
 
 @dataclass(frozen=True)
 class GradientJob:
-    """Whole sequences of one length, packed into rows one after the other.
-
-    Training has many sequences, and one gradient for each row. An explanation has one sequence,
-    and `copies` gradients that go back through the same activations, stacked in the same way.
-    """
+    """Whole sequences of one length, packed into rows one after the other."""
 
     ids: Ints  # [sequence, position]
     targets: Targets | None = None
-    copies: int = 1
-    rules: bool = False  # the relevance rules, in place of the true derivatives
+    frozen_norms: bool = False  # a norm's divisor counts as a constant, for direct attribution
     learning: bool = False  # also add to each weight's gradient
     kept_layers: int = 0  # the last layers keep their activations; the rest are computed twice
     heads_off: frozenset[Head] = frozenset()
     reads: frozenset[Place] = frozenset()  # the points to bring to the host
-    residual: Floats | None = None  # [row, width], for a program that starts after the layers
 
     @property
     def length(self) -> int:
@@ -130,16 +121,13 @@ class GradientOps(Protocol[Rows, _Linear, _Norm]):
     ) -> None:
         """Only for a learning job."""
 
-    def resume(self) -> Rows:
-        """The job's own residual."""
-
     def add(self, first: Rows, second: Rows) -> Rows: ...
 
     def norm(self, rows: Rows, norm: _Norm) -> Rows:
         """RMSNorm or LayerNorm."""
 
     def norm_backward(self, d: Rows, rows: Rows, norm: _Norm, plus: Rows | None) -> Rows:
-        """`plus` is added: what reached `rows` by another way. Rule: the divisor is a constant."""
+        """`plus` is added: what reached `rows` by another way."""
 
     def linear(self, rows: Rows, linear: _Linear) -> Rows:
         """rows × weightsᵀ + bias"""
@@ -162,7 +150,7 @@ class GradientOps(Protocol[Rows, _Linear, _Norm]):
         """Each head's mix of values [row, query_width], and its softmax's log-sum [row, head]."""
 
     def attend_backward(self, d: Rows, qkv: Rows, attn_out: Rows, lse: Rows, layer: int) -> Rows:
-        """Rule: queries and keys get a quarter of their gradient, and values half."""
+        """The gradient of `qkv`. The weights are computed again, from `lse`."""
 
     def knock_out(self, attn_out: Rows, layer: int) -> None:
         """Zero the heads that are off, in place. It is its own backward."""
@@ -171,22 +159,22 @@ class GradientOps(Protocol[Rows, _Linear, _Norm]):
         """f(wide), or f(gate) × up: [row, mlp_width]."""
 
     def activate_backward(self, d: Rows, wide: Rows) -> Rows:
-        """Rules: the slope of f(x) is f(x) / x, and each factor of a product gets half."""
+        """The gradient of `wide`."""
 
     def pick(self, rows: Rows) -> Rows:
         """The rows that are scored: [target, width]."""
 
     def pick_backward(self, d: Rows) -> Rows:
-        """Each at its gradient row, among zeros: [copies × row, width]."""
+        """Each at its row, among zeros: [row, width]."""
 
     def score(self, normed: Rows, head: _Linear) -> None:
         """Fill `Readings.values`."""
 
-    def score_and_backward(self, normed: Rows, head: _Linear, table: _Linear) -> Rows:
-        """As `score`, and return the logits' gradient × `table`.
+    def score_and_backward(self, normed: Rows, head: _Linear) -> Rows:
+        """As `score`, and return the gradient of `normed`.
 
         The two are one operation so that logits, a vocabulary for each row, exist only for a few
-        rows at a time. With the head as the table, the result is the gradient of `normed`.
+        rows at a time.
         """
 
 

@@ -14,23 +14,20 @@ class JobShape:
 
     sequences: int
     length: int
-    copies: int
     formula: Formula | None
     targets: int  # with padding
-    rules: bool
+    frozen_norms: bool
     learning: bool
     kept_layers: int
     heads_off: frozenset[Head]
     reads: frozenset[Place]
-    resumes: bool
 
     @classmethod
     def of(cls, job: GradientJob, targets: int) -> "JobShape":
         """With room for so many targets."""
         formula = None if job.targets is None else job.targets.formula
-        switches = job.rules, job.learning, job.kept_layers, job.heads_off, job.reads
-        resumes = job.residual is not None
-        return cls(len(job.ids), job.length, job.copies, formula, targets, *switches, resumes)
+        switches = job.frozen_norms, job.learning, job.kept_layers, job.heads_off, job.reads
+        return cls(len(job.ids), job.length, formula, targets, *switches)
 
     @property
     def rows(self) -> int:
@@ -42,7 +39,7 @@ class TargetTables:
 
     def __init__(self, shape: JobShape) -> None:
         self.picks = np.empty(shape.targets, np.int64)  # the row of each target, or −1
-        self.gradient_sources = np.empty(shape.copies * shape.rows, np.int64)  # the reverse
+        self.gradient_sources = np.empty(shape.rows, np.int64)  # the reverse
         self.tokens = np.empty(shape.targets, np.int64)
         self.rivals = np.empty(shape.targets, np.int64)
         self.weights = np.empty(shape.targets, np.float32)
@@ -54,4 +51,4 @@ class TargetTables:
         self.rivals[:count], self.rivals[count:] = targets.rivals, NO_RIVAL
         self.weights[:count], self.weights[count:] = targets.weight, 0
         self.gradient_sources[:] = -1
-        self.gradient_sources[targets.gradient_rows] = np.arange(count)
+        self.gradient_sources[targets.rows] = np.arange(count)

@@ -1,7 +1,6 @@
 """The operations of a pass with gradients, each beside its backward.
 
-Activations are [row, column], and `d` is the gradient of an operation's result. It may hold
-several copies of those rows, one below the other, and every copy meets the same activations.
+Activations are [row, column], and `d` is the gradient of an operation's result.
 """
 
 from collections.abc import Iterator
@@ -66,10 +65,6 @@ class NumpyGradientOps:
         if positions:
             positions.gradient.weight[: self._job.length] += self._sequences(d).sum(axis=0)
 
-    def resume(self) -> Floats:
-        assert self._job.residual is not None
-        return self._job.residual
-
     def add(self, first: Floats, second: Floats) -> Floats:
         return first + second
 
@@ -80,12 +75,12 @@ class NumpyGradientOps:
         standard, divisor = fn.standardise(rows, norm.bias is not None, self._config.epsilon)
         if isinstance(norm, TrainedAffine):
             _accumulate(norm.gradient, (d * standard).sum(axis=0), d)
-        d_rows = d.reshape(-1, *rows.shape) * norm.weight
-        if not self._job.rules:  # The divisor takes back what lies along the row.
+        d_rows = d * norm.weight
+        if not self._job.frozen_norms:  # The divisor takes back what lies along the row.
             d_rows -= standard * (d_rows * standard).mean(axis=-1, keepdims=True)
         if norm.bias is not None:
             d_rows -= d_rows.mean(axis=-1, keepdims=True)
-        d_rows = (d_rows / divisor).reshape(d.shape)
+        d_rows /= divisor
         return d_rows if plus is None else d_rows + plus
 
     def linear(self, rows: Floats, linear: Affine) -> Floats:
@@ -135,10 +130,10 @@ class NumpyGradientOps:
     ) -> Floats:
         """The weights are computed again. Only the kernels need `attn_out` and `lse` for that."""
         queries, keys, values = self._split(qkv)
-        d_qkv = np.zeros((len(d), qkv.shape[1]), np.float32)
+        d_qkv = np.zeros_like(qkv)
         d_queries, d_keys, d_values = self._split(d_qkv)
         d_attn_out = d.reshape(d_queries.shape)
-        scale = self._config.attention[layer].scale * (0.25 if self._job.rules else 1)
+        scale = self._config.attention[layer].scale
         for rows, head, kv, scores in self._scores_by_head(qkv, layer):
             weights = fn.softmax(scores)
             d_weights = d_attn_out[:, rows, head] @ values[:, :, kv].mT
@@ -146,8 +141,6 @@ class NumpyGradientOps:
             d_queries[:, rows, head] = d_scores @ keys[:, :, kv] * scale
             d_keys[:, :, kv] += d_scores.mT @ queries[:, rows, head] * scale
             d_values[:, :, kv] += weights.mT @ d_attn_out[:, rows, head]
-        if self._job.rules:
-            d_values *= 0.5
         return d_qkv
 
     def knock_out(self, attn_out: Floats, layer: int) -> None:
@@ -159,32 +152,29 @@ class NumpyGradientOps:
         return fn.activate(wide, self._config)
 
     def activate_backward(self, d: Floats, wide: Floats) -> Floats:
-        config, rules = self._config, self._job.rules
+        config = self._config
         x, up = wide[:, : config.mlp_width], wide[:, config.mlp_width :]
-        gate, d_hidden = fn.gate(x, config.activation), d.reshape(-1, *x.shape)
-        slope = gate if rules else gate + x * fn.gate_slope(x, config.activation)
-        if not config.gated:
-            return (d_hidden * slope).reshape(d.shape)
-        d_wide = np.concatenate([d_hidden * up * slope, d_hidden * x * gate], axis=-1)
-        return d_wide.reshape(len(d), -1) * (0.5 if rules else 1)
+        gate = fn.gate(x, config.activation)
+        d_x = d * (gate + x * fn.gate_slope(x, config.activation))
+        return np.concatenate([d_x * up, d * x * gate], axis=-1) if config.gated else d_x
 
     def pick(self, rows: Floats) -> Floats:
         return rows[self._targets.rows]
 
     def pick_backward(self, d: Floats) -> Floats:
-        d_rows = np.zeros((self._job.copies * self._job.rows, d.shape[1]), np.float32)
-        d_rows[self._targets.gradient_rows] = d
+        d_rows = np.zeros((self._job.rows, d.shape[1]), np.float32)
+        d_rows[self._targets.rows] = d
         return d_rows
 
     def score(self, normed: Floats, head: Affine) -> None:
         for part in self._target_parts():
             self._score_part(head.project(normed[part]), part)
 
-    def score_and_backward(self, normed: Floats, head: Affine, table: Affine) -> Floats:
+    def score_and_backward(self, normed: Floats, head: Affine) -> Floats:
         d_normed = np.empty_like(normed)
         for part in self._target_parts():
             d_logits = self._score_part(head.project(normed[part]), part)
-            d_normed[part] = self.linear_backward(d_logits, normed[part], table)
+            d_normed[part] = self.linear_backward(d_logits, normed[part], head)
         return d_normed
 
     @property
@@ -201,22 +191,18 @@ class NumpyGradientOps:
     def _score_part(self, logits: Floats, part: slice) -> Floats:
         """Records the formula at these targets, and returns the logits' gradient.
 
-        Each formula is the log-sum-exp of some of the logits, less the target's logit if it has
-        one. A margin is that with its sign turned.
+        Each formula is the log-sum-exp of some of the logits, less the target's logit.
+        A margin is that with its sign turned.
         """
         targets, rows = self._targets, np.arange(len(logits))
         tokens, rivals = targets.tokens[part], targets.rivals[part]
         chosen, sign = logits[rows, tokens], -1 if targets.formula == "margin" else 1
         if targets.formula == "margin":
             logits[rows, tokens] = -np.inf
-        elif targets.among is not None:
-            logits[:, ~targets.among] = -np.inf
         for row in np.flatnonzero(rivals != NO_RIVAL):
             logits[row, np.arange(logits.shape[1]) != rivals[row]] = -np.inf
-        values, d_logits = fn.log_sum_exp(logits)[:, 0], fn.softmax(logits)
-        if targets.formula != "expectation":
-            values -= chosen
-            d_logits[rows, tokens] -= 1
+        values, d_logits = fn.log_sum_exp(logits)[:, 0] - chosen, fn.softmax(logits)
+        d_logits[rows, tokens] -= 1
         self._values[part] = sign * values
         return d_logits * (sign * targets.weight)
 

@@ -50,7 +50,7 @@ def test_every_operation_on_a_long_prompt_agrees_with_numpy(shape, dtype, precis
     tensors = RandomTensors(shape, dtype=np.dtype(dtype).type)
     checks = Twin(tensors, backend_for(tensors, 3), precision).compare(301)
     assert max(check.error for check in checks) < 1e-4, checks[-1]
-    assert checks[-1].job == "relevance pass"
+    assert checks[-1].job == "backward pass"
 
 
 def test_the_number_of_threads_changes_no_bit():

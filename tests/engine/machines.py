@@ -17,7 +17,7 @@ FAULTS = {
     "patch": ("overwrite.wgsl", " + row * quads", ""),
     "choice": ("score_merge.wgsl", "chooser] = ", "chooser] = 1 + "),
     "slope": ("backward/activate_backward.wgsl", "share + gates *", "share - gates *"),
-    "rule": ("backward/attend_backward_keys.wgsl", "vec4f(params.value_share)", "vec4f(1.0)"),
+    "values": ("backward/attend_backward_keys.wgsl", "vec4f(1.0), keys", "vec4f(0.5), keys"),
     "decay": ("backward/adamw.wgsl", "params.decays != 0u", "false"),
     "no compile": ("epilogue/swiglu.wgsl", "output[at] = ", "output[at] = 1e99f * "),
 }

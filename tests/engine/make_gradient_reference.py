@@ -17,7 +17,6 @@ from tests.engine.small_models import MODELS
 
 # The endings of transformers' names for the same modules, in the several families.
 OUTPUT_PROJECTIONS = ("o_proj", "attn.c_proj", "attention.dense")
-ACTIVATIONS = ("mlp.act_fn", "mlp.act")
 
 
 def load(folder, attention="eager"):
@@ -27,16 +26,8 @@ def load(folder, attention="eager"):
     return model.eval()  # no dropout
 
 
-def scale_gradient(values, factor):
-    """The same values, whose gradient is multiplied by `factor` on its way back."""
-    return values.detach() + factor * (values - values.detach())
-
-
-def make_attention(rules, seen):
+def make_attention(seen):
     def attention(module, query, key, value, mask, scaling=None, **_):
-        if rules:
-            query, key = scale_gradient(query, 1 / 4), scale_gradient(key, 1 / 4)
-            value = scale_gradient(value, 1 / 2)
         group = query.shape[1] // key.shape[1]
         key, value = key.repeat_interleave(group, 1), value.repeat_interleave(group, 1)
         weights = (query @ key.mT * (scaling or query.shape[-1] ** -0.5) + mask).softmax(-1)
@@ -44,28 +35,6 @@ def make_attention(rules, seen):
         return (weights @ value).transpose(1, 2).contiguous(), weights
 
     return attention
-
-
-def apply_other_rules(model):
-    def constant_divisor(module, inputs, output):
-        """A norm is linear once its divisor is fixed. Only this form's gradient is used."""
-        rows = inputs[0]
-        if isinstance(module, torch.nn.LayerNorm):
-            rows = rows - rows.mean(-1, keepdim=True)
-        epsilon = getattr(module, "eps", None) or module.variance_epsilon
-        gain = module.weight + 1 if "Gemma" in type(module).__name__ else module.weight
-        linear = rows / (rows.square().mean(-1, keepdim=True) + epsilon).sqrt().detach() * gain
-        return output.detach() + linear - linear.detach()
-
-    for name, module in model.named_modules():
-        if type(module).__name__.endswith("Norm"):
-            module.register_forward_hook(constant_divisor)
-        elif name.endswith(ACTIVATIONS):
-            module.register_forward_hook(
-                lambda _, inputs, out: inputs[0] * (out / inputs[0]).detach()
-            )
-        elif name.endswith("down_proj"):  # Its input is gate × up.
-            module.register_forward_pre_hook(lambda _, inputs: scale_gradient(inputs[0], 1 / 2))
 
 
 def watch_sites(model, heads_off, seen):
@@ -87,13 +56,11 @@ def watch_sites(model, heads_off, seen):
                 module.register_forward_pre_hook(before_output_projection)
 
 
-def explain(folder, rules, heads_off, tokens, rival):
+def explain(folder, heads_off, tokens, rival):
     seen = defaultdict(list)
-    AttentionInterface.register("watched", make_attention(rules, seen))
+    AttentionInterface.register("watched", make_attention(seen))
     AttentionMaskInterface.register("watched", eager_mask)
     model = load(folder, "watched")
-    if rules:
-        apply_other_rules(model)
     watch_sites(model, heads_off, seen)
 
     ids = torch.tensor([cases.PROMPT + cases.ANSWER[: max(tokens)]])
@@ -117,16 +84,6 @@ def explain(folder, rules, heads_off, tokens, rival):
         found[site] = torch.cat(seen["z after" if site == "z" else site]).detach()
         found[f"d_{site}"] = gradient(seen[site])
     return {"terms": terms.detach().numpy(), "all": cases.digest_all(found)}
-
-
-def expect(folder):
-    """The expected embedding after each token, among all tokens and among every third."""
-    model = load(folder)
-    with torch.no_grad():
-        logits = model(torch.tensor([cases.PROMPT])).logits[0]
-        table = model.get_input_embeddings().weight
-        found = [logits.softmax(-1) @ table, logits[:, ::3].softmax(-1) @ table[::3]]
-    return np.stack([cases.digest(one) for one in found])
 
 
 def train(folder):
@@ -176,15 +133,9 @@ def train(folder):
 
 def compute(folder):
     found = {f"training.{kind}": values for kind, values in train(folder).items()}
-    found["expected"] = expect(folder)
     for margin, (tokens, rival) in cases.MARGINS.items():
-        variants = {
-            "plain": (False, ()),
-            "rules": (True, ()),
-            "heads_off": (False, cases.HEADS_OFF),
-        }
-        for variant, (rules, heads_off) in variants.items():
-            for kind, values in explain(folder, rules, heads_off, tokens, rival).items():
+        for variant, heads_off in {"plain": (), "heads_off": cases.HEADS_OFF}.items():
+            for kind, values in explain(folder, heads_off, tokens, rival).items():
                 found[f"{margin}.{variant}.{kind}"] = values
     return found
 

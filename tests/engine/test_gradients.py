@@ -9,7 +9,7 @@ import heedmap.engine.gradients
 from heedmap.attention.gradient import AttentionGradient
 from heedmap.engine.backends import load_engine
 from heedmap.engine.generation import generate
-from heedmap.engine.gradients import Objective, expected_embeddings, find_gradients
+from heedmap.engine.gradients import Objective, find_gradients
 from heedmap.errors import Cancelled, HeedmapError
 from heedmap.model.parameters import NamedTensors
 from heedmap.model.synthetic import RandomTensors
@@ -18,11 +18,7 @@ from tests.engine.gradient_cases import ANSWER, PROMPT, SITES, digest, digest_al
 from tests.engine.small_models import LLAMA, MISTRAL
 
 MARGINS = [Objective(*one) for one in cases.MARGINS.values()]
-VARIANTS = {
-    "plain": {"rules": False},
-    "rules": {"rules": True},
-    "heads_off": {"rules": False, "heads_off": cases.HEADS_OFF},
-}
+VARIANTS = {"plain": frozenset(), "heads_off": cases.HEADS_OFF}
 TOLERANCE = 1e-4  # of an array's root mean square
 
 
@@ -36,8 +32,9 @@ def assert_close(found, expected, tolerance=TOLERANCE):
 @pytest.mark.parametrize("name", cases.stored_models())
 def test_gradients_equal_autograd(small_engine, backend, name, variant):
     engine = small_engine(name, backend)
-    both = find_gradients(engine, PROMPT, ANSWER, MARGINS, sites=(*SITES, "v"), **VARIANTS[variant])
-    for margin, one in zip(cases.MARGINS, both, strict=True):
+    options = {"sites": (*SITES, "v"), "heads_off": VARIANTS[variant]}
+    for margin, objective in zip(cases.MARGINS, MARGINS, strict=True):
+        one = find_gradients(engine, PROMPT, ANSWER, objective, **options)
         by_head = (*one.values["v"].shape[:2], -1, engine.config.head_dim)
         parts = one.gradients["z"].reshape(by_head), one.values["v"].reshape(by_head)
         cells = AttentionGradient(*parts).cells(*cases.HEAD, np.arange(len(one.embedding)))
@@ -49,17 +46,8 @@ def test_gradients_equal_autograd(small_engine, backend, name, variant):
         assert_close(digest_all(found), stored()[f"{key}.all"])
 
 
-@pytest.mark.parametrize("name", cases.stored_models())
-def test_expected_embeddings_equal_pytorch(small_engine, backend, name):
-    engine = small_engine(name, backend)
-    (found,) = find_gradients(engine, PROMPT, ANSWER, [Objective((0,))], rules=False)
-    thirds = np.arange(engine.config.vocabulary) % 3 == 0
-    both = [digest(expected_embeddings(engine, found.residual, among)) for among in (None, thirds)]
-    assert_close(np.stack(both), stored()[f"{name}.expected"])
-
-
 def embedding_digests(engine, margins=MARGINS, prompt=PROMPT):
-    found = find_gradients(engine, prompt, ANSWER, margins, rules=True)
+    found = (find_gradients(engine, prompt, ANSWER, one) for one in margins)
     return np.stack([digest(one.embedding) for one in found])
 
 
@@ -69,13 +57,6 @@ def embedding_digests(engine, margins=MARGINS, prompt=PROMPT):
 def test_rounded_weights_give_numpys_gradients(small_engine, backend, precision):
     engines = (small_engine("qwen2", one, precision) for one in (backend, "numpy"))
     assert_close(*map(embedding_digests, engines))
-
-
-def test_margins_together_equal_each_alone(small_engine, backend):
-    engine = small_engine("llama", backend)
-    margins = [Objective((8,)), Objective((0,), 5), Objective((2, 8)), Objective((0,))]
-    alone = np.concatenate([embedding_digests(engine, [one]) for one in margins])
-    assert_close(embedding_digests(engine, margins), alone)
 
 
 def test_padding_as_on_a_gpu_changes_nothing(small_engine, backend, monkeypatch):
@@ -126,9 +107,9 @@ def test_a_cancel_ends_it_and_spoils_nothing(small_engine, backend):
     expected = [step.choice.id for step in generate(small_engine("llama", "numpy"), PROMPT, 3)]
     ids = [next(steps).choice.id]
     with pytest.raises(Cancelled):
-        find_gradients(engine, PROMPT[::-1], ANSWER, MARGINS, rules=True, check=cancel)
-    (found,) = find_gradients(engine, PROMPT, ANSWER, MARGINS[:1], rules=True)
-    np.testing.assert_allclose(found.terms, stored()["llama.tokens.rules.terms"], atol=1e-4)
+        find_gradients(engine, PROMPT[::-1], ANSWER, MARGINS[0], check=cancel)
+    found = find_gradients(engine, PROMPT, ANSWER, MARGINS[0])
+    np.testing.assert_allclose(found.terms, stored()["llama.tokens.plain.terms"], atol=1e-4)
     assert ids + [step.choice.id for step in steps] == expected
 
 
@@ -155,4 +136,4 @@ def test_damaged_weights_are_named(backend):
 )
 def test_an_index_out_of_range_never_reaches_a_kernel(small_engine, prompt, answer, margin):
     with pytest.raises(ValueError):
-        find_gradients(small_engine("llama", "cpu"), prompt, answer, [margin], rules=False)
+        find_gradients(small_engine("llama", "cpu"), prompt, answer, margin)

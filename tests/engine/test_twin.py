@@ -22,7 +22,7 @@ from tests.engine.small_models import LLAMA
         ("patch", "batch of patches", 0, "mlp_out"),
         ("choice", "step after it", None, "the returned residual"),
         ("slope", "backward pass", 1, "d_middle"),
-        ("rule", "relevance pass", 1, "d_qkv"),
+        ("values", "backward pass", 1, "d_qkv"),
     ],
 )
 def test_a_fault_that_a_prompt_never_meets_is_found(fault, job, layer, operation):

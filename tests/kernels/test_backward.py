@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from heedmap.engine.backward_twin import compare_training
-from heedmap.engine.gradients import Objective, expected_embeddings, find_gradients
+from heedmap.engine.gradients import Objective, find_gradients
 from heedmap.errors import Cancelled, never_cancel
 from heedmap.kernels.device import OutOfMemoryError
 from heedmap.ops.buffers import BufferPool
@@ -36,7 +36,7 @@ def poisoned_pool(monkeypatch):
 
 def explain(engine, prompt_length=13, **options):
     prompt = random_ids(prompt_length)
-    return find_gradients(engine, prompt, ANSWER, [WHOLE], rules=False, **options)[0]
+    return find_gradients(engine, prompt, ANSWER, WHOLE, **options)
 
 
 def assert_explains_and_trains(device, tensors):
@@ -44,7 +44,6 @@ def assert_explains_and_trains(device, tensors):
     found, expected = map(explain, engines)
     scale = expected.embedding.std()
     assert_close(found.embedding / scale, expected.embedding / scale)
-    assert_close(*(expected_embeddings(engine, expected.residual) for engine in engines))
     learner = engines[0].backend.new_learner()
     checks = compare_training(tensors, learner, never_cancel)
     assert [str(check) for check in checks if not check.agrees] == []

@@ -112,9 +112,8 @@ def test_q8_0_and_q4_0_stay_packed_and_equal_our_own(written, tmp_path, kind, pr
 def test_the_backward_pass_reads_a_packed_file(written, tmp_path):
     stored = load_engine(GgufTensors(written("gemma3", Type.Q4_0)), "cpu")
     rounded = load_engine(Checkpoint(tmp_path / "gemma3"), "numpy", "q4")
-    (ours,), (theirs,) = (
-        find_gradients(engine, IDS, [5], [Objective((0,))], rules=True)
-        for engine in (stored, rounded)
+    ours, theirs = (
+        find_gradients(engine, IDS, [5], Objective((0,))) for engine in (stored, rounded)
     )
     assert_allclose(ours.embedding, theirs.embedding, atol=1e-4)
 

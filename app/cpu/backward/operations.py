@@ -10,16 +10,14 @@ import numpy as np
 from heedmap.arrays import Bytes, Floats, Ints
 from heedmap.cpu import layout, steps
 from heedmap.cpu.backward.parameters import TrainedPanels, TrainedVectors, sum_rows
-from heedmap.cpu.backward.tables import JobArrays
 from heedmap.cpu.plan import CompiledPlan
 from heedmap.cpu.state import CompiledState
 from heedmap.cpu.weights import NormVectors, Panels
 from heedmap.ops.buffers import BufferPool
-from heedmap.ops.gradients import normed_columns
-from heedmap.ops.job_shape import JobShape
+from heedmap.ops.gradients import GradientJob, normed_columns
+from heedmap.ops.job_shape import JobShape, TargetTables
 
 _LOGITS_AT_ONCE = 1 << 23
-_FORMULAS = {"loss": layout.LOSS, "margin": layout.MARGIN, "expectation": layout.EXPECTATION}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +25,22 @@ class PooledBuffer:
     """A matrix [row, column], whose memory goes to another once this object is dropped."""
 
     values: Floats
+
+
+class JobArrays:
+    """What the host tells a recorded pass about each job."""
+
+    def __init__(self, shape: JobShape) -> None:
+        self.each_row = np.arange(shape.rows, dtype=np.int64)
+        self.ids = np.empty(shape.rows, np.int64)
+        self.positions = self.each_row % shape.length
+        self.targets = TargetTables(shape)
+        self.values = np.empty(shape.targets, np.float32)
+
+    def write(self, job: GradientJob) -> None:
+        self.ids[:] = job.ids.ravel()
+        if job.targets is not None:
+            self.targets.fill(job.targets)
 
 
 class CompiledGradientOps:
@@ -58,9 +72,6 @@ class CompiledGradientOps:
             if table:
                 assert isinstance(table, TrainedPanels)
                 table.add_looked_up(self.plan, ids, d.values, factor)
-
-    def resume(self) -> PooledBuffer:
-        return PooledBuffer(self._arrays.residual)
 
     def add(self, first: PooledBuffer, second: PooledBuffer) -> PooledBuffer:
         result = self._copy(first)
@@ -126,21 +137,18 @@ class CompiledGradientOps:
         lse: PooledBuffer,
         layer: int,
     ) -> PooledBuffer:
-        config, shape, rows = self._config, self._shape, len(d.values)
+        config, rows = self._config, len(d.values)
         result, means = self._new(rows, config.qkv_width), self._new(rows, config.heads)
         shared = {
             "qkv": qkv.values,
             "lse": lse.values,
-            "saved_sequences": shape.sequences,
-            "score_share": 0.25 if shape.rules else 1,
             "d_attn_out": d.values,
             "means": means.values,
             "d_qkv": result.values,
         }
         for_queries = shared | {"attn_out": attn_out.values}
-        for_keys = shared | {"value_share": 0.5 if shape.rules else 1}
         self._attention("attend_backward_queries", layer, rows, config.heads, for_queries)
-        self._attention("attend_backward_keys", layer, rows, config.kv_heads, for_keys)
+        self._attention("attend_backward_keys", layer, rows, config.kv_heads, shared)
         return result
 
     def knock_out(self, attn_out: PooledBuffer, layer: int) -> None:
@@ -156,8 +164,7 @@ class CompiledGradientOps:
 
     def activate_backward(self, d: PooledBuffer, wide: PooledBuffer) -> PooledBuffer:
         result = self._new(len(d.values), wide.values.shape[1])
-        saved = {"saved_rows": len(wide.values), "rules": self._shape.rules, "d": d.values}
-        self._by_rows("activate_backward", result.values, **self._activation(wide), **saved)
+        self._by_rows("activate_backward", result.values, **self._activation(wide), d=d.values)
         return result
 
     def pick(self, rows: PooledBuffer) -> PooledBuffer:
@@ -170,13 +177,13 @@ class CompiledGradientOps:
         for part in self._target_parts():
             self._score_part(normed, head, part)
 
-    def score_and_backward(self, normed: PooledBuffer, head: Panels, table: Panels) -> PooledBuffer:
+    def score_and_backward(self, normed: PooledBuffer, head: Panels) -> PooledBuffer:
         result = self._new(*normed.values.shape)
         for part in self._target_parts():
             self._linear_backward(
                 self._score_part(normed, head, part),
                 normed.values[part],
-                table,
+                head,
                 result.values[part],
             )
         return result
@@ -206,7 +213,7 @@ class CompiledGradientOps:
     def _norm_backward(self, d: Floats, source: Floats, norm: NormVectors, result: Floats) -> None:
         width = len(norm.gain)
         terms = self._new(steps.row_tasks(len(d)), 2 * width)
-        saved = self._parts(source, norm) | {"saved_rows": len(source), "rules": self._shape.rules}
+        saved = self._parts(source, norm) | {"frozen": self._shape.frozen_norms}
         self._by_rows("norm_parts_backward", result, d=d, terms=terms.values, **saved)
         if self._shape.learning:
             assert isinstance(norm, TrainedVectors)
@@ -291,18 +298,16 @@ class CompiledGradientOps:
     def _score_part(self, normed: PooledBuffer, head: Panels, part: slice) -> PooledBuffer:
         """The gradient of these rows' logits."""
         logits, targets = self._linear(normed.values[part], head), self._arrays.targets
-        assert self._shape.formula
         self.plan.add(
             "score_backward",
             steps.row_tasks(len(logits.values)),
             logits=logits.values,
             rows=len(logits.values),
             vocabulary=head.outputs,
-            formula=_FORMULAS[self._shape.formula],
+            is_margin=self._shape.formula == "margin",
             tokens=targets.tokens[part],
             rivals=targets.rivals[part],
             weights=targets.weights[part],
-            barred=self._arrays.barred,
             values=self._arrays.values[part],
         )
         return logits

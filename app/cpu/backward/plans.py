@@ -3,8 +3,7 @@
 from functools import partial
 
 from heedmap.arrays import Bytes, Floats
-from heedmap.cpu.backward.operations import CompiledGradientOps
-from heedmap.cpu.backward.tables import JobArrays
+from heedmap.cpu.backward.operations import CompiledGradientOps, JobArrays
 from heedmap.cpu.state import CompiledState
 from heedmap.errors import Check
 from heedmap.ops.buffers import BufferPool
@@ -21,7 +20,7 @@ class CompiledGradientPlan:
         job: GradientJob,
         shape: JobShape,
     ) -> None:
-        self._arrays = JobArrays(state.config, shape)
+        self._arrays = JobArrays(shape)
         self._points: dict[Place, Floats] = {}
         ops = CompiledGradientOps(state, shape, self._arrays, pool)
         self._plan = ops.plan

@@ -166,8 +166,6 @@ def attend_backward_queries(
     window: int,
     attn_out: Pointer[float],
     lse: Pointer[float],
-    saved_sequences: int,  # Several copies of a gradient may share one.
-    score_share: float,  # of the gradient of queries and keys: 1, or 1/4 by the relevance rule
     d_attn_out: Pointer[float],
     means: Pointer[float],  # as lse: d_attn_out · attn_out, which the keys' kernel needs too
     d_qkv: Pointer[float],
@@ -177,24 +175,23 @@ def attend_backward_queries(
     head, sequence = task % heads, task // heads // panels
     top = (panels - 1 - task // heads % panels) * LANES
     count, row = min(LANES, length - top), sequence * length + top
-    saved = sequence % saved_sequences * length
-    keys = qkv + saved * stride + (heads + head // (heads // kv_heads)) * size
+    keys = qkv + sequence * length * stride + (heads + head // (heads // kv_heads)) * size
     values = keys + kv_heads * size
     pairs, d_pairs = scratch + _SQUARE, scratch + _SQUARE + _PAIRS
     queries = d_pairs + _PAIRS
     d_mixes, d_queries = queries + (size + 8) * LANES, queries + 2 * (size + 8) * LANES
 
-    _turn_in(qkv + (saved + top) * stride + head * size, stride, count, size, scratch, queries)
+    _turn_in(qkv + row * stride + head * size, stride, count, size, scratch, queries)
     _turn_in(d_attn_out + (row * heads + head) * size, heads * size, count, size, scratch, d_mixes)
     clear(scratch, 2 * LANES)
     for lane in range(count):
-        own, kept = (row + lane) * heads + head, (saved + top + lane) * heads + head
+        own = (row + lane) * heads + head
         products = broadcast(0)
         for at in range(0, size, LANES):
             d_mix = load_some(d_attn_out + own * size + at, size - at, 0)
-            products += d_mix * load_some(attn_out + kept * size + at, size - at, 0)
+            products += d_mix * load_some(attn_out + own * size + at, size - at, 0)
         means[own] = scratch[lane] = sum_lanes(products)
-        scratch[LANES + lane] = lse[kept]
+        scratch[LANES + lane] = lse[own]
     mean, log_sum = load(scratch), load(scratch + LANES)
 
     clear(d_queries, size * LANES)
@@ -209,7 +206,7 @@ def attend_backward_queries(
             store(d_pairs + key * LANES, _if_read(positions - (start + key), window, d_score, 0))
         multiply_add_transposed(keys + start * stride, stride, size, d_pairs, depth, d_queries)
     place = d_qkv + row * stride + head * size
-    _turn_out(d_queries, scale * score_share, count, size, scratch, place, stride)
+    _turn_out(d_queries, scale, count, size, scratch, place, stride)
 
 
 @kernel
@@ -224,9 +221,6 @@ def attend_backward_keys(
     scale: float,
     window: int,
     lse: Pointer[float],
-    saved_sequences: int,
-    score_share: float,
-    value_share: float,  # 1, or 1/2
     d_attn_out: Pointer[float],
     means: Pointer[float],
     d_qkv: Pointer[float],
@@ -235,13 +229,13 @@ def attend_backward_keys(
     panels, stride = (length + LANES - 1) // LANES, (heads + 2 * kv_heads) * size
     key_head, sequence = task % kv_heads, task // kv_heads // panels
     top, group = task // kv_heads % panels * LANES, heads // kv_heads
-    count, saved = min(LANES, length - top), sequence % saved_sequences * length
+    count, row = min(LANES, length - top), sequence * length + top
     end = min(length, top + count - 1 + window)
     pairs, d_pairs = scratch + _SQUARE, scratch + _SQUARE + _PAIRS
     keys, room = d_pairs + _PAIRS, (size + 8) * LANES
     values, d_keys, d_values = keys + room, keys + 2 * room, keys + 3 * room
 
-    own = qkv + (saved + top) * stride + (heads + key_head) * size
+    own = qkv + row * stride + (heads + key_head) * size
     _turn_in(own, stride, count, size, scratch, keys)
     _turn_in(own + kv_heads * size, stride, count, size, scratch, values)
     clear(d_keys, 2 * room)
@@ -249,18 +243,18 @@ def attend_backward_keys(
     for head in range(key_head * group, (key_head + 1) * group):
         for start in range(top, end, BLOCK_POSITIONS):
             depth, first = min(BLOCK_POSITIONS, end - start), sequence * length + start
-            queries = qkv + (saved + start) * stride + head * size
+            queries = qkv + first * stride + head * size
             d_mixes = d_attn_out + (first * heads + head) * size
             _dots(queries, stride, depth, size, keys, pairs)
             _dots(d_mixes, heads * size, depth, size, values, d_pairs)
             for query in range(depth):
                 pair, d_pair = pairs + query * LANES, d_pairs + query * LANES
-                weight = exp(load(pair) * scale - lse[(saved + start + query) * heads + head])
+                weight = exp(load(pair) * scale - lse[(first + query) * heads + head])
                 weight = _if_read(broadcast(start + query) - positions, window, weight, 0)
                 store(pair, weight)
                 store(d_pair, weight * (load(d_pair) - means[(first + query) * heads + head]))
             multiply_add_transposed(d_mixes, heads * size, size, pairs, depth, d_values)
             multiply_add_transposed(queries, stride, size, d_pairs, depth, d_keys)
-    place = d_qkv + (sequence * length + top) * stride + (heads + key_head) * size
-    _turn_out(d_keys, scale * score_share, count, size, scratch, place, stride)
-    _turn_out(d_values, value_share, count, size, scratch, place + kv_heads * size, stride)
+    place = d_qkv + row * stride + (heads + key_head) * size
+    _turn_out(d_keys, scale, count, size, scratch, place, stride)
+    _turn_out(d_values, 1, count, size, scratch, place + kv_heads * size, stride)

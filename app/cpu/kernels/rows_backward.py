@@ -1,7 +1,4 @@
-"""The kernels of a backward pass that go row by row. A task is TASK_ROWS rows.
-
-A gradient may hold several copies of the saved rows, one below the other.
-"""
+"""The kernels of a backward pass that go row by row. A task is TASK_ROWS rows."""
 
 import math
 
@@ -10,7 +7,7 @@ from heedmap.cpu.kernels.functions import exp, share_of, slope_of_share
 from heedmap.cpu.kernels.language import Pointer, function, kernel
 from heedmap.cpu.kernels.rows import normalise
 from heedmap.cpu.kernels.vectors import broadcast, load_some, store_some, sum_lanes
-from heedmap.cpu.layout import EXPECTATION, LANES, MARGIN, TASK_ROWS
+from heedmap.cpu.layout import LANES, TASK_ROWS
 
 
 @function
@@ -70,18 +67,18 @@ def norm_parts_backward(
     centred: bool,
     epsilon: float,
     gain: Pointer[float],
-    saved_rows: int,
-    rules: bool,
+    frozen: bool,
     d: Pointer[float],
     terms: Pointer[float],  # [task, 2, width]: its share of the gain's and the bias's gradient
     result: Pointer[float],
 ) -> None:
-    """The divisor takes back what lies along the row, unless the relevance rule holds it fixed."""
+    """The divisor takes back what lies along the row, unless it is frozen."""
     terms += task * 2 * width
     _zero(terms, 2 * width)
     for index in range(task * TASK_ROWS * parts, min((task + 1) * TASK_ROWS, rows) * parts):
         row, start = index // parts, index % parts * width
-        saved, own = source + row % saved_rows * stride + start, row * stride + start
+        own = row * stride + start
+        saved = source + own
         mean = squares = level = along = broadcast(0)
         if centred:
             for at in range(0, width, LANES):
@@ -96,7 +93,7 @@ def norm_parts_backward(
             along += d_standard * spread
         factor = 1 / math.sqrt(sum_lanes(squares) / width + epsilon)
         level = broadcast(sum_lanes(level) / width if centred else 0)
-        along = broadcast(0 if rules else sum_lanes(along) * factor / width)
+        along = broadcast(0 if frozen else sum_lanes(along) * factor / width)
         for at in range(0, width, LANES):
             count = width - at
             standard = (load_some(saved + at, count, 0) - mean) * factor
@@ -163,21 +160,18 @@ def activate_backward(
     width: int,
     activation: int,
     gated: bool,
-    saved_rows: int,
-    rules: bool,
     d: Pointer[float],
     result: Pointer[float],  # as `wide`
 ) -> None:
-    """The relevance rules give f the slope f(x) / x, and each factor of a product half."""
     for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
-        gates = wide + row % saved_rows * width * (1 + gated)
+        gates = wide + row * width * (1 + gated)
         d_gates = result + row * width * (1 + gated)
         for at in range(0, width, LANES):
             count = width - at
             gate = load_some(gates + at, count, 0)
-            d_own = load_some(d + row * width + at, count, 0) * (0.5 if gated and rules else 1.0)
+            d_own = load_some(d + row * width + at, count, 0)
             share = share_of(gate, activation)
-            slope = share if rules else share + gate * slope_of_share(gate, share, activation)
+            slope = share + gate * slope_of_share(gate, share, activation)
             if gated:
                 store_some(d_gates + width + at, count, d_own * gate * share)
                 slope *= load_some(gates + width + at, count, 0)
@@ -191,32 +185,28 @@ def score_backward(
     logits: Pointer[float],  # [rows, vocabulary], which become their own gradient
     rows: int,
     vocabulary: int,
-    formula: int,
+    is_margin: bool,
     tokens: Pointer[int],
     rivals: Pointer[int],  # −1 for none
     weights: Pointer[float],  # of each row's gradient
-    barred: Pointer[float],  # [vocabulary]: −∞ for a token outside an expectation, else 0
     values: Pointer[float],
 ) -> None:
     """With L the logarithm of a sum of exponentials, whose gradient is the softmax:
 
-    loss = L(all) − target, margin = target − L(the others) or target − rival, expectation = L.
+    loss = L(all) − target, margin = target − L(the others) or target − rival.
     """
     for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
         own, token, rival = logits + row * vocabulary, tokens[row], rivals[row]
-        chosen = 0 if formula == EXPECTATION else own[token]
-        sign = -1 if formula == MARGIN else 1
+        chosen = own[token]
+        sign = -1 if is_margin else 1
         if rival >= 0:
             values[row] = chosen - own[rival]
             _zero(own, vocabulary)
             own[rival] = -weights[row]
             own[token] += weights[row]
             continue
-        if formula == MARGIN:
+        if is_margin:
             own[token] = -math.inf
-        elif formula == EXPECTATION:
-            for at in range(vocabulary):
-                own[at] += barred[at]
         peak, total = largest(own, vocabulary), broadcast(0)
         for at in range(0, vocabulary, LANES):
             powers = exp(load_some(own + at, vocabulary - at, -math.inf) - peak)
@@ -226,5 +216,4 @@ def score_backward(
         factor = sign * weights[row] / sum_lanes(total)
         for at in range(0, vocabulary, LANES):
             store_some(own + at, vocabulary - at, load_some(own + at, vocabulary - at, 0) * factor)
-        if formula != EXPECTATION:
-            own[token] -= sign * weights[row]
+        own[token] -= sign * weights[row]

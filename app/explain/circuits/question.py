@@ -26,19 +26,18 @@ class MarginQuestion(Measurement[Result]):
     def gradients(
         self, model: Model, run: Run, sites: Sequence[GradientSite], check: Check
     ) -> Gradients:
-        """True derivatives, which still lack the margin's sign."""
+        """They still lack the margin's sign."""
         margin = self.margin(model, run)
         base, objective = margin.base(run), Objective(margin.tokens, margin.rival)
         return find_gradients(
             model.engine,
             base.prompt,
             base.answer,
-            [objective],
-            rules=False,
+            objective,
             heads_off=base.heads_off,
             sites=sites,
             check=check,
-        )[0]
+        )
 
     def validate(self, run: Run, result: Result) -> None:
         within = all(0 <= token < len(run.predictions) for token in self.tokens)

@@ -72,9 +72,6 @@ class WgslGradientOps:
             views = {"uses": views["uses"], "d": d.view, "output": views["weights"]}
             self._launcher.launch("look_up_backward", {}, params, views, grid)
 
-    def resume(self) -> Rows:
-        return self._tables.residual
-
     def add(self, first: Rows, second: Rows) -> Rows:
         return self._add(first, second, copies=False)
 
@@ -92,8 +89,7 @@ class WgslGradientOps:
         params = {
             "width_quads": d.columns // 4,
             "epsilon": norm.epsilon,
-            "saved_rows": rows.count,
-            "rules": self._shape.rules,
+            "frozen": self._shape.frozen_norms,
             "has_plus": plus is not None,
         }
         views = {"d": d.view, "input": rows.view, "plus": (plus or d).view, "output": output.view}
@@ -200,15 +196,9 @@ class WgslGradientOps:
 
     def activate_backward(self, d: Rows, wide: Rows) -> Rows:
         output = self._new(d.count, wide.columns, blocked=True)
-        # Copies of a gradient are short, and only a long one comes in blocks.
-        assert self._shape.copies == 1 or len(output.blocks) == 1
         for start, count in self._launcher.blocks(output, d):
             quads = count * d.columns // 4
-            params = {
-                "quads": quads,
-                "saved_quads": wide.count * d.columns // 4,
-                "rules": self._shape.rules,
-            }
+            params = {"quads": quads}
             matrices = {"wide": wide, "d": d, "output": output}
             views = {name: rows.starting_at(start) for name, rows in matrices.items()}
             self._launcher.each("activate_backward", self._activation, params, views, quads)
@@ -218,18 +208,17 @@ class WgslGradientOps:
         return self._gather(rows, self._tables.picks, self._shape.targets)
 
     def pick_backward(self, d: Rows) -> Rows:
-        shape = self._shape
-        return self._gather(d, self._tables.gradient_sources, shape.copies * shape.rows)
+        return self._gather(d, self._tables.gradient_sources, self._shape.rows)
 
     def score(self, normed: Rows, head: Linear) -> None:
         for start, part in self._target_parts(normed):
             self._score_part(part, head, start)
 
-    def score_and_backward(self, normed: Rows, head: Linear, table: Linear) -> Rows:
+    def score_and_backward(self, normed: Rows, head: Linear) -> Rows:
         output = self._new(normed.count, normed.columns)
         for start, part in self._target_parts(normed):
             d_part = Rows.within(output.starting_at(start), part.count, part.columns)
-            self._linear_backward(self._score_part(part, head, start), part, table, d_part)
+            self._linear_backward(self._score_part(part, head, start), part, head, d_part)
         return output
 
     def _is_wide(self, columns: int) -> bool:
@@ -270,12 +259,7 @@ class WgslGradientOps:
     ) -> Rows:
         output = self._new(d.count, d.columns)
         heads = d.columns // self._config.head_dim
-        params = {
-            "count": d.count * heads,
-            "saved_count": qkv.count * heads,
-            "epsilon": norms[0].epsilon,
-            "rules": self._shape.rules,
-        }
+        params = {"count": d.count * heads, "epsilon": norms[0].epsilon}
         views = {"qkv": qkv.view, "d": d.view, "output": output.view}
         views |= {"query_gain": norms[0].gain, "key_gain": norms[1].gain}
         if terms:
@@ -318,11 +302,8 @@ class WgslGradientOps:
             "key_quads": config.key_width // 4,
             "qkv_quads": config.qkv_width // 4,
             "length": shape.length,
-            "saved_sequences": shape.sequences,
             "window": window,
             "scale": attention.scale,
-            "score_share": 0.25 if shape.rules else 1,
-            "value_share": 0.5 if shape.rules else 1,
         }
         constants = {"parts": -(-config.head_dim // 32)}
         head_flops = products * rows * min(shape.length, 2 * window) * config.head_dim
@@ -351,7 +332,7 @@ class WgslGradientOps:
         """The gradient of these rows' logits."""
         tables, logits = self._tables, self.linear(normed, head)
         assert self._shape.formula
-        views = {"targets": tables.targets, "among": tables.among, "values": tables.values}
+        views = {"targets": tables.targets, "values": tables.values}
         params = {"vocabulary": head.outputs, "first": first}
         constants = {"formula": self._shape.formula}
         self._launcher.launch(

@@ -29,7 +29,7 @@ class GradientPlan:
         self._device = planner.device
         shape = shape_of(job)
         launcher = Launcher(planner.space, planner.pool, planner.submit_flops)
-        self._tables = JobTables(planner.device, planner.config, shape)
+        self._tables = JobTables(planner.device, shape)
         ops = WgslGradientOps(planner.config, planner.rotations, shape, self._tables, launcher)
         self._reads: dict[Place, Rows] = {}
         self.dispatches: list[Dispatch] = []  # each labelled with the point that it leads to

@@ -4,8 +4,7 @@ import numpy as np
 
 from heedmap.arrays import Ints
 from heedmap.kernels.device import Device, round_up
-from heedmap.kernels.scratch import TILE, Rows
-from heedmap.model.config import Config
+from heedmap.kernels.scratch import TILE
 from heedmap.ops.gradients import GradientJob
 from heedmap.ops.job_shape import JobShape, TargetTables
 
@@ -20,25 +19,19 @@ def shape_of(job: GradientJob) -> JobShape:
 
 
 class JobTables:
-    def __init__(self, device: Device, config: Config, shape: JobShape) -> None:
+    def __init__(self, device: Device, shape: JobShape) -> None:
         self._device = device
         self._padded = TargetTables(shape)
-        self._vocabulary = config.vocabulary
         self.token_uses = device.allocate(8 * shape.rows)
         self.position_uses = device.upload(_uses(np.arange(shape.rows) % shape.length))
         self.picks = device.allocate(4 * shape.targets)  # the row of each target
-        self.gradient_sources = device.allocate(4 * shape.copies * shape.rows)  # the reverse
+        self.gradient_sources = device.allocate(4 * shape.rows)  # the reverse
         self.targets = device.allocate(_TARGET.itemsize * shape.targets)
-        self.among = device.allocate(4 * config.vocabulary if shape.formula == "expectation" else 0)
         self.values = device.allocate(4 * shape.targets)
-        residual = device.allocate(4 * shape.rows * config.width if shape.resumes else 0)
-        self.residual = Rows.within(residual, shape.rows, config.width)
 
     def write(self, job: GradientJob) -> None:
         write, targets = self._device.write, job.targets
         write(self.token_uses, _uses(job.ids.ravel()))
-        if job.residual is not None:
-            write(self.residual.view, job.residual)
         if targets is None:
             return
         padded = self._padded
@@ -48,9 +41,6 @@ class JobTables:
         write(
             self.targets, np.rec.fromarrays([padded.tokens, padded.rivals, padded.weights], _TARGET)
         )
-        if targets.formula == "expectation":
-            among = np.ones(self._vocabulary, bool) if targets.among is None else targets.among
-            write(self.among, among.astype(np.uint32))
 
 
 def _uses(entries: Ints) -> np.ndarray:

@@ -1,15 +1,12 @@
-// Activate, backward: the gradients of the gates and the ups. The relevance rules give f the slope
-// f(x) / x, and each factor of f(gate) × up half of its gradient.
+// Activate, backward: the gradients of the gates and the ups.
 //
-// Shapes: d [copy × row, feed width], wide [row, feed width] → output [copy × row, feed width].
+// Shapes: d [row, feed width], wide [row, feed width] → output [row, feed width].
 // If gated, wide and the output are twice as wide.
 // One workgroup: 64 neighbouring quads, a quad for each lane.
 // Why it is fast: f(x) / x is the share that f itself is made of, so there is nothing to divide.
 
 struct Params {
     quads: u32,
-    saved_quads: u32,
-    rules: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -26,12 +23,11 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
     if at >= params.quads {
         return;
     }
-    let pair = gates_and_ups(at % params.saved_quads);
+    let pair = gates_and_ups(at);
     let gates = pair[0];
     let share = share_of(gates);
-    let rules = params.rules != 0u;
-    let slope = select(share + gates * slope_of_share(gates, share), share, rules);
-    let d_own = d[at] * select(1.0, 0.5, GATED && rules);
+    let slope = share + gates * slope_of_share(gates, share);
+    let d_own = d[at];
     let d_gates = d_own * slope * pair[1];
     if GATED {
         let d_ups = d_own * gates * share;

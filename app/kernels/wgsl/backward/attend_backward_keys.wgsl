@@ -1,7 +1,7 @@
 // Attend, backward, for the keys and values. A value's gradient is its readers' d_attn_out, mixed by
 // their weights. A key's is their queries, mixed by their scores' gradients.
 //
-// Shapes: qkv, lse [row, …], d_attn_out, means [copy × row, …] → output [copy × row, key or
+// Shapes: qkv, lse, d_attn_out, means [row, …] → output [row, key or
 // value, head, head size], which sum_groups.wgsl adds up for each key head.
 // One workgroup: 64 keys of one sequence, against 64 queries of one head at a time.
 // Why it is fast: as in attend_backward_queries.wgsl. Both gradients stay in registers to the end.
@@ -23,7 +23,6 @@ fn main(
 ) {
     let head = params.first_head + group.x;
     let sequence = group.y;
-    let saved = sequence % params.saved_sequences;
     let top = group.z * TILE;
     let keys = take_place(index, top);
     let end = min(params.length, top + TILE - 1u + params.window);
@@ -35,7 +34,7 @@ fn main(
         {% for line in range(8) %}
         {
             let query = start + across + {{ 8 * line }}u;
-            let exponent = weights[{{ line }}] * params.scale - lse[of_query(saved, head, query)];
+            let exponent = weights[{{ line }}] * params.scale - lse[of_query(sequence, head, query)];
             weights[{{ line }}] = select(vec4f(), exp(exponent), reads(vec4u(query), keys));
         }
         {% endfor %}
@@ -50,6 +49,6 @@ fn main(
     }
     let stride = 2u * params.query_quads;
     let start = sequence * params.length * stride + head * params.head_quads;
-    write_mixes(&d_keys, vec4f(params.scale * params.score_share), keys, start, stride);
-    write_mixes(&d_values, vec4f(params.value_share), keys, start + params.query_quads, stride);
+    write_mixes(&d_keys, vec4f(params.scale), keys, start, stride);
+    write_mixes(&d_values, vec4f(1.0), keys, start + params.query_quads, stride);
 }

@@ -2,8 +2,8 @@
 // gradient is w × (d_w − mean), where the mean is Σ w × d_w over the query's keys, or equally
 // d_attn_out · attn_out. A query's gradient is its keys, mixed by those.
 //
-// Shapes: qkv, attn_out, lse [row, …], d_attn_out [copy × row, head, head size] → the queries' part
-// of output [copy × row, head, head size], and means [copy × row, head] for the keys' kernel.
+// Shapes: qkv, attn_out, lse [row, …], d_attn_out [row, head, head size] → the queries' part
+// of output [row, head, head size], and means [row, head] for the keys' kernel.
 // One workgroup: 64 queries of one head of one sequence, against 64 keys at a time.
 // Why it is fast: weights are computed again and never stored, so memory is linear in the length.
 // Queries and keys have a kernel each, so that every sum has one owner and needs no atomics.
@@ -16,11 +16,10 @@
 
 fn means_of(sequence: u32, head: u32, queries: vec4u) -> vec4f {
     let own = per_query(sequence, head, queries) * params.head_quads;
-    let saved = per_query(sequence % params.saved_sequences, head, queries) * params.head_quads;
     var sums = vec4f();
     for (var quad = across; quad < params.head_quads; quad += 8u) {
         {% for line in range(4) %}
-        sums[{{ line }}] += dot(d_attn_out[own[{{ line }}] + quad], attn_out[saved[{{ line }}] + quad]);
+        sums[{{ line }}] += dot(d_attn_out[own[{{ line }}] + quad], attn_out[own[{{ line }}] + quad]);
         {% endfor %}
     }
     return pool(sums, false);
@@ -37,7 +36,7 @@ fn main(
     let top = (groups.z - 1u - group.z) * TILE;
     let queries = take_place(index, top);
 
-    let at = per_query(sequence % params.saved_sequences, head, queries);
+    let at = per_query(sequence, head, queries);
     let log_sum = vec4f(lse[at.x], lse[at.y], lse[at.z], lse[at.w]);
     let mean = means_of(sequence, head, queries);
     if across < 4u && queries[across] < params.length {
@@ -58,5 +57,5 @@ fn main(
         mix_in(&d_queries, d_scores, keys_of(sequence, head), start);
     }
     let start = sequence * params.length * params.qkv_quads + head * params.head_quads;
-    write_mixes(&d_queries, vec4f(params.scale * params.score_share), queries, start, params.qkv_quads);
+    write_mixes(&d_queries, vec4f(params.scale), queries, start, params.qkv_quads);
 }

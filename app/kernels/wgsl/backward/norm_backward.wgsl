@@ -1,8 +1,8 @@
 // Norm, backward: the gradient of a row before its RMSNorm or LayerNorm. The divisor grows with
-// the row, which takes back the part of the gradient that lies along it. The relevance rule
-// treats the divisor as a constant, and leaves that part in.
+// the row, which takes back the part of the gradient that lies along it. A frozen divisor counts
+// as a constant, and leaves that part in.
 //
-// Shapes: d, plus [copy × row, width], input [row, width] → output [copy × row, width], and when
+// Shapes: d, plus, input [row, width] → output [row, width], and when
 // learning, gain_terms [row, width], whose rows sum to the gradient of the gain.
 // One workgroup: one row. Its lanes each sum a share, and pool the sums.
 // Why it is fast: the row's mean and divisor are measured again from the GPU's cache, so the forward
@@ -14,8 +14,7 @@ const CENTRED = {{ centred }};
 struct Params {
     width_quads: u32,
     epsilon: f32,
-    saved_rows: u32,
-    rules: u32,
+    frozen: u32,
     has_plus: u32,
 }
 
@@ -36,21 +35,20 @@ struct Params {
 fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let quads = params.width_quads;
     let own = group.x * quads;
-    let saved = group.x % params.saved_rows * quads;
-    let spread = measure(lane, saved, quads, CENTRED);
+    let spread = measure(lane, own, quads, CENTRED);
 
     var sums = vec4f(); // x: of the gradient, y: of its product with the standardised row
     for (var quad = lane.index; quad < quads; quad += LANES) {
-        let standard = (input[saved + quad] - spread.mean) * spread.scale;
+        let standard = (input[own + quad] - spread.mean) * spread.scale;
         let d_standard = d[own + quad] * gain[quad];
         sums += vec4f(dot(d_standard, vec4f(1.0)), dot(d_standard, standard), 0.0, 0.0);
     }
     let means = workgroup_sum(lane, sums) / f32(quads * 4u);
     let level = select(0.0, means.x, CENTRED);
-    let along = select(means.y, 0.0, params.rules != 0u);
+    let along = select(means.y, 0.0, params.frozen != 0u);
 
     for (var quad = lane.index; quad < quads; quad += LANES) {
-        let standard = (input[saved + quad] - spread.mean) * spread.scale;
+        let standard = (input[own + quad] - spread.mean) * spread.scale;
         var d_input = (d[own + quad] * gain[quad] - level - along * standard) * spread.scale;
         if params.has_plus != 0u {
             d_input += plus[own + quad];

@@ -1,15 +1,13 @@
 // Norm heads: RMSNorm of each head's query and key, or its backward. Values pass through.
 //
-// Shapes: qkv [row, head, head size] → output of that shape. Backward: d [copy × row, head, head
-// size] → output of that shape, and when learning, terms whose rows sum to each gain's gradient.
+// Shapes: qkv [row, head, head size] → output of that shape. Backward: d likewise, and when
+// learning also terms whose rows sum to each gain's gradient.
 // One workgroup: 64 neighbouring heads, a head for each lane.
 // Why it is fast: a head is short, so one lane sums it alone and no lane waits for another.
 
 struct Params {
     count: u32, // of heads, in all rows
-    saved_count: u32,
     epsilon: f32,
-    rules: u32,
 }
 
 {% include "common/heads.wgsl" %}
@@ -40,20 +38,19 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
     }
     let head = index % (HEADS + 2u * KV_HEADS);
     let own = index * HEAD_QUADS;
-    let saved = index % params.saved_count * HEAD_QUADS;
 
     var squares = 0.0;
     var products = 0.0;
     for (var quad = 0u; quad < HEAD_QUADS; quad++) {
-        squares += dot(qkv[saved + quad], qkv[saved + quad]);
-        products += dot(qkv[saved + quad], d[own + quad] * gain(head, quad));
+        squares += dot(qkv[own + quad], qkv[own + quad]);
+        products += dot(qkv[own + quad], d[own + quad] * gain(head, quad));
     }
     let scale = inverseSqrt(squares / f32(HEAD_DIM) + params.epsilon);
-    // The divisor takes back what lies along the head, unless the relevance rule holds it fixed.
-    let along = select(0.0, products * scale / f32(HEAD_DIM), BACKWARD && params.rules == 0u);
+    // The divisor takes back what lies along the head.
+    let along = select(0.0, products * scale / f32(HEAD_DIM), BACKWARD);
 
     for (var quad = 0u; quad < HEAD_QUADS; quad++) {
-        let standard = qkv[saved + quad] * scale;
+        let standard = qkv[own + quad] * scale;
         let result = (d[own + quad] * gain(head, quad) - along * standard) * scale;
         output[own + quad] = select(d[own + quad], result, head < HEADS + KV_HEADS);
         {% if learning %}

@@ -1,7 +1,6 @@
 // Score: a row's loss or margin, and in place of its logits their gradient. With L the logarithm
 // of a sum of exponentials, whose gradient is the softmax:
 //   loss = L(all) − target      margin = target − L(all but the target), or target − rival
-//   expectation = L(the tokens that may come)
 //
 // Shapes: logits [row, vocabulary], in place; targets [row] → values [row].
 // One workgroup: one row. Its lanes each sum a share of the vocabulary, and pool the sums.
@@ -11,7 +10,6 @@
 const LANES = 256u;
 const LOWEST = -1e38; // stands for −∞, which WGSL cannot spell
 const MARGIN = {{ formula == "margin" }};
-const EXPECTATION = {{ formula == "expectation" }};
 const FOUR = vec4u(0u, 1u, 2u, 3u);
 
 struct Params {
@@ -27,7 +25,6 @@ struct Target {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> targets: array<Target>;
-@group(0) @binding(2) var<storage, read> among: array<vec4u>; // of an expectation: 1 if it may come
 @group(0) @binding(3) var<storage, read_write> logits: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> values: array<f32>;
 
@@ -37,9 +34,6 @@ struct Target {
 fn summed(quad: u32, own: Target) -> vec4<bool> {
     let tokens = quad * 4u + FOUR;
     let real = tokens < vec4u(params.vocabulary);
-    if EXPECTATION {
-        return real & (among[quad] != vec4u());
-    }
     if MARGIN && own.rival >= 0 {
         return tokens == vec4u(u32(own.rival));
     }
@@ -55,7 +49,7 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let own = targets[params.first + group.x];
     let quads = (params.vocabulary + 3u) / 4u;
     let start = group.x * quads;
-    let chosen = select(logits[start + own.token / 4u][own.token % 4u], 0.0, EXPECTATION);
+    let chosen = logits[start + own.token / 4u][own.token % 4u];
 
     var own_highest = LOWEST;
     var sums = vec4f();
@@ -76,7 +70,7 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
 
     for (var quad = lane.index; quad < quads; quad += LANES) {
         let chances = select(vec4f(), exp(logits[start + quad] - highest) / total, summed(quad, own));
-        let is_target = vec4<bool>(!EXPECTATION) & (quad * 4u + FOUR == vec4u(own.token));
+        let is_target = quad * 4u + FOUR == vec4u(own.token);
         logits[start + quad] = sign * own.weight * (chances - vec4f(is_target));
     }
 }

@@ -14,12 +14,9 @@ struct Params {
     key_quads: u32,
     qkv_quads: u32,
     length: u32,          // of a sequence
-    saved_sequences: u32, // several copies of a gradient may share one
     window: u32,          // a query reads at most this many positions, its own included
     first_head: u32,
     scale: f32,
-    score_share: f32,     // of the gradient of queries and keys: 1, or 1/4 by the relevance rule
-    value_share: f32,     // 1, or 1/2
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -63,7 +60,7 @@ struct Vectors {
 
 // `quad` is where the head begins in a row of qkv.
 fn in_qkv(sequence: u32, quad: u32) -> Vectors {
-    let first_row = sequence % params.saved_sequences * params.length;
+    let first_row = sequence * params.length;
     return Vectors(false, first_row * params.qkv_quads + quad);
 }
 
