@@ -6,8 +6,10 @@ import argparse
 import json
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -15,7 +17,7 @@ import msgspec
 from heedmap import recovery
 from heedmap.cli import options
 from heedmap.errors import InputError
-from heedmap.progress import Reporter
+from heedmap.progress import SILENT, Reporter
 from heedmap.text import chat_files
 from heedmap.text.conversation import Conversation
 from heedmap.text.wording import printable
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from heedmap.runs.run import Request, Run
 
 LARGEST_PROMPTS_FILE = 2**28
+_DRAFTED_AT_ONCE = 32
 
 
 class _PromptLine(msgspec.Struct):
@@ -41,6 +44,7 @@ class _PromptLine(msgspec.Struct):
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     options.add_prompt_argument(parser)
+    parser.set_defaults(draft=())
     add = parser.add_argument
     add(
         "--messages",
@@ -95,6 +99,7 @@ def _answer_lines(
 ) -> int:
     from heedmap.cli.fallback import with_model
     from heedmap.cli.terminal import print_json
+    from heedmap.runs.fresh import draft_answers
     from heedmap.text.files import read_text_file
 
     if args.save or args.export:
@@ -112,14 +117,24 @@ def _answer_lines(
 
     def answer_all(model: Model) -> None:
         nonlocal failed
+        drafts: dict[Request, tuple[int, ...]] = {}
+        lengths: list[int] = []
+        drafted_to = 0
         while waiting:
             number, line = waiting[0]
+            if lengths and number > drafted_to:
+                group = list(islice(waiting, _DRAFTED_AT_ONCE))
+                drafted_to, usual = group[-1][0], sum(lengths) // len(lengths)
+                drafts = draft_answers(model, list(_requests(group, args)), usual, reporter)
             try:
                 request, own = _read_line(line, args, reporter)
+                own.draft = drafts.get(request, ())
                 check(request, own)
                 if not args.json:
                     print(f"\nLine {number}: {printable(request.conversation.text)}")
-                show(work(model, request, own), own)
+                run = work(model, request, own)
+                lengths.append(len(run.predictions))
+                show(run, own)
             except InputError as error:
                 failed = True
                 print(f"heedmap: line {number}: {printable(str(error))}", file=sys.stderr)
@@ -131,6 +146,13 @@ def _answer_lines(
 
     with_model(options.model_options(args), [], answer_all, reporter)
     return 2 if failed else 0
+
+
+def _requests(lines: list[tuple[int, str]], args: argparse.Namespace) -> Iterator[Request]:
+    """Of those that can be read. Notices and errors wait for each line's own turn."""
+    for _, line in lines:
+        with suppress(InputError):
+            yield _read_line(line, args, SILENT)[0]
 
 
 def _numbered_lines(text: str) -> list[tuple[int, str]]:

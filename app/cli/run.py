@@ -34,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
             measuring.check_options(args, request.conversation)
 
         def work(model: Model, request: Request, args: argparse.Namespace) -> Run:
-            run = answer_aloud(model, request, reporter, aloud=not args.json)
+            run = answer_aloud(model, request, reporter, not args.json, args.draft)
             outputs.check_against_run(args, run)
             args.chosen = outputs.chosen_tokens(args, run)  # a slip is refused before the long part
             return measuring.measure_asked(model, run, args, reporter)
@@ -51,12 +51,14 @@ def main(args: argparse.Namespace) -> int:
         return prompts.answer_each(args, reporter, work, show, check)
 
 
-def answer_aloud(model: Model, request: Request, reporter: Reporter, aloud: bool) -> Run:
+def answer_aloud(
+    model: Model, request: Request, reporter: Reporter, aloud: bool, draft: tuple[int, ...]
+) -> Run:
     from heedmap.runs.answering import stream_answer
 
     printed = 0
     try:
-        for run in stream_answer(model, request, reporter):
+        for run in stream_answer(model, request, reporter, draft):
             if aloud:
                 print(printable(run.answer[printed:]), end="", flush=True)
                 printed = len(run.answer)

@@ -9,7 +9,7 @@ import numpy as np
 
 from heedmap.arrays import Floats
 from heedmap.engine.activations import Activations
-from heedmap.engine.engine import Engine, OnReading, common_prefix
+from heedmap.engine.engine import Engine, OnReading
 from heedmap.engine.sampling import GREEDY, Sampler, Sampling
 from heedmap.engine.step_queue import StepQueue
 from heedmap.errors import Check, never_cancel
@@ -61,7 +61,7 @@ def generate(
 
     Once exhausted, the engine's record holds every token, the answer's last included.
     `draft` is a guess at the answer, which changes only the speed. It is checked many tokens to a
-    pass, and decoding starts where it stops being the greedy choice.
+    pass, and decoding starts where it stops being what is chosen.
     """
     end = min(len(prompt) + max_tokens, engine.config.token_limit)
     if end <= len(prompt):
@@ -69,7 +69,7 @@ def generate(
     sampler = None if sampling.is_greedy else Sampler(sampling)
     # The answer's last token is always chosen and never guessed, so that it ends the loop below.
     known = range(engine.config.vocabulary)
-    draft = () if sampler else draft[: end - len(prompt) - 1]
+    draft = draft[: end - len(prompt) - 1]
     draft = tuple(takewhile(lambda token: token in known and token not in end_ids, draft))
 
     def scoring(rows: int) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def generate(
     record = engine.cache
     steps = StepQueue(engine, step_batch, check)
     while True:
-        choices = _agreed(outputs, guess) if guess else [_choose(outputs, sampler, record.ids)]
+        choices = list(_choose(outputs, guess, sampler, record.ids))
         record.drop_last(len(guess) + 1 - len(choices))
         position, token, activations = len(record.ids), choices[-1].id, record.activations()
         for at, choice in enumerate(choices, position + 1 - len(choices)):
@@ -138,25 +138,23 @@ def score_residual(
     ]
 
 
-def _agreed(outputs: Outputs, guess: tuple[int, ...]) -> list[Choice]:
-    """The greedy choices for as long as they are the guess, and the one after that."""
+def _choose(
+    outputs: Outputs, guess: tuple[int, ...], sampler: Sampler | None, ids: Sequence[int]
+) -> Iterator[Choice]:
+    """The choices for as long as they are the guess, which ends `ids`, and the one after that."""
     scores = outputs.scores
     assert scores is not None
-    likeliest = scores.top_ids[0, :, 0].tolist()
-    rows = range(common_prefix(likeliest, guess) + 1)
-    return [_choice(scores, row, likeliest[row], scores.top_logprobs[0, row, 0]) for row in rows]
-
-
-def _choose(outputs: Outputs, sampler: Sampler | None, earlier: Sequence[int]) -> Choice:
-    scores = outputs.scores
-    assert scores is not None
-    likeliest, logprob = int(scores.top_ids[0, 0, 0]), scores.top_logprobs[0, 0, 0]
-    if sampler is None:
-        return _choice(scores, 0, likeliest, logprob)
-    assert outputs.logits is not None
-    logits = outputs.logits[0, 0]
-    token = sampler.choose(logits, earlier)
-    return _choice(scores, 0, token, logprob + (logits[token] - logits[likeliest]))
+    for row in range(len(guess) + 1):
+        token = likeliest = int(scores.top_ids[0, row, 0])
+        logprob = scores.top_logprobs[0, row, 0]
+        if sampler:
+            assert outputs.logits is not None
+            logits = outputs.logits[0, row]
+            token = sampler.choose(logits, ids[: len(ids) - len(guess) + row])
+            logprob += logits[token] - logits[likeliest]
+        yield _choice(scores, row, token, logprob)
+        if guess[row : row + 1] != (token,):
+            return
 
 
 def _choice(scores: Scores, index: int, token: int, logprob: np.float32) -> Choice:

@@ -2,13 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from heedmap.engine.batching import Continuation, generate_many
 from heedmap.errors import InputError
+from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
-from heedmap.runs.answering import given_ids, prepare
+from heedmap.runs.answering import estimate_reading, given_ids, prepare
 from heedmap.runs.model import Model
 from heedmap.runs.run import Request
 from heedmap.text.answer_text import AnswerText
@@ -91,6 +93,27 @@ def stream_answers(
             del writing[sequence]
             yield index, Answer(*tokenizer.decode_answer(sequence.ids[answer_start:], True), stop)
     yield from settled
+
+
+def draft_answers(
+    model: Model, requests: Sequence[Request], usual_tokens: int, reporter: Reporter = SILENT
+) -> dict[Request, tuple[int, ...]]:
+    """Answers written side by side, from which `stream_answer` then makes each run in one pass.
+
+    That reads a prompt twice, so one is left out if it is long beside the usual answer.
+    """
+    costs = model.engine.costs
+    reading = costs.seconds([Branch((0,) * usual_tokens)], usual_tokens)
+    saved = costs.decoding_seconds(usual_tokens) - 2 * reading
+    wanted = []
+    for request in dict.fromkeys(requests):
+        with suppress(InputError):  # Its own run reports that.
+            if request.answer is None and estimate_reading(model, request) < saved:
+                wanted.append(request)
+    answers = stream_answers(
+        model, wanted if len(wanted) > 1 else (), Reporter(check=reporter.check)
+    )
+    return {wanted[index]: answer.ids for index, answer in answers}
 
 
 def _ending(sequence: Continuation, end_ids: Collection[int]) -> Ending | None:

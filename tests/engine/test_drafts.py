@@ -67,11 +67,17 @@ def test_an_end_token_in_the_draft_ends_the_answer(small_engine, plain):
     assert engine.cache.ids == PROMPT + expected
 
 
-def test_a_sampled_answer_ignores_its_draft(small_engine, plain):
-    engine, sampling = small_engine("mistral", "cpu"), Sampling(temperature=3, seed=2)
-    alone = ids_of(generate(engine, PROMPT, LENGTH, sampling=sampling))
-    drafted = generate(engine, PROMPT, LENGTH, sampling=sampling, draft=ids_of(plain[0]))
-    assert ids_of(drafted) == alone != ids_of(plain[0])
+def test_a_sampled_answer_is_the_same_with_any_draft(small_engine, backend, plain):
+    engine = small_engine("mistral", backend)
+    sampling = Sampling(temperature=3, repetition_penalty=2, seed=2)
+    alone = list(generate(engine, PROMPT, LENGTH, sampling=sampling))
+    assert ids_of(alone) != ids_of(plain[0])
+    for draft in (ids_of(plain[0]), wrong_at(ids_of(alone), 8), ids_of(alone)):
+        drafted = list(generate(engine, PROMPT, LENGTH, sampling=sampling, draft=draft))
+        assert ids_of(drafted) == ids_of(alone)
+    assert drafted[0].next_is_ready
+    logprobs = ([step.choice.logprob for step in steps] for steps in (drafted, alone))
+    assert_allclose(*logprobs, **CLOSE)
 
 
 def test_another_job_may_take_the_cache_within_a_draft(small_engine, plain):
