@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.text import Text
 
 from heedmap.progress import Reporter, seconds_left
-from heedmap.text.table import BarCell, Table
+from heedmap.text.table import BarCell, MarkedCell, Table
 from heedmap.text.wording import printable, visible
 
 _QUIET_SECONDS = 0.4  # work that ends sooner shows no bar
@@ -30,7 +30,11 @@ def print_tables(tables: Iterable[Table]) -> None:
     def cell(text: str) -> Text:
         if isinstance(text, BarCell) and (length := round(_BAR_CELLS * text.share)):
             return Text.assemble((block * length, "dark_orange"), " ", text)
-        return Text(visible(text))
+        shown = Text(visible(text))
+        for start, end, good in text.marks if isinstance(text, MarkedCell) else ():
+            places = (len(visible(text[:at])) for at in (start, end))
+            shown.stylize("underline green" if good else "underline red", *places)
+        return shown
 
     for index, table in enumerate(tables):
         if index:

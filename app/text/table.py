@@ -1,5 +1,6 @@
 """Results as rows of text, so that the terminal and the window show the same thing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +13,17 @@ class BarCell(str):
     def __new__(cls, text: str, value: float, largest: float) -> Self:
         cell = super().__new__(cls, text)
         cell.share = abs(value / largest) if largest else 0
+        return cell
+
+
+class MarkedCell(str):
+    """A cell with parts to be marked: the start and end of each, and whether it is good."""
+
+    marks: Sequence[tuple[int, int, bool]]
+
+    def __new__(cls, text: str, marks: Sequence[tuple[int, int, bool]] = ()) -> Self:
+        cell = super().__new__(cls, text)
+        cell.marks = marks
         return cell
 
 

@@ -1,16 +1,25 @@
-"""Try inputs."""
+"""The mode Test."""
 
 import csv
 import json
+import shutil
+import time
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtWidgets import QApplication, QTextEdit
 
+from heedmap.errors import HeedmapError
 from heedmap.runs.answering import answer
 from heedmap.runs.run import Request
 from heedmap.text.conversation import Conversation
-from heedmap.text.inputs import Input
+from heedmap.trial import steps
+from heedmap.trial.checks import Reply
+from heedmap.trial.inputs import Input
+from heedmap.trial.suite import Suite
+from heedmap.trial.trial import Trial
 
 WORDS = "red", "green", "blue", "black", "white"
 
@@ -24,7 +33,7 @@ class Sheet:
         return self.table.visualRect(self.table.cells.index(row, column)).center()
 
     def column(self, column):
-        rows = range(len(self.trials.trial.inputs))
+        rows = range(len(self.trials.suite.inputs))
         return [self.table.cells.content(self.table.cells.index(row, column)) for row in rows]
 
     def counts(self):
@@ -65,8 +74,8 @@ def sheet(start, expected):
         sheet.table.header.editors, ("Name a {input} fruit.", "Be brief."), strict=True
     ):
         sheet.app.type(text, editor.text)
-    expects = [text.upper() for text in expected[0][:3]] + ["no such text", ""]
-    sheet.trials.add_inputs(map(Input, WORDS, expects))
+    expects = [f"icontains:{text.upper()}" for text in expected[0][:3]] + ["no such text", ""]
+    sheet.trials.add_inputs(map(Input.of, WORDS, expects))
     return sheet
 
 
@@ -79,7 +88,8 @@ def test_two_wordings_on_five_inputs_survive_a_restart_and_export(start, sheet, 
     sheet.run()
     assert shown(sheet) == expected and sheet.counts() == ["3 of 4 passed", "0 of 4 passed"]
     assert [cell.passed for cell in sheet.column(2)] == [True, True, True, False, None]
-    assert sheet.card.summary.text().startswith("Wording 1 passes most")
+    assert "by only 3 inputs, which could be chance" in sheet.card.warnings.toolTip()
+    assert sheet.column(2)[0].marks and sheet.column(2)[3].reason.startswith("no “no such")
     sheet.app.close()
 
     app = start()
@@ -104,16 +114,22 @@ def test_a_click_opens_a_cell_in_explore_while_the_rest_go_on(sheet, expected):
 
 
 @pytest.mark.parametrize("how", ["button", "escape"])
-def test_a_stopped_run_keeps_its_cells_and_goes_on_from_there(sheet, expected, how):
-    def stop_after_two():
-        if len(sheet.trials.trial.replies) == 2 and sheet.trials.running:
-            sheet.card.run.click() if how == "button" else sheet.app.window.escape()
+def test_a_stopped_run_keeps_its_cells_and_goes_on_from_there(sheet, expected, how, monkeypatch):
+    def stalling(model, requests, reporter, **options):
+        for index, request in enumerate(requests):
+            while index == 2:
+                reporter.check()
+                time.sleep(0.01)
+            yield from ((index, each) for _, each in real(model, [request], reporter, **options))
 
-    sheet.app.state.worker.changed.connect(stop_after_two)
-    sheet.run()
-    sheet.app.state.worker.changed.disconnect(stop_after_two)
-    sheet.app.mode("explore")
-    sheet.app.mode("try")
+    real = steps.stream_answers
+    with monkeypatch.context() as patch:
+        patch.setattr(steps, "stream_answers", stalling)
+        sheet.trials.run()
+        sheet.app.until(lambda: sheet.counts()[0] == "2 of 2 passed so far")
+        sheet.card.run.click() if how == "button" else sheet.app.window.escape()
+        sheet.app.mode("explore")
+        sheet.app.mode("try")
     kept = dict(sheet.trials.trial.replies)
     assert sheet.counts() == ["2 of 2 passed so far", ""] and sheet.card.run.text() == "Run"
     sheet.run()
@@ -124,7 +140,7 @@ def test_a_stopped_run_keeps_its_cells_and_goes_on_from_there(sheet, expected, h
 def test_an_edit_empties_only_its_own_column(sheet, expected):
     sheet.run()
     sheet.app.type("Be long.", sheet.table.header.editors[1].text)
-    assert shown(sheet) == [expected[0], ["Not run yet"] * 5] and len(sheet.trials.missing) == 5
+    assert shown(sheet) == [expected[0], ["Not run yet"] * 5]
 
 
 def test_answers_under_other_options_are_marked_and_not_counted(sheet):
@@ -133,7 +149,10 @@ def test_answers_under_other_options_are_marked_and_not_counted(sheet):
     sheet.app.settle()
     assert sheet.counts() == ["", ""] and all(cell.faint for cell in sheet.column(2))
     sheet.run()
-    assert not any(cell.faint for cell in sheet.column(2)) and sheet.trials.setup.max_tokens == 1
+    assert (
+        not any(cell.faint for cell in sheet.column(2))
+        and sheet.trials.setup.request.max_tokens == 1
+    )
 
 
 def test_inputs_are_typed_pasted_dropped_removed_and_brought_back(start, tmp_path):
@@ -146,34 +165,172 @@ def test_inputs_are_typed_pasted_dropped_removed_and_brought_back(start, tmp_pat
     dropped = QMimeData()
     dropped.setUrls([QUrl.fromLocalFile(str(tmp_path / "in.csv"))])
     sheet.app.drop(sheet.app.window, QPoint(500, 500), dropped)
-    inputs = Input("typed", "yes"), Input("two\nlines", "no"), Input("pasted"), Input("Café", "ja")
-    assert sheet.trials.trial.inputs == inputs
+    inputs = (
+        Input.of("typed", "yes"),
+        Input.of("two\nlines", "no"),
+        Input.of("pasted"),
+        Input.of("Café", "ja"),
+    )
+    assert sheet.trials.suite.inputs == inputs
 
     sheet.table.setCurrentIndex(sheet.table.cells.index(1, 1))
     sheet.paste("a\nb\n")
-    assert [given.expect for given in sheet.trials.trial.inputs] == ["yes", "a", "b", "ja"]
+    assert [given.expect for given in sheet.trials.suite.inputs] == ["yes", "a", "b", "ja"]
     sheet.table.clearSelection()
     sheet.table.setCurrentIndex(sheet.table.cells.index(0, 0))
     sheet.app.qtbot.keyClick(sheet.table, Qt.Key.Key_Delete)
     assert sheet.table.cells.rowCount() == 4
-    dict(sheet.app.state.messages.shown[-1].ways_out)["Undo"]()
-    assert sheet.trials.trial.inputs[0] == inputs[0]
+
+
+def test_undo_brings_back_only_what_was_removed(sheet):
+    trials, messages = sheet.trials, sheet.app.state.messages
+    trials.remove_inputs([1, 3])
+    trials.remove_wording(0)
+    trials.add_inputs([Input.of("pink"), Input.of("pink")])
+    trials.add_wording("Be long.")
+    trials.set_expected({0: ""})
+    for message in list(messages.shown):
+        dict(message.ways_out)["Undo"]()
+    assert [each.text for each in trials.suite.inputs] == [*WORDS, "pink", "pink"]
+    assert trials.suite.wordings == ("Name a {input} fruit.", "Be brief.", "Be long.")
+    assert trials.suite.inputs[0].expect
 
 
 def test_wordings_are_added_and_removed(sheet):
-    sheet.app.click(sheet.card.add)
-    sheet.app.type("Say {Input}", sheet.table.header.editors[2].text)
+    sheet.card.add.menu().aboutToShow.emit()
+    sheet.card.add.menu().actions()[0].trigger()
+    sheet.app.type("Say {inptu}", sheet.table.header.editors[2].text)
     sheet.app.click(sheet.table.header.editors[0].remove)
     editors = sheet.table.header.editors
-    assert [editor.text.text() for editor in editors] == ["Be brief.", "Say {Input}"]
-    assert editors[1].role.text() == "write {input}, not {Input}"
+    assert [editor.text.text() for editor in editors] == ["Be brief.", "Say {inptu}"]
+    assert editors[1].note.text() == "{inptu} is no column"
 
 
 def test_damaged_answers_cost_no_wording_or_input(start, sheet):
     sheet.run()
     sheet.app.close()
-    path = start.settings.with_name("trial.json")
+    path = start.settings.with_name("tables") / "My table.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"replies": 7}))
     app = start()
-    assert app.state.trials.trial.inputs == sheet.trials.trial.inputs
+    assert app.state.trials.suite.inputs == sheet.trials.suite.inputs
     assert "A copy is at" in app.notices[0]
+
+
+def test_the_table_of_0_1_opens_whole(start):
+    start().close()
+    old = start.settings.with_name("trial.json")
+    shutil.copyfile(Path(__file__).parents[1] / "data/0.1/trial.json", old)
+    for _ in range(2):  # as it was, and as it is saved again
+        sheet = Sheet(start())
+        assert sheet.trials.suite.wordings == ("What colour is a {input}?", "Answer in one word.")
+        assert [[cell.text for cell in sheet.column(at)] for at in range(4)] == [
+            ["banana", "frog", "狗"],
+            ["yellow", "green", ""],
+            ["A banana is yellow.", "A frog is…", "Not run yet"],
+            ["Not run yet", "Not run yet", "(no answer: The model cannot read U+72D7.)"],
+        ]
+        model, request = sheet.trials.setup.model, sheet.trials.setup.request
+        assert (model.name, request.max_tokens, request.sampling.seed) == ("tiny", 20, 5)
+        sheet.trials.rename_table("Colours")
+        sheet.app.close()
+    assert (start.settings.with_name("tables") / "Colours.json").stat().st_mode & 0o077 == 0
+
+
+def test_two_windows_keep_both_tables(start, sheet):
+    sheet.trials.tables.flush()
+    other = Sheet(start())
+    other.trials.add_inputs([Input.of("second")])
+    sheet.trials.add_inputs([Input.of("first")])
+    other.app.close()
+    sheet.app.close()
+    trials, last = Sheet(start()).trials, {}
+    for name in trials.tables.names():
+        trials.open_table(name)
+        last[name] = [each.text for each in trials.suite.inputs[-2:]]
+    assert last == {"My table": ["white", "first"], "My table 2": ["white", "second"]}
+
+
+def test_a_table_that_cannot_be_saved_is_not_left(sheet, monkeypatch):
+    def full(*_, **__):
+        raise HeedmapError("No space left on device.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("heedmap.ui.state.tables.save_table", full)
+        sheet.trials.add_inputs([Input.of("pink")])
+        sheet.trials.new_table()
+    assert "No space" in sheet.app.errors[0] and len(sheet.trials.suite.inputs) == 6
+    sheet.trials.delete_table()
+    assert not sheet.trials.tables.names() and not sheet.trials.suite.inputs
+    dict(sheet.app.state.messages.shown[-1].ways_out)["Undo"]()
+    sheet.trials.new_table()
+    sheet.trials.open_table("My table")
+    assert len(sheet.trials.suite.inputs) == 6
+
+
+def test_heads_that_are_off_apply(sheet, expected, tiny):
+    heads = frozenset((0, head) for head in range(6))
+    sheet.run()
+    sheet.app.workspace.knock_out(heads)
+    sheet.run()
+    asked = (Conversation.of(f"Name a {word} fruit.") for word in WORDS)
+    without = [answer(tiny, Request(each, 3, heads_off=heads)).answer.strip() for each in asked]
+    assert shown(sheet)[0] == without != expected[0]
+    sheet.app.click(sheet.table, sheet.place(0, 2))
+    sheet.app.settle()
+    assert sheet.app.run.answer.strip() == without[0]
+
+
+def test_it_opens_with_what_was_explored(start):
+    app = start(max_tokens=1, steer=False)
+    app.workspace.compare(*(Conversation.of("Why?", system=text) for text in ("A.", "B.")))
+    sheet = Sheet(app)
+    assert sheet.trials.suite.wordings == ("A.", "B.") and sheet.column(0)[0].text == "Why?"
+    sheet.type(1, 0, "How?")
+    app.workspace.use(Conversation.of("Who?", system="C."))
+    app.mode("try")
+    app.click(sheet.card.offer)
+    assert sheet.trials.suite.wordings == ("A.", "B.", "C.") and len(sheet.column(0)) == 2
+
+
+def test_rules_and_a_shorter_wording_survive_a_restart(start):
+    sheet = Sheet(start("tiny", max_tokens=12, steer=False))
+    sheet.trials.add_wording('Be brief. End with "Bye."')
+    sheet.paste("What colour is a banana?\tyellow\nWhat colour is grass?\tgreen")
+    sheet.trials.choose("rules")
+    sheet.run()  # which answers all that shortening needs, too
+    sheet.app.close()
+
+    sheet = Sheet(start("tiny"))
+    sheet.trials.choose("rules")
+    sheet.app.settle()
+    rules = sheet.card.tabs.page("Rules")
+    cells = rules.grid.cells
+    assert [cells.content(cells.index(1, at)).text for at in (1, 2)] == ["ends-with:Bye.", "Broken"]
+    sheet.app.click(rules.grid, rules.grid.visualRect(cells.index(1, 4)).center())
+    assert all("green" in reader.toPlainText() for reader in rules.readers)
+    cells.setData(cells.index(1, 1), "max-words:9")
+    sheet.app.settle()
+    assert cells.content(cells.index(1, 2)).text == "Unneeded" and not sheet.card.run.isEnabled()
+    cells.setData(cells.index(1, 1), "ends-with:Bye.")
+    sheet.trials.choose("shorten")
+    sheet.app.settle()
+    offer = sheet.card.tabs.page("Shorten")
+    assert "− Be brief." in offer.diff.toPlainText()
+    sheet.app.click(offer.copy)
+    assert json.loads(QApplication.clipboard().text())[1] == {"role": "user", "content": "{input}"}
+    sheet.app.click(offer.accept)
+    sheet.app.settle()
+    assert sheet.counts() == ["2 of 2 passed"] * 2
+
+
+def test_an_answer_costs_the_same_in_a_large_table(monkeypatch):
+    """Counted in the prompts that are looked up when one more reply has come."""
+    looked = []
+    for count in (1000, 10_000):
+        trial = Trial(Suite(("{input}",), tuple(Input.of(str(n), "x") for n in range(count))))
+        trial.best.tally()
+        trial.replies[trial.prompt("{input}", 0)] = Reply("x")
+        monkeypatch.setattr(trial, "reply", spy := Mock(wraps=trial.reply))
+        assert str(trial.columns["{input}"].tally()) == "1 of 1 passed so far"
+        looked.append(spy.call_count)
+    assert looked[0] == looked[1]

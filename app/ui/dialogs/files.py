@@ -36,7 +36,12 @@ def ask_for_gguf(state: WindowState, parent: QWidget, then: Callable[[Path], Non
 
 
 def ask_for_inputs(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
-    _ask_to_read(_dialog(state, parent, "Add inputs", then), "Tables and text (*.csv *.tsv *.txt)")
+    kinds = "Tables and text (*.csv *.tsv *.txt *.json *.jsonl)"
+    _ask_to_read(_dialog(state, parent, "Add inputs", then), kinds)
+
+
+def ask_for_table(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
+    _ask_to_read(_dialog(state, parent, "Open a saved table", then), "Saved tables (*.json)")
 
 
 def ask_for_folder(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:

@@ -1,1 +1,1 @@
-"""Try inputs: each wording on each input."""
+"""Test: each wording on each input, its rules, a repair and a shorter form."""

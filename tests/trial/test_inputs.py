@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from heedmap.errors import InputError
 from heedmap.progress import Reporter
-from heedmap.text.inputs import Input, pasted_inputs, read_inputs
+from heedmap.trial.inputs import Input, pasted_inputs, read_inputs
 
-BOTH = (Input("Good, truly.", "yes"), Input("Café; bad", "no"))
+BOTH = (Input.of("Good, truly.", "yes"), Input.of("Café; bad", "no"))
 cells = st.text('ab é猫🦙,;|"\t\n{}=', max_size=12).map(str.strip)
-tables = st.lists(st.builds(Input, cells.filter(bool), cells), min_size=1, max_size=5)
+tables = st.lists(st.builds(Input.of, cells.filter(bool), cells), min_size=1, max_size=5)
 quickly = settings(max_examples=60, deadline=None)
 
 
@@ -39,10 +39,10 @@ def saved(rows, **dialect):
     st.sampled_from(",;\t"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.sampled_from(["utf-8-sig", "utf-16"]),
-    st.permutations(["Input", "expect", "note"]),
+    st.permutations(["Input", "expect", "__description"]),
 )
 def test_any_saved_table_reads_back(read, inputs, delimiter, quoting, encoding, names):
-    rows = [{"Input": each.text, "expect": each.expect, "note": "n"} for each in inputs]
+    rows = [{"Input": each.text, "expect": each.expect, "__description": "n"} for each in inputs]
     table = [names, *([row[name] for name in names] for row in rows)]
     text = saved(table, delimiter=delimiter, quoting=quoting)
     assert read(text, encoding=encoding) == tuple(inputs)
@@ -52,7 +52,7 @@ def test_any_saved_table_reads_back(read, inputs, delimiter, quoting, encoding, 
 @given(tables, st.sampled_from(",;"))
 def test_a_single_column_is_never_split(read, inputs, delimiter):
     text = saved([["input"], *([each.text] for each in inputs)], delimiter=delimiter)
-    assert read(text) == tuple(Input(each.text) for each in inputs)
+    assert read(text) == tuple(Input.of(each.text) for each in inputs)
 
 
 @quickly
@@ -63,9 +63,9 @@ def test_any_copied_cells_paste_back(inputs, headed):
 
 
 @quickly
-@given(st.lists(cells.filter(lambda text: text and "\n" not in text), min_size=1))
+@given(st.lists(cells.filter(lambda text: text and not {"\n", "\t"} & set(text)), min_size=1))
 def test_lines_are_taken_as_they_are(read, lines):
-    assert read("\r\n\r\n".join(lines), "in.txt", "utf-8-sig") == tuple(map(Input, lines))
+    assert read("\r\n\r\n".join(lines), "in.txt", "utf-8-sig") == tuple(map(Input.of, lines))
 
 
 @quickly
@@ -94,15 +94,15 @@ def test_titles_gaps_and_padding_change_nothing(read, text, name):
 
 def test_a_line_that_says_input_is_no_heading(read):
     assert read("output\ninput\nbuffer", "in.txt") == tuple(
-        map(Input, ["output", "input", "buffer"])
+        map(Input.of, ["output", "input", "buffer"])
     )
 
 
 def test_what_is_left_out_is_said(read):
     said = []
-    assert read("Title\ninput,answer\na,b\n,c\n", said=said) == (Input("a"),)
-    columns, title, row = said
-    assert "“answer”" in columns and "“Title”" in title and "Line 4" in row
+    assert read("Title\ninput,expect\na,b\n,c\n", said=said) == (Input.of("a", "b"),)
+    title, row = said
+    assert "“Title”" in title and "line 4" in row
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,10 @@ def test_what_is_left_out_is_said(read):
     [
         ("input,expect\nfine,yes\nGood, truly.,yes\n", "in.csv", "line 3: there are more cells"),
         ('input,expect\n"open,yes\nnext,no\n', "in.csv", "line 2: a double quote"),
-        ("question,expect\na,b\n", "in.csv", "no column `input`"),
+        ("banana,yellow\n", "in.csv", "no column `input`"),
+        ('{"input": "a"}\n{"input": b}', "in.jsonl", "line 2: This is not valid JSON"),
+        ('[{"vars": {"a": 1}, "assert": [{"type": "odd"}]}]', "in.json", "record 1: .* “odd”"),
+        pytest.param("a\n" * 100_001, "in.txt", "over 100,000 inputs", id="too many"),
         ("input,Input\na,b\n", "in.csv", "two columns"),
         ("input,expect\n", "in.csv", "no inputs"),
         ("\n \n", "in.txt", "no inputs"),
@@ -123,19 +126,23 @@ def test_a_fault_is_named(read, text, name, cause):
 
 
 def test_pasted_prose_keeps_its_quotes():
-    assert pasted_inputs('"Hi", she said.\n"Bye"\n') == (Input('"Hi", she said.'), Input('"Bye"'))
+    assert pasted_inputs('"Hi", she said.\n"Bye"\n') == (
+        Input.of('"Hi", she said.'),
+        Input.of('"Bye"'),
+    )
 
 
 @pytest.mark.parametrize(
-    ("expect", "answer", "passed"),
+    ("text", "name"),
     [
-        ("PARIS", "It is Paris.", True),
-        ("straße", "STRASSE", True),
-        ("cafe\u0301", "Café", True),
-        ("New\u00a0York", "new york", True),
-        ("a.c", "abc", False),
-        (" ", "anything", None),
+        ('thing,__expected1,__expected2\n7,"contains-any:a,b",is-json', "in.csv"),
+        ('[{"thing": 7, "expect": "contains-any:a,b\\nis-json"}]', "in.json"),
+        (
+            '{"vars": {"thing": "7"}, "description": "x", "assert": '
+            '[{"type": "contains-any", "value": ["a", "b"]}, {"type": "is-json"}]}',
+            "in.txt",
+        ),
     ],
 )
-def test_passing(expect, answer, passed):
-    assert Input("x", expect).passes(answer) is passed
+def test_the_forms_of_a_test_agree(read, text, name):
+    assert read(text, name) == (Input((("thing", "7"),), "contains-any:a,b\nis-json"),)

@@ -1,0 +1,107 @@
+"""Mending one of the model's own answers until it passes, so that it can serve as an example."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from heedmap.trial.checks import Check, Reply, is_json, parse_expected, sentences_of
+from heedmap.trial.matching import find, fold
+from heedmap.trial.rules import Rule
+from heedmap.trial.trial import Column
+
+_LONGEST = 2  # sentences of the answer's own; long examples cost tokens, and teach rambling
+_CLAUSE_END = regex.compile(r"[,;:] | (?=(?:and|but|which|so|because|while|or) )")
+_KEY = regex.compile(r"""["“'`](\w+)["”'`]""")
+
+
+def mend(column: Column, row: int, checks: Sequence[Check], rules: Sequence[Rule]) -> str | None:
+    """The least changed form of the answer that passes `checks`, if any is found."""
+    reply = column.trial.answered(column.wording, row)
+    if reply.error:
+        return None
+    for body in _bodies(column, row, reply, checks, rules):
+        for text in _forms(body, checks, rules):
+            if text and not column.judge(Reply(text), checks).failed:
+                return text
+    return None
+
+
+def _bodies(
+    column: Column, row: int, reply: Reply, checks: Sequence[Check], rules: Sequence[Rule]
+) -> Iterator[str]:
+    """What the answer might say, from the fullest to the barest."""
+    own = parse_expected(column.suite.inputs[row].expect)
+    expected = [check.texts[0] for check in own if check.asks_for_text and not check.fault]
+    if any(fold(text) in column.labels for text in expected):
+        yield from expected
+    answer = reply.answer.strip()
+    for check in checks:
+        if check.kind in ("starts-with", "ends-with") and len(check.text) > 1:
+            for start, end in reversed(find(check.text, answer)):
+                answer = (answer[:start] + answer[end:].lstrip(" ,")).strip()
+    sentences = [answer[start:end] for start, end in sentences_of(answer)]
+    if reply.cut_off and sentences and not sentences[-1].endswith((".", "!", "?")):
+        sentences.pop()
+    forbidding = [check for check in checks if check.negated and check.kind != "regex"]
+    sentences = [
+        text
+        for text in sentences
+        if not (text.endswith(":") or any(rule.recited(text) for rule in rules))
+        and not column.judge(Reply(text.replace("!", ".")), forbidding).failed
+    ]
+
+    def has_expected(text: str) -> bool:
+        return any(find(each, text) for each in expected)
+
+    if expected:
+        # Where the model missed a fact, the wording's own sentence says it.
+        facts = [rule.text.lstrip("-*• ") for rule in rules if not rule.check]
+        sentences = list(filter(has_expected, [*sentences, *facts]))
+    else:
+        yield " ".join(sentences[:_LONGEST])
+    yield from sentences
+    for text in sentences:
+        cuts = [found.start() for found in _CLAUSE_END.finditer(text)]
+        yield from (f"{text[:cut]}." for cut in reversed(cuts) if text[:cut].count(" ") > 2)
+    if expected:
+        yield ", ".join(expected)
+        yield f"{', '.join(expected)}."
+
+
+def _forms(body: str, checks: Sequence[Check], rules: Sequence[Rule]) -> Iterator[str]:
+    """The body with the texts that the checks ask for, as it is and then restyled."""
+    if not body:
+        return
+    asking = [check for check in checks if check.asks_for_text and not check.fault]
+    if any(check.kind == "is-json" and not check.negated for check in checks):
+        yield from _as_json(body, rules)
+        return
+    for styled in dict.fromkeys((body, body.replace("!", "."), body.lower(), body.upper())):
+        text = styled
+        for check in sorted(asking, key=lambda each: each.kind.endswith("with")):
+            if check.judge(Reply(text)).passed:
+                continue
+            if check.kind == "equals":
+                text = check.text
+            elif check.kind == "starts-with":
+                text = f"{check.text} {text}"
+            elif check.text == "!":
+                text = f"{text.rstrip('.')}!"
+            elif check.text != "?":  # a mark does not make a question
+                stop = "." if text[-1].isalnum() else ""
+                added = check.texts if check.kind.endswith("-all") else check.texts[:1]
+                text = f"{text}{stop} {' '.join(added)}"
+        yield text
+
+
+def _as_json(body: str, rules: Sequence[Rule]) -> Iterator[str]:
+    """With several keys, nothing says what goes under which."""
+    if (found := regex.search(r"\{.*\}", body, regex.S)) and is_json(found[0]):
+        yield found[0]
+    about = (
+        rule.text for rule in rules if regex.search(r"(?i)\b(json|keys?|fields?)\b", rule.text)
+    )
+    keys = {key for text in about for key in _KEY.findall(text)}
+    if len(keys) < 2:
+        yield json.dumps({next(iter(keys), "answer"): body}, ensure_ascii=False)

@@ -1,0 +1,27 @@
+from types import SimpleNamespace
+
+import pytest
+
+from heedmap.runs.fresh import Answer
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """A model that answers as a function of the conversation does, and keeps what it was asked."""
+
+    def make(answer):
+        def stream_answers(model, requests, reporter, growing):
+            for index, request in enumerate(requests):
+                model.asked.append(request.conversation)
+                yield index, Answer(answer(request.conversation), stop="end")
+
+        def words(_, prompt):
+            return " ".join(message.content for message in prompt.messages).split()
+
+        monkeypatch.setattr("heedmap.trial.steps.stream_answers", stream_answers)
+        monkeypatch.setattr("heedmap.trial.steps.prompt_ids", words)
+        return SimpleNamespace(
+            asked=[], tokenizer=SimpleNamespace(has_template=True, token_text=str)
+        )
+
+    return make
