@@ -1,0 +1,1 @@
+"""How often a repair helps, on inputs that its search never saw."""
