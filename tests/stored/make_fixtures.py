@@ -23,6 +23,9 @@ from app.measurements.steering import Steer, SteerPhrase
 from app.measurements.what_if import AnswerAfresh
 from app.measurements.why.question import WhyQuestion
 from app.runs.removals import Parts
+from app.runs.trial import Reply, Trial, TrialCell
+from app.text.inputs import Input
+from app.ui.state.stored_trial import Setup, StoredTrial, store_trial
 
 from app.attention.cell import Cell
 from app.cli.main import main
@@ -30,12 +33,9 @@ from app.engine.sampling import Sampling
 from app.runs.answering import answer
 from app.runs.model import ModelOptions, load_model
 from app.runs.run import Request
-from app.runs.trial import Reply, Trial, TrialCell
 from app.storage.saved import save
 from app.text.conversation import Conversation, Message
-from app.text.inputs import Input
 from app.ui.state.stored import CardAnswer, Stored, write_stored
-from app.ui.state.stored_trial import Setup, StoredTrial, store_trial
 
 FOLDER = Path(__file__).resolve().parents[1] / "data/0.1"
 SYSTEM = Message("system", "Be brief. Be kind.")
