@@ -41,6 +41,7 @@ class Sheet:
 
     def paste(self, text):
         QApplication.clipboard().setText(text)
+        self.table.setFocus()
         self.app.qtbot.keyClick(self.table, Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
 
     def type(self, row, column, text, key=Qt.Key.Key_Return):
