@@ -24,8 +24,8 @@ BADGE_SCORES: dict[HeadRole, float] = {
     "induction": 0.4,
     "sink": 0.8,
 }
-_PROBES = 3
-_PROBE_TOKENS = 40
+_PROBES = 6
+_PROBE_TOKENS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +123,8 @@ def probe_roles(model: Model, reporter: Reporter) -> HeadRoles:
     for probe in range(_PROBES):
         reporter.progress("Probing heads", probe, _PROBES)
         first, *repeated = generator.choice(ordinary, length + 1, replace=len(ordinary) <= length)
+        # With no sink at the start, Pythia's induction heads score a third less.
+        first = first if model.tokenizer.start_id is None else model.tokenizer.start_id
         engine.hold([int(t) for t in (first, *repeated, *repeated)], frozenset(), reporter.check)
         activations = engine.cache.activations()
         for layer in range(config.layers):

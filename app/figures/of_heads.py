@@ -60,7 +60,7 @@ def head_values(run: Run, view: View) -> HeadValues | None:
 
 
 def head_sentence(run: Run, view: View) -> str:
-    """All that is known of the chosen head's part in the margin."""
+    """All that is known of the chosen head's part in the margin, and of its role."""
     layer, head = view.target
     effects = run.result(view.question(run, WeighHeads))
     shares = run.result(view.question(run, SplitMargin))
@@ -71,6 +71,11 @@ def head_sentence(run: Run, view: View) -> str:
             facts.append(f"{kind} {signed(effects.best_known[layer, head])}")
         if shares:
             facts.append(f"direct share {signed(shares.heads[layer, head])}")
+        if roles := run.result(ROLES):
+            scores = {role: of[layer, head] for role, of in roles.by_name().items()}
+            shown = [view.role] if view.role else badges(roles, (layer, head))
+            for role in shown or [max(scores, key=lambda role: scores[role])]:
+                facts.append(f"{role} score {scores[role]:.2f}")
     text = f"Head {layer}.{head}: {', '.join(facts)}." if facts else ""
     if effects and view.atlas == "effect" and effects.checked < effects.effect.size:
         text += f" {effects.checked} of {effects.effect.size} rerun; small tiles are estimates."

@@ -21,6 +21,13 @@ def test_gpt2_has_the_heads_that_the_literature_found(gpt2):
     assert named == [["previous-token"], ["induction"], ["duplicate-token"]]
 
 
+def test_pythias_induction_heads_are_found_after_a_start_token(model_named):
+    roles = probe_roles(model_named("EleutherAI/pythia-70m", "cpu"), SILENT)
+    named = {head for head in np.ndindex(6, 8) if "induction" in badges(roles, head)}
+    assert named == {(3, 0), (3, 1), (3, 5), (3, 6), (4, 7)}
+    assert roles.induction[3, 6] == pytest.approx(0.93, abs=0.03)
+
+
 def test_each_heads_effect_equals_a_whole_pass_without_it(tiny):
     already = frozenset({(0, 1)})
     run = ask(tiny, "red green blue", raw=True, heads_off=already)
