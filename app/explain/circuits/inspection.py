@@ -61,7 +61,8 @@ class InspectCell(Measurement[Promotion]):
         yield Promotion(moved(order), moved(order[::-1]))
 
     def is_done(self, run: Run) -> bool:
-        return promotion_at(run, self.cell) is not None
+        """The window may still want a cell of the prompt from before an edit."""
+        return not self.cell.lies_in(run.activations) or promotion_at(run, self.cell) is not None
 
     def validate(self, run: Run, result: Promotion) -> None:
         require(self.cell.lies_in(run.activations), "its cell is not in the run")
