@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 _VIEWS = (
     "why, heads, head:L.H, head:L (a layer's mean), head:all, cell, steering, layers, lens, "
-    "compare, compare:L.H, patch, patch:residual, patch:heads"
+    "compare, compare:L.H, patch, patch:residual, patch:heads, patch:mlps"
 )
 _VIEW = re.compile(
-    r"(why|heads|cell|steering|layers|lens|compare|patch(?::residual|:heads)?)"
+    r"(why|heads|cell|steering|layers|lens|compare|patch(?::residual|:heads|:mlps)?)"
     r"|(head|compare):(?:all|(\d{1,6})(?:\.(\d{1,6}))?)"
 )
 

@@ -9,7 +9,8 @@ import numpy as np
 from heedmap.arrays import Bools, Floats, Ints
 from heedmap.attention.maps import GAP, AttentionPlane, Target, shown_tokens
 from heedmap.errors import Check, never_cancel
-from heedmap.explain.comparison import Comparison
+from heedmap.explain.comparison import Pair
+from heedmap.runs.alignment import parting
 from heedmap.runs.run import Run
 
 _SAMPLED_ROWS = 128
@@ -44,10 +45,11 @@ class Aligned:
         return AttentionPlane(activations, target, by_value, self.tokens[side], set_aside)
 
 
-def align(comparison: Comparison, fold: bool = False, own_answers: bool = False) -> Aligned:
-    a, b = comparison.a, comparison.b if own_answers else comparison.over_a.run
+def align(comparison: Pair, fold: bool = False, own_answers: bool = False) -> Aligned:
+    crossed = None if own_answers else comparison.crossed
+    a, b = comparison.a, crossed or comparison.b
     slots = list(comparison.places)
-    parts_at = comparison.parts_at if own_answers else None
+    parts_at = None if crossed else parting(a.answer_tokens, b.answer_tokens)
     same_until = len(slots) + (len(a.predictions) if parts_at is None else parts_at)
     slots += zip_longest(
         range(a.prompt_length, len(a.tokens)), range(b.prompt_length, len(b.tokens))
@@ -82,7 +84,7 @@ class DifferencePlane:
 
 
 def head_changes(
-    comparison: Comparison, own_answers: bool, by_value: bool, check: Check = never_cancel
+    comparison: Pair, own_answers: bool, by_value: bool, check: Check = never_cancel
 ) -> Floats:
     """[layer, head]: the share of attention that moved, in the rows from the first change on."""
     aligned = align(comparison, own_answers=own_answers)

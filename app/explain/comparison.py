@@ -41,14 +41,11 @@ class ChangeAlone:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Pair:
+    """Two runs side by side: of two wordings, or of two models."""
+
     a: Run  # each with its own answer
     b: Run
-    over_a: CrossReading
-    over_b: CrossReading
-
-    def swapped(self) -> "Comparison":
-        return Comparison(self.b, self.a, self.over_b, self.over_a)
 
     @cached_property
     def alignment(self) -> list[tuple[int, int]]:
@@ -68,6 +65,29 @@ class Comparison:
     @property
     def parts_at(self) -> int | None:
         return parting(self.a.answer_tokens, self.b.answer_tokens)
+
+    @property
+    def crossed(self) -> Run | None:
+        """B, read over A's answer, where that has been done."""
+        return None
+
+    @property
+    def maps_agree(self) -> bool:
+        """Whether each head of one has its like in the other, and reads the same kind of tokens."""
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Pair):
+    over_a: CrossReading
+    over_b: CrossReading
+
+    def swapped(self) -> "Comparison":
+        return Comparison(self.b, self.a, self.over_b, self.over_a)
+
+    @property
+    def crossed(self) -> Run:
+        return self.over_a.run
 
     @cached_property
     def differences(self) -> tuple[Difference, ...]:

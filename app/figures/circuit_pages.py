@@ -5,7 +5,7 @@ from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.circuits.inspection import promotion_at
 from heedmap.explain.circuits.patching import patches_of
 from heedmap.explain.circuits.question import subject
-from heedmap.explain.comparison import Comparison
+from heedmap.explain.comparison import Pair
 from heedmap.figures import of_layers, of_patching
 from heedmap.figures.caption import caption, context_bands
 from heedmap.figures.of_cell import cell_bands, chosen_cell
@@ -52,16 +52,21 @@ def cell_page(run: Run, view: View) -> Page:
     )
 
 
-def patch_page(comparison: Comparison, name: PageName) -> Page:
+def patch_page(comparison: Pair, name: PageName) -> Page:
     if (patches := patches_of(comparison)) is None:
         raise InputError("These wordings have not been patched. Patch them first (--patch).")
-    grid = of_patching.residual_grid(patches)
     atlas = of_patching.heads_atlas(patches)
     bands, notes = [], []
     if name != "patch:heads":
+        outcomes, what = patches.residual, "one layer's input"
+        if name == "patch:mlps":
+            if patches.mlps is None:
+                raise InputError("These patches were saved without the MLPs. Patch them again.")
+            outcomes, what = patches.mlps, "one MLP's output"
+        grid = of_patching.positions_grid(patches, outcomes)
         bands.append(fixed_band(grid, 70 + 16 * min(len(grid.rows), 48), stretches=True))
-        notes.append("map: B with one layer's input at one position taken from A")
-    if name != "patch:residual":
+        notes.append(f"map: B with {what} at one position taken from A")
+    if name in ("patch", "patch:heads"):
         bands.append(Band([(atlas, 1)], lambda w: atlas.natural_height(min(w, 640)), True))
         notes.append("atlas: B with one head's output taken from A at every position")
     wordings = (

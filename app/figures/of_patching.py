@@ -12,14 +12,15 @@ from heedmap.figures.axis import Axis, with_positions
 from heedmap.figures.bar_table import BarColumn, BarTable
 from heedmap.figures.grid import Grid
 from heedmap.figures.scale import Scale, share, signed_scale
-from heedmap.report.patching import next_tokens, pair_label, restored_text
-from heedmap.text.wording import spaced_label
+from heedmap.report.patching import next_tokens, pair_label, restored_text, token_name
 
 _TOKENS = 4
 
 
-def residual_grid(patches: Patches) -> Grid:
-    values, scale = _coloured(patches, patches.residual, least_top=1)
+def positions_grid(patches: Patches, grid: PatchGrid) -> Grid:
+    """For the residual stream, or the MLPs."""
+    is_residual = grid is patches.residual
+    values, scale = _coloured(patches, grid, least_top=1 if is_residual else 0.1)
     labels = [pair_label(patches, pair) for pair in range(len(patches.pairs))]
     changed = tuple(at for at, (a, b) in enumerate(patches.ids) if a != b)
     strongest = np.argsort(-np.nan_to_num(np.abs(values)).max(axis=0), kind="stable")[:8].tolist()
@@ -29,9 +30,12 @@ def residual_grid(patches: Patches) -> Grid:
         faint=frozenset(range(len(labels))) - {*changed, len(labels) - 1},
         favoured=(*changed, *strongest),
     )
-    layers = Axis("layer: its input is patched", [str(layer) for layer in range(len(values))])
-    grid = Grid("", positions, layers, Block(values.T), scale, aspect=None, largest_cell=(56, 30))
-    return replace(grid, whole_labels=True)
+    layers = Axis(
+        f"layer: its {'input' if is_residual else 'MLP'} is patched",
+        [str(layer) for layer in range(len(values))],
+    )
+    drawn = Grid("", positions, layers, Block(values.T), scale, aspect=None, largest_cell=(56, 30))
+    return replace(drawn, whole_labels=True)
 
 
 def heads_atlas(patches: Patches) -> Atlas:
@@ -46,7 +50,7 @@ def chances_table(patches: Patches, grid: PatchGrid, place: tuple[int, int]) -> 
     kept = sorted(chances, key=lambda token: token not in wanted)[:_TOKENS]
     tokens = [token for token in chances if token in kept]
     column = BarColumn("chance", [chances[token] for token in tokens], share, "attention", 1)
-    names = [spaced_label(patches.spellings[token]) for token in tokens]
+    names = [token_name(patches, token) for token in tokens]
     return BarTable("next token", names, [column], tokens.index(patches.answer[0]))
 
 

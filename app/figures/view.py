@@ -10,7 +10,7 @@ from heedmap.runs.run import Run
 from heedmap.text.conversation import Spans
 
 RunPage = Literal["why", "heads", "head", "cell", "steering", "layers", "lens"]
-ComparisonPage = Literal["compare", "patch", "patch:residual", "patch:heads"]
+ComparisonPage = Literal["compare", "patch", "patch:residual", "patch:heads", "patch:mlps"]
 PageName = RunPage | ComparisonPage
 # "effect" and "direct" are signed, and on the chosen margin. "shift" is of the whole answer.
 AtlasMode = Literal["maps", "effect", "direct", "shift", "word"]

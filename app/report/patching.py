@@ -6,7 +6,7 @@ from heedmap.explain.circuits.effects import extremes
 from heedmap.explain.circuits.patching import Patches, PatchGrid
 from heedmap.report.plain import Json, as_json
 from heedmap.text.table import BarCell, Table
-from heedmap.text.wording import head_names, label, quoted, shorten, signed
+from heedmap.text.wording import head_names, label, quoted, shorten, signed, spaced_label
 
 _LISTED = 8
 _NOTABLE = 0.1  # of the margin restored
@@ -21,8 +21,7 @@ def patch_json(patches: Patches) -> Json:
         "versus": versus,
         "hardly_differ": patches.hardly_differ,
         "pairs": [list(pair) for pair in patches.pairs],
-        "residual": as_json(patches.residual.margins),
-        "heads": as_json(patches.heads.margins),
+        **{name: as_json(grid.margins) for name, grid in patches.grids.items()},
     }
 
 
@@ -34,6 +33,8 @@ def patch_subject(patches: Patches) -> str:
 
 def _contenders(patches: Patches) -> tuple[str, str | None]:
     """The texts that the margin is for and against."""
+    if patches.words:
+        return patches.words
     text = "".join(patches.spellings[token] for token in patches.answer)
     if patches.stops:
         return "", text
@@ -50,7 +51,17 @@ def margins_sentence(patches: Patches) -> str:
 
 def pair_label(patches: Patches, pair: int) -> str:
     """A's token, and B's if it is another."""
-    return " → ".join(dict.fromkeys(label(patches.spellings[at]) for at in patches.ids[pair]))
+    spelled = (patches.spellings[token] for token in patches.ids[pair])
+    return " → ".join(dict.fromkeys(map(label, patches.texts[pair] if patches.texts else spelled)))
+
+
+def token_name(patches: Patches, token: int) -> str:
+    """For the next token's chances. A mere byte of the answer or its rival is named by its word."""
+    word = dict(zip((patches.answer[0], patches.rival), _contenders(patches), strict=True)).get(
+        token
+    )
+    spelling = patches.spellings[token]
+    return f"{label(word)} (a byte)" if word and "<0x" in spelling else spaced_label(spelling)
 
 
 def patch_sentence(patches: Patches, grid: PatchGrid, place: tuple[int, int]) -> str:
@@ -58,8 +69,9 @@ def patch_sentence(patches: Patches, grid: PatchGrid, place: tuple[int, int]) ->
         return "B, with nothing patched. Click a cell or a head to patch it."
     layer, column = place
     what = f"head {layer}.{column}"
-    if grid is patches.residual:
-        what = f"input to layer {layer} at “{shorten(pair_label(patches, column), 30)}”"
+    if grid is not patches.heads:
+        what = f"input to layer {layer}" if grid is patches.residual else f"MLP {layer}"
+        what += f" at “{shorten(pair_label(patches, column), 30)}”"
     text = f"With A's {what}, B's margin is {signed(grid.margins[place])}"
     if patches.hardly_differ:
         return f"{text}."
@@ -99,4 +111,15 @@ def patch_tables(patches: Patches) -> list[Table]:
         (head_names([head]), BarCell(restored_text(heads[head]), heads[head], largest))
         for head in extremes(heads, _LISTED)
     )
-    return [*tables, Table("", columns, tuple(places)), Table("", ("head", "restored"), rows)]
+    tables += [Table("", columns, tuple(places)), Table("", ("head", "restored"), rows)]
+    if patches.mlps:
+        mlps = patches.restored(patches.mlps)
+        rows = tuple(
+            (
+                f"{layer} at {pair_label(patches, pair)} ({patches.pairs[pair][1]})",
+                BarCell(restored_text(mlps[layer, pair]), min(abs(mlps[layer, pair]), 1), 2),
+            )
+            for layer, pair in extremes(mlps, _LISTED // 2)
+        )
+        tables.append(Table("", ("MLP", "restored"), rows))
+    return tables

@@ -10,8 +10,9 @@ from tests.engine.small_models import MODELS, save_with_tokenizer
 
 @pytest.fixture(scope="session")
 def expected():
-    """What make_reference.py found with hooks in transformers, by model and kind."""
-    arrays = np.load(cases.REFERENCE)
+    """What the reference scripts found with hooks in transformers, by model and kind."""
+    arrays = {**np.load(cases.REFERENCE)}
+    arrays |= {f"study.{k}": v for k, v in np.load(cases.STUDY_REFERENCE).items()}
     return lambda name, kind: arrays[f"{name}.{kind}"]
 
 

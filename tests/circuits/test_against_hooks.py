@@ -65,6 +65,7 @@ def test_patches_equal_hooks(model, name, expected):
         grid = getattr(patches, kind)
         assert_allclose(grid.margins, expected(name, kind), **CLOSE)
         assert_allclose(grid.top_logprobs[..., 0], expected(name, f"{kind}_top"), **CLOSE)
+    assert_allclose(patches.mlps.margins, expected(f"study.{name}", "mlps_by_position"), **CLOSE)
 
 
 def test_attention_that_mattered_equals_autograd(model, name, expected):

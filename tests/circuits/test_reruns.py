@@ -12,7 +12,7 @@ from heedmap.explain.circuits.effects import WeighHeads
 from heedmap.explain.circuits.patching import Patch
 from heedmap.explain.why import WhyQuestion
 from heedmap.report.documents import run_report
-from heedmap.report.patching import margins_sentence
+from heedmap.report.patching import margins_sentence, pair_label, patch_tables
 from heedmap.runs.alignment import pair_positions
 from tests.circuits.cases import ANSWER, CLEAN, CORRUPTED, RIVAL
 from tests.explain.samples import ask
@@ -41,8 +41,8 @@ def test_a_patch_runs_only_its_own_layers_and_rows(model, monkeypatch):
     assert len(batches) - len(patching) <= 3  # each wording once, and B into the cache
     for batch in patching:
         assert {write.layer for write, _ in batch.writes} == {batch.layers.start}
-    # B has 10 rows. The residual is patched at rows 4 to 9, and each head from row 4 on.
-    rows = (6 + 5 + 4 + 3 + 2 + 1) + config.heads * 6
+    # B has 10 rows. The residual and the MLP are patched at rows 4 to 9, and heads from row 4 on.
+    rows = 2 * (6 + 5 + 4 + 3 + 2 + 1) + config.heads * 6
     row_layers = sum(batch.rows * len(batch.layers) for batch in patching)
     assert row_layers == rows * sum(range(1, config.layers + 1))
 
@@ -112,3 +112,14 @@ def test_shares_add_up_to_the_margin_of_why_with_a_head_off(model, versus):
 def test_json_never_sets_one_questions_heads_under_another(model):
     run = WhyQuestion((0,), check=0).finish(model, SplitMargin((1,)).finish(model, given(model)))
     assert "heads" not in run_report(run)["why"]
+
+
+@pytest.mark.parametrize("given_as", ["answer", "versus"])
+def test_a_name_that_is_spelt_in_bytes_is_labelled_by_its_letters(tiny, given_as):
+    name, text = " Ọláyínká", "When Sam and Ọláyínká went to the park, {} gave a ball to"
+    answer, versus = (name, " Sam") if given_as == "answer" else (" Sam", name)
+    a, b = (ask(tiny, text.format(who), raw=True, answer=answer) for who in ("Sam", name[1:]))
+    patches = patched(tiny, a, b, versus)
+    assert f"“{answer[1:]}” rather than “{versus[1:]}”" in margins_sentence(patches)
+    assert "<0x" not in str([table.rows for table in patch_tables(patches)])
+    assert "Ọ" in [pair_label(patches, pair) for pair in range(len(patches.pairs))]

@@ -10,6 +10,7 @@ from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.circuits.effects import WeighHeads
 from heedmap.explain.circuits.inspection import promotion_at
 from heedmap.explain.circuits.patching import patches_of
+from heedmap.report.patching import margins_sentence
 from heedmap.text.conversation import Conversation
 
 
@@ -78,3 +79,33 @@ def test_patching_follows_the_wordings_and_a_click_shows_its_chances(app):
     app.workspace.swap_sides()
     app.settle()
     assert page.residual.grid.rows.labels[1] == "blue → red" and not app.errors
+
+
+def test_patching_takes_a_typed_rival_and_shows_the_mlps(app):
+    app.workspace.compare(*(Conversation.of(t, raw=True) for t in ("a red cat", "a blue cat")))
+    app.settle()
+    app.comparing.views.open("Patching")
+    app.settle()
+    page = app.comparing.views.tabs.page("Patching")
+    usual = page.margins.text()
+    app.qtbot.keyClicks(page.rival, "zebra\r")
+    app.settle()
+    assert "rather than “zebra”" in page.margins.text()
+    app.click(page.maps.chips.buttons["MLPs"])
+    app.click(page.mlps, page.mlps.grid.cell(page.mlps.plot, 2, 1).center())
+    assert "MLP 1 at “cat”" in page.sentence.text()
+    assert app.window.commands.figure().name == "patch:mlps"
+
+    page.rival.clear()
+    app.qtbot.keyClicks(page.rival, "\r")
+    app.settle()
+    assert page.margins.text() == usual == margins_sentence(patches_of(app.workspace.comparison))
+
+
+def test_a_shorter_prompt_leaves_no_error_about_the_inspected_cell(app):
+    page = app.tab("Heads")
+    app.selection.pin(target=Target(1, 2), row=5, column=4)
+    app.click(page.why)
+    app.settle()
+    app.ask("cat")
+    assert not app.errors and page.inspector.cell.query < 3

@@ -1,7 +1,8 @@
 """Activation patching: wording B is rerun with one of wording A's activations in its place."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,11 @@ from heedmap.engine.engine import common_prefix
 from heedmap.engine.experiments import Base, read_sites, rerun_writes
 from heedmap.engine.generation import TOP_CHOICES
 from heedmap.errors import InputError
+from heedmap.explain.answer_words import answer_words, text_of
 from heedmap.explain.circuits.margin import Margin, find_margin
 from heedmap.explain.circuits.question import narrowed
-from heedmap.explain.comparison import Comparison
+from heedmap.explain.comparison import Pair
+from heedmap.explain.why import as_rival
 from heedmap.ops.batch import Branch, Scores
 from heedmap.ops.sites import Site, Write
 from heedmap.progress import Reporter
@@ -24,6 +27,8 @@ from heedmap.runs.run import Run
 from heedmap.text.tokenizer import Tokenizer
 
 SMALLEST_GAP = 0.5  # between the two margins; shares of a smaller one mean little
+_GRIDS: dict[Site, str] = {"resid_pre": "residual", "z": "heads", "mlp_out": "mlps"}
+_BY_POSITION: tuple[Site, ...] = ("resid_pre", "mlp_out")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +77,15 @@ class Patches:
     heads: PatchGrid  # [layer, head]: with that head's output replaced at all pairs
     spellings: dict[int, str]  # of every token above
     stops: bool = False  # `answer` is the rival's next token, and the margin that of not writing it
+    # Files of version 0.1 lack the rest.
+    mlps: PatchGrid | None = None  # [layer, pair]: with that MLP's output replaced at that pair
+    words: tuple[str, str | None] | None = None  # those that `answer` and `rival` are part of
+    texts: tuple[tuple[str, str], ...] = ()  # at each pair; a byte shows its whole character
+
+    @property
+    def grids(self) -> dict[str, PatchGrid]:
+        mlps = {"mlps": self.mlps} if self.mlps else {}
+        return {"residual": self.residual, "heads": self.heads, **mlps}
 
     @property
     def margin_a(self) -> float:
@@ -87,7 +101,7 @@ class Patches:
 
     @property
     def complete(self) -> bool:
-        return not (np.isnan(self.residual.margins).any() or np.isnan(self.heads.margins).any())
+        return not any(np.isnan(grid.margins).any() for grid in self.grids.values())
 
     def restored(self, outcomes: PatchGrid) -> Floats:
         """0 where a patch leaves B's margin, and 1 where it brings back A's."""
@@ -104,6 +118,7 @@ class Patch(Measurement[Patches]):
 
     clean: Base  # A's prompt and answer
     margin: Margin
+    words: tuple[str, str | None] | None = field(default=None, compare=False)  # for and against
 
     name = "patch"
     label = "Patching"
@@ -123,24 +138,41 @@ class Patch(Measurement[Patches]):
         if versus is None and (usual.margin.rival is not None or not chosen):
             return usual
         margin = find_margin(tokenizer, a, chosen, versus)
-        return cls(margin.base(a), margin)
+        if margin.sequel is not None:
+            return cls(margin.base(a), margin)
+        own = _whole_words(a, (min(chosen, default=0), *margin.tokens))
+        return cls(a.base, margin, (own, None if margin.rival is None else versus))
 
     @classmethod
     def usual(cls, a: Run, b: Run) -> Self:
         """Where the answers part, against B's token. If they do not, on all of A's answer."""
         at = parting(a.answer_tokens, b.answer_tokens)
         if at is None or at >= min(len(a.predictions), len(b.predictions)):
-            return cls(a.base, Margin(tuple(range(len(a.predictions)))))
-        return cls(a.base, Margin((at,), b.base.answer[at]))
+            return cls(a.base, Margin(tuple(range(len(a.predictions)))), (a.answer, None))
+        words = _whole_words(a, [at]), _whole_words(b, [at])
+        return cls(a.base, Margin((at,), b.base.answer[at]), words)
+
+    @classmethod
+    def against(cls, tokenizer: Tokenizer, a: Run, b: Run, word: str, point: Sequence[int]) -> Self:
+        """With a typed word in place of A's word where the answers part, or else of its point."""
+        at = parting(a.answer_tokens, b.answer_tokens)
+        if at is None or at >= len(a.predictions):
+            at = min(point, default=0)
+        first = next((each.tokens[0] for each in answer_words(a) if at in each.tokens), at)
+        return cls.between(tokenizer, a, b, (first,), as_rival(a, first, word))
+
+    def require_room(self, model: Model, run: Run) -> None:
+        if len(self.sequences(run)[1].inputs) >= model.engine.config.token_limit:
+            raise InputError("Wording B leaves no room for A's answer. Shorten it.")
 
     def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Patches]:
         engine, config, check = model.engine, model.engine.config, reporter.check
-        a, b, margin = self._sequences(run)
-        if len(b.inputs) >= config.token_limit:
-            raise InputError("Wording B leaves no room for A's answer. Shorten it.")
-        rivals, pairs, same = margin.rivals(a), self._pairs(run), self._same_until(run)
-        clean, of_a = read_sites(engine, a, ["resid_pre", "z"], check, rivals, TOP_CHOICES)
+        a, b, margin = self.sequences(run)
+        self.require_room(model, run)
+        rivals, pairs, same = margin.rivals(a), self.pairs(run), self.same_until(run)
+        clean, of_a = read_sites(engine, a, list(_GRIDS), check, rivals, TOP_CHOICES)
         corrupted, of_b = read_sites(engine, b, ["resid_pre"], check, rivals, TOP_CHOICES)
+        texts_a, texts_b = (_texts(model.tokenizer, each.inputs) for each in (a, b))
         found = Patches(
             pairs=tuple(pairs),
             ids=tuple((a.inputs[in_a], b.inputs[in_b]) for in_a, in_b in pairs),
@@ -151,13 +183,16 @@ class Patch(Measurement[Patches]):
             heads=PatchGrid.empty(config.layers, config.heads),
             spellings={},
             stops=margin.sequel is not None,
+            mlps=PatchGrid.empty(config.layers, len(pairs)),
+            words=self.words,
+            texts=tuple((texts_a[in_a], texts_b[in_b]) for in_a, in_b in pairs),
         )
         found.unpatched.fill((0, [0]), margin, of_a)
         found.unpatched.fill((0, [1]), margin, of_b)
         # Up to the first difference A's activations are B's, so patching them changes nothing.
-        found.residual.fill(np.s_[:, :same], margin, of_b)
-        if same == len(pairs):
-            found.heads.fill(np.s_[:, :], margin, of_b)
+        for grid in found.grids.values():
+            unchanged = config.heads * (same == len(pairs)) if grid is found.heads else same
+            grid.fill(np.s_[:, :unchanged], margin, of_b)
         yield (found := _spelled(found, model.tokenizer))
 
         columns = _writes(clean, pairs, same, config.heads)
@@ -166,19 +201,20 @@ class Patch(Measurement[Patches]):
         inputs = corrupted["resid_pre"]
         reruns = rerun_writes(engine, b, list(columns), check, rivals, TOP_CHOICES, inputs)
         for writes, scores in reruns:
-            found = replace(found, residual=found.residual.copy(), heads=found.heads.copy())
+            grids: dict[str, Any] = {name: grid.copy() for name, grid in found.grids.items()}
+            found = replace(found, **grids)
             places = np.array([(write.layer, columns[write]) for write in writes])
-            for site, grid in (("resid_pre", found.residual), ("z", found.heads)):
+            for site, name in _GRIDS.items():
                 own = np.array([write.site == site for write in writes])
-                grid.fill(tuple(places[own].T), margin, scores, own)
+                grids[name].fill(tuple(places[own].T), margin, scores, own)
             done += int((config.layers - places[:, 0]).sum())
             reporter.progress(self.label, done, total)
             yield (found := _spelled(found, model.tokenizer))
 
     def estimate(self, model: Model, run: Run) -> float:
-        inputs, config = self._sequences(run)[1].inputs, model.engine.config
-        starts = [at for _, at in self._pairs(run)[self._same_until(run) :]]
-        branches = [Branch(inputs[at:], at) for at in starts + starts[:1] * config.heads]
+        inputs, config = self.sequences(run)[1].inputs, model.engine.config
+        starts = [at for _, at in self.pairs(run)[self.same_until(run) :]]
+        branches = [Branch(inputs[at:], at) for at in 2 * starts + starts[:1] * config.heads]
         return (config.layers + 1) / 2 * model.estimate_seconds(branches)
 
     def is_done(self, run: Run) -> bool:
@@ -189,34 +225,35 @@ class Patch(Measurement[Patches]):
         layers, heads = run.activations.layers, run.activations.heads
         require(0 < len(result.pairs) == len(result.ids), "it lacks the tokens of a pair")
         require_arrays((1, 2), margins=result.unpatched.margins)
-        shapes = (1, 2), (layers, len(result.pairs)), (layers, heads)
-        for shape, grid in zip(shapes, _grids(result), strict=True):
+        require(len(result.texts) in (0, len(result.pairs)), "it lacks the texts of a pair")
+        shapes = (1, 2), (layers, len(result.pairs)), (layers, heads), (layers, len(result.pairs))
+        for shape, grid in zip(shapes, _grids(result), strict=False):
             require_arrays(shape, True, margins=grid.margins)
             require_arrays((*shape, 2), logprobs=grid.logprobs)
             require_arrays((*shape, TOP_CHOICES), ids=grid.top_ids, chances=grid.top_logprobs)
         spelled = result.answer and _tokens(result) <= result.spellings.keys()
         require(bool(spelled), "a token has no spelling")
 
-    def _sequences(self, run: Run) -> tuple[Base, Base, Margin]:
+    def sequences(self, run: Run) -> tuple[Base, Base, Margin]:
         """Both wordings, each followed by A's answer as far as the margin reaches."""
         a, margin = narrowed(self.clean, self.margin)
         return a, narrowed(replace(run.base, answer=self.clean.answer), self.margin)[0], margin
 
-    def _pairs(self, run: Run) -> list[tuple[int, int]]:
+    def pairs(self, run: Run) -> list[tuple[int, int]]:
         a, b = self.clean.prompt, run.base.prompt
         answer = [(len(a) + at, len(b) + at) for at in range(max(self.margin.tokens))]
         return pair_positions(a, b) + answer
 
-    def _same_until(self, run: Run) -> int:
+    def same_until(self, run: Run) -> int:
         """How many of the first pairs have the same activations in both wordings."""
-        a, b, _ = self._sequences(run)
+        a, b, _ = self.sequences(run)
         if a.heads_off != b.heads_off:
             return 0
         shared = common_prefix(a.inputs, b.inputs)
-        return sum(at_a == at_b < shared for at_a, at_b in self._pairs(run))
+        return sum(at_a == at_b < shared for at_a, at_b in self.pairs(run))
 
 
-def newest_patch(comparison: Comparison) -> Patch | None:
+def newest_patch(comparison: Pair) -> Patch | None:
     """The newest patch from this A into this B. B's run may have met other wordings as A."""
     a = comparison.a.base
     for key in reversed(list(comparison.b.results)):
@@ -225,7 +262,7 @@ def newest_patch(comparison: Comparison) -> Patch | None:
     return None
 
 
-def patches_of(comparison: Comparison) -> Patches | None:
+def patches_of(comparison: Pair) -> Patches | None:
     patch = newest_patch(comparison)
     return comparison.b.result(patch) if patch else None
 
@@ -238,16 +275,28 @@ def _writes(
         return {}
     in_a, in_b = (tuple(side) for side in zip(*pairs[first:], strict=True))
     columns = {}
-    for layer, (residual, z) in enumerate(zip(clean["resid_pre"], clean["z"], strict=True)):
-        for column, (at_a, at_b) in enumerate(pairs[first:], first):
-            columns[Write("resid_pre", layer, residual[at_a : at_a + 1], (at_b,))] = column
+    for layer, z in enumerate(clean["z"]):
+        for site in _BY_POSITION:
+            for column, (at_a, at_b) in enumerate(pairs[first:], first):
+                columns[Write(site, layer, clean[site][layer, at_a : at_a + 1], (at_b,))] = column
         for head, output in enumerate(np.split(z[list(in_a)], heads, axis=1)):
             columns[Write("z", layer, output, in_b, head)] = head
     return columns
 
 
-def _grids(patches: Patches) -> tuple[PatchGrid, PatchGrid, PatchGrid]:
-    return patches.unpatched, patches.residual, patches.heads
+def _whole_words(run: Run, tokens: Sequence[int]) -> str:
+    """The text from the first of these tokens to the last, with the rest of their words."""
+    touched = (word.tokens for word in answer_words(run) if not set(word.tokens).isdisjoint(tokens))
+    return text_of(run, [*tokens, *chain(*touched)]) or run.answer_tokens[max(tokens)].text
+
+
+def _texts(tokenizer: Tokenizer, ids: Sequence[int]) -> list[str]:
+    tokens = tokenizer.decode_answer(ids, final=True)[1]
+    return [each.text if each.partial else tokenizer.token_text(each.id) for each in tokens]
+
+
+def _grids(patches: Patches) -> tuple[PatchGrid, ...]:
+    return patches.unpatched, *patches.grids.values()
 
 
 def _tokens(patches: Patches) -> set[int]:

@@ -46,6 +46,7 @@ _PAGES: dict[PageName, str] = {
     "patch": "Patching",
     "patch:residual": "Patching: positions",
     "patch:heads": "Patching: heads",
+    "patch:mlps": "Patching: MLPs",
     "why": "The conversation and its finding",
     "head": "The large map",
     "heads": "The atlas",
