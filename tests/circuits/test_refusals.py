@@ -60,7 +60,7 @@ def test_the_layers_view_measures_what_it_draws(command):
 )
 def test_a_result_with_a_wrong_shape_is_left_out(command, tmp_path, line):
     assert command(f"{line} --save a.heed")[0] == 0
-    document, tensors = read_container(tmp_path / "a.heed", SILENT)
+    document, tensors, _ = read_container(tmp_path / "a.heed", SILENT)
     ends = ("heads", "effect", "d_mixed", "heads.margins")
     cut = [name for name in tensors if ".results." in name and name.endswith(ends)]
     tensors |= {name: tensors[name][:1] for name in cut}

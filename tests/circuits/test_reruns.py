@@ -92,17 +92,19 @@ def test_the_estimate_comes_first_and_then_the_strongest_heads(model):
     assert rest.finish(model, run).result(few).checked == effects.effect.size
 
 
-@pytest.mark.parametrize("versus", [None, RIVAL, ANSWER + "x"])
-def test_shares_add_up_to_the_margin_of_why_with_a_head_off(model, versus):
+@pytest.mark.parametrize(("tokens", "versus"), [((1,), None), ((), RIVAL), ((), ANSWER + "x")])
+def test_shares_add_up_to_the_margin_of_why_with_a_head_off(model, tokens, versus):
     run = given(model, heads_off=frozenset({(0, 1)}))
     for measurement in (
-        WhyQuestion((), versus, 0),
-        SplitMargin((), versus),
-        WeighHeads((), versus),
+        WhyQuestion(tokens, versus, 0),
+        SplitMargin(tokens, versus),
+        WeighHeads(tokens, versus),
     ):
         run = measurement.finish(model, run)
-    why, shares = run_report(run)["why"], run.result(SplitMargin((), versus))
-    assert_allclose(starting_margin(shares) + by_block(shares).sum(), why["margin"], atol=2e-4)
+    why, shares = run_report(run)["why"], run.result(SplitMargin(tokens, versus))
+    # Where the rival only carries on, why's margin is −log p of that, and this one −log-odds.
+    margin = np.log(np.expm1(why["margin"])) if versus == ANSWER + "x" else why["margin"]
+    assert_allclose(starting_margin(shares) + by_block(shares).sum(), margin, atol=2e-4)
     assert why["heads"]["direct"][0][1] == 0 and abs(why["heads"]["effect"][0][1]) < 1e-4
     assert (
         np.corrcoef(np.ravel(why["heads"]["effect"]), np.ravel(why["heads"]["estimate"]))[0, 1] > 0
