@@ -1,6 +1,6 @@
 """The sizes and codes on which the kernels and their host agree."""
 
-from heedmap.model.config import TOKEN_LIMIT
+from heedmap.model.config import TOKEN_LIMIT, DeltaNet
 from heedmap.model.matrix import BLOCK
 from heedmap.processor import host_target
 
@@ -17,6 +17,7 @@ TASK_ROWS = 16  # in one task of a kernel that goes row by row
 BLOCK_POSITIONS = 8 * TILE_ROWS  # that whole sequences' attention meets at a time
 BLOCK_TERMS = 128  # rows of a batch that a weight's gradient sums at a time
 TASK_COLUMNS = 32  # of a table's gradient in one task
+SAVED_EVERY, TAPS = DeltaNet.SAVED_EVERY, DeltaNet.TAPS
 TASK_NUMBERS = 8192  # in one task of a kernel that goes number by number
 
 F32, F16, BF16, Q8, Q4 = range(5)

@@ -8,12 +8,15 @@ import numpy as np
 
 from heedmap.arrays import Floats, Ints
 from heedmap.cpu import layout, steps
+from heedmap.cpu.delta import DeltaSteps
 from heedmap.cpu.memory import floats
 from heedmap.cpu.plan import CompiledPlan
 from heedmap.cpu.scoring import CompiledScoring
 from heedmap.cpu.state import CompiledState
 from heedmap.cpu.weights import NormVectors, Panels
+from heedmap.model.table_rows import RowReader
 from heedmap.ops.batch import Batch, Outputs
+from heedmap.ops.protocol import GateActivation
 from heedmap.ops.sites import Site, overwrite
 
 _UNUSED = np.zeros(1, np.float32)
@@ -44,10 +47,14 @@ class CompiledOps:
         self._residual[rows:] = reference
         self._normed, self._output = floats(rows, config.width), floats(rows, config.width)
         self._attn_out = floats(rows, config.query_width)
-        self._feed = floats(rows, config.mlp_width)
+        self._named: dict[tuple[str, int], Floats] = {}
+        self._delta = DeltaSteps(state.delta, batch) if state.delta else None
         # A step's are few, and go to the host all at once.
         self._keeps_qkv = batch.is_step or (batch.store and not batch.take_qkv)
-        self._layers = range(config.layers) if batch.layers is None else batch.layers
+        layers = range(config.layers) if batch.layers is None else batch.layers
+        self._is_empty = not layers
+        # Those with softmax attention, numbered as `attend` is told them.
+        self._layers = [config.number_in_kind(at) for at in layers if not config.is_recurrent(at)]
         self._qkv = floats(len(self._layers) if self._keeps_qkv else 1, rows, config.qkv_width)
         self._projected = 0
         # An odd number of cache lines apart, columns do not evict each other.
@@ -69,12 +76,14 @@ class CompiledOps:
         self._batch, self._places[:] = batch, batch.places
         tokens = batch.known_tokens(self._state.choices)
         self._tokens[:], self._positions[:] = tokens, batch.positions
+        if self._delta:
+            self._delta.take(batch)
         # The kernels check no index.
         ids = (*tokens.tolist(), *batch.targets, *batch.rivals)
         if not 0 <= min(ids) <= max(ids) < config.vocabulary:
             raise IndexError("A token is outside the vocabulary.")
         if (
-            self._layers
+            not self._is_empty
             and max(b.shared + len(b.tokens) for b in batch.branches) > config.token_limit
         ):
             raise IndexError("A position is past the model's limit.")
@@ -92,9 +101,8 @@ class CompiledOps:
         return residual
 
     def norm_project(self, residual: Floats, norm: NormVectors, linear: Panels) -> Floats:
-        qkv = self._qkv[self._projected if self._keeps_qkv else 0]
-        self._projected += 1
-        return steps.project(self.plan, self._norm(residual, norm, self._normed), linear, qkv)
+        normed = self._norm(residual, norm, self._normed)
+        return steps.project(self.plan, normed, linear, self._next_qkv())
 
     def rotate_store(
         self, qkv: Floats, layer: int, head_norms: tuple[NormVectors, NormVectors] | None
@@ -138,6 +146,7 @@ class CompiledOps:
             kv_heads=config.kv_heads,
             head_dim=config.head_dim,
             scale=attention.scale,
+            cap=attention.cap,
             window=attention.window or config.token_limit,
             room=state.room,
             cached_keys=state.keys[layer],
@@ -170,25 +179,72 @@ class CompiledOps:
         output = steps.project(self.plan, rows, linear, self._output)
         return self._norm(output, post_norm, output) if post_norm else output
 
-    def add(self, rows: Floats, residual: Floats) -> Floats:
-        return steps.add(self.plan, rows, residual)
+    def add(self, rows: Floats, residual: Floats, factor: float = 1.0) -> Floats:
+        return steps.add(self.plan, rows, residual, factor)
 
     def visit(self, site: Site, layer: int, rows: Floats) -> None:
         batch = self._batch
         if any((write.site, write.layer) == (site, layer) for write, _ in batch.writes):
-            size = self._config.head_dim
-            self.plan.add_host_work(partial(overwrite, batch, site, layer, rows, size))
+            self.plan.add_host_work(partial(overwrite, batch, site, layer, rows, self._config))
         if site in batch.reads:
             self.plan.add_host_work(_copying(rows, self._sites[site]))
 
     def norm_activate(self, residual: Floats, norm: NormVectors, linear: Panels) -> Floats:
         normed = self._norm(residual, norm, self._normed)
         ending = layout.ACTIVATIONS[self._config.activation]
-        return steps.project(self.plan, normed, linear, self._feed, ending)
+        return steps.project(
+            self.plan, normed, linear, self._rows("hidden", linear.outputs), ending
+        )
 
     def score(self, residual: Floats, norm: NormVectors, head: Panels) -> Floats:
         assert self._scoring
         return self._scoring.add_steps(self.plan, self._residual, norm, head)
+
+    def project_aside(
+        self, name: str, rows: Floats, norm: NormVectors | None, linear: Panels
+    ) -> Floats:
+        normed = self._norm(rows, norm, self._normed) if norm else rows
+        return steps.project(self.plan, normed, linear, self._rows(name, linear.outputs))
+
+    def gate(
+        self,
+        rows: Floats,
+        gates: Floats,
+        activation: GateActivation,
+        norm: NormVectors | None = None,
+        addend: Floats | None = None,
+    ) -> Floats:
+        return steps.gate(self.plan, self._config, rows, gates, activation, norm, addend)
+
+    def look_up(self, embedding: Panels, table: RowReader) -> tuple[Floats, list[Floats]]:
+        config, tokens = self._config, self._tokens
+        own = floats(config.layers, len(tokens), config.per_layer_width)
+        self.plan.add_host_work(lambda: np.copyto(own, table(tokens).swapaxes(0, 1)))
+        embedded = steps.look_up(self.plan, tokens, embedding, self._rows("embedded", config.width))
+        return embedded, list(own)
+
+    def pad_heads(
+        self, queries: Floats, keys_values: Floats, norms: tuple[NormVectors, NormVectors]
+    ) -> Floats:
+        config, qkv = self._config, self._next_qkv()
+        ungained = NormVectors(np.ones_like(norms[0].gain), norms[0].bias)
+        for source, heads, norm, result in zip(
+            (queries, *np.split(keys_values, 2, axis=1)),
+            (config.heads, config.kv_heads, config.kv_heads),
+            (*norms, ungained),
+            np.split(qkv, [config.query_width, config.query_width + config.key_width], axis=1),
+            strict=True,
+        ):
+            steps.resize_heads(self.plan, config, source, heads, norm, result)
+        return qkv
+
+    def arrange_heads(self, attn_out: Floats, heads: int, head_dim: int, group: int) -> Floats:
+        arranged = self._rows("arranged", heads * head_dim)
+        return steps.resize_heads(self.plan, self._config, attn_out, heads, None, arranged, group)
+
+    def delta_rule(self, qkv: Floats, rates: Floats, filters: NormVectors, number: int) -> Floats:
+        assert self._delta
+        return self._delta.add(self.plan, qkv, rates, filters, number, self._attn_out)
 
     def outputs(self) -> Outputs:
         """Copies, since the plan may run again."""
@@ -203,12 +259,22 @@ class CompiledOps:
             scores=scores,
             qkv=self._qkv.copy() if self._keeps_qkv and not batch.take_qkv else None,
             attention=self._weights[:, :, :seen].copy() if batch.is_step else None,
+            recurrent=self._delta.kept.copy() if self._delta and batch.store else None,
             residual=self._residual[: batch.rows].copy()
             if batch.store or batch.keep_residual
             else None,
             logits=self._scoring.logits() if self._scoring else None,
             sites={site: np.stack(layers) for site, layers in self._sites.items() if layers},
         )
+
+    def _rows(self, name: str, columns: int) -> Floats:
+        if (name, columns) not in self._named:
+            self._named[name, columns] = floats(self._batch.rows, columns)
+        return self._named[name, columns]
+
+    def _next_qkv(self) -> Floats:
+        self._projected += 1
+        return np.asarray(self._qkv[self._projected - 1 if self._keeps_qkv else 0])
 
     def _norm(self, rows: Floats, norm: NormVectors, result: Floats) -> Floats:
         return steps.norm(self.plan, self._config, rows, self._each_row, norm, result)

@@ -61,6 +61,7 @@ class CompiledScoring:
                 targets=self._targets[first:],
                 rivals=self._rivals[first:],
                 top=self._batch.top,
+                cap=self._config.logit_cap,
                 top_ids=self._top_ids[first:],
                 top_logprobs=self._top_logprobs[first:],
                 **shared,

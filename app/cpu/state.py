@@ -3,6 +3,7 @@
 import numpy as np
 
 from heedmap.arrays import Floats
+from heedmap.cpu.delta import DeltaCache
 from heedmap.cpu.layout import LANES
 from heedmap.cpu.memory import floats
 from heedmap.cpu.plan import Threads
@@ -19,8 +20,9 @@ class CompiledState:
         self.choices = np.zeros(1, np.int64)
         self.room = 0
         # For each layer, [key head, room × head_dim]. kernels/rotate.py gives the order within.
-        self.keys: list[Floats] = [floats(config.kv_heads, 0)] * config.layers
+        self.keys: list[Floats] = [floats(config.kv_heads, 0)] * len(config.attention)
         self.values = self.keys.copy()
+        self.delta = DeltaCache(config.recurrent) if config.recurrent else None
 
     def reserve(self, positions: int) -> None:
         """Grow the cache until it holds this many positions, and keep what it held."""
@@ -32,4 +34,6 @@ class CompiledState:
                 larger = floats(self.config.kv_heads, room * self.config.head_dim)
                 larger[:, : held.shape[1]] = held
                 cache[layer] = larger
+        if self.delta:
+            self.delta.grow(room)
         self.room = room

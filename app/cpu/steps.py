@@ -1,5 +1,7 @@
 """Adding each kernel of general use to a plan: its arguments, and how it splits into tasks."""
 
+from typing import Any
+
 from heedmap.arrays import Floats, Ints
 from heedmap.cpu.layout import (
     BLOCK_ROWS,
@@ -13,6 +15,7 @@ from heedmap.cpu.layout import (
 from heedmap.cpu.plan import CompiledPlan
 from heedmap.cpu.weights import NormVectors, Panels
 from heedmap.model.config import Config
+from heedmap.ops.protocol import GateActivation
 
 
 def project(
@@ -100,10 +103,70 @@ def norm(
     return result
 
 
-def add(plan: CompiledPlan, source: Floats, result: Floats) -> Floats:
+def add(plan: CompiledPlan, source: Floats, result: Floats, factor: float = 1.0) -> Floats:
     rows, width = source.shape
-    plan.add("add", row_tasks(rows), source=source, rows=rows, width=width, result=result)
+    arguments = {"source": source, "factor": factor, "result": result}
+    plan.add("add", row_tasks(rows), rows=rows, width=width, **arguments)
     return result
+
+
+def resize_heads(
+    plan: CompiledPlan,
+    config: Config,
+    source: Floats,
+    heads: int,
+    vectors: NormVectors | None,
+    result: Floats,
+    group: int = 1,
+) -> Floats:
+    """`source` and `result` may be some columns of a matrix."""
+    plan.add(
+        "resize_heads",
+        row_tasks(len(source)),
+        source=source,
+        source_stride=source.strides[0] // source.itemsize,
+        rows=len(source),
+        heads=heads,
+        size=source.shape[1] // heads,
+        **_optional_norm(config, vectors, source),
+        result=result,
+        result_stride=result.strides[0] // result.itemsize,
+        new_size=result.shape[1] // heads,
+        group=group,
+    )
+    return result
+
+
+def gate(
+    plan: CompiledPlan,
+    config: Config,
+    rows: Floats,
+    gates: Floats,
+    activation: GateActivation,
+    vectors: NormVectors | None,
+    addend: Floats | None,
+) -> Floats:
+    size = len(vectors.gain) if vectors else rows.shape[1]
+    plan.add(
+        "gate",
+        row_tasks(len(rows)),
+        result=rows,
+        rows=len(rows),
+        parts=rows.shape[1] // size,
+        size=size,
+        **_optional_norm(config, vectors, rows),
+        adds=addend is not None,
+        addend=rows if addend is None else addend,
+        gates=gates,
+        gelu=activation == "gelu",
+        sigmoid=activation == "sigmoid",
+    )
+    return rows
+
+
+def _optional_norm(config: Config, vectors: NormVectors | None, unused: Floats) -> dict[str, Any]:
+    gain, bias = (vectors.gain, vectors.bias) if vectors else (unused, unused)
+    return {"normed": vectors is not None, "epsilon": config.epsilon, "gain": gain, "no_bias": bias}
 
 
 def row_tasks(rows: int) -> int:

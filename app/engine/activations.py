@@ -7,6 +7,7 @@ import numpy as np
 
 from heedmap.arrays import Floats, Ints
 from heedmap.cores import copy_on_cores, map_on_cores
+from heedmap.engine.recurrence import Recurrence
 from heedmap.errors import Check, never_cancel
 from heedmap.model.config import Config, LayerAttention
 from heedmap.ops.attention import causal_weights
@@ -19,29 +20,52 @@ _WEIGHTS_AT_ONCE = 1 << 17  # stays in the processor's cache
 class Activations:
     """A sequence's queries, keys and value norms.
 
-    Enough to recompute any attention weight without the model.
+    Enough to recompute any attention weight without the model. The arrays and `attention` cover
+    the layers with a softmax, which are all of them unless there is a `recurrence`.
     """
 
     queries: Floats  # [token, layer, head, head_dim], after rotation
     keys: Floats  # [token, layer, key head, head_dim], after rotation
     value_norms: Floats  # [token, layer, key head]
     attention: tuple[LayerAttention, ...]  # of each layer; its scale and window are what count
+    recurrence: Recurrence | None = None
 
     def __len__(self) -> int:
         return len(self.queries)
 
     @property
     def layers(self) -> int:
-        return int(self.queries.shape[1])
+        return len(self.attention) + len(self.signed_layers)
 
     @property
     def heads(self) -> int:
+        """In the layers that have most."""
+        return max(int(self.queries.shape[2]), self.recurrence.heads if self.recurrence else 0)
+
+    @property
+    def signed_layers(self) -> tuple[int, ...]:
+        """The recurrent ones, whose weights may be negative and do not sum to 1."""
+        return self.recurrence.layers if self.recurrence else ()
+
+    @property
+    def softmax_layers(self) -> list[int]:
+        return [layer for layer in range(self.layers) if layer not in self.signed_layers]
+
+    def softmax_index(self, layer: int) -> int:
+        """Where a layer with a softmax lies in the arrays."""
+        return self.softmax_layers.index(layer) if self.recurrence else layer
+
+    def heads_in(self, layer: int) -> int:
+        if self.recurrence and layer in self.signed_layers:
+            return self.recurrence.heads
         return int(self.queries.shape[2])
 
     def first(self, count: int) -> "Activations":
         """Those of the first `count` tokens."""
         arrays = self.queries[:count], self.keys[:count], self.value_norms[:count]
-        return Activations(*arrays, self.attention)
+        return Activations(
+            *arrays, self.attention, self.recurrence and self.recurrence.first(count)
+        )
 
     def weights(
         self, layer: int, rows: Ints, head: int | None = None, by_value: bool = False
@@ -51,8 +75,10 @@ class Activations:
         With `head`, that head alone. With `by_value`, each weight is multiplied by the norm of
         the value it reads, and each row scaled to sum to 1.
         """
-        seen = int(rows[-1]) + 1
-        group = self.heads // self.keys.shape[2]
+        if self.recurrence and layer in self.signed_layers:
+            return self.recurrence.weights(layer, rows, head, by_value)
+        seen, layer = int(rows[-1]) + 1, self.softmax_index(layer)
+        group = self.queries.shape[2] // self.keys.shape[2]
         heads = slice(None) if head is None else slice(head, head + 1)
         kv_heads = slice(None) if head is None else slice(head // group, head // group + 1)
         keys = self.keys[:seen, layer, kv_heads].transpose(1, 0, 2)
@@ -66,21 +92,21 @@ class Activations:
     def sum_weights(
         self, rows: Ints, axis: int, by_value: bool = False, check: Check = never_cancel
     ) -> list[Floats]:
-        """For each layer, `weights` summed over its heads (axis 0) or its rows (axis 1)."""
+        """For each softmax layer, `weights` summed over its heads (axis 0) or its rows (axis 1)."""
 
         def summed(layer: int) -> Floats:
             return np.asarray(self.weights(layer, rows, None, by_value).sum(axis=axis))
 
         if self.heads * len(rows) * rows[-1] > _WEIGHTS_AT_ONCE:
-            return map_on_cores(summed, range(self.layers), check)
+            return map_on_cores(summed, self.softmax_layers, check)
         check()
-        return list(map(summed, range(self.layers)))
+        return list(map(summed, self.softmax_layers))
 
     def row(self, row: int, by_value: bool = False) -> Floats:
-        """[layer, head, key]: what one token read, in every head."""
+        """[softmax layer, head, key]: what one token read, in every such head."""
         seen = row + 1
         step = max(1, _WEIGHTS_AT_ONCE // (self.heads * seen))
-        places, parts = range(self.layers), []
+        places, parts = range(len(self.attention)), []
         for (_, attention), alike in groupby(places, lambda at: (at // step, self.attention[at])):
             # Several layers read like one layer with that many times the heads.
             layers = list(alike)
@@ -90,7 +116,7 @@ class Activations:
             )
             joined = Activations(queries, keys, norms, (attention,))
             parts.append(joined.weights(0, np.array([row]), None, by_value))
-        return np.concatenate(parts).reshape(self.layers, self.heads, seen)
+        return np.concatenate(parts).reshape(len(places), -1, seen)
 
 
 class ActivationCache:
@@ -99,11 +125,14 @@ class ActivationCache:
     def __init__(self, config: Config, capacity: int) -> None:
         self.ids: list[int] = []
         self._config = config
-        per_layer = (capacity, config.layers)
+        per_layer = (capacity, len(config.attention))
         self._queries = np.empty((*per_layer, config.heads, config.head_dim), np.float32)
         self._keys = np.empty((*per_layer, config.kv_heads, config.head_dim), np.float32)
         self._value_norms = np.empty((*per_layer, config.kv_heads), np.float32)
         self._residual = np.empty((capacity, config.width), np.float32)
+        net = config.recurrent
+        recurrent = (len(net.layers), net.kept_width) if net else (0, 0)
+        self._recurrent = np.empty((capacity, *recurrent), np.float32)
 
     def keep_qkv(self, position: int, layer: int, qkv: Floats) -> None:
         """[layer, row, qkv_width] from this layer and position. They count once appended."""
@@ -122,7 +151,10 @@ class ActivationCache:
 
     def append(self, tokens: tuple[int, ...], outputs: Outputs) -> None:
         assert outputs.residual is not None
-        self._residual[len(self.ids) : len(self.ids) + len(tokens)] = outputs.residual
+        rows = slice(len(self.ids), len(self.ids) + len(tokens))
+        self._residual[rows] = outputs.residual
+        if outputs.recurrent is not None:
+            self._recurrent[rows] = outputs.recurrent.swapaxes(0, 1)
         self.ids.extend(tokens)
 
     def drop_last(self, count: int) -> None:
@@ -139,13 +171,15 @@ class ActivationCache:
             fork._keys[rows] = self._keys[rows]
             fork._value_norms[rows] = self._value_norms[rows]
             fork._residual[rows] = self._residual[rows]
+            fork._recurrent[rows] = self._recurrent[rows]
 
         copy_on_cores(copy, kept, self._queries[:kept].nbytes)
         return fork
 
     def activations(self) -> Activations:
-        whole = Activations(self._queries, self._keys, self._value_norms, self._config.attention)
-        return whole.first(len(self.ids))
+        config, arrays = self._config, (self._queries, self._keys, self._value_norms)
+        recurrence = config.recurrent and Recurrence.of(config.recurrent, self._recurrent)
+        return Activations(*arrays, config.attention, recurrence).first(len(self.ids))
 
     def residual(self, start: int, stop: int) -> Floats:
         """[row, width] after the last layer: all that is needed to score these rows again."""

@@ -74,6 +74,7 @@ def open_trainer(
 
     With `auto`, on the GPU if there is a sound one that can run this shape.
     """
+    tensors.config.require_differentiable("Training")
     if choice == "wgsl" or (choice == "auto" and uses_gpu(choice, reporter)):
         from heedmap.kernels.backend import unsupported
 

@@ -184,7 +184,13 @@ class _Scheduler:
         writers = []
         left, ahead = self._engine.backend.batch_rows, self._guess_length()
         known = range(self._engine.config.vocabulary)
+        recurrent, extended = self._engine.config.recurrent, set()
         for running in self._running:
+            # A recurrent layer's state can be read only after the pass that writes it.
+            if recurrent and running.lease.prefix in extended:
+                continue
+            if running.cached < len(running.lease.ids):
+                extended.add(running.lease)
             sequence, slot, start = running.sequence, running.lease.slot, running.cached
             tokens = tuple(sequence.ids[start : start + left]) or (LAST_CHOICE - running.branch,)
             if left <= 0 or start + 1 == running.length:
@@ -213,6 +219,8 @@ class _Scheduler:
         sequence's guess to be right.
         """
         running = self._running
+        if self._engine.config.recurrent:  # A wrong guess cannot be taken out of its state.
+            return 0
         unread = [len(one.sequence.ids) - one.cached for one in running]
         streak = min(one.sequence.guesser.streak for one in running)
         spare = self._engine.costs.spare_rows(sum(unread)) // len(running)

@@ -54,7 +54,8 @@ class Engine:
     @property
     def chains_steps(self) -> bool:
         """Whether it pays to submit a step before the last one's choice has reached the host."""
-        return self.backend.is_gpu
+        # Per-layer embeddings are read from the model's file, by a token that the host must know.
+        return self.backend.is_gpu and not self.config.per_layer_width
 
     def rewind(self, ids: Sequence[int], capacity: int, heads_off: frozenset[Head]) -> None:
         """Start a new base sequence, keeping as much of the cached one as `ids` begins with."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise, starmap
 from operator import attrgetter
 
 import numpy as np
@@ -117,7 +117,10 @@ def rerun_writes(
     What lies below its layer or before its first row is not computed again. `inputs` is the
     base's resid_pre, if that has been read already.
     """
-    groups = _by_first_layer(base, writes, _GPU_IDLE_ROWS if engine.backend.is_gpu else 0)
+    few_rows = _GPU_IDLE_ROWS if engine.backend.is_gpu else 0
+    groups: dict[int, list[Write]] = {}
+    for layer, own in _by_first_layer(base, writes, few_rows).items():
+        groups.setdefault(engine.config.entry_layer(layer), []).extend(own)
     residuals = _residuals(engine, base, check) if inputs is None else iter(inputs)
     for start in enumerate(islice(residuals, max(groups, default=-1) + 1)):
         if waiting := groups.get(start[0]):
@@ -168,10 +171,15 @@ def _by_first_layer(base: Base, writes: Sequence[Write], few_rows: int) -> dict[
 def _residuals(engine: Engine, base: Base, check: Check) -> Iterator[Floats]:
     """The base's residual before each layer, and after the last."""
     branch = Branch(base.inputs, 0, knock_outs(base.heads_off))
-    residual = None
-    for layers in (range(0), *(range(at, at + 1) for at in range(engine.config.layers))):
-        batch = Batch((branch,), layers=layers, residual=residual, keep_residual=True)
-        residual = engine.run(batch, check).residual
+    config, residual = engine.config, None
+    stops = [at for at in range(config.layers + 1) if config.entry_layer(at) == at]
+    for layers in starmap(range, pairwise([0, *stops])):
+        # Layers that share keys and values run in one pass.
+        reads: frozenset[Site] = frozenset({"resid_pre"} if len(layers) > 1 else ())
+        batch = Batch((branch,), reads=reads, layers=layers, residual=residual, keep_residual=True)
+        outputs = engine.run(batch, check)
+        yield from outputs.sites["resid_pre"][1:] if reads else ()
+        residual = outputs.residual
         assert residual is not None
         yield residual
 

@@ -46,7 +46,7 @@ class SlotPool:
         self._cache = engine.claim_cache()
         held = tuple(self._cache.ids)
         self._leases = [Lease(0, _aligned(len(held)), engine.heads_off, held)]
-        self._limit = len(held) + budget // (8 * config.key_width * len(config.attention))
+        self._limit = len(held) + budget // (4 * config.cached_floats)
 
     @property
     def is_lost(self) -> bool:

@@ -49,7 +49,7 @@ class StepQueue:
         self._queued.clear()
 
     def _depth(self) -> int:
-        if not self._engine.backend.is_gpu:
+        if not self._engine.chains_steps:
             return 1
         since = time.perf_counter() - _SPANS_COUNTED * _AHEAD_SECONDS
         while self._finished_at and self._finished_at[0] < since:

@@ -60,7 +60,7 @@ class Twin:
         yield from _compare_outputs("step after it", *self._run_whole(chained))
 
         shared = max(0, length - 9)
-        last_head = frozenset({(config.layers - 1, config.heads - 1)})
+        last_head = frozenset({(config.layers - 1, config.heads_in(config.layers - 1) - 1)})
         branches = (
             Branch(prompt[shared + 1 :] + answer, shared),
             Branch(prompt[:7] + answer, 0, knock_outs(last_head)),
@@ -72,30 +72,41 @@ class Twin:
 
         writes = (
             Write("resid_pre", config.layers - 1, rows, (0, 2)),
-            Write("z", 0, np.resize(rows, (1, config.head_dim)), (1,), 0),
+            Write("z", 0, np.resize(rows, (1, config.query_width // config.heads_in(0))), (1,), 0),
             Write("mlp_out", 0, rows, (1, 2)),
         )
         patched = tuple(Branch(prompt[shared:] + answer, shared, (one,)) for one in writes)
         batch = Batch(patched, answer, reads=frozenset(get_args(Site)))
         yield from self._compare_job("batch of patches", batch)
 
-        # The second reads the first's opening in the same pass.
+        # The second reads the first's opening in the same pass, unless that lies in a state.
         first, second = (SLOT_ALIGNMENT * (length // SLOT_ALIGNMENT + gap) for gap in (2, 3))
-        slots = Slot(first), Slot(second, first, 1), Slot(second + SLOT_ALIGNMENT, 0, shared)
+        reader = Slot(second) if config.recurrent else Slot(second, first, 1)
+        slots = Slot(first), reader, Slot(second + SLOT_ALIGNMENT, 0, shared)
         begun = tuple(Branch(answer, slot.prefix_length, slot=slot) for slot in slots)
-        yield from self._compare_job("prompts side by side", Batch(begun, answer[:1], top=1))
+        prompts = Batch(begun, answer[:1], top=1)
+        yield from self._compare_job("prompts side by side", prompts)
         steps = tuple(Branch(answer[:1], slot.prefix_length + 2, slot=slot) for slot in slots)
-        yield from self._compare_job("step side by side", Batch(steps, answer[:1], top=1))
+        yield from self._compare_job("step side by side", Batch(steps, answer[:1], top=1), prompts)
+        self._run_whole(prompts)
         chosen = (replace(one, tokens=(LAST_CHOICE - at,)) for at, one in enumerate(steps[::-1]))
         chained = Batch(tuple(chosen), answer[:1], top=1)
         yield from _compare_outputs("step after those", *self._run_whole(chained))
-        yield from compare_gradients(self._checked, self._numpy, prompt, self._check)
+        if config.is_differentiable:
+            yield from compare_gradients(self._checked, self._numpy, prompt, self._check)
         if isinstance(self._checked.backend, WgslBackend):
             yield _compare_atlas(self._checked.backend.device, config, length)
 
-    def _compare_job(self, job: str, batch: Batch) -> Iterator[OperationCheck]:
-        """Kernels that are right alone can fail together, so the whole pass is compared too."""
+    def _compare_job(
+        self, job: str, batch: Batch, before: Batch | None = None
+    ) -> Iterator[OperationCheck]:
+        """Kernels that are right alone can fail together, so the whole pass is compared too.
+
+        `before` takes recurrent states back to where this batch found them.
+        """
         whole = self._run_whole(batch)
+        if before:
+            self._run_whole(before)
         yield from self._compare_operations(job, batch)
         yield from _compare_outputs(job, *whole)
 
@@ -152,6 +163,7 @@ def _compare_outputs(job: str, found: Outputs, expected: Outputs) -> Iterator[Op
     pairs = {
         "residual": (found.residual, expected.residual),
         "queries, keys and values": (found.qkv, expected.qkv),
+        "recurrent queries and keys": (found.recurrent, expected.recurrent),
         "attention weights": (found.attention, expected.attention),
         "logits": (found.logits, logits),
         "log-probabilities": (found.scores.logprob, expected.scores.logprob),

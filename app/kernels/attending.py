@@ -34,9 +34,10 @@ class AttentionKernels:
             "head_dim": config.head_dim,
         }
         self._rotation = {"rotated": rope.size if rope else 0, "head_norms": bool(head_norms)}
+        self._cap = {"cap": attention.cap}
         self._params = {
             "layer": layer,
-            "layers": config.layers,
+            "layers": len(config.attention),
             "epsilon": config.epsilon,
             "scale": attention.scale,
             "window": attention.window or TOKEN_LIMIT,
@@ -68,7 +69,7 @@ class AttentionKernels:
         about = self._describe(qkv, attn_out)
         if not shape.slot_step:
             grid = (self._config.heads, -(-qkv.count // _QUERY_TILE), 1)
-            constants = self._heads | {"slots": shape.slots}
+            constants = self._heads | self._cap | {"slots": shape.slots}
             yield self._space.dispatch(
                 "attend_batch.wgsl", constants, self._params, views, grid, *about
             )
@@ -79,7 +80,7 @@ class AttentionKernels:
             lanes = 256 if spare or self._config.head_dim > 256 else 64
             yield self._space.dispatch(
                 "attend_slots.wgsl",
-                self._heads | {"lanes": lanes},
+                self._heads | self._cap | {"lanes": lanes},
                 self._params,
                 views,
                 grid,
@@ -95,7 +96,7 @@ class AttentionKernels:
         views = self._views | {"qkv": qkv.view, "kept": kept, "output": attn_out.view}
         yield space.dispatch(
             "attend_step.wgsl",
-            self._heads | self._rotation | {"merged": count > 1},
+            self._heads | self._rotation | self._cap | {"merged": count > 1},
             self._params,
             views | {"output": spans.view} if count > 1 else views,
             grid,

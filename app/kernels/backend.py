@@ -23,7 +23,7 @@ from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
 from heedmap.ops.protocol import Point, Program
 
 _MOST_PLANS = 128
-_LARGEST_HEAD = 256
+_LARGEST_HEAD = 512
 _LEAST_CONTEXT = 256
 
 
@@ -50,7 +50,8 @@ class WgslBackend:
     @property
     def working_bytes(self) -> int:
         """Of the cache and the scratch memory, which grow with the longest job so far."""
-        return self.space.bytes + self.planner.bytes + sum(view.size for view in self.state.cache)
+        cached = (*self.state.cache, *self.state.delta_inputs, *self.state.delta_states)
+        return self.space.bytes + self.planner.bytes + sum(view.size for view in cached)
 
     @staticmethod
     def bytes_for(tensors: Tensors, precision: Precision) -> int:
@@ -106,7 +107,14 @@ def unsupported(config: Config) -> str | None:
         "hidden_size": config.width,
         "intermediate_size": config.mlp_width,
         "head_dim": config.head_dim,
+        "hidden_size_per_layer_input": config.per_layer_width,
     }
+    for layer, shape in enumerate(config.shapes):
+        sizes[f"layer {layer}'s head_dim"] = shape.head_dim
+        sizes[f"layer {layer}'s intermediate_size"] = shape.mlp_width
+    if net := config.recurrent:
+        sizes["linear_key_head_dim"], sizes["linear_value_head_dim"] = net.key_dim, net.value_dim
+        sizes["twice linear_num_value_heads"] = 2 * net.heads
     for name, size in sizes.items():
         if size % 4:
             return f"The GPU kernels need {name} to be a multiple of 4, and this model's is {size}."

@@ -70,6 +70,7 @@ class Plan:
         """Write this batch's tables and rows. `dispatches` can then be run, or timed."""
         write, ops, shape = self._device.write, self._ops, self._shape
         ops.tables.write(batch)
+        ops.write_per_layer_rows(batch)
         if batch.residual is not None:
             # Attention multiplies masked rows by zero, so the padding must not hold a stale NaN.
             write(ops.residual.view, np.pad(batch.residual, ((0, shape.rows - batch.rows), (0, 0))))
@@ -126,7 +127,10 @@ class Plan:
         reads: dict[str, list[BufferView]] = {}
         if ops.attention:
             seen = batch.branches[0].shared + 1
-            reads["attention"] = [ops.attention.part(0, 4 * config.layers * config.heads * seen)]
+            heads = len(config.attention) * config.heads
+            reads["attention"] = [ops.attention.part(0, 4 * heads * seen)]
+        if ops.recurrent:
+            reads["recurrent"] = [view for rows in ops.recurrent for view in rows.first(batch.rows)]
         if batch.store or batch.keep_residual:
             reads["residual"] = ops.residual.first(batch.rows)
         for site, layers in ops.sites.items():
@@ -151,7 +155,8 @@ class Plan:
         return Outputs(
             scores=unpack_scores(arrays["scores"], batch) if batch.targets else None,
             qkv=shaped("qkv", -1, batch.rows, config.qkv_width),
-            attention=shaped("attention", config.layers, config.heads, -1),
+            attention=shaped("attention", len(config.attention), config.heads, -1),
+            recurrent=shaped("recurrent", len(self._ops.recurrent), batch.rows, -1),
             residual=shaped("residual", batch.rows, config.width),
             logits=np.concatenate(windows, axis=2)[..., : config.vocabulary] if windows else None,
             sites={

@@ -31,7 +31,7 @@ class AttentionPooler:
         """
         space, device = self._space, self._space.device
         _, heads, head_dim = queries.shape
-        shape = {"heads": heads, "kv_heads": keys.shape[1], "head_dim": head_dim}
+        shape = {"heads": heads, "kv_heads": keys.shape[1], "head_dim": head_dim, "cap": layer.cap}
         params = {"side": grid.side, "scale": layer.scale, "window": layer.window or TOKEN_LIMIT}
         places = np.stack([grid.positions, grid.row_cells], axis=1).astype(np.uint32)
         cells = np.zeros((heads, grid.side, grid.side), np.float32)

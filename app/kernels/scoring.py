@@ -33,7 +33,9 @@ class Scoring:
         self.results = space.rows("scores", shape.picks, 4 + 2 * shape.top)
         self.logits: list[Rows] = []  # window by window, if the batch keeps them
 
-    def dispatches(self, residual: Rows, norm: Norm, head: Linear) -> Iterator[Dispatch]:
+    def dispatches(
+        self, residual: Rows, norm: Norm, head: Linear, cap: float
+    ) -> Iterator[Dispatch]:
         space, shape = self._space, self._shape
         rows = residual
         fused_norm: Norm | None = norm
@@ -54,6 +56,8 @@ class Scoring:
             if shape.keep_logits:
                 self.logits.append(logits)
             yield from multiply(space, rows, window, logits, norm=fused_norm)
+            if cap:
+                yield _cap_logits(space, logits, cap)
             yield space.dispatch(
                 "score_chunks.wgsl",
                 {},
@@ -78,6 +82,19 @@ class Scoring:
             f"[{shape.picks}, {chunks}]",
             slots * (_SUMMARY_BYTES + _CANDIDATE_BYTES * shape.top),
         )
+
+
+def _cap_logits(space: Scratch, logits: Rows, cap: float) -> Dispatch:
+    quads = logits.columns // 4
+    return space.dispatch(
+        "cap_logits.wgsl",
+        {"cap": cap},
+        {"row_quads": quads},
+        {"logits": logits.view},
+        (-(-quads // 256), logits.count, 1),
+        f"[{logits.count}, {logits.columns}]",
+        2 * logits.bytes,
+    )
 
 
 def unpack_scores(results: Floats, batch: Batch) -> Scores:

@@ -9,7 +9,7 @@ import jinja2
 
 WGSL_FOLDER = Path(__file__).parent / "wgsl"
 
-Constants = Mapping[str, int | bool | str]
+Constants = Mapping[str, float | str]
 
 _BINDING = re.compile(r"@binding\((\d+)\)\s+var<([^>]+)>\s+(\w+)")
 _PARAMS = re.compile(r"struct Params \{(.*?)\}", re.DOTALL)

@@ -150,7 +150,7 @@ def _write_tables(batch: Batch, config: Config) -> tuple[NDArray[np.int32], Floa
     for write, rows in batch.writes:
         place = place_number(write.site, write.layer)
         whole = config.query_width if write.site == "z" else config.width
-        quads = (whole if write.head is None else config.head_dim) // 4
+        quads = whole // (1 if write.head is None else config.heads_in(write.layer)) // 4
         for run in np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1) if len(rows) else ():
             start = -1 if write.values is None else source
             table.append((place, run[0], len(run), -1 if write.head is None else write.head, start))

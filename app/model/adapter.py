@@ -15,6 +15,7 @@ from heedmap.model.checkpoint import Checkpoint, SafetensorsFiles
 from heedmap.model.families import FAMILIES
 from heedmap.model.folder import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from heedmap.model.schema import parse
+from heedmap.model.table_rows import RowReader, rows_of
 from heedmap.model.text_files import read_settings
 from heedmap.model.weights import count_weights
 
@@ -120,6 +121,11 @@ class MergedTensors:
             merged *= np.float32(scale)
             merged += values
         return merged
+
+    def open_rows(self, name: str, shape: tuple[int, int]) -> RowReader:
+        if self._changes(name):
+            return rows_of(self.read(name, shape))
+        return self._base.open_rows(name, shape)
 
     def matrix_bytes(self) -> int:
         """At most: a matrix that the adapter leaves alone keeps its own format."""

@@ -1,5 +1,6 @@
 """Reading config.json and the tensors of one or several safetensors files."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -13,10 +14,12 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from heedmap.errors import InputError
+from heedmap.files import reading_file
 from heedmap.model.config import Config
 from heedmap.model.families import FAMILIES, read_config
 from heedmap.model.families.family import TensorNames
 from heedmap.model.folder import ADAPTER_WEIGHTS, file_names, require_checkpoint_files, weight_files
+from heedmap.model.table_rows import FileRows, RowReader
 from heedmap.model.text_files import read_settings, refuse_lfs_pointer
 
 _LARGEST_HEADER = 16 << 20
@@ -77,6 +80,15 @@ class SafetensorsFiles:
         for index, part in enumerate(parts, 1):
             tensor[index * len(top) :][: len(part)] = part
         return tensor
+
+    def open_rows(self, name: str, shape: tuple[int, int]) -> RowReader:
+        dtype = next(self.read_parts(name, shape)).dtype  # This checks the header too.
+        path, stored = self._places[name]
+        # The library does not say where a tensor lies, and would map the whole file.
+        with reading_file(path), path.open("rb") as file:
+            header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+            offset = file.tell() + header[stored]["data_offsets"][0]
+        return FileRows(path, offset, shape[1] * dtype.itemsize, lambda rows: rows.view(dtype))
 
     def read_parts(self, name: str, shape: tuple[int, ...]) -> Iterator[NDArray[Any]]:
         """Some rows at a time. Opening the file for each part unmaps its pages again."""

@@ -1,12 +1,12 @@
 """A weight matrix as it is kept: the checkpoint's own numbers, or rounded to 8 or 4 bits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from heedmap.arrays import Floats
+from heedmap.arrays import Floats, Ints
 
 Precision = Literal["full", "q8", "q4"]
 Format = Literal["f32", "f16", "bf16", "q8", "q4"]
@@ -93,6 +93,11 @@ def join_matrices(parts: list[Matrix]) -> Matrix:
     scales = [part.scales for part in parts if part.scales is not None]
     values = np.concatenate([part.values for part in parts])
     return Matrix(first.format, first.inputs, values, np.concatenate(scales) if scales else None)
+
+
+def take_rows(matrix: Matrix, rows: Ints) -> Matrix:
+    scales = None if matrix.scales is None else matrix.scales[rows]
+    return replace(matrix, values=matrix.values[rows], scales=scales)
 
 
 def _round_q8(blocks: Floats) -> tuple[NDArray[Any], Floats]:

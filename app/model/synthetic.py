@@ -136,6 +136,12 @@ class RandomTensors:
         if len(shape) == 2:
             # This spread keeps activations near 1 and attention far from uniform.
             values *= 5 / np.float32(np.sqrt(self.config.width))
+        elif len(shape) == 3:  # a convolution's taps
+            values *= 2
+        elif name.endswith("dt_bias"):  # Heads forget within a few tokens, or within hundreds.
+            values = 6 * values - 3
+        elif name.endswith(("layer_scalar", "linear_attn.norm.weight")):
+            values += 1
         elif name.endswith(".weight"):
             values += 1 - FAMILIES[self.config.family].names.gain_offset
         return values.astype(self._dtype)

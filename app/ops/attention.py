@@ -21,6 +21,11 @@ class CellGrid:
     key_cells: Ints  # of each position; `side` for one that is not shown
 
 
+def soft_cap(values: Floats, cap: float) -> Floats:
+    """cap × tanh(x / cap), or x if cap is 0. An infinity stays, so that the pass reports it."""
+    return np.where(np.isinf(values), values, np.tanh(values / cap) * cap) if cap else values
+
+
 def causal_weights(queries: Floats, keys: Floats, positions: Ints, layer: LayerAttention) -> Floats:
     """[key head, query head of its group, row, key]; each row sums to 1.
 
@@ -30,7 +35,7 @@ def causal_weights(queries: Floats, keys: Floats, positions: Ints, layer: LayerA
     kv_heads, group, rows, head_dim = queries.shape
     scaled = np.multiply(queries, np.float32(layer.scale), order="C")
     scores = scaled.reshape(kv_heads, group * rows, head_dim) @ keys.transpose(0, 2, 1)
-    scores = scores.reshape(kv_heads, group, rows, -1)
+    scores = soft_cap(scores, layer.cap).reshape(kv_heads, group, rows, -1)
     first_hidden = 0 if layer.window else int(positions[0]) + 1
     behind = positions[:, None] - np.arange(first_hidden, keys.shape[1])
     unread = (behind < 0) | (behind >= layer.window) if layer.window else behind < 0

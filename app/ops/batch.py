@@ -189,6 +189,7 @@ class Outputs:
     scores: Scores | None = None  # if there are targets
     qkv: Floats | None = None  # if store, unless taken: [layer, row, qkv_width], after rotation
     attention: Floats | None = None  # if is_step: [layer, head, position]
+    recurrent: Floats | None = None  # if store: [recurrent layer, row, `DeltaNet.kept_width`]
     residual: Floats | None = None  # if store or keep_residual: [row, width] after the last layer
     logits: Floats | None = None  # if keep_logits: [branch, target, vocabulary]
     sites: dict[Site, Floats] = field(default_factory=dict)  # [layer that ran, row, column]

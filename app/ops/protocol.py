@@ -1,13 +1,14 @@
 """What a back end must offer for the transformer to run on it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 from heedmap.arrays import Floats
 from heedmap.errors import Check
 from heedmap.model.checkpoint import Tensors
 from heedmap.model.matrix import Precision
+from heedmap.model.table_rows import RowReader
 from heedmap.model.weights import Store
 from heedmap.ops.batch import Batch, Outputs
 from heedmap.ops.sites import Site
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 Rows = TypeVar("Rows")  # a float32 [row, column] matrix, wherever the back end keeps it
 _Linear = TypeVar("_Linear", contravariant=True)
 _Norm = TypeVar("_Norm", contravariant=True)
+
+GateActivation = Literal["sigmoid", "silu", "gelu"]
 
 
 class Ops(Protocol[Rows, _Linear, _Norm]):
@@ -48,8 +51,8 @@ class Ops(Protocol[Rows, _Linear, _Norm]):
     def project(self, rows: Rows, linear: _Linear, post_norm: _Norm | None) -> Rows:
         """A block's output, for when it is needed apart from the residual: [row, width]."""
 
-    def add(self, rows: Rows, residual: Rows) -> Rows:
-        """residual += rows, in place."""
+    def add(self, rows: Rows, residual: Rows, factor: float = 1.0) -> Rows:
+        """residual = (residual + rows) × factor, in place."""
 
     def visit(self, site: Site, layer: int, rows: Rows) -> None:
         """Apply the branches' writes in place, then keep a copy if the batch reads this site."""
@@ -59,6 +62,39 @@ class Ops(Protocol[Rows, _Linear, _Norm]):
 
     def score(self, residual: Rows, norm: _Norm, head: _Linear) -> Rows:
         """Fill the batch's `Scores`. Returns their first four fields: [scored row, 4]."""
+
+    # Only Gemma 4 and Qwen3.5 need the rest.
+
+    def project_aside(self, name: str, rows: Rows, norm: _Norm | None, linear: _Linear) -> Rows:
+        """linear(norm(rows)), which lasts until the next result of this name."""
+
+    def gate(
+        self,
+        rows: Rows,
+        gates: Rows,
+        activation: GateActivation,
+        norm: _Norm | None = None,
+        addend: Rows | None = None,
+    ) -> Rows:
+        """rows = (norm(rows) + addend) × activation(gates), in place.
+
+        A gain that is shorter than a row norms each part of that length by itself.
+        """
+
+    def look_up(self, embedding: _Linear, table: RowReader) -> tuple[Rows, Sequence[Rows]]:
+        """Each token's embedding, unscaled; and for each layer, its row of the per-layer table."""
+
+    def pad_heads(self, queries: Rows, keys_values: Rows, norms: tuple[_Norm, _Norm]) -> Rows:
+        """In place of `norm_project`'s result: each head, normed and padded to `head_dim`."""
+
+    def arrange_heads(self, attn_out: Rows, heads: int, head_dim: int, group: int) -> Rows:
+        """Each head without its padding: the first of every group, then the second, and so on."""
+
+    def delta_rule(self, qkv: Rows, rates: Rows, filters: _Norm, number: int) -> Rows:
+        """Each head's output in this one of the recurrent layers: [row, query_width].
+
+        A storing batch caches its inputs and states, and gives `Outputs.recurrent`.
+        """
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from heedmap.arrays import Floats
-from heedmap.model.config import Head
+from heedmap.model.config import Config, Head
 
 if TYPE_CHECKING:
     from heedmap.ops.batch import Batch
@@ -30,8 +30,9 @@ def knock_outs(heads: frozenset[Head]) -> tuple[Write, ...]:
     return tuple(Write("z", layer, head=head) for layer, head in sorted(heads))
 
 
-def overwrite(batch: "Batch", site: Site, layer: int, rows: Floats, head_dim: int) -> None:
+def overwrite(batch: "Batch", site: Site, layer: int, rows: Floats, config: Config) -> None:
     """Apply the batch's writes at this place to its rows, which are in the host's memory."""
+    head_dim = config.query_width // config.heads_in(layer)
     for write, written in batch.writes:
         if (write.site, write.layer) == (site, layer):
             part = rows if write.head is None else rows[:, write.head * head_dim :][:, :head_dim]

@@ -12,6 +12,7 @@ from heedmap.arrays import Floats
 from heedmap.errors import Check
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_table
+from heedmap.ops.attention import soft_cap
 from heedmap.ops.gradients import (
     NO_RIVAL,
     GradientJob,
@@ -138,6 +139,7 @@ class NumpyGradientOps:
             weights = fn.softmax(scores)
             d_weights = d_attn_out[:, rows, head] @ values[:, :, kv].mT
             d_scores = weights * (d_weights - (weights * d_weights).sum(axis=-1, keepdims=True))
+            d_scores *= fn.cap_slope(scores, self._config.attention[layer].cap)
             d_queries[:, rows, head] = d_scores @ keys[:, :, kv] * scale
             d_keys[:, :, kv] += d_scores.mT @ queries[:, rows, head] * scale
             d_values[:, :, kv] += weights.mT @ d_attn_out[:, rows, head]
@@ -196,6 +198,8 @@ class NumpyGradientOps:
         """
         targets, rows = self._targets, np.arange(len(logits))
         tokens, rivals = targets.tokens[part], targets.rivals[part]
+        logits = soft_cap(logits, self._config.logit_cap)
+        slope = fn.cap_slope(logits, self._config.logit_cap)
         chosen, sign = logits[rows, tokens], -1 if targets.formula == "margin" else 1
         if targets.formula == "margin":
             logits[rows, tokens] = -np.inf
@@ -204,7 +208,7 @@ class NumpyGradientOps:
         values, d_logits = fn.log_sum_exp(logits)[:, 0] - chosen, fn.softmax(logits)
         d_logits[rows, tokens] -= 1
         self._values[part] = sign * values
-        return d_logits * (sign * targets.weight)
+        return d_logits * slope * (sign * targets.weight)
 
     def _sequences(self, rows: Floats) -> Floats:
         """A view: [sequence, position, column]."""
@@ -226,7 +230,7 @@ class NumpyGradientOps:
             for head in range(config.heads):
                 kv = head * config.kv_heads // config.heads
                 own = queries[:, rows, head], keys[:, :, kv]
-                yield rows, head, kv, fn.attention_scores(*own, mask, attention.scale)
+                yield rows, head, kv, fn.attention_scores(*own, mask, attention)
 
 
 def _accumulate(gradient: Affine, d_weight: Floats, d_output: Floats) -> None:

@@ -11,9 +11,13 @@ from heedmap.arrays import Floats
 from heedmap.errors import Check
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_tables
+from heedmap.model.table_rows import RowReader
+from heedmap.ops.attention import soft_cap
 from heedmap.ops.batch import Batch, Outputs, Scores, Slot, cache_room
+from heedmap.ops.protocol import GateActivation
 from heedmap.ops.sites import Site, overwrite
 from heedmap.reference import functions as fn
+from heedmap.reference.delta import DeltaCache, delta_rule
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,11 @@ class NumpyState:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        shape = (config.layers, 0, config.kv_heads, config.head_dim)
+        shape = (len(config.attention), 0, config.kv_heads, config.head_dim)
         self.keys = np.zeros(shape, np.float32)
         self.values = np.zeros(shape, np.float32)
+        net = config.recurrent
+        self.delta = [DeltaCache() for _ in net.layers] if net else []
         self.rotations = rotation_tables(config)
         self.choices = np.zeros(1, np.int64)
 
@@ -52,16 +58,17 @@ class NumpyOps:
         self._config = state.config
         self._batch = batch
         self._check = check
+        self._tokens = batch.known_tokens(state.choices)
         self._qkv: list[Floats] = []
         self._attention: list[Floats] = []
+        self._recurrent: list[Floats] = []
         self._sites: dict[Site, list[Floats]] = {}
         self._residual: Floats | None = None
         self._scores: Scores | None = None
         self._logits: Floats | None = None
 
     def embed(self, embedding: Affine, positions: Affine | None) -> Floats:
-        tokens = self._batch.known_tokens(self._state.choices)
-        self._residual = embedding.weight[tokens] * self._config.embedding_scale
+        self._residual = embedding.weight[self._tokens] * self._config.embedding_scale
         if positions:
             self._residual += positions.weight[self._batch.positions]
         return self._residual
@@ -111,7 +118,7 @@ class NumpyOps:
             for head in range(config.heads):
                 kv = head * config.kv_heads // config.heads
                 own = queries[rows, head], keys[:, kv]
-                weights = fn.softmax(fn.attention_scores(*own, mask, attention.scale))
+                weights = fn.softmax(fn.attention_scores(*own, mask, attention))
                 attn_out[rows, head] = weights @ values[:, kv]
                 if self._batch.is_step:
                     self._attention.append(weights[0])
@@ -121,8 +128,9 @@ class NumpyOps:
         output = linear.project(rows)
         return self._norm(output, post_norm) if post_norm else output
 
-    def add(self, rows: Floats, residual: Floats) -> Floats:
+    def add(self, rows: Floats, residual: Floats, factor: float = 1.0) -> Floats:
         residual += rows
+        residual *= factor
         return residual
 
     def project_add(self, rows: Floats, linear: Affine, residual: Floats) -> Floats:
@@ -132,7 +140,7 @@ class NumpyOps:
         return fn.activate(self.norm_project(residual, norm, linear), self._config)
 
     def visit(self, site: Site, layer: int, rows: Floats) -> None:
-        overwrite(self._batch, site, layer, rows, self._config.head_dim)
+        overwrite(self._batch, site, layer, rows, self._config)
         if site in self._batch.reads:
             self._sites.setdefault(site, []).append(rows.copy())
 
@@ -141,10 +149,10 @@ class NumpyOps:
         batch, columns, kept = self._batch, [], []
         for index, rows in enumerate(batch.scored_rows.T):
             self._check()
-            logits = self.norm_project(residual[rows], norm, head)  # [branch, vocabulary]
+            logits = self._logits_of(residual[rows], norm, head)  # [branch, vocabulary]
             base = None
             if batch.reference is not None:
-                base = self.norm_project(batch.reference[index], norm, head)
+                base = self._logits_of(batch.reference[index], norm, head)
             columns.append(_score_target(logits, base, batch, index))
             if batch.keep_logits:
                 kept.append(logits)
@@ -155,6 +163,57 @@ class NumpyOps:
             self._state.choices = self._scores.top_ids[:, -1, 0]
         return np.stack(fields[:4], axis=-1).reshape(-1, 4)
 
+    # Only Gemma 4 and Qwen3.5 need the next six.
+
+    def project_aside(self, name: str, rows: Floats, norm: Affine | None, linear: Affine) -> Floats:
+        return linear.project(self._norm(rows, norm) if norm else rows)
+
+    def gate(
+        self,
+        rows: Floats,
+        gates: Floats,
+        activation: GateActivation,
+        norm: Affine | None = None,
+        addend: Floats | None = None,
+    ) -> Floats:
+        if norm:
+            rows[:] = self._norm(rows.reshape(-1, len(norm.weight)), norm).reshape(rows.shape)
+        if addend is not None:
+            rows += addend
+        share = fn.gate(gates, "gelu") if activation == "gelu" else fn.sigmoid(gates)
+        rows *= share if activation == "sigmoid" else share * gates
+        return rows
+
+    def look_up(self, embedding: Affine, table: RowReader) -> tuple[Floats, list[Floats]]:
+        return embedding.weight[self._tokens], list(table(self._tokens).swapaxes(0, 1))
+
+    def pad_heads(
+        self, queries: Floats, keys_values: Floats, norms: tuple[Affine, Affine]
+    ) -> Floats:
+        config, size = self._config, len(norms[0].weight)
+        raw = np.hstack([queries, keys_values]).reshape(len(queries), -1, size)
+        heads = fn.standardise(raw, False, config.epsilon)[0]
+        heads[:, : config.heads] *= norms[0].weight
+        heads[:, config.heads : -config.kv_heads] *= norms[1].weight
+        return np.pad(heads, [(0, 0), (0, 0), (0, config.head_dim - size)]).reshape(len(raw), -1)
+
+    def arrange_heads(self, attn_out: Floats, heads: int, head_dim: int, group: int) -> Floats:
+        grouped = attn_out.reshape(len(attn_out), heads // group, group, -1)
+        return grouped[..., :head_dim].swapaxes(1, 2).reshape(len(attn_out), -1)
+
+    def delta_rule(self, qkv: Floats, rates: Floats, filters: Affine, number: int) -> Floats:
+        net, cache, batch = self._config.recurrent, self._state.delta[number], self._batch
+        assert net
+        inputs, outputs = np.hstack([qkv, rates]), []
+        for branch, rows in batch.spans():
+            self._check()
+            store = batch.store or batch.has_slots
+            own, kept = delta_rule(net, filters.weight, cache, branch, inputs[rows], store)
+            outputs.append(own)
+            if batch.store:
+                self._recurrent.append(kept)
+        return np.concatenate(outputs)
+
     def outputs(self) -> Outputs:
         batch, attention = self._batch, None
         if self._attention:
@@ -164,10 +223,14 @@ class NumpyOps:
             scores=self._scores,
             qkv=np.stack(self._qkv) if self._qkv else None,
             attention=attention,
+            recurrent=np.stack(self._recurrent) if self._recurrent else None,
             residual=self._residual if batch.store or batch.keep_residual else None,
             logits=self._logits,
             sites={site: np.stack(layers) for site, layers in self._sites.items()},
         )
+
+    def _logits_of(self, rows: Floats, norm: Affine, head: Affine) -> Floats:
+        return soft_cap(self.norm_project(rows, norm, head), self._config.logit_cap)
 
     def _norm(self, rows: Floats, norm: Affine) -> Floats:
         return fn.norm(rows, norm.weight, norm.bias, self._config.epsilon)

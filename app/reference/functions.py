@@ -3,7 +3,8 @@
 import numpy as np
 
 from heedmap.arrays import Bools, Floats, Ints
-from heedmap.model.config import Config
+from heedmap.model.config import Config, LayerAttention
+from heedmap.ops.attention import soft_cap
 
 # Formula 7.1.26 of Abramowitz and Stegun gives erf within 1.5e-7. NumPy has none of its own.
 _ERF_STRETCH = 0.3275911
@@ -61,22 +62,31 @@ def causal_mask(positions: Ints, keys: int, window: int | None) -> Bools:
     return np.asarray((behind >= 0) & (behind < (window or np.inf)))
 
 
-def attention_scores(queries: Floats, keys: Floats, mask: Bools, scale: float) -> Floats:
+def cap_slope(capped: Floats, cap: float) -> Floats | float:
+    """The derivative of `soft_cap`, from its result. It is 0 at the −∞ that masks a result."""
+    return np.asarray(np.maximum(1 - (capped / cap) ** 2, 0)) if cap else 1
+
+
+def attention_scores(queries: Floats, keys: Floats, mask: Bools, layer: LayerAttention) -> Floats:
     """[…, query, key], with −∞ where the query may not read the key."""
-    return np.where(mask, queries @ keys.mT * scale, -np.inf)
+    return np.where(mask, soft_cap(queries @ keys.mT * layer.scale, layer.cap), -np.inf)
 
 
 def activate(wide: Floats, config: Config) -> Floats:
     """The MLP's activation, f(x) = x × gate(x). A gated MLP multiplies it by the second half."""
-    x, up = wide[..., : config.mlp_width], wide[..., config.mlp_width :]
+    x, *up = np.split(wide, 2 if config.gated else 1, axis=-1)
     hidden = x * gate(x, config.activation)
-    return hidden * up if config.gated else hidden
+    return np.asarray(hidden * up[0] if up else hidden)
+
+
+def sigmoid(x: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 def gate(x: Floats, activation: str) -> Floats:
     """Rises from 0 to 1: the sigmoid for SiLU, and for GELU the normal CDF or its tanh form."""
     if activation == "swiglu":
-        return np.asarray(1 / (1 + np.exp(-x)))
+        return sigmoid(x)
     if activation == "gelu_exact":
         step = 1 / (1 + _ERF_STRETCH * 0.5**0.5 * np.abs(x))
         tail = np.polyval(_ERF_TERMS, step) * np.exp(-x * x / 2) / 2

@@ -13,6 +13,7 @@ from heedmap.arrays import Floats
 from heedmap.engine.engine import common_prefix
 from heedmap.engine.generation import Choice, generate, read_answer
 from heedmap.errors import Check, InputError, never_cancel
+from heedmap.model.config import require_head
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.model import Model
@@ -99,11 +100,7 @@ def _checked(model: Model, request: Request, reporter: Reporter) -> Request:
     if request.max_tokens < 1:
         raise InputError("The longest answer (--max-tokens) must be 1 or more.")
     for layer, head in sorted(request.heads_off):
-        if not (0 <= layer < config.layers and 0 <= head < config.heads):
-            raise InputError(
-                f"There is no head {layer}.{head}: this model has layers 0 to "
-                f"{config.layers - 1}, each with heads 0 to {config.heads - 1}."
-            )
+        require_head((layer, head), config)
     conversation = as_read(model, request.conversation, reporter)
     if isinstance(request.answer, str):
         notice_answer(model.tokenizer, conversation, request.answer, reporter)
@@ -195,10 +192,10 @@ def _finished(run: Run, stop: Stop, check: Check) -> Run:
 
 
 def mean_answer_row(run: Run, by_value: bool = False, check: Check = never_cancel) -> Floats:
-    """[layer, head, key]: the mean of the rows that produced the answer's tokens."""
+    """[softmax layer, head, key]: the mean of the rows that produced the answer's tokens."""
     activations = run.activations
     rows = np.arange(run.prompt_length - 1, len(run.tokens) - 1)
-    total = np.zeros((activations.layers, activations.heads, len(run.tokens)), np.float32)
+    total = np.zeros((*activations.queries.shape[1:3], len(run.tokens)), np.float32)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = rows[start : start + _ROWS_AT_ONCE]
         total[..., : some[-1] + 1] += activations.sum_weights(some, 1, by_value, check)

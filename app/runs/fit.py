@@ -32,10 +32,10 @@ def require_fit(model: Model, run: Run, reporter: Reporter) -> None:
 def _misfit(model: Model, run: Run) -> str | None:
     config, tokenizer, base = model.engine.config, model.tokenizer, run.base
     layers, heads, head_dim = run.activations.queries.shape[1:]
-    if (config.layers, config.heads, config.head_dim) != (layers, heads, head_dim):
+    if (len(config.attention), config.heads, config.head_dim) != (layers, heads, head_dim):
         return (
-            f"it has {config.layers} layers of {config.heads} heads of size {config.head_dim}, "
-            f"and the run has {layers} of {heads} of size {head_dim}"
+            f"it has {len(config.attention)} layers of {config.heads} heads of size "
+            f"{config.head_dim}, and the run has {layers} of {heads} of size {head_dim}"
         )
     if len(run.tokens) > config.token_limit:
         return f"it reads {config.token_limit:,} tokens, and the run has {len(run.tokens):,}"

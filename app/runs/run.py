@@ -71,8 +71,9 @@ class Run:
     timing: Timing
     sinks: tuple[int, ...]
     stop: Stop | None = None  # None while the answer streams
-    newest_read: Floats | None = None  # while streaming: [layer, head, key] for the newest token
-    answer_read: Floats | None = None  # once done: [layer, head, key], the answer's mean row
+    # Both are [softmax layer, head, key]: shares of attention, which recurrent layers do not have.
+    newest_read: Floats | None = None  # while streaming: the newest token's row
+    answer_read: Floats | None = None  # once done: the answer's mean row
     # Newest last. None stands for a result that is shown, but not measured yet.
     results: Mapping["Measurement[Any]", Any] = field(default_factory=dict)
     identity: object = field(default_factory=object, repr=False)

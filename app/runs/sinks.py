@@ -17,7 +17,7 @@ def find_sinks(activations: Activations, check: Check = never_cancel) -> tuple[i
     count = len(activations)
     rows = np.unique(np.linspace(count - 1, 0, _SAMPLED_ROWS).round().astype(np.int64))
     sums = activations.sum_weights(rows, 0, check=check)
-    received = np.mean(sums, axis=0) / activations.heads
+    received = np.mean(sums, axis=0) / activations.queries.shape[2]
     distant = rows[:, None] > np.arange(count) + _NEIGHBOURS
     readers = distant.sum(axis=0)
     shares = (received * distant).sum(axis=0) / np.maximum(readers, 1)

@@ -8,6 +8,11 @@ from heedmap.model.checkpoint import Checkpoint
 from tests.families.models import HERE, MODELS
 
 
+@pytest.fixture(params=["numpy", "cpu", "wgsl"])
+def backend(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def expected():
     with np.load(HERE / "reference.npz") as arrays:

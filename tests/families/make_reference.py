@@ -5,12 +5,15 @@ pip install -e '.[race]' && python -m tests.families.make_reference
 
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
 import transformers
+from transformers.models.qwen3_5 import modeling_qwen3_5 as qwen3_5
 
-from tests.families.models import ANSWER, DELETED, HERE, HIDDEN, IDS, MODELS, ROWS
+from tests.engine.gradient_cases import digest_all
+from tests.families.models import ANSWER, DELETED, HERE, HIDDEN, IDS, MODELS, ROWS, TRAINED
 
 
 def load(folder, published):
@@ -53,16 +56,42 @@ def hiding_masks(config):
 @torch.no_grad()
 def compute(model):
     result = model(torch.tensor([IDS]), output_attentions=True)
-    masks = hiding_masks(model.config.get_text_config())
-    positions = torch.arange(len(IDS))[None]
-    return {
+    found = {
         "logits": result.logits[0, ROWS],
-        "attention": torch.cat(result.attentions).permute(2, 0, 1, 3)[ROWS],
-        "hiding": logits(model, IDS, attention_mask=masks, position_ids=positions)[ROWS],
+        "attention": torch.cat([one for one in result.attentions if one is not None]).permute(
+            2, 0, 1, 3
+        )[ROWS],
         "deleting": torch.stack(
             [answer_logprobs(model, IDS[:at] + IDS[at + 1 :]) for at in DELETED]
         ),
     }
+    if model.config.model_type == "qwen3_5":  # transformers has no mask for a recurrent layer.
+        return found | {"signed": signed_maps(model)}
+    masks, positions = hiding_masks(model.config.get_text_config()), torch.arange(len(IDS))[None]
+    return found | {
+        "hiding": logits(model, IDS, attention_mask=masks, position_ids=positions)[ROWS]
+    }
+
+
+def signed_maps(model):
+    """[row, recurrent layer, head, key]: transformers' own recurrence, run on one-hot values."""
+    maps, chunked = [], qwen3_5.torch_chunk_gated_delta_rule
+
+    def watch(query, key, value, **options):
+        one_hot = torch.eye(len(IDS))[None, :, None].expand(-1, -1, value.shape[2], -1)
+        maps.append(qwen3_5.torch_recurrent_gated_delta_rule(query, key, one_hot, **options)[0][0])
+        return chunked(query, key, value, **options)
+
+    with patch.object(qwen3_5, "torch_chunk_gated_delta_rule", watch):
+        logits(model, IDS)
+    return torch.stack(maps, dim=1)[ROWS]
+
+
+def gradients(model):
+    """Of the mean loss over IDS, for every tensor."""
+    ids = torch.tensor([IDS])
+    model(ids, labels=ids).loss.backward()
+    return digest_all({name: one.grad.numpy() for name, one in model.named_parameters()})
 
 
 if __name__ == "__main__":
@@ -71,4 +100,6 @@ if __name__ == "__main__":
         for name, published in MODELS.items():
             model = load(published.save(Path(scratch, name)), published)
             arrays |= {f"{name}.{kind}": np.asarray(one) for kind, one in compute(model).items()}
+            if name in TRAINED:
+                arrays[f"{name}.gradients"] = gradients(model)
     np.savez_compressed(HERE / "reference.npz", **arrays)

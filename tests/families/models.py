@@ -14,6 +14,7 @@ IDS = [(7 + 31 * at * at) % 263 for at in range(150)]
 ROWS = [0, 33, 130, 147, 148, 149]  # of IDS, for which transformers' values are stored
 HIDDEN = [0, 5, 30, 31, 32, 147]
 DELETED = [0, 2, 77, 128, 140]  # each is left out of IDS in turn
+TRAINED = ("gemma2", "smollm3", "phi4-mini")  # those whose backward pass has something new
 ANSWER = tuple(IDS[-4:])
 
 _SHAPE = {
@@ -25,12 +26,13 @@ _SHAPE = {
     "vocab_size": 265,
     "max_position_embeddings": 512,
     "rms_norm_eps": 1e-4,
-    "pad_token_id": None,
+    "pad_token_id": 264,
     "bos_token_id": 260,
     "eos_token_id": 261,
 }
 _GEMMA = _SHAPE | {"head_dim": 16, "query_pre_attn_scalar": 16, "sliding_window": 11}
 _PHI = _SHAPE | {"model_type": "phi3", "architectures": ["Phi3ForCausalLM"], "rope_theta": 300.0}
+_SLIDING, _FULL, _LINEAR = "sliding_attention", "full_attention", "linear_attention"
 _VISION = {"hidden_size": 8, "intermediate_size": 8, "patch_size": 2}
 _QWEN_VISION = _VISION | {"depth": 1, "num_heads": 1, "out_hidden_size": 48}
 _QWEN_VISION |= {"num_position_embeddings": 4, "deepstack_visual_indexes": []}
@@ -52,7 +54,7 @@ class Published:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "config.json").write_text(json.dumps(self.fields))
         save_file(tensors, folder / "model.safetensors", {"format": "pt"})
-        install(folder, byte_level(), bos_token="<s>", tokenizer_class="PreTrainedTokenizerFast")
+        install(folder, byte_level(), bos_token="<s>")
         return folder
 
 
@@ -86,6 +88,62 @@ MODELS = {
                 }
             },
             "vision_config": _QWEN_VISION,
+        },
+        "model.language_model.",
+        {"model.visual.merger.norm.weight": (8,)},
+    ),
+    # Its caps are low, so that they bend most scores and logits.
+    "gemma2": Published(
+        _GEMMA
+        | {"model_type": "gemma2", "architectures": ["Gemma2ForCausalLM"]}
+        | {"attn_logit_softcapping": 3.0, "final_logit_softcapping": 4.0}
+    ),
+    "gemma4": Published(
+        {
+            "model_type": "gemma4",
+            "architectures": ["Gemma4ForConditionalGeneration"],
+            "text_config": _SHAPE
+            | {"model_type": "gemma4_text", "num_hidden_layers": 5, "num_kv_shared_layers": 2}
+            | {"hidden_size": 32, "intermediate_size": 36, "use_double_wide_mlp": True}
+            | {"head_dim": 8, "global_head_dim": 16, "sliding_window": 11}
+            | {"hidden_size_per_layer_input": 32, "vocab_size_per_layer_input": 265}
+            | {"final_logit_softcapping": 4.0}
+            | {"layer_types": [_SLIDING, _SLIDING, _FULL, _SLIDING, _FULL]}
+            | {
+                "rope_parameters": {
+                    _SLIDING: {"rope_type": "default", "rope_theta": 100.0},
+                    _FULL: {
+                        "rope_type": "proportional",
+                        "rope_theta": 2000.0,
+                        "partial_rotary_factor": 0.25,
+                    },
+                }
+            },
+        },
+        "model.language_model.",
+        {"model.language_model.layers.4.self_attn.k_norm.weight": (16,)},
+    ),
+    "qwen3.5": Published(
+        {
+            "model_type": "qwen3_5",
+            "architectures": ["Qwen3_5ForConditionalGeneration"],
+            "tie_word_embeddings": True,
+            "text_config": _SHAPE
+            | {"model_type": "qwen3_5_text", "num_hidden_layers": 4, "hidden_size": 32}
+            | {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 48}
+            | {"layer_types": [_LINEAR, _FULL, _LINEAR, _FULL], "full_attention_interval": 2}
+            | {"linear_num_key_heads": 2, "linear_key_head_dim": 12, "linear_conv_kernel_dim": 4}
+            | {"linear_num_value_heads": 4, "linear_value_head_dim": 24}
+            | {
+                "rope_parameters": {
+                    "rope_type": "default",
+                    "rope_theta": 500.0,
+                    "partial_rotary_factor": 0.25,
+                    "mrope_interleaved": True,
+                    "mrope_section": [2, 2, 2],
+                }
+            },
+            "vision_config": _QWEN_VISION | {"out_hidden_size": 32},
         },
         "model.language_model.",
         {"model.visual.merger.norm.weight": (8,)},

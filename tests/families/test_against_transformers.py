@@ -4,25 +4,20 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from heedmap.engine.backends import load_engine
+from heedmap.engine.backends import load_engine, open_trainer
+from heedmap.engine.trainer import AdamW, Examples
 from heedmap.errors import never_cancel
+from heedmap.model.checkpoint import Checkpoint
 from heedmap.model.gguf.tensors import GgufTensors
 from heedmap.ops.batch import Batch, Branch
+from tests.engine.gradient_cases import digest_all
 from tests.engine.passes import all_logits
-from tests.families.models import ANSWER, DELETED, HERE, HIDDEN, IDS, MODELS, ROWS
+from tests.families.models import ANSWER, DELETED, HERE, HIDDEN, IDS, MODELS, ROWS, TRAINED
 
-# These bring no arithmetic of their own, and software Vulkan takes seconds to compile for each.
-_SLOW_ON_WGSL = ("gemma3-vision", "qwen3-vl", "phi3")
-CASES = [
-    pytest.param(
-        name, backend, marks=pytest.mark.slow if backend == "wgsl" and name in _SLOW_ON_WGSL else ()
-    )
-    for name in MODELS
-    for backend in ("numpy", "cpu", "wgsl")
-]
+pytestmark = pytest.mark.slow_on_wgsl(but_for=["gemma2", "gemma4", "qwen3.5"])
 
 
-@pytest.mark.parametrize(("name", "backend"), CASES)
+@pytest.mark.parametrize("name", MODELS)
 def test_a_prompt_and_two_steps(engine_of, expected, name, backend):
     engine = engine_of(name, backend)
     engine.rewind([], len(IDS), frozenset())
@@ -38,7 +33,7 @@ def test_a_prompt_and_two_steps(engine_of, expected, name, backend):
     assert_allclose(passes[-1].attention, attention[-1], atol=2e-5)
 
 
-@pytest.mark.parametrize(("name", "backend"), CASES)
+@pytest.mark.parametrize("name", MODELS)
 def test_deletions_that_branch_off_the_cache(engine_of, expected, name, backend):
     engine = engine_of(name, backend)
     engine.hold(IDS, frozenset(), never_cancel)
@@ -47,11 +42,32 @@ def test_deletions_that_branch_off_the_cache(engine_of, expected, name, backend)
     assert_allclose(scores.logprob, expected[f"{name}.deleting"], atol=2e-4)
 
 
-@pytest.mark.parametrize(("name", "backend"), CASES)
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "qwen3.5"])
 def test_hidden_tokens(engine_of, expected, name, backend):
     logits = all_logits(engine_of(name, backend), IDS, hidden=frozenset(HIDDEN))
     assert_allclose(logits[ROWS], expected[f"{name}.hiding"], atol=2e-4)
     assert np.abs(expected[f"{name}.hiding"] - expected[f"{name}.logits"]).max() > 0.01
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_the_gradients_of_training(folder_of, expected, name, backend):
+    trainer = open_trainer(Checkpoint(folder_of(name)), backend, AdamW())
+    trainer.step([Examples(np.array([IDS[:-1]]), np.array([IDS[1:]]))], rate=1e-3)
+    wanted = expected[f"{name}.gradients"]
+    sizes = np.sqrt(np.mean(wanted**2, axis=1, keepdims=True))  # of each tensor
+    assert_allclose(digest_all(trainer.gradients()) / sizes, wanted / sizes, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["qwen3.5"])
+def test_signed_maps_are_what_the_recurrence_does_to_values(engine_of, expected, name, backend):
+    engine = engine_of(name, backend)
+    engine.hold(IDS, frozenset(), never_cancel)
+    activations, wanted = engine.cache.activations(), expected["qwen3.5.signed"]
+    maps = [activations.weights(layer, np.array(ROWS)) for layer in activations.signed_layers]
+    assert_allclose(np.transpose(maps, (2, 0, 1, 3)), wanted, atol=2e-6)
+    assert wanted.min() < -0.01 and np.abs(wanted[-1, :, :, :64]).max() > 1e-4
+    alone = activations.weights(2, np.array([ROWS[2]]), head=3)[0, 0]
+    assert_allclose(alone, wanted[2, 1, 3, : ROWS[2] + 1], atol=2e-6)
 
 
 @pytest.mark.parametrize("name", MODELS)

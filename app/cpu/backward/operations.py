@@ -282,6 +282,7 @@ class CompiledGradientOps:
             kv_heads=config.kv_heads,
             size=config.head_dim,
             scale=attention.scale,
+            cap=attention.cap,
             window=window,
             **arguments,
         )
@@ -305,6 +306,7 @@ class CompiledGradientOps:
             rows=len(logits.values),
             vocabulary=head.outputs,
             is_margin=self._shape.formula == "margin",
+            cap=self._config.logit_cap,
             tokens=targets.tokens[part],
             rivals=targets.rivals[part],
             weights=targets.weights[part],

@@ -7,7 +7,7 @@ so memory grows with the length and not with its square.
 
 import math
 
-from heedmap.cpu.kernels.functions import exp
+from heedmap.cpu.kernels.functions import cap_all, exp
 from heedmap.cpu.kernels.language import Pointer, function, kernel
 from heedmap.cpu.kernels.multiply import clear, multiply_add
 from heedmap.cpu.kernels.vectors import (
@@ -57,6 +57,7 @@ def attend(
     kv_heads: int,
     head_dim: int,
     scale: float,
+    cap: float,
     window: int,
     room: int,
     cached_keys: Pointer[float],  # [key head, panel, column, lane]
@@ -100,6 +101,7 @@ def attend(
     # Weights. A row sees from the start of its window to itself, and the rest of it is zero.
     for row in range(rows):
         position, own = first_position + row, scores + row * stride
+        cap_all(own + start, end - start, cap / scale)
         for index in range(first_hidden, end_hidden):
             if hidden[index] < position:
                 own[hidden[index]] = -math.inf

@@ -8,7 +8,7 @@ in the length. Queries and keys have a kernel each, so that every sum has one ow
 
 import math
 
-from heedmap.cpu.kernels.functions import exp
+from heedmap.cpu.kernels.functions import cap_slope, capped, exp
 from heedmap.cpu.kernels.language import Pointer, Vector, function, inline, kernel
 from heedmap.cpu.kernels.multiply import clear, multiply_add, multiply_add_transposed
 from heedmap.cpu.kernels.vectors import (
@@ -111,6 +111,7 @@ def attend_sequences(
     kv_heads: int,
     size: int,
     scale: float,
+    cap: float,
     window: int,
     attn_out: Pointer[float],  # [sequence, position, head, size]
     lse: Pointer[float],  # [sequence, position, head]
@@ -133,7 +134,8 @@ def attend_sequences(
         _dots(keys + start * stride, stride, depth, size, queries, pairs)
         for key in range(depth):
             pair = pairs + key * LANES
-            score = _if_read(positions - (start + key), window, load(pair) * scale, -math.inf)
+            score = capped(load(pair) * scale, cap)
+            score = _if_read(positions - (start + key), window, score, -math.inf)
             highest = where_less(highest, score, score, highest)
             store(pair, score)
         shrink = exp(earlier - highest)
@@ -163,6 +165,7 @@ def attend_backward_queries(
     kv_heads: int,
     size: int,
     scale: float,
+    cap: float,
     window: int,
     attn_out: Pointer[float],
     lse: Pointer[float],
@@ -201,7 +204,8 @@ def attend_backward_queries(
         _dots(keys + start * stride, stride, depth, size, queries, pairs)
         _dots(values + start * stride, stride, depth, size, d_mixes, d_pairs)
         for key in range(depth):
-            weight = exp(load(pairs + key * LANES) * scale - log_sum)
+            score = capped(load(pairs + key * LANES) * scale, cap)
+            weight = exp(score - log_sum) * cap_slope(score, cap)
             d_score = weight * (load(d_pairs + key * LANES) - mean)
             store(d_pairs + key * LANES, _if_read(positions - (start + key), window, d_score, 0))
         multiply_add_transposed(keys + start * stride, stride, size, d_pairs, depth, d_queries)
@@ -219,6 +223,7 @@ def attend_backward_keys(
     kv_heads: int,
     size: int,
     scale: float,
+    cap: float,
     window: int,
     lse: Pointer[float],
     d_attn_out: Pointer[float],
@@ -249,9 +254,11 @@ def attend_backward_keys(
             _dots(d_mixes, heads * size, depth, size, values, d_pairs)
             for query in range(depth):
                 pair, d_pair = pairs + query * LANES, d_pairs + query * LANES
-                weight = exp(load(pair) * scale - lse[(first + query) * heads + head])
+                score = capped(load(pair) * scale, cap)
+                weight = exp(score - lse[(first + query) * heads + head])
                 weight = _if_read(broadcast(start + query) - positions, window, weight, 0)
                 store(pair, weight)
+                weight *= cap_slope(score, cap)
                 store(d_pair, weight * (load(d_pair) - means[(first + query) * heads + head]))
             multiply_add_transposed(d_mixes, heads * size, size, pairs, depth, d_values)
             multiply_add_transposed(queries, stride, size, d_pairs, depth, d_keys)

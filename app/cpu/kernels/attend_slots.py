@@ -6,6 +6,7 @@ queries meet its own slot.
 """
 
 from heedmap.cpu.kernels.attend import KEYS_AT_ONCE, softmax
+from heedmap.cpu.kernels.functions import cap_all
 from heedmap.cpu.kernels.language import Pointer, function, inline, kernel
 from heedmap.cpu.kernels.multiply import clear, multiply_add
 from heedmap.cpu.kernels.vectors import load, store, store_some
@@ -78,6 +79,7 @@ def attend_slots(
     kv_heads: int,
     head_dim: int,
     scale: float,
+    cap: float,
     window: int,
     room: int,
     cached_keys: Pointer[float],  # [key head, panel, column, lane]
@@ -116,6 +118,7 @@ def attend_slots(
         for index in range(query, query + own):
             position, weights = positions[index // abreast], scores + index * stride
             first_seen = max(0, position - window + 1)
+            cap_all(weights + first_seen, position + 1 - first_seen, cap / scale)
             softmax(weights + first_seen, position + 1 - first_seen, scale)
             _zero(weights, start, first_seen)
             _zero(weights, position + 1, shared + last)

@@ -2,9 +2,16 @@
 
 import math
 
-from heedmap.cpu.kernels.language import Vector, function, inline
-from heedmap.cpu.kernels.vectors import broadcast, nearest_whole, power_of_two, where_less
-from heedmap.cpu.layout import GELU_EXACT, SWIGLU
+from heedmap.cpu.kernels.language import Pointer, Vector, function, inline
+from heedmap.cpu.kernels.vectors import (
+    broadcast,
+    load_some,
+    nearest_whole,
+    power_of_two,
+    store_some,
+    where_less,
+)
+from heedmap.cpu.layout import GELU_EXACT, LANES, SWIGLU
 
 # Further out lie denormal numbers, which slow every later multiply many times over.
 _FARTHEST_EXPONENT = 60.0
@@ -24,6 +31,31 @@ def exp(x: Vector) -> Vector:
     series = (((r * (1 / 5040) + 1 / 720) * r + 1 / 120) * r + 1 / 24) * r + 1 / 6
     series = ((series * r + 1 / 2) * r + 1) * r + 1
     return where_less(x, -_FARTHEST_EXPONENT, 0, series * power_of_two(n))
+
+
+@inline
+def capped(x: Vector, cap: float) -> Vector:
+    """cap × tanh(x / cap), or x if cap is 0. An infinity becomes a NaN, which the pass reports."""
+    if not cap:
+        return x
+    return x * 0 + cap - broadcast(2 * cap) / (exp(x * (2 / cap)) + 1)
+
+
+@inline
+def cap_slope(result: Vector, cap: float) -> Vector:
+    """The derivative of `capped`, from its result. It is 0 at the −∞ that masks a result."""
+    if not cap:
+        return broadcast(1)
+    slope = broadcast(1) - result * result * (1 / (cap * cap))
+    return where_less(slope, 0, 0, slope)
+
+
+@function
+def cap_all(numbers: Pointer[float], count: int, cap: float) -> None:
+    if cap:
+        for at in range(0, count, LANES):
+            some = load_some(numbers + at, count - at, 0)
+            store_some(numbers + at, count - at, capped(some, cap))
 
 
 @inline

@@ -88,9 +88,10 @@ def add(
     source: Pointer[float],  # [rows, width]
     rows: int,
     width: int,
+    factor: float,  # on the sum
     result: Pointer[float],  # [rows, width], which is added to
 ) -> None:
     end = min((task + 1) * TASK_ROWS, rows) * width
     for at in range(task * TASK_ROWS * width, end, LANES):
         total = load_some(result + at, end - at, 0) + load_some(source + at, end - at, 0)
-        store_some(result + at, end - at, total)
+        store_some(result + at, end - at, total * factor)

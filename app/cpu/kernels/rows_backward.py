@@ -3,10 +3,10 @@
 import math
 
 from heedmap.cpu.kernels.attend import largest
-from heedmap.cpu.kernels.functions import exp, share_of, slope_of_share
+from heedmap.cpu.kernels.functions import cap_all, cap_slope, exp, share_of, slope_of_share
 from heedmap.cpu.kernels.language import Pointer, function, kernel
 from heedmap.cpu.kernels.rows import normalise
-from heedmap.cpu.kernels.vectors import broadcast, load_some, store_some, sum_lanes
+from heedmap.cpu.kernels.vectors import broadcast, load_some, max_lane, store_some, sum_lanes
 from heedmap.cpu.layout import LANES, TASK_ROWS
 
 
@@ -186,6 +186,7 @@ def score_backward(
     rows: int,
     vocabulary: int,
     is_margin: bool,
+    cap: float,
     tokens: Pointer[int],
     rivals: Pointer[int],  # −1 for none
     weights: Pointer[float],  # of each row's gradient
@@ -197,23 +198,26 @@ def score_backward(
     """
     for row in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, rows)):
         own, token, rival = logits + row * vocabulary, tokens[row], rivals[row]
-        chosen = own[token]
-        sign = -1 if is_margin else 1
+        cap_all(own, vocabulary, cap)
+        chosen, sign = own[token], -1 if is_margin else 1
+        own_weight = weights[row] * max_lane(cap_slope(broadcast(chosen), cap))
         if rival >= 0:
             values[row] = chosen - own[rival]
+            rival_weight = weights[row] * max_lane(cap_slope(broadcast(own[rival]), cap))
             _zero(own, vocabulary)
-            own[rival] = -weights[row]
-            own[token] += weights[row]
+            own[rival] = -rival_weight
+            own[token] += own_weight
             continue
         if is_margin:
             own[token] = -math.inf
         peak, total = largest(own, vocabulary), broadcast(0)
         for at in range(0, vocabulary, LANES):
-            powers = exp(load_some(own + at, vocabulary - at, -math.inf) - peak)
-            store_some(own + at, vocabulary - at, powers)
+            some = load_some(own + at, vocabulary - at, -math.inf)
+            powers, slope = exp(some - peak), cap_slope(some, cap)
+            store_some(own + at, vocabulary - at, powers * slope)
             total += powers
         values[row] = sign * (peak - chosen + math.log(sum_lanes(total)))
         factor = sign * weights[row] / sum_lanes(total)
         for at in range(0, vocabulary, LANES):
             store_some(own + at, vocabulary - at, load_some(own + at, vocabulary - at, 0) * factor)
-        own[token] -= sign * weights[row]
+        own[token] -= sign * own_weight

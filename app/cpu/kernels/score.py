@@ -6,7 +6,7 @@ Rows come as [target, branch], and the reference, if there is one, is each targe
 import math
 
 from heedmap.cpu.kernels.attend import largest
-from heedmap.cpu.kernels.functions import exp
+from heedmap.cpu.kernels.functions import cap_all, exp
 from heedmap.cpu.kernels.language import Pointer, function, kernel
 from heedmap.cpu.kernels.vectors import any_above, broadcast, load_some, sum_lanes
 from heedmap.cpu.layout import LANES
@@ -41,11 +41,13 @@ def summarise(
     targets: Pointer[int],
     rivals: Pointer[int],  # −1 for none
     top: int,
+    cap: float,
     summaries: Pointer[float],  # [row, 5]: logprob, KL, log-odds, rival, log Σ exp
     top_ids: Pointer[int],  # [row, top]
     top_logprobs: Pointer[float],
 ) -> None:
     logits += task * vocabulary
+    cap_all(logits, vocabulary, cap)
     target, rival = targets[task // branches], rivals[task // branches]
     zero_if_finite = broadcast(0)
     for at in range(0, vocabulary, LANES):

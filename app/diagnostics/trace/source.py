@@ -45,6 +45,7 @@ def usual_constants(config: Config, format: Format = "bf16") -> Constants:
         "kv_heads": config.kv_heads,
         "head_dim": config.head_dim,
         "head_norms": config.head_norms,
+        "cap": config.attention[0].cap,
         "rotated": rope.size if rope else 0,
         "centred": centred,
         "rms_norm": not centred,

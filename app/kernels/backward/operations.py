@@ -10,6 +10,7 @@ from heedmap.kernels.multiply import normalise
 from heedmap.kernels.records import BufferView
 from heedmap.kernels.resident import Linear, Norm
 from heedmap.kernels.scratch import Rows
+from heedmap.kernels.source import Constants
 from heedmap.model.config import Config, Rope
 from heedmap.ops.job_shape import JobShape
 
@@ -305,7 +306,7 @@ class WgslGradientOps:
             "window": window,
             "scale": attention.scale,
         }
-        constants = {"parts": -(-config.head_dim // 32)}
+        constants = {"parts": -(-config.head_dim // 32), "cap": attention.cap}
         head_flops = products * rows * min(shape.length, 2 * window) * config.head_dim
         step = max(1, self._launcher.most_flops // head_flops)
         for first in range(0, config.heads, step):
@@ -334,7 +335,7 @@ class WgslGradientOps:
         assert self._shape.formula
         views = {"targets": tables.targets, "values": tables.values}
         params = {"vocabulary": head.outputs, "first": first}
-        constants = {"formula": self._shape.formula}
+        constants: Constants = {"formula": self._shape.formula, "cap": self._config.logit_cap}
         self._launcher.launch(
             "score", constants, params, views | {"logits": logits.view}, (normed.count, 1, 1)
         )

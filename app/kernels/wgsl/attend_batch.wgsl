@@ -14,6 +14,8 @@
 
 {% include "common/attention.wgsl" %}
 
+{% include "common/cap.wgsl" %}
+
 {% include "common/outer.wgsl" %}
 
 @group(0) @binding(1) var<storage, read> qkv: array<vec4f>;
@@ -103,7 +105,7 @@ fn masked(keys: Keys, key: u32, scores: vec4f) -> vec4f {
     if !keys.in_cache && rows[min(key, keys.last)].hidden != 0u {
         visible = vec4u(key + 1u) == keys.end;
     }
-    return select(vec4f(LOWEST), scores, visible);
+    return select(vec4f(LOWEST), capped(scores), visible);
 }
 
 fn masked_four(keys: Keys, key: u32, scores: mat4x4f) -> mat4x4f {

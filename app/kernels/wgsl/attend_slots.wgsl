@@ -12,6 +12,8 @@ const LANES = {{ lanes }}u;
 
 {% include "common/attention.wgsl" %}
 
+{% include "common/cap.wgsl" %}
+
 @group(0) @binding(1) var<storage, read> qkv: array<vec4f>;
 @group(0) @binding(2) var<storage, read> cache: array<vec4f>;
 
@@ -78,7 +80,7 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) { // x: head, y: row
     for (var first = window_start(vec4u(row.position)).x; first < end; first += LANES) {
         let visible = first + lane.index < end;
         let product = multiply_keys(lane, row, first, query_start, key_start);
-        let score = select(LOWEST, product * params.scale, visible);
+        let score = select(LOWEST, capped(vec4f(product * params.scale)).x, visible);
         let earlier = highest;
         highest = max(highest, workgroup_max(lane, vec4f(score)).x);
         let weight = select(0.0, exp(score - highest), visible);

@@ -19,6 +19,8 @@ const MERGED = {{ merged }};
 @group(0) @binding(2) var<storage, read_write> cache: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> kept: array<f32>;
 
+{% include "common/cap.wgsl" %}
+
 {% include "common/rotation.wgsl" %}
 
 {% include "reduce/" ~ reduce ~ ".wgsl" %}
@@ -69,12 +71,12 @@ fn rotate_own(lane: Lane, head: u32, newest: u32, keeps: bool) {
     workgroupBarrier();
 
     // Query heads share a key and a value, and the first of each group stores them.
-    let at_kept = params.layer * QKV_QUADS * 4u + starts + lane.index;
-    if keeps && lane.index < HEAD_DIM {
-        kept[at_kept.x] = own[lane.index];
+    for (var column = lane.index; keeps && column < HEAD_DIM; column += LANES) {
+        let at_kept = params.layer * QKV_QUADS * 4u + starts + column;
+        kept[at_kept.x] = own[column];
         if head % GROUP == 0u {
-            kept[at_kept.y] = own[HEAD_DIM + lane.index];
-            kept[at_kept.z] = own[2u * HEAD_DIM + lane.index];
+            kept[at_kept.y] = own[HEAD_DIM + column];
+            kept[at_kept.z] = own[2u * HEAD_DIM + column];
         }
     }
     if keeps && head % GROUP == 0u && lane.index < HEAD_QUADS {
@@ -171,7 +173,7 @@ fn main(
     let position = first + lane.index;
     let visible = position <= newest && position >= window_start(vec4u(newest)).x;
     let product = multiply_keys(lane, first, newest, key_start);
-    let score = select(LOWEST, product * params.scale, visible);
+    let score = select(LOWEST, capped(vec4f(product * params.scale)).x, visible);
     for (var round = 0u; round < EARLY_VALUES; round++) {
         early_values[round] = fetch_value(lane, first, newest, key_start, round);
     }

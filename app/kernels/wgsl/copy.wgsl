@@ -8,6 +8,7 @@ const LANES = 64u;
 
 struct Params {
     row_quads: u32,
+    factor: f32, // on the result
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -20,5 +21,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     let start = group.x * params.row_quads;
     for (var at = start + lane; at < start + params.row_quads; at += LANES) {
         emit(at, input[at]);
+        output[at] *= params.factor;
     }
 }

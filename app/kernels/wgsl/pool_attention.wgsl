@@ -8,6 +8,8 @@
 // Why it is fast: the query stays in registers, all lanes read the same key at once, and no
 // weight reaches memory but the largest of each cell.
 
+{% include "common/cap.wgsl" %}
+
 {% include "common/heads.wgsl" %}
 
 struct Params {
@@ -39,7 +41,7 @@ fn score(key: u32) -> f32 {
     for (var quad = 0u; quad < HEAD_QUADS; quad++) {
         sums = fma(query[quad], keys[key * HEAD_QUADS + quad], sums);
     }
-    return dot(sums, vec4f(params.scale));
+    return capped(vec4f(dot(sums, vec4f(params.scale)))).x;
 }
 
 @compute @workgroup_size(64)

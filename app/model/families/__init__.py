@@ -6,7 +6,9 @@ from typing import Any
 from heedmap.errors import InputError
 from heedmap.model.config import Config
 from heedmap.model.families import (
+    gemma2,
     gemma3,
+    gemma4,
     gpt2,
     gpt_neox,
     llama,
@@ -14,12 +16,15 @@ from heedmap.model.families import (
     phi3,
     qwen2,
     qwen3,
+    qwen3_5,
     smollm3,
 )
 from heedmap.model.families.wrappers import WRAPPERS, text_fields
 
 FAMILIES = {
+    "gemma2": gemma2.FAMILY,
     "gemma3_text": gemma3.FAMILY,
+    "gemma4_text": gemma4.FAMILY,
     "gpt2": gpt2.FAMILY,
     "gpt_neox": gpt_neox.FAMILY,
     "llama": llama.FAMILY,
@@ -27,6 +32,7 @@ FAMILIES = {
     "phi3": phi3.FAMILY,
     "qwen2": qwen2.FAMILY,
     "qwen3": qwen3.FAMILY,
+    "qwen3_5_text": qwen3_5.FAMILY,
     "smollm3": smollm3.FAMILY,
 }
 _EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts", "enable_moe_block")

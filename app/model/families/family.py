@@ -30,6 +30,33 @@ class CommonSettings(Struct, kw_only=True):
 
 
 @dataclass(frozen=True)
+class PerLayerNames:
+    """Gemma 4's second embedding. The first three follow the prefix, and the others a layer."""
+
+    table: str
+    projection: str
+    norm: str
+    gates: str
+    out: str
+    post_norm: str
+
+
+@dataclass(frozen=True)
+class DeltaNames:
+    """A Gated DeltaNet's. The last two are whole names, with no ".weight"."""
+
+    qkv: str
+    gates: str
+    strengths: str
+    decays: str
+    convolution: str
+    norm: str
+    out: str
+    log_rate: str
+    decay_bias: str
+
+
+@dataclass(frozen=True)
 class TensorNames:
     """What a family calls its tensors.
 
@@ -55,6 +82,9 @@ class TensorNames:
     gain_offset: float = 0  # added to every norm's stored gain
     qkv_by_head: bool = False  # the joined tensor holds each head's query, key and value together
     transposed: bool = False  # a layer's matrices are stored [inputs, outputs]
+    output_scale: str = ""  # a whole name: the one number by which a layer's output is multiplied
+    per_layer: PerLayerNames | None = None
+    delta: DeltaNames | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from heedmap.model.schema import parse
 # Each wrapper's class, the family of its language model, and defaults that differ from that one's.
 WRAPPERS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "gemma3": ("Gemma3ForConditionalGeneration", "gemma3_text", {}),
+    "gemma4": ("Gemma4ForConditionalGeneration", "gemma4_text", {}),
+    "qwen3_5": ("Qwen3_5ForConditionalGeneration", "qwen3_5_text", {}),
     "qwen3_vl": ("Qwen3VLForConditionalGeneration", "qwen3", {"rope_theta": 500_000}),
 }
 # Multimodal RoPE shares a head out between time, height and width. In text the three are equal.

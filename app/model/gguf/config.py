@@ -10,13 +10,16 @@ from heedmap.model.gguf.file import GgufFile
 
 # llama.cpp files Mistral under llama.
 _MODEL_TYPES = {
+    "gemma2": "gemma2",
     "gemma3": "gemma3_text",
+    "gemma4": "gemma4_text",
     "gpt2": "gpt2",
     "gptneox": "gpt_neox",
     "llama": "llama",
     "phi3": "phi3",
     "qwen2": "qwen2",
     "qwen3": "qwen3",
+    "qwen35": "qwen3_5_text",
     "qwen3vl": "qwen3",
     "smollm3": "smollm3",
 }
@@ -61,7 +64,7 @@ _OTHERS = {
     "rope.scaling.finetuned",
     "rope.scaling.original_context_length",
 }
-_FOR_IMAGES = ("vision.", "mm.")
+_FOR_IMAGES = ("vision.", "audio.", "mm.")
 _GEMMA_27B_LAYERS = 62
 _GEMMA_LONG_CONTEXT = 131_072  # from 4B up, which stretch their positions
 
@@ -72,7 +75,7 @@ def read_gguf_config(file: GgufFile) -> Config:
         config = read_config(fields)
     except InputError as error:
         raise InputError(str(error).replace("config.json", str(file.path))) from error
-    rope = config.attention[0].rope
+    rope = config.attention[-1 if config.shapes else 0].rope
     name = f"{file.settings['general.architecture']}.rope.dimension_count"
     if rope and file.settings.get(name, rope.size) != rope.size:
         raise _not_implemented(file, name, file.settings[name])

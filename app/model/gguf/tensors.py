@@ -13,17 +13,19 @@ from gguf import LlamaFileType, dequantize
 from numpy.typing import NDArray
 
 from heedmap.errors import InputError
-from heedmap.model.config import Config, PairScaling
+from heedmap.model.config import LAYER_LIMIT, PairScaling
 from heedmap.model.families import FAMILIES
-from heedmap.model.gguf.architectures import LONG_FACTORS, SHORT_FACTORS
+from heedmap.model.gguf import delta_net
+from heedmap.model.gguf.architectures import LONG_FACTORS, ROPE_FACTORS, SHORT_FACTORS
 from heedmap.model.gguf.config import read_gguf_config
 from heedmap.model.gguf.file import GgufFile, StoredTensor
+from heedmap.model.gguf.names import stored_names
 from heedmap.model.matrix import BLOCK, Matrix, make_matrix
+from heedmap.model.table_rows import FileRows, RowReader
 from heedmap.model.weights import rows_by_role
 
 _FLOATS = {Type.F32: np.float32, Type.F16: np.float16, Type.BF16: ml_dtypes.bfloat16}
 _PACKED = (Type.Q8_0, Type.Q4_0)
-_ROPE_FACTORS = "rope_freqs.weight"
 _WEIGHTS_AT_ONCE = 1 << 20
 
 
@@ -37,19 +39,29 @@ class GgufTensors:
         self.file = GgufFile(path)
         self.config = read_gguf_config(self.file)
         self._names = FAMILIES[self.config.family].names
-        self._stored_names = _stored_names(self.config)
+        self._stored_names = stored_names(self.config)
+        if net := self.config.recurrent:
+            delta_net.split_joined(self.file, net)
+            interleaved = replace(net, interleaved=net.heads > net.key_heads)
+            self.config = replace(self.config, recurrent=interleaved)
         self._refuse_unread()
-        if _ROPE_FACTORS in self.file.tensors:
+        if ROPE_FACTORS in self.file.tensors and not self.config.shapes:  # Gemma 4's are read.
             self._scale_rope()
         self.rounding = _name_rounding(self.file)
 
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
-        stem = name.rpartition(".")[0]
+        stem = self._stem(name)
+        if len(shape) == 3:  # A convolution's taps are stored without their middle axis.
+            return self.read_matrix(name, shape[0], shape[2]).to_float32().reshape(shape)
         if len(shape) == 1:
             values: NDArray[Any] = self._unpack(*self._find(name, shape))
-            if "norm" in self._stored_names[stem] and name.endswith(".weight"):
+            stored = self._stored_names[stem]
+            if "norm" in stored and "ssm" not in stored and name.endswith(".weight"):
                 return np.asarray(values - self._names.gain_offset)  # The file has added it.
             values = values[self._row_order(name, len(values))]
+            if stored.endswith(".ssm_a"):  # The file holds −exp of it.
+                with np.errstate(invalid="ignore", divide="ignore"):  # The pass reports a NaN.
+                    return np.asarray(np.log(-values.astype(np.float32)))
         elif self._names.transposed and self._stored_names[stem].startswith("blk."):
             return self.read_matrix(name, shape[1], shape[0]).to_float32().T
         else:
@@ -73,22 +85,41 @@ class GgufTensors:
         pairs = np.concatenate([even & 15 | odd << 4, even >> 4 | odd & 240], axis=-1)
         return Matrix("q4", inputs, pairs.reshape(outputs, -1), scales)
 
+    def open_rows(self, name: str, shape: tuple[int, int]) -> RowReader:
+        tensor = self._tensor(name, shape)
+
+        def unpack(rows: NDArray[np.uint8]) -> NDArray[Any]:
+            return self._unpack(replace(tensor, shape=(len(rows), shape[1])), rows)
+
+        return FileRows(self.file.path, tensor.offset, tensor.size // shape[0], unpack)
+
     def matrix_bytes(self) -> int:
         return sum(
             one.size if one.type in (*_FLOATS, *_PACKED) else 4 * math.prod(one.shape)
             for name, one in self.file.tensors.items()
             if name.rpartition(".")[0] in self._stored_names.values()
+            and not name.startswith("per_layer_token_embd")  # It stays in the file.
         )
 
     def _find(self, name: str, shape: tuple[int, ...]) -> tuple[StoredTensor, NDArray[np.uint8]]:
-        stem, _, kind = name.rpartition(".")
-        stored = f"{self._stored_names[stem]}.{kind}"
+        tensor = self._tensor(name, shape)
+        return tensor, self.file.read_rows(tensor)
+
+    def _stem(self, name: str) -> str:
+        return name if name in self._stored_names else name.rpartition(".")[0]
+
+    def _tensor(self, name: str, shape: tuple[int, ...]) -> StoredTensor:
+        stem = self._stem(name)
+        stored = self._stored_names[stem] + name.removeprefix(stem)
+        if stem == name:  # A bare parameter, to which converters give one ending or another
+            endings = (stored + ending for ending in (".weight", ".bias"))
+            stored = next(filter(self.file.tensors.__contains__, endings), stored)
         tensor = self.file.tensors.get(stored)
         if tensor is None:
             raise self.file.damaged(f"it lacks the tensor {stored}")
         if tensor.shape != shape:
             raise self.file.damaged(f"{stored} has the shape {tensor.shape}, and not {shape}")
-        return tensor, self.file.read_rows(tensor)
+        return tensor
 
     def _unpack(self, tensor: StoredTensor, rows: NDArray[np.uint8]) -> NDArray[Any]:
         if tensor.type in _FLOATS:
@@ -111,6 +142,8 @@ class GgufTensors:
 
     def _row_order(self, name: str, count: int) -> NDArray[Any] | slice:
         """In a llama file, the two dimensions that rotate together are neighbours."""
+        if net := self.config.recurrent:
+            return delta_net.row_order(net, self._stored_names[self._stem(name)], count)
         is_llama = self.file.settings["general.architecture"] in ("llama", "smollm3")
         if not is_llama or not name.rpartition(".")[0].endswith(self._names.qkv[:2]):
             return slice(None)
@@ -120,13 +153,24 @@ class GgufTensors:
         """A tensor that we passed over would change the result, unless it is for images."""
         config = self.config
         roles = {"attn_output": "out", "ffn_gate": "up", "ffn_up": "up", "ffn_down": "down"}
-        known = {_ROPE_FACTORS, *((SHORT_FACTORS, LONG_FACTORS) if config.family == "phi3" else ())}
+        known = {ROPE_FACTORS, *((SHORT_FACTORS, LONG_FACTORS) if config.family == "phi3" else ())}
         for stem in self._stored_names.values():
             role = roles.get(stem.rpartition(".")[2], "qkv" if "attn_" in stem else None)
             biased = config.norm == "layer" if "norm" in stem else role in config.biased
             known |= {f"{stem}.weight", f"{stem}.bias"} if biased else {f"{stem}.weight"}
+            if stem.endswith((".ssm_a", ".ssm_dt")):
+                known |= {stem, f"{stem}.bias"}
+        # Those for images and sound, and the layers that only guess further tokens ahead.
+        blocks = self.file.settings[f"{self.file.settings['general.architecture']}.block_count"]
+        others = (
+            "v.",
+            "a.",
+            "mm.",
+            "mtp.",
+            *(f"blk.{at}." for at in range(config.layers, min(blocks, LAYER_LIMIT))),
+        )
         for name in self.file.tensors:
-            if name not in known and not name.startswith(("v.", "mm.")):
+            if name not in known and not name.startswith(others):
                 raise InputError(
                     f"{self.file.path} holds the tensor {name[:80]}, which Heedmap does not "
                     "implement. Choose another model."
@@ -134,12 +178,12 @@ class GgufTensors:
 
     def _scale_rope(self) -> None:
         """Llama 3's scaling is stored as its result: a factor for each pair."""
-        tensor, rope = self.file.tensors[_ROPE_FACTORS], self.config.attention[0].rope
+        tensor, rope = self.file.tensors[ROPE_FACTORS], self.config.attention[0].rope
         if rope is None or rope.scaling or tensor.shape != (rope.size // 2,):
-            raise self.file.damaged(f"{_ROPE_FACTORS} does not fit the model")
+            raise self.file.damaged(f"{ROPE_FACTORS} does not fit the model")
         factors = self._unpack(tensor, self.file.read_rows(tensor)).astype(np.float32)
         if not (factors > 0).all():
-            raise self.file.damaged(f"{_ROPE_FACTORS} must be above 0")
+            raise self.file.damaged(f"{ROPE_FACTORS} must be above 0")
         rope = replace(rope, scaling=PairScaling(tuple(factors.tolist())))
         attention = tuple(replace(one, rope=one.rope and rope) for one in self.config.attention)
         self.config = replace(self.config, attention=attention)
@@ -157,36 +201,3 @@ def _name_rounding(file: GgufFile) -> str | None:
     stated = file.settings.get("general.file_type")
     names = (kind.name for kind in LlamaFileType if kind == stated and "Q" in kind.name)
     return next(names, weights.most_common(1)[0][0].name).removeprefix("MOSTLY_")
-
-
-def _stored_names(config: Config) -> dict[str, str]:
-    """llama.cpp's name for each of the family's, both without ".weight" or ".bias"."""
-    names = FAMILIES[config.family].names
-    qkv = ("attn_qkv",) if len(names.qkv) == 1 else ("attn_q", "attn_k", "attn_v")
-    in_layer = {
-        names.attention_norm: "attn_norm",
-        names.query_norm: "attn_q_norm",
-        names.key_norm: "attn_k_norm",
-        names.out: "attn_output",
-        names.attention_post_norm: "post_attention_norm",
-        names.feed_norm: "ffn_norm",
-        names.down: "ffn_down",
-        names.feed_post_norm: "post_ffw_norm",
-        **dict(zip(names.qkv, qkv, strict=True)),
-        **dict(zip(names.up[::-1], ("ffn_up", "ffn_gate"), strict=False)),
-    }
-    outside = {
-        names.embedding: "token_embd",
-        names.positions: "position_embd",
-        names.final_norm: "output_norm",
-    }
-    return {
-        names.head: "output",
-        **{names.prefix + ours: theirs for ours, theirs in outside.items() if ours},
-        **{
-            f"{names.prefix}{names.layer.format(layer)}{ours}": f"blk.{layer}.{theirs}"
-            for layer in range(config.layers)
-            for ours, theirs in in_layer.items()
-            if ours
-        },
-    }

@@ -31,7 +31,8 @@ fn main(
         {% for line in range(8) %}
         {
             let visible = reads(inside(queries), vec4u(start + across + {{ 8 * line }}u));
-            pairs[{{ line }}] = select(vec4f(LOWEST), pairs[{{ line }}] * params.scale, visible);
+            let score = capped(pairs[{{ line }}] * params.scale);
+            pairs[{{ line }}] = select(vec4f(LOWEST), score, visible);
             largest = max(largest, pairs[{{ line }}]);
         }
         {% endfor %}

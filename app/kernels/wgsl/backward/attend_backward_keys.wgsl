@@ -30,11 +30,13 @@ fn main(
     var d_keys = Mixes();
     var d_values = Mixes();
     for (var start = top; start < end; start += TILE) {
-        var weights = dots(keys_of(sequence, head), top, queries_of(sequence, head), start);
+        var scores = dots(keys_of(sequence, head), top, queries_of(sequence, head), start);
+        var weights = Pairs();
         {% for line in range(8) %}
         {
             let query = start + across + {{ 8 * line }}u;
-            let exponent = weights[{{ line }}] * params.scale - lse[of_query(sequence, head, query)];
+            scores[{{ line }}] = capped(scores[{{ line }}] * params.scale);
+            let exponent = scores[{{ line }}] - lse[of_query(sequence, head, query)];
             weights[{{ line }}] = select(vec4f(), exp(exponent), reads(vec4u(query), keys));
         }
         {% endfor %}
@@ -43,7 +45,7 @@ fn main(
         var d_scores = dots(values_of(sequence, head), top, d_mixes_of(sequence, head), start);
         {% for line in range(8) %}
         d_scores[{{ line }}] -= means[of_query(sequence, head, start + across + {{ 8 * line }}u)];
-        d_scores[{{ line }}] *= weights[{{ line }}];
+        d_scores[{{ line }}] *= weights[{{ line }}] * cap_slope(scores[{{ line }}]);
         {% endfor %}
         mix_in(&d_keys, d_scores, queries_of(sequence, head), start);
     }

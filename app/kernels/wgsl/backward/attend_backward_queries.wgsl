@@ -45,12 +45,13 @@ fn main(
 
     var d_queries = Mixes();
     for (var start = first_keys(top); start <= top; start += TILE) {
-        let scores = dots(queries_of(sequence, head), top, keys_of(sequence, head), start);
+        var scores = dots(queries_of(sequence, head), top, keys_of(sequence, head), start);
         var d_scores = dots(d_mixes_of(sequence, head), top, values_of(sequence, head), start);
         {% for line in range(8) %}
-        d_scores[{{ line }}] = select(
+        scores[{{ line }}] = capped(scores[{{ line }}] * params.scale);
+        d_scores[{{ line }}] = cap_slope(scores[{{ line }}]) * select(
             vec4f(),
-            exp(scores[{{ line }}] * params.scale - log_sum) * (d_scores[{{ line }}] - mean),
+            exp(scores[{{ line }}] - log_sum) * (d_scores[{{ line }}] - mean),
             reads(queries, vec4u(start + across + {{ 8 * line }}u)),
         );
         {% endfor %}

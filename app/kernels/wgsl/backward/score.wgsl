@@ -28,6 +28,8 @@ struct Target {
 @group(0) @binding(3) var<storage, read_write> logits: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> values: array<f32>;
 
+{% include "common/cap.wgsl" %}
+
 {% include "reduce/" ~ reduce ~ ".wgsl" %}
 
 // Which of a quad's tokens are in the sum.
@@ -49,13 +51,13 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     let own = targets[params.first + group.x];
     let quads = (params.vocabulary + 3u) / 4u;
     let start = group.x * quads;
-    let chosen = logits[start + own.token / 4u][own.token % 4u];
+    let chosen = capped(logits[start + own.token / 4u])[own.token % 4u];
 
     var own_highest = LOWEST;
     var sums = vec4f();
     for (var quad = lane.index; quad < quads; quad += LANES) {
         let counts = summed(quad, own);
-        let four = select(vec4f(LOWEST), logits[start + quad], counts);
+        let four = select(vec4f(LOWEST), capped(logits[start + quad]), counts);
         let earlier = own_highest;
         own_highest = max(earlier, largest(four));
         sums = sums * exp(earlier - own_highest) + select(vec4f(), exp(four - own_highest), counts);
@@ -69,8 +71,9 @@ fn main(@builtin(workgroup_id) group: vec3u, lane: Lane) {
     storageBarrier(); // every lane has read the target's logit
 
     for (var quad = lane.index; quad < quads; quad += LANES) {
-        let chances = select(vec4f(), exp(logits[start + quad] - highest) / total, summed(quad, own));
+        let four = capped(logits[start + quad]);
+        let chances = select(vec4f(), exp(four - highest) / total, summed(quad, own));
         let is_target = quad * 4u + FOUR == vec4u(own.token);
-        logits[start + quad] = sign * own.weight * (chances - vec4f(is_target));
+        logits[start + quad] = sign * own.weight * cap_slope(four) * (chances - vec4f(is_target));
     }
 }

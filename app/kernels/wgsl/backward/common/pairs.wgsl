@@ -2,10 +2,12 @@
 // as keys, and meets the other kind 64 at a time. Each of its 8 × 16 threads holds the pairs of 4
 // own and 8 other positions. Both products pass through workgroup memory in slices.
 
+{% include "common/cap.wgsl" %}
+
 {% include "common/outer.wgsl" %}
 
-// These kernels are slow to compile. So that models share them, all that is compiled in is `parts`:
-// how many times eight quads it takes to hold a head.
+// These kernels are slow to compile. So that models share them, little is compiled in: the cap,
+// and `parts`, how many times eight quads it takes to hold a head.
 struct Params {
     heads: u32,
     group: u32,           // query heads that share a key head
