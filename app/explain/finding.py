@@ -223,8 +223,10 @@ class Finding:
         helping = [c for c in free if c.outcome and c.outcome.verdict != "unclear"]
         helping = [c for c in helping if c.bar > 0 or (c.outcome and c.outcome.change == "point")]
         helping = helping or [c for c in free if self.has_point and (c.score or 0) >= _SLIGHT]
-        if self.input_edit:  # Its words cover for each other, so even slight ones are named.
-            helping = [c for c in free if c.bar > 0 and self.in_input(c)] or helping
+        if self.input_edit and (whole := self.cause(self.input_edit.spans)).bar > 0:
+            # Where its words all cover for each other, the input is named as a whole.
+            own = [c for c in free if self.in_input(c) and c.bar >= _A_SHARE * whole.bar]
+            helping = own or [whole]
         ordered = sorted(helping, key=self._point_order if self.has_point else self._shape_order)
         if self.has_point and not self.input_edit and not (ordered and _holds_up(ordered[0])):
             stated = (each for each in self.sentences if not each.asks and _holds_up(each))
@@ -273,7 +275,7 @@ class Finding:
         outcome = self.input_edit and self.judge.outcome(self.input_edit)
         if not outcome or outcome.change == "point" or outcome.after < 0.5:
             return False
-        return outcome.effect < _SLIGHT
+        return outcome.effect < _SLIGHT and outcome.before - outcome.after < 0.1
 
     @cached_property
     def repeat_edit(self) -> Edit | None:
@@ -349,7 +351,7 @@ class Finding:
             has_content = not all(word.is_function_word for word in chunk)
             if has_content and 1 < len(chunk) <= min(_LONGEST_PHRASE, whole - 1):
                 span = Span(*chunk[0].span[:2], chunk[-1].span.end)
-                found[span] = sum(word.relevance or 0 for word in chunk)
+                found[span] = self.in_input(chunk[0]) + sum(word.relevance or 0 for word in chunk)
         return sorted(found, key=lambda span: -found[span])
 
     def _chunks(self) -> Iterator[list[Cause]]:
@@ -385,6 +387,12 @@ class Finding:
         if not any(o and o.verdict != "unclear" and o.effect > 0 for o in outcomes):
             return None
         return max(holders, key=lambda each: each.effect or 0, default=None)
+
+    @cached_property
+    def _option_words(self) -> set[str]:
+        return {
+            key for span in self.why.options for key in vocabulary(self.conversation.quote(span))
+        }
 
     @cached_property
     def _option_list(self) -> Spans:
@@ -423,7 +431,11 @@ class Finding:
             grammar=kind == "word" and self.subject.versus is None and is_grammar(part.text),
             holds_point=self.has_point and any(same_word(a, b) for a in self._point for b in keys),
             asks=part.overlaps(*self._request),
-            is_option=kind == "word" and any(part.overlaps(*each) for each in self._option_list),
+            is_option=kind == "word"
+            and (
+                keys[0] in self._option_words
+                or any(part.overlaps(*each) for each in self._option_list)
+            ),
         )
 
     def _with_bars(self, causes: Iterable[Cause]) -> tuple[Cause, ...]:

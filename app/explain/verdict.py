@@ -284,8 +284,8 @@ class Judge:
         if self.margin is None or (margin := self._margin(ablation)) is None:
             return None
         own, edited = (-np.logaddexp(0, [-each, each]) for each in (self.margin, margin))
-        # A subject that the model hardly considers has next to no KL to lose, so its share counts.
-        return float(max(np.exp(own) @ (own - edited), abs(own[0] - edited[0]) / 4))
+        # A choice that is all but certain has next to no KL to lose, so its log-odds count too.
+        return float(max(np.exp(own) @ (own - edited), _LEAST_FLOOR * abs(self.margin - margin)))
 
     def _floor(self, tokens: tuple[int, ...]) -> float:
         if tokens not in self._floors:

@@ -61,7 +61,9 @@ def claim(finding: Finding) -> str:
     ]
     causes = " and ".join(quoted(each.text, 60) for each in (leads[0], *beside))
     elsewhere = sentence is not None and not sentence.asks and len(finding.sentences) > 1
-    if sentence and leads[0].kind == "sentence":
+    if leads[0].edit == finding.input_edit and leads[0].kind != "word":
+        causes = f"the input as a whole: {quoted(_unquoted(leads[0].text), _LONGEST_QUOTE)}"
+    elif sentence and leads[0].kind == "sentence":
         causes = _quote_with_place(finding, sentence)
     else:
         causes += f" in {_quote_with_place(finding, sentence)}" if sentence and elsewhere else "."
