@@ -21,7 +21,14 @@ from virtual_environment import VirtualEnvironment
 
 from heedmap.ui.platform_check import has_display
 
-EXAMPLE = ["run", "Explain gravity simply.", "--export", "heedmap-example.png"]
+EXAMPLE = [
+    *("why", "How many days does a repair take?", "--no-instructions"),
+    *(
+        "--system",
+        "You work at a bike shop. The shop is closed on Mondays. A repair takes three days.",
+    ),
+    *("--export", "heedmap-example.png"),
+]
 
 
 def main(arguments: list[str]) -> int:
@@ -63,7 +70,7 @@ def start(environment: VirtualEnvironment, arguments: list[str]) -> int:
     say("There is no display for the window, so here is an example in the terminal.")
     status = subprocess.call([heedmap, *EXAMPLE])
     if status == 0:
-        say(f"The example's heatmap is in {Path(EXAMPLE[-1]).resolve()}")
+        say(f"The example's figure is in {Path(EXAMPLE[-1]).resolve()}")
     return status
 
 

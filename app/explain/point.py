@@ -193,6 +193,9 @@ class _Search:
             inside = 0 <= at < len(words) and at not in self._echoes and words[at].is_content
             return inside and words[at].text[0].isupper() and words[neighbour].text[0].isupper()
 
+        if words[last].text[0].isupper() and all(w.is_content for w in words[first:last]):
+            while words[first].text[0].islower():  # "called Mount Everest"
+                first += 1
         while first > 1 and in_name(first - 1, first) and self._follows(first):
             first -= 1
         while in_name(last + 1, last) and self._follows(last + 1):
