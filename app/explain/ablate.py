@@ -158,8 +158,11 @@ def estimate_reruns(model: Model, run: Run, count: int, shared: float, tokens: i
 def estimate_fresh(model: Model, run: Run, count: int, tokens: int = 0) -> float:
     """Seconds for fresh answers of this length, which share each pass over the weights."""
     tokens = tokens or len(run.predictions)
-    writing = model.engine.costs.decoding_seconds(tokens) if count else 0
-    return writing + estimate_reruns(model, run, count, 0.5, tokens)
+    if not count:
+        return 0
+    return estimate_reruns(model, run, count, 0.5, 1) + model.engine.costs.decoding_seconds(
+        tokens, count
+    )
 
 
 def edited_request(run: Run, edit: Edit) -> Request:

@@ -226,7 +226,7 @@ class Finding:
         if self.input_edit and (whole := self.cause(self.input_edit.spans)).bar > 0:
             # Where its words all cover for each other, the input is named as a whole.
             own = [c for c in free if self.in_input(c) and c.bar >= _A_SHARE * whole.bar]
-            helping = own or [whole]
+            helping = [c for c in own if not c.is_function_word] or [whole]
         ordered = sorted(helping, key=self._point_order if self.has_point else self._shape_order)
         if self.has_point and not self.input_edit and not (ordered and _holds_up(ordered[0])):
             stated = (each for each in self.sentences if not each.asks and _holds_up(each))

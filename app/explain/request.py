@@ -133,8 +133,7 @@ def _example_labels(conversation: Conversation) -> Spans:
         return ()
     filled = [line for line in lines[:-1] if line["label"] == lines[-1]["label"]]
     values = [line["value"] for line in filled]
-    # Answers that never repeat, as in a list of translations, are no set of labels.
-    is_set = 1 < len(set(values)) < len(values) and all(map(_is_short, values))
+    is_set = len(set(values)) > 1 and all(map(_is_short, values))
     return tuple(Span(at, *line.span("value")) for line in filled) if is_set else ()
 
 

@@ -5,6 +5,7 @@ answer written afresh loses its point, or plainly changes in length or kind. It 
 moves them, and otherwise unclear.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -136,10 +137,14 @@ class Judge:
         if edit.kind != "mask" and not (held and held.covers(self.subject.tokens)):
             return edit
         deleting = Edit.without(edit.spans) if edit.kind == "mask" else edit
-        left = _words_of(deleting.apply(self.run.request.conversation))
-        gone = [tokens for key, tokens in self._opening if key not in left]
+        conversation = self.run.request.conversation
+        had, left = _words_of(conversation), _words_of(deleting.apply(conversation))
         if held and edit.kind != "mask":
-            gone = [tokens for tokens in gone if self._departs(held, tokens)]
+            gone = [
+                at for key, at in self._opening if left[key] < had[key] and self._departs(held, at)
+            ]
+        else:
+            gone = [at for key, at in self._opening if not left[key]]
         return replace(edit, echoes=tuple(sorted({token for tokens in gone for token in tokens})))
 
     def outcome(self, edit: Edit) -> Outcome | None:
@@ -258,6 +263,8 @@ class Judge:
             if tuple(theirs[n : n + len(before)]) == before
         ]
         place = places[0] if places and (at or len(theirs) <= len(ours)) else len(theirs)
+        if len(theirs) == len(ours) and ours[at - 1 : at] == tuple(theirs[at - 1 : at]):
+            place = at
         return words[place].text if place < len(theirs) and not is_grammar(theirs[place]) else None
 
     def _chance(self, margin: float) -> float:
@@ -304,5 +311,5 @@ def _before(words: Sequence[str], wanted: list[str]) -> Sequence[str]:
     return words[: next((at for at, word in enumerate(words) if word in wanted), len(words))]
 
 
-def _words_of(conversation: Conversation) -> set[str]:
-    return {key for message in conversation.messages for key in vocabulary(message.content)}
+def _words_of(conversation: Conversation) -> Counter[str]:
+    return Counter(key for message in conversation.messages for key in vocabulary(message.content))

@@ -126,7 +126,12 @@ def _firmness(comparison: Comparison) -> str:
             return "That may be the luck of the draw: the chances hardly move."
         return "Its effect is unclear: a cosmetic edit moves the chances as much."
     effect = f"Its effect is {outcome.verdict}"
-    if not judge.subject.point or outcome.change == "length":
+    # The held opening may still lead to a point that B's own answer never reaches.
+    if (
+        not judge.subject.point
+        or (outcome.change and outcome.effect <= 0)
+        or outcome.change == "length"
+    ):
         return f"{effect}."
     versus = f" against {quoted(judge.subject.versus)}" if judge.subject.versus else ""
     change = chance_change(outcome.before, outcome.after)

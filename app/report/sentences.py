@@ -124,7 +124,9 @@ def what_happens(judge: Judge, outcome: Outcome) -> str:
         same = "the model’s own answer" if judge.run.stop == "given" else "the answer"
         return f"{same} is the same{f', though {_chance_change(judge, outcome)}' if moved else ''}."
     says = (
-        f"says: {quote_answer(fresh, outcome.parts_at)}" if fresh.text.strip() else "says nothing."
+        f"says: {quote_answer(fresh, outcome.parts_at)}"
+        if fresh.text.strip() or fresh.stop != "end"
+        else "says nothing."
     )
     if outcome.change == "length":
         before, after = (len(vocabulary(each.text)) for each in (own, fresh))

@@ -117,8 +117,8 @@ def test_new_dependencies_or_a_moved_checkout_install_again(checkout):
 
 def test_without_a_display_the_example_runs_in_the_terminal(checkout):
     result = checkout.bootstrap("run")
-    example = ["heedmap", "run", "Explain gravity simply.", "--export", "heedmap-example.png"]
-    assert checkout.calls[-1] == example
+    call = checkout.calls[-1]
+    assert (call[:2], call[-2:]) == (["heedmap", "why"], ["--export", "heedmap-example.png"])
     assert "no display" in result.stderr
     assert str(checkout.folder / "heedmap-example.png") in result.stderr
     assert "heedmap-example.png" not in checkout.bootstrap("run", STATUS="1").stderr

@@ -162,11 +162,17 @@ def test_a_choice_is_set_against_the_next_option_and_its_cause_is_outside_the_li
     assert finding.subject.versus == " negative" and "wonderful" in finding.lead.text
 
 
-def test_an_input_that_changes_nothing_is_called_that(smol):
-    run = ask(
-        smol, "The door is shut.", 4, system="Of red or blue, always answer: red", answer="red"
-    )
-    assert "the input “The door is shut.” made no difference" in sentences.claim(find(smol, run))
+@pytest.mark.parametrize(
+    ("review", "said"),
+    [
+        ("It is a film.", "“It is a film.” made no difference"),
+        ("The acting was terrible.", "“terrible”"),
+    ],
+)
+def test_an_input_that_changes_nothing_is_called_that(smol, review, said):
+    examples = "Review: I loved it.\nLabel: positive\nReview: It was boring.\nLabel: negative\n"
+    finding = find(smol, ask(smol, f"{examples}Review: {review}\nLabel:", 1, raw=True), check=4)
+    assert finding.subject.versus is not None and said in sentences.claim(finding)
 
 
 def test_a_repeat_of_an_earlier_reply(built_in):
