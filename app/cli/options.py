@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from heedmap.errors import InputError
 from heedmap.progress import Reporter
 from heedmap.text.conversation import Conversation, Message
+from heedmap.text.reasoning import DEFAULT_MAX_REASONING
 
 if TYPE_CHECKING:
     from heedmap.runs.model import ModelOptions
@@ -110,6 +111,13 @@ def add_request_options(parser: argparse.ArgumentParser, takes_answer: bool = Tr
     group.add_argument("--tools", metavar="FILE", help="a JSON list of tools' definitions")
     group.add_argument("--thinking", action="store_true", help="let the model reason first")
     add_length_option(group)
+    group.add_argument(
+        "--max-reasoning",
+        type=int,
+        default=DEFAULT_MAX_REASONING,
+        metavar="N",
+        help=f"tokens of reasoning, beside the answer's (default: {DEFAULT_MAX_REASONING})",
+    )
     parser.set_defaults(answer=None)
     if takes_answer:
         group.add_argument("--answer", metavar="TEXT", help="explain this text; generate nothing")
@@ -147,7 +155,7 @@ def request_for(
         args.seed,
     )
     heads = frozenset(map(_head, args.knock_out.split(",") if args.knock_out is not None else ()))
-    return Request(conversation, args.max_tokens, answer, sampling, heads)
+    return Request(conversation, args.max_tokens, answer, sampling, heads, args.max_reasoning)
 
 
 def _conversation_and_answer(

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from typing import TYPE_CHECKING
 
 from heedmap.cli import measuring, options, outputs, prompts
 from heedmap.progress import Reporter
+from heedmap.text.reasoning import MARKS
 from heedmap.text.wording import printable
 
 if TYPE_CHECKING:
@@ -56,13 +58,24 @@ def answer_aloud(
 ) -> Run:
     from heedmap.runs.answering import stream_answer
 
-    printed = 0
+    printed = thought = 0
     try:
         for run in stream_answer(model, request, reporter, draft):
-            if aloud:
-                print(printable(run.answer[printed:]), end="", flush=True)
-                printed = len(run.answer)
+            if not aloud:
+                continue
+            if run.reasoning is not None and not printed:  # It is no part of the answer's output.
+                thought = _print_reasoning(run, thought)
+            print(printable(run.reply[printed:]), end="", flush=True)
+            printed = len(run.reply)
     finally:
         if printed:
             print(flush=True)  # an error, too, starts on a line of its own
     return run
+
+
+def _print_reasoning(run: Run, printed: int) -> int:
+    """On standard error. Its last characters wait, since they may be the closing mark's first."""
+    ended, text = bool(run.reply) or run.done, f"Reasoning: {run.reasoning}"
+    text = text if ended else text[: -max(len(marks.closing) for marks in MARKS)]
+    print(printable(text[printed:]), end="\n\n" if ended else "", file=sys.stderr, flush=True)
+    return max(printed, len(text))

@@ -1,6 +1,6 @@
 """Writing an answer token by token, or reading one that is given."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -56,12 +56,14 @@ def generate(
     check: Check = never_cancel,
     draft: Sequence[int] = (),
     on_reading: OnReading | None = None,
+    is_last: Callable[[int], bool] = lambda token: False,
 ) -> Iterator[Step]:
     """Generate an answer, a token at a time.
 
     Once exhausted, the engine's record holds every token, the answer's last included.
     `draft` is a guess at the answer, which changes only the speed. It is checked many tokens to a
-    pass, and decoding starts where it stops being what is chosen.
+    pass, and decoding starts where it stops being what is chosen. `is_last` is asked of each
+    token in turn, and can end the answer before `max_tokens`.
     """
     end = min(len(prompt) + max_tokens, engine.config.token_limit)
     if end <= len(prompt):
@@ -86,6 +88,8 @@ def generate(
     steps = StepQueue(engine, step_batch, check)
     while True:
         choices = list(_choose(outputs, guess, sampler, record.ids))
+        ending = next((at for at, choice in enumerate(choices, 1) if is_last(choice.id)), None)
+        choices, draft = choices[:ending], () if ending else draft
         record.drop_last(len(guess) + 1 - len(choices))
         position, token, activations = len(record.ids), choices[-1].id, record.activations()
         for at, choice in enumerate(choices, position + 1 - len(choices)):
@@ -101,7 +105,7 @@ def generate(
             outputs = engine.extend([*record.ids, token, *guess], check, **scoring(len(guess) + 1))
             continue
 
-        last = token in end_ids or position + 1 == end
+        last = ending is not None or token in end_ids or position + 1 == end
         greedy_steps = 0 if sampler or last else end - position - 1
         outputs = steps.run(token, position, greedy_steps)
         record.append((token,), outputs)

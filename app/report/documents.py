@@ -48,7 +48,10 @@ def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
         ],
         "sampling": as_json(request.sampling),
         "knocked_out": [list(head) for head in sorted(request.heads_off)],
-        "answer": run.answer,
+        "unread": [span._asdict() for span in run.unread],
+        "reasoning": run.reasoning,
+        "reply_start": run.reply_start,
+        "answer": run.reply,
         "stop": run.stop,
         "timing": as_json(run.timing),
         "tokens": tokens,
@@ -61,7 +64,7 @@ def run_report(run: Run, chosen: Sequence[int] = ()) -> Json:
     if asked := what_ifs(run):
         report["what_ifs"] = [
             {"change": each.change, "prompt": each.prompt(run)}
-            | {"answer": each.answer(run).text, "parts_at": each.parts_at(run)}
+            | {"answer": each.answer(run).reply, "parts_at": each.parts_at(run)}
             for each in asked
         ]
     if archived := archives(run):

@@ -17,12 +17,15 @@ from heedmap.model.config import require_head
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.model import Model
-from heedmap.runs.notices import as_read, notice_answer
+from heedmap.runs.notices import as_read, notice_answer, notice_unread
 from heedmap.runs.run import Prediction, Request, Run, Stop, Timing
 from heedmap.runs.sinks import find_sinks, guess_sinks
 from heedmap.text.answer_text import AnswerText
 from heedmap.text.chat import encode_prompt
+from heedmap.text.conversation import Message
+from heedmap.text.reasoning import Budget
 from heedmap.text.tokenizer import Token
+from heedmap.text.turns import encode_turn
 
 _Item = TypeVar("_Item")
 _ROWS_AT_ONCE = 64
@@ -36,7 +39,7 @@ def stream_answer(
 
     `draft` is an answer's ids from before an edit. It changes the speed, and not the result.
     """
-    request, prompt = prepare(model, request, reporter)
+    request, prompt = prepare(model, _with_given_turn(model, request), reporter)
     if request.answer is None:
         yield from _generate(model, request, prompt, reporter, draft)
     else:
@@ -71,6 +74,7 @@ def prepare(
     request = _checked(model, request, reporter)
     limit = model.engine.config.token_limit
     prompt = encode_prompt(model.tokenizer, request.conversation, limit)
+    notice_unread(request.conversation, prompt, reporter)
     if len(prompt) == limit:
         raise InputError(
             f"The prompt fills the limit of {limit:,} tokens, and leaves no room for an answer. "
@@ -95,10 +99,34 @@ def given_ids(model: Model, request: Request, prompt_length: int) -> tuple[int, 
     return ids
 
 
+def budget_for(model: Model, request: Request, prompt: Sequence[int]) -> Budget:
+    """Room for reasoning is set aside only where the template or the request leads to some."""
+    tokenizer = model.tokenizer
+    reasons = tokenizer.template is not None and tokenizer.template.reasoning_marks is not None
+    reasoning = request.max_reasoning if reasons or request.conversation.thinking else 0
+    return Budget(tokenizer.token_text, prompt, request.max_tokens, reasoning)
+
+
+def _with_given_turn(model: Model, request: Request) -> Request:
+    """A given answer, or the assistant's last turn, as the model would have had to write it."""
+    asked, turn = request.conversation.split_answer()
+    if turn and (request.answer is not None or not asked.messages):
+        raise InputError("The messages must end with the user's, or with one answer to it.")
+    if isinstance(request.answer, str) and request.answer:
+        turn = (Message("assistant", request.answer),)
+    if not turn:
+        return request
+    asked, ids = encode_turn(model.tokenizer, asked, turn)
+    is_plain = len(turn) == 1 and ids == model.tokenizer.encode_answer(turn[0].content)
+    return replace(request, conversation=asked, answer=turn[0].content if is_plain else ids)
+
+
 def _checked(model: Model, request: Request, reporter: Reporter) -> Request:
     config = model.engine.config
     if request.max_tokens < 1:
         raise InputError("The longest answer (--max-tokens) must be 1 or more.")
+    if request.max_reasoning < 1:
+        raise InputError("The longest reasoning (--max-reasoning) must be 1 or more.")
     for layer, head in sorted(request.heads_off):
         require_head((layer, head), config)
     conversation = as_read(model, request.conversation, reporter)
@@ -115,16 +143,19 @@ def _generate(
     draft: Sequence[int],
 ) -> Iterator[Run]:
     engine, tokenizer = model.engine, model.tokenizer
+    read = [token.id for token in prompt]
+    budget = budget_for(model, request, read)
     steps = generate(
         engine,
-        [token.id for token in prompt],
-        request.max_tokens,
+        read,
+        budget.most,
         tokenizer.end_ids,
         request.sampling,
         request.heads_off,
         reporter.check,
         draft,
         partial(reporter.progress, _READING),
+        budget.take,
     )
     started = time.perf_counter()
     ids: list[int] = []
@@ -153,10 +184,14 @@ def _generate(
         if not step.next_is_ready:
             yield run
 
-    stop: Stop = "end" if ids[-1] in tokenizer.end_ids else "max_tokens"
-    if stop != "end" and len(ids) < request.max_tokens:
-        stop = "limit"
+    stop: Stop = "end" if ids[-1] in tokenizer.end_ids else budget.spent or "limit"
+    if stop == "limit":
         reporter.notice(f"The answer stopped at the limit of {engine.config.token_limit:,} tokens.")
+    elif stop == "max_reasoning":
+        reporter.notice(
+            f"The model was still reasoning after {len(ids):,} tokens, so there is no answer. "
+            "Allow longer reasoning (--max-reasoning)."
+        )
     text, tokens = tokenizer.decode_answer(ids, final=True)
     run = replace(run, tokens=prompt + tokens, answer=text, activations=engine.cache.activations())
     yield _finished(run, stop, reporter.check)

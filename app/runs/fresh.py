@@ -1,22 +1,23 @@
 """Answering many requests, where only the text is wanted and no attention is kept."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
 
 from heedmap.engine.batching import Continuation, generate_many
 from heedmap.errors import InputError
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
-from heedmap.runs.answering import estimate_reading, given_ids, prepare
+from heedmap.runs.answering import budget_for, estimate_reading, given_ids, prepare
 from heedmap.runs.model import Model
-from heedmap.runs.run import Request
-from heedmap.text.answer_text import AnswerText
+from heedmap.runs.run import Request, Run
+from heedmap.text.answer_text import AnswerText, reply_of
+from heedmap.text.reasoning import Budget
 from heedmap.text.tokenizer import Token
 
-Ending = Literal["end", "max_tokens", "limit", "enough", "error"]
+Ending = Literal["end", "max_tokens", "max_reasoning", "limit", "enough", "error"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,21 @@ class Answer:
     tokens: tuple[Token, ...] = ()  # as `Run.answer_tokens`, the end token included
     stop: Ending | None = None  # None while it grows
     error: str = ""  # why the model could not read the request
+    reply_start: int = 0  # as in a `Run`
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        stop: Ending = "end" if run.stop == "end" else "max_tokens"
+        return cls(run.answer, run.answer_tokens, stop, reply_start=run.reply_start)
+
+    @property
+    def reply(self) -> str:
+        """Its text without the reasoning."""
+        return reply_of(self.text, self.tokens, self.reply_start)
+
+    @property
+    def has_reply(self) -> bool:
+        return not self.error and (not self.reply_start or self.reply_start < len(self.tokens))
 
     @property
     def ids(self) -> tuple[int, ...]:
@@ -35,6 +51,7 @@ class _Writing(NamedTuple):
     request: int
     answer_start: int
     text: AnswerText
+    budget: Budget
 
 
 def stream_answers(
@@ -72,26 +89,38 @@ def stream_answers(
                 settled.append((index, Answer(*tokenizer.decode_answer(opening, True), "limit")))
                 continue
             choosing = request.sampling, request.heads_off, draft[len(opening) :]
-            sequence = Continuation(ids, request.max_tokens, *choosing)
-            writing[sequence] = _Writing(index, len(prompt), AnswerText(tokenizer))
+            held = replace(request, max_tokens=request.max_tokens + len(opening))
+            own = _Writing(
+                index,
+                len(prompt),
+                AnswerText(tokenizer),
+                budget_for(model, held, ids[: len(prompt)]),
+            )
+            sequence = Continuation(ids, own.budget.most - len(opening), *choosing)
+            writing[sequence] = own
             for token in opening:
-                writing[sequence].text.add(token)
+                own.text.add(token)
+                own.budget.take(token)
             yield sequence
 
     for sequence in generate_many(model.engine, sequences(), tokenizer.end_ids, reporter.check):
         while settled:
             yield settled.popleft()
-        index, answer_start, text = writing[sequence]
-        stop = _ending(sequence, tokenizer.end_ids)
-        if not stop and (enough or growing):
-            so_far = Answer(*text.add(sequence.ids[-1]))
+        index, answer_start, text, budget = writing[sequence]
+        sequence.done |= budget.take(sequence.ids[-1])
+        stop: Ending | None = None
+        if sequence.done:
+            stop = "end" if sequence.ids[-1] in tokenizer.end_ids else budget.spent or "limit"
+        elif enough or growing:
+            so_far = Answer(*text.add(sequence.ids[-1]), reply_start=budget.reply_start)
             if enough and enough(index, so_far):
                 sequence.done, stop = True, "enough"
             elif growing:
                 yield index, so_far
         if stop:
             del writing[sequence]
-            yield index, Answer(*tokenizer.decode_answer(sequence.ids[answer_start:], True), stop)
+            spelled = tokenizer.decode_answer(sequence.ids[answer_start:], True)
+            yield index, Answer(*spelled, stop, reply_start=budget.reply_start)
     yield from settled
 
 
@@ -114,11 +143,3 @@ def draft_answers(
         model, wanted if len(wanted) > 1 else (), Reporter(check=reporter.check)
     )
     return {wanted[index]: answer.ids for index, answer in answers}
-
-
-def _ending(sequence: Continuation, end_ids: Collection[int]) -> Ending | None:
-    if not sequence.done:
-        return None
-    if sequence.ids[-1] in end_ids:
-        return "end"
-    return "max_tokens" if len(sequence.answer) == sequence.max_tokens else "limit"

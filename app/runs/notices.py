@@ -1,15 +1,18 @@
 """Telling the user where the model reads something other than they probably meant."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from heedmap.progress import Reporter
 from heedmap.runs.model import Model
+from heedmap.text.chat import unread
 from heedmap.text.conversation import Conversation
-from heedmap.text.tokenizer import Tokenizer
-from heedmap.text.wording import shorten, visible
+from heedmap.text.reasoning import split_reasoning
+from heedmap.text.tokenizer import Token, Tokenizer
+from heedmap.text.wording import quoted, shorten, visible
 
+_MOST_NAMED = 3
 _ENDS_OF_WORDS = frozenset(".,;:!?)")
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
@@ -17,7 +20,13 @@ _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYA
 def as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversation:
     """The conversation as this model will read it, with a notice for each difference."""
     tokenizer = model.tokenizer
-    if not given.raw and tokenizer.has_template:
+    template = None if given.raw else tokenizer.template
+    if given.thinking and not (
+        template and (template.has_thinking_switch or template.reasoning_marks)
+    ):
+        where = "Plain completion" if given.raw else model.info.short_name
+        reporter.notice(f"{where} has no switch for reasoning, so Thinking (--thinking) is unused.")
+    if template:
         if given.start_token or given.special_tokens:
             reporter.notice(
                 "The chat template writes its own start and special tokens. Yours count only "
@@ -38,12 +47,29 @@ def as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversati
     return read
 
 
+def notice_unread(read: Conversation, tokens: Sequence[Token], reporter: Reporter) -> None:
+    spans = unread(read, tokens)
+    names = [
+        read.label(span.message)
+        if span == read.whole(span.message)
+        else f"{quoted(read.quote(span))} in {read.label(span.message)}"
+        for span in spans[:_MOST_NAMED]
+    ]
+    more = f" and {len(spans) - len(names):,} more" if len(spans) > len(names) else ""
+    if names:
+        reporter.notice(
+            f"The chat template drops or rewrites some text, so the model does not read it: "
+            f"{'; '.join(names)}{more}."
+        )
+
+
 def notice_answer(tokenizer: Tokenizer, read: Conversation, text: str, reporter: Reporter) -> None:
     """Give a notice where a given answer is read otherwise than it looks.
 
     For an answer that the user gives, which follows the prompt directly.
     """
-    _notice_marker(tokenizer, [text], reporter)
+    if not split_reasoning("", text):
+        _notice_marker(tokenizer, [text], reporter)
     first, last = text[:1], read.text[-1:]
     if not tokenizer.joins_spaces or not first:
         return
@@ -75,8 +101,10 @@ def _notice_ending(tokenizer: Tokenizer, text: str, reporter: Reporter) -> None:
 
 
 def _notice_typed_tokens(tokenizer: Tokenizer, read: Conversation, reporter: Reporter) -> None:
+    # In the assistant's own turns, marks such as </think> are meant as control tokens.
     texts = [message.content for message in read.messages]
-    _notice_marker(tokenizer, texts, reporter)
+    typed_by_hand = [one.content for one in read.messages if one.role != "assistant"]
+    _notice_marker(tokenizer, typed_by_hand, reporter)
     if not read.special_tokens and (typed := _first_typed(tokenizer.special_ids, texts)):
         way = "Options ▸ Tokens in plain text (--special-tokens)"
         if not read.raw:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
@@ -14,14 +15,17 @@ from heedmap.engine.sampling import GREEDY, Sampling
 from heedmap.errors import InputError
 from heedmap.model.config import Head
 from heedmap.runs.model import ModelInfo
-from heedmap.text.conversation import Conversation
+from heedmap.text.answer_text import reply_of
+from heedmap.text.chat import unread
+from heedmap.text.conversation import Conversation, Spans
+from heedmap.text.reasoning import DEFAULT_MAX_REASONING, TAIL, reply_start, split_reasoning
 from heedmap.text.tokenizer import Token
 
 if TYPE_CHECKING:
     from heedmap.runs.measurement import Measurement
 
 _Result = TypeVar("_Result")
-Stop = Literal["end", "max_tokens", "limit", "given"]
+Stop = Literal["end", "max_tokens", "max_reasoning", "limit", "given"]
 DEFAULT_MAX_TOKENS = 48
 NEAR_TIE = 0.4  # nats between the two likeliest tokens, such as 40% and 27%
 
@@ -47,6 +51,7 @@ class Request:
     answer: str | tuple[int, ...] | None = None  # text or ids to explain, in place of generating
     sampling: Sampling = GREEDY
     heads_off: frozenset[Head] = frozenset()
+    max_reasoning: int = DEFAULT_MAX_REASONING  # tokens, which do not count towards `max_tokens`
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Run:
     model: ModelInfo
     request: Request
     tokens: tuple[Token, ...]  # template and prompt, then the answer
-    answer: str
+    answer: str  # all that the model wrote: any reasoning, and then its reply
     predictions: tuple[Prediction, ...]  # one for each answer token
     activations: Activations  # while streaming, the newest token has none yet
     timing: Timing
@@ -107,6 +112,30 @@ class Run:
     @property
     def answer_tokens(self) -> tuple[Token, ...]:
         return self.tokens[self.prompt_length :]
+
+    @cached_property
+    def reply_start(self) -> int:
+        """The first answer token after any reasoning. While that goes on, there is none yet."""
+        return reply_start(self._prompt_end, [token.text for token in self.answer_tokens])
+
+    @property
+    def reasoning(self) -> str | None:
+        split = split_reasoning("".join(self._prompt_end), self.answer)
+        return split.reasoning if split else None
+
+    @property
+    def reply(self) -> str:
+        """The answer without its reasoning."""
+        return reply_of(self.answer, self.answer_tokens, self.reply_start)
+
+    @cached_property
+    def unread(self) -> Spans:
+        """What the chat template dropped or rewrote."""
+        return unread(self.request.conversation, self.tokens[: self.prompt_length])
+
+    @property
+    def _prompt_end(self) -> list[str]:
+        return [token.text for token in self.tokens[: self.prompt_length][-TAIL:]]
 
     def row_writing(self, token: int) -> int:
         """The row of a map that writes this token of the answer: that of the token before it."""

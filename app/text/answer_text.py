@@ -1,6 +1,15 @@
 """An answer's text and tokens, spelt out as its ids arrive."""
 
+from collections.abc import Sequence
+
 from heedmap.text.tokenizer import Token, Tokenizer
+
+
+def reply_of(text: str, tokens: Sequence[Token], reply_start: int) -> str:
+    """An answer's text from the first token after its reasoning."""
+    if not reply_start:
+        return text
+    return text[tokens[reply_start].start :].lstrip() if reply_start < len(tokens) else ""
 
 
 class AnswerText:

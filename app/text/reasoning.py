@@ -1,9 +1,9 @@
 """Reasoning: what a model writes between two marks before it replies."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 DEFAULT_MAX_REASONING = 1024
 TAIL = 12
@@ -47,3 +47,35 @@ def reply_start(prompt: Sequence[str], answer: Sequence[str]) -> int:
     """The index of the first answer token after the reasoning, given the tokens' texts."""
     split = split_reasoning("".join(prompt[-TAIL:]), "".join(answer))
     return bisect_right(list(accumulate(map(len, answer))), split.reply_at) if split else 0
+
+
+class Budget:
+    """Counts an answer's tokens as they come. Reasoning has a budget of its own."""
+
+    def __init__(
+        self, spell: Callable[[int], str], prompt: Sequence[int], reply: int, reasoning: int
+    ) -> None:
+        self._spell, self._reply = spell, reply
+        self._prompt = [spell(token) for token in prompt[-TAIL:]]
+        self._texts: list[str] = []
+        self._is_reasoning = False
+        self.reply_start = 0
+        self.spent: Literal["max_tokens", "max_reasoning"] | None = None
+        # The empty block with which a template switches reasoning off.
+        closed = "".join(self._prompt).rstrip().endswith(tuple(one.closing for one in MARKS))
+        self._reasoning = 0 if closed else reasoning
+        self.most = reply + self._reasoning
+
+    def take(self, token: int) -> bool:
+        """Whether the answer must end with this token."""
+        self._texts.append(self._spell(token))
+        count = len(self._texts)
+        if count <= TAIL or self.reply_start == count - 1:
+            split = split_reasoning("".join(self._prompt), "".join(self._texts))
+            self._is_reasoning = split is not None and not split.finished
+            self.reply_start = reply_start(self._prompt, self._texts)
+        if self._is_reasoning and self._reasoning:
+            self.spent = "max_reasoning" if count >= self._reasoning else None
+        elif count - self.reply_start >= self._reply or count >= self.most:
+            self.spent = "max_tokens"
+        return self.spent is not None
