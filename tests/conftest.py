@@ -82,3 +82,10 @@ def tiny_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny(model_named, tiny_folder):
     return model_named(str(tiny_folder))
+
+
+@pytest.fixture(scope="session")
+def tool_user(tmp_path_factory):
+    from tests.training.tool_user import train_tool_user
+
+    return train_tool_user(tmp_path_factory.mktemp("tool_user"))

@@ -61,7 +61,8 @@ def answer_aloud(
     printed = thought = 0
     try:
         for run in stream_answer(model, request, reporter, draft):
-            if not aloud:
+            opening = run.answer.lstrip()
+            if not aloud or (not run.done and any(m.opening.startswith(opening) for m in MARKS)):
                 continue
             if run.reasoning is not None and not printed:  # It is no part of the answer's output.
                 thought = _print_reasoning(run, thought)

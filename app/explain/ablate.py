@@ -232,9 +232,7 @@ class _Job:
             if edit.kind != "mask" and not edit.echoes and not _is_whole(cache[edit].fresh, limit)
         ]
         if same := [edit for edit in waiting if _keeps_answer(run, cache[edit])]:
-            own = Answer(
-                run.answer, run.answer_tokens, "end" if run.stop == "end" else "max_tokens"
-            )
+            own = Answer.of(run)
             yield self._keep(replace(cache[edit], fresh=own) for edit in same)
         waiting = [edit for edit in waiting if edit not in same]
         requests = [replace(edited_request(run, edit), max_tokens=limit) for edit in waiting]
@@ -347,7 +345,9 @@ def _held(scores: Scores, branch: int, first: int) -> Held:
 
 
 def _is_whole(answer: Answer | None, limit: int) -> bool:
-    return answer is not None and (answer.stop != "max_tokens" or len(answer.tokens) >= limit)
+    if answer is None:
+        return False
+    return answer.stop != "max_tokens" or len(answer.tokens) - answer.reply_start >= limit
 
 
 def _keeps_answer(run: Run, ablation: Ablation) -> bool:

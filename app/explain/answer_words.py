@@ -7,7 +7,7 @@ from functools import lru_cache
 import regex
 
 from heedmap.runs.run import Run
-from heedmap.text.words import find_words
+from heedmap.text.words import find_token_units, find_words
 
 # English words that a sentence's grammar supplies. Negations, numbers, "yes", "he" and "she"
 # are left out on purpose: a prompt does decide those.
@@ -39,7 +39,7 @@ def is_grammar(word: str) -> bool:
     return word.casefold().replace("’", "'") in _GRAMMAR or not _MEANINGFUL.search(word)
 
 
-def answer_words(run: Run) -> tuple[AnswerWord, ...]:
+def answer_words(run: Run, with_reasoning: bool = False) -> tuple[AnswerWord, ...]:
     tokens = run.answer_tokens
     token_at: dict[int, list[int]] = {}
     for index, token in enumerate(tokens):
@@ -48,11 +48,20 @@ def answer_words(run: Run) -> tuple[AnswerWord, ...]:
     prompt_end = run.tokens[run.prompt_length - 1]
     joins_prompt = prompt_end.role == "prompt" and _SPACED_LETTER.match(prompt_end.text[-1:])
     words = []
-    for span in find_words(run.answer, [(token.start, token.end) for token in tokens]):
+    split = find_token_units if is_spelt_out(run) else find_words
+    for span in split(run.answer, [(token.start, token.end) for token in tokens]):
         held = {index for offset in range(span.start, span.end) for index in token_at[offset]}
         is_content = not (span.start == 0 and joins_prompt) and not is_grammar(span.text)
+        is_content |= split is find_token_units
         words.append(AnswerWord(span.text, span.start, span.end, tuple(sorted(held)), is_content))
-    return tuple(words)
+    return tuple(word for word in words if with_reasoning or word.tokens[-1] >= run.reply_start)
+
+
+def is_spelt_out(run: Run) -> bool:
+    """Whether a model of characters reads one string of letters. Those then stand for words."""
+    text = run.request.conversation.text
+    is_one_word = len(text) > 1 and text.isascii() and text.isalnum()
+    return is_one_word and [token.text for token in run.tokens[: run.prompt_length]] == list(text)
 
 
 def text_of(run: Run, tokens: Sequence[int]) -> str:

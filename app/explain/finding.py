@@ -19,6 +19,7 @@ from heedmap.explain.answer_words import (
     vocabulary,
     word_key,
 )
+from heedmap.explain.calls import find_call
 from heedmap.explain.continuations import RunnerUp
 from heedmap.explain.edits import Edit, Method
 from heedmap.explain.parts import Part
@@ -93,7 +94,7 @@ class Cause:
 
     @property
     def answer_without(self) -> str | None:
-        return self.outcome.fresh.text if self.outcome and self.outcome.fresh else None
+        return self.outcome.fresh.reply if self.outcome and self.outcome.fresh else None
 
     @property
     def is_function_word(self) -> bool:
@@ -127,7 +128,9 @@ class Finding:
         self.run, self.why, self.subject = run, why, why.subject
         self.judge = Judge(run, why.subject)
         self.conversation = run.request.conversation
-        self.text = text_of(run, self.subject.tokens)
+        self.text = text_of(run, self.subject.point or self.subject.tokens)
+        call = find_call(run)
+        self.tool = call.tool if call and call.name == self.subject.point else None
         self.answer_words = answer_words(run)
         self._request = find_request(self.conversation)
         self._point = [key for key in vocabulary(self.text) if not is_grammar(key)]
@@ -202,7 +205,7 @@ class Finding:
         if copied := self._copied_from:
             return Source("prompt", copied)
         lead = self.lead
-        if lead and (not self.has_point or self.in_input(lead)):
+        if lead and (not self.has_point or self.tool or lead.role == "tool" or self.in_input(lead)):
             return Source("prompt", self.sentence_of(lead))
         is_own = self.run.stop != "given" or self.judge.writes_point
         return Source("memory") if self.has_point and self.checked and is_own else None
@@ -230,6 +233,8 @@ class Finding:
         ordered = sorted(helping, key=self._point_order if self.has_point else self._shape_order)
         if self.has_point and not self.input_edit and not (ordered and _holds_up(ordered[0])):
             stated = (each for each in self.sentences if not each.asks and _holds_up(each))
+            if self.tool:  # Its own definition is needed, of course, but asks for nothing.
+                stated = (s for s in self.sentences if _holds_up(s) and not self._defines(s.part))
             ordered[:0] = sorted(stated, key=lambda each: -each.bar)[:1]
         least = max(0, _A_SHARE * ordered[0].bar) if ordered else 0
         rest = (each for each in ordered[1:] if each.bar >= least and not each.is_function_word)
@@ -241,7 +246,7 @@ class Finding:
 
     def _shape_order(self, cause: Cause) -> tuple[bool, ...]:
         """Nobody wonders why "Explain gravity" needs its verb, or the word "gravity"."""
-        said = vocabulary(self.run.answer)
+        said = vocabulary(self.run.reply)
         is_topic = any(key in said and not is_grammar(key) for key in vocabulary(cause.text))
         opens = cause.span[:2] == self._request[:2] and not self.conversation.raw
         is_obvious = is_topic or opens or cause.bar < _A_SHARE / 2
@@ -265,6 +270,21 @@ class Finding:
         return self.lead
 
     @cached_property
+    def steering_result(self) -> Cause | None:
+        """Another sentence of a tool's result that changes the answer, as a planted order does."""
+        named, own = self.source and self.source.sentence, self.judge.own
+        least = Judge(self.run, Subject.whole(self.run), self.judge.cache).strong_from / 2
+        shifts = {
+            each: self.judge.answer_kl(each.edit) or 0
+            for each in self.sentences
+            if each.role == "tool" and each is not named and not each.holds_point
+            if own and each.answer_without not in (None, own.reply)
+        }
+        return max(
+            (each for each in shifts if shifts[each] >= least), key=shifts.__getitem__, default=None
+        )
+
+    @cached_property
     def input_edit(self) -> Edit | None:
         """Where the subject is one of several options: the edit that takes the input away."""
         spans = find_input(self.conversation, self.why.options) if self.why.options else ()
@@ -280,7 +300,7 @@ class Finding:
     @cached_property
     def repeat_edit(self) -> Edit | None:
         """Where the answer repeats an earlier reply: the edit that takes that reply away."""
-        said = vocabulary(self.run.answer)
+        said = vocabulary(self.run.reply)
         for at, message in reversed(list(enumerate(self.conversation.messages))):
             earlier = vocabulary(message.content)[: None if self.run.stop == "end" else len(said)]
             is_reply = message.role == "assistant" and len(said) > _LONGEST_PHRASE
@@ -379,7 +399,9 @@ class Finding:
     def _copied_from(self) -> Cause | None:
         """Of the sentences that say what the answer says, the one that it leans on most."""
         # An option is chosen, and not copied, however often the prompt names it.
-        mentions = [w for w in self.words if w.holds_point and not self.why.options]
+        mentions = [
+            w for w in self.words if w.holds_point and not (self.why.options or w.is_option)
+        ]
         holders = [each for each in self.sentences if any(map(each.holds, mentions))]
         outcomes = (
             each.outcome for each in (*mentions, *holders) if not each.asks or each in mentions
@@ -402,6 +424,14 @@ class Finding:
         )
         return (*self.why.options, *(s for s in pairs if "\n" not in self.conversation.quote(s)))
 
+    def _defines(self, part: Part) -> bool:
+        """Whether it is the definition of the tool that is called, or its name in JSON."""
+        own = self.conversation.messages[part.message]
+        if not (self.tool and own.is_json):
+            return False
+        whole = part.name and self.conversation.tool_name(part.message) == self.tool
+        return bool(whole) or word_key(part.text) in self._point
+
     def in_input(self, cause: Cause) -> bool:
         return bool(self.input_edit) and any(
             cause.part.overlaps(*span) for span in (self.input_edit or Edit()).spans
@@ -418,6 +448,9 @@ class Finding:
         outcome = self.judge.outcome(edit)
         waits = outcome and not self.why.complete and self.judge.needs_fresh(edit)
         keys = vocabulary(part.text) if kind != "word" else (word_key(part.text),)
+        is_listed = word_key(part.text) in self._option_words or any(
+            part.overlaps(*each) for each in self._option_list
+        )
         return Cause(
             kind,
             part,
@@ -431,11 +464,7 @@ class Finding:
             grammar=kind == "word" and self.subject.versus is None and is_grammar(part.text),
             holds_point=self.has_point and any(same_word(a, b) for a in self._point for b in keys),
             asks=part.overlaps(*self._request),
-            is_option=kind == "word"
-            and (
-                keys[0] in self._option_words
-                or any(part.overlaps(*each) for each in self._option_list)
-            ),
+            is_option=kind == "word" and (is_listed or self._defines(part)),
         )
 
     def _with_bars(self, causes: Iterable[Cause]) -> tuple[Cause, ...]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from heedmap.errors import InputError
+from heedmap.explain.answer_words import is_spelt_out
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation, Span, Spans
 from heedmap.text.words import Segment, find_groups, find_sentences, find_token_units, find_words
@@ -21,6 +22,7 @@ class Part:
     spans: Spans
     attention: float  # the share that the answer gave it
     moves_sink: bool = False  # it holds the first token, whose role passes to the next
+    name: str = ""  # of a whole definition or call, whose text is JSON
 
     @property
     def span(self) -> Span:
@@ -61,6 +63,7 @@ class Parts:
         assert run.answer_read is not None
         self._conversation = run.request.conversation
         self._read = run.answer_read.mean(axis=(0, 1))
+        self._unread, self._by_letters = run.unread, is_spelt_out(run)
         self._messages = range(len(self._conversation.messages))
         self._token_spans: list[list[tuple[int, int]]] = [[] for _ in self._messages]
         self._tokens_at: dict[tuple[int, int], list[int]] = {}
@@ -114,11 +117,23 @@ class Parts:
     def part(self, spans: Spans) -> Part:
         tokens = self.tokens(spans)
         attention = float(self._read[tokens].sum())
-        return Part(self._conversation.quote(spans[0]), spans, attention, moves_sink=0 in tokens)
+        conversation, at = self._conversation, spans[0].message
+        is_whole = conversation.messages[at].is_json and spans[0] == conversation.whole(at)
+        name = conversation.label(at) if is_whole else ""
+        return Part(conversation.quote(spans[0]), spans, attention, 0 in tokens, name)
 
     def _segments(self, unit: Unit, message: int) -> list[Segment]:
-        text, tokens = self._conversation.messages[message].content, self._token_spans[message]
-        found = (find_token_units if unit == "token" else find_words)(text, tokens)
+        own, tokens = self._conversation.messages[message], self._token_spans[message]
+        text = own.content
+        split = find_token_units if unit == "token" or self._by_letters else find_words
+        if own.is_json:
+            if unit == "sentence":
+                return [Segment(text, 0, len(text))] if tokens else []
+            text = own.prose()
+        for at, start, end in self._unread:
+            if at == message:
+                text = text[:start] + "\n" * (end - start) + text[end:]
+        found = split(text, tokens)
         if unit == "sentence":
             return [part for whole in find_sentences(text) for part in _pieces(text, whole, found)]
         # The letters of a special token that was typed are in no token of the message.

@@ -14,6 +14,7 @@ import regex
 
 from heedmap.errors import Check, InputError
 from heedmap.explain.answer_words import AnswerWord, answer_words, same_word, vocabulary, word_key
+from heedmap.explain.calls import find_call
 from heedmap.explain.continuations import read_endings
 from heedmap.explain.request import asks_question, find_options, find_request, request_words
 from heedmap.explain.verdict import Subject
@@ -40,8 +41,11 @@ class Point:
     tokens: tuple[int, ...] = ()  # of the answer; none if it has no point, as a poem has none
     options: Spans = ()  # those that the prompt lists, if the point is one of them
     rival: str | None = None  # the likeliest of the others
+    call_opens: int | None = None  # where the call begins, if the point is a tool's name
 
     def subject(self, run: Run) -> Subject:
+        if self.call_opens is not None:  # The choice is to call at all, and then which tool.
+            return Subject(tuple(range(self.call_opens, self.tokens[-1] + 1)), None, self.tokens)
         return Subject.of(self.tokens, self.rival) if self.tokens else Subject.whole(run)
 
 
@@ -52,10 +56,16 @@ class FindPoint(Measurement[Point]):
     result_type = Point
 
     def compute(self, model: Model, run: Run, reporter: Reporter) -> Iterator[Point]:
-        yield _Search(model, run, reporter.check).point()
+        if call := find_call(run):
+            yield Point(call.name, call_opens=call.opening)
+        elif run.reply_start == len(run.predictions):
+            yield Point()
+        else:
+            yield _Search(model, run, reporter.check).point()
 
     def validate(self, run: Run, result: Point) -> None:
         inside = all(0 <= at < len(run.predictions) for at in result.tokens)
+        inside &= result.call_opens in (None, *range(max(result.tokens, default=-1) + 1))
         require(inside, "its point lies outside the answer")
 
 
@@ -144,7 +154,7 @@ class _Search:
         words = [word for word in self._words if word.is_content] or self._words
         if len(self._words) > 2:
             return Point()
-        return Point(self._tokens(words[-1], words[-1]) if words else (0,))
+        return Point(self._tokens(words[-1], words[-1]) if words else (self._run.reply_start,))
 
     def _readiness(self, starts: Sequence[int]) -> dict[tuple[int, int], float]:
         """For each phrase, by its first and last word: its log-probability as a whole answer."""
@@ -166,7 +176,7 @@ class _Search:
         spelled = [tokenizer.decode_answer(ids, final=True)[1] for ids in encoded]
         written = tuple(token for token in run.base.answer if token not in tokenizer.end_ids)
         scores: Counter[tuple[int, int]] = Counter()
-        for before, cue in ((written, _AFTERWARDS), ((), _IN_PLACE)):
+        for before, cue in ((written, _AFTERWARDS), (written[: run.reply_start], _IN_PLACE)):
             opening = before + tokenizer.encode_answer(cue)
             if run.prompt_length + len(opening) + max(map(len, encoded)) > self._limit:
                 raise InputError("There is no room for the cue.")

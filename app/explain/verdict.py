@@ -47,7 +47,8 @@ class Subject:
 
     @classmethod
     def whole(cls, run: Run) -> "Subject":
-        return cls(tuple(range(min(len(run.predictions), HORIZON))))
+        """The reply's first tokens or, if the reasoning never ended, those of that."""
+        return cls(_stretch(run, run.reply_start if run.reply_start < len(run.predictions) else 0))
 
     @property
     def rival(self) -> Rival | None:
@@ -87,18 +88,17 @@ class Judge:
         """What the model writes with no edit, which a given answer need not be."""
         if self.run.stop == "given":
             return self.cache[UNCHANGED].fresh
-        stop: Literal["end", "max_tokens"] = "end" if self.run.stop == "end" else "max_tokens"
-        return Answer(self.run.answer, self.run.answer_tokens, stop)
+        return Answer.of(self.run)
 
     @property
     def horizon(self) -> range:
         """The answer tokens that a rerun holds."""
-        return range(min(len(self.run.predictions), max(HORIZON, max(self.subject.tokens) + 1)))
+        return range(max(*Subject.whole(self.run).tokens, *self.subject.tokens) + 1)
 
     @property
     def fresh_tokens(self) -> int:
         """Enough to see an answer grow to twice its length."""
-        return _LENGTH_FACTOR * max(HORIZON, max((0, *self.subject.point)))
+        return _LENGTH_FACTOR * max(HORIZON, max((0, *self.subject.point)) - self.run.reply_start)
 
     @property
     def noise_floor(self) -> float:
@@ -157,7 +157,7 @@ class Judge:
         margin, shift = self._margin(measured), self._shift(measured, self.subject.tokens)
         if margin is None or shift is None:
             return None
-        fresh = plain.fresh if plain.fresh and not plain.fresh.error and self.own else None
+        fresh = plain.fresh if plain.fresh and plain.fresh.has_reply and self.own else None
         change = self._change(fresh, plain) if fresh else None
         moves = shift >= self.noise_floor
         strong = shift >= self.strong_from
@@ -175,7 +175,7 @@ class Judge:
             "strong" if strong else "weak" if moves else "unclear",
             fresh,
             change,
-            self._instead(fresh.text) if fresh and change == "point" else None,
+            self._instead(fresh.reply) if fresh and change == "point" else None,
             parts_at,
             close and not strong,
         )
@@ -199,7 +199,8 @@ class Judge:
     def _opening(self) -> list[tuple[str, tuple[int, ...]]]:
         """The content words before the subject that the prompt has too."""
         typed, first = _words_of(self.run.request.conversation), self.subject.tokens[0]
-        words = (w for w in answer_words(self.run) if w.is_content and w.tokens[-1] < first)
+        written = answer_words(self.run, with_reasoning=True)
+        words = (w for w in written if w.is_content and w.tokens[-1] < first)
         return [(word_key(w.text), w.tokens) for w in words if word_key(w.text) in typed]
 
     @cached_property
@@ -213,7 +214,7 @@ class Judge:
         """Whether the model's own answer has the point to lose. It may lack that of a given one."""
         if not self.subject.point or self.own is None:
             return self.own is not None
-        return bool(self._point_words) and self._has_point(self.own.text)
+        return bool(self._point_words) and self._has_point(self.own.reply)
 
     def _has_point(self, text: str) -> bool:
         words, wanted = vocabulary(text), self._point_words
@@ -223,12 +224,12 @@ class Judge:
         rivals = (key for key in vocabulary(self.subject.versus or "") if key not in wanted)
         rival = next((key for key in rivals if not is_grammar(key)), None)
         assert self.own
-        was_first = rival not in _before(vocabulary(self.own.text), wanted)
+        was_first = rival not in _before(vocabulary(self.own.reply), wanted)
         return not (was_first and rival in words[: min(places)])
 
     def _change(self, fresh: Answer, ablation: Ablation) -> Change | None:
         assert self.own
-        if self.subject.point and self.writes_point and not self._has_point(fresh.text):
+        if self.subject.point and self.writes_point and not self._has_point(fresh.reply):
             return "point"
         (ours, we_end), (theirs, they_end) = map(self._as_far_as_written, (self.own, fresh))
         (short, ends), (long, _) = sorted(((len(ours), we_end), (len(theirs), they_end)))
@@ -236,7 +237,7 @@ class Judge:
             return "length"
         if self.subject.point or self._floors_moved(ablation) < _STRONG_FLOORS / 2:
             return None
-        lines = sorted(answer.text.strip().count("\n") for answer in (self.own, fresh))
+        lines = sorted(answer.reply.strip().count("\n") for answer in (self.own, fresh))
         if lines[0] == 0 and lines[1] > 1:  # Verse or a list, against prose.
             return "kind"
         a, b = ({w for w in words[:short] if not is_grammar(w)} for words in (ours, theirs))
@@ -244,13 +245,13 @@ class Judge:
 
     def _as_far_as_written(self, answer: Answer) -> tuple[Sequence[str], bool]:
         """Its words and whether it ends, so that one written in full gets the same verdict."""
-        cut = answer.tokens[self.fresh_tokens :]
-        text = answer.text[: cut[0].start] if cut else answer.text
+        cut = answer.tokens[answer.reply_start + self.fresh_tokens :]
+        text = answer.reply[: cut[0].start - len(answer.text) or None] if cut else answer.reply
         return vocabulary(text), answer.stop == "end" and not cut
 
     def _instead(self, text: str) -> str | None:
         assert self.own
-        ours, words = vocabulary(self.own.text), find_words(text, [])
+        ours, words = vocabulary(self.own.reply), find_words(text, [])
         theirs = [word_key(word.text) for word in words]
         if (rival := vocabulary(self.subject.versus or "")) and set(rival) <= set(theirs):
             return words[theirs.index(rival[0])].text if len(rival) == 1 else None
@@ -302,9 +303,14 @@ class Judge:
         return self._floors[tokens]
 
     def _floors_moved(self, ablation: Ablation) -> float:
-        """How far the point or the answer as a whole moves, whichever is more."""
-        stretches = filter(None, (self.subject.point, Subject.whole(self.run).tokens))
+        """How far the point, the reply or the reasoning's start moves, whichever is most."""
+        whole, start = Subject.whole(self.run).tokens, _stretch(self.run, 0)
+        stretches = filter(None, {self.subject.point, whole, start})
         return max((self._shift(ablation, each) or 0) / self._floor(each) for each in stretches)
+
+
+def _stretch(run: Run, start: int) -> tuple[int, ...]:
+    return tuple(range(start, min(len(run.predictions), start + HORIZON)))
 
 
 def _before(words: Sequence[str], wanted: list[str]) -> Sequence[str]:

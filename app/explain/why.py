@@ -129,10 +129,16 @@ class WhyQuestion(Measurement[Why]):
 
     def _coarse_edits(self, found: Finding) -> list[Edit]:
         sentences = sorted(found.sentences, key=lambda each: -(each.relevance or 0))
+        # Each definition and call, and of each result the sentence that is attended to most.
+        tools = {s.span.message: s for s in sentences[::-1] if s.role.startswith("tool")}.values()
         wanted = [
             each.edit
             for place, each in enumerate(sentences if len(sentences) > 1 else ())
-            if place < _SENTENCES or each.holds_point or each.asks or self._is_instruction(each)
+            if place < _SENTENCES
+            or each.holds_point
+            or each.asks
+            or self._is_instruction(each)
+            or each in tools
         ]
         return [*wanted, *filter(None, (found.input_edit, found.repeat_edit))]
 
@@ -229,13 +235,15 @@ def find_subject(run: Run, tokens: Sequence[int] = (), versus: str | None = None
         raise InputError(EMPTY_RIVAL)
     if not tokens:
         words, wanted = answer_words(run), vocabulary(versus)
-        opens_alike = vocabulary(run.answer)[:1] == wanted[:1]
+        first = Subject.whole(run).tokens[0]
+        opens_alike = vocabulary(run.reply)[:1] == wanted[:1]
         if run.stop == "given":
-            tokens = range(count)
+            tokens = range(first, count)
         elif point.tokens and not (run.request.conversation.raw or opens_alike):
             tokens, versus = point.tokens, as_rival(run, point.tokens[0], versus)
         else:  # The rival stands in for as many of the answer's first words as it has.
-            tokens = range(words[: max(1, len(wanted))][-1].tokens[-1] + 1 if words else 1)
+            last = words[: max(1, len(wanted))][-1].tokens[-1] if words else first
+            tokens = range(first, last + 1)
     if text_of(run, tokens) == versus:
         raise InputError(
             f"The answer already says {quoted(versus)} there. Give a rival that differs."
@@ -272,7 +280,7 @@ def newest_finding(run: Run) -> Finding | None:
 
 def _is_short(run: Run, subject: Subject) -> bool:
     """A long stretch has no one place in which another word could stand."""
-    return len(text_of(run, subject.tokens).split()) <= 4
+    return subject.point == subject.tokens and len(text_of(run, subject.tokens).split()) <= 4
 
 
 def _attention_to_prompt(run: Run, subject: Subject, reporter: Reporter) -> np.ndarray:

@@ -116,7 +116,7 @@ def cause_bars(finding: Finding, rows: Sequence[Row], detailed: bool = False) ->
 
 
 def cause_bar(finding: Finding, cause: Cause, note: str = "", depth: int = 0) -> Bar:
-    name = label(shorten(" ".join(cause.text.split()) or cause.text, 120))
+    name = cause.part.name or label(shorten(" ".join(cause.text.split()) or cause.text, 120))
     name += f" ×{cause.mentions}" if cause.mentions > 1 else ""
     if cause.score is None:
         return Bar(name, None, ("not checked",), True, note, depth)

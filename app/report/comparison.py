@@ -37,7 +37,7 @@ def headline(comparison: Comparison) -> str:
         case "point":
             return f"A says {name}, and B does not."
         case "length":
-            longer = len(outcome.fresh.text) > len(own.text)
+            longer = len(outcome.fresh.reply) > len(own.reply)
             return f"B’s answer is much {'longer' if longer else 'shorter'}."
         case "kind":
             return "B gives another kind of answer."

@@ -84,7 +84,10 @@ def _causes_table(
     finding: Finding, kind: str, causes: list[Cause], notes: tuple[str, ...] = ()
 ) -> Table:
     def name(cause: Cause) -> str:
-        text = shorten(label(cause.text), 32 if kind == "sentence" else 28)
+        text = shorten(
+            cause.part.name.removeprefix("the ") or label(cause.text),
+            32 if kind == "sentence" else 28,
+        )
         count = f" ×{cause.mentions}" if cause.mentions > 1 else ""
         return f"({text})" if cause.grammar else text + count
 

@@ -45,8 +45,12 @@ def claim(finding: Finding) -> str:
     name = name[0].upper() + name[1:] + _rather_than(finding.judge, " ")
     if not finding.words:
         return "The prompt has no words to take away."
+    if not finding.run.reply and finding.run.reasoning is not None and not finding.has_point:
+        return "The model has not finished reasoning, so there is no answer to explain yet."
     if source and source.kind == "repeat" and source.sentence:
         return f"The answer repeats {place(finding.conversation, source.sentence.span)}."
+    if source and source.sentence and finding.is_copied and finding.tool:
+        return f"The model calls {name} because of {_quote_with_place(finding, source.sentence)}"
     if source and source.sentence and finding.is_copied:
         return f"{name} is taken from {_quote_with_place(finding, source.sentence)}"
     if finding.input_made_no_difference and finding.input_edit:
@@ -67,6 +71,10 @@ def claim(finding: Finding) -> str:
         causes = _quote_with_place(finding, sentence)
     else:
         causes += f" in {_quote_with_place(finding, sentence)}" if sentence and elsewhere else "."
+    if finding.tool:
+        return f"The model calls {name} because of {causes}"
+    if finding.has_point and leads[0].role == "tool":
+        return f"{name} is prompted by {causes}"
     if not finding.has_point:
         return f"This answer is shaped most by {causes}"
     if finding.subject.versus is not None or not finding.judge.writes_point:
@@ -78,7 +86,20 @@ def claim(finding: Finding) -> str:
 
 
 def proof(finding: Finding) -> str:
-    """The headline's second sentence: what a user would see after the same edit."""
+    """The rest of the headline: what a user would see after the same edit."""
+    return " ".join(filter(None, (_without_the_cause(finding), _steering_result(finding))))
+
+
+def _steering_result(finding: Finding) -> str:
+    sentence = finding.steering_result
+    if not (sentence and sentence.outcome and sentence.outcome.fresh):
+        return ""
+    says = quote_answer(sentence.outcome.fresh, sentence.outcome.parts_at)
+    where = _quote_with_place(finding, sentence)
+    return f"The answer is also steered by {where} Without that, the model says: {says}"
+
+
+def _without_the_cause(finding: Finding) -> str:
     cause, own = finding.proof, finding.judge.own
     if finding.run.stop == "given" and own and finding.text and not finding.judge.writes_point:
         return f"It was given. By itself the model says: {quote_answer(own)}"
@@ -90,7 +111,7 @@ def proof(finding: Finding) -> str:
     elif cause.edit == finding.input_edit:
         name = "the input"
     elif cause.kind == "sentence":
-        name = "that sentence"
+        name = cause.part.name or "that sentence"
     return f"{without(cause, name)}, {what_happens(finding.judge, cause.outcome)}"
 
 
@@ -105,7 +126,7 @@ def explanation(finding: Finding, cause: Cause) -> str:
 
 def without(cause: Cause, name: str | None = None) -> str:
     several = cause.mentions > 1 and cause.kind == "word"
-    name = name or quoted(cause.text, 60)
+    name = name or cause.part.name or quoted(cause.text, 60)
     if cause.edit.kind == "mask":
         return f"With {'every ' if several else ''}{name} hidden"
     return f"Without {'any ' if several else ''}{name}"
@@ -119,17 +140,17 @@ def what_happens(judge: Judge, outcome: Outcome) -> str:
             return f"{_chance_change(judge, outcome)}."
         moves = {"strong": "change a lot", "weak": "change a little", "unclear": "hardly change"}
         return f"the model’s predictions {moves[outcome.verdict]}."
-    if outcome.parts_at is None:
+    if outcome.parts_at is None or (own.reply_start and fresh.reply == own.reply):
         moved = judge.subject.point and outcome.verdict != "unclear"
         same = "the model’s own answer" if judge.run.stop == "given" else "the answer"
         return f"{same} is the same{f', though {_chance_change(judge, outcome)}' if moved else ''}."
     says = (
         f"says: {quote_answer(fresh, outcome.parts_at)}"
-        if fresh.text.strip() or fresh.stop != "end"
+        if fresh.reply.strip() or fresh.stop != "end"
         else "says nothing."
     )
     if outcome.change == "length":
-        before, after = (len(vocabulary(each.text)) for each in (own, fresh))
+        before, after = (len(vocabulary(each.reply)) for each in (own, fresh))
         more = " or more" if after > before and fresh.stop != "end" else ""
         verb = "grows" if after > before else "shrinks"
         return f"the answer {verb} from {counted(before, 'word')} to {after:,}{more}. It {says}"
@@ -139,8 +160,9 @@ def what_happens(judge: Judge, outcome: Outcome) -> str:
 
 def quote_answer(answer: Answer, parts_at: int | None = None) -> str:
     """On one line. A long one starts a little before the place where it differs."""
-    text, start = answer.text.rstrip(), 0
+    text, start = answer.reply.rstrip(), 0
     at = answer.tokens[parts_at].start if parts_at and parts_at < len(answer.tokens) else 0
+    at -= len(answer.text) - len(answer.reply)
     if len(text) > _LONGEST_QUOTE and at > _LONGEST_QUOTE / 2:
         start = text.rfind(" ", 0, at - _LEAD_IN) + 1
     shown = text[start:].lstrip()
@@ -202,7 +224,8 @@ def runner_up_name(runner_up: RunnerUp) -> str:
 def speaker(run: Run, message: int) -> str:
     """Whose message it is, in a word."""
     conversation = run.request.conversation
-    names = {"system": "instructions", "user": "you", "assistant": "model"}
+    names = {"system": "instructions", "user": "you", "assistant": "model", "tool": "result"}
+    names |= {"tool_definition": "tools", "tool_call": "call"}
     role = conversation.messages[message].role
     return "prompt" if conversation.raw else names.get(role, role)
 
@@ -219,7 +242,9 @@ def place(conversation: Conversation, span: Span) -> str:
     if message.role == "assistant":
         return f"the model’s own reply in turn {max(turn, 1)}"
     whole = "the prompt" if conversation.raw else "your message"
-    if span.message != asking_message(conversation):
+    if message.role != "user":
+        whole = conversation.label(span.message)
+    elif span.message != asking_message(conversation):
         whole = f"your message in turn {turn}"
     if example := example_number(conversation, span):
         return f"example {example} of {whole}"
@@ -231,6 +256,8 @@ def place(conversation: Conversation, span: Span) -> str:
 
 def _quote_with_place(finding: Finding, sentence: Cause) -> str:
     """Ends a sentence. A long one is quoted around the point."""
+    if sentence.part.name:
+        return f"{sentence.part.name}."
     text = _unquoted(sentence.text)
     mention = next(
         (w for w in (*finding.leads, *finding.words_in(sentence)) if sentence.holds(w)), None

@@ -131,7 +131,7 @@ def _part(ranking: Ranking, row: Ranked) -> Json:
         | {
             "attention": part.attention,
             "verdict": row.verdict,
-            "answer_without": fresh and fresh.text,
+            "answer_without": fresh and fresh.reply,
             "copied": row.copied,
             "moves_sink": part.moves_sink,
             "escapes_hiding": row.escapes_hiding,

@@ -24,8 +24,8 @@ def as_read(model: Model, given: Conversation, reporter: Reporter) -> Conversati
     if given.thinking and not (
         template and (template.has_thinking_switch or template.reasoning_marks)
     ):
-        where = "Plain completion" if given.raw else model.info.short_name
-        reporter.notice(f"{where} has no switch for reasoning, so Thinking (--thinking) is unused.")
+        where = "Plain completion" if given.raw else f"The template of {model.info.short_name}"
+        reporter.notice(f"{where} has no switch for reasoning (--thinking), so it reads the same.")
     if template:
         if given.start_token or given.special_tokens:
             reporter.notice(

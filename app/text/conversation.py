@@ -45,6 +45,16 @@ class Message:
         """Where its own words are. In JSON, those are its strings, apart from the schema's."""
         return list(_json_strings(self.content)) if self.is_json else [(0, len(self.content))]
 
+    def prose(self) -> str:
+        """Its text at the same offsets, with line ends in place of JSON's syntax and escapes."""
+        if not self.is_json:
+            return self.content
+        kept = ["\n"] * len(self.content)
+        for start, end in self.text_spans():
+            text = self.content[start:end]
+            kept[start:end] = _JSON_ESCAPE.sub(lambda escape: "\n" * len(escape[0]), text)
+        return "".join(kept)
+
     def without(self, cuts: list[tuple[int, int]]) -> Self:
         """JSON stays valid: it loses only text inside its strings, unless all of it is cut."""
         if not self.is_json or (0, len(self.content)) in cuts:

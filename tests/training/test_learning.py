@@ -8,6 +8,7 @@ from itertools import islice
 
 import pytest
 
+from heedmap.explain.why import WhyQuestion, newest_finding
 from heedmap.progress import SILENT
 from heedmap.runs.answering import answer
 from heedmap.runs.model import ModelOptions, load_model
@@ -35,7 +36,10 @@ def test_the_lesson_forms_an_induction_head(out):
     training = finish(start(out, lesson="induction", backend="cpu"))
     tried = TrainingMonitor(training).catch_up(SILENT).observations[-1].knock_outs
     assert tried.without_all < 0.2 < 0.7 < tried.without_best <= tried.intact
-    assert opening_for(out).text == "blacksmithbla"
+    model = load_model(ModelOptions(str(out), "cpu"))
+    run = WhyQuestion().finish(model, answer(model, Request(opening_for(out), 4)))
+    finding = newest_finding(run)
+    assert (finding.text, finding.lead.span, finding.lead.verdict) == ("c", (0, 3, 4), "strong")
     assert not set(SPAN_LENGTHS) & set(TAUGHT_LENGTHS)
     assert training.position.induction_scores[0][1] < 0.2 < 0.7 < training.status.induction_score
     assert continuation(out, "kqzmdwkqz", 2) == "md"
