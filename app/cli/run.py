@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from heedmap.cli import measuring, options, outputs, prompts
 from heedmap.progress import Reporter
-from heedmap.text.reasoning import MARKS
+from heedmap.text.reasoning import MARKS, may_open
 from heedmap.text.wording import printable
 
 if TYPE_CHECKING:
@@ -61,8 +61,7 @@ def answer_aloud(
     printed = thought = 0
     try:
         for run in stream_answer(model, request, reporter, draft):
-            opening = run.answer.lstrip()
-            if not aloud or (not run.done and any(m.opening.startswith(opening) for m in MARKS)):
+            if not aloud or (may_open(run.answer) and not run.done):
                 continue
             if run.reasoning is not None and not printed:  # It is no part of the answer's output.
                 thought = _print_reasoning(run, thought)

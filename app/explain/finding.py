@@ -242,7 +242,8 @@ class Finding:
 
     def _point_order(self, cause: Cause) -> tuple[bool, ...]:
         loses_point = cause.outcome is not None and cause.outcome.change == "point"
-        return cause.is_function_word, not _holds_up(cause), not loses_point
+        is_offer = cause.role == "tool_definition"  # It says what can be done, and asks nothing.
+        return cause.is_function_word, not _holds_up(cause), is_offer, not loses_point
 
     def _shape_order(self, cause: Cause) -> tuple[bool, ...]:
         """Nobody wonders why "Explain gravity" needs its verb, or the word "gravity"."""

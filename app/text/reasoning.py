@@ -33,6 +33,12 @@ def opened_by(prompt: str) -> Marks | None:
     return next((marks for marks in MARKS if prompt.rstrip().endswith(marks.opening)), None)
 
 
+def may_open(answer: str) -> bool:
+    """Whether an answer so far is the first part of a mark that opens reasoning."""
+    text = answer.lstrip()
+    return bool(text) and any(marks.opening.startswith(text) for marks in MARKS)
+
+
 def split_reasoning(prompt: str, answer: str) -> Split | None:
     """None unless the prompt's end or the answer's start opens some reasoning."""
     text = answer.lstrip()
@@ -72,7 +78,7 @@ class Budget:
         count = len(self._texts)
         if count <= TAIL or self.reply_start == count - 1:
             split = split_reasoning("".join(self._prompt), "".join(self._texts))
-            self._is_reasoning = split is not None and not split.finished
+            self._is_reasoning = not split.finished if split else may_open("".join(self._texts))
             self.reply_start = reply_start(self._prompt, self._texts)
         if self._is_reasoning and self._reasoning:
             self.spent = "max_reasoning" if count >= self._reasoning else None

@@ -9,7 +9,6 @@ from heedmap.runs.fresh import Answer, stream_answers
 from heedmap.runs.model import Model
 from heedmap.text.chat import prompt_ids
 from heedmap.text.conversation import Conversation
-from heedmap.text.reasoning import TAIL, split_reasoning
 from heedmap.trial.checks import Reply
 from heedmap.trial.trial import Replies, Trial
 from heedmap.trial.wordings import PLACEHOLDER
@@ -77,7 +76,7 @@ def carry_out(
                 trial.replies[prompts[index]] = _reply(model, prompts[index], answer)
                 reporter.progress(step.label, done := done + 1, len(prompts))
             elif growing is not None:
-                growing[prompts[index]] = Reply(answer.text, cut_off=True)
+                growing[prompts[index]] = Reply(answer.reply, cut_off=True)
             yield
 
 
@@ -104,6 +103,4 @@ def _reply(model: Model, prompt: Conversation, answer: Answer) -> Reply:
         prompt = replace(prompt.with_system(None), raw=True)
     ids = prompt_ids(model.tokenizer, prompt)
     # A model that reasons may name every label on its way, so only its reply is checked.
-    split = split_reasoning("".join(map(model.tokenizer.token_text, ids[-TAIL:])), answer.text)
-    text = answer.text[split.reply_at :] if split else answer.text
-    return Reply(text, answer.stop != "end", prompt_tokens=len(ids))
+    return Reply(answer.reply, answer.stop != "end", prompt_tokens=len(ids))

@@ -35,7 +35,9 @@ def train_tool_user(folder):
         thing, colour = chance.choice(list(_COLOURS.items()))
         if index % 3:
             messages = _exchange(chance.choice(list(_ASKED)), colour, chance.random() < 0.5)
-            records.append({"tools": TOOLS, "messages": messages})
+            records.append(
+                {"tools": chance.sample(TOOLS, chance.choice([1, 2])), "messages": messages}
+            )
         else:
             said = {"completion": f"It is {colour}.", "reasoning": f"I picture a {thing}."}
             records.append({"prompt": f"What colour is a {thing}?"} | said)
