@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import regex
 
@@ -12,10 +13,16 @@ from heedmap.trial.trial import Column
 
 _LONGEST = 2  # sentences of the answer's own; long examples cost tokens, and teach rambling
 _CLAUSE_END = regex.compile(r"[,;:] | (?=(?:and|but|which|so|because|while|or) )")
+_CLAUSE_START = regex.compile(r"(?:,? but|, and|;) (?=\w)")
 _KEY = regex.compile(r"""["“'`](\w+)["”'`]""")
 
 
-def mend(column: Column, row: int, checks: Sequence[Check], rules: Sequence[Rule]) -> str | None:
+class Mended(NamedTuple):
+    text: str
+    is_bare: bool  # only the expected text is left, which would teach the model to be curt
+
+
+def mend(column: Column, row: int, checks: Sequence[Check], rules: Sequence[Rule]) -> Mended | None:
     """The least changed form of the answer that passes `checks`, if any is found."""
     reply = column.trial.answered(column.wording, row)
     if reply.error:
@@ -23,7 +30,7 @@ def mend(column: Column, row: int, checks: Sequence[Check], rules: Sequence[Rule
     for body in _bodies(column, row, reply, checks, rules):
         for text in _forms(body, checks, rules):
             if text and not column.judge(Reply(text), checks).failed:
-                return text
+                return Mended(text, not column.labels and body.count(" ") < 2)
     return None
 
 
@@ -42,17 +49,21 @@ def _bodies(
                 answer = (answer[:start] + answer[end:].lstrip(" ,")).strip()
     sentences = [answer[start:end] for start, end in sentences_of(answer)]
     if reply.cut_off and sentences and not sentences[-1].endswith((".", "!", "?")):
-        sentences.pop()
+        sentences[-1:] = list(_shortened(sentences[-1]))[: len(sentences) == 1]
     forbidding = [check for check in checks if check.negated and check.kind != "regex"]
-    sentences = [
-        text
-        for text in sentences
-        if not (text.endswith(":") or any(rule.recited(text) for rule in rules))
-        and not column.judge(Reply(text.replace("!", ".")), forbidding).failed
-    ]
+
+    def allowed(text: str) -> str:
+        """Without the opening clauses that are forbidden, as "I'm sorry, but" may be."""
+        starts = [0, *(found.end() for found in _CLAUSE_START.finditer(text))]
+        parts = (text[at].upper() + text[at + 1 :] if at else text for at in starts)
+        good = (p for p in parts if not column.judge(Reply(p.replace("!", ".")), forbidding).failed)
+        return next(good, "")
+
+    said = (t for t in sentences if not (t.endswith(":") or any(r.recited(t) for r in rules)))
+    sentences = list(filter(None, map(allowed, said)))
 
     def has_expected(text: str) -> bool:
-        return any(find(each, text) for each in expected)
+        return any(find(each, text, whole=False) for each in expected)
 
     if expected:
         # Where the model missed a fact, the wording's own sentence says it.
@@ -62,11 +73,18 @@ def _bodies(
         yield " ".join(sentences[:_LONGEST])
     yield from sentences
     for text in sentences:
-        cuts = [found.start() for found in _CLAUSE_END.finditer(text)]
-        yield from (f"{text[:cut]}." for cut in reversed(cuts) if text[:cut].count(" ") > 2)
-    if expected:
-        yield ", ".join(expected)
+        yield from _shortened(text)
+    # What `contains` looks for may be half a word.
+    if expected and not any("contains" in check.kind for check in own):
         yield f"{', '.join(expected)}."
+        yield ", ".join(expected)
+
+
+def _shortened(sentence: str) -> Iterator[str]:
+    """Ended at each of its clauses, the longest first."""
+    for found in reversed(list(_CLAUSE_END.finditer(sentence))):
+        if sentence.count(" ", 0, found.start()) > 2:
+            yield f"{sentence[: found.start()]}."
 
 
 def _forms(body: str, checks: Sequence[Check], rules: Sequence[Rule]) -> Iterator[str]:

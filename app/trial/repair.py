@@ -1,6 +1,6 @@
 """Searching for a wording that passes more: chosen on some inputs, and proved on the others."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +9,17 @@ from heedmap.trial import changes
 from heedmap.trial.changes import Change, Example
 from heedmap.trial.checks import Check, parse_expected
 from heedmap.trial.matching import find, fold
-from heedmap.trial.mending import mend
+from heedmap.trial.mending import Mended, mend
 from heedmap.trial.rules import Rule, find_rules, is_mostly_kept
 from heedmap.trial.steps import Step, Work
 from heedmap.trial.trial import Cell, Column
-from heedmap.trial.wordings import INPUT, Names, variables, write_wording
+from heedmap.trial.wordings import INPUT, variables, write_wording
 
 FEWEST_INPUTS = 4
 _MOST_CHOOSING = 12  # inputs; all others are held out
-_EXAMPLES, _MOST_EXAMPLES = 3, 6  # the second, where each label needs one
+_EXAMPLES, _MOST_EXAMPLES = 3, 6
 _MOST_FINALISTS = 3  # each look at the held-out inputs makes their score a little less fair
+_COMBINED = 2  # edits that are also tried along with examples
 _MOST_DROPS = 8
 
 
@@ -35,11 +36,18 @@ class Repair:
     left_out: tuple[str, ...] = ()  # rules that no example could keep along with the others
 
 
+class _Plan(NamedTuple):
+    edit: Change | None = None
+    examples: Sequence[int] = ()  # rows
+
+
 class _Candidate(NamedTuple):
-    edits: tuple[Change, ...]  # at most one of the wording's own text, and that one first
+    plan: _Plan
+    edits: tuple[str, ...]
     wording: str
-    score: tuple[int, int, int] = (0, 0, 0)  # inputs that pass; checks that hold; rules kept
-    lost: tuple[int, ...] = ()
+    failing: tuple[int, ...] = ()  # of the inputs that it is chosen on
+    lost: tuple[int, ...] = ()  # of those, the ones that had their expected text before
+    faults: int = 0  # checks and rules that do not hold
 
 
 def find_repair(column: Column) -> Work[Repair]:
@@ -65,8 +73,8 @@ class _Search:
         self.rows = [row for row in self.rows if self._cell(column.wording, row).outcomes]
         self.failing = {row for row in self.rows if not self._cell(column.wording, row).passed}
         self.choosing, self.held_out = self._split()
-        self.examples = self._pick_examples()
-        self.scoring = [row for row in self.choosing if row not in self.examples]
+        self.mended = {row: found for row in self.choosing if (found := self._mended(row))}
+        self.takes_turns = not self.trial.request.conversation.raw
         self.tried: dict[str, _Candidate] = {}
         self.refused: dict[str, str] = {}  # finalists, and what was wrong with each
 
@@ -86,71 +94,56 @@ class _Search:
 
     def run(self) -> Work[Repair]:
         """A candidate that passes everything is proved at once, since each try costs answers."""
-        base = self._scored(_Candidate((), self.column.wording))
-        for edits in self._proposals(base):
-            candidate = self._made(edits)
+        base = self._scored(_Candidate(_Plan(), (), self.column.wording))
+        for plan in self._plans(base):
+            candidate = self._made(plan)
             if candidate.wording in (base.wording, *self.tried):
                 continue
-            label = f"Trying repair {len(self.tried) + 1}"
-            yield Step(label, [candidate.wording], self.scoring)
+            rows = [row for row in self.choosing if row not in plan.examples]
+            yield Step(f"Trying repair {len(self.tried) + 1}", [candidate.wording], rows)
             self.tried[candidate.wording] = candidate = self._scored(candidate)
-            perfect = candidate.score[0] == len(self.scoring)
-            if perfect and (repair := (yield from self._prove(candidate))):
+            if not candidate.failing and (repair := (yield from self._prove(candidate))):
                 return repair
             if len(self.refused) == _MOST_FINALISTS:
                 break
-        for candidate in self._ranked(base):
+        for candidate in self._ranked(base)[: _MOST_FINALISTS - len(self.refused)]:
             if repair := (yield from self._prove(candidate)):
                 return repair
-        tried = counted(len(self.tried), "change")
-        if not self.refused:
-            return Repair(
-                base.wording, reason=f"Nothing helped: of {tried}, none passed more inputs."
-            )
-        why = next(iter(self.refused.values()))
-        return Repair(base.wording, reason=f"Nothing helped: the best of {tried} {why}.")
+        tried, why = counted(len(self.tried), "change"), next(iter(self.refused.values()), "")
+        found = f"the best of {tried} {why}" if why else f"of {tried}, none passed more inputs"
+        return Repair(base.wording, reason=f"Nothing helped: {found}.")
 
-    def _proposals(self, base: _Candidate) -> Iterator[tuple[Change, ...]]:
+    def _plans(self, base: _Candidate) -> Iterator[_Plan]:
         """The likeliest first. Later ones build on how the earlier ones fared."""
         names, column = self.suite.names, self.column
-        broken = [
-            rule for rule in self.checked if not self._keeps(rule, base.wording, self.choosing)
-        ]
-        broken = [rule for rule in broken if not variables(rule.text, names)]
-        shown = list(self.examples.values())
-        adding = (
-            changes.adding_lines if self.trial.request.conversation.raw else changes.adding_turns
-        )
-        examples = (adding(shown, names),) if shown else ()
-        yield examples
-        yield from self._with_lost(adding)
-        edits = list(changes.reorderings(column.template, column.labels))
-        if broken:
-            edits += [changes.repeating(broken), changes.moving(broken, True, names)]
-        if shown:
-            yield (adding(shown[::-1], names),)
-            for edit in edits[:2]:
-                yield from ((edit,), (edit, *examples))
-            yield (adding(shown[:-1] or shown, names),)
-            if len(column.template.messages) == 1:
-                yield (changes.adding_lines(shown, names),)
-        if broken:
-            edits.append(changes.moving(broken, False, names))
-        yield from ((edit,) for edit in edits)
-        failures = len(self.scoring) - base.score[0]
-        if not any(2 * (c.score[0] - base.score[0]) >= failures for c in self._ranked(base)):
-            yield from ((changes.dropping(rule, names),) for rule in self._suspects())
-        for best in self._ranked(base)[:1]:
-            if len(best.edits) == 1 and best.edits[0].words.split()[0] != "Add":
-                yield (*best.edits, *examples)
+        first = self._pick_examples(self.choosing)
+        yield _Plan(None, first)
+        if any(self.trial.answered(w, r).error for w, c in self.tried.items() for r in c.failing):
+            self.takes_turns = False  # the model has no chat template
+            yield _Plan(None, first)
+        yield _Plan(None, first[::-1])
+        yield _Plan(None, self._pick_examples([row for row in self.choosing if row not in first]))
 
-    def _with_lost(
-        self, adding: Callable[[list[Example], Names], Change]
-    ) -> Iterator[tuple[Change, ...]]:
-        """An input whose expected text the examples cost becomes an example itself."""
-        lost = (row for candidate in self.tried.values() for row in candidate.lost)
-        if more := [example for row in lost if (example := self._example(row))]:
-            yield (adding([*self.examples.values(), *more][:_MOST_EXAMPLES], self.suite.names),)
+        edits = list(changes.reorderings(column.template, column.labels))
+        broken = [
+            rule
+            for rule in self.checked
+            if not (self._keeps(rule, base.wording, self.choosing) or variables(rule.text, names))
+        ]
+        if broken:
+            edits.append(changes.repeating(broken))
+            edits += (changes.moving(broken, to_end, names) for to_end in (True, False))
+        for number, edit in enumerate(edits):
+            yield _Plan(edit)
+            if number < _COMBINED:
+                yield _Plan(edit, first)
+        if not any(2 * len(each.failing) < len(base.failing) for each in self._ranked(base)):
+            yield from (_Plan(changes.dropping(rule, names)) for rule in self._suspects())
+
+        # What the best one still gets wrong becomes an example too.
+        for best in sorted(self.tried.values(), key=_demerit)[:1]:
+            more = [*best.plan.examples, *(row for row in best.failing if row in self.mended)]
+            yield _Plan(best.plan.edit, more[:_MOST_EXAMPLES])
 
     def _suspects(self) -> list[Rule]:
         """Sentences that may do harm: first those that the failing answers repeat."""
@@ -172,14 +165,13 @@ class _Search:
         return sorted(spare, key=echoes, reverse=True)[:_MOST_DROPS]
 
     def _ranked(self, base: _Candidate) -> list[_Candidate]:
-        better = (c for c in self.tried.values() if c.score[0] > base.score[0] and not c.lost)
-        fresh = (each for each in better if each.wording not in self.refused)
-        return sorted(fresh, key=lambda each: each.score, reverse=True)
+        better = (c for c in self.tried.values() if len(c.failing) < len(base.failing))
+        return sorted(
+            (c for c in better if not (c.lost or c.wording in self.refused)), key=_demerit
+        )
 
     def _prove(self, candidate: _Candidate) -> Work[Repair | None]:
         old, new = self.column.wording, candidate.wording
-        if len(self.refused) == _MOST_FINALISTS:
-            return None
         yield Step("Proving the repair on the other inputs", [new], self.column.rows)
         before, after = (
             sum(bool(self._cell(wording, row).passed) for row in self.held_out)
@@ -198,7 +190,7 @@ class _Search:
         return Repair(
             old,
             new,
-            edits=tuple(edit.words for edit in candidate.edits),
+            edits=candidate.edits,
             checks=tuple(map(str, checks)),
             held_out=tuple(self.held_out),
             passed_before=before,
@@ -206,21 +198,26 @@ class _Search:
             left_out=tuple(rule.text for rule in self.left_out),
         )
 
-    def _made(self, edits: tuple[Change, ...]) -> _Candidate:
-        template = self.column.template
+    def _made(self, plan: _Plan) -> _Candidate:
+        edits, template = [plan.edit] if plan.edit else [], self.column.template
+        if plan.examples:
+            adding = changes.adding_turns if self.takes_turns else changes.adding_lines
+            edits.append(adding(list(map(self._example, plan.examples)), self.suite.names))
         for edit in edits:
             template = edit.apply(template)
         wording = write_wording(template, self.suite.names) if edits else self.column.wording
-        return _Candidate(edits, wording)
+        return _Candidate(plan, tuple(edit.words for edit in edits), wording)
 
     def _scored(self, candidate: _Candidate) -> _Candidate:
-        cells = [self._cell(candidate.wording, row) for row in self.scoring]
-        score = (
-            sum(bool(cell.passed) for cell in cells),
-            sum(each.passed for cell in cells for each in cell.outcomes),
-            sum(bool(rule.judge(cell.reply).passed) for cell in cells for rule in self.checked),
+        """An input that is one of its examples is taken to pass."""
+        rows = [row for row in self.choosing if row not in candidate.plan.examples]
+        cells = {row: self._cell(candidate.wording, row) for row in rows}
+        ruled = (rule.judge(cell.reply) for cell in cells.values() for rule in self.checked)
+        return candidate._replace(
+            failing=tuple(row for row, cell in cells.items() if cell.failed),
+            lost=self._lost(candidate.wording, rows),
+            faults=sum(len(cell.failed) for cell in (*cells.values(), *ruled)),
         )
-        return candidate._replace(score=score, lost=self._lost(candidate.wording, self.scoring))
 
     def _cell(self, wording: str, row: int) -> Cell:
         reply = self.trial.answered(wording, row)
@@ -271,49 +268,46 @@ class _Search:
 
     def _split(self) -> tuple[list[int], list[int]]:
         """Each side gets its share of the failures, and of each label."""
-
-        def kind(row: int) -> tuple[bool, str]:
-            expected = fold(self.suite.inputs[row].expect)
-            label = expected if expected in self.column.labels else str(bool(expected))
-            return row not in self.failing, label
-
-        half = sorted(self.rows, key=kind)[::2]
+        half = sorted(self.rows, key=lambda row: (row not in self.failing, self._kind(row)))[::2]
         count = min(len(half), _MOST_CHOOSING)
         choosing = sorted(half[at * len(half) // count] for at in range(count))
         return choosing, [row for row in self.rows if row not in choosing]
 
-    def _example(self, row: int) -> Example | None:
+    def _mended(self, row: int) -> Mended | None:
         given = self.suite.inputs[row]
         own = self.suite.checks_of(row)
         rules = [check for rule in self.mendable for check in rule.checks]
         answer = mend(self.column, row, [*own, *rules], self.rules)
         answer = answer or (None if self.counted else mend(self.column, row, own, self.rules))
         # A variable's name in an example would be filled in with the input.
-        if not answer or given.turns or variables(given.text + answer, self.suite.names):
+        if not answer or given.turns or variables(given.text + answer.text, self.suite.names):
             return None
-        return dict.fromkeys(self.suite.names, "") | dict(given.values) | {
-            INPUT: given.text
-        }, answer
+        return answer
 
-    def _pick_examples(self) -> dict[int, Example]:
-        """One for each expected text, and at least one failing input left to score them on."""
-        wanted = min(
-            max(_EXAMPLES, len(self.column.labels)), _MOST_EXAMPLES, len(self.choosing) // 2
-        )
-        failing = self.failing.intersection(self.choosing)
-        made = {row: example for row in self.choosing if (example := self._example(row))}
-        picked: dict[int, Example] = {}
+    def _example(self, row: int) -> Example:
+        given = self.suite.inputs[row]
+        values = dict.fromkeys(self.suite.names, "") | dict(given.values) | {INPUT: given.text}
+        return values, self.mended[row].text
 
-        def merit(row: int) -> tuple[bool, ...]:
-            expect, answer = fold(self.suite.inputs[row].expect), made[row][1]
-            seen = {fold(self.suite.inputs[other].expect) for other in picked}
-            is_bare = fold(answer).count(" ") < 2 and not self.column.labels
-            return expect not in seen, not is_bare, bool(expect), row in failing
+    def _pick_examples(self, rows: Sequence[int]) -> list[int]:
+        """Of each kind of input, best one that failed. Half are left to score them on."""
+        wanted = min(max(_EXAMPLES, len(self.column.labels)), len(self.choosing) // 2)
+        left, picked = [row for row in rows if row in self.mended], list[int]()
 
-        while len(picked) < wanted:
-            left = [row for row in made if row not in picked and failing - {row, *picked}]
-            if not left:
-                break
-            best = max(left, key=merit)
-            picked[best] = made[best]
+        def merit(row: int) -> tuple[bool, int, bool]:
+            alike = sum(self._kind(other) == self._kind(row) for other in picked)
+            return not self.mended[row].is_bare, -alike, row in self.failing
+
+        while left and len(picked) < wanted:
+            picked.append(best := max(left, key=merit))
+            left.remove(best)
         return picked
+
+    def _kind(self, row: int) -> str:
+        """Its label, or else whether it expects anything."""
+        expected = fold(self.suite.inputs[row].expect)
+        return expected if expected in self.column.labels else str(bool(expected))
+
+
+def _demerit(candidate: _Candidate) -> tuple[int, int, int]:
+    return len(candidate.failing), len(candidate.lost), candidate.faults

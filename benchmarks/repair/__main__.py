@@ -20,7 +20,7 @@ from heedmap.trial.results import Results
 from heedmap.trial.rules import find_rules
 from heedmap.trial.steps import Step, carry_out
 from heedmap.trial.suite import Suite
-from heedmap.trial.trial import DEFAULT_REQUEST, Setup, Trial
+from heedmap.trial.trial import DEFAULT_REQUEST, Replies, Setup, Trial
 
 
 class Figures(NamedTuple):
@@ -31,12 +31,15 @@ class Figures(NamedTuple):
     outcome: str
 
 
-def measure(model: Model, case: dict[str, Any], length: int, kept: Path | None) -> Figures:
+def measure(
+    model: Model, name: str, case: dict[str, Any], length: int, kept: Path | None
+) -> Figures:
     wording, request = case["wording"], replace(DEFAULT_REQUEST, max_tokens=length)
-    given, unseen = (tuple(Input.of(*row) for row in case[name]) for name in ("inputs", "unseen"))
-    setup, replies = Setup(model.info, request), {}
-    if kept and kept.exists() and (old := open_table(kept)).setup == setup:
-        replies = old.replies
+    given, unseen = (tuple(Input.of(*row) for row in case[part]) for part in ("inputs", "unseen"))
+    setup, replies = Setup(model.info, request), Replies()
+    paths = [kept / f"{name}{part}.json" for part in ("", "-unseen")] if kept else []
+    for old in (open_table(path) for path in paths if path.exists()):
+        replies |= old.replies if old.setup == setup else {}
     results = Results(Trial(Suite((wording,), given), request, replies), wants_fix=True)
     results.answer(model)
     assert results.fix
@@ -57,9 +60,9 @@ def measure(model: Model, case: dict[str, Any], length: int, kept: Path | None) 
         broken = any(rule.judge(trial.answered(text, row)).failed for rule in rules)
         return broken or not has_expected(text, row)
 
-    if kept:
-        whole = Suite((wording, repaired), given + unseen)
-        save_table(SavedTable(whole, False, setup, replies), kept)
+    suites = results.trial.suite, Suite((wording, repaired), unseen)
+    for path, suite in zip(paths, suites, strict=False):
+        save_table(SavedTable(suite, False, setup, replies), path)
     before, after = (sum(fails(text, row) for row in trial.rows) for text in (wording, repaired))
     lost = sum(has_expected(wording, r) and not has_expected(repaired, r) for r in trial.rows)
     outcome = "; ".join(results.fix.edits) or results.fix.reason
@@ -78,8 +81,8 @@ def main() -> None:
     model, found = load_model(options.model_options(args)), []
     print("| Prompt | Unseen | Fail before | Fail after | Expected texts lost | Repair | CPU s |")
     for name in args.names or cases:
-        began, kept = time.process_time(), args.keep and args.keep / f"{name}.json"
-        found.append(figures := measure(model, cases[name], args.max_tokens, kept))
+        began = time.process_time()
+        found.append(figures := measure(model, name, cases[name], args.max_tokens, args.keep))
         print("", name, *figures, f"{time.process_time() - began:.0f} |", sep=" | ", flush=True)
     failing = [each for each in found if each.before]
     halved = sum(2 * each.after <= each.before for each in failing)
