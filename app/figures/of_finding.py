@@ -8,6 +8,7 @@ from heedmap.explain.finding import Cause, Finding, Link
 from heedmap.figures.bars import Bar, Bars
 from heedmap.figures.prose import Tint
 from heedmap.report import sentences
+from heedmap.report.finding import rule_ratings
 from heedmap.text.conversation import Span
 from heedmap.text.wording import counted, label, shorten, signed
 
@@ -80,14 +81,14 @@ def cause_rows(finding: Finding) -> list[Row]:
         return _word_rows(finding, finding.sentences[0], 0)
     ranked = sorted(finding.sentences, key=lambda each: (not each.outcome, -abs(each.score or 0)))
     speakers = len(finding.conversation.messages) > 1
-    return [
-        Row(
-            cause_bar(finding, each, sentences.speaker(finding.run, each.span.message) * speakers),
-            each,
-            _word_rows(finding, each, 1),
-        )
-        for each in ranked
-    ]
+    ratings = rule_ratings(finding)
+
+    def note(sentence: Cause) -> str:
+        if rating := ratings.get(sentence.span):
+            return f"rule: {rating.label}"
+        return sentences.speaker(finding.run, sentence.span.message) * speakers
+
+    return [Row(cause_bar(finding, s, note(s)), s, _word_rows(finding, s, 1)) for s in ranked]
 
 
 def first_opened(finding: Finding) -> set[Span]:

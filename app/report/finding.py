@@ -3,8 +3,11 @@
 from heedmap.explain.finding import Cause, Finding
 from heedmap.report import sentences
 from heedmap.report.plain import Json
+from heedmap.text.conversation import Span
 from heedmap.text.table import BarCell, Table
 from heedmap.text.wording import chance, label, shorten
+from heedmap.trial.checks import Reply
+from heedmap.trial.rules import Rating, rate_sentences
 
 _ROWS = 10
 
@@ -34,6 +37,17 @@ def finding_json(finding: Finding) -> Json:
         ],
         "instructions_noise": judge.control_kl,
     }
+
+
+def rule_ratings(finding: Finding) -> dict[Span, Rating]:
+    """For the instructions that have a check: a rule can move the answer much, and be broken."""
+    rules = [each for each in finding.sentences if each.role == "system"]
+    fresh = [each.outcome.fresh if each.outcome else None for each in rules]
+    own, *others = (
+        Reply(a.text, a.stop != "end") if a else None for a in (finding.judge.own, *fresh)
+    )
+    ratings = rate_sentences([each.text for each in rules], own, others) if own else []
+    return {c.span: r for c, r in zip(rules, ratings, strict=False) if r.rule.check and r.status}
 
 
 def cause_json(finding: Finding, cause: Cause) -> Json:
@@ -75,7 +89,11 @@ def finding_tables(finding: Finding) -> list[Table]:
         each for each in shown if each.role == "system" and each.answer_without is not None
     ]
     if instructions and finding.why.instructions:
-        lines = [sentences.explanation(finding, each) for each in instructions]
+        lines, ratings = [], rule_ratings(finding)
+        for each in instructions:
+            lines.append(sentences.explanation(finding, each))
+            if rating := ratings.get(each.span):
+                lines[-1] += f" As a rule ({rating.rule.check}), it is {rating.label}."
         tables.append(Table("Without each instruction", text="\n".join(lines)))
     return tables
 

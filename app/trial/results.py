@@ -12,6 +12,7 @@ from heedmap.errors import InputError, located
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.model import Model
 from heedmap.runs.run import DEFAULT_MAX_TOKENS, Request
+from heedmap.text.ollama import with_defaults
 from heedmap.text.table import Table
 from heedmap.trial import report
 from heedmap.trial.checks import LIMITS
@@ -133,6 +134,7 @@ def try_inputs(
     if request is None:
         length = default_length(suite, rules or fix or shorten)
         request = replace(DEFAULT_REQUEST, max_tokens=length)
+    request = replace(request, conversation=with_defaults(request.conversation, model.files.ollama))
     results = Results(checked_trial(suite, request, reporter), rules, fix, shorten)
     results.answer(model, reporter)
     return results

@@ -80,6 +80,15 @@ class Rating:
     unsure: int = 0  # answers that were cut off before its check could be judged
 
     @property
+    def label(self) -> str:
+        """To follow "it is". A rule that fails only on answers that are cut off may yet be kept."""
+        words = {"works": "working", "unneeded": "kept anyway", "matters": "needed"}
+        if self.status == "broken" and is_mostly_kept(len(self.kept) + self.unsure, self.count):
+            return "cut off too soon to tell"
+        word = words.get(self.status or "", self.status or "not measured")
+        return f"{word}, and recited" if self.recited else word
+
+    @property
     def summary(self) -> str:
         def share(rows: frozenset[int]) -> str:
             return "this input" if self.count == 1 else f"{len(rows):,} of {self.count:,}"

@@ -20,8 +20,7 @@ def scripted(monkeypatch):
 
         monkeypatch.setattr("heedmap.trial.steps.stream_answers", stream_answers)
         monkeypatch.setattr("heedmap.trial.steps.prompt_ids", words)
-        return SimpleNamespace(
-            asked=[], tokenizer=SimpleNamespace(has_template=True, token_text=str)
-        )
+        tokenizer = SimpleNamespace(has_template=True, token_text=str)
+        return SimpleNamespace(asked=[], tokenizer=tokenizer, files=SimpleNamespace(ollama=None))
 
     return make

@@ -335,3 +335,19 @@ def test_an_answer_costs_the_same_in_a_large_table(monkeypatch):
         assert str(trial.columns["{input}"].tally()) == "1 of 1 passed so far"
         looked.append(spy.call_count)
     assert looked[0] == looked[1]
+
+
+def test_explore_asks_which_rules_work_and_keeps_the_users_table(start):
+    app = start("tiny", max_tokens=12)
+    sheet = Sheet(app)
+    sheet.type(0, 0, "mine")
+    rules = 'End with "Bye." Use at most nine words.'
+    app.workspace.use(Conversation.of("What colour is a banana?", system=rules))
+    app.settle()
+    notes = {row.bar.name: row.bar.note for row in app.reading.rows}
+    assert notes['End with "Bye."'] == "rule: broken"
+    app.click(app.conversation.messages.sections[0].test)
+    app.settle()
+    assert app.workspace.mode == "try" and sheet.trials.view == "rules"
+    assert [each.status for each in sheet.trials.result("rules")] == ["broken", "unneeded"]
+    assert sheet.trials.tables.names() == ["My table"]

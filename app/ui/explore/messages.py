@@ -44,9 +44,10 @@ class MessageSection(Section):
         self.unfold = button("Show all", self._toggle, "link")
         self.add = button("+ Instructions", lambda: None, "quiet", "Write a system prompt")
         self.remove = button("✕", lambda: None, "quiet", "Remove")
-        for control in (self.unfold, self.add, self.remove):
+        self.test = button("Which of them work?", lambda: None, "link", "Test each as a rule")
+        for control in (self.unfold, self.test, self.add, self.remove):
             self.bar.addWidget(control)
-        for part in (self.excerpt, self.unfold, self.add, self.remove):
+        for part in (self.excerpt, self.unfold, self.test, self.add, self.remove):
             part.hide()
         self.excerpt.picked.connect(lambda at: self.text.select(max(at, 0), max(at, 0)))
         self.excerpt.selected.connect(self.text.select)
@@ -168,6 +169,8 @@ class MessageEditors(QObject):
                 section.text.set_text(content)
             section.setVisible(not (conversation.raw and role == "system"))
             section.add.setVisible(at == 0 and role != "system" and not conversation.raw)
+            explored = self._pane is self._state.workspace.main
+            section.test.setVisible(explored and role == "system" and bool(content.strip()))
             section.remove.setVisible(
                 role == "system" or (role == "user" and conversation.has_turns)
             )
@@ -190,6 +193,7 @@ class MessageEditors(QObject):
             each.customContextMenuRequested.connect(partial(self._open_menu, each))
         section.folded.connect(self.folded)
         section.add.clicked.connect(self._add_instructions)
+        section.test.clicked.connect(lambda: state.trials.test_rules(self._pane.conversation))
         section.remove.clicked.connect(lambda: self._remove(at))
         self.sections.append(section)
         self._document.add(section)

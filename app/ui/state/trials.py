@@ -121,12 +121,9 @@ class Trials:
         if not self._opened:
             self._opened = True
             self._show(self.tables.open_last())
-        own = self.tables.has_file or not self._from_outside
         blank = not (self.suite.inputs or any(map(str.strip, self.suite.wordings)))
-        if (blank or not own) and (seen := self._seen_suite).wordings:
-            padded = replace(seen, wordings=(*seen.wordings, "")[:2])
-            self._show(SavedTable(padded, self._in_view[0].raw))
-            self._from_outside = True
+        if (blank or self._from_outside) and (seen := self._seen_suite).wordings:
+            self._borrow(seen, self._in_view[0])
 
     @property
     def offered(self) -> Suite | None:
@@ -141,6 +138,19 @@ class Trials:
                 self.add_wording(wording)
             if not self.suite.inputs:
                 self.add_inputs(offered.inputs)
+
+    def test_rules(self, prompt: Conversation) -> None:
+        """Explore's "Which of them work?": the rules of one prompt, in a table of its own."""
+        suite = suite_from([prompt])
+        if not suite.inputs:
+            self._messages.notice("Ask a question first. The rules are tested on its answer.")
+        elif self._attempt(partial(self.tables.begin, "From Explore")):
+            self._opened = True
+            self._explored.discard(prompt)
+            self._borrow(suite, prompt)
+            self._workspace.set_mode("try")
+            self.choose("rules")
+            self.run()
 
     def open_table(self, name: str) -> None:
         if name != self.tables.name or not self.tables.has_file:
@@ -314,6 +324,7 @@ class Trials:
         return True
 
     def _show(self, table: SavedTable) -> None:
+        self._from_outside = True  # so that stopping saves nothing under the new table's name
         self.stop()
         while self._undos:
             self._messages.withdraw(self._undos.pop())
@@ -323,9 +334,16 @@ class Trials:
             replace(table.suite, wordings=table.suite.wordings or ("",)), {**table.replies}
         )
 
+    def _borrow(self, suite: Suite, prompt: Conversation) -> None:
+        """It becomes the user's own, and is saved, once they edit it."""
+        suite = replace(suite, wordings=(*suite.wordings, "")[:2])
+        if suite != self.suite or not self._from_outside:
+            self._show(SavedTable(suite, prompt.raw))
+        self._from_outside = True
+
     def _edit(self, **changes: Any) -> None:
         """Replies stay for as long as the table is open, so that an edit can be taken back."""
-        self._edits += 1
+        self._edits, self._from_outside = self._edits + 1, False
         self._rebuild(replace(self.suite, **changes), self.trial.replies)
         self._keep()
         if self.running:
@@ -338,7 +356,8 @@ class Trials:
         self.changed.emit()
 
     def _keep(self, can_wait: bool = False) -> None:
-        self.tables.keep(can_wait)
+        if not self._from_outside:
+            self.tables.keep(can_wait)
         self.changed.emit()
 
     def _offer_undo(self, text: str, undo: Callable[[], None]) -> None:
