@@ -201,12 +201,21 @@ class _Search:
 
         def in_name(at: int, neighbour: int) -> bool:
             inside = 0 <= at < len(words) and at not in self._echoes and words[at].is_content
-            return inside and words[at].text[0].isupper() and words[neighbour].text[0].isupper()
+            if not inside:
+                return False
+            left, right = words[min(at, neighbour)], words[max(at, neighbour)]
+            if left.text[-1].isdigit() and right.text[0].isdigit():  # 11:15, or 555-0199
+                return self._run.answer[left.end : right.start] in (":", "-")
+            return left.text[0].isupper() and right.text[0].isupper()
 
         if words[last].text[0].isupper() and all(w.is_content for w in words[first:last]):
             while words[first].text[0].islower():  # "called Mount Everest"
                 first += 1
-        while first > 1 and in_name(first - 1, first) and self._follows(first):
+        while (
+            (first > 1 or words[first].text[0].isdigit())
+            and in_name(first - 1, first)
+            and self._follows(first)
+        ):
             first -= 1
         while in_name(last + 1, last) and self._follows(last + 1):
             last += 1
