@@ -61,12 +61,21 @@ class Sampler:
         if sampling.temperature == 0:
             return int(scores.argmax())
 
-        ids = np.arange(len(scores))
-        if sampling.top_k or sampling.top_p < 1:
-            ids = np.argsort(-scores, kind="stable")[: sampling.top_k or None]
         with np.errstate(over="ignore"):
-            totals = np.exp((scores[ids] - scores.max()) / sampling.temperature).cumsum()
-        nucleus = totals[np.searchsorted(totals, sampling.top_p * totals[-1])]
+            weights = np.exp((scores - scores.max()) / sampling.temperature)
+        ids, whole = np.arange(len(scores)), weights.sum()
+        if sampling.top_k or sampling.top_p < 1:
+            # Sorting a whole vocabulary takes longer than a row of the model, so only those are
+            # sorted that can be kept. The rest weigh less together than the nucleus leaves out.
+            if sampling.top_k:
+                last = -min(sampling.top_k, len(ids))
+                ids = ids[scores >= np.partition(scores, last)[last]]
+            else:
+                ids = ids[weights >= (1 - sampling.top_p) * whole / (2 * len(ids))]
+            ids = ids[np.argsort(-scores[ids], kind="stable")][: sampling.top_k or None]
+        totals = weights[ids].cumsum()
+        wanted = sampling.top_p * (totals[-1] if sampling.top_k else whole)
+        nucleus = totals[min(np.searchsorted(totals, wanted), len(totals) - 1)]
         return int(ids[np.searchsorted(totals, self._generator.random() * nucleus, side="right")])
 
 
