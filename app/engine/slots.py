@@ -60,7 +60,8 @@ class SlotPool:
         `following` is the next sequence's prompt. If it could read more of this one than it costs
         to compute this one from its start, that is done.
         """
-        prefix = max(self._leases, key=lambda lease: lease.shared_with(ids, heads_off))
+        prompts = (lease for lease in self._leases if not lease.prefix)
+        prefix = max(prompts, key=lambda lease: lease.shared_with(ids, heads_off))
         shared = prefix.shared_with(ids, heads_off)
         self._leases = [lease for lease in self._leases if lease.users or lease is prefix]
         if common_prefix(ids, following) > 2 * shared + SLOT_ALIGNMENT // 4:

@@ -21,7 +21,7 @@ from heedmap.runs.notices import as_read, notice_answer, notice_unread
 from heedmap.runs.run import Prediction, Request, Run, Stop, Timing
 from heedmap.runs.sinks import find_sinks, guess_sinks
 from heedmap.text.answer_text import AnswerText
-from heedmap.text.chat import encode_prompt
+from heedmap.text.chat import encode_prompt, whole_prompt_ids
 from heedmap.text.conversation import Message
 from heedmap.text.reasoning import Budget
 from heedmap.text.tokenizer import Token
@@ -72,6 +72,19 @@ def prepare(
 ) -> tuple[Request, tuple[Token, ...]]:
     """The request as this model reads it, and its prompt's tokens."""
     request = _checked(model, request, reporter)
+    return request, _traced_prompt(model, request, reporter)
+
+
+def prepare_ids(
+    model: Model, request: Request, reporter: Reporter
+) -> tuple[Request, tuple[int, ...]]:
+    """As `prepare`. Tracing tokens to their words takes a GPU longer than reading them does."""
+    request = _checked(model, request, reporter)
+    ids = whole_prompt_ids(model.tokenizer, request.conversation, model.engine.config.token_limit)
+    return request, ids or tuple(token.id for token in _traced_prompt(model, request, reporter))
+
+
+def _traced_prompt(model: Model, request: Request, reporter: Reporter) -> tuple[Token, ...]:
     limit = model.engine.config.token_limit
     prompt = encode_prompt(model.tokenizer, request.conversation, limit)
     notice_unread(request.conversation, prompt, reporter)
@@ -80,7 +93,7 @@ def prepare(
             f"The prompt fills the limit of {limit:,} tokens, and leaves no room for an answer. "
             "Shorten it."
         )
-    return request, prompt
+    return prompt
 
 
 def given_ids(model: Model, request: Request, prompt_length: int) -> tuple[int, ...]:

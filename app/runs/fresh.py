@@ -10,7 +10,7 @@ from heedmap.engine.batching import Continuation, generate_many
 from heedmap.errors import InputError
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
-from heedmap.runs.answering import budget_for, estimate_reading, given_ids, prepare
+from heedmap.runs.answering import budget_for, estimate_reading, given_ids, prepare_ids
 from heedmap.runs.model import Model
 from heedmap.runs.run import Request, Run
 from heedmap.text.answer_text import AnswerText, reply_of
@@ -79,22 +79,19 @@ def stream_answers(
         for index, asked in enumerate(requests):
             reporter.check()
             try:
-                request, prompt = prepare(model, asked, reporter)
+                request, prompt = prepare_ids(model, asked, reporter)
                 opening = given_ids(model, request, len(prompt))
             except InputError as error:
                 settled.append((index, Answer(stop="error", error=str(error))))
                 continue
-            ids = (*(token.id for token in prompt), *opening)
+            ids = prompt + opening
             if len(ids) == limit:
                 settled.append((index, Answer(*tokenizer.decode_answer(opening, True), "limit")))
                 continue
             choosing = request.sampling, request.heads_off, draft[len(opening) :]
             held = replace(request, max_tokens=request.max_tokens + len(opening))
             own = _Writing(
-                index,
-                len(prompt),
-                AnswerText(tokenizer),
-                budget_for(model, held, ids[: len(prompt)]),
+                index, len(prompt), AnswerText(tokenizer), budget_for(model, held, prompt)
             )
             sequence = Continuation(ids, own.budget.most - len(opening), *choosing)
             writing[sequence] = own

@@ -27,6 +27,18 @@ def prompt_ids(tokenizer: Tokenizer, conversation: Conversation) -> tuple[int, .
     return before + ids + after
 
 
+def whole_prompt_ids(
+    tokenizer: Tokenizer, conversation: Conversation, limit: int
+) -> tuple[int, ...] | None:
+    """The ids of `encode_prompt`, with no tracing. None if some text is changed or has no room."""
+    _require_readable(tokenizer, conversation, limit)
+    text = render(tokenizer, conversation)
+    ids = tokenizer.encode(text, _reads_special(tokenizer, conversation))
+    before, after = _frame(tokenizer, conversation, ids)
+    is_whole = all(message.content.strip() in text for message in conversation.messages)
+    return before + ids + after if is_whole and len(before + ids + after) < limit else None
+
+
 def render(tokenizer: Tokenizer, conversation: Conversation, prompting: bool = True) -> str:
     """The text to encode, in which only the template's own special tokens count."""
     template = _template(tokenizer, conversation)
