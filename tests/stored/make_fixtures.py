@@ -9,7 +9,6 @@ import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from shutil import copytree
 
 from app.measurements.circuits.direct import SplitMargin
 from app.measurements.circuits.effects import WeighHeads
@@ -103,14 +102,17 @@ def write_window_files(model):
 
 
 def write_training_folder():
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        Path("text.txt").write_text("the cat sat on the mat. the dog sat on the log. " * 12)
-        shape = "--layers 1 --width 8 --heads 2 --context 12 --batch 3 --tokenizer chars"
-        assert not main(f"train text.txt --out run --steps 6 --backend numpy {shape}".split())
-        for record in Path("run/training").glob("*.json"):  # They name the temporary folder.
-            record.write_text(record.read_text().replace(folder, "/texts"))
-        copytree("run", FOLDER / "training")
+    """The records name the text's folder, and the checkpoint holds their digest."""
+    (folder := Path(tempfile.gettempdir(), "heedmap-sample")).mkdir(exist_ok=True)
+    os.chdir(folder)
+    Path("text.txt").write_text("the cat sat on the mat. the dog sat on the log. " * 12)
+    shape = "--layers 1 --width 8 --heads 2 --context 12 --batch 3 --tokenizer chars"
+    run, curves = str(FOLDER / "training"), str(FOLDER / "training.csv")
+    usual = "--backend", "numpy", "--export"
+    assert not main(
+        ["train", "text.txt", "--out", run, "--steps", "6", *shape.split(), *usual, curves]
+    )
+    Path("text.txt").unlink()
 
 
 if __name__ == "__main__":
