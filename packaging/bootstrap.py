@@ -15,6 +15,7 @@ if sys.version_info < (3, 11):  # noqa: UP036 (an older Python must get this far
     sys.exit(f"Heedmap needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
 
 from checkout import CHECKOUT
+from minimum_system import require_supported_system
 from system_packages import ensure_system_packages, ensure_venv_module
 from terminal import Command, SetupError, run_step, say
 from virtual_environment import VirtualEnvironment
@@ -53,6 +54,8 @@ def prepare(for_tests: bool) -> VirtualEnvironment:
     environment = VirtualEnvironment(CHECKOUT)
     extra = "dev" if for_tests else None
     installed = environment.is_installed(extra)
+    if not installed:
+        require_supported_system()
     if not installed and not environment.has_pip():
         ensure_venv_module()
         environment.create()
