@@ -17,6 +17,7 @@ from psygnal import Signal
 
 from heedmap import recovery
 from heedmap.errors import HeedmapError
+from heedmap.files import make_private
 from heedmap.text.conversation import Conversation
 from heedmap.ui.state.jobs import Job, JobThread
 from heedmap.ui.state.loop import Loop, Timer
@@ -73,6 +74,9 @@ class Settings:
     def __init__(self, loop: Loop, path: Path, messages: Notifications) -> None:
         self.path = path
         self.values, whole = read_stored(path)
+        for pattern in ("settings-*.json", "trial*.json"):  # 0.1 left these readable by everyone.
+            for older in path.parent.glob(pattern):
+                make_private(older)
         if not whole:
             keep_a_copy(path, messages)
         if left := recovery.left("drafts"):

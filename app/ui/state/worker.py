@@ -95,7 +95,7 @@ class Worker:
         self._confirmed: set[Hashable] = set()
         self._model: Model | None = None
         self._model_options: ModelOptions | None = None  # like `_model`, the thread's own
-        self._files: hub.ModelFiles | None = None  # of the last model that loaded
+        self.files: hub.ModelFiles | None = None  # of the last model that loaded
         self._stage_began = (0.0, 0)
         self._default_name: str | None = None
 
@@ -128,8 +128,8 @@ class Worker:
 
     def notice_new_files(self) -> None:
         """If the model's files have changed on disk, the next task loads them again."""
-        if self._files and self._files.changed():
-            name, self._files = short_name(self._files.name), None
+        if self.files and self.files.changed():
+            name, self.files = short_name(self.files.name), None
             self.edition, self.info = self.edition + 1, None
             if self.current and self.current.needs_model:
                 self.thread.cancel()
@@ -241,7 +241,7 @@ class Worker:
             if isinstance(news, str):
                 self.downloading.emit(news)
                 return
-            self.info, self._files, self.on_gpu, self.config, self.chats = news
+            self.info, self.files, self.on_gpu, self.config, self.chats = news
             if options.name is None:
                 self._default_name = self.info.name
             self.loaded.emit()

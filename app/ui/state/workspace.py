@@ -1,6 +1,7 @@
 """What each of the user's actions means for the conversations, the settings and the work to do."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -10,16 +11,19 @@ from psygnal import Signal
 
 from heedmap.attention.maps import Target
 from heedmap.engine.sampling import Sampling
+from heedmap.errors import InputError
 from heedmap.explain.comparison import Comparison
 from heedmap.explain.edits import Method
 from heedmap.explain.steering import Steer
 from heedmap.explain.what_if import WhatIf
 from heedmap.explain.why import WhyQuestion
 from heedmap.model.config import Head
+from heedmap.model.hub import ollama_model
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.model import ModelOptions
 from heedmap.runs.run import Request, Run
 from heedmap.text.conversation import Conversation, Message
+from heedmap.text.ollama import with_defaults, without_defaults
 from heedmap.ui.state.active_model import ActiveModel
 from heedmap.ui.state.cards import Cards, overwrites
 from heedmap.ui.state.held_answer import HeldAnswer
@@ -61,6 +65,11 @@ class Workspace:
         self._opened_request: Request | None = None
         self._opened_method: Method | None = None
         self._own_framing: Conversation | None = None  # from before a visit to another model
+        self._defaults_of = (
+            None  # the Ollama model whose SYSTEM and MESSAGE the wordings were given
+        )
+        with suppress(InputError):
+            self._defaults_of = settings.values.draft and ollama_model(settings.values.model.name)
         self._pause = Timer(loop, self.catch_up)
         self._settle = Timer(loop, lambda: self.keep_cards(paused=True))
         self.scheduler = Scheduler(worker, messages, (self.main, *self.sides), self._wishes)
@@ -69,6 +78,7 @@ class Workspace:
         self.models.leaving.connect(self._leave_model)
         self.models.returned.connect(self._return_to_model)
         self.models.changed.connect(self.catch_up)
+        worker.loaded.connect(self._take_defaults)
         worker.loaded.connect(self.changed.emit)
         for pane in (self.main, *self.sides):
             pane.changed.connect(partial(self._note_answer, pane))
@@ -340,7 +350,7 @@ class Workspace:
 
     def start_afresh(self) -> None:
         """Hold no answer and turn every head on, for a prompt that comes from outside."""
-        self.heads_off = frozenset()
+        self.heads_off, self._defaults_of = frozenset(), None
         self._held.replace(None)
 
     def _key(self, pane: Pane) -> AnswerKey:
@@ -398,6 +408,16 @@ class Workspace:
 
     def _explore_again(self) -> None:
         self.use(self.main.conversation)
+
+    def _take_defaults(self) -> None:
+        """They go into the editor once, so that they can be changed or deleted there."""
+        before, model = self._defaults_of, self._worker.files and self._worker.files.ollama
+        if self.models.visiting or model == before:
+            return
+        self._defaults_of = model
+        for pane in self.active:
+            pane.conversation = with_defaults(without_defaults(pane.conversation, before), model)
+        self.catch_up()
 
     def _leave_model(self) -> None:
         self.heads_off, self._held.ids = frozenset(), None

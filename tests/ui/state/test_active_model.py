@@ -11,6 +11,9 @@ from heedmap.model.synthetic import SHAPES, RandomTensors
 from heedmap.runs.answering import answer
 from heedmap.runs.model import ModelOptions, load_model
 from heedmap.text.conversation import Conversation
+from tests.engine.small_models import save_with_tokenizer
+from tests.model import ollama_files
+from tests.model.gguf_files import SMALL, write_gguf
 
 ABSENT = "someone/not-here"
 
@@ -44,6 +47,31 @@ def test_a_damaged_model_gives_way_to_the_one_before(desk, tiny_folder, tmp_path
     desk.workspace.pick_model(ModelOptions(str(damaged), "numpy"))
     desk.settle()
     assert desk.use("Name a bird.").model.name == str(tiny_folder)
+
+
+def test_an_ollama_models_defaults_come_and_go_with_it(open_desk, tmp_path, monkeypatch):
+    save_with_tokenizer(tmp_path / "base", SMALL["llama"])
+    weights = write_gguf(tmp_path / "base", tmp_path / "base.gguf").read_bytes()
+    layers = {"system": b"Sail.", "messages": ollama_files.MESSAGES}
+    layers["template"] = ollama_files.TEMPLATES["one-turn"].encode()
+    content = ollama_files.manifest(tmp_path, model=weights, **layers)
+    ollama_files.add_model(tmp_path, "purser", content)
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path))
+
+    def texts_with(options):
+        desk.workspace.pick_model(options)
+        return [message.content for message in desk.settle().request.conversation.messages]
+
+    desk, purser = open_desk(), ModelOptions("purser", "numpy")
+    own = desk.worker.options
+    desk.use("Hi")
+    assert texts_with(purser) == ["Sail.", "Ahoy", "Welcome.", "Hi"]
+    assert texts_with(own) == ["Hi"]
+    texts_with(purser)
+    desk.workspace.use(desk.main.conversation.with_content(1, "Hey").with_system(None))
+    desk.settings.saver.close()
+    desk = open_desk("purser")
+    assert texts_with(purser) == ["Hey", "Welcome.", "Hi"]
 
 
 def test_replaced_files_are_noticed(open_desk, tiny_folder, tmp_path):
