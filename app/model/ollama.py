@@ -34,20 +34,26 @@ class OllamaModel:
     messages: tuple[Turn, ...] = ()  # these come before the user's own
     template: str = ""  # in Go's template language
     stops: tuple[str, ...] = ()
+    renderer: str = ""  # names a format in Ollama's code, which then replaces the template
 
 
 class _Layer(msgspec.Struct, rename="camel"):
-    media_type: str
-    digest: _Digest
+    media_type: str = ""
+    digest: _Digest = ""
 
 
 class _Manifest(msgspec.Struct):
     """A model's layers or, since Ollama 0.40, a list of one manifest for each of its runners."""
 
     layers: list[_Layer] | None = None
+    config: _Layer | None = None
     manifests: list["_Manifest"] = []
     digest: _Digest = ""  # in a list: the blob that holds this manifest
     runner: str = ""
+
+
+class _Config(msgspec.Struct):
+    renderer: str = ""
 
 
 class _Parameters(msgspec.Struct):
@@ -132,6 +138,7 @@ def _read(name: str, path: Path) -> OllamaModel:
         raise InputError(f"Ollama's {name} {obstacle}")
     if not blobs["model"].is_file():
         raise InputError(f"Ollama's {name} lacks its weights. Run `ollama pull {name}`.")
+    config = blob(manifest.config.digest) if manifest.config else None
     template = blobs.get("template", blobs.get("prompt"))
     return OllamaModel(
         name,
@@ -141,6 +148,7 @@ def _read(name: str, path: Path) -> OllamaModel:
         _decode(blobs["messages"], tuple[Turn, ...]) if "messages" in blobs else (),
         read_text(template) if template else "",
         _decode(blobs["params"], _Parameters).stop if "params" in blobs else (),
+        _decode(config, _Config).renderer if config and config.is_file() else "",
     )
 
 

@@ -29,10 +29,13 @@ def parse(fields: Mapping[str, Any], schema: type[Schema], file: str = "config.j
         name, value = re.split(r"[\[`]", path)[0], fields
         for key in name.split("."):
             value = value[key]
-        raise InputError(
-            f"{file} sets {name} to {json.dumps(value)[:80]}, which Heedmap does not implement "
-            f"({cause[:200]}). Choose another model."
-        ) from error
+        verdict = f"which Heedmap does not implement ({cause[:200]}). Choose another model."
+        if name.endswith("quantization_config"):
+            verdict = "so its weights are quantised. Use the original model, or a GGUF file of it."
+        elif isinstance(value, str | float) and re.match(r"Expected `(int|float).*, got", cause):
+            kind = "whole number" if "`int" in cause else "number"
+            verdict = f"where a {kind} belongs. Correct it."
+        raise InputError(f"{file} sets {name} to {json.dumps(value)[:80]}, {verdict}") from error
 
 
 def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         settings = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f"{path} is cut off or damaged ({error}). Download the model again."
+            f"{path} is cut off or damaged ({error}). Correct its JSON, or download it again."
         ) from error
     if not isinstance(settings, dict):
         raise InputError(f"{path} does not hold a JSON object. Download the model again.")

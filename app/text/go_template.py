@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from heedmap.text.renderers import NO_TOOLS
+
 _STRING = r'"(?:[^"\\]|\\.)*+"|`[^`]*+`'
 _ACTION = re.compile(rf"\{{\{{(-\s)?(/\*.*?\*/|(?:{_STRING}|[^\"`])*?)(\s-)?\}}\}}", re.DOTALL)
 _WORD = re.compile(rf"{_STRING}|:=|[$.\w-]+|\)[.\w]*|\S")
@@ -17,9 +19,6 @@ _OPERATORS = {"and": "and", "or": "or", "ne": "!=", "lt": "<", "le": "<=", "gt":
 
 # Ollama joins neighbours of one role, and hands every system message over a second time.
 _OPENING = """\
-{% if tools or messages | selectattr("tool_calls") | list %}
-{{ raise_exception("Heedmap cannot write tools in this model's TEMPLATE") }}
-{% endif %}
 {% set v = namespace(all=[], system="", prompt="", response="") %}
 {% for one in messages %}
 {% set joins = v.all and v.all[-1].Role == one.role %}
@@ -50,7 +49,7 @@ def to_jinja(source: str) -> str:
     parts = list(_split(source))
     names = {name for _, words in parts for word in words for name in _fields(word)}
     if "Messages" in names:
-        return _OPENING + _WHOLE + _Translator().translate(parts)
+        return NO_TOOLS + _OPENING + _WHOLE + _Translator().translate(parts)
     # The older kind describes one turn. For the last, Ollama cuts it where the answer goes.
     if "Response" not in names:
         parts.append(("", [".Response"]))
@@ -58,7 +57,7 @@ def to_jinja(source: str) -> str:
     whole = _TURN + _Translator().translate(parts)
     last = _Translator().translate([*parts[:cut], (parts[cut][0], [])], close=True)
     ending = f"{{% if add_generation_prompt %}}{_TURN}{last}{{% else %}}{whole}{{% endif %}}"
-    return _OPENING + _EACH_TURN.replace("BODY", whole) + ending
+    return NO_TOOLS + _OPENING + _EACH_TURN.replace("BODY", whole) + ending
 
 
 def _split(source: str) -> Iterator[tuple[str, list[str]]]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from heedmap.errors import InputError
 from heedmap.model.ollama import OllamaModel
+from heedmap.text import renderers
 from heedmap.text.conversation import Conversation, Message
 from heedmap.text.go_template import to_jinja
 from heedmap.text.template import ChatTemplate
@@ -48,6 +49,8 @@ def with_modelfile(parts: TokenizerParts, model: OllamaModel) -> TokenizerParts:
     added = {one.content: at for at, one in parts.backend.get_added_tokens_decoder().items()}
     stops = {added[stop] for stop in model.stops if stop in added}
     parts = replace(parts, end_ids=parts.end_ids | stops)
+    if model.renderer:
+        return replace(parts, template=parts.template or renderers.BY_NAME.get(model.renderer))
     if _NO_TEMPLATE.fullmatch(model.template):
         return parts
     start = parts.named.get("bos_token", "")

@@ -12,7 +12,7 @@ from tokenizers import AddedToken, decoders, models, normalizers
 from heedmap.errors import InputError
 from heedmap.model.gguf.file import GgufFile
 from heedmap.model.schema import parse
-from heedmap.text import byte_pairs
+from heedmap.text import byte_pairs, renderers
 from heedmap.text.spelling import SENTENCEPIECE_SPACE
 from heedmap.text.tokenizer_files import TokenizerParts
 
@@ -43,14 +43,6 @@ _ENDS = frozenset(
 _LLAMA3_MARKS = ("<|begin_of_text|>", "<|start_header_id|>", "<|eot_id|>")
 _GEMMA_ADDED = re.compile(r"\n+|\t+|▁▁+|<.+>")
 _GEMMA_MARKS = ("<start_of_turn>", "<end_of_turn>")
-_GEMMA_TEMPLATE = (
-    "{{ bos_token }}{% for turn in messages %}"
-    "{% if loop.first or loop.previtem.role != 'system' %}"
-    "<start_of_turn>{{ 'model' if turn.role == 'assistant' else 'user' }}{{ '\\n' }}{% endif %}"
-    "{{ turn.content + '\\n\\n' if turn.role == 'system' "
-    "else turn.content | trim + '<end_of_turn>\\n' }}{% endfor %}"
-    "{% if add_generation_prompt %}<start_of_turn>model{{ '\\n' }}{% endif %}"
-)
 _PREFIX = "tokenizer.ggml."
 _Id = Annotated[int, Meta(ge=0)]
 
@@ -85,7 +77,7 @@ def read_gguf_tokenizer(file: GgufFile, vocabulary: int) -> TokenizerParts:
     settings = parse(own, _TokenizerSettings, f"The tokenizer in {file.path}")
     template = file.settings.get("tokenizer.chat_template")
     if file.is_gemma_of_ollama:
-        template = template or _GEMMA_TEMPLATE
+        template = template or renderers.GEMMA3
     _fill_gaps(settings, file)
     if settings.model == "gpt2" and settings.pre not in _SPLITTERS:
         raise InputError(

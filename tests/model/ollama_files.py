@@ -28,6 +28,7 @@ TEMPLATES = {
     "{{ end }}A:{{ if .Response }} {{ .Response }}</s>{{ end }}\n",
     "no-response": "[INST] {{ .System }} {{ .Prompt }} [/INST]",
 }
+RENDERERS = ["gemma4-small", "gemma4-large", "qwen3-vl-instruct", "qwen3-vl-thinking", "qwen3.5"]
 SYSTEM = "You are a ferry's purser."
 MESSAGES = [{"role": "user", "content": "Ahoy"}, {"role": "assistant", "content": "Welcome."}]
 CHATS = {

@@ -19,6 +19,7 @@ from tests.model.gguf_files import SMALL, write_gguf
 from tests.model.ollama_files import (
     CHATS,
     MESSAGES,
+    RENDERERS,
     SYSTEM,
     TEMPLATES,
     add_blob,
@@ -66,6 +67,20 @@ def test_the_prompt_is_the_one_that_ollama_builds(create, template, kind):
         assert (
             prompt(model, with_defaults(asked, model.files.ollama)) == OLLAMA[template][kind][name]
         )
+
+
+@pytest.mark.parametrize("kind", ["plain", "defaults"])
+@pytest.mark.parametrize("renderer", RENDERERS)
+def test_a_format_that_ollama_has_in_its_code_gives_the_same_prompt(create, store, renderer, kind):
+    create("own", template=b"{{ .Prompt }}", **(DEFAULTS if kind == "defaults" else {}))
+    content = json.loads(ollama.find("own").manifest.read_bytes())
+    add_model(
+        store, "own", content | {"config": {"digest": add_blob(store, {"renderer": renderer})}}
+    )
+    model = load("own")
+    asked = Conversation((Message(**CHATS["question"][0]),), thinking=kind == "plain")
+    ours = prompt(model, with_defaults(asked, model.files.ollama))
+    assert ours.replace("<s>", "<bos>") == OLLAMA[renderer][kind]["question"]
 
 
 @pytest.mark.parametrize(

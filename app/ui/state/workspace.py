@@ -19,6 +19,7 @@ from heedmap.explain.what_if import WhatIf
 from heedmap.explain.why import WhyQuestion
 from heedmap.model.config import Head
 from heedmap.model.hub import ollama_model
+from heedmap.model.ollama import OllamaModel
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.model import ModelOptions
 from heedmap.runs.run import Request, Run
@@ -65,11 +66,11 @@ class Workspace:
         self._opened_request: Request | None = None
         self._opened_method: Method | None = None
         self._own_framing: Conversation | None = None  # from before a visit to another model
-        self._defaults_of = (
-            None  # the Ollama model whose SYSTEM and MESSAGE the wordings were given
-        )
+        # The Ollama model whose SYSTEM and MESSAGE the wordings have been given.
+        self._defaults_of: OllamaModel | None = None
         with suppress(InputError):
-            self._defaults_of = settings.values.draft and ollama_model(settings.values.model.name)
+            if settings.values.draft:
+                self._defaults_of = ollama_model(settings.values.model.name)
         self._pause = Timer(loop, self.catch_up)
         self._settle = Timer(loop, lambda: self.keep_cards(paused=True))
         self.scheduler = Scheduler(worker, messages, (self.main, *self.sides), self._wishes)
@@ -411,7 +412,7 @@ class Workspace:
 
     def _take_defaults(self) -> None:
         """They go into the editor once, so that they can be changed or deleted there."""
-        before, model = self._defaults_of, self._worker.files and self._worker.files.ollama
+        before, model = self._defaults_of, self._worker.files.ollama if self._worker.files else None
         if self.models.visiting or model == before:
             return
         self._defaults_of = model
