@@ -98,7 +98,7 @@ class WhyQuestion(Measurement[Why]):
         why = run.result(self)
         if why is None or not why.complete:
             return False
-        if self == self.key:
+        if replace(self, instructions=True) == self.key:
             return True
         found = Finding(run, why)
         # A prompt's only word cannot be taken away.
@@ -196,7 +196,8 @@ class TryEdit(Measurement[None]):
         run = yield from put_to_the_test(
             model, run, self.subject, [self.edit], reporter, self.label
         )
-        yield from ablate(model, run, [self.edit], reporter, self.label, fresh=EVERY_WORD)
+        tokens = Judge(run, self.subject).fresh_tokens
+        yield from ablate(model, run, [self.edit], reporter, self.label, fresh=tokens)
 
     def estimate(self, model: Model, run: Run) -> float:
         return estimate_reruns(model, run, 1, 0.5) + estimate_fresh(model, run, 1)
