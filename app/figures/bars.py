@@ -41,6 +41,7 @@ class Bars:
     headings: tuple[str, ...] = ()  # over the names, the bars and each cell
     selected: int | None = None
     title: str = ""
+    top: float = 0  # the value of a full bar, unless one is larger
 
     @property
     def height(self) -> int:
@@ -136,7 +137,7 @@ class Bars:
     @cached_property
     def _range(self) -> tuple[float, float]:
         values = [bar.value or 0 for bar in self.bars]
-        least, most = min([0, *values]), max([0, *values])
+        least, most = min([0, *values]), max([self.top, *values])
         return least, max(most, -0.4 * least) or 1  # each side keeps room for its heading
 
     @cached_property

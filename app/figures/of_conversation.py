@@ -1,7 +1,7 @@
 """The conversation as a page: its tints and ribbons, and under them the finding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
@@ -23,7 +23,7 @@ from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation
 
 _HEADING, _GAP = 18, 20
-_MOST_SENTENCES, _MOST_WORDS = 5, 5
+_MOST_ROWS = 8
 _ROLES = {"system": "INSTRUCTIONS", "user": "YOU", "assistant": "MODEL"}
 
 
@@ -97,12 +97,8 @@ def conversation_page(run: Run, view: View) -> Page:
     finding = _asked_finding(run, view)
     transcript = Transcript(finding, of_finding.attributions_of(finding))
     measured = [row for row in of_finding.cause_rows(finding) if row.bar.value is not None]
-    strongest = [
-        replace(row, words=[word for word in row.words if word.cause][:_MOST_WORDS])
-        for row in measured[: _MOST_SENTENCES if len(finding.sentences) > 1 else None]
-    ]
-    rows = list(of_finding.unfolded(strongest, of_finding.first_opened(finding)))
-    bars = of_finding.cause_bars(finding, rows[: _MOST_SENTENCES + 2 * _MOST_WORDS])
+    shown = of_finding.unfolded(measured[:_MOST_ROWS], of_finding.first_opened(finding))
+    bars = of_finding.cause_bars(finding, [row for row in shown if row.cause])
     bands = [
         Band([(transcript, 1)], lambda width: transcript.height(width) + _GAP / 2),
         text_band(Prose(sentences.headline(finding), size=14)),

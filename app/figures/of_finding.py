@@ -15,6 +15,7 @@ from heedmap.text.wording import counted, label, shorten, signed
 Stretch = tuple[int, int]  # code points
 _FAINTEST_TINT = 0.06
 _SENTENCE_TINT = 0.2
+_FEW_WORDS = 4
 _LEAST_TOP = 0.3  # of a full bar, so that a prompt of weak words never looks strong
 _CONFIDENCE = {"strong": 1.0, "weak": 0.7, "unclear": 0.0, None: 0.7}
 
@@ -55,8 +56,10 @@ def attributions_of(finding: Finding) -> list[Attribution]:
         share = max(-1, min(cause.bar / top, 1))
         strength = share * _CONFIDENCE[cause.verdict] * (0.3 if cause.grammar else 1)
         found += [Attribution(span, strength) for span in cause.edit.spans]
-    leads = (Attribution(lead.span, max(lead.bar / top, 0.5), point) for lead in finding.leads)
-    return [*found, *leads]
+    words = [lead for lead in finding.leads if lead.kind != "sentence"] or finding.leads[:1]
+    strengths = (_SENTENCE_TINT * 2 if e.kind == "sentence" else e.bar / top for e in words)
+    pairs = zip(words, strengths, strict=True)
+    return [*found, *(Attribution(lead.span, min(max(s, 0.4), 1), point) for lead, s in pairs)]
 
 
 def attributions_along(links: Sequence[Link]) -> list[Attribution]:
@@ -70,9 +73,9 @@ class Row:
     """One line of the list of causes."""
 
     bar: Bar
-    cause: Cause | None = None  # none for the line that stands for unchecked words
+    cause: Cause | None = None  # none for a line that offers more words
     words: Sequence["Row"] = ()  # under a sentence
-    unchecked: Span | None = None  # the sentence whose words it stands for
+    stands_for: Span | None = None  # the sentence whose other words it offers
 
 
 def cause_rows(finding: Finding) -> list[Row]:
@@ -98,14 +101,24 @@ def first_opened(finding: Finding) -> set[Span]:
     return {each.span for each in holding if each}
 
 
-def unfolded(rows: Sequence[Row], opened: Collection[Span]) -> Iterator[Row]:
+def unfolded(
+    rows: Sequence[Row], opened: Collection[Span], whole: Collection[Span] = ()
+) -> Iterator[Row]:
+    """An opened sentence shows the few words that matter, unless it is among the `whole` ones."""
     for row in rows:
-        if row.words and row.cause:
-            is_open = row.cause.span in opened
-            yield replace(row, bar=replace(row.bar, opened=is_open))
-            yield from row.words if is_open else ()
-        else:
+        if not (row.words and row.cause):
             yield row
+            continue
+        span = row.cause.span
+        yield replace(row, bar=replace(row.bar, opened=span in opened))
+        if span not in opened:
+            continue
+        few = [word for word in row.words if not word.bar.faint][:_FEW_WORDS]
+        if span in whole or len(row.words) - len(few) < 2:
+            yield from row.words
+        else:
+            more = Bar("Its other words…" if few else "Its words…", None, faint=True, depth=1)
+            yield from (*few, Row(more, stands_for=span))
 
 
 def cause_bars(finding: Finding, rows: Sequence[Row], detailed: bool = False) -> Bars:
@@ -113,7 +126,7 @@ def cause_bars(finding: Finding, rows: Sequence[Row], detailed: bool = False) ->
     how = "when masked" if finding.why.method == "hide" else "without it"
     headings = name, "pushes for", f"chance {how}", "verdict", "log-odds"
     bars = [row.bar if detailed else replace(row.bar, cells=row.bar.cells[:1]) for row in rows]
-    return Bars(bars, headings=headings[: None if detailed else 3])
+    return Bars(bars, headings=headings[: None if detailed else 3], top=1)
 
 
 def cause_bar(finding: Finding, cause: Cause, note: str = "", depth: int = 0) -> Bar:
@@ -135,5 +148,5 @@ def _word_rows(finding: Finding, sentence: Cause, depth: int) -> list[Row]:
     left = [word for word in words if not word.outcome]
     if not all(word.grammar for word in left) and len(finding.words) > 1:
         text = f"Check {counted(len(left), 'more word' if rows else 'word')}…"
-        rows.append(Row(Bar(text, None, faint=True, depth=depth), unchecked=sentence.span))
+        rows.append(Row(Bar(text, None, faint=True, depth=depth), stands_for=sentence.span))
     return rows

@@ -8,7 +8,7 @@ from PySide6.QtGui import QPainter, QPainterPath, QPen, QRegion
 
 from heedmap.figures.theme import Theme, faded
 
-_WIDEST, _THINNEST = 10.0, 2.0
+_WIDEST, _THINNEST = 9.0, 2.0
 _GAP = 1.0  # between ribbons where they land
 _BEHIND_TEXT = 0.22  # of a ribbon's opacity
 _EVERYWHERE = QRegion(0, 0, 30_000, 30_000)

@@ -24,6 +24,7 @@ class CauseList(QStackedWidget):
         self._shifts: list[Shift] = []
         self._reading: Reading | None = None
         self._toggled: set[Span] = set()  # the sentences that the user has opened or closed
+        self._whole: set[Span] = set()  # those whose every word the user has asked for
         self._view, self._shown = "causes", object()
         self._revealed: object = None
         self.list = BarList(state.look, "Causes")
@@ -42,11 +43,14 @@ class CauseList(QStackedWidget):
     def show_reading(self, reading: Reading, view: str) -> None:
         old, self._reading, self._view = self._reading, reading, view
         if not old or (old.run.identity, old.question) != (reading.run.identity, reading.question):
-            self._toggled = set()
+            self._toggled, self._whole = set(), set()
             self.list.scrollToTop()
-        if self._shown != (shown := (reading, view, frozenset(self._toggled))):
+        if reading is not old:
+            self._open_around(reading)
+        if self._shown != (shown := (reading, view, {*self._toggled}, {*self._whole})):
             self._shown = shown
-            self.rows = list(of_finding.unfolded(reading.rows, reading.opened ^ self._toggled))
+            opened = reading.opened ^ self._toggled
+            self.rows = list(of_finding.unfolded(reading.rows, opened, self._whole))
             self.list.show_bars(
                 of_finding.cause_bars(reading.finding, self.rows, view == "details")
             )
@@ -68,6 +72,18 @@ class CauseList(QStackedWidget):
             self._click(self.list.bars.selected)
         else:
             event.ignore()
+
+    def _open_around(self, reading: Reading) -> None:
+        """A word that was picked in the prompt gets its row shown."""
+        picked = self._state.selection.pinned.removal
+        if not picked or any(row.cause and picked[0] in row.cause.edit.spans for row in self.rows):
+            return
+        for row in reading.rows:
+            inside = (word.cause for word in row.words if word.cause)
+            if row.cause and any(picked[0] in word.edit.spans for word in inside):
+                self._whole.add(span := row.cause.span)
+                self._toggled = (self._toggled | {span}) - ({span} & reading.opened)
+                return
 
     def _select(self, reading: Reading) -> None:
         """What is pointed at or picked, or else the cause whose fresh answer is shown."""
@@ -98,9 +114,9 @@ class CauseList(QStackedWidget):
             self._state.findings.pick(row.cause.part.spans)
 
     def _step(self, index: int) -> None:
-        """The keyboard has no other way to the unchecked words, so reaching them checks them."""
+        """The keyboard has no other way to a sentence's other words, so a step shows them."""
         row = self._row(index)
-        (self._click if row and row.unchecked else self._pick)(index)
+        (self._click if row and row.stands_for else self._pick)(index)
 
     def _click(self, index: int) -> None:
         """A click opens a sentence, and a second one closes it."""
@@ -108,13 +124,16 @@ class CauseList(QStackedWidget):
         if row is None or self._reading is None:
             return
         is_picked = row.cause and row.cause.part.spans == self._state.selection.pinned.removal
-        if row.unchecked:
-            findings.check_words(row.unchecked)
+        if row.stands_for:
+            self._whole.add(row.stands_for)
+            findings.check_words(row.stands_for)
         elif row.cause and row.words and (is_picked or not row.bar.opened):
             self._toggled ^= {row.cause.span}
-            if not row.bar.opened and all(word.unchecked for word in row.words):
-                findings.check_words(row.cause.span)
-            self.show_reading(self._reading, self._view)
+            if not row.bar.opened:
+                self._whole.add(row.cause.span)
+                if not any(word.cause for word in row.words):
+                    findings.check_words(row.cause.span)
+        self.show_reading(self._reading, self._view)
         self._pick(index)
 
     def _cell(self, row: int | None, token: int | None) -> dict[str, Any]:

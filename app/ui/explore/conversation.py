@@ -62,6 +62,7 @@ class ConversationView(Panel):
         self.messages.pointed.connect(lambda *at: selection.point(**self._in_message(*at)))
         self.messages.picked.connect(self._pick_in_message)
         self.messages.folded.connect(self.document.arrange_soon)
+        self.messages.folded.connect(self.refresh_soon)
         self.messages.walked_off.connect(self.answer.setFocus)
         self.template.text.pointed.connect(self._point_at_template)
         self.answer.pointed.connect(self._point_at_answer)
@@ -118,7 +119,7 @@ class ConversationView(Panel):
         self.answer_section.heading.setText(
             answer_heading(state.workspace.is_plain(pane), held is not None)
         )
-        texts = [message.content for message in pane.conversation.messages]
+        texts = [each.shown.text() for each in self.messages.sections if not each.isHidden()]
         size = self.document.fitting_size(texts) if self._findings else _COMPACT_SIZE
         self.answer.set_size(size)
         for section in self.messages.sections:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QRectF, QSize, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QLabel, QPushButton, QWidget
 
 from heedmap.figures.ribbons import Ribbon, paint_ribbons
 from heedmap.ui.explore.sections import HEADING_HEIGHT, TEXT_INSET, Section, SectionStack
@@ -125,7 +125,7 @@ class Document(QWidget):
         least = min(needed, promised, round(_ANSWER_SHARE * height))
         room = max(height - least, 0)
         earlier, last = (stack.natural_height(gap) for stack in stacks)
-        last = min(last, max(room - earlier, round(_LAST_SHARE * room)))
+        last = min(last, room, max(room - earlier, round(_LAST_SHARE * room), kept))
         earlier = min(earlier, room - last)
         self.earlier.set_gap(gap)
         self.earlier.setGeometry(0, 0, width, earlier)
@@ -164,6 +164,8 @@ class Document(QWidget):
             for name in filter(QLabel.isVisible, section.findChildren(QLabel)):
                 box = name.fontMetrics().boundingRect(name.rect(), name.alignment(), name.text())
                 yield QRectF(box.translated(name.mapTo(self, QPoint())))
+            for control in filter(QPushButton.isVisible, section.findChildren(QPushButton)):
+                yield QRectF(control.mapTo(self, QPoint()), control.size())
 
     def _move(self, source: SectionStack, target: SectionStack) -> None:
         section = source.take()

@@ -1,6 +1,7 @@
 """The finding: the point and its source, the list of causes, and the answer without one."""
 
 from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QSizePolicy
 
 from heedmap.explain.continuations import END_OF_ANSWER
 from heedmap.explain.finding import Finding
@@ -42,7 +43,7 @@ class FindingCard(Panel):
         super().__init__(state, "Finding")
         self._findings, self._view = state.findings, "causes"
         self.title = label("Why this answer?", "headline")
-        self._rather = label("and not", "muted")
+        self._rather = label("rather than", "muted")
         self.chips = Chips[str]("Rather than", {}, self._ask_against)
         self.rival = WordField("another…", "Rather than another word")
         set_tip(self.rival, "Type a word to ask why it lost (the logit difference against a foil)")
@@ -58,6 +59,7 @@ class FindingCard(Panel):
         content = boxed(body)
         self.placeholder, self.overlay = Placeholder(content), StaleOverlay(state.look, content)
         boxed(column(self.placeholder), self)
+        self.causes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         set_tip(self.causes.list.header, _METHOD)
         self.follow(state.findings.changed, state.workspace.main.changed, state.selection.changed)
         self.follow(state.worker.changed, state.worker.progressed, state.settings.changed)
@@ -73,7 +75,7 @@ class FindingCard(Panel):
             self.placeholder.explain(None)
             self._show(reading)
             return
-        empty = empty_states.of_measurement(self.state, pane, self._findings.question, PROMISE)
+        empty = empty_states.of_measurement(self.state, pane, self._findings.wanted, PROMISE)
         if empty.way_out and empty.text == PROMISE:
             empty = EmptyState(PROMISE, ("Ask why", self._findings.ask))
         answering = not pane.ready and bool(pane.conversation.text.strip())

@@ -1,5 +1,7 @@
 """What the model writes afresh after a change, with the difference marked."""
 
+from PySide6.QtGui import QFontMetricsF
+
 from heedmap.explain.ablate import ablations
 from heedmap.explain.edits import Edit
 from heedmap.explain.why import TryEdit
@@ -15,8 +17,6 @@ from heedmap.ui.widgets.marked_text import MarkedText
 from heedmap.ui.widgets.marks import Marks
 from heedmap.ui.widgets.word_field import WordField
 from heedmap.ui.window_state import WindowState
-
-_LINE, _MARGINS = 17, 9
 
 
 class FreshAnswer(Panel):
@@ -98,7 +98,8 @@ class FreshAnswer(Panel):
         return "Click it to see what the model writes."
 
     def _fit(self) -> None:
-        tallest = self.state.look.pixels(self._lines * _LINE + _MARGINS)
+        line = QFontMetricsF(self.text.font()).height()
+        tallest = round(self._lines * line + self.text.document().documentMargin())
         self.text.setFixedHeight(min(round(self.text.document().size().height()), tallest))
 
     def _swap(self) -> None:

@@ -16,7 +16,6 @@ from heedmap.ui.widgets.text_places import Stretch, TextPlaces
 
 TEXT_INSET = 4  # Qt's margin around a document
 HEADING_HEIGHT = 21
-_LEFT_OUT = " ⋯ "
 
 
 class MessageText(MarkedText):
@@ -77,7 +76,9 @@ class Excerpt(MessageText):
             start = max(start, len(offsets))
             skipped = whole[len(offsets) : start]
             offsets += [len(shown)] * len(skipped)
-            shown += _LEFT_OUT if skipped.strip() else " " * bool(skipped)
+            gap = " ⋯" if skipped.strip() else ""
+            gap += "\n" if "\n" in skipped and shown and start < len(whole) else " " * bool(skipped)
+            shown += gap if shown else gap.lstrip()
             offsets += range(len(shown), len(shown) + max(end - start, 0))
             shown += whole[start:end]
         offsets.append(len(shown))

@@ -65,6 +65,11 @@ class Findings:
         return WhyQuestion(method=method) if is_point else WhyQuestion(*asked, method)
 
     @property
+    def wanted(self) -> WhyQuestion:
+        """An instruction's fresh answer is written only if it is clicked, or may prove strong."""
+        return replace(self.question, instructions=False)
+
+    @property
     def current(self) -> Reading | None:
         """The last reading, if it is of this answer and this question."""
         run, last = self._pane.ready, self.last
@@ -102,10 +107,10 @@ class Findings:
             self._workspace.ask(self._pane, self._swap)
 
     def check_words(self, sentence: Span) -> None:
-        self._workspace.ask(self._pane, replace(self.question, within=sentence))
+        self._workspace.ask(self._pane, replace(self.wanted, within=sentence))
 
     def ask(self) -> None:
-        self._workspace.ask(self._pane, self.question)
+        self._workspace.ask(self._pane, self.wanted)
 
     def _pin(self, run: Run, tokens: tuple[int, ...], versus: str | None) -> None:
         row = run.row_writing(tokens[0]) if tokens else None
@@ -120,7 +125,7 @@ class Findings:
         if run and self._started is not run.identity:
             self._choose_first(run)
         question, picked = self.question, self._selection.pinned.removal or ()
-        self._workspace.want(FINDING, *[question] * self._settings.values.steer)
+        self._workspace.want(FINDING, *[self.wanted] * self._settings.values.steer)
         if run and self._being_read != (run, question, picked):
             self._being_read = wanted = run, question, picked
             self.busy = True

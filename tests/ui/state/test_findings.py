@@ -42,7 +42,7 @@ def test_the_point_is_asked_about_once_and_nothing_else_is_measured(explorer):
     desk.use("What colour is a banana?")
     finding = desk.findings.current.finding
     assert finding.text == " yellow" and desk.selection.pinned.chosen == finding.subject.tokens
-    assert measured(desk) == [WhyQuestion()]
+    assert measured(desk) == [WhyQuestion(instructions=False)]
 
 
 def test_a_finding_is_worked_out_off_the_ui_thread(explorer, monkeypatch):
@@ -67,7 +67,7 @@ def test_masking_and_deleting_keep_their_own_results(explorer):
         desk.workspace.set_method(method)
         desk.settle()
         assert desk.findings.current.finding.why.method == method
-    assert measured(desk) == [WhyQuestion(), WhyQuestion(method="hide")]
+    assert [question.method for question in measured(desk)] == ["delete", "hide"]
 
 
 def test_a_saved_steering_run_gives_causes_with_no_model(explorer, tiny):
