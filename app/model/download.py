@@ -23,7 +23,7 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
 )
 
 from heedmap.model import cache, folder
-from heedmap.model.download_errors import FAILURES, explain
+from heedmap.model.download_errors import FAILURES, explain, real_cause
 from heedmap.model.unavailable import ModelUnavailable
 from heedmap.progress import Reporter
 
@@ -161,6 +161,8 @@ class _Repository:
         """Add to `part` for as long as one connection lasts. Return whether it is whole."""
         label, done, total = bar
         with part.open("ab") as out:
+            if size is not None and out.tell() > size:  # It is not a part of this file.
+                out.truncate(out.seek(0))
             if (start := out.tell()) == size:
                 return True
             headers = build_hf_headers(token=self.api.token) | {"Accept-Encoding": "identity"}
@@ -202,6 +204,7 @@ class _Repository:
         )(work)
 
     def _may_pass(self, error: BaseException) -> bool:
+        error = real_cause(error)
         if isinstance(error, errors.HfHubHTTPError):
             return error.response.status_code in (408, 429, 500, 502, 503, 504)
         if isinstance(error, httpx.ConnectError | httpx.TimeoutException | httpx.ProxyError):

@@ -13,9 +13,14 @@ _TOKENS = "https://huggingface.co/settings/tokens"
 _OR_FOLDER = "or give the path of a folder that holds the model"
 
 
+def real_cause(error: BaseException) -> BaseException:
+    """The library reports any failure to reach a file as its absence from the cache."""
+    wraps = isinstance(error, errors.LocalEntryNotFoundError)
+    return (error.__cause__ or error) if wraps else error
+
+
 def explain(name: str, error: BaseException, token_refused: bool) -> ModelUnavailable:
-    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
-        error = error.__cause__
+    error = real_cause(error)
     if isinstance(error, errors.HfHubHTTPError):
         return _refusal(name, error, token_refused)
     if isinstance(error, errors.HFValidationError):

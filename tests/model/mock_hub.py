@@ -13,8 +13,8 @@ COMMIT = "0123456789abcdef" * 2 + "01234567"
 
 
 class MockHub(ThreadingHTTPServer):
-    def __init__(self, files: dict[str, bytes]) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, files: dict[str, bytes], port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
         self.files = dict(files)
         self.cuts: dict[str, int] = {}  # how many more times a file's transfer breaks off
         self.resets: dict[str, int] = {}  # how many more times it is reset, at 90%

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import random
@@ -180,6 +181,35 @@ def test_a_download_goes_on_from_where_it_was_after_an_outage(hub, outage):
     assert contents(locate(NAME).folder) == NEEDED
     first, second = (start for file, start in hub.starts if file == WEIGHTS)
     assert first == 0 and second > 1_000_000 and hub.outage == []
+
+
+def test_a_download_waits_for_a_hub_that_has_gone_offline(hub, monkeypatch):
+    hub.cuts[WEIGHTS], waits, again = 1, [], []
+
+    def go_offline(label, done, total):
+        if done > 500_000 and not hub.closed.is_set():
+            hub.shutdown()
+            hub.server_close()
+
+    def wait(repository, seconds):
+        waits.append(seconds)
+        if len(waits) == 5:
+            again.append(MockHub(hub.files, hub.server_port))
+            threading.Thread(target=again[0].serve_forever, args=[0.01], daemon=True).start()
+
+    monkeypatch.setattr(download._Repository, "_wait", wait)
+    assert contents(locate(NAME, Reporter(go_offline)).folder) == NEEDED
+    again[0].shutdown()
+    again[0].server_close()
+    assert [start > 1_000_000 for _, start in again[0].starts] == [True]
+
+
+def test_a_part_that_is_longer_than_its_file_is_fetched_afresh(hub, tmp_path):
+    digest = hashlib.sha256(NEEDED[WEIGHTS]).hexdigest()
+    part = tmp_path / f"cache/models--someone--tiny/blobs/{digest}.incomplete"
+    part.parent.mkdir(parents=True)
+    part.write_bytes(bytes(4_000_000))
+    assert contents(locate(NAME).folder) == NEEDED
 
 
 def test_a_busy_hub_is_asked_again_from_the_first_request(hub):
