@@ -8,8 +8,11 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.engine.activations import Activations
 from heedmap.errors import InputError
-from heedmap.model.config import Rope
+from heedmap.model.config import Rope, has_head
 from heedmap.model.rope import rotation_table
+from heedmap.ops.attention import soft_cap
+
+NO_SCORES = "A Gated DeltaNet layer has no scores to take apart. Choose a layer with a softmax."
 
 
 @dataclass(frozen=True)
@@ -20,14 +23,17 @@ class Cell:
     key: int  # the token that is read
 
     def lies_in(self, activations: Activations) -> bool:
-        known = 0 <= self.layer < activations.layers and 0 <= self.head < activations.heads
+        known = has_head((self.layer, self.head), activations)
+        known &= self.layer not in activations.signed_layers
         return known and 0 <= self.key <= self.query < len(activations)
 
     def require_in(self, activations: Activations) -> None:
+        if self.layer in activations.signed_layers:
+            raise InputError(NO_SCORES)
         if not self.lies_in(activations):
             raise InputError(
                 f"There is no such cell: this run has layers 0 to {activations.layers - 1}, heads "
-                f"0 to {activations.heads - 1} and tokens 0 to {len(activations) - 1}."
+                f"0 to {activations.queries.shape[2] - 1} and tokens 0 to {len(activations) - 1}."
             )
 
 
@@ -36,7 +42,9 @@ class CellAnatomy:
     cell: Cell
     query_vector: Floats  # [dimension], after rotation
     key_vector: Floats
-    products: Floats  # [dimension], with the layer's scale: they add up to the cell's score
+    products: (
+        Floats  # [dimension], with the layer's scale: they add up to the score, before any cap
+    )
     scores: Floats  # [key] of the whole row, before the softmax; NaN outside a sliding window
     weights: Floats  # [key], after it
     # [key]: each score, minus what it would be if that key stood at the query's own position.
@@ -58,17 +66,20 @@ def parse_cell(text: str) -> Cell:
 
 def dissect(activations: Activations, cell: Cell) -> CellAnatomy:
     cell.require_in(activations)
-    attention = activations.attention[cell.layer]
-    group = activations.heads // activations.keys.shape[2]
-    query = activations.queries[cell.query, cell.layer, cell.head]
-    keys = activations.keys[: cell.query + 1, cell.layer, cell.head // group]
+    at = activations.softmax_index(cell.layer)
+    attention = activations.attention[at]
+    group = activations.queries.shape[2] // activations.keys.shape[2]
+    query = activations.queries[cell.query, at, cell.head]
+    keys = activations.keys[: cell.query + 1, at, cell.head // group]
     scaled = query * np.float32(attention.scale)
-    scores = keys @ scaled
+    scores = soft_cap(keys @ scaled, attention.cap)
     if attention.window:
         scores[: -attention.window] = np.nan
     from_position = None
     if attention.rope:
-        from_position = scores - _moved_to_last(keys, attention.rope) @ scaled
+        from_position = scores - soft_cap(
+            _moved_to_last(keys, attention.rope) @ scaled, attention.cap
+        )
     weights = activations.weights(cell.layer, np.array([cell.query]), cell.head)[0, 0]
     key = keys[cell.key]
     return CellAnatomy(cell, query, key, scaled * key, scores, weights, from_position)

@@ -28,6 +28,9 @@ class GpuAtlas:
         self, activations: Activations, layer: int, by_value: bool, grid: CellGrid
     ) -> Floats | None:
         """[head, side, side]: the largest weight in each cell. None if the CPU must do it."""
+        if layer in activations.signed_layers:
+            return None
+        layer = activations.softmax_index(layer)
         queries, keys = activations.queries[:, layer], activations.keys[:, layer]
         if self._failed or queries.shape[-1] % 4:
             return None

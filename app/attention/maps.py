@@ -1,6 +1,6 @@
 """Any block of any attention map, from queries and keys. No model is needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ from heedmap.arrays import Floats, Ints
 from heedmap.attention.gradient import AttentionGradient
 from heedmap.engine.activations import Activations
 from heedmap.errors import Check, never_cancel
+from heedmap.model.config import has_head
 from heedmap.runs.run import Run
 
 GAP = -1  # in a list of tokens: a place that only the other wording fills
@@ -24,14 +25,27 @@ class Target(NamedTuple):
     head: int | None = None
 
     @classmethod
-    def highest(cls, scores: Floats) -> "Target":
-        """The head with the highest of these scores, which are [layer, head]."""
-        return cls(*divmod(int(scores.argmax()), scores.shape[1]))
+    def highest(cls, scores: Floats, layers: Sequence[int] = ()) -> "Target":
+        """The head with the highest of these scores: [layer, head], of `layers` or else of all."""
+        at, head = divmod(int(scores.argmax()), scores.shape[1])
+        return cls(layers[at] if layers else at, head)
 
     def __str__(self) -> str:
         if self.layer is None:
             return "Mean of all heads"
         return f"Layer {self.layer} · " + ("mean" if self.head is None else f"head {self.head}")
+
+    def is_signed(self, activations: Activations) -> bool:
+        return self.layer in activations.signed_layers
+
+    def title(self, activations: Activations) -> str:
+        if self.is_signed(activations):
+            return f"{self} · Gated DeltaNet, signed"
+        mixed = self.layer is None and activations.signed_layers
+        return "Mean of all softmax heads" if mixed else str(self)
+
+    def lies_in(self, activations: Activations) -> bool:
+        return has_head((self.layer or 0, self.head or 0), activations)
 
 
 def shown_tokens(run: Run, fold: bool) -> Ints:
@@ -51,7 +65,7 @@ def attention_rows(
     """[row, key] for these rising rows, with keys up to the last of them."""
     if target.layer is not None and target.head is not None:
         return np.asarray(activations.weights(target.layer, rows, target.head, by_value)[0])
-    layers = range(activations.layers) if target.layer is None else [target.layer]
+    layers = activations.softmax_layers if target.layer is None else [target.layer]
     total = np.zeros((len(rows), rows[-1] + 1), np.float32)
     for layer in layers:
         check()
@@ -75,14 +89,37 @@ def weighed_rows(
 
 def reading(run: Run, row: int, target: Target, by_value: bool = False) -> Floats:
     """[key]: the share that one row gave to each token up to itself."""
-    if run.newest_read is not None and row == run.newest_read.shape[-1] - 1 and not by_value:
-        return of_target(run.newest_read, target)
+    kept = None if by_value or target.is_signed(run.activations) else run.newest_read
+    if kept is not None and row == kept.shape[-1] - 1:
+        return _of_target(kept, run.activations, target)
     return attention_rows(run.activations, target, np.array([row]), by_value, never_cancel).ravel()
 
 
-def of_target(weights: Floats, target: Target) -> Floats:
-    """[key] from [layer, head, key]."""
-    chosen = weights[tuple(slice(None) if at is None else at for at in target)]
+def answer_reading(run: Run, target: Target) -> Floats | None:
+    """[key]: the mean of the rows that wrote the answer, once that is done."""
+    if run.answer_read is None:
+        return None
+    if not target.is_signed(run.activations):
+        return _of_target(run.answer_read, run.activations, target)
+    rows = np.arange(run.prompt_length - 1, len(run.tokens) - 1)
+    return np.pad(
+        attention_rows(run.activations, target, rows, False, never_cancel).mean(0), (0, 1)
+    )
+
+
+def answer_shares(run: Run, keys: list[int]) -> Floats:
+    """[layer, head]: the share of each softmax head's attention that these keys got; else NaN."""
+    assert run.answer_read is not None
+    activations, read = run.activations, run.answer_read[:, :, keys].sum(axis=2)
+    shares = np.full((activations.layers, activations.heads), np.nan, np.float32)
+    shares[activations.softmax_layers, : read.shape[1]] = read
+    return shares
+
+
+def _of_target(weights: Floats, activations: Activations, target: Target) -> Floats:
+    """[key] from [softmax layer, head, key]."""
+    layer = None if target.layer is None else activations.softmax_index(target.layer)
+    chosen = weights[tuple(slice(None) if at is None else at for at in (layer, target.head))]
     mean: Floats = chosen.reshape(-1, weights.shape[-1]).mean(axis=0)
     return mean
 
@@ -143,6 +180,8 @@ class AttentionPlane:
 
     def _window(self) -> int | None:
         """How far the target's furthest-reaching layer reads, if not all the way."""
+        if self.activations.recurrence:
+            return None
         layers, at = self.activations.attention, self.target.layer
         windows = [layer.window or 0 for layer in (layers if at is None else [layers[at]])]
         return max(windows) if all(windows) else None

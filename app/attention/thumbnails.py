@@ -26,12 +26,16 @@ class Thumbnails:
     peaks: Floats  # [layer, head]
     tokens: int
     exact: bool
+    # In these layers a level is 1 + 2 × (0 to 126, which span 0 to the peak), plus 1 if negative.
+    signed_layers: tuple[int, ...] = ()
 
     def up_to(self, top: float) -> "Thumbnails":
-        """With one peak for every head."""
+        """With one peak for every softmax head. A signed weight is no share, and keeps its own."""
         shares = (self.levels - np.float32(1)) * (self.peaks / top)[:, :, None, None]
         levels = np.where(self.levels, np.minimum(shares, 254) + 1.5, 0).astype(np.uint8)
-        return replace(self, levels=levels, peaks=np.full_like(self.peaks, top))
+        peaks, signed = np.full_like(self.peaks, top), list(self.signed_layers)
+        levels[signed], peaks[signed] = self.levels[signed], self.peaks[signed]
+        return replace(self, levels=levels, peaks=peaks)
 
 
 class ThumbnailBuilder:
@@ -52,6 +56,8 @@ class ThumbnailBuilder:
         self._fold, self._by_value, self._set_aside = fold, by_value, set_aside
         layers, heads = run.activations.layers, run.activations.heads
         self._cells = np.zeros((layers, heads, SIDE, SIDE), np.float32)
+        self._signed = run.activations.signed_layers
+        self._heads = np.array([run.activations.heads_in(layer) for layer in range(layers)])
         self._done = np.zeros((layers, 0), bool)  # [layer, place]
         self._tokens: Ints = np.zeros(0, np.int64)
         self._pool = 1
@@ -61,7 +67,7 @@ class ThumbnailBuilder:
         self._grow(shown_tokens(run, self._fold))
         count = len(self._tokens)
         if run.newest_read is not None and not self._by_value:
-            for layer, weights in enumerate(run.newest_read):
+            for layer, weights in zip(run.activations.softmax_layers, run.newest_read, strict=True):
                 self._add(layer, np.array([count - 1]), weights[:, None])
 
         places = np.arange(count)
@@ -89,9 +95,14 @@ class ThumbnailBuilder:
         scaled = cells * (254 / peaks)[:, :, None, None]
         scaled += 1.5
         levels = scaled.astype(np.uint8)
+        for layer in self._signed:
+            peaks[layer] = np.maximum(cells[layer].max(axis=(1, 2)), np.float32(1e-30))
+            steps = np.rint(cells[layer] * (126 / peaks[layer])[:, None, None])
+            levels[layer] = 1 + 2 * steps + (cells[layer].view(np.uint32) & 1)
+        levels[np.arange(levels.shape[1]) >= self._heads[:, None]] = 0
         started = np.logical_or.reduceat(self._done, np.arange(side) * self._pool, axis=1)
         levels *= (started[:, :, None] & np.tri(side, dtype=bool))[:, None]
-        return Thumbnails(levels, peaks, len(self._tokens), bool(self._done.all()))
+        return Thumbnails(levels, peaks, len(self._tokens), bool(self._done.all()), self._signed)
 
     def _grow(self, tokens: Ints) -> None:
         self._done = np.pad(self._done, [(0, 0), (0, len(tokens) - len(self._tokens))])
@@ -117,12 +128,18 @@ class ThumbnailBuilder:
         cells = self._gpu.pool(activations, layer, self._by_value, grid)
         if cells is None:
             return False
-        np.maximum(self._cells[layer], cells, out=self._cells[layer])
+        held = self._cells[layer, : len(cells)]
+        np.maximum(held, cells, out=held)
         self._done[layer] = True
         return True
 
     def _add(self, layer: int, places: Ints, weights: Floats) -> None:
         """weights: [head, row, key] for the tokens at these rising places."""
+        if (
+            layer in self._signed
+        ):  # The last bit of each magnitude carries its sign through pooling.
+            bits = np.abs(weights).view(np.uint32) >> 1 << 1 | (weights < 0)
+            weights = bits.view(np.float32)
         keys = self._tokens[: places[-1] + 1]
         cell_rows, firsts = np.unique(places // self._pool, return_index=True)
         if len(cell_rows) < len(places):
@@ -131,6 +148,6 @@ class ThumbnailBuilder:
         for token in self._set_aside:
             shown[:, :, keys == token] = 0
         pooled = np.maximum.reduceat(shown, np.arange(0, len(keys), self._pool), axis=2)
-        cells = self._cells[layer, :, :, : pooled.shape[2]]
+        cells = self._cells[layer, : len(pooled), :, : pooled.shape[2]]
         cells[:, cell_rows] = np.maximum(cells[:, cell_rows], pooled)
         self._done[layer, places] = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from heedmap.errors import InputError
@@ -88,7 +89,8 @@ def check_options(args: argparse.Namespace, conversation: Conversation) -> None:
 
 def measure_asked(model: Model, run: Run, args: argparse.Namespace, reporter: Reporter) -> Run:
     # Each step is planned on the results of those before it.
-    steps = (_why, _margins) if args.command == "why" else (_steering,)
+    margins = partial(_margins, differentiable=model.engine.config.is_differentiable)
+    steps = (_why, margins) if args.command == "why" else (_steering,)
     for step in (*steps, _heads_and_layers, _what_ifs):
         for measurement in list(step(args, run)):
             run = measure(model, run, measurement, reporter)
@@ -115,7 +117,9 @@ def _why(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
     )
 
 
-def _margins(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
+def _margins(
+    args: argparse.Namespace, run: Run, differentiable: bool
+) -> Iterator[Measurement[Any]]:
     from heedmap.explain.circuits.direct import SplitMargin
     from heedmap.explain.circuits.effects import EVERY_HEAD, WeighHeads
     from heedmap.explain.circuits.mattered import WeighAttention
@@ -124,7 +128,7 @@ def _margins(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
     finding = newest_finding(run)
     assert finding
     asked = finding.subject.tokens, finding.subject.versus
-    if args.heads or args.layers or args.by_direct or args.view == "layers":
+    if args.by_direct or (differentiable and (args.heads or args.layers or args.view == "layers")):
         yield SplitMargin(*asked)
     if args.heads:
         yield WeighHeads(*asked, EVERY_HEAD)

@@ -7,7 +7,7 @@ import numpy as np
 
 from heedmap.arrays import Floats, Ints
 from heedmap.cores import copy_on_cores, map_on_cores
-from heedmap.engine.recurrence import Recurrence
+from heedmap.engine.recurrence import Recurrence, to_shares
 from heedmap.errors import Check, never_cancel
 from heedmap.model.config import Config, LayerAttention
 from heedmap.ops.attention import causal_weights
@@ -89,6 +89,11 @@ class Activations:
             weights /= np.maximum(weights.sum(axis=-1, keepdims=True), np.float32(1e-37))
         return weights.reshape(-1, len(rows), seen)
 
+    def shares(self, layer: int, rows: Ints, by_value: bool = False) -> Floats:
+        """As `weights`, but in a recurrent layer too each row's magnitudes sum to 1."""
+        weights = self.weights(layer, rows, None, by_value)
+        return to_shares(weights) if layer in self.signed_layers else weights
+
     def sum_weights(
         self, rows: Ints, axis: int, by_value: bool = False, check: Check = never_cancel
     ) -> list[Floats]:
@@ -117,6 +122,15 @@ class Activations:
             joined = Activations(queries, keys, norms, (attention,))
             parts.append(joined.weights(0, np.array([row]), None, by_value))
         return np.concatenate(parts).reshape(len(places), -1, seen)
+
+    def whole_row(self, row: int) -> Floats:
+        """[layer, head, key]: `shares` in every layer, with zeros for a head that a layer lacks."""
+        if not self.recurrence:
+            return self.row(row)
+        shares = np.zeros((self.layers, self.heads, row + 1), np.float32)
+        for layer in range(self.layers):
+            shares[layer, : self.heads_in(layer)] = self.shares(layer, np.array([row]))[:, 0]
+        return shares
 
 
 class ActivationCache:

@@ -4,8 +4,10 @@ The residual is a sum of all that was added to it. With the final norm's divisor
 logits are linear in that sum, so a margin splits into one share for each term.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from heedmap.engine import backward
 from heedmap.engine.engine import Engine
 from heedmap.engine.experiments import Base
 from heedmap.engine.gradients import Objective, margin_targets, pad_ids
+from heedmap.engine.transformer import forward
 from heedmap.errors import Check
 from heedmap.model.config import Config, Head
 from heedmap.model.weights import Linear, Norm, Weights
@@ -36,6 +39,7 @@ class DirectShares:
     # With no rival, the margin sets the answer against the other tokens' expected logit, and
     # also falls by their entropy. With a rival this is 0.
     entropy: float
+    soft_cap: float = 0  # with a rival: what capping the logits does beyond its slope at them
 
     @property
     def biases(self) -> float:
@@ -48,6 +52,7 @@ class DirectShares:
 def direct_shares(engine: Engine, base: Base, objective: Objective, check: Check) -> DirectShares:
     """The engine's cache is neither read nor changed."""
     config, layers = engine.config, range(engine.config.layers)
+    config.require_differentiable("Splitting the margin into direct shares")
     ids = np.array(base.prompt + base.answer, np.int64)
     padded = pad_ids(engine, ids[: len(base.prompt) + max(objective.tokens)])
     job = GradientJob(
@@ -84,6 +89,7 @@ def direct_shares(engine: Engine, base: Base, objective: Objective, check: Check
         feed_forward=(np.diff(totals) - attention).astype(np.float32),
         final_bias=linear_part - float(totals[-1]),
         entropy=margin - linear_part if objective.rival is None else 0.0,
+        soft_cap=margin - linear_part if config.logit_cap and objective.rival is not None else 0.0,
     )
 
 
@@ -101,6 +107,8 @@ def head_logits(engine: Engine, base: Base, head: Head, row: int, check: Check) 
     batch = Batch((Branch((0, 0)),), (0, 0), layers=range(0), residual=rows, keep_logits=True)
     logits = engine.run(batch, check).logits
     assert logits is not None
+    if cap := config.logit_cap:  # Only before the cap do the heads' parts add up.
+        logits = cap * np.arctanh(np.clip(logits / cap, -1 + 1e-7, 1 - 1e-7))
     added = (logits[0, 0] - logits[0, 1]) * _divisor(config, output)
     return np.asarray((added - added.mean()) / _divisor(config, read.residual[0]), np.float32)
 
@@ -144,20 +152,26 @@ def _head_outputs(engine: Engine, layer: int, attn_out: Floats, check: Check) ->
     config = engine.config
     alone = np.eye(config.heads, dtype=np.float32).repeat(config.head_dim, axis=1) * attn_out
     z = np.vstack([alone, attn_out, np.zeros_like(attn_out)])
-    writes = Write("z", layer, z), Write("mlp_out", layer)
+    writes = Write("resid_pre", layer), Write("z", layer, z), Write("mlp_out", layer)
     batch = Batch(
         (Branch((0,) * len(z), 0, writes),),
-        layers=range(layer, layer + 1),
+        layers=range(config.entry_layer(layer), layer + 1),
         residual=np.zeros((len(z), config.width), np.float32),
         keep_residual=True,
     )
-    added = engine.run(batch, check).residual
+    program, scale = engine.program, 1.0
+    if config.per_layer_width:  # That block is left out, but each one rescales the whole residual.
+        layers = engine.weights.layers
+        scale = math.prod(one.per_layer.output_scale for one in layers[layer:] if one.per_layer)
+        bare = tuple(replace(one, per_layer=None) for one in layers)
+        program = partial(forward, config, replace(engine.weights, layers=bare))
+    added = engine.backend.submit(program, batch, check)().residual
     assert added is not None
     outputs, whole = added[:-2] - added[-1], added[-2] - added[-1]
     if config.post_norms:
         # Alone, each head was normed by its own size. Rescaled, they must add up to the whole.
         outputs *= np.linalg.lstsq(outputs.T, whole)[0][:, None]
-    return np.asarray(outputs)
+    return np.asarray(outputs * scale)
 
 
 def _divisor(config: Config, row: Floats) -> float:

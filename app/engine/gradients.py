@@ -76,6 +76,7 @@ def find_gradients(
 ) -> Gradients:
     """`sites` are read in every layer. The engine's cache is neither read nor changed."""
     config, backend = engine.config, engine.backend
+    config.require_differentiable("Estimating effects from gradients")
     if not len(prompt_ids) or not all(0 <= token < len(answer_ids) for token in objective.tokens):
         raise ValueError("A margin needs a prompt, and tokens that the answer has.")
     ids = np.array([*prompt_ids, *answer_ids], np.int64)

@@ -59,9 +59,14 @@ class Recurrence:
             rows,
         )
         if by_value:
-            weights *= self.value_norms[:seen, at].T[heads, None]
-            weights /= np.maximum(np.abs(weights).sum(axis=-1, keepdims=True), np.float32(1e-37))
+            return to_shares(weights * self.value_norms[:seen, at].T[heads, None])
         return weights
+
+
+def to_shares(weights: Floats) -> Floats:
+    """Each row with magnitudes that sum to 1. A head's output is normed, so this loses nothing."""
+    total = np.maximum(np.abs(weights).sum(axis=-1, keepdims=True), np.float32(1e-37))
+    return np.asarray(weights / total)
 
 
 def _signed_weights(

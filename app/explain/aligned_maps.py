@@ -100,9 +100,9 @@ def head_changes(
     places = places[:: -(-len(places) // _SAMPLED_ROWS)]
     for layer in range(first.layers):
         check()
-        moved = np.zeros((first.heads, len(places), len(aligned.comparable)), np.float32)
+        moved = np.zeros((first.heads_in(layer), len(places), len(aligned.comparable)), np.float32)
         for sign, run, tokens in zip((-1, 1), aligned.runs, aligned.tokens, strict=True):
-            weights = run.activations.weights(layer, tokens[places], None, by_value)
+            weights = run.activations.shares(layer, tokens[places], by_value)
             moved[:, :, np.flatnonzero(tokens != GAP)[: weights.shape[2]]] += sign * weights
-        changes[layer] = np.abs(moved).sum(axis=2).mean(axis=1) / 2
+        changes[layer, : len(moved)] = np.abs(moved).sum(axis=2).mean(axis=1) / 2
     return changes

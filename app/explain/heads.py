@@ -9,7 +9,7 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.explain.ablate import ablate, ablations
 from heedmap.explain.edits import Edit
-from heedmap.model.config import Head
+from heedmap.model.config import Head, every_head
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.fit import require_fit
@@ -30,7 +30,7 @@ _PROBE_TOKENS = 25
 
 @dataclass(frozen=True, eq=False)
 class HeadEffects:
-    """[layer, head]; NaN where a head is not measured yet."""
+    """[layer, head]; NaN where a head is not measured yet, or its layer has fewer."""
 
     kl: Floats
     logprob_drop: Floats
@@ -63,7 +63,7 @@ class KnockOutHeads(Measurement[HeadEffects]):
             (run.activations.layers, run.activations.heads),
             range(len(run.predictions)),
         )
-        edits = {head: knocking_out(run, (head[0], head[1])) for head in np.ndindex(shape)}
+        edits = {head: knocking_out(run, head) for head in every_head(run.activations)}
         logprob = run.logprobs.sum()
         for fuller in ablate(model, run, edits.values(), reporter, self.label, every_token):
             kl, drop = np.full((2, *shape), np.nan, np.float32)
@@ -73,14 +73,16 @@ class KnockOutHeads(Measurement[HeadEffects]):
             yield fuller.with_result(self, HeadEffects(kl, drop))
 
     def estimate(self, model: Model, run: Run) -> float:
-        heads = run.activations.layers * run.activations.heads
+        heads = len(every_head(run.activations))
         # On average a knock-out skips half the layers, but never the output head.
         twice = model.estimate_seconds([Branch(run.base.inputs)], 2 * len(run.predictions))
         return heads * twice / 2
 
     def is_done(self, run: Run) -> bool:
         effects = run.result(self)
-        return effects is not None and not np.isnan(effects.kl).any()
+        return effects is not None and np.isfinite(effects.kl).sum() == len(
+            every_head(run.activations)
+        )
 
     def validate(self, run: Run, result: HeadEffects) -> None:
         require_arrays((run.activations.layers, run.activations.heads), True, **vars(result))
@@ -119,7 +121,7 @@ def probe_roles(model: Model, reporter: Reporter) -> HeadRoles:
     # Vocabularies start with bytes and special tokens, and end with tokens that are hardly trained.
     ordinary = np.arange(model.tokenizer.size // 50, model.tokenizer.size // 2)
     generator = np.random.default_rng(0)
-    scores = np.zeros((len(targets), config.layers, config.heads), np.float32)
+    scores = np.zeros((len(targets), config.layers, config.most_heads), np.float32)
     for probe in range(_PROBES):
         reporter.progress("Probing heads", probe, _PROBES)
         first, *repeated = generator.choice(ordinary, length + 1, replace=len(ordinary) <= length)
@@ -128,8 +130,10 @@ def probe_roles(model: Model, reporter: Reporter) -> HeadRoles:
         engine.hold([int(t) for t in (first, *repeated, *repeated)], frozenset(), reporter.check)
         activations = engine.cache.activations()
         for layer in range(config.layers):
-            weights = activations.weights(layer, rows)
-            scores[:, layer] += weights[:, np.arange(len(rows)), targets].mean(axis=-1).T / _PROBES
+            weights = np.abs(activations.shares(layer, rows))
+            scores[:, layer, : len(weights)] += (
+                weights[:, np.arange(len(rows)), targets].mean(axis=-1).T / _PROBES
+            )
     reporter.progress("Probing heads", _PROBES, _PROBES)
     return HeadRoles(*scores)
 
@@ -139,7 +143,7 @@ def badges(roles: HeadRoles, head: Head) -> list[HeadRole]:
 
 
 def top_heads(scores: Floats, count: int) -> list[Head]:
-    order = np.argsort(-scores, axis=None, kind="stable")[:count]
+    order = np.argsort(-scores, axis=None, kind="stable")[: min(count, np.isfinite(scores).sum())]
     return [divmod(int(at), scores.shape[1]) for at in order]
 
 

@@ -11,19 +11,24 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from heedmap.arrays import Bools, Bytes, Floats, Ints
 from heedmap.attention.maps import Target
 from heedmap.attention.thumbnails import Thumbnails
+from heedmap.engine.activations import Activations
 from heedmap.explain.heads import HeadRole
 from heedmap.figures.colour_bar import COLOUR_BAR_WIDTH, paint_colour_bar
 from heedmap.figures.raster import density, is_vector, resample, to_image
 from heedmap.figures.scale import Scale, ink_on
 from heedmap.figures.text import CENTRE, RIGHT, draw_text, draw_upward, draw_whole, text_width
 from heedmap.figures.theme import Theme, faded
-from heedmap.model.config import Head
+from heedmap.model.config import Head, has_head
 
 THUMBNAIL_SCALE = Scale("of each head's peak", "attention", 1, root=True)
 """On a linear scale, a tile this small would show little but its brightest cell."""
 
 _ROOTS = THUMBNAIL_SCALE.levels(np.array([np.nan, *np.linspace(0, 1, 255)], np.float32))
-_LEFT, _TOP = 36, 16
+_BOTH = Scale("", "both", 1)  # Attention has levels 1 to 127 of it, and signed weights the rest.
+_HALF_ROOTS = np.maximum(_ROOTS // 2, _ROOTS > 0)
+_STEPS, _NEGATIVE = np.divmod(np.arange(255), 2)
+_SIGNED_ROOTS = np.r_[0, 128 + 2 * np.rint(63 * np.sqrt(np.minimum(_STEPS / 126, 1))) + _NEGATIVE]
+_LEFT, _TOP, _BELOW = 36, 16, 12
 _WIDEST_TILE = 2.0  # times its height, for a map; a plain colour may be twice as wide
 _MOST_TILE_PIXELS = 136
 _NOTABLE = 0.12  # of the scale's top
@@ -44,11 +49,21 @@ class Atlas:
     colour_bar: bool = True
     estimated: Bools | None = None  # [layer, head]: drawn smaller, until a rerun confirms them
     numbered: bool = False  # where there is room, each notable tile shows its value
+    layout: Activations | None = None  # where layers differ in their kind and their number of heads
+
+    @property
+    def inks(self) -> Scale:
+        """The scale whose palette `levels` are in."""
+        is_mixed = self.values is None and self.thumbnails and self.thumbnails.signed_layers
+        return _BOTH if is_mixed else self.scale
+
+    def has(self, head: Head) -> bool:
+        return self.layout is None or has_head(head, self.layout)
 
     def plot(self, rect: QRectF) -> QRectF:
         """Where the tiles go. Each has a whole number of pixels, its gap included."""
         width = self._widest_tile(rect.width())
-        height = min((rect.height() - _TOP - 2) // self.heads, width * 7 // 4)
+        height = min((rect.height() - self._margins) // self.heads, width * 7 // 4)
         width = min(width, height * _WIDEST_TILE * (1 if self.values is None else 2))
         size = max(width, 3) * self.layers, max(height, 3) * self.heads
         return QRectF(math.floor(rect.left() + _LEFT), math.floor(rect.top() + _TOP), *size)
@@ -65,7 +80,7 @@ class Atlas:
 
     def natural_height(self, width: float) -> float:
         tile = min(self._widest_tile(width), 96)
-        return _TOP + 2 + self.heads * tile
+        return self._margins + self.heads * tile
 
     def place(self, head: Head) -> tuple[int, int]:
         """Its row and column."""
@@ -93,7 +108,8 @@ class Atlas:
             return None
         if row < 0:
             return Target(column) if self.order is None else None
-        return Target(*self.head_in(row, column))
+        head = self.head_in(row, column)
+        return Target(*head) if self.has(head) else None
 
     def levels(self, plot: QRectF, ratio: float) -> Bytes:
         """All tiles as one image, in the scale's levels."""
@@ -104,11 +120,11 @@ class Atlas:
         if self.values is not None:
             tiles[:, :, :-gap, :-gap] = self.scale.levels(self.values)[:, :, None, None]
         elif self.thumbnails:
-            levels = self.thumbnails.levels
+            levels, signed = self.thumbnails.levels, list(self.thumbnails.signed_layers)
             shortened = resample(levels, 2, 0, levels.shape[2], height - gap)
-            tiles[:, :, :-gap, :-gap] = _ROOTS.take(
-                resample(shortened, 3, 0, levels.shape[3], width - gap)
-            )
+            sized = resample(shortened, 3, 0, levels.shape[3], width - gap)
+            tiles[:, :, :-gap, :-gap] = (_HALF_ROOTS if signed else _ROOTS).take(sized)
+            tiles[signed, :, :-gap, :-gap] = _SIGNED_ROOTS.take(sized[signed])
         placed = tiles.swapaxes(0, 1)
         if self.order is not None:
             placed = tiles.reshape(-1, height, width)[self.order].reshape(placed.shape)
@@ -117,7 +133,7 @@ class Atlas:
     def paint(self, painter: QPainter, rect: QRectF, theme: Theme) -> None:
         plot = self.plot(rect)
         self.paint_frame(painter, rect, theme)
-        palette, ratio = self.scale.palette(theme), density(painter)
+        palette, ratio = self.inks.palette(theme), density(painter)
         if is_vector(painter) and self.values is not None:
             for (layer, head), colour in np.ndenumerate(palette[self.scale.levels(self.values)]):
                 if colour:
@@ -143,6 +159,9 @@ class Atlas:
             painter, QRectF(rect.left(), plot.top(), 12, plot.height()), "head", theme.muted, 10
         )
         first = self.tile(plot, (0, 0))
+        for layer in self.layout.signed_layers if self.layout else ():
+            x, below = self.tile(plot, (layer, 0)).center().x(), plot.bottom()
+            draw_text(painter, QRectF(x - 12, below, 24, _BELOW), "±", theme.muted, 10, CENTRE)
         for layer in range(0, self.layers, math.ceil(15 / first.width())):
             x = self.tile(plot, (layer, 0)).center().x()
             draw_text(
@@ -165,6 +184,8 @@ class Atlas:
         for layer, index in np.ndindex(self.layers, self.heads) if named else self.badges:
             head, tile = (layer, index), self.tile(plot, (layer, index))
             ink = self._ink(head, theme)
+            if not self.has(head):
+                continue
             if named:
                 draw_text(painter, tile, f"{layer}.{index}", ink, 8, CENTRE)
             else:
@@ -197,6 +218,10 @@ class Atlas:
             return replace(self, scale=replace(self.scale, top=top))
         scale = replace(self.scale, name="attention", top=top)
         return replace(self, scale=scale, thumbnails=self.thumbnails.up_to(top))
+
+    @property
+    def _margins(self) -> int:
+        return _TOP + 2 + (_BELOW if self.layout else 0)
 
     def _ink(self, head: Head, theme: Theme) -> QColor:
         if self.values is None or np.isnan(self.values[head]):

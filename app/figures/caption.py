@@ -36,6 +36,8 @@ def context_bands(run: Run) -> list[Band]:
 
 
 def attention_notes(run: Run, view: View) -> Iterable[str]:
+    if view.target.is_signed(run.activations):
+        yield "the exact weight of each token's value in the head's output; rows do not sum to 1"
     if view.by_value:
         yield "weights times value norms"
     if spreads_thin(run):
@@ -46,5 +48,6 @@ def attention_notes(run: Run, view: View) -> Iterable[str]:
     if run.sinks and run.answer_read is not None:
         names = ", ".join(f"“{token_label(run, sink)}”" for sink in run.sinks)
         share = percent(float(run.answer_read[:, :, run.sinks].sum(axis=2).mean()))
+        heads = "softmax heads" if run.activations.signed_layers else "heads"
         verb = "set aside" if view.hide_sinks else "in the scale"
-        yield f"sinks {verb}: {names} ({share} of the answer's attention, over all heads)"
+        yield f"sinks {verb}: {names} ({share} of the answer's attention, over all {heads})"

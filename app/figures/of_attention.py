@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import regex
@@ -14,7 +15,7 @@ from heedmap.explain.parts import tokens_of
 from heedmap.figures.axis import Axis, with_positions
 from heedmap.figures.bars import Bar, Bars
 from heedmap.figures.grid import Grid
-from heedmap.figures.scale import Scale, signed_scale
+from heedmap.figures.scale import Scale, signed_scale, weight_text
 from heedmap.figures.view import View
 from heedmap.runs.run import Run
 from heedmap.text.wording import label, percent, shorten
@@ -40,6 +41,17 @@ def gradient_of(run: Run, view: View) -> AttentionGradient | None:
 
 def attention_name(view: View) -> str:
     return "value-weighted attention" if view.by_value else "attention"
+
+
+def map_scale(run: Run, view: View, top: float) -> Scale:
+    if view.target.is_signed(run.activations):
+        name = "signed share, by value" if view.by_value else "signed weight"
+        return Scale(name, "weights", top, weight_text, root=spreads_thin(run))
+    return Scale(attention_name(view), "attention", top, root=spreads_thin(run))
+
+
+def reading_text(run: Run, view: View, weight: float) -> str:
+    return weight_text(weight) if view.target.is_signed(run.activations) else percent(weight)
 
 
 def spreads_thin(run: Run) -> bool:
@@ -101,11 +113,11 @@ def head_map(
 ) -> Grid:
     """The large map, as a grid. `rows` saves labelling the same tokens again for another head."""
     rows = rows or token_axis(run, plane.tokens)
-    scale = Scale(attention_name(view), "attention", block.peak, root=spreads_thin(run))
+    scale = map_scale(run, view, block.peak)
     if plane.gradient:
         scale = signed_scale("attention × gradient", block.peak)
     grid = Grid(
-        title=str(plane.target),
+        title=plane.target.title(run.activations),
         rows=rows,
         columns=rows.changed(name=READ, favoured=brightest_columns(block)),
         block=block,
@@ -139,7 +151,9 @@ def with_selection(grid: Grid, run: Run, view: View, tokens: Ints) -> Grid:
 def _read_most(block: Block, rows: tuple[int, ...]) -> tuple[int, ...]:
     """The strongest column of each of these rows. A pooled column has no one token."""
     inside = [row - block.top for row in rows if 0 <= row - block.top < len(block.values)]
-    strongest = (np.argmax(np.nan_to_num(block.values[row])) for row in inside if block.pool == 1)
+    strongest = (
+        np.argmax(np.abs(np.nan_to_num(block.values[row]))) for row in inside if block.pool == 1
+    )
     return tuple(block.left + int(column) for column in strongest)
 
 
@@ -168,18 +182,19 @@ def reading_title(run: Run, view: View) -> str:
 
 def reading_bars(run: Run, view: View, weights: Floats, count: int) -> Bars:
     """The tokens that one row read most. Sinks always have their share shown."""
+    text = partial(reading_text, run, view)
     bars = [
-        Bar(token_label(run, index), float(weights[index]), (percent(weights[index]),))
+        Bar(token_label(run, index), abs(float(weights[index])), (text(weights[index]),))
         for index in most_read(run, view, weights, count)
     ]
     for name, tokens in _summed(run, view, len(weights)).items():
         if tokens:
-            bars.append(Bar(name, None, (percent(float(weights[tokens].sum())),), faint=True))
+            bars.append(Bar(name, None, (text(float(weights[tokens].sum())),), faint=True))
     return Bars(bars, "attention")
 
 
 def most_read(run: Run, view: View, weights: Floats, count: int) -> list[int]:
-    listed = weights.copy()
+    listed = np.abs(weights)
     for tokens in _summed(run, view, len(weights)).values():
         listed[tokens] = -1
     return [index for index in ranked(listed)[:count].tolist() if listed[index] >= 0]

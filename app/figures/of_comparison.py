@@ -18,13 +18,13 @@ from heedmap.figures.grid import Grid
 from heedmap.figures.of_attention import (
     READ,
     READER,
-    attention_name,
     brightest_columns,
+    map_scale,
     places_of,
-    spreads_thin,
     token_label,
     with_selection,
 )
+from heedmap.figures.of_heads import uneven
 from heedmap.figures.prose import Tint
 from heedmap.figures.scale import Scale
 from heedmap.figures.view import View
@@ -45,7 +45,7 @@ def planes_of(aligned: Aligned, view: View) -> list[Plane]:
 def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list[Grid]:
     """One grid or, side by side, two. A and B always share one colour scale."""
     peak = max(block.peak for block in blocks)
-    scale = Scale(attention_name(view), "attention", peak, root=spreads_thin(aligned.runs[0]))
+    scale = map_scale(aligned.runs[0], view, peak)
 
     def grid(name: str, block: Block, sides: tuple[int, ...] = (0, 1)) -> Grid:
         rows = _axis(aligned, sides)
@@ -54,7 +54,7 @@ def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list
             for side in (sides if view.hide_sinks else ())
             for place in places_of(aligned.tokens[side], aligned.set_aside(side))
         }
-        title = f"{view.target} · {name}"
+        title = f"{view.target.title(aligned.runs[0].activations)} · {name}"
         # A slanted label has no room for both tokens of a swap.
         labels = [text.partition(_SWAP)[0] for text in rows.labels]
         favoured = rows.favoured + brightest_columns(blocks[0])
@@ -95,13 +95,15 @@ def on_maps(comparison: Comparison, view: View) -> View:
 def change_atlas(comparison: Comparison, changes: Floats, view: View) -> Atlas:
     layers, heads = changes.shape
     scale = Scale("change", "attention", float(changes.max()))
+    counts = [[comparison.a.activations.heads_in(layer)] for layer in range(layers)]
     return Atlas(
         layers,
         heads,
         scale,
-        values=changes,
+        values=np.where(np.arange(heads) < counts, changes, np.float32("nan")),
         selected=view.target,
         off=comparison.a.request.heads_off,
+        layout=uneven(comparison.a),
     )
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from heedmap.arrays import Bools, Floats
+from heedmap.attention.maps import answer_shares
 from heedmap.attention.thumbnails import Thumbnails
+from heedmap.engine.activations import Activations
 from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.circuits.effects import WeighHeads
 from heedmap.explain.circuits.question import subject
@@ -14,10 +16,12 @@ from heedmap.figures.atlas import THUMBNAIL_SCALE, Atlas
 from heedmap.figures.of_attention import marked_columns, ranked
 from heedmap.figures.scale import Scale, nats_scale, signed_scale
 from heedmap.figures.view import View
+from heedmap.model.config import every_head
 from heedmap.runs.run import Run
 from heedmap.text.wording import quoted, signed
 
 BADGE_KEY = "badges: P previous-token, D duplicate-token, I induction, S sink"
+SIGNED_KEY = "± marks Gated DeltaNet layers, whose weights are signed: red ones subtract a value"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,13 @@ def atlas(run: Run, view: View, thumbnails: Thumbnails | None) -> Atlas:
         else None,
         estimated=shown.estimated if shown else None,
         numbered=diverges,
+        layout=uneven(run),
     )
+
+
+def uneven(run: Run) -> Activations | None:
+    """For `Atlas.layout`."""
+    return run.activations if run.activations.signed_layers else None
 
 
 def head_values(run: Run, view: View) -> HeadValues | None:
@@ -66,7 +76,7 @@ def head_sentence(run: Run, view: View) -> str:
     shares = run.result(view.question(run, SplitMargin))
     facts = []
     if layer is not None and head is not None:
-        if effects:
+        if effects and not np.isnan(effects.best_known[layer, head]):
             kind = "estimated effect" if np.isnan(effects.effect[layer, head]) else "effect"
             facts.append(f"{kind} {signed(effects.best_known[layer, head])}")
         if shares:
@@ -77,8 +87,13 @@ def head_sentence(run: Run, view: View) -> str:
             for role in shown or [max(scores, key=lambda role: scores[role])]:
                 facts.append(f"{role} score {scores[role]:.2f}")
     text = f"Head {layer}.{head}: {', '.join(facts)}." if facts else ""
-    if effects and view.atlas == "effect" and effects.checked < effects.effect.size:
-        text += f" {effects.checked} of {effects.effect.size} rerun; small tiles are estimates."
+    if (
+        effects
+        and view.atlas == "effect"
+        and effects.checked < (count := len(every_head(run.activations)))
+    ):
+        rest = "; small tiles are estimates" if effects.has_estimate else ""
+        text += f" {effects.checked} of {count} rerun{rest}."
     return text.strip()
 
 
@@ -86,12 +101,12 @@ def _effects(run: Run, view: View) -> HeadValues | None:
     question = view.question(run, WeighHeads)
     if (effects := run.result(question)) is None:
         return None
-    values, estimated = effects.best_known, np.isnan(effects.effect)
+    values, estimated = effects.best_known, np.isnan(effects.effect) & effects.has_estimate
     method = "effect: the margin, minus the margin with that head knocked out"
     return HeadValues(
         f"Each head's effect on {subject(run, question.tokens, question.versus)}",
         values,
-        signed_scale("effect", float(np.abs(values).max())),
+        signed_scale("effect", float(np.abs(np.nan_to_num(values)).max())),
         f"{method} · small tiles are the gradient's estimate" if estimated.any() else method,
         estimated,
     )
@@ -120,9 +135,9 @@ def _reads(run: Run, view: View) -> HeadValues | None:
     if run.answer_read is None or not (read := marked_columns(run, view)):
         return None
     word = "".join(dict.fromkeys(run.tokens[at].text for at in read))
-    values = run.answer_read[:, :, read].sum(axis=2)
+    values = answer_shares(run, read)
     return HeadValues(
         f"Each head's attention to {quoted(word, 24)}, over the answer",
         values,
-        Scale("attention to the word", "attention", float(values.max())),
+        Scale("attention to the word", "attention", float(np.nanmax(values))),
     )

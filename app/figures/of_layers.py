@@ -66,6 +66,7 @@ def margin_waterfall(run: Run, question: SplitMargin) -> Waterfall | None:
     lens = run.result(LENS)
     guesses = by_layer(run, lens, min(question.tokens, default=0)) if lens else ()
     start = {"embedding": shares.embedding, "biases": shares.final_bias, "entropy": shares.entropy}
+    start["soft cap"] = shares.soft_cap
     return Waterfall(
         {name: share for name, share in start.items() if share and signed(share) != "0"},
         by_block(shares),

@@ -28,6 +28,7 @@ from heedmap.figures.pages import Figure, build_page
 from heedmap.figures.paper import Paper
 from heedmap.figures.theme import DARK, LIGHT
 from heedmap.files import atomic_write
+from heedmap.model.config import every_head
 from heedmap.progress import SILENT, Reporter
 
 IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -91,13 +92,13 @@ def unused_folder(folder: Path) -> Path:
 def write_all_heads(
     figure: Figure, folder: Path, suffix: str, paper: Paper, reporter: Reporter = SILENT
 ) -> None:
-    layers, heads = figure.run.activations.layers, figure.run.activations.heads
+    heads = every_head(figure.run.activations)
     with suppress(OSError):  # the first write says what is wrong
         folder.mkdir(exist_ok=True)
-    for index in range(layers * heads):
+    for index, head in enumerate(heads):
         reporter.check()
-        reporter.progress("Exporting heads", index, layers * heads)
-        target = Target(*divmod(index, heads))
+        reporter.progress("Exporting heads", index, len(heads))
+        target = Target(*head)
         name: Literal["compare", "head"] = "compare" if figure.name == "compare" else "head"
         one = replace(figure, name=name, view=replace(figure.view, target=target))
         path = folder / f"layer{target.layer:02}-head{target.head:02}{suffix}"

@@ -24,6 +24,7 @@ from heedmap.figures.of_conversation import conversation_page
 from heedmap.figures.page import Band, Page, Part, fixed_band, text_band
 from heedmap.figures.prose import Prose, Tint
 from heedmap.figures.view import PageName, View
+from heedmap.model.config import require_head
 from heedmap.report.comparison import verdict_text
 from heedmap.report.steering import explain
 from heedmap.runs.answering import last
@@ -99,12 +100,7 @@ def _whole_page(figure: Figure, check: Check) -> Page:
 
 
 def require_target(run: Run, target: Target) -> None:
-    layers, heads = run.activations.layers, run.activations.heads
-    if (target.layer or 0) >= layers or (target.head or 0) >= heads:
-        raise InputError(
-            f"There is no such head: this model has layers 0 to {layers - 1}, each with heads "
-            f"0 to {heads - 1}."
-        )
+    require_head((target.layer or 0, target.head or 0), run.activations)
 
 
 def _heads(run: Run, view: View, thumbnails: Thumbnails | None, check: Check) -> Page:
@@ -123,6 +119,8 @@ def _heads(run: Run, view: View, thumbnails: Thumbnails | None, check: Check) ->
         ]
         if thumbnails and not thumbnails.exact:
             notes.append("drawn from a sample of rows")
+    if atlas.layout:
+        notes.append(of_heads.SIGNED_KEY)
     if atlas.badges:
         notes.append(of_heads.BADGE_KEY)
     if atlas.dimmed is not None:
@@ -138,7 +136,7 @@ def _head(run: Run, view: View, check: Check) -> Page:
     grid = of_attention.on_paper(of_attention.head_map(run, view, plane, block), plane.tokens)
     grid = replace(grid, title="", aspect=1.1)
     band = Band([(grid, 1)], grid.natural_height, stretches=True)
-    title, notes = str(view.target), list(attention_notes(run, view))
+    title, notes = view.target.title(run.activations), list(attention_notes(run, view))
     if plane.gradient:
         question = view.question(run, WeighAttention)
         title += f": attention that mattered for {subject(run, question.tokens, question.versus)}"

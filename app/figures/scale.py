@@ -14,7 +14,7 @@ from heedmap.arrays import Bytes, Floats
 from heedmap.figures.theme import Theme
 from heedmap.text.wording import nats, signed
 
-Ramp = Literal["steering", "attention", "difference", "signed"]
+Ramp = Literal["steering", "attention", "difference", "signed", "weights", "both"]
 Pixels = NDArray[np.uint32]  # 0xAARRGGBB
 
 # Oklab, in which equal steps look equal: linear sRGB to cone responses, whose cube roots it mixes.
@@ -25,6 +25,7 @@ _TO_CONES = np.array(
         [0.0883024619, 0.2817188376, 0.6299787005],
     ]
 )
+_SIGNED_HALF = np.arange(128) // 2 * 4 + np.arange(128) % 2
 
 
 def share(value: float) -> str:
@@ -47,7 +48,7 @@ class Scale:
 
     @property
     def diverges(self) -> bool:
-        return self.ramp in ("difference", "signed")
+        return self.ramp in ("difference", "signed", "weights")
 
     def levels(self, values: Floats) -> Bytes:
         # In place, since this runs on the UI thread for every new map.
@@ -85,6 +86,11 @@ def signed_scale(name: str, top: float) -> Scale:
     return Scale(name, "signed", top, signed)
 
 
+def weight_text(value: float) -> str:
+    """A recurrent layer's weight, which is small and is no share of anything."""
+    return f"{value:+.2g}".replace("-", "−") if value else "0"
+
+
 def ink_on(colour: QColor) -> QColor:
     """Text that can be read on this colour."""
     brightness = 0.3 * colour.redF() + 0.59 * colour.greenF() + 0.11 * colour.blueF()
@@ -93,6 +99,9 @@ def ink_on(colour: QColor) -> QColor:
 
 @cache
 def _palette(ramp: Ramp, theme: Theme) -> Pixels:
+    if ramp == "both":  # For one image with both kinds of map, each in half as many steps.
+        shares, weights = _palette("attention", theme), _palette("weights", theme)
+        return np.concatenate([shares[::2], weights[1:].take(_SIGNED_HALF)])
     ground = "#232833" if theme.dark else "#f1f2f5"
     colours = np.zeros((255, 3))
     if ramp == "attention" and theme.viridis:
@@ -105,6 +114,9 @@ def _palette(ramp: Ramp, theme: Theme) -> Pixels:
         colours[149:] = _blend(middle, fullest, 106)
     elif ramp == "steering":
         colours[:] = _blend(ground, theme.steering, 255)
+    elif ramp == "weights":
+        colours[0:254:2] = _blend(ground, theme.attention, 127)
+        colours[1:254:2] = _blend(ground, theme.error, 127)
     else:
         sides = ramp == "difference"
         colours[0:254:2] = _blend(ground, theme.side_b if sides else theme.steering, 127)

@@ -62,6 +62,7 @@ def margin_json(run: Run) -> Json:
             "feed_forward": shares.feed_forward,
             "biases": shares.biases,
             "entropy": shares.entropy,
+            "soft_cap": shares.soft_cap,
         }
         report["direct"] = as_json(blocks)
     if effects := _for_why(run, WeighHeads):
@@ -95,7 +96,7 @@ def heads_tables(run: Run, chosen: Sequence[int] = ()) -> Iterator[Table]:
         rows = tuple(
             (
                 head_names([head]),
-                BarCell(nats(effects.kl[head]), effects.kl[head], float(effects.kl.max())),
+                BarCell(nats(effects.kl[head]), effects.kl[head], float(np.nanmax(effects.kl))),
                 ", ".join(badges(roles, head) if roles else ()),
             )
             for head in top_heads(effects.kl, 10)
@@ -130,7 +131,7 @@ def _effect_tables(run: Run, effects: SignedEffects, direct: Floats | None) -> I
         side = "for" if order[head] > 0 else "against"
         return (
             head_names([head]),
-            BarCell(side, order[head] / 2, float(np.abs(order).max())),
+            BarCell(side, order[head] / 2, float(np.nanmax(np.abs(order)))),
             signed(effects.best_known[head]),
             "" if direct is None else signed(direct[head]),
             ", ".join(badges(roles, head) if roles else ()),

@@ -31,7 +31,8 @@ _COLUMNS = (
 def write_attention(run: Run, path: Path, reporter: Reporter = SILENT) -> None:
     """Write every attention map as .npy.
 
-    Float32 [layer, head, query, key] over all tokens, never held in memory at once.
+    Float32 [layer, head, query, key] over all tokens, never held in memory at once. A head that
+    its layer lacks has zeros.
     """
     require_done(run)
     activations, count = run.activations, len(run.tokens)
@@ -47,7 +48,8 @@ def write_attention(run: Run, path: Path, reporter: Reporter = SILENT) -> None:
                 reporter.check()
                 rows = np.arange(start, min(start + step, count))
                 piece = np.zeros((len(rows), count), "<f4")
-                piece[:, : rows[-1] + 1] = activations.weights(layer, rows, head)[0]
+                if head < activations.heads_in(layer):
+                    piece[:, : rows[-1] + 1] = activations.weights(layer, rows, head)[0]
                 file.write(piece.data)
             reporter.progress("Writing attention", done, maps)
 

@@ -42,4 +42,6 @@ def reopen_base(name: str, reporter: Reporter) -> BaseModel:
 
 
 def _opened(files: hub.ModelFiles) -> BaseModel:
-    return BaseModel(files.name, files.revision, open_files(files)[0], files)
+    tensors = open_files(files)[0]
+    tensors.config.require_differentiable("Training")
+    return BaseModel(files.name, files.revision, tensors, files)

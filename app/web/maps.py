@@ -2,7 +2,7 @@
 
 A weight is one byte, the square root of it in 255 steps, so it is within 0.004. A row holds
 [frame, layer, head, key up to that row], and is compressed alone. When the bytes run out, rows
-are left out and heads never are.
+are left out and heads never are. In a recurrent layer, a byte's last bit is its sign.
 """
 
 import base64
@@ -30,11 +30,12 @@ def run_maps(run: Run, title: str, token: int = 0, budget: int = BUDGET) -> Maps
     start = run.row_writing(token)
     return pack_maps(
         title,
-        lambda row: run.activations.row(row)[None],
+        lambda row: run.activations.whole_row(row)[None],
         labels=[labels],
         start=(*_telling_head(run, start), start),
         budget=budget,
         folded=np.setdiff1d(range(len(labels)), _shown(run)).tolist(),
+        signed=run.activations.signed_layers,
         sinks=run.sinks,
     )
 
@@ -48,7 +49,7 @@ def aligned_maps(aligned: Aligned, title: str) -> Maps:
         weights = np.zeros((2, a.activations.layers, a.activations.heads, place + 1), np.float32)
         for frame, (run, tokens) in zip(weights, sides, strict=True):
             if tokens[place] != GAP:
-                frame[..., tokens[: place + 1] != GAP] = run.activations.row(tokens[place])
+                frame[..., tokens[: place + 1] != GAP] = run.activations.whole_row(tokens[place])
         return weights
 
     shown = np.any([np.isin(tokens, _shown(run)) for run, tokens in sides], axis=0)
@@ -65,6 +66,7 @@ def aligned_maps(aligned: Aligned, title: str) -> Maps:
         start=(*divmod(int(moved.sum(axis=-1).argmax()), a.activations.heads), start),
         folded=np.flatnonzero(~shown).tolist(),
         sinks=np.flatnonzero(sinks).tolist(),
+        signed=a.activations.signed_layers,
         sides=True,
     )
 
@@ -75,29 +77,35 @@ def pack_maps(
     labels: Sequence[Sequence[str | None]],
     start: tuple[int, int, int],
     budget: int = BUDGET,
+    signed: tuple[int, ...] = (),
     **data: Any,
 ) -> Maps:
     """`read` gives a row's weights. `start` is the layer, the head and the row to open on."""
-    count, rows, is_signed = len(labels[0]), {}, False
+    count, rows = len(labels[0]), {}
     for row in chain(range(start[2], count), reversed(range(start[2]))):
         weights = read(row)
-        is_signed |= bool(weights.min() < 0)
         levels = np.rint(255 * np.sqrt(np.minimum(np.abs(weights), 1))).astype(np.uint8)
         levels[levels < _LEAST_LEVEL] = 0
+        levels[:, signed] = levels[:, signed] & 254 | (
+            weights[:, signed] < -((_LEAST_LEVEL / 255) ** 2)
+        )
         packed = base64.b64encode(zlib.compress(levels.tobytes())).decode()
         if (budget := budget - len(packed)) < 0:
             break
         rows[row] = packed
     notes = ["Each row is a token, and shows how it shares its attention among those before it."]
-    if is_signed:
-        notes.append("This model's recurrent layers have signed weights. Only their size is shown.")
+    if signed:
+        notes.append(
+            "Layers marked ± are Gated DeltaNet. Their weights are signed, and red ones subtract a "
+            "token's value. Each of their rows is scaled so that its sizes add up to 100%."
+        )
     if len(rows) < count:
         kept = f"tokens {min(rows):,} to {max(rows):,}" if rows else "none"
         notes.append(
             f"To keep this page small, the rows of {count - len(rows):,} of the {count:,} tokens "
             f"are left out. It has every head for {kept}. A saved run (.heed) holds them all."
         )
-    shape = {"layers": weights.shape[1], "heads": weights.shape[2]}
+    shape = {"layers": weights.shape[1], "heads": weights.shape[2], "signed": signed}
     return Maps(title, {"rows": rows, "labels": labels, "start": start, **shape, **data}, notes)
 
 
@@ -113,4 +121,5 @@ def _telling_head(run: Run, row: int) -> tuple[int, int]:
         if token.role == "prompt" and at not in run.sinks
     ]
     peaks = run.activations.row(row)[..., typed].max(axis=-1, initial=0)
-    return divmod(int(peaks.argmax()), run.activations.heads)
+    at, head = divmod(int(peaks.argmax()), peaks.shape[1])
+    return run.activations.softmax_layers[at], head

@@ -70,7 +70,7 @@ function sized(canvas, width, height) {
 }
 
 async function startMaps(section) {
-  const { rows: packed, labels, layers, heads, start, folded = [], sinks = [], steps } = dataOf(section);
+  const { rows: packed, labels, layers, heads, start, folded = [], sinks = [], signed, steps } = dataOf(section);
   const find = (selector) => section.querySelector(selector);
   const [atlas, map] = all(section, "canvas");
   const [layer, head, side, step, unfold] = ["layer", "head", "side", "step", "unfold"].map(
@@ -84,7 +84,11 @@ async function startMaps(section) {
 
   // Frame 2 of two sides is their difference. A token that a side lacks has no label there.
   const isDifference = () => side && frame === 2;
-  const stored = (of, at, q, k) => (bytes[q][(of * layers * heads + at) * (q + 1) + k] / 255) ** 2;
+  const isSigned = range(layers * heads).map((at) => signed.includes(Math.floor(at / heads)));
+  const stored = (of, at, q, k) => {
+    const level = bytes[q][(of * layers * heads + at) * (q + 1) + k];
+    return (isSigned[at] && level & 1 ? -1 : 1) * (level / 255) ** 2;
+  };
   const hasRow = (q) => !side || labels.every((own, at) => own[q] !== null || frame === 1 - at);
   const weight = (at, q, k) =>
     isDifference() ? stored(1, at, q, k) - stored(0, at, q, k) : stored(frame, at, q, k);
@@ -93,10 +97,10 @@ async function startMaps(section) {
     return [...new Set(own)].map((text) => text ?? "∅").join(" → ");
   };
   const inkOf = (value, k) =>
-    isSink.has(k) ? "muted" : !isDifference() ? "attention" : value > 0 ? "b" : "a";
+    isSink.has(k) ? "muted" : !isDifference() ? (value < 0 ? "error" : "attention") : value > 0 ? "b" : "a";
   const percent = (value) => {
     const size = 100 * Math.abs(value);
-    return size < 0.1 ? "under 0.1%" : `${size.toFixed(size < 2 ? 1 : 0)}%`;
+    return size < 0.1 ? "under 0.1%" : `${value < 0 ? "−" : ""}${size.toFixed(size < 2 ? 1 : 0)}%`;
   };
 
   // One head as an image of at most `most` pixels a side. Each keeps its strongest cell.
@@ -126,7 +130,7 @@ async function startMaps(section) {
 
   const palette = () =>
     Object.fromEntries(
-      ["ground", "muted", "attention", "a", "b"].map((ink) => [
+      ["ground", "muted", "attention", "error", "a", "b"].map((ink) => [
         ink,
         colour(ink).match(/\w\w/g).map((hex) => parseInt(hex, 16)),
       ]),
@@ -154,11 +158,12 @@ async function startMaps(section) {
   }
 
   function showHead() {
-    const size = tileSize(), pen = sized(atlas, 20 + size * layers, 18 + size * heads);
+    const size = tileSize(), pen = sized(atlas, 20 + size * layers, (signed.length ? 30 : 18) + size * heads);
     const every = Math.ceil(16 / size);
     Object.assign(pen, { fillStyle: colour("muted"), strokeStyle: colour("for"), textAlign: "center", lineWidth: 2 });
     range(layers).forEach((at) => at % every || pen.fillText(at, 18 + (at + 0.5) * size, 8));
     range(heads).forEach((at) => at % every || pen.fillText(at, 8, 16 + (at + 0.5) * size));
+    signed.forEach((at) => pen.fillText("±", 18 + (at + 0.5) * size, 23 + size * heads));
     tiles.forEach((tile, at) =>
       pen.drawImage(tile, 18 + Math.floor(at / heads) * size, 16 + (at % heads) * size, size - 1, size - 1),
     );

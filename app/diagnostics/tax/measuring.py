@@ -13,6 +13,7 @@ from heedmap.engine.engine import common_prefix
 from heedmap.engine.generation import generate
 from heedmap.errors import Check
 from heedmap.explain.steering import Steer, rank
+from heedmap.model.config import every_head
 from heedmap.model.matrix import PRECISIONS
 from heedmap.ops.batch import Batch, Branch
 from heedmap.progress import SILENT, Reporter
@@ -149,14 +150,13 @@ def _word_scores(run: Run) -> dict[tuple[int, str], float]:
 def _attention_moved(full: Run, rounded: Run) -> float:
     """The share of a head's attention that lands elsewhere, on average over the answer's rows."""
     rows = np.arange(full.prompt_length - 1, len(full.tokens) - 1)
-    layers, heads = full.activations.layers, full.activations.heads
     total = 0.0
-    for layer in range(layers):
+    for layer in range(full.activations.layers):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE]
-            gaps = full.activations.weights(layer, part) - rounded.activations.weights(layer, part)
+            gaps = full.activations.shares(layer, part) - rounded.activations.shares(layer, part)
             total += float(np.abs(gaps).sum()) / 2
-    return total / (layers * heads * len(rows))
+    return total / (len(every_head(full.activations)) * len(rows))
 
 
 def _tokens_per_second(model: Model, prompt: Sequence[int], check: Check) -> float:

@@ -11,7 +11,7 @@ from heedmap.explain.ablate import ablate, ablations
 from heedmap.explain.circuits.question import MarginQuestion
 from heedmap.explain.edits import UNCHANGED
 from heedmap.explain.heads import knocking_out, top_heads
-from heedmap.model.config import Head
+from heedmap.model.config import Head, every_head
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.fit import require_fit
@@ -28,13 +28,17 @@ _FIRST_ROUND = 4  # heads; each round has four times as many, since large batche
 class SignedEffects:
     """[layer, head]: the margin, minus the margin with that head knocked out."""
 
-    estimate: Floats  # to first order
+    estimate: Floats  # to first order; NaN for a model with no backward pass
     effect: Floats  # by a real rerun; NaN until then
     complete: bool = False  # as many are checked as will be unasked
 
     @property
     def best_known(self) -> Floats:
         return np.where(np.isnan(self.effect), self.estimate, self.effect)
+
+    @property
+    def has_estimate(self) -> bool:
+        return bool(np.isfinite(self.estimate).all())
 
     @property
     def checked(self) -> int:
@@ -59,7 +63,10 @@ class WeighHeads(MarginQuestion[SignedEffects]):
         found = replace(run.result(self) or self._estimated(model, run, reporter), complete=False)
         yield run.with_result(self, found)
         margin, effect = self.margin(model, run), found.effect.copy()
-        waiting = [h for h in top_heads(np.abs(found.estimate), effect.size) if np.isnan(effect[h])]
+        heads = every_head(run.activations)[::-1]  # With no estimate, the cheapest come first.
+        if found.has_estimate:
+            heads = top_heads(np.abs(found.estimate), effect.size)
+        waiting = [head for head in heads if np.isnan(effect[head])]
         if self.check is None:
             waiting = waiting[: max(1, int(_PATIENCE / _seconds_each(model, run)))]
         else:
@@ -84,7 +91,7 @@ class WeighHeads(MarginQuestion[SignedEffects]):
 
     def estimate(self, model: Model, run: Run) -> float:
         """Unless every head is asked for, only until the gradient's estimate: the rest streams."""
-        found, heads = run.result(self), run.activations.layers * run.activations.heads
+        found, heads = run.result(self), len(every_head(run.activations))
         first = 0 if found else model.estimate_seconds([Branch(run.base.inputs)] * 3)
         left = heads - (found.checked if found else 0)
         return first + left * _seconds_each(model, run) if self.check == EVERY_HEAD else first
@@ -93,16 +100,19 @@ class WeighHeads(MarginQuestion[SignedEffects]):
         found = run.result(self)
         if found is None:
             return False
-        enough = found.checked >= min(self.check or EVERY_HEAD, found.effect.size)
+        enough = found.checked >= min(self.check or EVERY_HEAD, len(every_head(run.activations)))
         return enough or (found.complete and self.check is None)
 
     def validate(self, run: Run, result: SignedEffects) -> None:
         super().validate(run, result)
         shape = run.activations.layers, run.activations.heads
-        require_arrays(shape, estimate=result.estimate)
-        require_arrays(shape, True, effect=result.effect)
+        require_arrays(shape, True, estimate=result.estimate, effect=result.effect)
 
     def _estimated(self, model: Model, run: Run, reporter: Reporter) -> SignedEffects:
+        if not (config := model.engine.config).is_differentiable:
+            return SignedEffects(
+                *np.full((2, config.layers, config.most_heads), np.nan, np.float32)
+            )
         estimate = self.gradients(model, run, ["z"], reporter.check).head_effects()
         estimate *= self.margin(model, run).sign
         return SignedEffects(estimate, np.full_like(estimate, np.nan))

@@ -17,6 +17,7 @@ from heedmap.explain.circuits.margin import Margin, find_margin
 from heedmap.explain.circuits.question import narrowed
 from heedmap.explain.comparison import Pair
 from heedmap.explain.why import as_rival
+from heedmap.model.config import Config
 from heedmap.ops.batch import Branch, Scores
 from heedmap.ops.sites import Site, Write
 from heedmap.progress import Reporter
@@ -180,7 +181,7 @@ class Patch(Measurement[Patches]):
             rival=margin.rival,
             unpatched=PatchGrid.empty(1, 2),
             residual=PatchGrid.empty(config.layers, len(pairs)),
-            heads=PatchGrid.empty(config.layers, config.heads),
+            heads=PatchGrid.empty(config.layers, config.most_heads),
             spellings={},
             stops=margin.sequel is not None,
             mlps=PatchGrid.empty(config.layers, len(pairs)),
@@ -191,11 +192,13 @@ class Patch(Measurement[Patches]):
         found.unpatched.fill((0, [1]), margin, of_b)
         # Up to the first difference A's activations are B's, so patching them changes nothing.
         for grid in found.grids.values():
-            unchanged = config.heads * (same == len(pairs)) if grid is found.heads else same
+            unchanged = config.most_heads * (same == len(pairs)) if grid is found.heads else same
             grid.fill(np.s_[:, :unchanged], margin, of_b)
+        for layer in range(config.layers):  # Nor does a head that the layer lacks.
+            found.heads.fill(np.s_[layer, config.heads_in(layer) :], margin, of_b)
         yield (found := _spelled(found, model.tokenizer))
 
-        columns = _writes(clean, pairs, same, config.heads)
+        columns = _writes(clean, pairs, same, config)
         # A patch costs as much as the layers from its own upward.
         done, total = 0, sum(config.layers - write.layer for write in columns)
         inputs = corrupted["resid_pre"]
@@ -214,7 +217,7 @@ class Patch(Measurement[Patches]):
     def estimate(self, model: Model, run: Run) -> float:
         inputs, config = self.sequences(run)[1].inputs, model.engine.config
         starts = [at for _, at in self.pairs(run)[self.same_until(run) :]]
-        branches = [Branch(inputs[at:], at) for at in 2 * starts + starts[:1] * config.heads]
+        branches = [Branch(inputs[at:], at) for at in 2 * starts + starts[:1] * config.most_heads]
         return (config.layers + 1) / 2 * model.estimate_seconds(branches)
 
     def is_done(self, run: Run) -> bool:
@@ -268,7 +271,7 @@ def patches_of(comparison: Pair) -> Patches | None:
 
 
 def _writes(
-    clean: dict[Site, Floats], pairs: list[tuple[int, int]], first: int, heads: int
+    clean: dict[Site, Floats], pairs: list[tuple[int, int]], first: int, config: Config
 ) -> dict[Write, int]:
     """Every patch from the `first` pair on, with its column in its map."""
     if first == len(pairs):
@@ -279,7 +282,7 @@ def _writes(
         for site in _BY_POSITION:
             for column, (at_a, at_b) in enumerate(pairs[first:], first):
                 columns[Write(site, layer, clean[site][layer, at_a : at_a + 1], (at_b,))] = column
-        for head, output in enumerate(np.split(z[list(in_a)], heads, axis=1)):
+        for head, output in enumerate(np.split(z[list(in_a)], config.heads_in(layer), axis=1)):
             columns[Write("z", layer, output, in_b, head)] = head
     return columns
 

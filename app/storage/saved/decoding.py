@@ -7,10 +7,11 @@ and shape is checked too, with a ValueError: what opens here can be drawn.
 from typing import Any
 
 from heedmap.engine.activations import Activations
+from heedmap.engine.recurrence import Recurrence
 from heedmap.explain.comparison import Comparison, CrossReading
 from heedmap.explain.edits import Edit
 from heedmap.explain.point import POINT
-from heedmap.model.config import uniform_attention
+from heedmap.model.config import every_head, has_head, uniform_attention
 from heedmap.progress import Reporter
 from heedmap.runs.measurement import require, require_arrays
 from heedmap.runs.run import Run, Timing
@@ -30,7 +31,7 @@ def decode(found: Any, tensors: NamedArrays, version: int, reporter: Reporter) -
     if document.kind == "run":
         require(len(runs) == 1, "it has a wrong number of runs")
         return runs[0]
-    shapes = {run.activations.queries.shape[1:] for run in runs}
+    shapes = {(*run.activations.queries.shape[1:], *every_head(run.activations)) for run in runs}
     require(len(shapes) == 1, "it compares models of different shapes")
 
     def run_at(index: int | None) -> Run:
@@ -68,10 +69,9 @@ def _run(saved: schema.SavedRun) -> Run:
         inside = 0 <= token.start <= token.end <= len(whole) and token.id in range(2**31)
         require(inside and answers == (token.role == "answer"), f"token {at} lies outside its text")
     activations = _activations(saved, len(tokens))
-    layers, heads = activations.layers, activations.heads
-    require_arrays((layers, heads, len(tokens)), answer_read=saved.answer_read)
+    require_arrays((*saved.queries.shape[1:3], len(tokens)), answer_read=saved.answer_read)
     require(all(sink < len(tokens) for sink in saved.sinks), "sinks must be among its tokens")
-    known = all(0 <= layer < layers and 0 <= head < heads for layer, head in request.heads_off)
+    known = all(has_head(head, activations) for head in request.heads_off)
     require(known, "it knocks out a head that its model lacks")
     saved.predictions.validate(1, len(answer))
     return Run(
@@ -101,5 +101,20 @@ def _activations(saved: schema.SavedRun, tokens: int) -> Activations:
     for layer in attention:
         turns = not layer.rope or (0 < layer.rope.size <= size and layer.rope.theta > 0)
         sees = layer.window is None or layer.window in range(1, 2**31)
-        require(turns and sees and 0 < layer.scale < 1e6, "a layer's attention is out of range")
-    return Activations(saved.queries, saved.keys, saved.value_norms, attention)
+        scaled = 0 < layer.scale < 1e6 and 0 <= layer.cap < 1e6
+        require(turns and sees and scaled, "a layer's attention is out of range")
+    if saved.recurrence:
+        _validate_recurrence(saved.recurrence, tokens, layers)
+    return Activations(saved.queries, saved.keys, saved.value_norms, attention, saved.recurrence)
+
+
+def _validate_recurrence(own: Recurrence, tokens: int, softmax_layers: int) -> None:
+    shaped = own.keys.ndim == 4 and own.strengths.ndim == 3 and own.keys.size and own.strengths.size
+    require(bool(shaped), "a recurrence's keys must have four axes, and its strengths three")
+    count, (key_heads, size) = len(own.layers), own.keys.shape[2:]
+    in_order = [layer for layer in range(softmax_layers + count) if layer in own.layers]
+    require(list(own.layers) == in_order, "its recurrent layers are not among its layers")
+    require(own.heads % key_heads == 0, "its key heads do not divide its heads")
+    require_arrays((tokens, count, key_heads, size), queries=own.queries, keys=own.keys)
+    by_head = {"log_decays": own.log_decays, "strengths": own.strengths, "norms": own.value_norms}
+    require_arrays((tokens, count, own.heads), False, **by_head)

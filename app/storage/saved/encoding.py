@@ -38,5 +38,6 @@ def _run(run: Run) -> schema.SavedRun:
         value_norms=activations.value_norms,
         answer_read=run.answer_read,
         attention=activations.attention,
+        recurrence=activations.recurrence,
         results=encode_results(run),
     )

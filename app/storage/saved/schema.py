@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from heedmap.arrays import Floats
+from heedmap.engine.recurrence import Recurrence
 from heedmap.explain.ablate import Ablations
 from heedmap.explain.point import Point
 from heedmap.model.config import LayerAttention
@@ -43,6 +44,7 @@ class SavedRun(Struct, kw_only=True):
     value_norms: Floats
     answer_read: Floats
     attention: tuple[LayerAttention, ...] = ()
+    recurrence: Recurrence | None = None  # With it, the five fields above cover the other layers.
     results: Any = ()  # each a SavedResult, read by itself so that a bad one costs no other
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from heedmap.engine.recurrence import to_shares
 from heedmap.figures.of_attention import attention_name, token_in_word
 from heedmap.text.wording import percent
 from heedmap.ui.state.focus import Focus
@@ -33,6 +34,8 @@ def most_read(focus: Focus, with_template: bool) -> dict[int, float]:
     if focus.weights is None:
         return {}
     weights, run = focus.weights.copy(), focus.run
+    if focus.view.target.is_signed(run.activations):
+        weights = np.abs(to_shares(weights))
     if focus.view.hide_sinks:
         weights[[sink for sink in run.sinks if sink < len(weights)]] = 0
     if not with_template:
@@ -68,6 +71,8 @@ def whose_shares(focus: Focus) -> str:
         who = "all heads on average"
     else:
         who = f"layer {layer} on average" if head is None else str(view.target).lower()
+    if view.target.is_signed(run.activations):
+        who += " (signed weights, by size)"
     if view.row is None:
         return f"blue: attention of {who}, over the answer"
     if view.row + 1 < run.prompt_length:

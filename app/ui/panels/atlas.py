@@ -124,6 +124,8 @@ class AtlasPanel(Panel):
             return "Drawn from a sample of rows so far; the rest is filling in."
         if self._roles_shown:
             return "Letters mark the heads that have a known job."
+        if atlas.layout:
+            return f"Each tile is a head. {of_heads.SIGNED_KEY}."
         return "Each tile is a head: one way of looking back at the text."
 
     def _want(self) -> None:

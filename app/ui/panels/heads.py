@@ -68,7 +68,7 @@ class HeadsPage(Panel):
         self.overlay.cover("" if pane.stale and not self.placeholder.empty_state else None)
         if focus := self.state.focus.of(pane):
             view, weighed = focus.view, gradient_of(focus.run, focus.view)
-            self.title.say(str(view.target))
+            self.title.say(view.target.title(focus.run.activations))
             sentence = mattered_sentence(focus, weighed) if weighed else reading_sentence(focus)
             self.sentence.say(drawable(sentence))
             self.mattered.setVisible(view.by_gradient or view.atlas in ("effect", "direct"))

@@ -2,7 +2,7 @@
 
 from PySide6.QtGui import QHideEvent, QResizeEvent
 
-from heedmap.attention.cell import Cell
+from heedmap.attention.cell import NO_SCORES, Cell
 from heedmap.explain.circuits.inspection import InspectCell
 from heedmap.figures.of_cell import cell_bands, chosen_cell
 from heedmap.figures.page import Page
@@ -38,8 +38,10 @@ class InspectorPanel(Panel):
         self.cell = cell = chosen_cell(run, self.state.selection.pinned) if run else None
         workspace.want("inspector", *([InspectCell(cell)] if cell else []))
         if run is None or cell is None:
-            wait = "This waits for the answer."
-            self.placeholder.explain(EmptyState("Go back, and choose one head." if run else wait))
+            reason = "Go back, and choose one head." if run else "This waits for the answer."
+            if run and self.state.selection.pinned.target.is_signed(run.activations):
+                reason = NO_SCORES
+            self.placeholder.explain(EmptyState(reason))
             return
         self.placeholder.explain(None)
         promoted = InspectCell(cell).is_done(run)

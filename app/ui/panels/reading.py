@@ -15,7 +15,7 @@ from heedmap.figures.of_attention import token_in_word, token_label
 from heedmap.figures.text import drawable
 from heedmap.model.config import Head
 from heedmap.text.wording import label as as_label
-from heedmap.text.wording import nats, percent, shorten, signed
+from heedmap.text.wording import nats, shorten, signed
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.state.focus import Focus
 from heedmap.ui.widgets.bar_list import BarList
@@ -70,7 +70,8 @@ class ReadingPanel(Panel):
         self.list.select(self._tokens.index(view.column) if view.column in self._tokens else None)
         read = [at for at in of_attention.marked_columns(run, view) if at < len(weights)]
         word = drawable("".join(token_label(run, at) for at in read[:4]))
-        self.cell.say(f"{percent(float(weights[read].sum()))} to “{word}”" if read else "")
+        given = of_attention.reading_text(run, view, float(weights[read].sum()))
+        self.cell.say(f"{given} to “{word}”" if read else "")
         self.about.setText(_about(focus, head))
         self.knock.setEnabled(head is not None)
         off = head in self.state.workspace.heads_off
@@ -92,7 +93,9 @@ def reading_sentence(focus: Focus) -> str:
     if weights is None or not strongest:
         return ""
     read = of_attention.marked_columns(run, view) or strongest
-    share = percent(float(weights[[at for at in read if at < len(weights)]].sum()))
+    share = of_attention.reading_text(
+        run, view, float(weights[[at for at in read if at < len(weights)]].sum())
+    )
     word = shorten(as_label("".join(dict.fromkeys(run.tokens[at].text for at in read))), 20)
     if len(read) == 1:
         word = token_in_word(run, read[0])
@@ -102,6 +105,8 @@ def reading_sentence(focus: Focus) -> str:
         when = f"At “{token_in_word(run, view.row)}”"
     else:
         when = f"To write “{token_in_word(run, view.row + 1)}”"
+    if view.target.is_signed(run.activations):
+        return f"{when}, “{word}” has a weight of {share}. Negative weights subtract its value."
     gives = "they give {} of their" if view.target.head is None else "it gives {} of its"
     return f"{when}, {gives.format(share)} attention to “{word}”."
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from heedmap.arrays import Floats
-from heedmap.attention.maps import Target, of_target, reading
+from heedmap.attention.maps import Target, answer_reading, reading
 from heedmap.explain.comparison import Comparison
 from heedmap.figures.view import View
 from heedmap.runs.run import Run
@@ -118,8 +118,7 @@ class Focuser:
 
 
 def fits(target: Target, run: Run) -> bool:
-    activations = run.activations
-    return (target.layer or 0) < activations.layers and (target.head or 0) < activations.heads
+    return target.lies_in(run.activations)
 
 
 def telling_head(run: Run) -> Target:
@@ -130,13 +129,13 @@ def telling_head(run: Run) -> Target:
     words = [at for at in words if at not in run.sinks]
     if read is None or not words:
         return Target()
-    return Target.highest(read[:, :, words].max(axis=2))
+    return Target.highest(read[:, :, words].max(axis=2), run.activations.softmax_layers)
 
 
 def _weights(run: Run, view: View) -> Floats | None:
     if view.row is not None:
         return reading(run, view.row, view.target, view.by_value)
-    return None if run.answer_read is None else of_target(run.answer_read, view.target)
+    return answer_reading(run, view.target)
 
 
 def _across(comparison: Comparison | None, run: Run, view: View) -> tuple[Run, View]:

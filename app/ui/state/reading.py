@@ -90,6 +90,6 @@ def _keenest_reader(finding: Finding) -> Target | None:
     tokens = tokens_of(run, finding.lead.part.spans)
     shares = [
         held.weights(layer, rows, None, False)[:, 0, tokens].sum(axis=1)
-        for layer in range(held.layers)
+        for layer in held.softmax_layers
     ]
-    return Target.highest(np.stack(shares))
+    return Target.highest(np.stack(shares), held.softmax_layers)

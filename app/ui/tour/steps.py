@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QWidget
 
 from heedmap.figures.of_attention import token_label
+from heedmap.model.config import every_head
 from heedmap.report.sentences import proof
 from heedmap.runs.run import Run
 from heedmap.text.wording import chance, quoted
@@ -60,7 +61,7 @@ def _show_head(window: "Window") -> QWidget:
 
 def _tell_head(window: "Window", run: Run) -> str:
     focus = window.state.focus.of(window.state.workspace.main)
-    count = run.activations.layers * run.activations.heads
+    count = len(every_head(run.activations))
     reading = f" {reading_sentence(focus)}" if focus else ""
     return (
         f"To write a token, the model looks back at the text in {count:,} ways at once, called "

@@ -62,6 +62,8 @@ class AtlasView(Canvas):
             layer, head = atlas.selected or (None, None)
             row, column = atlas.place((layer or 0, head or 0))
             row, column = (row + rows) % atlas.heads, (column + columns) % atlas.layers
+            while not atlas.has(atlas.head_in(row, column)):  # That layer has fewer heads.
+                row = 0 if rows > 0 else row - 1
             self.picked.emit(Target(*atlas.head_in(row, column)))
 
     def _target_at(self, position: QPointF) -> Target | None:
@@ -72,5 +74,5 @@ class AtlasView(Canvas):
         plot = self.atlas.plot(self.area)
         levels = self.atlas.levels(plot, self.density)
         self.place(
-            plot, Viewport(0, 0, self.atlas.layers, self.atlas.heads), levels, self.atlas.scale
+            plot, Viewport(0, 0, self.atlas.layers, self.atlas.heads), levels, self.atlas.inks
         )
