@@ -97,7 +97,10 @@ class Trial:
         frame, own = self.request.conversation, Conversation(tuple(messages))
         system = frame.system if own.system is None else own.system
         before = frame.with_system(None).messages[:-1]  # such as the definitions of tools
-        return replace(frame, messages=before + own.with_system(None).messages).with_system(system)
+        turns = own.with_system(None).messages
+        if turns[: len(before)] != before:  # A wording from Explore has the model's own turns.
+            turns = before + turns
+        return replace(frame, messages=turns).with_system(system)
 
     def prompt(self, wording: str, row: int) -> Conversation:
         suite, given = self.suite, self.suite.inputs[row]

@@ -1,6 +1,7 @@
 """Test: the table as it is edited, its replies, and the work that adds to them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -8,10 +9,12 @@ from typing import Any, Literal, TypeVar
 from psygnal import Signal
 
 from heedmap.errors import HeedmapError, InputError
+from heedmap.model import ollama
 from heedmap.progress import Reporter
 from heedmap.runs.run import DEFAULT_MAX_TOKENS, Request
 from heedmap.storage.trial_files import SavedTable
 from heedmap.text.conversation import Conversation
+from heedmap.text.ollama import with_defaults, without_defaults
 from heedmap.trial.inputs import Input, check_count
 from heedmap.trial.repair import find_repair
 from heedmap.trial.results import WHOLE_ANSWER_TOKENS
@@ -294,6 +297,16 @@ class Trials:
     def close(self) -> None:
         self.tables.close()
 
+    def _with_defaults(self, frame: Conversation) -> Conversation:
+        """An Ollama model's SYSTEM and MESSAGE, in place of those of the one that ran last."""
+        files, last = self._worker.files, self.setup.model.name if self.setup else ""
+        if files is None:
+            return frame
+        if (self.raw or last != files.name) and ollama.TAGGED_NAME.fullmatch(last):
+            with suppress(InputError):
+                frame = without_defaults(frame, ollama.find(last))
+        return with_defaults(frame, files.ollama)
+
     @property
     def _request(self) -> Request:
         values, made = self._settings.values, self.setup.request if self.setup else DEFAULT_REQUEST
@@ -301,7 +314,7 @@ class Trials:
         kept = self.setup and made.max_tokens >= DEFAULT_MAX_TOKENS
         return replace(
             made,
-            conversation=replace(made.conversation, raw=self.raw),
+            conversation=self._with_defaults(replace(made.conversation, raw=self.raw)),
             max_tokens=values.max_tokens or (made.max_tokens if kept else WHOLE_ANSWER_TOKENS),
             sampling=values.sampling,
             heads_off=self._workspace.heads_off,

@@ -11,6 +11,8 @@ from heedmap.model.synthetic import SHAPES, RandomTensors
 from heedmap.runs.answering import answer
 from heedmap.runs.model import ModelOptions, load_model
 from heedmap.text.conversation import Conversation
+from heedmap.trial.inputs import Input
+from heedmap.ui.state.trials import Trials
 from tests.engine.small_models import save_with_tokenizer
 from tests.model import ollama_files
 from tests.model.gguf_files import SMALL, write_gguf
@@ -49,7 +51,8 @@ def test_a_damaged_model_gives_way_to_the_one_before(desk, tiny_folder, tmp_path
     assert desk.use("Name a bird.").model.name == str(tiny_folder)
 
 
-def test_an_ollama_models_defaults_come_and_go_with_it(open_desk, tmp_path, monkeypatch):
+@pytest.fixture
+def purser(tmp_path, monkeypatch):
     save_with_tokenizer(tmp_path / "base", SMALL["llama"])
     weights = write_gguf(tmp_path / "base", tmp_path / "base.gguf").read_bytes()
     layers = {"system": b"Sail.", "messages": ollama_files.MESSAGES}
@@ -57,12 +60,34 @@ def test_an_ollama_models_defaults_come_and_go_with_it(open_desk, tmp_path, monk
     content = ollama_files.manifest(tmp_path, model=weights, **layers)
     ollama_files.add_model(tmp_path, "purser", content)
     monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path))
+    return ModelOptions("purser", "numpy")
 
+
+def test_a_table_is_answered_with_the_defaults_of_the_model_in_use(desk, purser):
+    def prompt_with(options):
+        desk.workspace.pick_model(options)
+        desk.settle()
+        trials.run()
+        desk.until(lambda: not trials.running)
+        return [message.content for message in trials.trial.prompt("Say {input}", 0).messages]
+
+    own = desk.worker.options
+    trials = Trials(desk.loop, desk.settings, desk.workspace, desk.worker, desk.messages)
+    trials.set_wording(0, "Say {input}")
+    trials.add_inputs([Input((("input", "hi"),))])
+    assert prompt_with(purser) == ["Sail.", "Ahoy", "Welcome.", "Say hi"]
+    explored = trials.trial.prompt("Say {input}", 0)
+    assert trials.trial.framed(explored.messages) == explored
+    assert prompt_with(own) == ["Say hi"]
+    trials.close()
+
+
+def test_an_ollama_models_defaults_come_and_go_with_it(open_desk, purser):
     def texts_with(options):
         desk.workspace.pick_model(options)
         return [message.content for message in desk.settle().request.conversation.messages]
 
-    desk, purser = open_desk(), ModelOptions("purser", "numpy")
+    desk = open_desk()
     own = desk.worker.options
     desk.use("Hi")
     assert texts_with(purser) == ["Sail.", "Ahoy", "Welcome.", "Hi"]
