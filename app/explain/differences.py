@@ -86,6 +86,7 @@ def framing_differences(a: Conversation, b: Conversation) -> list[str]:
         f"{'no' if b.raw else 'the'} chat template": a.raw != b.raw,
         f"{'a' if b.start_token else 'no'} start token": a.start_token != b.start_token,
         f"{'' if b.special_tokens else 'no '}special tokens": a.special_tokens != b.special_tokens,
+        f"thinking {'on' if b.thinking else 'off'}": a.thinking != b.thinking,
     }
     return [text for text, differs in found.items() if differs]
 

@@ -30,7 +30,7 @@ def context_bands(run: Run) -> list[Band]:
     """The prompt and the answer, after the system prompt and the latest turns."""
     conversation = run.request.conversation
     texts = [(conversation.source(at), m.content) for at, m in enumerate(conversation.messages)]
-    texts = [*texts[:1], *texts[1:][-3:], ("answer", run.answer)]
+    texts = [*texts[:1], *texts[1:][-3:], ("answer", run.reply)]
     quotes = ((name, shorten(label(text), _LONGEST_QUOTE)) for name, text in texts if text)
     return [text_band(Prose(text, heading=name, size=12)) for name, text in quotes]
 

@@ -21,14 +21,30 @@ from heedmap.figures.view import View
 from heedmap.report import sentences
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation
+from heedmap.text.wording import label, shorten
 
 _HEADING, _GAP = 18, 20
 _MOST_ROWS = 8
-_ROLES = {"system": "INSTRUCTIONS", "user": "YOU", "assistant": "MODEL"}
+_ROLES = {
+    "system": "INSTRUCTIONS",
+    "user": "YOU",
+    "assistant": "MODEL",
+    "reasoning": "REASONING",
+    "tool_definition": "TOOL",
+    "tool_call": "MODEL CALLS",
+    "tool": "RESULT",
+}
 
 
 def message_heading(conversation: Conversation, message: int) -> str:
-    return "TEXT" if conversation.raw else _ROLES[conversation.messages[message].role]
+    heading, tool = _ROLES[conversation.messages[message].role], conversation.tool_name(message)
+    return (
+        "TEXT"
+        if conversation.raw
+        else f"{heading} · {shorten(label(tool), 24)}"
+        if tool
+        else heading
+    )
 
 
 def answer_heading(plain: bool, given: bool) -> str:

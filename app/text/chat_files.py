@@ -17,6 +17,7 @@ from heedmap.text.wording import quoted
 
 Fields = Mapping[str, Any]
 
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _LONGEST_VALUE = 2**28
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -126,7 +127,7 @@ def parse_conversation(text: str, name: str, reporter: Reporter = SILENT) -> Con
     records = [record for _, record in parse_records(text, name)]
     if records and all(map(_is_turn, records)):  # a message on each line
         records = [records]
-    if len(records) > 1 and not all(map(is_record, records)):
+    if len(records) > 1 and not all(is_record(one) and not _is_turn(one) for one in records):
         records = [records]  # a list of messages, of which the first is faulty
     if len(records) > 1:
         raise InputError(
@@ -187,7 +188,8 @@ def read_dialogue(value: object) -> Dialogue:
 
 def is_record(value: object) -> bool:
     """Whether it has the shape of a conversation, sound or not."""
-    return _has_turns(value) or (isinstance(value, list) and any(map(_is_turn, value)))
+    turns = value if isinstance(value, list) else [value]
+    return _has_turns(value) or any(map(_is_turn, turns))
 
 
 def is_document(value: object) -> bool:
@@ -244,7 +246,7 @@ def _has_turns(value: object) -> bool:
 
 
 def _is_turn(value: object) -> bool:
-    return isinstance(value, dict) and ("role" in value or "from" in value)
+    return isinstance(value, dict) and ("role" in value or {"from", "value"} <= value.keys())
 
 
 def _turns(fields: Fields) -> object:

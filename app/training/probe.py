@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from string import ascii_letters
 
 from heedmap.errors import InputError
 from heedmap.model.checkpoint import read_folder_config
-from heedmap.text.chat import prompt_ids
+from heedmap.text.chat import encode_prompt, prompt_ids
 from heedmap.text.conversation import Conversation
 from heedmap.text.tokenizer import Tokenizer
 from heedmap.training.corpus import open_corpus
@@ -16,6 +15,7 @@ from heedmap.training.sampler import unmarked
 
 _SPAN = "blacksmith"  # no letter of it comes twice
 _PROBE_TOKENS = 20
+_LARGEST_ALPHABET = 2**17  # bytes of tokenizer.json
 
 
 @dataclass(frozen=True)
@@ -54,20 +54,32 @@ def make_probe(folder: RunFolder, tokenizer: Tokenizer) -> Probe:
     return Probe(ids, tuple(map(tokenizer.token_text, ids)), opening, opening_ids, expected)
 
 
-def opening_for(model: Path) -> Conversation | None:
-    """A prompt for a folder that training made, or one of its snapshots. None for other models."""
+def opening_for(model: Path, draft: Conversation | None = None) -> Conversation | None:
+    """A prompt for a folder that training made, or for one of its snapshots.
+
+    None for other models, and where the model can read the user's `draft`.
+    """
     run = RunFolder(model.parent.parent if model.parent.name == "snapshots" else model)
     try:
-        if not (model / "tokenizer.json").is_file():
+        if not run.holds_run and (model / "tokenizer.json").stat().st_size > _LARGEST_ALPHABET:
             return None
         tokenizer = Tokenizer.from_folder(model)
+        if draft and _can_read(tokenizer, draft, read_folder_config(model).token_limit - 1):
+            return None
         if run.holds_run:
             return make_probe(run, tokenizer).opening
     except (InputError, OSError, ValueError):  # Loading the model says what is wrong with it.
         return None
-    if all(map(tokenizer.can_read, f"{ascii_letters} \n.,?“”")):
-        return None
     # A model of characters whose training/ was deleted: only its vocabulary is known.
-    known = map(tokenizer.token_text, range(tokenizer.size))
-    letters = "".join(text for text in known if len(text) == 1 and text.isalpha())[-6:]
-    return Conversation.of(letters + letters[:2], raw=True) if letters else None
+    known = [tokenizer.token_text(token) for token in range(tokenizer.size)]
+    letters = "".join(text for text in known if text.isalpha())[-6:]
+    by_characters = all(len(text) == 1 or text in tokenizer.special_ids for text in known)
+    return Conversation.of(letters + letters[:2], raw=True) if letters and by_characters else None
+
+
+def _can_read(tokenizer: Tokenizer, conversation: Conversation, limit: int) -> bool:
+    try:
+        encode_prompt(tokenizer, conversation, limit)
+    except InputError:
+        return False
+    return True

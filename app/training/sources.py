@@ -13,7 +13,14 @@ from typing import Literal
 from heedmap.errors import InputError, located
 from heedmap.files import reading_file
 from heedmap.progress import SILENT, Reporter
-from heedmap.text.chat_files import Dialogue, is_document, is_record, parse_records, read_dialogue
+from heedmap.text.chat_files import (
+    JSON_SUFFIXES,
+    Dialogue,
+    is_document,
+    is_record,
+    parse_records,
+    read_dialogue,
+)
 from heedmap.text.files import read_text_blocks
 
 _Content = Literal["text", "documents", "conversations"]
@@ -25,7 +32,6 @@ _PIECE = 2**14  # characters; the tokenizers library needs about 100 bytes for e
 _LONGEST_LINE = 2**28
 _LONGEST_TAG = 64
 _SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can hold one, and no tokenizer can
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
@@ -116,7 +122,7 @@ def _readable_files(path: Path, encoding: str | None, reporter: Reporter) -> dic
             if content := _content_of(file, encoding):
                 files[file] = content
         except InputError as error:
-            if file == path or file.suffix.lower() in _JSON_SUFFIXES[1:]:
+            if file == path or file.suffix.lower() in JSON_SUFFIXES[1:]:
                 raise
             left_out.append(str(error))
     if left_out:
@@ -133,7 +139,7 @@ def _content_of(file: Path, encoding: str | None) -> _Content | None:
     opening = next((block.lstrip() for block in blocks() if block.strip()), None)
     if opening is None:
         return None
-    named_json = file.suffix.lower() in _JSON_SUFFIXES
+    named_json = file.suffix.lower() in JSON_SUFFIXES
     if not named_json and not opening.startswith(("{", "[")):
         return "text"
     try:

@@ -40,7 +40,9 @@ class StartOptions:
 
     def framing(self, wording: Conversation) -> Conversation:
         messages = wording.with_system(self.system).messages
-        return Conversation(messages, self.raw, self.start_token, self.special_tokens)
+        return Conversation(
+            messages, self.raw, self.start_token, self.special_tokens, wording.thinking
+        )
 
 
 def launch(asked: StartOptions) -> int:
@@ -96,6 +98,9 @@ def begin(window: Window, asked: StartOptions) -> None:
     if asked.prompt is not None:
         workspace.start_afresh()
         workspace.use(asked.framing(Conversation.of(asked.prompt)))
+    elif opening := _opening_for_trained(asked, stored.draft):
+        workspace.start_afresh()
+        workspace.use(opening)
     elif stored.draft is None and not (asked.raw or asked.system):
         workspace.use(first_prompt(state.worker.model_name))
         window.tour.offer(FIRST_TIP)
@@ -108,6 +113,15 @@ def begin(window: Window, asked: StartOptions) -> None:
         if stored.mode not in ("explore", "compare"):
             workspace.set_mode(stored.mode)
     state.worker.load()
+
+
+def _opening_for_trained(asked: StartOptions, draft: Conversation | None) -> Conversation | None:
+    name = asked.model.get("name")
+    if name is None or not os.path.isdir(name):  # noqa: PTH112 (Path's raises for an overlong name)
+        return None
+    from heedmap.training.probe import opening_for
+
+    return opening_for(Path(name), draft)
 
 
 def _suit_the_built_in_model(state: WindowState) -> None:

@@ -1,4 +1,4 @@
-"""What can be dropped on the window: a card, text, a text file, a saved run or a model."""
+"""What can be dropped on the window: a card, text, a text or JSON file, a saved run or a model."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,14 +10,19 @@ from PySide6.QtWidgets import QWidget
 
 from heedmap.explain.comparison import Comparison
 from heedmap.model import hub
+from heedmap.progress import Reporter
 from heedmap.runs.model import short_name
 from heedmap.runs.run import Run
 from heedmap.storage import saved
-from heedmap.text.conversation import Conversation
+from heedmap.text import chat_files
+from heedmap.text.conversation import Conversation, Message
+from heedmap.text.files import read_prompt_file
 from heedmap.text.wording import shorten
 from heedmap.ui.mode import Drop
 from heedmap.ui.widgets.marked_text import LONGEST, too_long
 from heedmap.ui.window_state import WindowState
+
+_MOST_MESSAGES = 500
 
 
 class CardData(QMimeData):
@@ -101,6 +106,34 @@ def receive(
         else:
             take(workspace.active[0].conversation.with_text(text))
 
+    def take_conversation(given: Conversation) -> None:
+        asked, turn = given.split_answer()
+        longest = max((message.content for message in given.messages), key=len)
+        if len(longest) > LONGEST:
+            state.messages.error(too_long(longest))
+        elif not asked.messages or len(asked.messages) > _MOST_MESSAGES:
+            state.messages.error(
+                f"That conversation has {len(asked.messages):,} messages before its answer, and "
+                f"the window shows from 1 to {_MOST_MESSAGES}."
+            )
+        elif open_runs and len(turn) == 1:
+            take(asked)
+            workspace.hold_text(turn[0].content)
+        else:
+            if open_runs:
+                workspace.start_afresh()
+            take(asked)
+            if turn:
+                state.messages.notice("The last turn is left out, so the model writes its own.")
+
+    def take_file(found: Conversation | tuple[Message, ...] | str) -> None:
+        if isinstance(found, Conversation):
+            take_conversation(found)
+        elif isinstance(found, tuple):
+            take_conversation(workspace.active[0].conversation.with_tools(found))
+        else:
+            take_text(found)
+
     def take_saved(subject: Run | Comparison) -> None:
         if isinstance(subject, Run) and not open_runs:
             take(subject.request.conversation)
@@ -118,4 +151,17 @@ def receive(
     elif is_saved_run(path):
         state.documents.open(path, take_saved)
     else:
-        state.documents.read_text(path, take_text)
+        state.documents.do(f"Reading {path.name}", partial(_read_dropped, path), take_file)
+
+
+def _read_dropped(path: Path, reporter: Reporter) -> Conversation | tuple[Message, ...] | str:
+    """A conversation, or tools' definitions. Any other file, JSON too, is a prompt's text."""
+    text = read_prompt_file(str(path.absolute()), reporter)
+    if path.suffix.lower() not in chat_files.JSON_SUFFIXES:
+        return text
+    first = next((record for _, record in chat_files.parse_records(text, path.name)), None)
+    if chat_files.is_record(first):
+        return chat_files.parse_conversation(text, path.name, reporter)
+    if isinstance(first, dict) and first.keys() & {"function", "parameters", "tools"}:
+        return chat_files.parse_tools(text, path.name)
+    return text

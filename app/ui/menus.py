@@ -152,12 +152,20 @@ def _run(menu: QMenu, window: "Window") -> None:
     workspace.changed.connect(lambda: hold.setEnabled(workspace.mode == "explore"))
     menu.addSeparator()
     framings = add_choices(menu, _FRAMINGS, framing, frame)
+    thinking = add_toggle(
+        menu,
+        "Thin&king: reason before answering",
+        lambda: workspace.active[0].conversation.thinking,
+        workspace.set_thinking,
+    )
     _tokens(tokens := menu.addMenu("&Tokens in plain text"), window)
 
     def show_what_applies() -> None:
         for entry in framings:
             entry.setVisible(state.worker.chats)
         plain = workspace.is_plain(workspace.active[0])
+        can_think = state.worker.thinks and not plain
+        thinking.setVisible(can_think or workspace.active[0].conversation.thinking)
         tokens.menuAction().setVisible(plain and workspace.mode != "try")
 
     menu.aboutToShow.connect(show_what_applies)

@@ -32,16 +32,24 @@ class AnswerEditor(MarkedText):
         self.tokens: dict[int, Stretch] = {}  # by their index in the run
         self._answer, self._shown = "", ""
         self._offsets: list[int] | None = None  # of the answer's characters; None if it is held
+        self._reply_from = 0  # in the text that is shown
         self._laid_out: object = None
         self._greyed: object = None
         self.edited.connect(self._note_edit)
 
-    def show_answer(self, run: Run | None, held: str | None) -> None:
-        if (run and (run.identity, len(run.tokens), run.stop), held) == self._laid_out:
+    def show_answer(self, run: Run | None, held: str | None, folds: bool = True) -> None:
+        """If it `folds`, the reasoning is out of sight once the reply has begun."""
+        if (run and (run.identity, len(run.tokens), run.stop), held, folds) == self._laid_out:
             return
-        self._laid_out = run and (run.identity, len(run.tokens), run.stop), held
+        self._laid_out = run and (run.identity, len(run.tokens), run.stop), held, folds
         self._answer = held if held is not None else run.answer if run else ""
-        shown, self._offsets = spelled_out(self._answer) if held is None else (held, None)
+        reasoning = len(run.answer) - len(run.reply) if run and held is None else 0
+        hidden = reasoning if folds and reasoning < len(self._answer) else 0
+        shown, self._offsets = self._answer, None
+        if held is None:
+            shown, offsets = spelled_out(self._answer[hidden:])
+            self._offsets = [0] * hidden + offsets
+        self._reply_from = self.place(reasoning, reasoning)[0]
         tokens = run.answer_tokens if run and run.answer == self._answer else ()
         places = [self.place(token.start, token.end) for token in tokens]
         if held is None and run and run.stop == "end" and places[-1][0] == len(shown):
@@ -68,7 +76,7 @@ class AnswerEditor(MarkedText):
         self._greyed = text, stale, hidden_from, theme
         shown = len(text) if hidden_from is None else hidden_from
         marks = [] if self._offsets is None else [i for i, c in enumerate(text) if c in "↵∎"]
-        parts = [(0, shown, QColor(theme.muted))] if stale else []
+        parts = [(0, shown if stale else min(shown, self._reply_from), QColor(theme.muted))]
         parts += [(at, at + 1, QColor(theme.line)) for at in marks if at < shown and not stale]
         parts.append((shown, len(text), QColor(Qt.GlobalColor.transparent)))
         self.setExtraSelections([self._coloured(*part) for part in parts if part[0] < part[1]])
@@ -91,7 +99,7 @@ class AnswerEditor(MarkedText):
     def _note_edit(self) -> None:
         if self._offsets is not None:
             self._take_out_marks(self._offsets)
-        self._laid_out, self.tokens = None, {}
+        self._laid_out, self.tokens, self._reply_from = None, {}, 0
         self.written.emit(self.text())
 
     def _take_out_marks(self, offsets: list[int]) -> None:

@@ -1,6 +1,7 @@
 """One pane's conversation as a document to read, edit and point at."""
 
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from PySide6.QtGui import QResizeEvent, QTextCursor
@@ -9,6 +10,8 @@ from heedmap.explain.answer_words import answer_words
 from heedmap.figures.of_conversation import answer_heading
 from heedmap.figures.text import drawable
 from heedmap.runs.run import Run
+from heedmap.text.conversation import Message
+from heedmap.text.wording import counted
 from heedmap.ui.explore.answer_editor import AnswerEditor
 from heedmap.ui.explore.document import Document, RibbonEnds
 from heedmap.ui.explore.marking import Extras, Marking
@@ -20,7 +23,7 @@ from heedmap.ui.panels import empty_states
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.state.pane import Pane
 from heedmap.ui.state.reading import Reading
-from heedmap.ui.widgets.controls import Line, boxed, column, styled
+from heedmap.ui.widgets.controls import Line, boxed, button, column, styled
 from heedmap.ui.widgets.marked_text import MarkedText
 from heedmap.ui.widgets.marks import Marks
 from heedmap.ui.widgets.placeholder import Placeholder
@@ -28,7 +31,7 @@ from heedmap.ui.widgets.text_places import Stretch
 from heedmap.ui.window_state import WindowState
 
 _COMPACT_SIZE = 14
-_FOLDS_FROM = 400  # characters
+_FOLDS_FROM, _ASIDE_FOLDS_FROM = 400, 60  # characters
 
 
 class ConversationView(Panel):
@@ -48,6 +51,9 @@ class ConversationView(Panel):
         self.answer.setReadOnly(findings is None)
         self.placeholder = Placeholder(self.answer)
         self.answer_section = Section("", self.answer, self.placeholder)
+        self._reasoning_open = False
+        self.reasoning = button("Reasoning", self._toggle_reasoning, "link")
+        self.answer_section.bar.addWidget(self.reasoning)
         self.legend = Line(right=True)
         self.answer_section.bar.addWidget(self.legend, 1)
         self.document = Document(state.look, self.answer_section)
@@ -115,7 +121,9 @@ class ConversationView(Panel):
         waiting = state.workspace.status(pane).state == "waiting"
         absent = (pane.run is None and held is None) or waiting
         self.placeholder.explain(empty_states.of_answer(state, pane) if absent else None)
-        self.answer.show_answer(pane.run, held)
+        folds = not (self._reasoning_open or state.selection.pinned.replaying)
+        self.answer.show_answer(pane.run, held, folds)
+        self._show_reasoning_link(pane.run if held is None else None, folds)
         self.answer_section.heading.setText(
             answer_heading(state.workspace.is_plain(pane), held is not None)
         )
@@ -131,6 +139,17 @@ class ConversationView(Panel):
             self._show_marks(pane.run, Marking(state, pane, focus, self._reading, self.extras))
         else:
             self._clear_marks(stale=pane.run is not None and held is None)
+
+    def _show_reasoning_link(self, run: Run | None, folds: bool) -> None:
+        self.reasoning.setVisible(bool(run and run.reply_start))
+        if run and run.reply_start:
+            done = f"Reasoned for {counted(run.reply_start, 'token')} {'▸' if folds else '▾'}"
+            self.reasoning.setText(done if run.reply else "Reasoning…")
+            self.reasoning.setAccessibleName(self.reasoning.text())
+
+    def _toggle_reasoning(self) -> None:
+        self._reasoning_open = not self._reasoning_open
+        self.refresh_soon()
 
     def _show_template(self, run: Run | None) -> None:
         if run and self.extras.template:
@@ -168,8 +187,16 @@ class ConversationView(Panel):
         cramped = not self.document.fits(texts)
         for at, (text, section) in enumerate(zip(texts, self.messages.read, strict=True)):
             typing = self.messages.typed_in and section.text.hasFocus()
-            if not cramped or len(text) < _FOLDS_FROM or typing or self.extras != Extras():
+            is_aside = messages[at].role in ("tool_definition", "reasoning")
+            folds = len(text) >= (
+                _ASIDE_FOLDS_FROM if is_aside else _FOLDS_FROM if cramped else inf
+            )
+            if not folds or typing or self.extras != Extras():
                 section.fold_to(())
+            elif messages[at].role == "tool_definition":
+                section.fold_to(
+                    _summary(messages[at], [s[1:] for s in sources or () if s.message == at])
+                )
             elif sources is not None:
                 own = [span[1:] for span in sources if span.message == at]
                 section.fold_to(stretches_to_keep(text, own, at == len(messages) - 1))
@@ -252,6 +279,14 @@ class ConversationView(Panel):
             self._findings.choose(chosen)
         asked = {"chosen": chosen, "row": row} if chosen or not self._findings else {}
         self.state.selection.pin(side=self._pane.side, removal=None, column=None, **asked)
+
+
+def _summary(definition: Message, sources: list[Stretch]) -> list[Stretch]:
+    """Its name and description, which come first, and any other string that holds a source."""
+    spans = definition.text_spans()
+    return [
+        (a, b) for a, b in spans if (a, b) in spans[:2] or any(a <= at < b for at, _ in sources)
+    ]
 
 
 def _word_around(run: Run, token: int) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QSlider
 
+from heedmap.explain.calls import find_call
 from heedmap.ui.explore.conversation import ConversationView
 from heedmap.ui.explore.reply_box import ReplyBox
 from heedmap.ui.panels.panel import Panel
@@ -19,7 +20,6 @@ class ConversationCard(Panel):
         workspace = state.workspace
         self.view = ConversationView(state, workspace.main)
         self.reply = ReplyBox(state.look)
-        self.reply.setPlaceholderText("Reply…")
         self.reply.edited.connect(self.refresh_soon)
         self.reply.entered.connect(self.go_on)
         self.reply.refused.connect(state.messages.error)
@@ -108,8 +108,11 @@ class ConversationCard(Panel):
             self.slider.setValue(pinned.answer_token(run) or 0)
             self.slider.blockSignals(False)
         plain = workspace.is_plain(pane)
+        is_cut = run is not None and run.stop in ("max_tokens", "max_reasoning")
+        call = run and find_call(run)
+        self.reply.setPlaceholderText(f"The result of {call.tool}…" if call else "Reply…")
         self.longer.setText("Go on" if plain else "Cut short: go on")
-        self.longer.setVisible(bool(run and run.stop == "max_tokens") and not self._replaying)
+        self.longer.setVisible(is_cut and not self._replaying)
         self.reply.setVisible(not plain)  # plain text is continued, and has no turns
         sending = bool(self.reply.text().strip()) and not plain
         self.run.setText("Send ↵" if sending else "Run ↵")

@@ -143,6 +143,8 @@ def _held_note(finding: Finding) -> str:
     name = sentences.subject_name(finding.judge)
     if finding.subject.versus:
         name += f" against {quoted(finding.subject.versus, 20)}"
+    if finding.run.reply_start:
+        return f"{how}Chances of {name}, with the reasoning and the answer’s opening held."
     words = opening.split()
     held = quoted(("…" if len(words) > 3 else "") + " ".join(words[-3:]))
     return f"{how}Chances of {name}" + (f", with the opening {held} held." if words else ".")

@@ -56,7 +56,7 @@ class FreshAnswer(Panel):
         own = reading and reading.finding.judge.own
         if fresh and not fresh.error:
             change = what_if.change if what_if else sentences.without(cause) if cause else ""
-            self._show_answer(change, fresh, own.text if own else run.answer)
+            self._show_answer(change, fresh, own.reply if own else run.reply)
         elif reading:
             self.title.say(drawable(sentences.without(cause)) if cause else "")
             self._show_note(fresh.error if fresh and fresh.error else self._note(reading))
@@ -64,12 +64,14 @@ class FreshAnswer(Panel):
         self.compare.setVisible(bool(self._edit and self._edit.kind in ("delete", "replace")))
 
     def _show_answer(self, change: str, fresh: Answer, own: str) -> None:
-        same = own == fresh.text or (fresh.stop != "end" and own.startswith(fresh.text))
+        same = own == fresh.reply or (fresh.stop != "end" and own.startswith(fresh.reply))
         outcome = "the answer is the same" if same else "the model writes"
         self.title.say(drawable(f"{change}, {outcome}:"))
-        text = fresh.text.strip()
+        text = fresh.reply.strip()
         tints = [] if same else answer_tints(text, own.strip(), 1)
-        shown = text + ("" if fresh.stop == "end" else "…")
+        shown = (text if fresh.has_reply else "(still reasoning)") + (
+            "" if fresh.stop == "end" else "…"
+        )
         if shown != self.text.text():
             self.text.set_text(shown or "(nothing)")
             for first in tints[:1]:

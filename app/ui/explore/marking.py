@@ -88,7 +88,8 @@ class Marking:
             outlines = [((tint.start, tint.end), tint.colour) for tint in changes] + outlines
         tints = of_finding.tints(self.attributions, message)
         tints = _token_tints(tokens) if self._extras.tokens else tints
-        return Marks(tints, shares_on(tokens, self._read), outlines)
+        unread = [span[1:] for span in self.run.unread if span.message == message]
+        return Marks(tints, shares_on(tokens, self._read), outlines, struck=unread)
 
     def of_template(self, tokens: Mapping[int, Stretch]) -> Marks:
         marked = (self.view.row, self.view.column)
@@ -158,6 +159,8 @@ class Marking:
             )
         if self.run.stop == "limit":
             return f"cut short: the model reads only {len(self.run.tokens):,} tokens", "hint"
+        if self.run.unread:
+            return "struck out: not read", "hint"
         return _UNDERLINED if self._reading and self._reading.decisions else "", "hint"
 
     def place_to_see(self, answer: AnswerEditor) -> Stretch | None:

@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeyEvent, QTextCursor
 
 from heedmap.figures.of_conversation import message_heading
 from heedmap.runs.run import Run
-from heedmap.text.conversation import Conversation, Span
+from heedmap.text.conversation import ASSISTANT_ROLES, Conversation, Span
 from heedmap.text.wording import label, shorten
 from heedmap.ui.explore.document import Document
 from heedmap.ui.explore.sections import Excerpt, MessageText, Section
@@ -25,7 +25,12 @@ _PLACEHOLDERS = {
     "system": "Tell the model how to behave. Each sentence is checked.",
     "user": "Type a prompt, and press Enter.",
     "assistant": "What the model answered.",
+    "reasoning": "What the model thought first.",
+    "tool_definition": "A tool’s definition, as JSON.",
+    "tool_call": "The tool’s name and arguments, as JSON.",
+    "tool": "What the tool returned.",
 }
+_REMOVED = {"system": "The instructions were", "tool_definition": "That tool was"}
 
 
 class MessageSection(Section):
@@ -159,6 +164,7 @@ class MessageEditors(QObject):
             self._document.remove_last()
         while len(self.sections) < len(conversation.messages):
             self._add_section()
+        questions = sum(message.role == "user" for message in conversation.messages)
         for at, (role, content) in enumerate((m.role, m.content) for m in conversation.messages):
             section = self.sections[at]
             section.heading.setText(message_heading(conversation, at))
@@ -167,13 +173,12 @@ class MessageEditors(QObject):
             if section.text.text() != content:
                 section.start_anew()
                 section.text.set_text(content)
-            section.setVisible(not (conversation.raw and role == "system"))
+            only_calls = role == "assistant" and not content and conversation.turn_of(at)[-1] > at
+            section.setVisible(not (conversation.raw and role == "system") and not only_calls)
             section.add.setVisible(at == 0 and role != "system" and not conversation.raw)
             explored = self._pane is self._state.workspace.main
             section.test.setVisible(explored and role == "system" and bool(content.strip()))
-            section.remove.setVisible(
-                role == "system" or (role == "user" and conversation.has_turns)
-            )
+            section.remove.setVisible(role in _REMOVED or (role == "user" and questions > 1))
         if had_focus and len(self.sections) != count:
             self.sections[-1].shown.setFocus()
         self._document.arrange()
@@ -227,16 +232,23 @@ class MessageEditors(QObject):
         self.sections[0].text.setFocus()
 
     def _remove(self, message: int) -> None:
-        """The instructions, or a message with the answer to it. The last takes the one before."""
+        """Instructions, a tool, or a question with all that answers it.
+
+        The last question takes the answer before it, which the model then writes again.
+        """
         workspace, before = self._state.workspace, self._pane.conversation
-        first = message - 1 if message == before.last else message
-        count = 1 if before.messages[message].role == "system" else 2
-        kept = before.messages[:first] + before.messages[first + count :]
+        role, first, end = before.messages[message].role, message, message + 1
+        if role == "user":
+            later = (at for at, one in enumerate(before.messages) if one.role == "user")
+            end = next((at for at in later if at > message), len(before.messages))
+            if end == len(before.messages) and before.messages[message - 1].role in ASSISTANT_ROLES:
+                first = before.turn_of(message - 1).start
+        kept = before.messages[:first] + before.messages[end:]
         workspace.cards.add(before)
         workspace.edit(self._pane, replace(before, messages=kept or before.messages[-1:]))
         if before.messages[message].content:
             undo = "Undo", partial(workspace.edit, self._pane, before)
-            what = "The instructions were" if count == 1 else "That turn was"
+            what = _REMOVED.get(role, "That turn was")
             self._state.messages.tip(f"{what} removed.", undo)  # or it would undo later edits
 
     def _open_menu(self, text: MessageText, position: QPoint) -> None:

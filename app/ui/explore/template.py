@@ -4,8 +4,6 @@ from heedmap.figures.text import drawable
 from heedmap.runs.run import Run
 from heedmap.ui.widgets.text_places import Stretch
 
-_STAND_INS = {"system": "instructions", "user": "message", "assistant": "earlier answer"}
-
 
 def template_text(run: Run) -> tuple[str, dict[int, Stretch]]:
     """The template with a stand-in for each message, and where each of its tokens lies."""
@@ -17,5 +15,5 @@ def template_text(run: Run) -> tuple[str, dict[int, Stretch]]:
             places[index] = len(text) + spaces, len(text + piece)
             text += piece + "\u200b"  # lets a line break after any token
         elif token.message is not None and (index == 0 or run.tokens[index - 1].role == "template"):
-            text += f" [your {_STAND_INS[run.request.conversation.messages[token.message].role]}] "
+            text += f" [{run.request.conversation.label(token.message)}] "
     return text, places

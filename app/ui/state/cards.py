@@ -48,7 +48,7 @@ class Cards:
     def note_answer(self, wording: Conversation, run: Run) -> None:
         """Only the whole model's own answer speaks for a wording."""
         if run.stop != "given" and not run.request.heads_off:
-            text = shorten(run.answer.strip() + ("" if run.stop == "end" else "…"), _LONGEST_ANSWER)
+            text = shorten(run.reply.strip() + ("" if run.stop == "end" else "…"), _LONGEST_ANSWER)
             self._put(replace(self.card(wording), answer=CardAnswer(text, run.model.short_name)))
 
     def remove(self, wording: Conversation) -> None:

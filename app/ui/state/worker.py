@@ -20,6 +20,7 @@ from heedmap.runs.model import (
     locate_model,
     short_name,
 )
+from heedmap.text.template import ChatTemplate
 from heedmap.ui.state.jobs import Job, JobThread, Result
 from heedmap.ui.state.loop import Loop
 from heedmap.ui.state.messages import Notifications
@@ -63,7 +64,7 @@ class _Loaded(NamedTuple):
     files: hub.ModelFiles
     on_gpu: bool
     config: Config
-    chats: bool
+    template: ChatTemplate | None
 
 
 class Worker:
@@ -84,6 +85,7 @@ class Worker:
         self.on_gpu = False  # the loaded model is
         self.config: Config | None = None  # of the model that was loaded last
         self.chats = True  # that model has a chat template
+        self.thinks = False  # which has a switch for reasoning
         self.asks_first = True  # before long work
         self.current: Task[Any] | None = None
         self.progress = Progress("")
@@ -234,14 +236,16 @@ class Worker:
             if not self._model or (self._model.files, self._model_options) != (files, options):
                 self._model = None
                 self._model, self._model_options = load_files(files, options, reporter), options
-            engine, chats = self._model.engine, self._model.tokenizer.has_template
-            yield _Loaded(self._model.info, files, engine.backend.is_gpu, engine.config, chats)
+            engine, template = self._model.engine, self._model.tokenizer.template
+            yield _Loaded(self._model.info, files, engine.backend.is_gpu, engine.config, template)
 
         def note(news: str | _Loaded) -> None:
             if isinstance(news, str):
                 self.downloading.emit(news)
                 return
-            self.info, self.files, self.on_gpu, self.config, self.chats = news
+            self.info, self.files, self.on_gpu, self.config, template = news
+            self.chats = template is not None
+            self.thinks = template is not None and template.has_thinking_switch
             if options.name is None:
                 self._default_name = self.info.name
             self.loaded.emit()

@@ -12,6 +12,7 @@ from psygnal import Signal
 from heedmap.attention.maps import Target
 from heedmap.engine.sampling import Sampling
 from heedmap.errors import InputError
+from heedmap.explain.calls import find_call
 from heedmap.explain.comparison import Comparison
 from heedmap.explain.edits import Method
 from heedmap.explain.steering import Steer
@@ -141,10 +142,18 @@ class Workspace:
         self._after_typing(pane)
 
     def reply(self, text: str) -> None:
-        """Make the answer a turn of the conversation, and go on with this message."""
+        """Make the answer a turn, and go on with this message: after a call, the tool's result.
+
+        As in any chat, reasoning is kept only for as long as the model is calling tools.
+        """
         asked, run = self.main.conversation, self.main.run
         answer = self.held if self.held is not None else run.answer if run else ""
-        turns = Message("assistant", answer), Message("user", text)
+        turns = [Message("assistant", answer), Message("user", text)]
+        if run and run.answer == answer:
+            turns[0] = Message("assistant", run.reply)
+            if call := find_call(run):
+                thought = [Message("reasoning", run.reasoning)] if run.reasoning else []
+                turns = [*thought, turns[0], Message("tool", text, call.tool)]
         self._held.write(None)
         self.use(replace(asked, messages=(*asked.messages, *turns)))
 
@@ -186,6 +195,11 @@ class Workspace:
             if not raw:
                 system = (system or "") if own_system else None
             pane.conversation = replace(pane.conversation.with_system(system), raw=raw)
+        self.catch_up()
+
+    def set_thinking(self, on: bool) -> None:
+        for pane in self.active:
+            pane.conversation = replace(pane.conversation, thinking=on)
         self.catch_up()
 
     def set_tokens(self, start: bool, special: bool) -> None:
@@ -342,8 +356,14 @@ class Workspace:
     def lengthen(self) -> None:
         """Let an answer that was cut short go on, for this wording alone."""
         if run := self.main.ready:
-            self._opened_request = replace(run.request, max_tokens=2 * run.request.max_tokens + 16)
+            spent = "max_reasoning" if run.stop == "max_reasoning" else "max_tokens"
+            longer: dict[str, Any] = {spent: 2 * getattr(run.request, spent) + 16}
+            self._opened_request = replace(run.request, **longer)
             self.catch_up(confirmed=True)
+
+    def hold_text(self, text: str) -> None:
+        self._held.replace(text)
+        self.catch_up()
 
     def write_answer(self, text: str) -> None:
         self._held.write(text)
@@ -358,6 +378,8 @@ class Workspace:
         given = self._held.given if pane is self.main else None
         max_tokens, sampling = self.answer_options
         request = Request(pane.conversation, max_tokens, given, sampling, self.heads_off)
+        if self._opened_request:
+            request = replace(request, max_reasoning=self._opened_request.max_reasoning)
         return AnswerKey(self._worker.choice, request, self._worker.edition)
 
     def _wishes(self) -> Wishes:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from heedmap.figures.prose import Tint, paint_outline, paint_tint, paint_underline
@@ -31,6 +31,7 @@ class Marks:
     outlines: Sequence[tuple[Stretch, str]] = ()  # each with a colour of the theme
     underlined: Sequence[Stretch] = ()
     dotted: Sequence[Stretch] = ()
+    struck: Sequence[Stretch] = ()
 
     def paint_behind(
         self, painter: QPainter, places: TextPlaces, shown: Stretch, theme: Theme
@@ -45,6 +46,9 @@ class Marks:
         painter.setPen(QPen(faded(theme.muted, 0.8), 1.2, Qt.PenStyle.DotLine))
         for box in (box for stretch in self.dotted for box in boxes(*stretch)):
             painter.drawLine(box.bottomLeft() - QPointF(0, 1), box.bottomRight() - QPointF(0, 1))
+        painter.setPen(QPen(QColor(theme.muted), 1.2))
+        for box in (box for stretch in self.struck for box in boxes(*stretch)):
+            painter.drawLine(QLineF(box.left(), box.center().y(), box.right(), box.center().y()))
         for box in (box for stretch in self.underlined for box in boxes(*stretch)):
             paint_underline(painter, box, theme)
         for share in self.shares:
