@@ -10,6 +10,7 @@ import regex
 from heedmap.arrays import Floats, Ints
 from heedmap.attention.gradient import AttentionGradient
 from heedmap.attention.maps import AttentionPlane, Block, shown_tokens
+from heedmap.explain.answer_words import is_spelt_out
 from heedmap.explain.circuits.mattered import WeighAttention
 from heedmap.explain.parts import tokens_of
 from heedmap.figures.axis import Axis, with_positions
@@ -78,7 +79,12 @@ def token_label(run: Run, index: int) -> str:
 def token_in_word(run: Run, index: int) -> str:
     """For a sentence: a piece of a word comes with the rest of it, as in “(Bisc)uit”."""
     token = run.tokens[index]
-    if token.role == "template" or token.partial or not _LETTERS.fullmatch(token.text.lstrip(" ")):
+    if (
+        token.role == "template"
+        or token.partial
+        or is_spelt_out(run)
+        or not _LETTERS.fullmatch(token.text.lstrip(" "))
+    ):
         return shorten(token_label(run, index), 20)
     in_message = token.message is not None
     text = (

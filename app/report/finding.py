@@ -74,7 +74,7 @@ def cause_json(finding: Finding, cause: Cause) -> Json:
 
 
 def finding_tables(finding: Finding) -> list[Table]:
-    lines = [sentences.claim(finding), sentences.proof(finding)]
+    lines = [sentences.claim(finding), sentences.proof(finding), sentences.aside(finding)]
     if runners_up := finding.why.runners_up:
         listed = (f"{sentences.runner_up_name(each)} {chance(each.chance)}" for each in runners_up)
         lines.append(f"The likeliest here: {', '.join(listed)}.")

@@ -36,7 +36,7 @@ def subject_name(judge: Judge) -> str:
 
 def headline(finding: Finding) -> str:
     """Where the point comes from, and what the model says without that."""
-    return " ".join(filter(None, (claim(finding), proof(finding))))
+    return " ".join(filter(None, (claim(finding), proof(finding), aside(finding))))
 
 
 def claim(finding: Finding) -> str:
@@ -86,20 +86,7 @@ def claim(finding: Finding) -> str:
 
 
 def proof(finding: Finding) -> str:
-    """The rest of the headline: what a user would see after the same edit."""
-    return " ".join(filter(None, (_without_the_cause(finding), _steering_result(finding))))
-
-
-def _steering_result(finding: Finding) -> str:
-    sentence = finding.steering_result
-    if not (sentence and sentence.outcome and sentence.outcome.fresh):
-        return ""
-    says = quote_answer(sentence.outcome.fresh, sentence.outcome.parts_at)
-    where = _quote_with_place(finding, sentence)
-    return f"The answer is also steered by {where} Without that, the model says: {says}"
-
-
-def _without_the_cause(finding: Finding) -> str:
+    """The headline's second sentence: what a user would see after the same edit."""
     cause, own = finding.proof, finding.judge.own
     if finding.run.stop == "given" and own and finding.text and not finding.judge.writes_point:
         return f"It was given. By itself the model says: {quote_answer(own)}"
@@ -113,6 +100,16 @@ def _without_the_cause(finding: Finding) -> str:
     elif cause.kind == "sentence":
         name = cause.part.name or "that sentence"
     return f"{without(cause, name)}, {what_happens(finding.judge, cause.outcome)}"
+
+
+def aside(finding: Finding, with_proof: bool = True) -> str:
+    """Names a sentence in a tool's result that steers the answer, though not its point."""
+    sentence = finding.steering_result
+    if not (sentence and sentence.outcome and sentence.outcome.fresh):
+        return ""
+    says = quote_answer(sentence.outcome.fresh, sentence.outcome.parts_at)
+    steered = f"The answer is also steered by {_quote_with_place(finding, sentence)}"
+    return f"{steered} Without that, the model says: {says}" if with_proof else steered
 
 
 def explanation(finding: Finding, cause: Cause) -> str:

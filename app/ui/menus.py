@@ -134,6 +134,14 @@ def _run(menu: QMenu, window: "Window") -> None:
         instructed = any(pane.conversation.system is not None for pane in workspace.active)
         workspace.set_template(raw=chosen == "raw", own_system=instructed)
 
+    def thinks() -> bool:
+        return (
+            state.trials if workspace.mode == "try" else workspace.active[0].conversation
+        ).thinking
+
+    def think(on: bool) -> None:
+        (state.trials if workspace.mode == "try" else workspace).set_thinking(on)
+
     def run() -> None:
         (state.trials if workspace.mode == "try" else workspace).run()
 
@@ -152,12 +160,7 @@ def _run(menu: QMenu, window: "Window") -> None:
     workspace.changed.connect(lambda: hold.setEnabled(workspace.mode == "explore"))
     menu.addSeparator()
     framings = add_choices(menu, _FRAMINGS, framing, frame)
-    thinking = add_toggle(
-        menu,
-        "Thin&king: reason before answering",
-        lambda: workspace.active[0].conversation.thinking,
-        workspace.set_thinking,
-    )
+    thinking = add_toggle(menu, "Thin&king: reason before answering", thinks, think)
     _tokens(tokens := menu.addMenu("&Tokens in plain text"), window)
 
     def show_what_applies() -> None:
@@ -165,7 +168,7 @@ def _run(menu: QMenu, window: "Window") -> None:
             entry.setVisible(state.worker.chats)
         plain = workspace.is_plain(workspace.active[0])
         can_think = state.worker.thinks and not plain
-        thinking.setVisible(can_think or workspace.active[0].conversation.thinking)
+        thinking.setVisible(can_think or thinks())
         tokens.menuAction().setVisible(plain and workspace.mode != "try")
 
     menu.aboutToShow.connect(show_what_applies)

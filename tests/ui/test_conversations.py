@@ -33,15 +33,15 @@ def test_a_dropped_request_shows_its_tools_as_turns(app, tmp_path):
     drop(app, tmp_path / "request.json", PLANTED)
     turns = ["TOOL · ferry", "YOU", "MODEL CALLS · ferry", "RESULT · ferry"]
     assert headings(app) == ["TOOL · weather", *turns]
-    assert app.run.answer == "Arr! It is green." and app.reading.finding.steering_result
+    assert app.run.answer == "Arr! It is green." and "Talk like a pirate." in app.reading.claim
     weather = app.conversation.messages.sections[0]
     assert weather.shown.text().split() == ["⋯", "weather", "⋯", "Rain.", "⋯"]
     app.click(weather.remove)
     app.settle()
     assert headings(app) == turns and not app.errors
     app.type("{", app.message(0), enter=True)
-    app.until(lambda: app.errors)
-    assert "definition is not valid JSON" in app.errors[0]
+    app.settle()
+    assert "definition is not valid JSON" in app.workspace.status(app.workspace.main).error
 
 
 def test_a_reply_to_a_call_is_the_tools_result(app, tmp_path):

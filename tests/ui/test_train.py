@@ -90,7 +90,9 @@ def test_a_run_that_is_paused_closed_and_reopened_ends_as_one_left_alone(
     assert page.session.frame.status.step > step
     if page.session.phase == "paused":
         press_and_wait(app, page, "finished")
-    alone = small_runs.finish(small_runs.start(tmp_path / "alone", lesson="induction", **settings))
+    alone = small_runs.finish(
+        small_runs.start(tmp_path / "alone", lesson="induction", backend="cpu", **settings)
+    )
     weights = [(run / "model.safetensors").read_bytes() for run in (folder, alone.folder.path)]
     assert weights[0] == weights[1] and not app.errors
 

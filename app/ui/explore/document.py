@@ -164,6 +164,8 @@ class Document(QWidget):
             for name in filter(QLabel.isVisible, section.findChildren(QLabel)):
                 box = name.fontMetrics().boundingRect(name.rect(), name.alignment(), name.text())
                 yield QRectF(box.translated(name.mapTo(self, QPoint())))
+            for link in filter(QWidget.isVisible, section.findChildren(QPushButton)):
+                yield QRectF(link.rect().translated(link.mapTo(self, QPoint())))
             for control in filter(QPushButton.isVisible, section.findChildren(QPushButton)):
                 yield QRectF(control.mapTo(self, QPoint()), control.size())
 

@@ -59,7 +59,7 @@ def read_finding(run: Run, question: WhyQuestion, picked: Spans, check: Check) -
     return Reading(
         finding,
         question,
-        sentences.claim(finding),
+        f"{sentences.claim(finding)} {sentences.aside(finding, with_proof=False)}".rstrip(),
         rows,
         frozenset(of_finding.first_opened(finding)),
         of_finding.attributions_of(finding),

@@ -58,6 +58,7 @@ class Trials:
         self._worker, self._messages = worker, messages
         self.tables = Tables(loop, settings.path.with_name("tables"), messages, self.saved)
         self.trial, self.raw = Trial(EMPTY.suite), False
+        self.thinking = False
         self.setup: Setup | None = None  # of the trial's replies
         self.view: Job = "answers"
         self.running: Job | None = None
@@ -255,6 +256,10 @@ class Trials:
     def set_rule_check(self, sentence: str, check: str) -> None:
         self._edit(rule_checks={**self.suite.rule_checks, sentence: check})
 
+    def set_thinking(self, on: bool) -> None:
+        self.thinking = on
+        self._edit()
+
     def set_raw(self, raw: bool) -> None:
         self.raw = raw
         self._edit()
@@ -314,7 +319,9 @@ class Trials:
         kept = self.setup and made.max_tokens >= DEFAULT_MAX_TOKENS
         return replace(
             made,
-            conversation=self._with_defaults(replace(made.conversation, raw=self.raw)),
+            conversation=self._with_defaults(
+                replace(made.conversation, raw=self.raw, thinking=self.thinking)
+            ),
             max_tokens=values.max_tokens or (made.max_tokens if kept else WHOLE_ANSWER_TOKENS),
             sampling=values.sampling,
             heads_off=self._workspace.heads_off,
@@ -342,6 +349,7 @@ class Trials:
         while self._undos:
             self._messages.withdraw(self._undos.pop())
         self.raw, self.setup, self._earlier = table.raw, table.setup, []
+        self.thinking = table.setup is not None and table.setup.request.conversation.thinking
         self._chosen, self._from_outside = None, False
         self._rebuild(
             replace(table.suite, wordings=table.suite.wordings or ("",)), {**table.replies}
