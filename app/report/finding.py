@@ -44,7 +44,7 @@ def rule_ratings(finding: Finding) -> dict[Span, Rating]:
     rules = [each for each in finding.sentences if each.role == "system"]
     fresh = [each.outcome.fresh if each.outcome else None for each in rules]
     own, *others = (
-        Reply(a.text, a.stop != "end") if a else None for a in (finding.judge.own, *fresh)
+        Reply(a.reply, a.stop != "end") if a else None for a in (finding.judge.own, *fresh)
     )
     ratings = rate_sentences([each.text for each in rules], own, others) if own else []
     return {c.span: r for c, r in zip(rules, ratings, strict=False) if r.rule.check and r.status}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import regex
@@ -10,7 +11,7 @@ from heedmap.explain.edits import Edit
 from heedmap.text.conversation import Conversation, Span
 from heedmap.text.words import find_sentences
 from heedmap.trial.checks import Check, Mark, Reply, parse_expected
-from heedmap.trial.matching import Stretch, find_longest, fold
+from heedmap.trial.matching import Stretch, find, fold
 from heedmap.trial.proposals import QUOTATION, propose_check
 from heedmap.trial.steps import Step, Work
 from heedmap.trial.trial import Cell, Column
@@ -37,18 +38,23 @@ class Rule:
 
     def recited(self, answer: str) -> list[Stretch]:
         """Where an answer repeats the order itself. Repeating a fact is no fault."""
-        if not (self.check or _ORDER.match(self.text)):
+        folded = fold(answer)
+        found = [run for run in self._runs if run in folded]
+        # A few common words in a row are chance, unless they are half of the rule.
+        if 2 * len(found) < len(self._runs):
             return []
+        return [place for run in found for place in find(run, answer)]
+
+    @cached_property
+    def _runs(self) -> list[str]:
+        """Each few words in a row, apart from what it quotes."""
         runs = []
-        for part in QUOTATION.sub("\0", self.text).split("\0"):
-            words = part.strip(" .!:-*").split()
+        is_order = self.check or _ORDER.match(self.text)
+        for part in QUOTATION.sub("\0", self.text).split("\0") if is_order else ():
+            words = fold(part).strip(" .!:-*").split()
             length = min(_RECITED_WORDS, max(len(words), 3))
             runs += [" ".join(words[at : at + length]) for at in range(len(words) - length + 1)]
-        places = [place for place, _ in find_longest(runs, answer)]
-        # A few common words in a row are chance, unless they are half of the rule.
-        folded = fold(answer)
-        found = sum(fold(run) in folded for run in runs)
-        return places if 2 * found >= len(runs) else []
+        return runs
 
     def judge(self, reply: Reply) -> Cell:
         """An answer that has the quoted text only because it recites the rule does not keep it."""

@@ -1,9 +1,10 @@
 """A suite with the model's replies, and how each of them fares."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from heedmap.runs.model import ModelInfo
@@ -17,7 +18,7 @@ from heedmap.trial.wordings import INPUT, filled
 
 Replies = dict[Conversation, Reply]
 DEFAULT_REQUEST = Request(Conversation.of(""))
-_IN_FLIGHT = 256  # replies come in order, give or take a batch
+_IN_FLIGHT = 256  # more than are answered side by side
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,14 @@ class Trial:
         sound = (each for each in suite.wordings if not suite.wording_fault(each, raw))
         self.columns = {wording: Column(self, wording) for wording in sound}
 
+    def with_suite(self, suite: Suite) -> "Trial":
+        """Where only wordings change, the others keep their counts."""
+        trial = Trial(suite, self.request, self.replies)
+        if suite.inputs is self.suite.inputs and suite.checks == self.suite.checks:
+            for wording in trial.columns.keys() & self.columns.keys():
+                trial.columns[wording].go_on_from(self.columns[wording])
+        return trial
+
     def framed(self, messages: Iterable[Message]) -> Conversation:
         """A wording's own system prompt takes the place of the request's."""
         frame, own = self.request.conversation, Conversation(tuple(messages))
@@ -134,7 +143,8 @@ class Column:
         self.template = trial.suite.template(wording)
         self.trial = trial
         self._tally = Tally(len(trial.rows))
-        self._waiting: deque[int] | None = None
+        self._waiting: list[tuple[int, Conversation]] = []
+        self._coming = iter(trial.rows)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -152,19 +162,26 @@ class Column:
         return self.judge(reply, self.suite.checks_of(row)) if reply else None
 
     def tally(self) -> Tally:
-        """Brought up to date, at a cost that does not grow with the table."""
-        if self._waiting is None:
-            self._waiting = deque(row for row in self.rows if not self._count(row))
-        unanswered: list[int] = []
-        while self._waiting and len(unanswered) < _IN_FLIGHT:
-            if not self._count(row := self._waiting.popleft()):
-                unanswered.append(row)
-        self._waiting.extendleft(reversed(unanswered))
+        """Brought up to date, at a cost that does not grow with the table.
+
+        Replies come in order, so only the first rows that wait for one are looked at.
+        """
+        replies = self.trial.replies
+        waiting, self._waiting = self._waiting, []
+        coming = ((row, self.trial.prompt(self.wording, row)) for row in self._coming)
+        for row, prompt in chain(waiting, coming if replies else ()):
+            if reply := replies.get(prompt):
+                self._count(row, self.judge(reply, self.suite.checks_of(row)))
+            else:
+                self._waiting.append((row, prompt))
+                if len(self._waiting) == _IN_FLIGHT:
+                    break
         return self._tally
 
-    def _count(self, row: int) -> bool:
-        if (cell := self.cell(row)) is None:
-            return False
+    def go_on_from(self, other: "Column") -> None:
+        self._tally, self._waiting, self._coming = other._tally, other._waiting, other._coming
+
+    def _count(self, row: int, cell: Cell) -> None:
         tally, answer = self._tally, cell.reply.answer.strip()
         tally.answered += 1
         tally.judged += cell.passed is not None
@@ -178,4 +195,3 @@ class Column:
         settled = any(not each.unsure for each in cell.failed)
         tally.unsure += not settled and any(each.unsure for each in cell.outcomes)
         tally.runaways.update(str(each.check) for each in cell.outcomes if each.runaway)
-        return True

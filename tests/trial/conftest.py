@@ -13,14 +13,15 @@ def scripted(monkeypatch):
         def stream_answers(model, requests, reporter, growing):
             for index, request in enumerate(requests):
                 model.asked.append(request.conversation)
-                yield index, Answer(answer(request.conversation), stop="end")
+                found = answer(request.conversation)
+                yield index, Answer(found, stop="end") if isinstance(found, str) else found
 
         def words(_, prompt):
             return " ".join(message.content for message in prompt.messages).split()
 
         monkeypatch.setattr("heedmap.trial.steps.stream_answers", stream_answers)
         monkeypatch.setattr("heedmap.trial.steps.prompt_ids", words)
-        tokenizer = SimpleNamespace(has_template=True, token_text=str)
+        tokenizer = SimpleNamespace(has_template=True)
         return SimpleNamespace(asked=[], tokenizer=tokenizer, files=SimpleNamespace(ollama=None))
 
     return make

@@ -2,10 +2,12 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from heedmap.errors import InputError
+from heedmap.runs.fresh import Answer
 from heedmap.text.conversation import Conversation, Message
 from heedmap.trial.checks import Reply
 from heedmap.trial.results import try_inputs
@@ -59,7 +61,8 @@ def test_one_answer_is_no_fault_where_every_input_expects_it(scripted):
 
 
 def test_reasoning_is_not_checked(scripted):
-    model = scripted(lambda _: "<think>Yes or no?</think>\nNo.")
+    tokens = SimpleNamespace(start=0), SimpleNamespace(start=25)
+    model = scripted(lambda _: Answer("<think>Yes or no?</think>\nNo.", tokens, "end", "", 1))
     found = try_inputs(model, "Yes or no: {input}", [{"input": "a", "expect": "no"}]).to_dict()
     assert found["results"] == [[{"answer": "No.", "passed": True, "failed": []}]]
 

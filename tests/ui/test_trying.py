@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -324,17 +325,19 @@ def test_rules_and_a_shorter_wording_survive_a_restart(start):
     assert sheet.counts() == ["2 of 2 passed"] * 2
 
 
-def test_an_answer_costs_the_same_in_a_large_table(monkeypatch):
-    """Counted in the prompts that are looked up when one more reply has come."""
-    looked = []
+def test_an_answer_or_a_keystroke_costs_the_same_in_a_large_table(monkeypatch):
+    """Counted in the prompts that are put together."""
+    counts = []
     for count in (1000, 10_000):
         trial = Trial(Suite(("{input}",), tuple(Input.of(str(n), "x") for n in range(count))))
+        trial.replies |= {trial.prompt("{input}", row): Reply("x") for row in range(count // 2)}
         trial.best.tally()
-        trial.replies[trial.prompt("{input}", 0)] = Reply("x")
-        monkeypatch.setattr(trial, "reply", spy := Mock(wraps=trial.reply))
-        assert str(trial.columns["{input}"].tally()) == "1 of 1 passed so far"
-        looked.append(spy.call_count)
-    assert looked[0] == looked[1]
+        trial.replies[trial.prompt("{input}", count // 2)] = Reply("y")
+        trial = trial.with_suite(replace(trial.suite, wordings=("{input}", "B")))
+        monkeypatch.setattr(trial, "prompt", spy := Mock(wraps=trial.prompt))
+        assert str(trial.best.tally()) == f"{count // 2:,} of {count // 2 + 1:,} passed so far"
+        counts.append(spy.call_count)
+    assert counts[0] == counts[1]
 
 
 def test_explore_asks_which_rules_work_and_keeps_the_users_table(start):

@@ -74,6 +74,8 @@ class Tables:
         self._turn_to(name, lock)
         if lock is None:
             self._messages.notice(f"“{name}” is open in another window, so this is a copy of it.")
+        elif table.damaged:
+            self.keep()  # or the copy that was set aside would be the one to open next
         return table
 
     def begin(self, name: str = NEW_NAME) -> None:

@@ -372,7 +372,9 @@ class Trials:
 
     def _rebuild(self, suite: Suite, replies: Replies) -> None:
         request = self.setup.request if self.setup and replies else self._request
-        self.trial, self._results = Trial(suite, request, replies), {}
+        same = replies is self.trial.replies and request == self.trial.request
+        self.trial = self.trial.with_suite(suite) if same else Trial(suite, request, replies)
+        self._results = {}
         self.reshaped.emit()
         self.changed.emit()
 
@@ -401,7 +403,7 @@ class Trials:
         self.setup = Setup(info, request)
         self._rebuild(self.suite, replies)
 
-    def _tasks(self) -> list[Task[None]]:
+    def _tasks(self) -> list[Task[object]]:
         self._adopt_setup()
         job, column, worker = self.running, self.column if self.running else None, self._worker
         if job is None or column is None:
@@ -410,20 +412,27 @@ class Trials:
         wording = "" if job == "answers" else column.wording
         self._key = key = job, wording, self._edits, self._request, worker.choice, worker.edition
 
-        def work(reporter: Reporter) -> Iterator[None]:
+        def work(reporter: Reporter) -> Iterator[object]:
             # Read now, since the model may have been loaded only for this task.
             trial, setup = self.trial, self.setup
             if not (setup and setup.matches(worker.model.info, trial.request)):
                 raise InputError("The model changed. Run the table again.")
             if job == "answers":
-                return carry_out(worker.model, trial, answer_table(trial), reporter, self.growing)
-            column = Column(trial, wording)
-            return carry_out(worker.model, trial, _OF_A_WORDING[job](column), reporter)
+                growing = self.growing
+                yield from carry_out(worker.model, trial, answer_table(trial), reporter, growing)
+            else:
+                find = partial(_OF_A_WORDING[job], Column(trial, wording))
+                yield from carry_out(worker.model, trial, find(), reporter)
+                yield finished(trial, find())
+
+        def show(result: object) -> None:
+            self._results[job, wording] = -1, result
+            self._keep(can_wait=True)
 
         def failed(error: HeedmapError) -> None:
             self._messages.error(str(error), ("Try again", self.run), of_work=True)
 
-        return [Task(key, "Testing", work, lambda _: self._keep(can_wait=True), self._end, failed)]
+        return [Task(key, "Testing", work, show, self._end, failed)]
 
     def _notice_stop(self) -> None:
         """Stop, Esc and a model that fails to load all set the task aside."""
@@ -433,7 +442,6 @@ class Trials:
     def _end(self) -> None:
         if self.running:
             self.running, self._key, self.growing = None, None, {}
-            self._rebuild(self.suite, self.trial.replies)
             self._keep()
 
 
