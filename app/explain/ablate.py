@@ -340,8 +340,8 @@ def _held(scores: Scores, branch: int, first: int) -> Held:
         own = array[branch]
         return np.concatenate([np.full((first, *own.shape[1:]), gap, own.dtype), own])
 
-    numbers = (padded(each, np.nan) for each in (scores.kl, scores.logprob, scores.log_odds))
-    return Held(*numbers, padded(scores.top_ids, 0), padded(scores.top_logprobs, 0))
+    kl, logprobs, odds = (padded(a, np.nan) for a in (scores.kl, scores.logprob, scores.log_odds))
+    return Held(kl, logprobs, odds, padded(scores.top_ids, 0), padded(scores.top_logprobs, 0))
 
 
 def _is_whole(answer: Answer | None, limit: int) -> bool:

@@ -84,6 +84,7 @@ def find_runners_up(model: Model, run: Run, subject: Subject, check: Check) -> t
         return token not in tokenizer.end_ids and word is not None and word.end() == len(text)
 
     choice = run.predictions[first].choice
+    beam: dict[tuple[int, ...], float]
     beam = dict(zip(((token,) for token in choice.top_ids), choice.top_logprobs, strict=True))
     for _ in range(min(_LONGEST_WORD, room)):
         least = nlargest(_LISTED, found.values())[-1] if len(found) >= _LISTED else -np.inf

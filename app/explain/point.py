@@ -180,9 +180,10 @@ class _Search:
             opening = before + tokenizer.encode_answer(cue)
             if run.prompt_length + len(opening) + max(map(len, encoded)) > self._limit:
                 raise InputError("There is no room for the cue.")
-            views, best = read_endings(self._model, run, opening, encoded, self._check), {}
-            for (_, first, ends), tokens, choices in zip(texts, spelled, views, strict=True):
-                for last, end in ends.items():
+            views = read_endings(self._model, run, opening, encoded, self._check)
+            best: dict[tuple[int, int], float] = {}
+            for (_, first, edges), tokens, choices in zip(texts, spelled, views, strict=True):
+                for last, end in edges.items():
                     count = sum(token.start < end for token in tokens)
                     after = zip(choices[count].top_ids, choices[count].top_logprobs, strict=True)
                     stops = sum(exp(logprob) for token, logprob in after if self._is_stop(token))

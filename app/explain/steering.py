@@ -190,7 +190,7 @@ def steering_of(run: Run) -> Steering | None:
 
 def rank(run: Run, chosen: Sequence[int] = ()) -> Ranking | None:
     steering = steering_of(run)
-    return steering and Ranking(run, steering, chosen)
+    return Ranking(run, steering, chosen) if steering else None
 
 
 def _in_strongest_sentences(ranking: Ranking) -> tuple[Part, ...]:

@@ -9,10 +9,12 @@ import numpy as np
 from heedmap.errors import InputError
 from heedmap.explain.ablate import ablate, estimate_fresh, estimate_reruns
 from heedmap.explain.answer_words import answer_words, text_of, vocabulary
+from heedmap.explain.causes import Cause, Why
 from heedmap.explain.continuations import find_runners_up
 from heedmap.explain.edits import UNCHANGED, Edit, Method, control_edits
-from heedmap.explain.finding import Cause, Finding, Why
+from heedmap.explain.finding import Finding
 from heedmap.explain.parts import Parts
+from heedmap.explain.phrases import possible_phrases
 from heedmap.explain.point import point_of, with_point
 from heedmap.explain.verdict import HORIZON, Judge, Subject
 from heedmap.progress import SILENT, Reporter
@@ -71,7 +73,7 @@ class WhyQuestion(Measurement[Why]):
                 found = Finding(run, why)
             words = [edit for each in self._words(found) for edit in (each.alone, each.edit)]
             run = yield from check(run, [*coarse, *words], "Checking words")
-            why = replace(why, phrases=tuple(Finding(run, why).possible_phrases()[:_PHRASES]))
+            why = replace(why, phrases=tuple(possible_phrases(Finding(run, why))[:_PHRASES]))
             phrases = [Edit.without([span], self.method) for span in why.phrases]
             run = yield from check(run.with_result(self, why), phrases, "Checking phrases")
             found = Finding(run, why)

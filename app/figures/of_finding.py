@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from heedmap.explain.finding import Cause, Finding, Link
+from heedmap.explain.causes import Cause, Link
+from heedmap.explain.finding import Finding
 from heedmap.figures.bars import Bar, Bars
 from heedmap.figures.prose import Tint
 from heedmap.report import sentences

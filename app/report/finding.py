@@ -1,6 +1,7 @@
 """A finding as JSON, and as tables."""
 
-from heedmap.explain.finding import Cause, Finding
+from heedmap.explain.causes import Cause
+from heedmap.explain.finding import Finding
 from heedmap.report import sentences
 from heedmap.report.plain import Json
 from heedmap.text.conversation import Span
@@ -138,7 +139,7 @@ def _notes(finding: Finding) -> tuple[str, ...]:
 def _source_json(finding: Finding) -> Json | None:
     source = finding.source
     if source is None or source.sentence is None:
-        return source and {"kind": source.kind}
+        return {"kind": source.kind} if source else None
     sentence = source.sentence
     return {
         "kind": "prompt",

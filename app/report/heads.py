@@ -37,9 +37,8 @@ _LISTED, _READS, _READS_IN_JSON = 6, 8, 20
 
 def heads_json(run: Run) -> Json:
     """Fields of the run."""
-    report: Json = {
-        each.name: as_json(found) for each in (HEADS, ROLES) if (found := run.result(each))
-    }
+    found = {"heads": run.result(HEADS), "roles": run.result(ROLES)}
+    report: Json = {name: as_json(each) for name, each in found.items() if each}
     if lens := run.result(LENS):
         report["layers"] = [list(map(prediction_json, row)) for row in lens.rows(run.answer_tokens)]
     inspected = run.newest(InspectCell.name)
@@ -79,7 +78,7 @@ def heads_tables(run: Run, chosen: Sequence[int] = ()) -> Iterator[Table]:
         listed = ", ".join(f"{name} {signed(share)}" for name, share in totals(shares).items())
         yield Table("", text=f"Direct shares of the margin, {signed(shares.margin)}: {listed}.")
     if signed_effects := _for_why(run, WeighHeads):
-        yield from _effect_tables(run, signed_effects, shares and shares.heads)
+        yield from _effect_tables(run, signed_effects, shares.heads if shares else None)
     if gradient := _for_why(run, WeighAttention):
         reads = tuple(
             (

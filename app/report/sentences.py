@@ -3,8 +3,9 @@
 from math import exp
 
 from heedmap.explain.answer_words import vocabulary
+from heedmap.explain.causes import Cause, Link
 from heedmap.explain.continuations import END_OF_ANSWER, RunnerUp
-from heedmap.explain.finding import Cause, Finding, Link
+from heedmap.explain.finding import Finding
 from heedmap.explain.request import asking_message, example_number
 from heedmap.explain.verdict import Judge, Outcome
 from heedmap.runs.fresh import Answer

@@ -70,7 +70,7 @@ def measure(bench: Bench, cases: list[Case]) -> dict[str, str]:
 
 def score(case: Case, finding: Finding) -> Scored:
     """Only the first cause that the headline names counts, or else the sentence that it quotes."""
-    source = finding.source and finding.source.sentence
+    source = finding.source.sentence if finding.source else None
     named = source if finding.is_copied else finding.lead
     listed = [each for each in finding.listed if not each.grammar]
     return Scored(

@@ -70,7 +70,7 @@ def measure(bench: Bench, cases: list[Case]) -> dict[str, str]:
 
 def score(case: Case, finding: Finding) -> Scored:
     point = set(_words(finding.text)) if finding.has_point else set()
-    marked, source = set(_words(case.answer)), finding.source and finding.source.sentence
+    marked, source = set(_words(case.answer)), finding.source.sentence if finding.source else None
     return Scored(
         case.answer,
         sentences.claim(finding),

@@ -15,12 +15,12 @@ from heedmap.engine.sampling import Sampling
 from heedmap.explain.ablate import ABLATIONS, Ablation, Ablations, Held, ablations
 from heedmap.explain.answer_words import answer_words
 from heedmap.explain.archive import Archived, Row
+from heedmap.explain.causes import Why
 from heedmap.explain.circuits.margin import Margin
 from heedmap.explain.comparison import changed_words
 from heedmap.explain.continuations import RunnerUp
 from heedmap.explain.differences import Difference
 from heedmap.explain.edits import UNCHANGED, Edit, Method
-from heedmap.explain.finding import Why
 from heedmap.explain.parts import Part, Parts, Unit
 from heedmap.explain.point import Point
 from heedmap.explain.steering import Steer, Steering
@@ -225,14 +225,15 @@ def _entry(name: str, result: Any, parameters: Any) -> dict[str, Any]:
 
 def _steering(run: Run, steer: Steer, old: _Steering) -> Run:
     kinds: dict[str, tuple[_Removal, ...]] = {kind: getattr(old, kind) for kind in _PARTS}
-    parts = (
+    words, sentences, groups, phrases = (
         tuple(Part(p.text, p.spans, p.attention, p.moves_sink) for p in own)
         for own in kinds.values()
     )
     removals = [removal for own in kinds.values() for removal in own]
     effects = {Edit.without(each.spans, old.method): each.effect for each in removals}
     run = _with_effects(run, effects, old.controls)
-    run = _with(run, steer, Steering(old.unit, old.method, *parts, complete=old.complete))  # type: ignore[misc]
+    steering = Steering(old.unit, old.method, words, sentences, groups, phrases, old.complete)
+    run = _with(run, steer, steering)
     if not old.deep:
         return run
     rows: list[Row] = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from heedmap.explain.answer_words import AnswerWord
-from heedmap.explain.finding import Cause, Link
+from heedmap.explain.causes import Cause, Link
 from heedmap.figures import of_finding
 from heedmap.figures.of_comparison import answer_tints, change_tints
 from heedmap.figures.of_finding import Attribution

@@ -8,7 +8,8 @@ import numpy as np
 from heedmap.attention.maps import Target
 from heedmap.errors import Check
 from heedmap.explain.answer_words import AnswerWord
-from heedmap.explain.finding import Cause, Finding, Link, Why
+from heedmap.explain.causes import Cause, Link, Why
+from heedmap.explain.finding import Finding
 from heedmap.explain.parts import Parts, tokens_of
 from heedmap.explain.steering import steering_of
 from heedmap.explain.verdict import Subject
