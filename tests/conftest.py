@@ -42,6 +42,14 @@ def application_first(request):
         request.getfixturevalue("qapp")
 
 
+@pytest.fixture
+def in_floats(monkeypatch):
+    """Rounded weights that are loaded from here on are multiplied exactly, as Arm does it."""
+    from heedmap.cpu import weights
+
+    monkeypatch.setattr(weights, "INTEGER_PRODUCTS", False)
+
+
 @pytest.fixture(scope="session")
 def reference():
     """Cases computed by transformers in float32."""

@@ -16,10 +16,8 @@ from heedmap.cpu.plan import Threads, count_threads
 from heedmap.cpu.state import CompiledState
 from heedmap.cpu.weights import NormVectors, Panels, pack
 from heedmap.errors import Check, never_cancel
-from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
-from heedmap.model.matrix import Matrix, Precision
-from heedmap.model.weights import packed_bytes
+from heedmap.model.matrix import Matrix
 from heedmap.ops.batch import Batch, Outputs
 from heedmap.ops.buffers import BufferPool
 from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
@@ -38,10 +36,6 @@ class CompiledBackend:
         self.resident_bytes = 0
         self._slabs = Slabs()
         self._last_step: tuple[Hashable, CompiledOps] | None = None
-
-    @staticmethod
-    def bytes_for(tensors: Tensors, precision: Precision) -> int:
-        return packed_bytes(tensors, precision)
 
     def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Panels:
         panels = pack(matrix, bias, gated, self._slabs)

@@ -19,8 +19,9 @@ from heedmap.processor import Processor
 
 # Each imports only from those before it, so progress can be shown file by file.
 _FILES = (
-    *("functions", "panel", "multiply", "project", "rows", "rotate", "attend", "score"),
-    *("attend_slots", "heads", "delta", "rows_backward", "attend_backward", "learn", "schedule"),
+    *("functions", "blocks", "panel", "multiply", "integers", "project", "rows", "rotate"),
+    *("attend", "score", "attend_slots", "heads", "delta"),
+    *("rows_backward", "attend_backward", "learn", "schedule"),
 )
 _C_LIBRARY = {"exp", "expf", "log", "logf", "sqrt", "sqrtf"}
 _KINDS = {

@@ -7,8 +7,14 @@ from heedmap.processor import host_target
 LANES = host_target().lanes
 """Floats in a vector, and so the outputs that lie abreast in a panel of weights."""
 
-SCALE_BLOCK = BLOCK  # inputs that share a scale in q8 and q4
-GROUP = 8  # inputs that are unpacked together: they fill a word in q4
+INTEGER_PRODUCTS = host_target().triple.startswith("x86_64")
+"""Whether one instruction multiplies and adds pairs of 16-bit integers, at twice a float's rate."""
+
+SCALE_BLOCK = BLOCK  # inputs that share a scale in a rounded format
+STRETCH = 4 * SCALE_BLOCK  # inputs that share a scale in a product of integers
+GROUP = 8  # inputs of a float format that are unpacked together
+CACHE_LINE = 64
+AHEAD = 4096  # bytes between the weights that are read and those that are asked of memory
 TILE_ROWS = 6  # rows whose sums stay in registers
 BLOCK_ROWS = 32 * TILE_ROWS  # most rows of a product in one task
 BLOCK_INPUTS = 768  # of a panel that are unpacked at a time, to stay in the second-level cache
@@ -20,7 +26,7 @@ TASK_COLUMNS = 32  # of a table's gradient in one task
 SAVED_EVERY, TAPS = DeltaNet.SAVED_EVERY, DeltaNet.TAPS
 TASK_NUMBERS = 8192  # in one task of a kernel that goes number by number
 
-F32, F16, BF16, Q8, Q4 = range(5)
+F32, F16, BF16, Q8, Q4, Q4_K, Q5_K, Q6_K = range(8)
 STORE, ADD, SWIGLU, GEGLU, GELU, GELU_EXACT = range(6)  # what a product does with its sums
 ACTIVATIONS = {"swiglu": SWIGLU, "geglu": GEGLU, "gelu": GELU, "gelu_exact": GELU_EXACT}
 

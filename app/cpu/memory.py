@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from heedmap.arrays import Bytes, Floats
-from heedmap.cpu.layout import LANES
+from heedmap.cpu.layout import CACHE_LINE, LANES
 
-_CACHE_LINE = 64
 _LARGEST_SLAB = 32 << 20
 
 
 def aligned_bytes(size: int) -> Bytes:
     """Zeros that start on a cache line, with room after them for one vector to be read."""
-    whole = np.zeros(size + _CACHE_LINE + 4 * LANES, np.uint8)
-    return whole[-whole.ctypes.data % _CACHE_LINE :][:size]
+    whole = np.zeros(size + CACHE_LINE + 4 * LANES, np.uint8)
+    return whole[-whole.ctypes.data % CACHE_LINE :][:size]
 
 
 def floats(*shape: int) -> Floats:
@@ -34,6 +33,6 @@ class Slabs:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if len(self._free) < size:
             self._free = aligned_bytes(max(size, min(self._given, _LARGEST_SLAB)))
-        place, self._free = self._free[:size], self._free[size + -size % _CACHE_LINE :]
+        place, self._free = self._free[:size], self._free[size + -size % CACHE_LINE :]
         self._given += size
         return place.view(dtype).reshape(shape)

@@ -99,6 +99,13 @@ class CompiledPlan:
         self._arrays: list[Any] = []  # Steps hold their addresses, so they must stay alive.
         self._work = 0
         self._between_checks = _WORK_BETWEEN_CHECKS * threads.count
+        self._temporary = floats(0)
+
+    def temporary(self, size: int) -> Floats:
+        """Memory for one step to hand to the next. A later call may give the same again."""
+        if size > len(self._temporary):
+            self._temporary = floats(size)
+        return self._temporary
 
     def add(self, kernel: str, tasks: int, work: int = 0, /, **arguments: Any) -> None:
         """A step that calls the kernel for each task. `work` is about its multiplications."""

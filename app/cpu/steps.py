@@ -8,6 +8,7 @@ from heedmap.cpu.layout import (
     GEGLU,
     LANES,
     STORE,
+    STRETCH,
     SWIGLU,
     TASK_ROWS,
     TILE_ROWS,
@@ -27,28 +28,46 @@ def project(
     half: int = 0,
 ) -> Floats:
     """A gated ending takes both halves of the matrix; any other takes this one."""
-    rows, panels = len(source), _parts(linear.outputs, LANES)
+    rows, outputs = len(source), linear.own_outputs
+    panels = _parts(outputs, LANES)
     assert source.shape[1] == linear.inputs and result.shape == (rows, linear.outputs)
     block_rows = rows_in_a_block(rows, panels, plan.threads.count)
     plan.add(
         "project",
         panels * _parts(rows, block_rows),
-        source.size * linear.outputs * (2 if ending in (SWIGLU, GEGLU) else 1),
-        source=source,
+        source.size * outputs * (2 if ending in (SWIGLU, GEGLU) else 1),
+        source=_round_rows(plan, source) if linear.integers else source,
+        rounded=linear.integers,
         rows=rows,
         block_rows=block_rows,
         **linear.arguments(half),
-        outputs=linear.outputs,
+        outputs=outputs,
         bias=linear.bias[half],
         ending=ending,
         result=result,
         result_stride=result.strides[0] // result.itemsize,
     )
+    if linear.rest:
+        project(plan, source, linear.rest, result[:, outputs:], ending)
     return result
 
 
+def _round_rows(plan: CompiledPlan, source: Floats) -> Floats:
+    rows, inputs = source.shape
+    stretches = _parts(inputs, STRETCH)
+    rounded = plan.temporary(rows * stretches * (STRETCH // 2 + 1))
+    arguments = {"source": source, "rows": rows, "inputs": inputs, "rounded": rounded}
+    plan.add("round_rows", stretches, **arguments)
+    return rounded
+
+
 def project_back(
-    plan: CompiledPlan, source: Floats, linear: Panels, result: Floats, half: int
+    plan: CompiledPlan,
+    source: Floats,
+    linear: Panels,
+    result: Floats,
+    half: int,
+    adds: bool = False,
 ) -> None:
     """source × the matrix, from its outputs to its inputs. A second half adds to the first."""
     rows, strips = len(source), _parts(linear.inputs, LANES)
@@ -63,10 +82,12 @@ def project_back(
         rows=rows,
         block_rows=block_rows,
         **linear.arguments(half),
-        outputs=linear.outputs,
-        adds=half > 0,
+        outputs=linear.own_outputs,
+        adds=adds or half > 0,
         result=result,
     )
+    if linear.rest:
+        project_back(plan, source[:, linear.own_outputs :], linear.rest, result, 0, adds=True)
 
 
 def look_up(

@@ -9,12 +9,13 @@ import numpy as np
 
 from heedmap import recovery
 from heedmap.engine.engine import Engine
+from heedmap.engine.memory import fit_in_memory, shrink
 from heedmap.engine.trainer import AdamW, Trainer
-from heedmap.errors import CannotCompile, DeviceError, HeedmapError, InputError
+from heedmap.errors import CannotCompile, DeviceError, InputError
 from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
-from heedmap.model.hub import CPU_DEFAULT
-from heedmap.model.matrix import Precision
+from heedmap.model.matrix import K_QUANTS, Precision
+from heedmap.model.weights import count_formats
 from heedmap.ops.protocol import Backend
 from heedmap.progress import SILENT, Reporter
 from heedmap.reference.backend import NumpyBackend
@@ -63,7 +64,7 @@ def load_engine(
                 notice = f"{error} For now, the model runs on the CPU."
         reporter.notice(notice)
     backend = open_on_cpu(tensors.config, choice, reporter)
-    require_memory(backend.bytes_for(tensors, precision))
+    fit_in_memory(tensors, precision, reporter, isinstance(backend, NumpyBackend))
     return Engine(tensors, backend, precision, reporter)
 
 
@@ -133,19 +134,6 @@ def open_device() -> "Device":
     return device
 
 
-def require_memory(needed: int) -> None:
-    """Refuse a model that this machine's memory cannot hold.
-
-    Linux grants any allocation, and kills the process later without a word.
-    """
-    installed = installed_memory()
-    if installed and needed > installed:
-        raise HeedmapError(
-            f"On the CPU this model needs {needed / 1e9:,.1f} GB, and this "
-            f"machine has {installed / 1e9:,.1f} GB. Choose a smaller model, such as {CPU_DEFAULT}."
-        )
-
-
 class _UnsupportedShape(InputError):
     """The model is fine, but the kernels cannot run it."""
 
@@ -169,11 +157,11 @@ def open_own_device() -> "Device":
     return Device(adapter, portable=os.environ.get("HEEDMAP_PORTABLE") == "1")
 
 
-def _sound_device(precision: Precision, reporter: Reporter) -> "Device":
+def _sound_device(precision: Precision, reporter: Reporter, k_quants: bool = False) -> "Device":
     from heedmap.engine.first_use import require_sound
 
     device = open_device()
-    require_sound(device, precision, reporter)
+    require_sound(device, precision, reporter, k_quants)
     return device
 
 
@@ -183,9 +171,14 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
 
     if fault := unsupported(tensors.config):
         raise _UnsupportedShape(f"{fault} It needs the CPU (--backend cpu).")
-    device = _sound_device(precision, reporter)
+    if open_device().adapter.kind != "discrete":  # It takes the machine's own memory.
+        fit_in_memory(tensors, precision, reporter)
+    formats = count_formats(tensors, precision)
+    device = _sound_device(precision, reporter, any(one in K_QUANTS for one in formats))
     with suppress(OutOfMemoryError):
         return Engine(tensors, WgslBackend(tensors.config, device), precision, reporter)
+    if shrink(tensors, precision, reporter):
+        return _load_on_wgsl(tensors, precision, reporter)
     lower = _LOWER_PRECISIONS.get(precision)
     rounding = f", rounded weights (--precision {lower})," if lower else ""
     # Raised out here, the error holds none of the weights that did fit.
@@ -193,13 +186,6 @@ def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) ->
         f"The model does not fit on {device.adapter.name} at {precision} precision. Choose a "
         f"smaller model{rounding} or the CPU (--backend cpu)."
     )
-
-
-def installed_memory() -> int | None:
-    """This machine's memory, in bytes. None on Windows, which refuses the allocation itself."""
-    if not hasattr(os, "sysconf"):
-        return None
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _has_gpu() -> bool:

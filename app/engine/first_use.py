@@ -12,6 +12,7 @@ from heedmap.kernels.backend import WgslBackend
 from heedmap.kernels.device import Device
 from heedmap.kernels.source import WGSL_FOLDER
 from heedmap.model.matrix import Precision
+from heedmap.model.random_quants import SMALL_SHAPE, RandomQuants
 from heedmap.model.synthetic import SHAPES, RandomTensors
 from heedmap.progress import SILENT, Reporter
 
@@ -24,15 +25,17 @@ def checks_folder() -> Path:
     return cache_folder() / "checked"
 
 
-def require_sound(device: Device, precision: Precision, reporter: Reporter = SILENT) -> None:
+def require_sound(
+    device: Device, precision: Precision, reporter: Reporter = SILENT, k_quants: bool = False
+) -> None:
     """A failure is never remembered: it may have been a passing lack of memory."""
-    marker = _marker(device, precision)
+    marker = _marker(device, f"{precision}-k" if k_quants else precision)
     with suppress(OSError):
         if marker.exists():
             return
     label = f"Checking {device.adapter.name}"
     reporter.progress(label, 0, 1)
-    tensors = RandomTensors(_SHAPE)
+    tensors = RandomQuants(SMALL_SHAPE) if k_quants else RandomTensors(_SHAPE)
     twin = Twin(
         tensors, WgslBackend(tensors.config, device), precision, Reporter(check=reporter.check)
     )
@@ -50,11 +53,11 @@ def require_sound(device: Device, precision: Precision, reporter: Reporter = SIL
         marker.touch()
 
 
-def _marker(device: Device, precision: Precision) -> Path:
+def _marker(device: Device, weights: str) -> Path:
     """Another adapter, driver or kernel gives another name, and so a new check."""
     adapter = device.adapter
     facts = (__version__, adapter.name, adapter.api, adapter.driver, *sorted(device.features))
     digest = hashlib.sha256(repr(facts).encode())
     for path in sorted(WGSL_FOLDER.rglob("*.wgsl")):
         digest.update(path.read_bytes())
-    return checks_folder() / f"{digest.hexdigest()[:24]}-{precision}"
+    return checks_folder() / f"{digest.hexdigest()[:24]}-{weights}"

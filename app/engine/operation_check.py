@@ -10,6 +10,8 @@ from heedmap.ops.protocol import Point
 
 TOLERANCE = 1e-3
 """Of an element's magnitude plus its row's root mean square: sums in another order stay below."""
+INTEGER_TOLERANCE = 3e-2
+"""Where products are done in 16-bit integers, whose errors add up over a pass."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,12 @@ class OperationCheck:
     column: int
     found: float
     numpy: float
-    error: float  # as TOLERANCE is measured; infinite if either side is not finite
+    error: float  # the worst, as TOLERANCE is measured; infinite if either side is not finite
+    tolerance: float = TOLERANCE
 
     @property
     def agrees(self) -> bool:
-        return self.error <= TOLERANCE
+        return self.error <= self.tolerance
 
     def __str__(self) -> str:
         layer = "" if self.layer is None else f"layer {self.layer}, "
@@ -52,9 +55,10 @@ def compare_point(
         scale = np.abs(finite) + np.sqrt(np.mean(finite**2, axis=1, keepdims=True))
         errors = np.abs(found - expected) / np.maximum(scale, floor)
     errors[np.isnan(errors)] = np.inf
-    wrong = errors > TOLERANCE
+    worst = float(errors.max())
+    wrong = errors >= max(TOLERANCE, worst / 10)
     at = row, column = divmod(int((wrong if wrong.any() else errors).argmax()), errors.shape[1])
-    values = (float(found[at]), float(expected[at]), float(errors[at]))
+    values = (float(found[at]), float(expected[at]), worst)
     return OperationCheck(job, wanted.layer, wanted.operation, files, row, column, *values)
 
 

@@ -10,7 +10,13 @@ from heedmap.arrays import Floats
 from heedmap.engine.backward_twin import compare_gradients
 from heedmap.engine.engine import Engine
 from heedmap.engine.generation import TOP_CHOICES
-from heedmap.engine.operation_check import OperationCheck, compare_point, until_mismatch
+from heedmap.engine.operation_check import (
+    INTEGER_TOLERANCE,
+    TOLERANCE,
+    OperationCheck,
+    compare_point,
+    until_mismatch,
+)
 from heedmap.kernels.backend import WgslBackend
 from heedmap.kernels.device import Device
 from heedmap.kernels.pooling import AttentionPooler
@@ -40,10 +46,13 @@ class Twin:
         self._checked = Engine(tensors, backend, precision, reporter)
         self._numpy = Engine(tensors, NumpyBackend(tensors.config), precision, reporter)
         self._check = reporter.check
+        in_integers = backend.name == "cpu" and precision != "full"
+        self._tolerance = INTEGER_TOLERANCE if in_integers else TOLERANCE
 
     def compare(self, prompt_length: int) -> list[OperationCheck]:
         """In the order of the pass, up to and including the first that disagrees."""
-        return until_mismatch(self._compare_jobs(prompt_length))
+        checks = self._compare_jobs(prompt_length)
+        return until_mismatch(replace(one, tolerance=self._tolerance) for one in checks)
 
     def _compare_jobs(self, prompt_length: int) -> Iterator[OperationCheck]:
         config = self._numpy.config

@@ -14,10 +14,8 @@ from heedmap.kernels.scratch import Scratch
 from heedmap.kernels.stages import submit_flops
 from heedmap.kernels.state import DeviceState
 from heedmap.kernels.tables import Shape
-from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
-from heedmap.model.matrix import Matrix, Precision
-from heedmap.model.weights import packed_bytes
+from heedmap.model.matrix import Matrix
 from heedmap.ops.batch import Batch, Outputs
 from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
 from heedmap.ops.protocol import Point, Program
@@ -52,10 +50,6 @@ class WgslBackend:
         """Of the cache and the scratch memory, which grow with the longest job so far."""
         cached = (*self.state.cache, *self.state.delta_inputs, *self.state.delta_states)
         return self.space.bytes + self.planner.bytes + sum(view.size for view in cached)
-
-    @staticmethod
-    def bytes_for(tensors: Tensors, precision: Precision) -> int:
-        return packed_bytes(tensors, precision)
 
     def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Linear:
         linear = upload_linear(self.device, matrix, bias, gated)

@@ -1,10 +1,11 @@
 """An open adapter: its buffers, its compiled kernels and its queue."""
 
 import struct
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,7 @@ class Device:
         self._kernels: dict[object, Kernel] = {}
         self._uniforms: dict[bytes, BufferView] = {}
         self._staging = Staging(self.handle, adapter)
+        self._outgoing: wgpu.GPUBuffer | None = None
         self._serial = 0
         self._count = self.allocate(SERIAL_BYTES).part(0, SERIAL_BYTES)
 
@@ -133,6 +135,25 @@ class Device:
         with self._guard("writing a buffer"):
             self.handle.queue.write_buffer(view.buffer, view.offset, data)
 
+    @contextmanager
+    def writing(self, views: Sequence[BufferView]) -> Iterator[list[Bytes]]:
+        """Memory for each view, which any threads may fill, and which then goes to the device.
+
+        `write` would copy the data twice, on one core, into memory that is new each time.
+        """
+        *starts, size = accumulate((view.size for view in views), initial=0)
+        with self._guard("writing a buffer"):
+            if self._outgoing is None or self._outgoing.size < size:
+                room = 1 << (size - 1).bit_length()
+                self._outgoing = self.handle.create_buffer(size=room, usage="MAP_WRITE|COPY_SRC")
+            staging = self._outgoing
+            with native.mapped(self.handle, staging, size, self._staging.patience, True) as memory:
+                yield np.split(memory, starts[1:])
+        places = zip(starts, views, strict=True)
+        self.submit(
+            (), writes=[((staging, at, to.size), to.buffer, to.offset) for at, to in places]
+        )()
+
     def read(self, view: BufferView) -> Bytes:
         return self.submit((), [view])()
 
@@ -166,6 +187,7 @@ class Device:
         dispatches: Sequence[Dispatch],
         reads: Sequence[BufferView] = (),
         encoded: wgpu.GPUCommandBuffer | None = None,
+        writes: Sequence[native.Copy] = (),
     ) -> Pending:
         """Queue these dispatches. The call returned waits, and gives `reads` end to end.
 
@@ -178,7 +200,7 @@ class Device:
         with self._guard("running a pass"):
             stages, copies = self._staging.lay_out([*reads, self._count])
             launches = [] if encoded else [one.launch for one in (*dispatches, self.counting)]
-            native.submit(self.handle, launches, copies, encoded)
+            native.submit(self.handle, launches, [*writes, *copies], encoded)
         self._serial += 1
         self.counters.submits += 1
         self.counters.dispatches += len(dispatches)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from heedmap.kernels.records import BufferView, Dispatch
-from heedmap.kernels.resident import Linear, Norm, Slab
+from heedmap.kernels.resident import Linear, Norm, Slab, row_bytes
 from heedmap.kernels.scratch import TILE, Rows, Scratch
 
 Epilogue = Literal["store", "add", "gelu", "gelu_exact", "swiglu", "geglu"]
@@ -68,7 +68,7 @@ def _matvec(
     groups = -(-slab.count // 4)
     lanes = _choose_lanes(space, groups * -(-row.count // 4), linear.row_octets)
     constants: dict[str, int | str] = {
-        "format": linear.format,
+        "format": slab.format,
         "epilogue": epilogue,
         "lanes": lanes,
         "rows": min(row.count, 4),
@@ -101,7 +101,7 @@ def _matmul(
     grid = (down, across, splits)
     params = _params(linear, slab) | {"splits": splits}
     views = views | slab.views | {"bias": linear.bias or space.unused}
-    constants: dict[str, int | str] = {"format": linear.format, "epilogue": epilogue}
+    constants: dict[str, int | str] = {"format": slab.format, "epilogue": epilogue}
     description = _describe(count, linear, slab)
     if splits == 1:
         yield space.dispatch("matmul.wgsl", constants, params, views, grid, *description)
@@ -159,6 +159,6 @@ def _params(linear: Linear, slab: Slab) -> dict[str, float]:
 
 def _describe(rows: int, linear: Linear, slab: Slab) -> tuple[str, int, int]:
     shapes = f"[{rows}, {linear.inputs}] × [{linear.inputs}, {slab.count}]"
-    weights = slab.count * sum(linear.row_bytes.values())
+    weights = slab.count * sum(row_bytes(slab.format, linear.inputs).values())
     moved = weights + 4 * rows * (linear.inputs + slab.count)
     return shapes, moved, 2 * rows * linear.inputs * slab.count

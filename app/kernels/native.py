@@ -122,9 +122,13 @@ def encode(compute: wgpu.GPUComputePassEncoder, launches: Iterable[Launch]) -> N
 
 @contextmanager
 def mapped(
-    device: wgpu.GPUDevice, staging: wgpu.GPUBuffer, size: int, patience: float
+    device: wgpu.GPUDevice,
+    staging: wgpu.GPUBuffer,
+    size: int,
+    patience: float,
+    writing: bool = False,
 ) -> Iterator[Bytes]:
-    """The start of a mappable buffer, once the GPU has filled it. Copy what must outlast it.
+    """The start of a mappable buffer, once the GPU is done with it. Copy what must outlast it.
 
     wgpu-native's own wait has no time limit, and on Metal it never ends after a submit that failed.
     So this polls, for `patience` seconds at most.
@@ -136,7 +140,8 @@ def mapped(
         "userdata1": status,
     }
     info = ffi.new("WGPUBufferMapCallbackInfo *", callback)
-    libf.wgpuBufferMapAsync(staging._internal, lib.WGPUMapMode_Read, 0, size, info[0])
+    mode = lib.WGPUMapMode_Write if writing else lib.WGPUMapMode_Read
+    libf.wgpuBufferMapAsync(staging._internal, mode, 0, size, info[0])
     _awaited.add(status)  # If the wait is given up, wgpu may still write to it.
     started = time.monotonic()
     libf.wgpuDevicePoll(device._internal, False, ffi.NULL)

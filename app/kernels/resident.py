@@ -2,36 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from heedmap.arrays import Floats
+from heedmap.arrays import Bytes, Floats
 from heedmap.kernels.device import Device, round_up
 from heedmap.kernels.records import BufferView
-from heedmap.model.matrix import BLOCK, Format, Matrix
+from heedmap.model.matrix import BLOCK, Format, Matrix, load_on_cores, row_sizes, split_rows
 
 # A matrix is cut only at multiples of this many rows: whole tiles, whole chunks of the
 # vocabulary, and an offset that any adapter can bind.
 CUT = 1024
 _MOST_SLAB_ROWS = 255 * CUT  # matvec launches a workgroup for every four
-_UPLOAD_BYTES = 16 << 20
-_BLOCK_BYTES = {"f32": 128, "f16": 64, "bf16": 64, "q8": 32, "q4": 16}
+UPLOAD_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
 class Slab:
     """Rows `first` to `first + count` of a matrix: as many as one binding may hold."""
 
+    format: Format
     first: int
     count: int
-    views: dict[str, BufferView]  # "weights", and "scales" if they are rounded
+    views: dict[str, BufferView]  # "weights", and "scales" for q8 and q4
 
 
 @dataclass(frozen=True)
 class Linear:
-    format: Format
     inputs: int
     outputs: int
     slabs: tuple[Slab, ...]
@@ -40,12 +37,6 @@ class Linear:
     @property
     def row_octets(self) -> int:
         return round_up(self.inputs, BLOCK) // 8
-
-    @property
-    def row_bytes(self) -> dict[str, int]:
-        blocks = self.row_octets // 4
-        scales = {"scales": 2 * blocks} if self.format in ("q8", "q4") else {}
-        return {"weights": _BLOCK_BYTES[self.format] * blocks, **scales}
 
     @property
     def bytes(self) -> int:
@@ -59,9 +50,9 @@ class Linear:
                 count = min(rows, slab.count - start)
                 views = {
                     name: slab.views[name].part(start * size, round_up(count * size, 4))
-                    for name, size in self.row_bytes.items()
+                    for name, size in row_bytes(slab.format, self.inputs).items()
                 }
-                window = Linear(self.format, self.inputs, count, (Slab(0, count, views),), None)
+                window = Linear(self.inputs, count, (Slab(slab.format, 0, count, views),), None)
                 yield slab.first + start, window
 
 
@@ -76,33 +67,52 @@ class Norm:
         return {"gain": self.gain, "shift": self.shift or self.gain}
 
 
+def row_bytes(format: Format, inputs: int) -> dict[str, int]:
+    """In each of a slab's views."""
+    size, scales = row_sizes(format, inputs)
+    return {"weights": size, "scales": 2 * scales} if scales else {"weights": size}
+
+
 def upload_linear(device: Device, matrix: Matrix, bias: Floats | None, gated: bool) -> Linear:
-    # Gate and up rows alternate on the device, so that SwiGLU finds each pair in one thread.
-    order = np.arange(matrix.outputs).reshape(2 if gated else 1, -1).T.ravel()
-    padded_inputs = round_up(matrix.inputs, BLOCK)
-    row_bytes = padded_inputs // BLOCK * _BLOCK_BYTES[matrix.format]
-    slab_rows = min(max(device.binding_limit // row_bytes // CUT, 1) * CUT, _MOST_SLAB_ROWS)
+    """Gate and up rows alternate on the device, so that SwiGLU finds each pair in one thread."""
+    halves, start = 2 if gated else 1, 0
     slabs = []
-    for first in range(0, matrix.outputs, slab_rows):
-        rows = order[first : first + slab_rows]
-        views = {"weights": _upload_rows(device, matrix.values, rows, row_bytes)}
-        if matrix.scales is not None:
-            views["scales"] = device.upload(matrix.scales[rows])
-        slabs.append(Slab(first, len(rows), views))
-    kept_bias = None if bias is None else device.upload(bias[order])
-    return Linear(matrix.format, matrix.inputs, matrix.outputs, tuple(slabs), kept_bias)
+    for run in matrix.by_format():
+        sizes = row_bytes(run.format, run.inputs)
+        step = min(max(device.binding_limit // sizes["weights"] // CUT, 1) * CUT, _MOST_SLAB_ROWS)
+        for first in range(0, run.outputs, step):
+            count = min(step, run.outputs - first)
+            views = {name: device.allocate(count * size) for name, size in sizes.items()}
+            for rows in split_rows(count, sum(sizes.values()), UPLOAD_BYTES, multiple=4):
+                places = [
+                    views[name].part(
+                        rows.start * size, round_up((rows.stop - rows.start) * size, 4)
+                    )
+                    for name, size in sizes.items()
+                ]
+                with device.writing(places) as memory:
+                    _load(run, halves, range(first + rows.start, first + rows.stop), memory)
+            slabs.append(Slab(run.format, start + first, count, views))
+        start += run.outputs
+    kept_bias = None if bias is None else device.upload(bias.reshape(halves, -1).T)
+    return Linear(matrix.inputs, matrix.outputs, tuple(slabs), kept_bias)
 
 
-def _upload_rows(
-    device: Device, values: NDArray[Any], rows: NDArray[Any], row_bytes: int
-) -> BufferView:
-    view = device.allocate(len(rows) * row_bytes)
-    step = max(1, _UPLOAD_BYTES // row_bytes)
-    for start in range(0, len(rows), step):
-        piece = values[rows[start : start + step]].view(np.uint8)
-        if piece.shape[1] < row_bytes:
-            piece = np.pad(piece, ((0, 0), (0, row_bytes - piece.shape[1])))
-        device.write(view.part(start * row_bytes), piece)
-        # A write keeps a copy in host memory until a submit has carried it over.
-        device.wait()
-    return view
+def _load(matrix: Matrix, halves: int, rows: range, memory: list[Bytes]) -> None:
+    """Fills the memory of these rows of the device: their weights, and any scales."""
+    sizes = row_bytes(matrix.format, matrix.inputs).values()
+    places = [
+        one[: len(rows) * size].reshape(-1, halves, size)
+        for one, size in zip(memory, sizes, strict=True)
+    ]
+
+    def load(part: slice) -> None:
+        for half in range(halves):
+            first = (rows.start + half * matrix.outputs) // halves
+            read = matrix.read(slice(first + part.start, first + part.stop))
+            for place, found in zip(places, read, strict=False):
+                data = found.view(np.uint8)
+                place[part, half, : data.shape[1]] = data
+                place[part, half, data.shape[1] :] = 0
+
+    load_on_cores(load, len(rows) // halves, halves * matrix.inputs)

@@ -224,12 +224,12 @@ class WgslOps:
         self.dispatches += (
             self._space.dispatch(
                 "embed.wgsl",
-                {"format": table.format, "by_position": by_position, "epilogue": epilogue},
+                {"format": slab.format, "by_position": by_position, "epilogue": epilogue},
                 {**sizes, "first": slab.first, "count": slab.count, "scale": scale},
                 views | slab.views,
                 (residual.count, 1, 1),
                 f"[{residual.count}, {table.inputs}] of [{slab.count}, {table.inputs}]",
-                residual.bytes + residual.count * sum(table.row_bytes.values()),
+                residual.bytes + residual.count * table.bytes // table.outputs,
             )
             for slab in table.slabs
         )

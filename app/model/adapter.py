@@ -1,6 +1,7 @@
 """A LoRA adapter, as peft saves it, merged onto its base model's tensors as they are read."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from heedmap.errors import InputError
 from heedmap.model.checkpoint import Checkpoint, SafetensorsFiles
 from heedmap.model.families import FAMILIES
 from heedmap.model.folder import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from heedmap.model.matrix import Format
 from heedmap.model.schema import parse
 from heedmap.model.table_rows import RowReader, rows_of
 from heedmap.model.text_files import read_settings
@@ -127,9 +129,9 @@ class MergedTensors:
             return rows_of(self.read(name, shape))
         return self._base.open_rows(name, shape)
 
-    def matrix_bytes(self) -> int:
+    def count_formats(self) -> Counter[Format]:
         """At most: a matrix that the adapter leaves alone keeps its own format."""
-        return 4 * count_weights(self.config)
+        return Counter({"f32": count_weights(self.config)})
 
     def _changes(self, name: str) -> bool:
         return bool(self._replacement(name) or self._factors(name))

@@ -3,12 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-import ml_dtypes  # noqa: F401  (teaches NumPy, and so safetensors, bfloat16)
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -19,11 +18,11 @@ from heedmap.model.config import Config
 from heedmap.model.families import FAMILIES, read_config
 from heedmap.model.families.family import TensorNames
 from heedmap.model.folder import ADAPTER_WEIGHTS, file_names, require_checkpoint_files, weight_files
+from heedmap.model.matrix import FLOATS, Matrix, Part, Rows, format_of
 from heedmap.model.table_rows import FileRows, RowReader
 from heedmap.model.text_files import read_settings, refuse_lfs_pointer
 
 _LARGEST_HEADER = 16 << 20
-_NUMBERS_AT_ONCE = 1 << 21
 # What torch.compile, peft and data-parallel training add to the names of a model that they wrap.
 _WRAPPERS = re.compile(r"_orig_mod\.|^(?:_orig_mod\.|module\.|base_model\.model\.)+")
 # Where a model that also reads images keeps its language model, in transformers 4 and 5.
@@ -43,15 +42,33 @@ def read_folder_config(folder: Path) -> Config:
     return read_config(read_settings(folder / "config.json"))
 
 
+@dataclass(frozen=True)
+class _Stored:
+    path: Path
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    def read(self, rows: slice) -> NDArray[Any]:
+        """Reading, and not mapping as the library does, keeps the file out of our memory."""
+        size = math.prod(self.shape[1:]) * self.dtype.itemsize
+        count, offset = (rows.stop - rows.start) * size, self.offset + rows.start * size
+        with reading_file(self.path):
+            data = np.fromfile(self.path, np.uint8, count, offset=offset)
+        if len(data) < count:
+            raise InputError(f"{self.path} is cut off. Download it again.")
+        return data.view(self.dtype).reshape(-1, *self.shape[1:])
+
+
 class SafetensorsFiles:
     """Tensors by the names that their family publishes, however they were saved."""
 
     def __init__(self, paths: Iterable[Path], names: TensorNames) -> None:
         self._places: dict[str, tuple[Path, str]] = {}
+        self._headers: dict[Path, tuple[int, dict[str, Any]]] = {}
         for path in paths:
-            self._path = path
-            with _open(path) as file:
-                stored = file.keys()
+            self._path, self._headers[path] = path, _read_header(path)
+            stored = sorted(self._headers[path][1].keys() - {"__metadata__"})
             self._places |= {_published_name(name, names): (path, name) for name in stored}
 
     def __contains__(self, name: str) -> bool:
@@ -67,53 +84,42 @@ class SafetensorsFiles:
 
     def shape(self, name: str) -> list[int]:
         path, stored = self._places[name]
-        with _open(path) as file:
-            return list(file.get_slice(stored).get_shape())
+        return list(self._headers[path][1][stored]["shape"])
 
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
-        parts = self.read_parts(name, shape)
-        top = next(parts)
-        if len(top) == shape[0]:
-            return top
-        tensor = np.empty(shape, top.dtype)
-        tensor[: len(top)] = top
-        for index, part in enumerate(parts, 1):
-            tensor[index * len(top) :][: len(part)] = part
-        return tensor
+        return self._find(name, shape).read(slice(0, shape[0]))
 
     def open_rows(self, name: str, shape: tuple[int, int]) -> RowReader:
-        dtype = next(self.read_parts(name, shape)).dtype  # This checks the header too.
-        path, stored = self._places[name]
-        # The library does not say where a tensor lies, and would map the whole file.
-        with reading_file(path), path.open("rb") as file:
-            header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-            offset = file.tell() + header[stored]["data_offsets"][0]
-        return FileRows(path, offset, shape[1] * dtype.itemsize, lambda rows: rows.view(dtype))
+        stored = self._find(name, shape)
+        size = shape[1] * stored.dtype.itemsize
+        return FileRows(stored.path, stored.offset, size, lambda rows: rows.view(stored.dtype))
 
-    def read_parts(self, name: str, shape: tuple[int, ...]) -> Iterator[NDArray[Any]]:
-        """Some rows at a time. Opening the file for each part unmaps its pages again."""
+    def open_matrix(self, name: str, outputs: int, inputs: int) -> Matrix:
+        """Its rows stay in the file until they are asked for."""
+        stored = self._find(name, (outputs, inputs))
+        part = Part(format_of(stored.dtype), outputs, lambda rows: Rows.of(stored.read(rows)))
+        return Matrix(inputs, (part,))
+
+    def _find(self, name: str, shape: tuple[int, ...]) -> _Stored:
         if name not in self:
             raise InputError(
                 f"The weights in {self._path.parent} lack the tensor {name}. "
                 "Download the model again."
             )
         path, stored = self._places[name]
-        step = max(1, _NUMBERS_AT_ONCE // math.prod(shape[1:]))
-        for start in range(0, shape[0], step):
-            with _open(path) as file:
-                header = file.get_slice(stored)
-                if header.get_dtype() not in ("F32", "F16", "BF16"):
-                    raise InputError(
-                        f"{path.name}: {stored} is {header.get_dtype()}; "
-                        "Heedmap reads bf16, f16 and f32 weights."
-                    )
-                if tuple(header.get_shape()) != shape:
-                    raise InputError(
-                        f"{path.name}: {stored} has the shape {header.get_shape()}, "
-                        f"but the model's settings imply {list(shape)}."
-                    )
-                part = header[start : min(start + step, shape[0])]
-            yield part
+        start, header = self._headers[path]
+        kind, found = header[stored]["dtype"], header[stored]["shape"]
+        if kind not in ("F32", "F16", "BF16"):
+            raise InputError(
+                f"{path.name}: {stored} is {kind}; Heedmap reads bf16, f16 and f32 weights."
+            )
+        if tuple(found) != shape:
+            raise InputError(
+                f"{path.name}: {stored} has the shape {found}, "
+                f"but the model's settings imply {list(shape)}."
+            )
+        offset = start + header[stored]["data_offsets"][0]
+        return _Stored(path, offset, np.dtype(FLOATS[kind.lower()]), shape)
 
 
 class Checkpoint(SafetensorsFiles):
@@ -151,8 +157,8 @@ class Checkpoint(SafetensorsFiles):
         if embedding not in self:
             self._places[embedding] = self._places[head]
             return
-        pairs = zip(self.read_parts(head, shape), self.read_parts(embedding, shape), strict=True)
-        if any((one.astype(np.float32) != other.astype(np.float32)).any() for one, other in pairs):
+        both = (self.open_matrix(name, *shape).unpacked_pieces() for name in (head, embedding))
+        if any((one != other).any() for (_, one), (_, other) in zip(*both, strict=True)):
             raise InputError(
                 f"config.json ties the output head to the embedding, but {head} differs from it. "
                 "Set tie_word_embeddings to false there."
@@ -168,19 +174,19 @@ def _published_name(stored: str, names: TensorNames) -> str:
     return names.prefix + name.removeprefix(names.prefix)
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[Any]:
-    """The header's size is checked before anything large is read."""
+def _read_header(path: Path) -> tuple[int, dict[str, Any]]:
+    """Where the data begins, and the header. The library checks it, but gives no offsets."""
     try:
         with path.open("rb") as raw:
             start = raw.read(64)
         refuse_lfs_pointer(path, start)
-        if int.from_bytes(start[:8], "little") > _LARGEST_HEADER:
+        size = int.from_bytes(start[:8], "little")
+        if size > _LARGEST_HEADER:
             raise InputError(
                 f"{path} is not a safetensors file: its header is too large. Download it again."
             )
-        with safe_open(path, framework="np") as file:
-            yield file
+        with safe_open(path, framework="np"), path.open("rb") as raw:
+            return 8 + size, json.loads(raw.read(8 + size)[8:])
     except SafetensorError as error:
         raise InputError(f"{path} is cut off or damaged ({error}). Download it again.") from error
     except OSError as error:

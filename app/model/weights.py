@@ -1,5 +1,6 @@
 """A model's weights, handed to a back end one matrix at a time."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
@@ -7,17 +8,18 @@ from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 import numpy as np
 
 from heedmap.arrays import Floats, Ints
-from heedmap.model.checkpoint import Tensors
+from heedmap.model.checkpoint import SafetensorsFiles, Tensors
 from heedmap.model.config import Config
 from heedmap.model.families import FAMILIES
 from heedmap.model.matrix import (
-    BLOCK,
+    Format,
     Matrix,
     Precision,
+    format_at,
+    format_of,
     join_matrices,
     make_matrix,
     round_matrix,
-    take_rows,
 )
 from heedmap.model.table_rows import RowReader, open_rows
 from heedmap.progress import SILENT, Reporter
@@ -39,12 +41,16 @@ class StoredMatrices(Protocol):
 
     def read_matrix(self, name: str, outputs: int, inputs: int) -> Matrix: ...
 
+    def round_unpacked(self) -> str | None:
+        """From now on, give as q8 what would be unpacked to float32. Returns those types' names."""
+
 
 @runtime_checkable
 class MixedFormats(Protocol):
     """Tensors whose matrices are not all in the format of their norms."""
 
-    def matrix_bytes(self) -> int: ...
+    def count_formats(self) -> Counter[Format]:
+        """How many weights its matrices have in each."""
 
 
 class Store(Protocol[_Linear_co, _Norm_co]):
@@ -190,8 +196,8 @@ class _Loader(Generic[Linear, Norm]):
             both = self._matrix(at + names.qkv[0], 2 * queries, width)
             own, gates = np.arange(2 * queries).reshape(config.heads, 2, -1).swapaxes(0, 1)
             others = [self._matrix(at + name, keys, width) for name in names.qkv[1:]]
-            parts["qkv"] = self._keep(join_matrices([take_rows(both, own.ravel()), *others]))
-            parts["gates"] = self._keep(take_rows(both, gates.ravel()))
+            parts["qkv"] = self._keep(join_matrices([both.take(own.ravel()), *others]))
+            parts["gates"] = self._keep(both.take(gates.ravel()))
         else:
             parts["qkv"] = self._joined(at, "qkv", names.qkv, [queries, keys, keys], width)
         return parts | {"out": self._joined(at, "out", (names.out,), [width], queries)}
@@ -229,7 +235,7 @@ class _Loader(Generic[Linear, Norm]):
         if not names:
             return None
         gain = self._vector(f"{self.names.prefix}{names.norm}.weight", size)
-        own = take_rows(self._per_layer_projection, np.arange(index * size, (index + 1) * size))
+        own = self._per_layer_projection.take(np.arange(index * size, (index + 1) * size))
         return PerLayerInput(
             projection=self._keep(own),
             norm=self._store.keep_norm(gain * _AVERAGING, None),
@@ -244,7 +250,9 @@ class _Loader(Generic[Linear, Norm]):
         config, names = self._config, self.names
         assert names.per_layer
         outputs = config.layers * config.per_layer_width
-        return self._matrix(names.prefix + names.per_layer.projection, outputs, config.width)
+        return self._matrix(
+            names.prefix + names.per_layer.projection, outputs, config.width
+        ).in_memory()
 
     def _at(self, layer: int) -> str:
         return self.names.prefix + self.names.layer.format(layer)
@@ -259,11 +267,13 @@ class _Loader(Generic[Linear, Norm]):
         tensors, names = self._tensors, self.names
         if isinstance(tensors, StoredMatrices):
             return tensors.read_matrix(f"{name}.weight", outputs, inputs)
+        by_head = names.qkv_by_head and name.endswith(names.qkv)
+        if isinstance(tensors, SafetensorsFiles) and not (transposed or by_head):
+            return tensors.open_matrix(f"{name}.weight", outputs, inputs)
         if transposed:
             values = np.ascontiguousarray(tensors.read(f"{name}.weight", (inputs, outputs)).T)
         else:
             values = tensors.read(f"{name}.weight", (outputs, inputs))
-        by_head = names.qkv_by_head and name.endswith(names.qkv)
         return make_matrix(values[rows_by_role(self._config)] if by_head else values, "full")
 
     def _joined(
@@ -272,15 +282,16 @@ class _Loader(Generic[Linear, Norm]):
         """Projections that read the same input become one matrix, and so one multiply."""
         config, names = self._config, self.names
         pieces = list(zip(parts, sizes if len(parts) > 1 else [sum(sizes)], strict=True))
-        whole = join_matrices(
-            [self._matrix(at + part, size, inputs, names.transposed) for part, size in pieces]
-        )
+        gated = kind == "up" and config.gated
+        matrices = [
+            self._matrix(at + part, size, inputs, names.transposed) for part, size in pieces
+        ]
         bias = None
         if kind in config.biased:
             bias = np.concatenate([self._vector(f"{at}{part}.bias", size) for part, size in pieces])
             if kind == "qkv" and names.qkv_by_head:
                 bias = bias[rows_by_role(config)]
-        return self._keep(whole, bias, gated=kind == "up" and config.gated)
+        return self._keep(join_matrices(matrices, gated), bias, gated)
 
     def _keep(self, matrix: Matrix, bias: Floats | None = None, gated: bool = False) -> Linear:
         return self._store.keep_linear(round_matrix(matrix, self._precision), bias, gated)
@@ -301,17 +312,19 @@ def count_weights(config: Config) -> int:
     return rows * config.width
 
 
-def packed_bytes(tensors: Tensors, precision: Precision) -> int:
-    """What the matrices take if they stay as they are stored, or as they are rounded."""
+def count_formats(tensors: Tensors, precision: Precision) -> Counter[Format]:
+    """How many weights a back end is handed in each format."""
     config = tensors.config
-    if precision != "full":
-        levels = BLOCK if precision == "q8" else BLOCK // 2
-        return count_weights(config) * (levels + 2) // BLOCK
     if isinstance(tensors, MixedFormats):
-        return tensors.matrix_bytes()
-    names = FAMILIES[config.family].names
-    gain = tensors.read(f"{names.prefix}{names.final_norm}.weight", (config.width,))
-    return count_weights(config) * gain.itemsize
+        stored = tensors.count_formats()
+    else:
+        names = FAMILIES[config.family].names
+        gain = tensors.read(f"{names.prefix}{names.final_norm}.weight", (config.width,))
+        stored = Counter({format_of(gain.dtype): count_weights(config)})
+    counts: Counter[Format] = Counter()
+    for format, count in stored.items():
+        counts[format_at(format, precision)] += count
+    return counts
 
 
 def rows_by_role(config: Config) -> Ints:

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 from heedmap.arrays import Floats
 from heedmap.errors import Check
-from heedmap.model.checkpoint import Tensors
-from heedmap.model.matrix import Precision
 from heedmap.model.table_rows import RowReader
 from heedmap.model.weights import Store
 from heedmap.ops.batch import Batch, Outputs
@@ -119,10 +117,6 @@ class Backend(Store[Any, Any], Protocol):
     is_gpu: bool  # software that stands in for one is not
     batch_rows: int  # a batch of this many rows is efficient, and still quick to cancel
     resident_bytes: int  # of the weights kept so far
-
-    @staticmethod
-    def bytes_for(tensors: Tensors, precision: Precision) -> int:
-        """About how much memory this model's weights will take here."""
 
     def reserve(self, positions: int) -> None:
         """Make room in the cache for this many positions, keeping what it holds."""

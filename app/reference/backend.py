@@ -1,22 +1,39 @@
 """The back end that runs the NumPy operations."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from heedmap.arrays import Floats
+from heedmap.arrays import Floats, Ints
 from heedmap.errors import Check, never_cancel
-from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
-from heedmap.model.matrix import Matrix, Precision
-from heedmap.model.weights import count_weights
+from heedmap.model.matrix import BITS, K_QUANTS, Matrix
 from heedmap.ops.batch import Batch, Outputs
 from heedmap.ops.gradients import GradientJob, GradientProgram, Readings
 from heedmap.ops.protocol import Point, Program
 from heedmap.reference.backward import NumpyGradientOps
 from heedmap.reference.forward import Affine, NumpyOps, NumpyState
 from heedmap.reference.learner import NumpyLearner
+
+
+@dataclass(frozen=True)
+class PackedAffine:
+    """Stands in for an `Affine` whose K-quant would take seven times its size as float32."""
+
+    matrix: Matrix
+    bias: Floats | None
+
+    def look_up(self, ids: Ints) -> Floats:
+        return self.matrix.take(ids).to_float32()
+
+    def project(self, rows: Floats) -> Floats:
+        product = np.hstack([rows @ piece.T for _, piece in self.matrix.unpacked_pieces()])
+        return product if self.bias is None else product + self.bias
+
+    def project_back(self, d: Floats) -> Floats:
+        pieces = self.matrix.unpacked_pieces()
+        return np.asarray(sum(d[:, outputs] @ piece for outputs, piece in pieces))
 
 
 class NumpyBackend:
@@ -29,11 +46,13 @@ class NumpyBackend:
         self.resident_bytes = 0
         self._state = NumpyState(config)
 
-    @staticmethod
-    def bytes_for(tensors: Tensors, precision: Precision) -> int:
-        return 4 * count_weights(tensors.config)  # Rounded weights are unpacked to float32 too.
-
-    def keep_linear(self, matrix: Matrix, bias: Floats | None, gated: bool) -> Affine:
+    def keep_linear(
+        self, matrix: Matrix, bias: Floats | None, gated: bool
+    ) -> Affine | PackedAffine:
+        if any(part.format in K_QUANTS for part in matrix.parts):
+            bits = sum(BITS[part.format] * part.outputs for part in matrix.parts) * matrix.inputs
+            self.resident_bytes += round(bits / 8) + (0 if bias is None else bias.nbytes)
+            return PackedAffine(matrix.in_memory(), bias)
         return self._keep(matrix.to_float32(), bias)
 
     def keep_norm(self, gain: Floats, bias: Floats | None) -> Affine:

@@ -22,9 +22,8 @@ from heedmap.ops.gradients import (
     normed_columns,
 )
 from heedmap.reference import functions as fn
-from heedmap.reference.forward import Affine
+from heedmap.reference.forward import LOGITS_AT_ONCE, Affine
 
-_LOGITS_AT_ONCE = 1 << 23
 _QUERIES_AT_ONCE = 256  # so that memory is linear in the length
 
 
@@ -53,9 +52,9 @@ class NumpyGradientOps:
         return readings
 
     def embed(self, embedding: Affine, positions: Affine | None, scale: float) -> Floats:
-        rows = embedding.weight[self._job.ids] * scale
+        rows = self._sequences(embedding.look_up(self._job.ids.ravel())) * scale
         if positions:
-            rows += positions.weight[: self._job.length]
+            rows += positions.look_up(np.arange(self._job.length))
         return rows.reshape(self._job.rows, -1)
 
     def embed_backward(
@@ -91,7 +90,7 @@ class NumpyGradientOps:
         if isinstance(linear, TrainedAffine):
             assert rows is not None
             _accumulate(linear.gradient, d.T @ rows, d)
-        return d @ linear.weight
+        return linear.project_back(d)
 
     def norm_heads(self, qkv: Floats, norms: tuple[Affine, Affine]) -> Floats:
         normed = qkv.copy()
@@ -185,7 +184,7 @@ class NumpyGradientOps:
         return self._job.targets
 
     def _target_parts(self) -> Iterator[slice]:
-        step = max(1, _LOGITS_AT_ONCE // self._config.vocabulary)
+        step = max(1, LOGITS_AT_ONCE // self._config.vocabulary)
         for start in range(0, len(self._targets), step):
             self._check()
             yield slice(start, start + step)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heedmap.arrays import Floats
+from heedmap.arrays import Floats, Ints
 from heedmap.errors import Check
 from heedmap.model.config import Config
 from heedmap.model.rope import rotation_tables
@@ -19,6 +19,8 @@ from heedmap.ops.sites import Site, overwrite
 from heedmap.reference import functions as fn
 from heedmap.reference.delta import DeltaCache, delta_rule
 
+LOGITS_AT_ONCE = 1 << 23  # They take a vocabulary for each row.
+
 
 @dataclass(frozen=True)
 class Affine:
@@ -27,9 +29,15 @@ class Affine:
     weight: Floats
     bias: Floats | None
 
+    def look_up(self, ids: Ints) -> Floats:
+        return self.weight[ids]
+
     def project(self, rows: Floats) -> Floats:
         product = rows @ self.weight.T
         return product if self.bias is None else product + self.bias
+
+    def project_back(self, d: Floats) -> Floats:
+        return d @ self.weight
 
 
 class NumpyState:
@@ -68,9 +76,9 @@ class NumpyOps:
         self._logits: Floats | None = None
 
     def embed(self, embedding: Affine, positions: Affine | None) -> Floats:
-        self._residual = embedding.weight[self._tokens] * self._config.embedding_scale
+        self._residual = embedding.look_up(self._tokens) * self._config.embedding_scale
         if positions:
-            self._residual += positions.weight[self._batch.positions]
+            self._residual += positions.look_up(self._batch.positions)
         return self._residual
 
     def resume(self) -> Floats:
@@ -145,17 +153,19 @@ class NumpyOps:
             self._sites.setdefault(site, []).append(rows.copy())
 
     def score(self, residual: Floats, norm: Affine, head: Affine) -> Floats:
-        """A target at a time, since logits take a vocabulary for each row."""
         batch, columns, kept = self._batch, [], []
-        for index, rows in enumerate(batch.scored_rows.T):
-            self._check()
-            logits = self._logits_of(residual[rows], norm, head)  # [branch, vocabulary]
-            base = None
-            if batch.reference is not None:
-                base = self._logits_of(batch.reference[index], norm, head)
-            columns.append(_score_target(logits, base, batch, index))
-            if batch.keep_logits:
-                kept.append(logits)
+        rows = residual[batch.scored_rows.T]  # [target, branch, width]
+        if batch.reference is not None:
+            rows = np.concatenate([rows, batch.reference[:, None]], axis=1)
+        step = max(1, LOGITS_AT_ONCE // (rows.shape[1] * self._config.vocabulary))
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            all_logits = self._logits_of(some.reshape(-1, some.shape[2]), norm, head)
+            for index, logits in enumerate(all_logits.reshape(*some.shape[:2], -1), start):
+                self._check()
+                own, base = logits[: len(batch.branches)], logits[-1]
+                columns.append(_score_target(own, base, batch, index))
+                kept += [own] if batch.keep_logits else []
         fields = [np.stack(field, axis=1) for field in zip(*columns, strict=True)]
         self._scores = Scores(*fields)
         self._logits = np.stack(kept, axis=1) if kept else None
@@ -185,7 +195,7 @@ class NumpyOps:
         return rows
 
     def look_up(self, embedding: Affine, table: RowReader) -> tuple[Floats, list[Floats]]:
-        return embedding.weight[self._tokens], list(table(self._tokens).swapaxes(0, 1))
+        return embedding.look_up(self._tokens), list(table(self._tokens).swapaxes(0, 1))
 
     def pad_heads(
         self, queries: Floats, keys_values: Floats, norms: tuple[Affine, Affine]
@@ -236,15 +246,13 @@ class NumpyOps:
         return fn.norm(rows, norm.weight, norm.bias, self._config.epsilon)
 
 
-def _score_target(
-    logits: Floats, base: Floats | None, batch: Batch, index: int
-) -> tuple[np.ndarray, ...]:
+def _score_target(logits: Floats, base: Floats, batch: Batch, index: int) -> tuple[np.ndarray, ...]:
     """The fields of `Scores` for one target, from each branch's logits and the reference's."""
     target, zeros = batch.targets[index], np.zeros(len(logits), np.float32)
     logprobs = fn.log_softmax(logits)
     logprobs[~np.isfinite(logits).all(axis=1)] = np.nan
     kl = zeros
-    if base is not None:
+    if batch.reference is not None:
         base = fn.log_softmax(base)
         kl = np.maximum((np.exp(base) * (base - logprobs)).sum(axis=1), 0)
     # Near p = 1 nothing is left of 1 − p, so the other tokens' chances are summed.

@@ -2,7 +2,8 @@
 
 import shutil
 
-from heedmap.engine.backends import BackendChoice, installed_memory, uses_gpu
+from heedmap.engine.backends import BackendChoice, uses_gpu
+from heedmap.engine.memory import installed_memory
 from heedmap.engine.trainer import training_bytes
 from heedmap.errors import InputError
 from heedmap.model.checkpoint import read_folder_config

@@ -8,10 +8,11 @@ from heedmap.cpu import plan
 from heedmap.cpu.backend import CompiledBackend
 from heedmap.cpu.library import load_library
 from heedmap.engine.engine import Engine
+from heedmap.engine.memory import weight_bytes
 from heedmap.engine.twin import Twin
 from heedmap.errors import Cancelled, never_cancel
 from heedmap.model.synthetic import SHAPES, RandomTensors
-from heedmap.model.weights import packed_bytes
+from heedmap.model.weights import count_formats
 from heedmap.ops.batch import Batch, Branch
 from tests.engine.passes import all_logits
 from tests.engine.small_models import IDS, LLAMA
@@ -46,7 +47,7 @@ def helpers_even_for_little_work(monkeypatch):
         (WINDOWED, "bfloat16", "full"),
     ],
 )
-def test_every_operation_on_a_long_prompt_agrees_with_numpy(shape, dtype, precision):
+def test_every_operation_on_a_long_prompt_agrees_with_numpy(shape, dtype, precision, in_floats):
     tensors = RandomTensors(shape, dtype=np.dtype(dtype).type)
     checks = Twin(tensors, backend_for(tensors, 3), precision).compare(301)
     assert max(check.error for check in checks) < 1e-4, checks[-1]
@@ -96,4 +97,4 @@ def test_weights_stay_packed(precision, bits):
     numbers = sum(values.size for values in tensors.to_dict().values())
     resident = Engine(tensors, backend_for(tensors, 1), precision).backend.resident_bytes
     assert resident == pytest.approx(numbers * bits / 8, rel=0.05)
-    assert resident == pytest.approx(packed_bytes(tensors, precision), rel=0.05)
+    assert resident == pytest.approx(weight_bytes(count_formats(tensors, precision)), rel=0.05)

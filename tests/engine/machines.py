@@ -11,7 +11,7 @@ from heedmap.kernels import adapters, source
 # Each file of wgsl/, a piece of it, and what a bad driver might as well have compiled there.
 FAULTS = {
     "one element": ("epilogue/swiglu.wgsl", "output[at] = ", "output[at] = f32(at == 257u) + "),
-    "q4": ("weights/q4.wgsl", "vec4u(15u)", "vec4u(14u)"),
+    "q4": ("weights/q4.wgsl", "levels, 8.0", "levels, 7.0"),
     "head off": ("overwrite.wgsl", "vec4f();", "vec4f(1.0);"),
     "hiding": ("attend_batch.wgsl", ".hidden != 0u", ".hidden == 2u"),
     "patch": ("overwrite.wgsl", " + row * quads", ""),

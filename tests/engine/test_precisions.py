@@ -14,15 +14,17 @@ from tests.model.block_rounding import rounded_tensors
 
 @pytest.mark.parametrize("precision", ["q8", "q4"])
 @pytest.mark.parametrize("name", ["llama3", "gpt2"])
-def test_a_rounded_model_equals_its_rounded_checkpoint(small_engine, tmp_path, name, precision):
+def test_a_rounded_model_equals_its_rounded_checkpoint(
+    small_engine, tmp_path, name, precision, in_floats
+):
     tensors = rounded_tensors(MODELS[name].tensors(), precision, transposed=(".c_",))
     plain = load_engine(Checkpoint(MODELS[name].save(tmp_path, tensors)), "numpy")
-    prompt = IDS[:20]
+    published, prompt = MODELS[name].save(tmp_path / "published"), IDS[:20]
     expected = all_logits(plain, prompt)
     assert np.abs(expected - all_logits(small_engine(name, "numpy"), prompt)).max() > 0.01
 
     for backend in ("numpy", "cpu", "wgsl"):
-        engine = small_engine(name, backend, precision)
+        engine = load_engine(Checkpoint(published), backend, precision)
         assert_allclose(all_logits(engine, prompt), expected, atol=2e-4)
         choices = [step.choice for step in generate(engine, prompt, 3)]
         best = answer_logprobs(plain, prompt, [choice.id for choice in choices]).max(axis=1)

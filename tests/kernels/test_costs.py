@@ -9,7 +9,7 @@ from heedmap.engine.experiments import Base, rerun_writes, score_prompts
 from heedmap.engine.generation import TOP_CHOICES, generate
 from heedmap.errors import Cancelled
 from heedmap.kernels.backend import WgslBackend
-from heedmap.model.matrix import Matrix
+from heedmap.model.matrix import Matrix, Rows
 from heedmap.model.synthetic import SHAPES, RandomTensors
 from heedmap.model.weights import load_weights
 from heedmap.ops.batch import Batch, Branch
@@ -110,16 +110,16 @@ class Blank(RandomTensors):
 
 
 def test_qwen_takes_265_mib_at_q4(portable, monkeypatch):
-    def blank_q4(values, precision):
-        outputs, inputs = values.shape
-        levels = np.zeros((outputs, inputs // 2), np.uint8)
-        return Matrix("q4", inputs, levels, np.zeros((outputs, inputs // 32), np.float16))
+    def blank_q4(matrix, precision):
+        levels = np.zeros((matrix.outputs, matrix.inputs // 2), np.uint8)
+        scales = np.zeros((matrix.outputs, matrix.inputs // 32), np.float16)
+        return Matrix.of("q4", matrix.inputs, Rows(levels, scales))
 
     tensors = Blank(SHAPES["qwen2.5-0.5b"])
     backend = WgslBackend(tensors.config, portable)
     sizes, allocate = [], portable.allocate
     monkeypatch.setattr(portable, "allocate", lambda size: sizes.append(size) or allocate(size))
-    monkeypatch.setattr("heedmap.model.weights.make_matrix", blank_q4)
+    monkeypatch.setattr("heedmap.model.weights.round_matrix", blank_q4)
     load_weights(tensors, backend, "q4")
     assert backend.resident_bytes == sum(sizes)
     assert round(sum(sizes) / 2**20) == 265

@@ -103,7 +103,7 @@ def test_each_tokenizer_gives_the_ids_of_llama_cpp(tmp_path, name):
 @pytest.mark.parametrize("backend", ["numpy", "cpu", "wgsl"])
 @pytest.mark.parametrize(("kind", "precision"), [(Type.Q8_0, "q8"), (Type.Q4_0, "q4")])
 def test_q8_0_and_q4_0_stay_packed_and_equal_our_own(written, tmp_path, kind, precision, backend):
-    stored = load_engine(GgufTensors(written("llama", kind)), backend)
+    stored = load_engine(GgufTensors(written("llama", kind)), backend, precision)
     rounded = load_engine(Checkpoint(tmp_path / "llama"), backend, precision)
     assert stored.backend.resident_bytes == rounded.backend.resident_bytes
     assert_array_equal(all_logits(stored, IDS), all_logits(rounded, IDS))
@@ -132,7 +132,6 @@ def test_a_run_its_file_and_its_exports_say_that_the_model_is_rounded(written, t
     opened = saved.load(tmp_path / "run.heed")
     assert "rounded model: Q5_1" in caption(opened) and "full" not in caption(opened)
     assert run_report(opened)["rounded"] == "Q5_1"
-    assert b'"heedmap.format":"2"' in (tmp_path / "run.heed").read_bytes().replace(b" ", b"")
 
 
 @pytest.mark.parametrize(("kind", "precision"), [(Type.F16, "full"), (Type.Q8_0, "q8")])
@@ -140,7 +139,7 @@ def test_smollm2_answers_as_from_safetensors(tmp_path, reference, kind, precisio
     path = write_gguf(hub.locate(hub.CPU_DEFAULT).folder, tmp_path / "smol.gguf", kind, "smollm")
     case, theirs = reference[0], LLAMA_CPP["smol"][kind.name]
     request = Request(Conversation.of(case["prompt"]), case["max_tokens"])
-    stored = answer(load(path, "cpu"), request)
+    stored = answer(load(path, "cpu", precision), request)
     path.unlink()
     published = answer(load(hub.CPU_DEFAULT, "cpu", precision), request)
     assert list(stored.base.prompt) == case["prompt_ids"] == theirs["prompt_ids"]

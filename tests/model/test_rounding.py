@@ -46,7 +46,7 @@ def test_a_matrix_too_large_to_round_at_once_is_rounded_alike(precision):
 @pytest.mark.parametrize(("precision", "block_bytes"), [("q8", 34), ("q4", 18)])
 def test_a_block_takes_the_bytes_of_the_definition(precision, block_bytes):
     matrix = make_matrix(np.ones((5, 96), np.float32), precision)
-    assert matrix.values.nbytes + matrix.scales.nbytes == 15 * block_bytes
+    assert sum(one.nbytes for one in matrix.read()) == 15 * block_bytes
 
 
 @precisions

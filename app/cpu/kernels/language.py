@@ -24,6 +24,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 Builder = Any  # llvmlite's IRBuilder
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTS = ir.VectorType(ir.IntType(32), LANES)
 
 
 class Pointer(Protocol, Generic[_Item]):
@@ -43,6 +44,17 @@ class Vector(Protocol):
     def __truediv__(self, other: "Vector | float") -> "Vector": ...
 
 
+class Words(Protocol):
+    """LANES integers of 32 bits. `>>` brings in zeros."""
+
+    def __add__(self, other: "Words | int") -> "Words": ...
+    def __and__(self, other: "Words | int") -> "Words": ...
+    def __or__(self, other: "Words | int") -> "Words": ...
+    def __xor__(self, other: "Words | int") -> "Words": ...
+    def __lshift__(self, bits: int) -> "Words": ...
+    def __rshift__(self, bits: int) -> "Words": ...
+
+
 Operand = Vector | float
 
 
@@ -51,8 +63,10 @@ class _NumbaVector(types.Type):  # type: ignore[misc]
         return Conversion.safe if isinstance(other, types.Number) else None
 
 
-_VECTOR = _NumbaVector("Vector")
-register_model(_NumbaVector)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
+_VECTOR, _WORDS = _NumbaVector("Vector"), _NumbaVector("Words")
+register_model(_NumbaVector)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, INTS if kind == _WORDS else FLOATS)
+)
 
 NUMBA_TYPES: dict[Any, Any] = {
     None: types.void,
@@ -61,6 +75,7 @@ NUMBA_TYPES: dict[Any, Any] = {
     float: types.float32,
     Vector: _VECTOR,
     Operand: _VECTOR,
+    Words: _WORDS,
     Pointer[int]: types.CPointer(types.int64),
     Pointer[float]: types.CPointer(types.float32),
     Pointer[bytes]: types.CPointer(types.uint8),
@@ -140,18 +155,23 @@ def _compile(source: _Function, forceinline: bool) -> _Function:
     return cast(_Function, jit(source))
 
 
-def _number_as_vector(context: Any, builder: Builder, kind: Any, _: Any, number: Any) -> Any:
-    return repeat(builder, context.cast(builder, number, kind, types.float32))
+def _number_as_vector(context: Any, builder: Builder, kind: Any, to: Any, number: Any) -> Any:
+    lane = types.int32 if to == _WORDS else types.float32
+    return repeat(builder, context.cast(builder, number, kind, lane))
 
 
-def _define_operator(operation: Any, name: str) -> None:
+def _define_operator(operation: Any, for_floats: str | None, for_words: str | None) -> None:
     def give_types(left: Any, right: Any) -> Any:
-        return _VECTOR(_VECTOR, _VECTOR) if left == _VECTOR else None
+        known = (left == _VECTOR and for_floats) or (left == _WORDS and for_words)
+        return left(left, left) if known else None
+
+    def write(context: Any, builder: Builder, signature: Any, operands: Any) -> Any:
+        if signature.return_type == _WORDS:
+            return getattr(builder, str(for_words))(*operands)
+        return getattr(builder, str(for_floats))(*operands, flags=["contract"])
 
     type_callable(operation)(lambda context: give_types)
-    lower_builtin(operation, _VECTOR, _VECTOR)(
-        lambda context, builder, _, operands: getattr(builder, name)(*operands, flags=["contract"])
-    )
+    lower_builtin(operation, _NumbaVector, _NumbaVector)(write)
 
 
 def _define_pointer_sum(operation: Any) -> None:
@@ -165,8 +185,18 @@ def _define_pointer_sum(operation: Any) -> None:
 
 
 lower_cast(types.Number, _NumbaVector)(_number_as_vector)
-for _name in ("add", "sub", "mul", "truediv"):
-    for _operation in (getattr(operator, _name), getattr(operator, f"i{_name}")):
-        _define_operator(_operation, "fdiv" if _name == "truediv" else f"f{_name}")
+for _name, _instructions in {
+    "add": ("fadd", "add"),
+    "sub": ("fsub", None),
+    "mul": ("fmul", None),
+    "truediv": ("fdiv", None),
+    "and": (None, "and_"),
+    "or": (None, "or_"),
+    "xor": (None, "xor"),
+    "lshift": (None, "shl"),
+    "rshift": (None, "lshr"),
+}.items():
+    for _operation in (getattr(operator, f"__{_name}__"), getattr(operator, f"__i{_name}__")):
+        _define_operator(_operation, *_instructions)
 _define_pointer_sum(operator.add)
 _define_pointer_sum(operator.iadd)

@@ -1,92 +1,130 @@
 """Reading a panel of packed weights: LANES outputs abreast, one input after another.
 
-values: [word, lane]. A 32-bit word holds one output's weights for 1, 2, 4 or 8 inputs in f32, bf16,
-q8 or q4, the first in its lowest bits. f16 alone lies as [input, lane].
+values: [word, lane]. A lane's 32-bit words are one output's row of the `Matrix`, as it is. f16
+alone lies as [input, lane].
 scales: [block of 32 inputs, lane] in f16, for q8 and q4.
 
-So one load gives an input's weight for LANES outputs, and no number ever moves between lanes. Each
-public function repeats one inlined loop for every format, so that no loop tests the format.
+So one load gives an input's weight for LANES outputs, and no number ever moves between lanes.
+blocks.py reads the rounded formats. For the others, each public function repeats one inlined loop,
+so that no loop tests the format.
 """
 
+from heedmap.cpu.kernels.blocks import QUADS, as_bytes, on_stack, read_factors, read_levels
 from heedmap.cpu.kernels.language import Pointer, Vector, function, inline
 from heedmap.cpu.kernels.vectors import (
     broadcast,
+    load,
     load_bf16,
-    load_bits,
     load_f16,
     load_f32,
+    load_some,
     prefetch,
     store,
+    sum_lanes,
 )
-from heedmap.cpu.layout import BF16, F16, F32, GROUP, LANES, Q4, Q8, SCALE_BLOCK
-
-_AHEAD = 4096  # bytes between what is read and what is asked of memory
-_CACHE_LINE = 64
+from heedmap.cpu.kernels.words import load_words, signed_byte
+from heedmap.cpu.layout import (
+    AHEAD,
+    BF16,
+    CACHE_LINE,
+    F16,
+    F32,
+    GROUP,
+    LANES,
+    Q4_K,
+    Q5_K,
+    Q8,
+    SCALE_BLOCK,
+)
 
 
 @inline
 def _group_bytes(format: int) -> int:
     """The size of GROUP inputs' weights."""
-    bits = 32 if format == F32 else 8 if format == Q8 else 4 if format == Q4 else 16
-    return LANES * GROUP * bits // 8
+    return LANES * GROUP * (4 if format == F32 else 2)
 
 
 @inline
-def _levels(format: int, group: Pointer[bytes], index: int) -> Vector:
-    """The weights of one input of a group, before their scale."""
+def _weights(format: int, group: Pointer[bytes], index: int) -> Vector:
+    """Those of one input of a group."""
     if format == F32:
         return load_f32(group + index * 4 * LANES)
     if format == F16:
         return load_f16(group + index * 2 * LANES)
-    if format == BF16:
-        return load_bf16(group + index // 2 * 4 * LANES, index % 2 == 1)
-    # A level's bits stay where they are, under the exponent that makes their lowest worth 1. That
-    # float is a power of two plus the level, with no conversion. q8's sign bit is flipped too.
-    bits, zero = (8, 128) if format == Q8 else (4, 8)
-    word, half, place = index * bits // 32, index * bits & 16, index * bits & 15
-    flip = (150 - place) << 23 | (zero << place if format == Q8 else 0)
-    raised = load_bits(group + word * 4 * LANES, half, (2 * zero - 1) << place, flip)
-    return raised - ((1 << (23 - place)) + zero)
-
-
-@inline
-def _scale(format: int, scales: Pointer[bytes], at: int) -> Vector:
-    return load_f16(scales + at // SCALE_BLOCK * 2 * LANES) if format >= Q8 else broadcast(1)
+    return load_bf16(group + index // 2 * 4 * LANES, index % 2 == 1)
 
 
 @inline
 def _ask_ahead(format: int, group: Pointer[bytes]) -> None:
-    for line in range(0, _group_bytes(format), _CACHE_LINE):
-        prefetch(group + _AHEAD + line)
+    for line in range(0, _group_bytes(format), CACHE_LINE):
+        prefetch(group + AHEAD + line)
 
 
 @inline
-def _dot(
-    format: int, values: Pointer[bytes], scales: Pointer[bytes], row: Pointer[float], inputs: int
-) -> Vector:
+def _dot(format: int, values: Pointer[bytes], row: Pointer[float], inputs: int) -> Vector:
     total = broadcast(0)
     for start in range(0, inputs, SCALE_BLOCK):
         # Two sums, so that a multiply need not wait for the one before it.
         even, odd = broadcast(0), broadcast(0)
         count = min(SCALE_BLOCK, inputs - start)
-        if format >= Q8:
-            for line in range(0, 2 * LANES, _CACHE_LINE):
-                prefetch(scales + (start // SCALE_BLOCK + 4) * 2 * LANES + line)
         for _ in range(count // GROUP):
             _ask_ahead(format, values)
             for index in range(0, GROUP, 2):
-                even += _levels(format, values, index) * row[index]
-                odd += _levels(format, values, index + 1) * row[index + 1]
+                even += _weights(format, values, index) * row[index]
+                odd += _weights(format, values, index + 1) * row[index + 1]
             values += _group_bytes(format)
             row += GROUP
         for index in range(count % GROUP):
-            even += _levels(format, values, index) * row[index]
-        total += (even + odd) * _scale(format, scales, start)
+            even += _weights(format, values, index) * row[index]
+        total += even + odd
+    return total
+
+
+@inline
+def _dot_rounded(
+    format: int, values: Pointer[bytes], scales: Pointer[bytes], row: Pointer[float], inputs: int
+) -> Vector:
+    total, room, padded = broadcast(0), on_stack(), on_stack()
+    for start in range(0, inputs, SCALE_BLOCK):
+        read_factors(format, values, scales, start // SCALE_BLOCK, room)
+        levels = read_levels(format, values, start // SCALE_BLOCK, as_bytes(room + 3 * LANES))
+        terms = row + start
+        if inputs - start < SCALE_BLOCK:
+            for at in range(SCALE_BLOCK):
+                padded[at] = terms[at] if at < inputs - start else 0
+            terms = padded
+        if Q4_K <= format <= Q5_K:
+            sums = broadcast(0)
+            for at in range(0, SCALE_BLOCK, LANES):
+                sums += load_some(terms + at, SCALE_BLOCK, 0)
+            total += load(room + 2 * LANES) * sum_lanes(sums)
+        for half in range(2):
+            even, odd = broadcast(0), broadcast(0)
+            for _ in range(QUADS // 2):
+                quad = load_words(levels, 0)
+                even += signed_byte(quad, 0) * terms[0]
+                odd += signed_byte(quad, 1) * terms[1]
+                even += signed_byte(quad, 2) * terms[2]
+                odd += signed_byte(quad, 3) * terms[3]
+                levels += 4 * LANES
+                terms += 4
+            total += (even + odd) * load(room + half * LANES)
     return total
 
 
 @inline
 def _unpack(
+    format: int, values: Pointer[bytes], first: int, count: int, place: Pointer[float]
+) -> None:
+    for at in range(0, count, GROUP):
+        group = values + (first + at) // GROUP * _group_bytes(format)
+        _ask_ahead(format, group)
+        for index in range(GROUP):
+            store(place + (at + index) * LANES, _weights(format, group, index))
+
+
+@inline
+def _unpack_rounded(
     format: int,
     values: Pointer[bytes],
     scales: Pointer[bytes],
@@ -94,28 +132,30 @@ def _unpack(
     count: int,
     place: Pointer[float],
 ) -> None:
-    for at in range(0, count, GROUP):
-        group = values + (first + at) // GROUP * _group_bytes(format)
-        _ask_ahead(format, group)
-        scale = _scale(format, scales, first + at)
-        for index in range(GROUP):
-            store(place + (at + index) * LANES, _levels(format, group, index) * scale)
+    room = on_stack()
+    for start in range(first - first % SCALE_BLOCK, first + count, SCALE_BLOCK):
+        read_factors(format, values, scales, start // SCALE_BLOCK, room)
+        levels = read_levels(format, values, start // SCALE_BLOCK, as_bytes(room + 3 * LANES))
+        offset = load(room + 2 * LANES)
+        for at in range(max(0, first - start), min(SCALE_BLOCK, first + count - start), 4):
+            quad, scale = load_words(levels, at >> 2), load(room + (at >> 4) * LANES)
+            for index in range(4):
+                store(place + index * LANES, signed_byte(quad, index) * scale + offset)
+            place += 4 * LANES
 
 
 @function
 def dot(
     format: int, values: Pointer[bytes], scales: Pointer[bytes], row: Pointer[float], inputs: int
 ) -> Vector:
-    """The panel's outputs for one row of inputs. Weights go from memory straight to registers."""
+    """The panel's outputs for one row of inputs. No float32 copy of the weights is made."""
+    if format >= Q8:
+        return _dot_rounded(format, values, scales, row, inputs)
     if format == BF16:
-        return _dot(BF16, values, scales, row, inputs)
-    if format == Q8:
-        return _dot(Q8, values, scales, row, inputs)
-    if format == Q4:
-        return _dot(Q4, values, scales, row, inputs)
+        return _dot(BF16, values, row, inputs)
     if format == F16:
-        return _dot(F16, values, scales, row, inputs)
-    return _dot(F32, values, scales, row, inputs)
+        return _dot(F16, values, row, inputs)
+    return _dot(F32, values, row, inputs)
 
 
 @function
@@ -128,13 +168,11 @@ def unpack(
     place: Pointer[float],
 ) -> None:
     """Writes `count` inputs' weights as float32 [input, lane], in whole groups from `first`."""
-    if format == BF16:
-        _unpack(BF16, values, scales, first, count, place)
-    elif format == Q8:
-        _unpack(Q8, values, scales, first, count, place)
-    elif format == Q4:
-        _unpack(Q4, values, scales, first, count, place)
+    if format >= Q8:
+        _unpack_rounded(format, values, scales, first, count, place)
+    elif format == BF16:
+        _unpack(BF16, values, first, count, place)
     elif format == F16:
-        _unpack(F16, values, scales, first, count, place)
+        _unpack(F16, values, first, count, place)
     else:
-        _unpack(F32, values, scales, first, count, place)
+        _unpack(F32, values, first, count, place)

@@ -2,10 +2,12 @@
 
 A task is one panel of outputs for one block of rows. A single row is bound by memory, and reads
 the packed weights directly. More rows are bound by arithmetic, so the task unpacks a stretch of
-its panel once, and every row reads that from the processor's cache.
+its panel once, and every row reads that from the processor's cache. Where
+the rows have been rounded, integers.py does both.
 """
 
 from heedmap.cpu.kernels.functions import share_of
+from heedmap.cpu.kernels.integers import multiply_integers
 from heedmap.cpu.kernels.language import Pointer, kernel
 from heedmap.cpu.kernels.multiply import clear, multiply_add
 from heedmap.cpu.kernels.panel import dot, unpack
@@ -18,12 +20,16 @@ from heedmap.cpu.kernels.vectors import (
 )
 from heedmap.cpu.layout import ADD, BLOCK_INPUTS, BLOCK_ROWS, GEGLU, LANES, SWIGLU
 
+_FEW_ROWS = 32
+_SHORT_STRETCH = 64
+
 
 @kernel
 def project(
     task: int,
     scratch: Pointer[float],
-    source: Pointer[float],  # [rows, inputs]
+    source: Pointer[float],  # [rows, inputs], or what `round_rows` made of them
+    rounded: bool,
     rows: int,
     block_rows: int,
     format: int,
@@ -40,8 +46,9 @@ def project(
 ) -> None:
     panels = (outputs + LANES - 1) // LANES
     panel, first_row = task % panels, task // panels * block_rows
-    alone, rows = rows == 1, min(block_rows, rows - first_row)
-    source += first_row * inputs
+    all_rows, rows = rows, min(block_rows, rows - first_row)
+    # With few rows, a short stretch is multiplied while the next is on its way from memory.
+    stretch = _SHORT_STRETCH if all_rows <= _FEW_ROWS else BLOCK_INPUTS
     gated = SWIGLU <= ending <= GEGLU
     ups, unpacked = scratch + BLOCK_ROWS * LANES, scratch + 2 * BLOCK_ROWS * LANES
 
@@ -50,13 +57,30 @@ def project(
         own_values, own_scales = values + index * values_stride, scales + index * scales_stride
         for row in range(rows):
             store(sums + row * LANES, load(bias + index * LANES))
-        if alone:
+        if rounded:
+            multiply_integers(
+                format,
+                own_values,
+                own_scales,
+                inputs,
+                source,
+                all_rows,
+                first_row,
+                rows,
+                unpacked,
+                sums,
+            )
+            continue
+        if all_rows == 1:
             store(sums, load(sums) + dot(format, own_values, own_scales, source, inputs))
             continue
-        for first in range(0, inputs, BLOCK_INPUTS):
-            depth = min(BLOCK_INPUTS, inputs - first)
+        first = 0
+        while first < inputs:
+            depth = min(stretch, inputs - first)
             unpack(format, own_values, own_scales, first, depth, unpacked)
-            multiply_add(source + first, inputs, rows, unpacked, LANES, depth, sums, LANES)
+            terms = source + first_row * inputs + first
+            multiply_add(terms, inputs, rows, unpacked, LANES, depth, sums, LANES)
+            first += depth
 
     count = outputs - panel * LANES
     for row in range(rows):

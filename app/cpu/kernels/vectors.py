@@ -6,6 +6,7 @@ from llvmlite import ir
 
 from heedmap.cpu.kernels.language import (
     FLOATS,
+    INTS,
     Builder,
     Operand,
     Pointer,
@@ -17,7 +18,6 @@ from heedmap.cpu.kernels.language import (
 from heedmap.cpu.layout import LANES
 
 _INT = ir.IntType(32)
-_INTS = ir.VectorType(_INT, LANES)
 _WHOLE = ir.IntType(64)(LANES)
 _SQUARE = 8  # the side of what `transpose_square` turns
 
@@ -81,18 +81,10 @@ def load_bf16(builder: Builder, words: Pointer[bytes], upper: bool) -> Vector:
     """One half of each 32-bit word. A bfloat16 is the upper half of a float32."""
     word = _load(builder, words, _INT)
     high, low = (
-        builder.and_(word, _INTS([-1 << 16] * LANES)),
-        builder.shl(word, _INTS([16] * LANES)),
+        builder.and_(word, INTS([-1 << 16] * LANES)),
+        builder.shl(word, INTS([16] * LANES)),
     )
     return cast(Vector, builder.bitcast(builder.select(upper, high, low), FLOATS))
-
-
-@instruction
-def load_bits(builder: Builder, words: Pointer[bytes], shift: int, mask: int, flip: int) -> Vector:
-    """The float32 whose bits are (word >> shift & mask) ^ flip, for each 32-bit word."""
-    shift, mask, flip = (repeat(builder, builder.trunc(one, _INT)) for one in (shift, mask, flip))
-    field = builder.and_(builder.lshr(_load(builder, words, _INT), shift), mask)
-    return cast(Vector, builder.bitcast(builder.xor(field, flip), FLOATS))
 
 
 @instruction
@@ -142,8 +134,8 @@ def square_root(builder: Builder, vector: Vector) -> Vector:
 @instruction
 def power_of_two(builder: Builder, whole: Vector) -> Vector:
     """2ⁿ for whole n from −126 to 127. Adding 2²³ moves n + 127 into the lowest bits."""
-    bits = builder.bitcast(builder.fadd(whole, FLOATS([2.0**23 + 127] * LANES)), _INTS)
-    return cast(Vector, builder.bitcast(builder.shl(bits, _INTS([23] * LANES)), FLOATS))
+    bits = builder.bitcast(builder.fadd(whole, FLOATS([2.0**23 + 127] * LANES)), INTS)
+    return cast(Vector, builder.bitcast(builder.shl(bits, INTS([23] * LANES)), FLOATS))
 
 
 @instruction
@@ -171,4 +163,4 @@ def _load(builder: Builder, source: Any, item: Any) -> Any:
 
 def _first_lanes(builder: Builder, count: Any) -> Any:
     limit = repeat(builder, builder.trunc(count, _INT))
-    return builder.icmp_signed("<", _INTS(list(range(LANES))), limit)
+    return builder.icmp_signed("<", INTS(list(range(LANES))), limit)

@@ -14,7 +14,8 @@ from heedmap.diagnostics.doctor.twin import (
     twin_table,
 )
 from heedmap.diagnostics.ladder import Rung, climb_ladder, ladder_table
-from heedmap.engine.backends import BackendChoice, open_compiled, open_device, require_memory
+from heedmap.engine.backends import BackendChoice, open_compiled, open_device
+from heedmap.engine.memory import fit_in_memory
 from heedmap.errors import CannotCompile, DeviceError
 from heedmap.model import hub
 from heedmap.model.checkpoint import read_folder_config
@@ -22,7 +23,6 @@ from heedmap.model.config import Config
 from heedmap.model.matrix import Precision
 from heedmap.ops.protocol import Backend
 from heedmap.progress import SILENT, Reporter
-from heedmap.reference.backend import NumpyBackend
 from heedmap.runs.opening import open_files
 from heedmap.text.table import Table
 
@@ -132,5 +132,5 @@ def _twins(
 def _real_subject(model: str, precision: Precision, reporter: Reporter) -> Subject:
     files = hub.locate(model, reporter, read_folder_config)
     tensors = open_files(files)[0]
-    require_memory(NumpyBackend.bytes_for(tensors, precision))
+    fit_in_memory(tensors, precision, SILENT, numpy=True)
     return Subject(files.name, tensors, precision)

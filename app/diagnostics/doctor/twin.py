@@ -14,6 +14,7 @@ from heedmap.errors import DeviceError
 from heedmap.model.checkpoint import Tensors
 from heedmap.model.config import Config
 from heedmap.model.matrix import Precision
+from heedmap.model.random_quants import SMALL_SHAPE, RandomQuants
 from heedmap.model.synthetic import SHAPES, RandomTensors
 from heedmap.ops.protocol import Backend
 from heedmap.progress import Reporter
@@ -82,6 +83,7 @@ def small_subjects(precision: Precision | None = None) -> Iterator[Subject]:
     yield trained("Pythia, bf16", "neox")
     for rounded in (precision,) if precision else ("q8", "q4"):
         yield Subject("small Qwen2, bf16", RandomTensors(SHAPES["small-qwen2"]), rounded)
+    yield Subject("small Qwen2, K-quants", RandomQuants(SMALL_SHAPE), precision or "full")
 
 
 def run_twin(

@@ -117,7 +117,7 @@ class Launcher:
                 }
                 views = {"d": d.starting_at(start), **slab.views}
                 target = Rows.within(output.starting_at(start), count, linear.inputs)
-                constants = {"format": linear.format}
+                constants = {"format": slab.format}
                 self._tiles(
                     "input_gradient", constants, params, views, target, slab.count, slab.first > 0
                 )

@@ -58,7 +58,7 @@ class WgslGradientOps:
         for table, params, views in self._uses(embedding, positions, scale):
             views["output"] = output.view
             self._launcher.launch(
-                "look_up", {"format": table.format}, params, views, (output.count, 1, 1)
+                "look_up", {"format": table.slabs[0].format}, params, views, (output.count, 1, 1)
             )
         return output
 

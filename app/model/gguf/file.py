@@ -1,7 +1,7 @@
 """The header of a GGUF file, read with the gguf package, and the bytes of its tensors."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,12 @@ class StoredTensor:
     path: Path  # a large model may come in several files
     offset: int
     size: int
+
+    def rows(self, rows: slice) -> "StoredTensor":
+        """Some neighbouring rows of a matrix."""
+        count, size = rows.stop - rows.start, self.size // self.shape[0]
+        offset = self.offset + rows.start * size
+        return replace(self, shape=(count, *self.shape[1:]), offset=offset, size=count * size)
 
 
 class GgufFile:

@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 from gguf import LlamaFileType, dequantize
@@ -19,20 +19,17 @@ from heedmap.model.gguf import delta_net
 from heedmap.model.gguf.architectures import LONG_FACTORS, ROPE_FACTORS, SHORT_FACTORS
 from heedmap.model.gguf.config import read_gguf_config
 from heedmap.model.gguf.file import GgufFile, StoredTensor
+from heedmap.model.gguf.formats import KEPT_AS, kept_rows
 from heedmap.model.gguf.names import stored_names
-from heedmap.model.matrix import BLOCK, Matrix, make_matrix
+from heedmap.model.matrix import FLOATS, Format, Matrix, Part, Rows, round_matrix
 from heedmap.model.table_rows import FileRows, RowReader
 from heedmap.model.weights import rows_by_role
-
-_FLOATS = {Type.F32: np.float32, Type.F16: np.float16, Type.BF16: ml_dtypes.bfloat16}
-_PACKED = (Type.Q8_0, Type.Q4_0)
-_WEIGHTS_AT_ONCE = 1 << 20
 
 
 class GgufTensors:
     """The tensors of a GGUF file.
 
-    Q8_0 and Q4_0 are Heedmap's own q8 and q4, and stay packed. Other types become float32.
+    The types in KEPT_AS stay packed. Others become float32, or q8 after `round_unpacked`.
     """
 
     def __init__(self, path: Path) -> None:
@@ -48,6 +45,7 @@ class GgufTensors:
         if ROPE_FACTORS in self.file.tensors and not self.config.shapes:  # Gemma 4's are read.
             self._scale_rope()
         self.rounding = _name_rounding(self.file)
+        self._as_q8 = False
 
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         stem = self._stem(name)
@@ -65,25 +63,25 @@ class GgufTensors:
         elif self._names.transposed and self._stored_names[stem].startswith("blk."):
             return self.read_matrix(name, shape[1], shape[0]).to_float32().T
         else:
-            matrix = self.read_matrix(name, *shape)
-            values = matrix.values if matrix.scales is None else matrix.to_float32()
+            values = self.read_matrix(name, *shape).to_float32()
         if self._names.qkv_by_head and stem.endswith(self._names.qkv):
             return values[np.argsort(rows_by_role(self.config))]
         return values
 
     def read_matrix(self, name: str, outputs: int, inputs: int) -> Matrix:
-        tensor, rows = self._find(name, (outputs, inputs))
-        rows = rows[self._row_order(name, outputs)]
-        if tensor.type not in _PACKED:
-            return make_matrix(self._unpack(tensor, rows), "full")
-        blocks = rows.reshape(outputs, inputs // BLOCK, -1)
-        scales, levels = blocks[..., :2].copy().view(np.float16)[..., 0], blocks[..., 2:]
-        if tensor.type == Type.Q8_0:
-            return Matrix("q8", inputs, levels.copy().view(np.int8).reshape(outputs, -1), scales)
-        # A byte of the file holds inputs i and i + 16, and one of ours two neighbours.
-        even, odd = levels[..., 0::2], levels[..., 1::2]
-        pairs = np.concatenate([even & 15 | odd << 4, even >> 4 | odd & 240], axis=-1)
-        return Matrix("q4", inputs, pairs.reshape(outputs, -1), scales)
+        tensor = self._tensor(name, (outputs, inputs))
+        is_kept = tensor.type in KEPT_AS and tensor not in self._unpacked
+
+        def read(rows: slice) -> Rows:
+            some = tensor.rows(rows)
+            stored = self.file.read_rows(some)
+            return kept_rows(some.type, stored) if is_kept else Rows.of(self._unpack(some, stored))
+
+        matrix = Matrix(inputs, (Part(KEPT_AS[tensor.type] if is_kept else "f32", outputs, read),))
+        if self._as_q8 and not is_kept:
+            matrix = replace(round_matrix(matrix, "q8"), exact=True)
+        order = self._row_order(name, outputs)
+        return matrix if isinstance(order, slice) else matrix.take(order)
 
     def open_rows(self, name: str, shape: tuple[int, int]) -> RowReader:
         tensor = self._tensor(name, shape)
@@ -91,15 +89,42 @@ class GgufTensors:
         def unpack(rows: NDArray[np.uint8]) -> NDArray[Any]:
             return self._unpack(replace(tensor, shape=(len(rows), shape[1])), rows)
 
-        return FileRows(self.file.path, tensor.offset, tensor.size // shape[0], unpack)
+        return FileRows(tensor.path, tensor.offset, tensor.size // shape[0], unpack)
 
-    def matrix_bytes(self) -> int:
-        return sum(
-            one.size if one.type in (*_FLOATS, *_PACKED) else 4 * math.prod(one.shape)
-            for name, one in self.file.tensors.items()
-            if name.rpartition(".")[0] in self._stored_names.values()
-            and not name.startswith("per_layer_token_embd")  # It stays in the file.
-        )
+    def count_formats(self) -> Counter[Format]:
+        counts: Counter[Format] = Counter()
+        for tensor in self._matrices.values():
+            widened: Format = "q8" if self._as_q8 else "f32"
+            format = widened if tensor in self._unpacked else KEPT_AS[tensor.type]
+            counts[format] += math.prod(tensor.shape)
+        return counts
+
+    def round_unpacked(self) -> str | None:
+        if self._as_q8 or not self._unpacked:
+            return None
+        self._as_q8, self.rounding = True, f"{self.rounding} held as q8"
+        return " and ".join(sorted({tensor.type.name for tensor in self._unpacked}))
+
+    @cached_property
+    def _matrices(self) -> dict[str, StoredTensor]:
+        """Those that are loaded. Gemma 4's largest table stays in the file."""
+        stems = set(self._stored_names.values()) - {"per_layer_token_embd"}
+        tensors = self.file.tensors.items()
+        return {
+            name: one
+            for name, one in tensors
+            if len(one.shape) == 2 and name.rpartition(".")[0] in stems
+        }
+
+    @cached_property
+    def _unpacked(self) -> set[StoredTensor]:
+        """The matrices that no kernel reads as they are. A gate and its up rows need one format."""
+        found = {one for one in self._matrices.values() if one.type not in KEPT_AS}
+        for name, gate in self._matrices.items():
+            up = self._matrices.get(name.replace("ffn_gate", "ffn_up"), gate)
+            if KEPT_AS.get(gate.type) != KEPT_AS.get(up.type):
+                found |= {gate, up}
+        return found
 
     def _find(self, name: str, shape: tuple[int, ...]) -> tuple[StoredTensor, NDArray[np.uint8]]:
         tensor = self._tensor(name, shape)
@@ -122,21 +147,14 @@ class GgufTensors:
         return tensor
 
     def _unpack(self, tensor: StoredTensor, rows: NDArray[np.uint8]) -> NDArray[Any]:
-        if tensor.type in _FLOATS:
-            return np.asarray(rows.view(_FLOATS[tensor.type]))
-        rows = np.atleast_2d(rows)
-        values = np.empty((len(rows), tensor.shape[-1]), np.float32)
-        step = max(1, _WEIGHTS_AT_ONCE // tensor.shape[-1])
+        """As float32."""
         try:
             with np.errstate(invalid="ignore", over="ignore"):  # The pass reports a NaN.
-                for start in range(0, len(rows), step):
-                    values[start : start + step] = dequantize(
-                        rows[start : start + step], tensor.type
-                    )
+                values: NDArray[Any] = dequantize(rows, tensor.type)
         except NotImplementedError as error:
             raise InputError(
                 f"{self.file.path} holds {tensor.type.name} weights, which Heedmap cannot unpack. "
-                "Choose a Q8_0 or Q4_0 file."
+                "Choose a Q4_K_M or Q8_0 file."
             ) from error
         return values.reshape(tensor.shape)
 
@@ -193,7 +211,7 @@ def _name_rounding(file: GgufFile) -> str | None:
     """The name that people know, such as Q4_K_M for a mix; or else that of the commonest type."""
     weights: Counter[Type] = Counter()
     for name, tensor in file.tensors.items():
-        if tensor.type not in _FLOATS:
+        if KEPT_AS.get(tensor.type) not in FLOATS:
             # The embedding is often kept finer than the layers.
             weights[tensor.type] += math.prod(tensor.shape) if name.startswith("blk.") else 1
     if not weights:
