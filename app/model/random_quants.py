@@ -1,6 +1,7 @@
 """A model with seeded random K-quants, for checks and races that need no download."""
 
 import zlib
+from typing import ClassVar
 
 import numpy as np
 
@@ -35,10 +36,14 @@ class RandomQuants(RandomTensors):
     """Mixed as in llama.cpp's files, where the values are finer than the queries and keys."""
 
     rounding: str | None = "K-quants"
+    finer: ClassVar[dict[str, Format]] = {
+        "v_proj": "q6_k",
+        "embed_tokens": "q6_k",
+        "down_proj": "q5_k",
+    }
 
     def read_matrix(self, name: str, outputs: int, inputs: int) -> Matrix:
-        finer: dict[str, Format] = {"v_proj": "q6_k", "embed_tokens": "q6_k", "down_proj": "q5_k"}
-        format = finer.get(name.split(".")[-2], "q4_k")
+        format = self.finer.get(name.split(".")[-2], "q4_k")
         return random_quant(format, outputs, inputs, zlib.crc32(name.encode()))
 
     def round_unpacked(self) -> None:
