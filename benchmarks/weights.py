@@ -224,7 +224,7 @@ def _write_checkpoint(fields: dict[str, Any], folder: Path) -> None:
             if len(tensor["shape"]) == 1:
                 source = random.read(name, tuple(tensor["shape"])).view(np.uint8)
             for at in range(start, end, len(source)):
-                file.write(source[: end - at])
+                file.write(source[: end - at].data)
     _write_tokenizer(folder, fields)
     (folder / "config.json").write_text(json.dumps(fields), encoding="utf-8")
 

@@ -109,9 +109,8 @@ def _load(matrix: Matrix, halves: int, rows: range, memory: list[Bytes]) -> None
     def load(part: slice) -> None:
         for half in range(halves):
             first = (rows.start + half * matrix.outputs) // halves
-            read = matrix.read(slice(first + part.start, first + part.stop))
-            for place, found in zip(places, read, strict=False):
-                data = found.view(np.uint8)
+            values, scales = matrix.read(slice(first + part.start, first + part.stop))
+            for place, data in zip(places, (values, scales.view(np.uint8)), strict=False):
                 place[part, half, : data.shape[1]] = data
                 place[part, half, data.shape[1] :] = 0
 

@@ -186,7 +186,7 @@ def unpack(format: Format, rows: Rows) -> Floats:
     """With any padding."""
     values, scales = rows
     if format in FLOATS:
-        return values.view(FLOATS[format]).astype(np.float32, copy=False)
+        return np.asarray(values.view(FLOATS[format]), np.float32)
     with np.errstate(invalid="ignore", over="ignore"):  # The pass reports a NaN, with its layer.
         if format in K_QUANTS:
             import gguf  # Late: most models never need it.
@@ -250,7 +250,7 @@ def _round_q4(blocks: Floats) -> tuple[Bytes, Floats]:
 def _extremes(blocks: Floats) -> Floats:
     """A magnitude's bits rise with it, and integers are quicker to compare."""
     at = np.abs(blocks).view(np.int32).argmax(axis=1) + np.arange(0, blocks.size, BLOCK)
-    return np.take(blocks, at[:, None])
+    return np.asarray(np.take(blocks, at[:, None]))
 
 
 def _reciprocal(scales: Floats) -> Floats:

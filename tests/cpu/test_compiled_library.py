@@ -18,21 +18,26 @@ from heedmap.progress import Reporter
 
 CODE = MachineCode(b"machine code " * 20, {"kernel": {"rows": "int"}})
 
-# It prints the doctor's verdict on the AVX2 kernels, and keeps Arm's assembly.
+# It prints the doctor's verdict on the AVX2 kernels, and keeps the assembly for another processor.
 OTHER_PROCESSORS = """
 import pathlib, sys
 from heedmap.cli.main import main
+from heedmap.cpu import layout
+from heedmap.processor import Processor, host_target
+
+folder, name = sys.argv[1:]
+other = host_target()
+if name == "arm":
+    layout.INTEGER_PRODUCTS = False  # as on that processor
+    other = Processor("aarch64-unknown-linux-gnu", "generic", "+neon")
 from heedmap.cpu import compiler
-from heedmap.processor import Processor
 
-def also_for_arm(module, target, optimise=compiler.optimise):
-    arm = Processor("aarch64-unknown-linux-gnu", "generic", "+neon")
-    for name, one in (("arm.s", arm), ("avx2.s", target)):
-        optimised = optimise(module, one)
-        pathlib.Path(sys.argv[1], name).write_text(one.machine().emit_assembly(optimised.clone()))
-    return optimised
+def keeping_assembly(module, target, optimise=compiler.optimise):
+    assembly = other.machine().emit_assembly(optimise(module, other))
+    pathlib.Path(folder, "kernels.s").write_text(assembly)
+    return optimise(module, target)
 
-compiler.optimise = also_for_arm
+compiler.optimise = keeping_assembly
 sys.exit(main(["doctor", "--backend", "cpu", "--json"]))
 """
 
@@ -111,18 +116,19 @@ def test_a_processor_without_vectors_is_refused(monkeypatch):
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it runs AVX2 code")
 @pytest.mark.slow
-def test_the_kernels_run_with_avx2_and_compile_for_arm(tmp_path):
+@pytest.mark.parametrize("name", ["avx2", "arm"])
+def test_the_kernels_run_with_avx2_and_compile_for_arm(tmp_path, name):
     environment = os.environ | {"HEEDMAP_PORTABLE": "1", "HEEDMAP_COMPILED_DIR": str(tmp_path)}
     environment["NUMBA_DISABLE_JIT"] = "1"  # as left by someone who debugs another program
-    command = [sys.executable, "-c", OTHER_PROCESSORS, str(tmp_path)]
+    command = [sys.executable, "-c", OTHER_PROCESSORS, str(tmp_path), name]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert {twin["ok"] for twin in json.loads(result.stdout)["cpu_twin"]} == {True}
-    avx2, arm = ((tmp_path / name).read_text() for name in ("avx2.s", "arm.s"))
-    assert "vfmadd" in avx2 and "ymm" in avx2 and "zmm" not in avx2
+    assembly = (tmp_path / "kernels.s").read_text()
+    wanted = ("fmla", ".4s") if name == "arm" else ("vfmadd", "vpmaddwd", "ymm")
+    assert all(word in assembly for word in wanted) and "zmm" not in assembly
     # A kernel that can raise links to numba, and then crashes a start that loads it from the cache.
-    assert "numba_do_raise" not in avx2
-    assert "fmla" in arm and ".4s" in arm
+    assert "numba_do_raise" not in assembly
 
 
 def test_compiling_ignores_numbas_variables_and_leaves_them_in_place(monkeypatch):

@@ -23,8 +23,8 @@ _WIDE = ir.VectorType(_INT, 2 * LANES)
 
 
 @instruction
-def as_words(builder: Builder, number: Words) -> Words:
-    return number
+def as_words(builder: Builder, number: int) -> Words:
+    return cast(Words, repeat(builder, builder.trunc(number, _INT)))
 
 
 @instruction
@@ -59,8 +59,10 @@ def signed_byte(builder: Builder, words: Words, index: int) -> Vector:
 
 
 @instruction
-def subtract_bytes(builder: Builder, left: Words, right: Words) -> Words:
-    sides = (builder.bitcast(one, ir.VectorType(_BYTE, 4 * LANES)) for one in (left, right))
+def subtract_bytes(builder: Builder, words: Words, number: int) -> Words:
+    """Each byte of the number, from that byte of every word."""
+    both = words, repeat(builder, builder.trunc(number, _INT))
+    sides = (builder.bitcast(one, ir.VectorType(_BYTE, 4 * LANES)) for one in both)
     return cast(Words, builder.bitcast(builder.sub(*sides), INTS))
 
 
