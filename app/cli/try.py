@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--wording-file", action="append", default=[], metavar="FILE", help=hint)
     hint = "one a line, or CSV, TSV, JSON or JSON Lines with input and expect; - is stdin"
     add("--inputs", metavar="FILE", help=hint)
-    hint = "a saved table: its wordings, inputs, checks and options, and the answers that it has"
+    hint = "a saved table: its answers, and its wordings, inputs and options where none are given"
     add("--open", type=Path, metavar="FILE", help=hint)
     options.add_encoding_option(parser)
     add = parser.add_argument_group("tests").add_argument
@@ -123,18 +123,18 @@ def _check_files(args: argparse.Namespace) -> None:
 
 
 def _suite(args: argparse.Namespace, opened: Suite, reporter: Reporter) -> Suite:
-    """What the command names is added to the opened table."""
+    """What the command names takes the place of the opened table's."""
     from heedmap.text.files import read_prompt_file
     from heedmap.trial.inputs import read_inputs
     from heedmap.trial.results import with_rule_checks
     from heedmap.trial.wordings import is_divided, split_wordings, wanted_columns
 
     files = [read_prompt_file(path, reporter, args.encoding) for path in args.wording_file]
-    wordings = [*filter(str.strip, opened.wordings), *args.wordings]
+    wordings = [*args.wordings] if args.wordings or files else [*filter(str.strip, opened.wordings)]
     wanted = wanted_columns([*wordings, *files])
     inputs = read_inputs(args.inputs, reporter, args.encoding, wanted) if args.inputs else ()
-    checks = tuple(dict.fromkeys((*opened.checks, *args.check)))
-    suite = replace(opened, inputs=opened.inputs + inputs, checks=checks)
+    checks = tuple(args.check) or opened.checks
+    suite = replace(opened, inputs=inputs or opened.inputs, checks=checks)
     for path, text in zip(args.wording_file, files, strict=True):
         wordings += (parts := split_wordings(text, suite.names))
         if len(parts) == 1 and is_divided(text):

@@ -87,7 +87,7 @@ def reorderings(template: Conversation, labels: Sequence[str]) -> Iterator[Chang
             for order in _other_orders(len(spans)):
                 named = ", ".join(template.quote(spans[at]) for at in order)
                 yield Change(f"List the labels as {named}", partial(_permute, spans, order))
-        blocks = [Span(index, *place) for place in _example_blocks(text, labels)]
+        blocks = [Span(index, *place) for place in example_blocks(text, labels)]
         for order, how in zip(_other_orders(len(blocks)), _HOW, strict=False):
             yield Change(how, partial(_permute, blocks, order))
     pairs = example_turns(template)
@@ -122,7 +122,7 @@ def _permute_turns(pairs: list[int], order: list[int], template: Conversation) -
     return replace(template, messages=tuple(messages))
 
 
-def _example_blocks(text: str, labels: Sequence[str]) -> list[tuple[int, int]]:
+def example_blocks(text: str, labels: Sequence[str]) -> list[tuple[int, int]]:
     """Examples written in a message: equal runs of lines, each of which ends in its label."""
     ends = [
         end

@@ -69,9 +69,12 @@ def read_wording(wording: str, names: Names) -> Conversation:
         messages = parse_conversation(wording, "The wording").messages
     else:
         messages = (Message("user" if places_input(wording, names) else "system", wording),)
-    if messages[-1].role != "user" or not any(places_input(m.content, names) for m in messages):
-        if messages[-1].role == "user":
-            raise InputError(f"No message of the wording has {PLACEHOLDER}. Say where it goes.")
+    placing = {message.role for message in messages if places_input(message.content, names)}
+    if messages[-1].role == "user" and not placing:
+        raise InputError(f"No message of the wording has {PLACEHOLDER}. Say where it goes.")
+    if messages[-1].role != "user":
+        if "user" in placing:
+            raise InputError("The messages must end with the user's, for the model to answer.")
         messages += (Message("user", PLACEHOLDER),)
     return Conversation(messages)
 

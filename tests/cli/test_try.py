@@ -73,6 +73,7 @@ def test_an_input_that_is_too_long_fails_only_its_own_cell(on_tiny, inputs):
         (("{input}", "--min-pass", "50"), "needs something to pass"),
         (("{input}", "--min-pass", "nan"), "from 0 to 100"),
         (("Be brief.", "--rule-check", "long", "none"), "No sentences"),
+        (("[user]\n{input}\n[assistant]\nSure",), "must end with the user's"),
         (("{input}",) * 51, "limit of 50"),
     ],
 )
@@ -145,6 +146,7 @@ def test_ctrl_c_loses_nothing_and_the_saved_table_goes_on(on_tiny, inputs, tmp_p
     assert [cell["answer"] is None for cell in found["results"][0]] == [False, False, True]
     resumed = on_tiny("try", "--open", table, "--save", table, "--json").json
     assert asked == ["a", "b", "c", "c"] and resumed["complete"] and not found["complete"]
+    assert resumed == on_tiny("try", *given, "--open", table, "--json").json and len(asked) == 4
     assert resumed == on_tiny("try", *given, "--json").json
     assert on_tiny("try", "--open", table, "--export", table).status == 2
 

@@ -234,6 +234,17 @@ def test_nothing_is_shortened_unchecked(scripted):
     assert found["shorter"] is None and "No check holds" in found["no_shorter"]
 
 
+def test_a_missed_fact_stays_and_a_written_example_goes_whole(scripted):
+    rows = [*SHOP_INPUTS, {"input": "When?", "expect": "9"}]
+    assert "We open" in try_inputs(scripted(obedient), SHOP, rows, shorten=True).shorter.wording
+    wording = (CASES / "tickets-1.txt").read_text().strip()
+    model = scripted(lambda prompt: "billing" if "invoice" in prompt.text else "shipping")
+    rows = [{"input": "a", "expect": "billing"}, {"input": "b", "expect": "technical"}]
+    assert try_inputs(model, wording, rows, shorten=True).shorter.wording.strip() == (
+        "Ticket: Please send me a copy of my invoice.\nLabel: billing\nTicket: {input}"
+    )
+
+
 def test_example_turns_can_go_too(scripted):
     turns = [("system", SHOP), *[("user", "Hi"), ("assistant", "Yo. Cheers!")] * 2]
     wording = json.dumps([{"role": role, "content": text} for role, text in turns])
