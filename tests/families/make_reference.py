@@ -13,7 +13,20 @@ import transformers
 from transformers.models.qwen3_5 import modeling_qwen3_5 as qwen3_5
 
 from tests.engine.gradient_cases import digest_all
-from tests.families.models import ANSWER, DELETED, HERE, HIDDEN, IDS, MODELS, ROWS, TRAINED
+from tests.families.models import (
+    ANSWER,
+    CHATS,
+    DELETED,
+    HERE,
+    HIDDEN,
+    IDS,
+    MODELS,
+    PROMOTING,
+    ROWS,
+    TEMPLATES,
+    TRAINED,
+)
+from tests.model.sample_tokenizers import byte_level
 
 
 def load(folder, published):
@@ -94,12 +107,61 @@ def gradients(model):
     return digest_all({name: one.grad.numpy() for name, one in model.named_parameters()})
 
 
+@torch.no_grad()
+def promoted(model, layer, head):
+    """What a Gemma's head adds to each logit after 30 tokens, before the cap and less the mean."""
+    text, seen = getattr(model.model, "language_model", model.model), {}
+    block = text.layers[layer]
+    watched = {
+        "z": block.self_attn.o_proj,
+        "out": block.post_attention_layernorm,
+        "last": text.norm,
+    }
+    hooks = [
+        module.register_forward_pre_hook(
+            lambda _, given, name=name: seen.update({name: given[0][0, -1]})
+        )
+        for name, module in watched.items()
+    ]
+    logits(model, IDS[:30])
+    for hook in hooks:
+        hook.remove()
+    alone = torch.zeros_like(seen["z"]).view(text.config.num_attention_heads, -1)
+    alone[head] = seen["z"].view(alone.shape)[head]
+    # With its divisor fixed, a norm is a gain.
+    added = watched["z"](alone.ravel()) * watched["out"](seen["out"]) / seen["out"]
+    for later in text.layers[layer:]:
+        added *= getattr(later, "layer_scalar", 1)
+    added = model.lm_head(added * text.norm(seen["last"]) / seen["last"])
+    return (added - added.mean()).numpy()
+
+
+def rendered(name):
+    source = (HERE / f"templates/{name}.jinja").read_text(encoding="utf-8")
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=byte_level(), bos_token="<s>", eos_token="</s>", chat_template=source
+    )
+    return {
+        f"{name}.{chat}.thinking={thinking}": tokenizer.apply_chat_template(
+            [{"role": role, "content": content} for role, content in turns],
+            add_generation_prompt=True,
+            enable_thinking=thinking,
+        )["input_ids"]
+        for chat, turns in CHATS.items()
+        for thinking in (False, True)
+    }
+
+
 if __name__ == "__main__":
     arrays = {}
     with tempfile.TemporaryDirectory() as scratch:
         for name, published in MODELS.items():
             model = load(published.save(Path(scratch, name)), published)
             arrays |= {f"{name}.{kind}": np.asarray(one) for kind, one in compute(model).items()}
+            if name in PROMOTING:
+                arrays[f"{name}.promoted"] = promoted(model, *PROMOTING[name])
             if name in TRAINED:
                 arrays[f"{name}.gradients"] = gradients(model)
+    for name in TEMPLATES:
+        arrays |= rendered(name)
     np.savez_compressed(HERE / "reference.npz", **arrays)

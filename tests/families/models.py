@@ -15,7 +15,16 @@ ROWS = [0, 33, 130, 147, 148, 149]  # of IDS, for which transformers' values are
 HIDDEN = [0, 5, 30, 31, 32, 147]
 DELETED = [0, 2, 77, 128, 140]  # each is left out of IDS in turn
 TRAINED = ("gemma2", "smollm3", "phi4-mini")  # those whose backward pass has something new
+PROMOTING = {"gemma2": (0, 2), "gemma4": (3, 1)}  # a head whose direct logits are stored
 ANSWER = tuple(IDS[-4:])
+
+TEMPLATES = sorted(path.stem for path in (HERE / "templates").glob("*.jinja"))
+_TURNS = [("user", " Hi there. "), ("assistant", "Hello!"), ("user", "Name a colour.")]
+CHATS = {
+    "prompt": _TURNS[:1],
+    "turns": _TURNS,
+    "system": [("system", "Be brief."), *_TURNS],
+}
 
 _SHAPE = {
     "num_hidden_layers": 2,

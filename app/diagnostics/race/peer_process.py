@@ -49,7 +49,9 @@ class Racer:
         for _ in range(tokens):
             out = model(inputs, output_attentions=True, logits_to_keep=1, **past)
             inputs = out.logits.argmax(dim=-1)
-            self._torch.stack([layer[0, :, -1] for layer in out.attentions]).cpu()
+            self._torch.stack(
+                [layer[0, :, -1] for layer in out.attentions if layer is not None]
+            ).cpu()
             ids.append(inputs.item())
             arrivals.append(time.perf_counter())
             if stream:
@@ -109,7 +111,9 @@ class Racer:
         out = model(
             self._tensor([prompt + answer[:-1]]), output_attentions=True, logits_to_keep=count
         )
-        rows = self._torch.stack([layer[0, :, -count:] for layer in out.attentions])
+        rows = self._torch.stack(
+            [layer[0, :, -count:] for layer in out.attentions if layer is not None]
+        )
         rows.cpu().numpy().tofile(attention_file)
         logprobs = out.logits[0].log_softmax(dim=-1)
         own = logprobs[range(count), answer]

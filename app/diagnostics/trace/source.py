@@ -44,6 +44,7 @@ def usual_constants(config: Config, format: Format = "bf16") -> Constants:
         "heads": config.heads,
         "kv_heads": config.kv_heads,
         "head_dim": config.head_dim,
+        "value_dim": config.head_dim,
         "head_norms": config.head_norms,
         "cap": config.attention[0].cap,
         "rotated": rope.size if rope else 0,

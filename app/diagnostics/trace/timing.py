@@ -54,6 +54,7 @@ class Trace:
         return sum(step.seconds for step in self.steps)
 
 
+_Operations = list[dict[str, Operation]]  # by layer and name
 _TimedPass = Callable[[], tuple[list[TimedStep], str]]
 """Runs the step, and says how it was timed."""
 
@@ -70,7 +71,8 @@ def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -
     token = int(scores.top_ids[0, 0, 0])
     # The token never joins the engine's record, so the same step can run again and again.
     batch = Batch((Branch((token,), len(ids)),), targets=(0,), top=TOP_CHOICES, store=True)
-    operations = describe_operations(engine.config, len(ids) + 1)
+    layers = range(engine.config.layers)
+    operations = [describe_operations(engine.config, len(ids) + 1, layer) for layer in layers]
     prepare = _on_wgsl if engine.backend.name == "wgsl" else _on_host
     run_pass = prepare(engine, batch, operations)
 
@@ -89,7 +91,7 @@ def trace_token(model: Model, ids: Sequence[int], reporter: Reporter = SILENT) -
     )
 
 
-def _on_host(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> _TimedPass:
+def _on_host(engine: Engine, batch: Batch, operations: _Operations) -> _TimedPass:
     # The bytes that a packed weight takes less than a float32.
     spared = max(0, 4 - engine.backend.resident_bytes / count_weights(engine.config))
 
@@ -97,7 +99,8 @@ def _on_host(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> 
         steps, usual = [], usual_constants(engine.config)
         started = time.perf_counter()
         for point in engine.backend.inspect(engine.program, batch):
-            seconds, about = time.perf_counter() - started, operations[point.operation]
+            seconds = time.perf_counter() - started
+            about = operations[point.layer or 0][point.operation]
             size = 4 * about.numbers - round(spared * about.weights)
             described = (about.description, about.shapes, size)
             kernel = about.file, {**usual, **about.constants}
@@ -108,7 +111,7 @@ def _on_host(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> 
     return run_pass
 
 
-def _on_wgsl(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> _TimedPass:
+def _on_wgsl(engine: Engine, batch: Batch, operations: _Operations) -> _TimedPass:
     from heedmap.kernels.trace import time_dispatches  # Late: this loads wgpu.
 
     backend = cast("WgslBackend", engine.backend)
@@ -119,7 +122,7 @@ def _on_wgsl(engine: Engine, batch: Batch, operations: dict[str, Operation]) -> 
         timings, clock = time_dispatches(backend.device, plan.dispatches)
         steps = []
         for dispatch, seconds in zip(plan.dispatches, timings, strict=True):
-            about, file = operations[dispatch.operation], dispatch.kernel.file
+            about, file = operations[dispatch.layer or 0][dispatch.operation], dispatch.kernel.file
             shapes, size = dispatch.shapes, dispatch.bytes
             if dispatch.operation == "attend" and file == about.file:
                 # A plan serves many lengths, so it knows only the most that it may read.
