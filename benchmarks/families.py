@@ -71,13 +71,13 @@ SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-@torch.no_grad()
 def build(
     name: str, folder: Path, device: str = "cuda", backend: Any = "wgsl"
 ) -> tuple[Any, Engine]:
     """The same model in transformers, and in Heedmap from the files that transformers saved."""
     kind = getattr(transformers, SHAPES[name][0])
     torch.manual_seed(0)
+    torch.set_grad_enabled(False)
     with torch.device(device):
         model = kind(kind.config_class(**SHAPES[name][1])).eval()
     # transformers' own start leaves maps and distributions nearly flat, which hides faults.
@@ -95,7 +95,6 @@ def build(
     return model, load_engine(Checkpoint(folder), backend)
 
 
-@torch.no_grad()
 def agreement(model: Any, engine: Engine) -> str:
     """The largest gaps over a prompt, the decoding steps after it, and three deletions."""
     ids = np.random.default_rng(0).integers(10, engine.config.vocabulary // 2, size=LENGTH).tolist()
@@ -130,7 +129,6 @@ def agreement(model: Any, engine: Engine) -> str:
     )
 
 
-@torch.no_grad()
 def decoding(model: Any, engine: Engine) -> str:
     """Greedy, after 64 tokens. Heedmap also hands back every head's attention at each step."""
     prompt = list(range(10, 74))

@@ -192,7 +192,7 @@ class ActivationCache:
 
     def activations(self) -> Activations:
         config, arrays = self._config, (self._queries, self._keys, self._value_norms)
-        recurrence = config.recurrent and Recurrence.of(config.recurrent, self._recurrent)
+        recurrence = Recurrence.of(config.recurrent, self._recurrent) if config.recurrent else None
         return Activations(*arrays, config.attention, recurrence).first(len(self.ids))
 
     def residual(self, start: int, stop: int) -> Floats:

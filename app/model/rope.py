@@ -26,7 +26,8 @@ def rotation_table(rope: Rope, positions: int) -> Floats:
         frequencies = _stretch(frequencies, rope.scaling)
     # The product is rounded to float32, as it was when the model was trained.
     angles = np.outer(np.arange(positions, dtype=np.float32), frequencies)
-    return np.stack([np.cos(angles), np.sin(angles)], axis=1) * np.float32(rope.gain)
+    table: Floats = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    return table * np.float32(rope.gain)
 
 
 def _stretch(frequencies: Floats, scaling: Llama3Scaling) -> Floats:

@@ -54,7 +54,7 @@ class FileRows:
         with reading_file(self._path):
             for row, into in zip(wanted.tolist(), data, strict=True):
                 self._file.seek(self._offset + row * self._row_bytes)
-                count += self._file.readinto(into)
+                count += self._file.readinto(into.data)
         if count < data.size or self._stamp() != self._opened_as:
             raise InputError(f"{self._path} has changed since it was loaded. Load the model again.")
         return np.asarray(self._decode(data), np.float32)[places]

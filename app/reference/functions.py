@@ -90,7 +90,7 @@ def gate(x: Floats, activation: str) -> Floats:
     if activation == "gelu_exact":
         step = 1 / (1 + _ERF_STRETCH * 0.5**0.5 * np.abs(x))
         tail = np.polyval(_ERF_TERMS, step) * np.exp(-x * x / 2) / 2
-        return np.where(x < 0, tail, 1 - tail)
+        return np.asarray(np.where(x < 0, tail, 1 - tail))
     return np.asarray((1 + np.tanh(_GELU_SCALE * (x + _GELU_CUBE * x * x * x))) / 2)
 
 

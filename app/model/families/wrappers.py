@@ -34,7 +34,7 @@ def text_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     own_class, family, defaults = WRAPPERS[model_type]
     if others := set(parse(fields, _Wrapper).architectures) - {own_class}:
         raise InputError(f"config.json: architectures names {min(others)[:80]}, not {own_class}.")
-    text = defaults | fields["text_config"]
+    text: dict[str, Any] = defaults | fields["text_config"]
     if text.get("model_type", family) not in (family, f"{model_type}_text"):
         raise InputError(f"config.json: text_config must describe a {model_type}_text model.")
     text.pop("architectures", None)
