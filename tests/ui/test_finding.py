@@ -103,6 +103,7 @@ def test_a_sentence_opens_into_words_and_a_click_answers_without_one(app, built_
 def test_a_word_is_swapped_and_compared(app, built_in):
     app.click(app.answer, centre(app.answer, "rainy"))
     app.settle()
+    app.point(app.editor, centre(app.editor, "sad"))
     app.click(app.editor, centre(app.editor, "sad"))
     app.settle()
     card = app.finding.fresh

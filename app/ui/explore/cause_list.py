@@ -133,8 +133,8 @@ class CauseList(QStackedWidget):
                 self._whole.add(row.cause.span)
                 if not any(word.cause for word in row.words):
                     findings.check_words(row.cause.span)
-        self.show_reading(self._reading, self._view)
         self._pick(index)
+        self.show_reading(self._reading, self._view)
 
     def _cell(self, row: int | None, token: int | None) -> dict[str, Any]:
         reading, choice = self._state.findings.current, dict[str, Any]()

@@ -35,6 +35,7 @@ _METHOD = (
     "fall in log-odds, with the answer's opening held (teacher forcing). A pale row is a grammar "
     "word, or does no more than a cosmetic edit. ×2 means that both mentions went together."
 )
+_BY_TOKEN = "Each token is read with the answer held up to it."
 _MOST_RIVALS = 3
 
 
@@ -94,7 +95,7 @@ class FindingCard(Panel):
             part.setVisible(can_lose)
         self.sentence.say(reading.claim, muted=not finding.why.complete)
         self.causes.show_reading(reading, self._view)
-        self.note.say(drawable(_held_note(finding)))
+        self.note.say(_BY_TOKEN if self._view == "tokens" else drawable(_held_note(finding)))
 
     def _show_view(self, view: str) -> None:
         self._view = view

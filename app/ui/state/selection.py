@@ -24,9 +24,9 @@ class Selection:
         return frozenset(self._pointed)
 
     def pin(self, **changes: Any) -> None:
-        self.pinned = _with(self.pinned, changes)
+        before, self.pinned = self.pinned, _with(self.pinned, changes)
         self._pointed = {key: value for key, value in self._pointed.items() if key not in changes}
-        self._publish()
+        self._publish(anyway=self.pinned != before)  # as when a click pins what was pointed at
 
     def toggle(self, **changes: Any) -> None:
         """A second click on a token or word lets go of it."""
@@ -43,8 +43,8 @@ class Selection:
         """Let go of all that counts tokens, since other tokens have taken their place."""
         self.pin(**NOTHING, window=None, steering_window=None, wipe=None)
 
-    def _publish(self) -> None:
-        if (view := _with(self.pinned, self._pointed)) != self.view:
+    def _publish(self, anyway: bool = False) -> None:
+        if (view := _with(self.pinned, self._pointed)) != self.view or anyway:
             self.view = view
             self.changed.emit()
 

@@ -24,6 +24,7 @@ class Sentence(QLabel):
         if (drawable(text), muted) != (self.text(), self._muted):
             self._muted = muted
             self.setText(drawable(text))
+            self.update()
 
     def sizeHint(self) -> QSize:
         return QSize(60, round(self._height(self._face())) + 4)
