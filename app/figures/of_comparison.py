@@ -142,7 +142,7 @@ def change_tints(comparison: Comparison, side: int, message: int) -> list[Tint]:
 def answer_tints(answer: str, other: str, side: int) -> list[Tint]:
     """What this answer says and the other does not. A long stretch is paler, so that it reads."""
     return [
-        Tint(start, end, 0.55 if end - start < _LONG_STRETCH else 0.16, _SIDES[side])
+        Tint(start, end, 0.55 if end - start < _LONG_STRETCH else 0.2, _SIDES[side])
         for start, end in _own_stretches(answer, other)
     ]
 

@@ -79,6 +79,7 @@ def _file(menu: QMenu, window: "Window") -> None:
         nothing = partial(window.state.messages.notice, "There is nothing to export here yet.")
         next(iter(window.current_page.exports().values()), nothing)()
 
+    add_action(menu, "&New conversation", window.state.workspace.start_over, Key.New)
     add_action(menu, "&Open…", commands.open, Key.Open)
     recent = menu.addMenu("Open &recent")
     recent.aboutToShow.connect(list_recent)

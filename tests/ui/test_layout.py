@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from PySide6.QtCore import QPoint, QRect, Qt
+from PySide6.QtCore import QPoint, QRect
 from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea
 
 from heedmap.figures.bars import ROW_HEIGHT
@@ -138,5 +138,13 @@ def test_a_model_with_no_chat_template_shows_no_controls_for_one(start, tiny_fol
     options = app.window.menus["Run"]
     options.aboutToShow.emit()
     assert not any("Chat" in entry.text() for entry in options.actions() if entry.isVisible())
-    app.qtbot.keyClick(app.editor, Qt.Key.Key_Return)
-    assert app.workspace.main.conversation.system == "Be brief."
+
+    app.workspace.reply("And then?")
+    app.settle()
+    turns = app.workspace.main.conversation
+    app.click(app.conversation.placeholder.button)
+    app.settle()
+    assert app.run.request.conversation.text.startswith("The cat sat\n\n")
+    app.menu("File", "New")
+    assert app.workspace.main.conversation == Conversation.of("", system="Be brief.")
+    assert turns in app.workspace.cards.all

@@ -40,6 +40,9 @@ def of_answer(state: WindowState, pane: Pane) -> EmptyState:
         return EmptyState("The model could not be loaded.", choose, failed=True)
     if not pane.conversation.text.strip():
         return EmptyState("The prompt is empty or blank. Type one, or pick from the Examples menu.")
+    if state.workspace.is_plain(pane) and pane.conversation.has_turns:
+        join = "Join them into one text", lambda: state.workspace.join_turns(pane)
+        return EmptyState("The model continues one plain text here, so it cannot take turns.", join)
     unloaded = "No model is loaded. Run loads it, and downloads it first if it is not here."
     idle = EmptyState("No answer yet." if worker.info else unloaded, ("Run", state.workspace.run))
     return of_task(state, pane.key, idle)

@@ -162,6 +162,21 @@ class Workspace:
         self._turn_to(conversation, max_tokens=max_tokens)
         self.catch_up()
 
+    def start_over(self) -> None:
+        """A blank message under the same instructions."""
+        asked = self.main.conversation
+        self.start_afresh()
+        self.use(replace(asked, messages=_BLANK.messages).with_system(asked.system))
+
+    def join_turns(self, pane: Pane) -> None:
+        before = pane.conversation
+        text = "\n\n".join(message.content for message in before.with_system(None).messages)
+        self.cards.add(before)
+        self.edit(
+            pane, replace(before, messages=(Message("user", text),)).with_system(before.system)
+        )
+        self.catch_up()
+
     def compare(self, a: Conversation, b: Conversation) -> None:
         self._turn_to(a, b)
         self.catch_up()
