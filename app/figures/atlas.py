@@ -29,7 +29,7 @@ _HALF_ROOTS = np.maximum(_ROOTS // 2, _ROOTS > 0)
 _STEPS, _NEGATIVE = np.divmod(np.arange(255), 2)
 _SIGNED_ROOTS = np.r_[0, 128 + 2 * np.rint(63 * np.sqrt(np.minimum(_STEPS / 126, 1))) + _NEGATIVE]
 _LEFT, _TOP, _BELOW = 36, 16, 12
-_WIDEST_TILE = 2.0  # times its height, for a map; a plain colour may be twice as wide
+_WIDEST_TILE = 3.0  # times its height, for a map; a plain colour may be twice as wide
 _MOST_TILE_PIXELS = 136
 _NOTABLE = 0.12  # of the scale's top
 

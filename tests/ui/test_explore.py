@@ -121,7 +121,7 @@ def test_the_large_map_shows_a_layer_or_all_heads(app):
 def test_folding_never_rescales_a_share(app):
     page = app.tab("Heads")
     folded = page.map.view.grid
-    app.menu("View", "Fold")
+    app.menu("View", "Maps", "Fold")
     app.settle()
     whole = page.map.view.grid
     assert len(whole.rows) == len(app.run.tokens) > len(folded.rows)
@@ -129,7 +129,7 @@ def test_folding_never_rescales_a_share(app):
     cells = [g.block.values[-1, g.columns.labels.index("fruit")] for g in (folded, whole)]
     assert cells[0] == pytest.approx(cells[1], abs=1e-6)
 
-    app.menu("View", "Value-weighted")
+    app.menu("View", "Maps", "Value-weighted")
     app.settle()
     row, (layer, head) = len(app.run.tokens) - 1, app.selection.view.target
     weighted = (
@@ -164,7 +164,7 @@ def test_the_wheel_zooms_a_drag_pans_and_a_double_click_resets(app):
     app.qtbot.mouseDClick(view.viewport(), Qt.MouseButton.LeftButton, pos=at.toPoint())
     app.settle()
     assert view.grid.window is None
-    app.menu("View", "Zoom in")
+    app.menu("View", "Maps", "Zoom in")
     assert view.grid.shown.right - view.grid.shown.left == pytest.approx(size / 1.5)
 
 
@@ -218,10 +218,10 @@ def test_cards_are_kept_for_wordings_and_not_for_keystrokes(app):
 
 
 def test_the_template_opens_and_lights_up(app):
-    app.menu("View", "Show the chat template")
+    app.menu("View", "On the text", "Show the chat template")
     text = app.conversation.template.text
     assert text.isVisible() and "<|im_start|>" in text.text() and "[your message]" in text.text()
-    app.menu("View", "Keep attention")
+    app.menu("View", "On the text", "Keep attention")
     assert text.marks.shares
 
 
@@ -244,7 +244,7 @@ def test_every_control_has_a_name(start):
     app = start(size=(1280, 720))
     app.workspace.set_template(raw=False, own_system=True)
     app.ask("Name the red fruit, please. " * 8)
-    app.menu("View", "Show the chat template")
+    app.menu("View", "On the text", "Show the chat template")
     for title in TABS:
         app.tab(title)
     app.menu("Edit", "Compare two")

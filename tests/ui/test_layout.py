@@ -89,7 +89,7 @@ def test_a_map_fills_its_pane_or_the_window_and_no_notice_covers_it(app):
     page = app.tab("Heads")
     view, usual = page.map.view, page.map.view.size()
     assert view.plot.width() * view.plot.height() > 0.65 * usual.width() * usual.height()
-    app.menu("View", "Enlarge")
+    app.menu("View", "Maps", "Enlarge")
     app.settle()
     assert view.plot.width() > 1200 and not (page.atlas.isVisible() or app.editor.isVisible())
     app.menu("Run", "Stop")

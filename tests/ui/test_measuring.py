@@ -104,7 +104,7 @@ def test_sampling_options_are_seeded(app, tiny):
         tiny, Request(app.run.request.conversation, 9, sampling=Sampling(1.5, 50, seed=7))
     )
     assert app.run.answer == sampled.answer and not sampled.answer.startswith(greedy)
-    app.menu("View", "Show tokens")
+    app.menu("View", "On the text", "Show tokens")
     app.settle()
     tied = [
         at

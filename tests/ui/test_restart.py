@@ -23,7 +23,7 @@ def test_draft_wordings_switches_and_layout_come_back(start):
     first = start()
     first.ask("Name a bird.")
     first.menu("Run", "Live")
-    first.menu("View", "Fold")
+    first.menu("View", "Maps", "Fold")
     first.type("Half a thou")
     columns = first.window.findChild(QSplitter, "explore columns")
     columns.moveSplitter(620, 1)

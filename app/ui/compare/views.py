@@ -24,6 +24,7 @@ class CompareViews(QFrame):
     def __init__(self, state: WindowState) -> None:
         super().__init__()
         self.tabs = Tabs("Views", {title: partial(make, state) for title, make in TABS.items()})
+        self.tabs.bar.setTabToolTip(1, "Where the difference is carried (activation patching)")
         card(column(row(self.tabs.bar, STRETCH), (self.tabs, 1), spacing=8), self)
 
     def open(self, title: str) -> None:

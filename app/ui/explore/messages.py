@@ -16,7 +16,7 @@ from heedmap.ui.explore.sections import Excerpt, MessageText, Section
 from heedmap.ui.explore.shares import trimmed
 from heedmap.ui.look import Look
 from heedmap.ui.state.pane import Pane
-from heedmap.ui.widgets.controls import button, literal
+from heedmap.ui.widgets.controls import button, literal, set_tip
 from heedmap.ui.widgets.text_places import Stretch
 from heedmap.ui.window_state import WindowState
 
@@ -168,6 +168,7 @@ class MessageEditors(QObject):
         for at, (role, content) in enumerate((m.role, m.content) for m in conversation.messages):
             section = self.sections[at]
             section.heading.setText(message_heading(conversation, at))
+            set_tip(section.heading, "The system prompt" if role == "system" else "")
             section.text.setAccessibleName(f"{self._name}: {conversation.source(at)}")
             section.text.setPlaceholderText(_PLACEHOLDERS[role])
             if section.text.text() != content:

@@ -60,8 +60,12 @@ class ExplorePage(ModePage):
         def turn(name: str, on: bool) -> None:
             self.conversation.show_extras(**{name: on})
 
-        for name, text in _EXTRAS.items():
-            add_toggle(menu, text, partial(is_on, name), partial(turn, name))
+        entries = {
+            name: add_toggle(menu, text, partial(is_on, name), partial(turn, name))
+            for name, text in _EXTRAS.items()
+        }
+        worker, template = self._state.worker, entries["template"]
+        menu.aboutToShow.connect(lambda: template.setVisible(worker.chats or is_on("template")))
 
     def focus_first(self) -> None:
         self.conversation.messages.sections[-1].shown.setFocus()

@@ -22,7 +22,7 @@ from heedmap.ui.widgets.stale_overlay import StaleOverlay
 from heedmap.ui.window_state import WindowState
 
 _WHY = "Why does it look there? ▸"
-_MATTERED = "Weigh each cell by how much the chosen word depends on it"
+_MATTERED = "Weigh each cell by how much the chosen word depends on it (attention × gradient)"
 _PROMISE = (
     "A model reads through hundreds of attention heads at once.\n"
     "Each will get a small map here of which tokens read which."

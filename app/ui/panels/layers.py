@@ -28,8 +28,12 @@ _PROMISE = "How each layer moves the model towards the chosen word, or away from
 class LayersPage(ChipPages):
     def __init__(self, state: WindowState) -> None:
         pages = {
-            f"Margin\t{_PROMISE}": lambda: MarginPanel(state),
-            "Guesses\tWhat the model would say if it stopped early": lambda: LensPanel(state),
+            f"Margin\t{_PROMISE} (The logit difference, by direct attribution)": lambda: (
+                MarginPanel(state)
+            ),
+            "Guesses\tWhat the model would say if it stopped early (the logit lens)": lambda: (
+                LensPanel(state)
+            ),
         }
         super().__init__("Layers", pages)
 

@@ -44,7 +44,7 @@ class ReadingPanel(Panel):
         self.cell = Line(kind="attention")
         self.about = label(kind="hint", wrap=True)
         self.about.setFixedHeight(42)
-        self.knock = button("Knock this head out", self.toggle_head, "small")
+        self.knock = button("Knock this head out", self.toggle_head, "small", "Zero ablation")
         self.setFixedWidth(210)
         parts = self.title, (self.list, 1), self.cell, self.about, row(self.knock, STRETCH)
         boxed(column(*parts, spacing=3), styled(self, "inset"), 8)
