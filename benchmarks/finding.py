@@ -7,19 +7,17 @@ import argparse
 import statistics
 import tempfile
 import time
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.random_words import write_tokenizer
+from benchmarks.weights import QWEN3_4B, QWEN3_8B
 from heedmap.engine.backends import load_engine
 from heedmap.explain.ablate import ablate, ablations
 from heedmap.explain.why import WhyQuestion
 from heedmap.model.hub import ModelFiles
-from heedmap.model.matrix import K_QUANTS, SUPERBLOCK, Format, Matrix, Part, Rows
+from heedmap.model.random_quants import RandomQuants
 from heedmap.model.synthetic import SHAPES, RandomTensors
 from heedmap.progress import SILENT
 from heedmap.runs.answering import last, stream_answer
@@ -29,54 +27,16 @@ from heedmap.text.chat import prompt_ids
 from heedmap.text.conversation import Conversation
 from heedmap.text.tokenizer import Tokenizer
 
-_QWEN3 = {
-    "model_type": "qwen3",
-    "num_hidden_layers": 36,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-    "head_dim": 128,
-    "vocab_size": 151936,
-    "max_position_embeddings": 40960,
-}
-_SHAPES = SHAPES | {
-    "qwen3-4b": _QWEN3
-    | {"hidden_size": 2560, "intermediate_size": 9728, "tie_word_embeddings": True},
-    "qwen3-8b": _QWEN3
-    | {"hidden_size": 4096, "intermediate_size": 12288, "tie_word_embeddings": False},
-}
+_SHAPES = {"qwen2.5-0.5b": SHAPES["qwen2.5-0.5b"], "qwen3-4b": QWEN3_4B, "qwen3-8b": QWEN3_8B}
 _GOODS = ("salt", "wool", "tin", "honey", "rope", "glass", "oats", "paper", "wax", "figs", "silk")
 _TOWNS = ("Ashby", "Brill", "Corfe", "Deal", "Ely", "Frome", "Goole")
 _FRESH = 3
 
 
-class RandomQ4KM(RandomTensors):
-    """Q4_K, with Q6_K for the output head and for half of the values and down projections."""
+class RandomQ4KM(RandomQuants):
+    """A little larger than Q4_K_M, which keeps these finer in only half of the layers."""
 
-    rounding = "Q4_K_M"
-
-    def round_unpacked(self) -> None:
-        """Nothing is unpacked."""
-
-    def read_matrix(self, name: str, outputs: int, inputs: int) -> Matrix:
-        layer = next((int(part) for part in name.split(".") if part.isdecimal()), None)
-        finer = layer is None or (layer % 2 and ("v_proj" in name or "down_proj" in name))
-        kind: Format = "q6_k" if finer else "q4_k"
-        spread = 1.44 / self.config.width**0.5  # as `RandomTensors` has it
-
-        def read(rows: slice) -> Rows:
-            random = np.random.default_rng([zlib.crc32(name.encode()), rows.start])
-            shape = (rows.stop - rows.start, inputs // SUPERBLOCK, K_QUANTS[kind] // 8)
-            blocks = random.integers(2**64, size=shape, dtype=np.uint64).view(np.uint8)
-            if finer:
-                blocks[..., 192:208] = 8
-                blocks[..., 208:210] = np.array([spread / 8 / 18.5], np.float16).view(np.uint8)
-            else:  # Every scale and minimum is 8, and the levels centre on 7.5.
-                scales = np.array([1, 7.5]) * spread / 8 / 4.6
-                blocks[..., :4] = scales.astype(np.float16).view(np.uint8)
-                blocks[..., 4:12], blocks[..., 12:16] = 8, 0x88
-            return Rows.of(blocks.reshape(len(blocks), -1))
-
-        return Matrix(inputs, (Part(kind, outputs, read),))
+    finer = dict.fromkeys(("v_proj", "down_proj", "embed_tokens", "lm_head"), "q6_k")
 
 
 def main() -> None:
