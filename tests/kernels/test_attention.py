@@ -36,7 +36,7 @@ def test_embed_from_a_table_in_slabs(adapter, precision):
     tokens = (0, 1023, 1024, 2500, LAST_CHOICE, 7)
     bench = Bench(device, config_of("small-gpt2", width=276), Batch((Branch(tokens, 5),)))
     device.binding_limit = 1200 * {"full": 4 * 288, "q8": 288, "q4": 144}[precision]
-    device.write(bench.state.choice, np.array([2049], np.int32))
+    device.write(bench.state.choices, np.array([2049], np.int32))
     bench.numpy_state.last_choice = 2049
     tables = [bench.linear(random_rows(rows, 276), precision) for rows in (2501, 11)]
     assert_close(*bench.run("embed", *tables), tolerance=1e-6)

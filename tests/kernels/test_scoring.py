@@ -66,7 +66,7 @@ def test_ties_go_to_the_lowest_token_and_the_choice_stays_on_the_device(device):
     got, expected, bench = score(device, head, step())
     assert got.top_ids[0, 0, :4].tolist() == [5, 1030, 1031, 2599]
     assert_close(got.top_logprobs, expected.top_logprobs)
-    assert device.read(bench.state.choice).view(np.int32)[0] == 5
+    assert device.read(bench.state.choices).view(np.int32)[0] == 5
 
 
 @pytest.mark.parametrize("fault", [np.nan, np.inf, -np.inf])
