@@ -19,6 +19,7 @@ TILE_ROWS = 6  # rows whose sums stay in registers
 BLOCK_ROWS = 32 * TILE_ROWS  # most rows of a product in one task
 BLOCK_INPUTS = 768  # of a panel that are unpacked at a time, to stay in the second-level cache
 BLOCK_QUERIES = 4 * TILE_ROWS  # most rows of attention in one task
+ROUNDED_ROWS = 4  # in one task that rounds them to integers
 TASK_ROWS = 16  # in one task of a kernel that goes row by row
 BLOCK_POSITIONS = 8 * TILE_ROWS  # that whole sequences' attention meets at a time
 BLOCK_TERMS = 128  # rows of a batch that a weight's gradient sums at a time

@@ -7,6 +7,7 @@ from heedmap.cpu.layout import (
     BLOCK_ROWS,
     GEGLU,
     LANES,
+    ROUNDED_ROWS,
     STORE,
     STRETCH,
     SWIGLU,
@@ -31,7 +32,9 @@ def project(
     rows, outputs = len(source), linear.own_outputs
     panels = _parts(outputs, LANES)
     assert source.shape[1] == linear.inputs and result.shape == (rows, linear.outputs)
-    block_rows = rows_in_a_block(rows, panels, plan.threads.count)
+    # Integers use rows up faster, so those must stay in the second-level cache.
+    most = BLOCK_ROWS // 2 if linear.integers else BLOCK_ROWS
+    block_rows = rows_in_a_block(rows, panels, plan.threads.count, most)
     plan.add(
         "project",
         panels * _parts(rows, block_rows),
@@ -57,7 +60,7 @@ def _round_rows(plan: CompiledPlan, source: Floats) -> Floats:
     stretches = _parts(inputs, STRETCH)
     rounded = plan.temporary(rows * stretches * (STRETCH // 2 + 1))
     arguments = {"source": source, "rows": rows, "inputs": inputs, "rounded": rounded}
-    plan.add("round_rows", stretches, **arguments)
+    plan.add("round_rows", _parts(rows, ROUNDED_ROWS), **arguments)
     return rounded
 
 
@@ -194,9 +197,9 @@ def row_tasks(rows: int) -> int:
     return _parts(rows, TASK_ROWS)
 
 
-def rows_in_a_block(rows: int, panels: int, threads: int) -> int:
+def rows_in_a_block(rows: int, panels: int, threads: int, most: int = BLOCK_ROWS) -> int:
     """Even blocks of whole tiles: as few as give each thread a few tasks."""
-    blocks = max(_parts(rows, BLOCK_ROWS), min(_parts(3 * threads, panels), rows // 48))
+    blocks = max(_parts(rows, most), min(_parts(3 * threads, panels), rows // 48))
     return TILE_ROWS * _parts(rows, TILE_ROWS * blocks)
 
 

@@ -23,6 +23,7 @@ from heedmap.cpu.kernels.vectors import (
     load,
     load_some,
     max_lane,
+    prefetch,
     store,
     sum_lanes,
     where_less,
@@ -38,7 +39,7 @@ from heedmap.cpu.kernels.words import (
     store_words,
     to_floats,
 )
-from heedmap.cpu.layout import LANES, Q4_K, Q5_K, SCALE_BLOCK, STRETCH, TILE_ROWS
+from heedmap.cpu.layout import LANES, Q4_K, Q5_K, ROUNDED_ROWS, SCALE_BLOCK, STRETCH, TILE_ROWS
 
 _PAIRS = STRETCH // 2
 _LARGEST_WEIGHT = 3839  # Q4_K's 15, at the top of 16 bits, reaches no more.
@@ -54,26 +55,33 @@ def _larger(left: Vector, right: Vector) -> Vector:
 
 @kernel
 def round_rows(
-    task: int,  # a stretch
+    task: int,
     scratch: Pointer[float],
     source: Pointer[float],  # [rows, inputs]
     rows: int,
     inputs: int,
     rounded: Pointer[float],
 ) -> None:
-    scales = rounded + (inputs + STRETCH - 1) // STRETCH * rows * _PAIRS + task * rows
-    count = inputs - task * STRETCH
-    for row in range(rows):
-        terms, peak, total = source + row * inputs + task * STRETCH, broadcast(0), broadcast(0)
-        for at in range(0, STRETCH, LANES):
-            size = magnitude(load_some(terms + at, count - at, 0))
-            peak, total = _larger(peak, size), total + size
-        scale = sum_lanes(total) * (1 / _LARGEST_SUM)
-        least = max_lane(peak) * (1 / 32767) + _LEAST_SCALE
-        scales[row] = least if scale < least else scale  # A NaN stays, and so reaches the sums.
-        place, factor = rounded + (task * rows + row) * _PAIRS, 1 / scales[row]
-        for at in range(0, STRETCH, LANES):
-            store_pairs(place + at // 2, load_some(terms + at, count - at, 0) * factor)
+    stretches = (inputs + STRETCH - 1) // STRETCH
+    scales = rounded + stretches * rows * _PAIRS
+    for row in range(task * ROUNDED_ROWS, min((task + 1) * ROUNDED_ROWS, rows)):
+        for stretch in range(stretches):
+            terms, count = source + row * inputs + stretch * STRETCH, inputs - stretch * STRETCH
+            if count < STRETCH:
+                for at in range(0, STRETCH, LANES):
+                    store(scratch + at, load_some(terms + at, count - at, 0))
+                terms = scratch
+            peak, total = broadcast(0), broadcast(0)
+            for at in range(0, STRETCH, LANES):
+                size = magnitude(load(terms + at))
+                peak, total = _larger(peak, size), total + size
+            scale = sum_lanes(total) * (1 / _LARGEST_SUM)
+            least = max_lane(peak) * (1 / 32767) + _LEAST_SCALE
+            own = stretch * rows + row
+            scales[own] = least if scale < least else scale  # A NaN stays, and reaches the sums.
+            factor = broadcast(1 / scales[own])
+            for at in range(0, STRETCH, LANES):
+                store_pairs(rounded + own * _PAIRS + at // 2, load(terms + at) * factor)
 
 
 @inline
@@ -125,6 +133,8 @@ def _add_tile(
 ) -> None:
     s0 = s1 = s2 = s3 = s4 = s5 = as_words(0)
     for k in range(depth):
+        if rows == TILE_ROWS:  # The next tile's, which a wide matrix pushes out of the cache
+            prefetch(as_bytes(pairs + TILE_ROWS * _PAIRS + 8 * k))
         columns = load_words(weights, k)
         s0 += dot_pairs(columns, pairs, k)
         s1 += dot_pairs(columns, pairs, k + _PAIRS)
@@ -170,6 +180,9 @@ def multiply_integers(
             if left >= TILE_ROWS:
                 _add_tile(TILE_ROWS, weights, depth, scale, pairs, scales, own)
                 row += TILE_ROWS
+            elif left >= 4:
+                _add_tile(4, weights, depth, scale, pairs, scales, own)
+                row += 4
             elif left >= 2:
                 _add_tile(2, weights, depth, scale, pairs, scales, own)
                 row += 2
