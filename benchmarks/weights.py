@@ -14,32 +14,28 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import save_file
 
+from benchmarks.random_words import write_tokenizer
 from heedmap.cpu import weights as cpu_weights
 from heedmap.diagnostics.race import ours
 from heedmap.diagnostics.race.jobs import every_wording, make_jobs
-from heedmap.diagnostics.race.stand_in import write_tokenizer
-from heedmap.engine.backends import load_engine
 from heedmap.errors import never_cancel
-from heedmap.explain.ablate import ablate
 from heedmap.explain.why import WhyQuestion
-from heedmap.model.hub import CPU_DEFAULT, ModelFiles
+from heedmap.model.hub import CPU_DEFAULT
 from heedmap.model.matrix import PRECISIONS
-from heedmap.model.random_quants import RandomQuants
 from heedmap.model.synthetic import SHAPES, RandomTensors
-from heedmap.progress import SILENT
-from heedmap.runs.answering import answer, last, stream_answer
-from heedmap.runs.model import Model, ModelOptions, load_model
+from heedmap.runs.answering import answer
+from heedmap.runs.model import ModelOptions, load_model
 from heedmap.runs.run import Request
 from heedmap.text.conversation import Conversation
-from heedmap.text.tokenizer import Tokenizer
-from heedmap.text.tokenizer_files import read_tokenizer_folder
 
 HERE = Path(__file__).parents[1]
 _QWEN3 = {
@@ -67,7 +63,7 @@ Figures = Iterator[tuple[str, float]]
 
 
 def main() -> None:
-    measures = {one.__name__: one for one in (reruns, verdicts, first_why, edit)}
+    measures = {one.__name__: one for one in (reruns, verdicts, first_why)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="+", choices=measures)
     parser.add_argument("--model", default=CPU_DEFAULT, help="for reruns and verdicts")
@@ -129,11 +125,15 @@ def verdicts(args: argparse.Namespace) -> Figures:
 
 
 def first_why(args: argparse.Namespace) -> Figures:
-    """The whole command on a GPU at Qwen3-8B's shape, with its file in the system's cache."""
+    """The whole command on a GPU at Qwen3-8B's shape, with its files in the system's cache.
+
+    Heedmap's own cache is empty each time, so it also checks the GPU and takes the files' digest.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.folder or Path(scratch)
         if not (folder / "config.json").exists():
-            _write_checkpoint(QWEN3_8B, folder)
+            with ProcessPoolExecutor(1) as apart:  # A command's peak would count this one's.
+                apart.submit(_write_checkpoint, QWEN3_8B, folder).result()
         for _ in range(args.repetitions):
             for precision in ("full", "q4"):
                 words = ["why", _text(args.words), "--model", str(folder), "--backend", "wgsl"]
@@ -147,38 +147,6 @@ def first_why(args: argparse.Namespace) -> Figures:
                     yield f"{precision}, times as fast", theirs / seconds
 
 
-def edit(args: argparse.Namespace) -> Figures:
-    """From a changed word to the finding with three fresh answers, at Qwen3-4B's shape."""
-    with tempfile.TemporaryDirectory() as scratch:
-        _write_tokenizer(Path(scratch), QWEN3_4B)
-        tokenizer = Tokenizer(read_tokenizer_folder(Path(scratch), None))
-    engine = load_engine(_Q4KM(QWEN3_4B), "wgsl")
-    model = Model(ModelFiles("random", Path(), ""), tokenizer, engine, "Q4_K_M")
-    words, question = _text(435).split(), WhyQuestion()
-    run = answer(model, Request(Conversation.of(" ".join(words)), 32))
-    for repetition, word in enumerate(islice(cycle(["fox", "frog"]), 2 + args.repetitions)):
-        words[len(words) // 2 + repetition] = word
-        request, started = Request(Conversation.of(" ".join(words)), 32), time.perf_counter()
-        run = last(stream_answer(model, request, SILENT, run.base.answer))
-        answered = time.perf_counter()
-        found = question.finding(run := question.finish(model, run))
-        assert found
-        strongest = [cause.edit for cause in found.listed[:3]]
-        for _ in ablate(model, run, strongest, SILENT, "", fresh=found.judge.fresh_tokens):
-            pass
-        if repetition >= 2:  # The first ones compile kernels.
-            yield "edit to the finding, s", time.perf_counter() - started
-            yield "edit to the answer, s", answered - started
-    yield "prompt tokens", run.prompt_length
-    yield "weights, GB", engine.backend.resident_bytes / 1e9
-
-
-class _Q4KM(RandomQuants):
-    """A little larger than Q4_K_M, which keeps only half of the layers' parts finer."""
-
-    finer = dict.fromkeys(("v_proj", "down_proj", "embed_tokens"), "q6_k")
-
-
 def _text(words: int) -> str:
     return " ".join(islice(cycle(" ".join(every_wording()).split()), words))
 
@@ -189,53 +157,42 @@ def _time_command(checkout: Path, words: list[str]) -> tuple[float, float]:
     paths = os.pathsep.join([str(source), os.environ.get("PYTHONPATH", "")])
     command = [sys.executable, "-m", "heedmap" if source.exists() else "app", *words]
     started = time.perf_counter()
-    where: dict[str, Any] = {"cwd": checkout, "env": os.environ | {"PYTHONPATH": paths}}
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, **where) as process:
-        _, status, usage = os.wait4(process.pid, 0)
+    with tempfile.TemporaryDirectory() as cache:
+        variables = os.environ | {"PYTHONPATH": paths, "HEEDMAP_CACHE_DIR": cache}
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, cwd=checkout, env=variables
+        ) as why:
+            _, status, usage = os.wait4(why.pid, 0)
     if status:
         raise SystemExit(f"`why` failed in {checkout}.")
     return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
 
 
 def _write_checkpoint(fields: dict[str, Any], folder: Path) -> None:
-    """Its matrices are stretches of the same random numbers, since 8 billion take minutes."""
+    """In five shards, as published. Its matrices share their random numbers, to save minutes."""
     small = SHAPES["small-qwen3"] | {"tie_word_embeddings": False, "head_dim": 16}
     small["num_hidden_layers"] = fields["num_hidden_layers"]
     sizes = {72: fields["hidden_size"], 200: fields["intermediate_size"], 331: fields["vocab_size"]}
     for heads, name in ((1, ""), (2, "num_key_value_heads"), (6, "num_attention_heads")):
         sizes[16 * heads] = fields["head_dim"] * fields.get(name, 1)
-    header, end, random = {}, 0, RandomTensors(fields)
-    for name, values in RandomTensors(small).to_dict().items():
-        shape = [sizes[size] for size in values.shape]
-        start, end = end, end + 2 * math.prod(shape)
-        header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, end]}
-    numbers, text = (
-        random.read("", (8191, 8209)).view(np.uint8).ravel(),
-        json.dumps(header).encode(),
-    )
+    tensors, random = RandomTensors(small).to_dict(), RandomTensors(fields)
+    shapes = {name: tuple(sizes[size] for size in one.shape) for name, one in tensors.items()}
+    numbers = np.resize(random.read("", (4099, 4111)), max(map(math.prod, shapes.values())) + 9999)
+    shards = {name: f"model-{at % 5}.safetensors" for at, name in enumerate(shapes)}
+    values = {
+        name: random.read(name, shape)
+        if len(shape) == 1
+        else numbers[at:][: math.prod(shape)].reshape(shape)
+        for at, (name, shape) in enumerate(shapes.items())
+    }
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "model.safetensors").open("wb") as file:
-        file.write(
-            (len(text) + -len(text) % 8).to_bytes(8, "little") + text + b" " * (-len(text) % 8)
-        )
-        for index, (name, tensor) in enumerate(header.items()):
-            start, end = tensor["data_offsets"]
-            source = numbers[2 * index :]
-            if len(tensor["shape"]) == 1:
-                source = random.read(name, tuple(tensor["shape"])).view(np.uint8)
-            for at in range(start, end, len(source)):
-                file.write(source[: end - at].data)
-    _write_tokenizer(folder, fields)
-    (folder / "config.json").write_text(json.dumps(fields), encoding="utf-8")
-
-
-def _write_tokenizer(folder: Path, fields: dict[str, Any]) -> None:
-    """The race's, with a made-up word for every other id, so that answers have words."""
-    write_tokenizer(folder, fields["vocab_size"])
-    described = json.loads((folder / "tokenizer.json").read_bytes())
-    words, letters = described["model"]["vocab"], str.maketrans("0123456789", "abcdefghij")
-    words |= {f"Ġz{at}".translate(letters): at for at in range(len(words), fields["vocab_size"])}
-    (folder / "tokenizer.json").write_text(json.dumps(described), encoding="utf-8")
+    for file in set(shards.values()):
+        save_file({name: values[name] for name in values if shards[name] == file}, folder / file)
+    (folder / "model.safetensors.index.json").write_text(
+        json.dumps({"weight_map": shards}), "utf-8"
+    )
+    write_tokenizer(folder, fields["vocab_size"], every_wording())
+    (folder / "config.json").write_text(json.dumps(fields), "utf-8")
 
 
 if __name__ == "__main__":

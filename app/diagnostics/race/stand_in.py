@@ -23,18 +23,10 @@ def write_stand_in(shape: str, folder: Path, reporter: Reporter) -> None:
     if shape not in SHAPES:
         raise InputError(f"There is no synthetic shape “{shape}”. Choose from {', '.join(SHAPES)}.")
     tensors = RandomTensors(SHAPES[shape])
-    try:
-        tensors.save(folder, reporter)
-        write_tokenizer(folder, tensors.config.vocabulary)
-    except OSError as error:
-        raise HeedmapError(f"Cannot write the random weights to {folder}: {error}.") from error
-
-
-def write_tokenizer(folder: Path, vocabulary: int) -> None:
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     trainer = tokenizers.trainers.BpeTrainer(
-        vocab_size=vocabulary,
+        vocab_size=tensors.config.vocabulary,
         special_tokens=["<|start|>", "<|end|>"],
         initial_alphabet=list(string.ascii_letters),
         show_progress=False,
@@ -42,5 +34,9 @@ def write_tokenizer(folder: Path, vocabulary: int) -> None:
     texts = [*every_wording(), _SYSTEM, "system\nuser\nassistant\n"]
     tokenizer.train_from_iterator(texts, trainer)
     settings = json.dumps({"chat_template": _TEMPLATE})
-    (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
-    (folder / "tokenizer_config.json").write_text(settings, encoding="utf-8")
+    try:
+        tensors.save(folder, reporter)
+        (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
+        (folder / "tokenizer_config.json").write_text(settings, encoding="utf-8")
+    except OSError as error:
+        raise HeedmapError(f"Cannot write the random weights to {folder}: {error}.") from error
