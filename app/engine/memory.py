@@ -15,7 +15,7 @@ from heedmap.model.matrix import BITS, K_QUANTS, PRECISIONS, Format, Precision
 from heedmap.model.weights import StoredMatrices, count_formats
 from heedmap.progress import Reporter
 
-_PROGRAM_BYTES = 200_000_000  # Python, the libraries and a tokenizer
+PROGRAM_BYTES = 200_000_000  # Python, the libraries and a tokenizer
 _USUAL_TOKENS = 512
 _COMFORTABLE = 0.75  # of the machine's memory; other programs need the rest
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -43,11 +43,15 @@ def working_bytes(config: Config) -> int:
     """Beside the weights, for a prompt of usual length: both caches, and a pass's activations."""
     cached = config.cached_floats + len(config.attention) * (config.query_width + config.key_width)
     passing = 4 * config.width + config.qkv_width + config.query_width + config.mlp_width
-    return _PROGRAM_BYTES + 4 * _USUAL_TOKENS * (cached + 2 * passing)
+    return PROGRAM_BYTES + 4 * _USUAL_TOKENS * (cached + 2 * passing)
 
 
 def memory_needed(tensors: Tensors, precision: Precision, numpy: bool = False) -> int:
     return weight_bytes(count_formats(tensors, precision), numpy) + working_bytes(tensors.config)
+
+
+def is_tight(tensors: Tensors, precision: Precision) -> bool:
+    return memory_needed(tensors, precision) > _COMFORTABLE * (installed_memory() or sys.maxsize)
 
 
 def fit_in_memory(
@@ -57,12 +61,10 @@ def fit_in_memory(
 
     Linux grants any allocation, and kills the process later without a word.
     """
-    installed = installed_memory()
-    if not installed:
-        return
-    if not numpy and memory_needed(tensors, precision) > _COMFORTABLE * installed:
+    if not numpy and is_tight(tensors, precision):
         shrink(tensors, precision, reporter)
-    if (needed := memory_needed(tensors, precision, numpy)) > installed:
+    installed, needed = installed_memory(), memory_needed(tensors, precision, numpy)
+    if installed and needed > installed:
         lower = (one for one in PRECISIONS if memory_needed(tensors, one, numpy) <= installed)
         fitting = next(lower, None)
         rounding = f"Round it (--precision {fitting}), or choose" if fitting else "Choose"

@@ -10,6 +10,7 @@ from heedmap.errors import InputError
 from heedmap.files import resource
 from heedmap.model import folder, ollama
 from heedmap.model.cache import find_snapshot, unknown_files
+from heedmap.model.matrix import Format
 from heedmap.model.ollama import OllamaModel
 from heedmap.model.revision import Stamp, fingerprint, stamp
 from heedmap.model.text_files import read_settings
@@ -33,18 +34,31 @@ Vet = Callable[[Path], object]
 @dataclass(frozen=True)
 class Suggestion:
     name: str
-    megabytes: int
+    megabytes: int  # to download
+    million_weights: int
     note: str
     chats: bool = True
+    format: Format = "bf16"
 
 
 SUGGESTED = (
-    Suggestion(CPU_DEFAULT, 270, "Quick on any machine; the default on a CPU"),
-    Suggestion("HuggingFaceTB/SmolLM2-360M-Instruct", 730, "Better answers, still fine on a CPU"),
-    Suggestion(GPU_DEFAULT, 1000, "Many languages; the default on a GPU"),
-    Suggestion("Qwen/Qwen3-0.6B", 1520, "A newer Qwen, run with thinking off"),
-    Suggestion("openai-community/gpt2", 550, "Completion only; the model most papers study", False),
-    Suggestion("EleutherAI/pythia-70m", 170, "Completion only; made for research", False),
+    Suggestion(CPU_DEFAULT, 270, 134, "Quick on any machine; the default on a CPU"),
+    Suggestion(
+        "HuggingFaceTB/SmolLM2-360M-Instruct", 730, 362, "Better answers, still fine on a CPU"
+    ),
+    Suggestion(GPU_DEFAULT, 1000, 494, "Many languages; the default on a GPU"),
+    Suggestion("Qwen/Qwen3-0.6B", 1520, 596, "A newer Qwen, run with thinking off"),
+    Suggestion(
+        "openai-community/gpt2",
+        550,
+        124,
+        "Completion only; the model most papers study",
+        False,
+        "f32",
+    ),
+    Suggestion(
+        "EleutherAI/pythia-70m", 170, 70, "Completion only; made for research", False, "f16"
+    ),
 )
 
 

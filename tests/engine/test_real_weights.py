@@ -8,8 +8,10 @@ from numpy.testing import assert_allclose
 
 from heedmap.engine.generation import generate, read_answer
 from heedmap.errors import never_cancel
+from heedmap.model.checkpoint import Checkpoint
 from heedmap.model.folder import OPTIONAL, REQUIRED, WEIGHTS
 from heedmap.model.hub import SUGGESTED, locate
+from heedmap.model.weights import count_formats
 from heedmap.runs.model import ModelOptions, load_model
 
 CASES = json.loads((Path(__file__).parents[1] / "data/reference.json").read_text(encoding="utf-8"))
@@ -80,3 +82,5 @@ def test_a_suggested_size_is_what_is_downloaded(name):
     megabytes = sum(file.stat().st_size for file in files if file.exists()) / 1e6
     (suggestion,) = [one for one in SUGGESTED if one.name == name]
     assert suggestion.megabytes == round(megabytes, -1)
+    ((format, count),) = count_formats(Checkpoint(locate(name).folder), "full").items()
+    assert (suggestion.format, suggestion.million_weights) == (format, round(count / 1e6))

@@ -12,10 +12,12 @@ from heedmap.engine.generation import generate
 from heedmap.engine.gradients import Objective, find_gradients
 from heedmap.errors import HeedmapError
 from heedmap.kernels.device import OutOfMemoryError
+from heedmap.model.choices import ModelChoice
 from heedmap.model.gguf.tensors import GgufTensors
 from heedmap.model.random_quants import SMALL_SHAPE, random_quant
 from heedmap.model.weights import count_formats
 from heedmap.progress import Reporter
+from heedmap.runs.footprint import footprint
 from heedmap.runs.model import ModelOptions, load_model
 from tests.engine.machines import use_gpu
 from tests.engine.passes import all_logits
@@ -141,3 +143,16 @@ def test_a_gpu_that_shares_the_memory_is_refused_before_it_loads(folder, monkeyp
     monkeypatch.setattr(memory, "installed_memory", lambda: memory.memory_needed(tensors, "q8"))
     with pytest.raises(HeedmapError, match=r"needs 0.\d GB.*--precision q8"):
         load_engine(tensors, "auto")
+
+
+def test_the_picker_is_told_what_loading_then_takes(folder, monkeypatch):
+    mix, other = write_mix(folder, "mix"), write_gguf(folder, folder.parent / "q.gguf", Type.Q5_1)
+    working = memory.working_bytes(GgufTensors(mix).config)
+    monkeypatch.setattr(memory, "installed_memory", lambda: working + 3_000_000)
+    for path in (folder, mix, other):
+        told = footprint(ModelChoice("it", 1, "", path), "full")
+        for backend, size in zip(("cpu", "numpy"), told, strict=True):
+            resident = load_model(ModelOptions(str(path), backend)).engine.backend.resident_bytes
+            assert size - working == pytest.approx(resident, rel=0.05)
+    other.write_bytes(b"GGUF")
+    assert footprint(ModelChoice("it", 1, "", other), "full") is None

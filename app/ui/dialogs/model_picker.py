@@ -18,6 +18,7 @@ from heedmap.engine.backends import BackendChoice
 from heedmap.model.choices import ModelChoice, other_models, suggested_models
 from heedmap.runs.model import short_name
 from heedmap.ui.dialogs.files import ask_for_folder, ask_for_gguf
+from heedmap.ui.dialogs.memory_column import COLUMN, MemoryColumn
 from heedmap.ui.widgets.controls import STRETCH, boxed, button, column, label, row
 from heedmap.ui.window_state import WindowState
 
@@ -46,15 +47,18 @@ class ModelPicker(QDialog):
         self.models = QTreeWidget()
         self.models.setAccessibleName("Models")
         self.models.setRootIsDecorated(False)
-        self.models.setHeaderLabels(["Model", "Size", "", ""])
+        self.models.setHeaderLabels(["Model", "File", "Memory", "", ""])
         self.models.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        for choice in (*suggested_models(), *other_models()):
+        choices = (*suggested_models(), *other_models())
+        for choice in choices:
             self._list(choice)
+        self.memory = MemoryColumn(state, self.models, choices)
         self.models.itemSelectionChanged.connect(self._take_selected)
         self.models.itemDoubleClicked.connect(self.accept)
         self.backend = QComboBox()
         self.backend.setAccessibleName("Back end")
         self.backend.addItems(list(_BACKENDS.values()))
+        self.backend.currentTextChanged.connect(self._take_backend)
         self.backend.setCurrentText(_BACKENDS[worker.options.backend])
         self.load = button("Load", self.accept, "primary")
         self.load.setDefault(True)
@@ -72,7 +76,7 @@ class ModelPicker(QDialog):
         )
         hint = label(_HINT, "hint", wrap=True)
         boxed(column(self.models, source, hint, actions, spacing=10), self, 14)
-        self.resize(state.look.pixels(780), state.look.pixels(400))
+        self.resize(state.look.pixels(840), state.look.pixels(400))
         self.name.setFocus()
 
     def accept(self) -> None:
@@ -83,12 +87,21 @@ class ModelPicker(QDialog):
             replace(self._state.worker.options, name=name, backend=backend)
         )
 
+    def done(self, result: int) -> None:
+        self.memory.thread.close(patience=0)
+        super().done(result)
+
+    def _take_backend(self, text: str) -> None:
+        self.memory.choose(on_numpy=text == _BACKENDS["numpy"])
+
     def _list(self, choice: ModelChoice) -> None:
         size = f"{max(choice.megabytes, 1):,.0f} MB"
-        where = "ready" if choice.here else "to download"
-        item = QTreeWidgetItem([short_name(choice.name), size, where, choice.note])
+        where = "ready" if choice.path else "to download"
+        item = QTreeWidgetItem([short_name(choice.name), size, "", where, choice.note])
         item.setData(0, _NAME, choice.name)
-        item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        for figures in (1, COLUMN):
+            right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            item.setTextAlignment(figures, right)
         self.models.addTopLevelItem(item)
         if choice.name == self.name.text():
             self.models.setCurrentItem(item)
