@@ -48,13 +48,16 @@ class Hooks:
         self._device, self._answer, self._rival = device, answer, rival
 
     def patch(self, clean: tuple[int, ...], corrupted: tuple[int, ...], layers_at_once: int) -> Any:
-        """[layer, position or head]: the margin under each patch."""
+        """[layer, position, head or MLP's position]: the margin under each patch."""
         blocks, heads, length = self._model.transformer.h, self._model.config.n_head, len(clean)
         modules = [module for block in blocks for module in (block, block.attn.c_proj)]
         kept: dict[Any, Any] = {}
         with ExitStack() as hooks:
             for module in modules:
                 keep = module.register_forward_pre_hook(lambda at, x: kept.update({at: x[0][0]}))
+                hooks.enter_context(keep)
+            for block in blocks:
+                keep = block.mlp.register_forward_hook(lambda at, _, y: kept.update({at: y[0]}))
                 hooks.enter_context(keep)
             self._margins(clean, 1)
         positions, each_head = (torch.arange(n, device=self._device) for n in (length, heads))
@@ -67,14 +70,19 @@ class Hooks:
             clean_heads = kept[module].unflatten(-1, (heads, -1)).transpose(0, 1)
             by_head[first + length + each_head, :, each_head] = clean_heads
 
-        margins = []
+        def of_mlp(first: int, module: Any, inputs: Any, output: Any) -> None:
+            output[first + length + heads + positions, positions] = kept[module]
+
+        margins, each_layer = [], 2 * length + heads
         for start in range(0, len(blocks), layers_at_once):
             with ExitStack() as hooks:
                 for index, block in enumerate(blocks[start : start + layers_at_once]):
                     for module, hook in ((block, of_residual), (block.attn.c_proj, of_heads)):
-                        own = partial(hook, index * (length + heads))
+                        own = partial(hook, index * each_layer)
                         hooks.enter_context(module.register_forward_pre_hook(own))
-                margins.append(self._margins(corrupted, layers_at_once * (length + heads)))
+                    own = partial(of_mlp, index * each_layer)
+                    hooks.enter_context(block.mlp.register_forward_hook(own))
+                margins.append(self._margins(corrupted, layers_at_once * each_layer))
         return torch.cat(margins).reshape(len(blocks), -1).cpu().numpy()
 
     def _margins(self, ids: tuple[int, ...], copies: int) -> Any:
@@ -100,7 +108,7 @@ def race(folder: Path, backend: Any, synthetic: bool, repetitions: int) -> None:
         model.engine.forget()
         patches = patch.finish(model, b).result(patch)
         assert patches
-        return np.hstack([patches.residual.margins, patches.heads.margins])
+        return np.hstack([grid.margins for grid in patches.grids.values()])
 
     theirs = partial(hooks.patch, a.base.prompt, b.base.prompt)
     sides: dict[str, Callable[[], Any]] = {

@@ -47,24 +47,25 @@ def load_engine(
     choice: BackendChoice = "auto",
     precision: Precision = "full",
     reporter: Reporter = SILENT,
+    taken: int = 0,
 ) -> Engine:
-    """Load a model's weights onto a back end.
+    """Load a model's weights onto a back end. Other models have `taken` bytes of the host's memory.
 
     With `auto`, whatever is wrong with the GPU ends in a notice and the CPU.
     """
     if choice == "wgsl":
-        return _load_on_wgsl(tensors, precision, reporter)
+        return _load_on_wgsl(tensors, precision, reporter, taken)
     if choice == "auto":
         notice = "No GPU was found, so the model runs on the CPU."
         if _has_gpu():
             try:
-                return _load_on_wgsl(tensors, precision, reporter)
+                return _load_on_wgsl(tensors, precision, reporter, taken)
             except (DeviceError, _UnsupportedShape) as error:
                 # The CPU loads after this block, whose traceback still holds the GPU's buffers.
                 notice = f"{error} For now, the model runs on the CPU."
         reporter.notice(notice)
     backend = open_on_cpu(tensors.config, choice, reporter)
-    fit_in_memory(tensors, precision, reporter, isinstance(backend, NumpyBackend))
+    fit_in_memory(tensors, precision, reporter, isinstance(backend, NumpyBackend), taken)
     return Engine(tensors, backend, precision, reporter)
 
 
@@ -165,20 +166,20 @@ def _sound_device(precision: Precision, reporter: Reporter, k_quants: bool = Fal
     return device
 
 
-def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter) -> Engine:
+def _load_on_wgsl(tensors: Tensors, precision: Precision, reporter: Reporter, taken: int) -> Engine:
     from heedmap.kernels.backend import WgslBackend, unsupported
     from heedmap.kernels.device import OutOfMemoryError
 
     if fault := unsupported(tensors.config):
         raise _UnsupportedShape(f"{fault} It needs the CPU (--backend cpu).")
     if open_device().adapter.kind != "discrete":  # It takes the machine's own memory.
-        fit_in_memory(tensors, precision, reporter)
+        fit_in_memory(tensors, precision, reporter, taken=taken)
     formats = count_formats(tensors, precision)
     device = _sound_device(precision, reporter, any(one in K_QUANTS for one in formats))
     with suppress(OutOfMemoryError):
         return Engine(tensors, WgslBackend(tensors.config, device), precision, reporter)
     if shrink(tensors, precision, reporter):
-        return _load_on_wgsl(tensors, precision, reporter)
+        return _load_on_wgsl(tensors, precision, reporter, taken)
     lower = _LOWER_PRECISIONS.get(precision)
     rounding = f", rounded weights (--precision {lower})," if lower else ""
     # Raised out here, the error holds none of the weights that did fit.

@@ -55,21 +55,25 @@ def is_tight(tensors: Tensors, precision: Precision) -> bool:
 
 
 def fit_in_memory(
-    tensors: Tensors, precision: Precision, reporter: Reporter, numpy: bool = False
+    tensors: Tensors, precision: Precision, reporter: Reporter, numpy: bool = False, taken: int = 0
 ) -> None:
     """For the CPU, or a GPU that shares its memory: shrink the model if need be, or refuse it.
 
-    Linux grants any allocation, and kills the process later without a word.
+    Linux grants any allocation, and kills the process later without a word. Other models that stay
+    loaded have `taken` some bytes.
     """
     if not numpy and is_tight(tensors, precision):
         shrink(tensors, precision, reporter)
     installed, needed = installed_memory(), memory_needed(tensors, precision, numpy)
-    if installed and needed > installed:
-        lower = (one for one in PRECISIONS if memory_needed(tensors, one, numpy) <= installed)
+    if installed and needed + taken > installed:
+        lower = (
+            one for one in PRECISIONS if memory_needed(tensors, one, numpy) + taken <= installed
+        )
         fitting = next(lower, None)
         rounding = f"Round it (--precision {fitting}), or choose" if fitting else "Choose"
+        beside = f" beside the {taken / 1e9:,.1f} GB of those that are loaded" if taken else ""
         raise HeedmapError(
-            f"This model needs {needed / 1e9:,.1f} GB, and this machine has "
+            f"This model needs {needed / 1e9:,.1f} GB{beside}, and this machine has "
             f"{installed / 1e9:,.1f} GB. {rounding} a smaller model, such as {CPU_DEFAULT}."
         )
 

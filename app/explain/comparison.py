@@ -67,6 +67,11 @@ class Pair:
         return parting(self.a.answer_tokens, self.b.answer_tokens)
 
     @property
+    def identity(self) -> object:
+        """It stays the same while more is measured on the two runs."""
+        return self
+
+    @property
     def crossed(self) -> Run | None:
         """B, read over A's answer, where that has been done."""
         return None
@@ -84,6 +89,10 @@ class Comparison(Pair):
 
     def swapped(self) -> "Comparison":
         return Comparison(self.b, self.a, self.over_b, self.over_a)
+
+    @property
+    def identity(self) -> object:
+        return self.over_a
 
     @property
     def crossed(self) -> Run:

@@ -9,8 +9,9 @@ import numpy as np
 from heedmap.arrays import Floats
 from heedmap.attention.maps import GAP, Block, Plane
 from heedmap.explain.aligned_maps import Aligned, DifferencePlane
-from heedmap.explain.comparison import Comparison, shifts
+from heedmap.explain.comparison import Comparison, Pair, shifts
 from heedmap.explain.differences import changed_stretches
+from heedmap.explain.two_models import ModelComparison, differs
 from heedmap.figures.atlas import Atlas
 from heedmap.figures.axis import Axis
 from heedmap.figures.bars import Bar, Bars
@@ -29,6 +30,7 @@ from heedmap.figures.prose import Tint
 from heedmap.figures.scale import Scale
 from heedmap.figures.view import View
 from heedmap.report.comparison import verdict_table
+from heedmap.report.two_models import causes_table
 from heedmap.text.table import BarCell
 from heedmap.text.wording import nats
 
@@ -83,16 +85,16 @@ def follow(grids: Sequence[Grid], aligned: Aligned, view: View) -> list[Grid]:
     ]
 
 
-def on_maps(comparison: Comparison, view: View) -> View:
+def on_maps(comparison: Pair, view: View) -> View:
     """Where B is read over A's answer, the tokens of B's own answer are not on the maps."""
-    if view.side == 0 or view.own_answers or comparison.parts_at is None:
+    if view.side == 0 or view.own_answers or not comparison.crossed or comparison.parts_at is None:
         return view
     parted = comparison.b.prompt_length + comparison.parts_at
     row, column = (None if at is None or at >= parted else at for at in (view.row, view.column))
     return replace(view, row=row, column=column)
 
 
-def change_atlas(comparison: Comparison, changes: Floats, view: View) -> Atlas:
+def change_atlas(comparison: Pair, changes: Floats, view: View) -> Atlas:
     layers, heads = changes.shape
     scale = Scale("change", "attention", float(changes.max()))
     counts = [[comparison.a.activations.heads_in(layer)] for layer in range(layers)]
@@ -124,7 +126,17 @@ def change_bars(comparison: Comparison) -> Bars:
     return Bars(bars, headings=("change", "", table.columns[-1]) if bars else ())
 
 
-def change_tints(comparison: Comparison, side: int, message: int) -> list[Tint]:
+def model_bars(comparison: ModelComparison) -> Bars:
+    """Each cause in both models."""
+    table = causes_table(comparison)
+    bars = [
+        Bar(name, None, tuple(cells), faint=not differs(*pair))
+        for (name, *cells), pair in zip(table.rows, comparison.causes, strict=True)
+    ]
+    return Bars(bars, headings=(table.columns[0], "", *table.columns[1:]) if bars else ())
+
+
+def change_tints(comparison: Pair, side: int, message: int) -> list[Tint]:
     """One message's changed words or, where no word differs at all, its changed tokens."""
     spans = [(start, end) for at, start, end in comparison.changed[side] if at == message]
     if not any(comparison.changed):

@@ -15,8 +15,10 @@ from heedmap.explain.circuits.question import subject
 from heedmap.explain.comparison import Comparison
 from heedmap.explain.lens import LENS
 from heedmap.explain.steering import rank
+from heedmap.explain.two_models import ModelComparison
 from heedmap.figures import of_attention, of_comparison, of_heads, of_layers, of_steering
 from heedmap.figures.atlas import Atlas
+from heedmap.figures.bars import Bars
 from heedmap.figures.caption import attention_notes, caption, context_bands
 from heedmap.figures.circuit_pages import cell_page, margin_page, patch_page
 from heedmap.figures.grid import Grid
@@ -25,6 +27,7 @@ from heedmap.figures.page import Band, Page, Part, fixed_band, text_band
 from heedmap.figures.prose import Prose, Tint
 from heedmap.figures.view import PageName, View
 from heedmap.model.config import require_head
+from heedmap.report import two_models
 from heedmap.report.comparison import verdict_text
 from heedmap.report.steering import explain
 from heedmap.runs.answering import last
@@ -39,7 +42,7 @@ _NARROW = 560  # below it, what stands side by side goes one above the other
 class Figure:
     """All that decides what an exported image shows."""
 
-    subject: Run | Comparison
+    subject: Run | Comparison | ModelComparison
     name: PageName
     view: View
     thumbnails: Thumbnails | None = None  # if the window has them already
@@ -211,7 +214,16 @@ def _lens(run: Run, view: View) -> Page:
     return Page("The answer, layer by layer", bands, caption(run, note), 440, context_bands(run))
 
 
-def _compare(comparison: Comparison, view: View, check: Check) -> Page:
+def _compare(comparison: Comparison | ModelComparison, view: View, check: Check) -> Page:
+    if not comparison.maps_agree:
+        raise InputError(f"{two_models.NO_MAP} Export a page (.html), or another view.")
+    if isinstance(comparison, Comparison):
+        title, verdict = "Two wordings compared", verdict_text(comparison)
+        names, bars = ("wording A", "wording B"), of_comparison.shift_bars(comparison)
+    else:
+        title = " against ".join(two_models.model_names(comparison))
+        verdict, names = two_models.causes_table(comparison).title, ("A", "B")
+        view, bars = replace(view, own_answers=True), Bars(())
     aligned = align(comparison, view.fold, view.own_answers)
     planes = of_comparison.planes_of(aligned, view)
     blocks = [last(render(plane, view.window, check=check)) for plane in planes]
@@ -222,7 +234,6 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
     ]
     changes = head_changes(comparison, view.own_answers, view.by_value, check)
     atlas = of_comparison.change_atlas(comparison, changes, view)
-    bars = of_comparison.shift_bars(comparison)
     prompts, answers = [], []
     earlier: list[list[Prose]] = [[], []]
     for side, run in enumerate((comparison.a, comparison.b)):
@@ -234,11 +245,11 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
         changed = of_comparison.change_tints(comparison, side, conversation.last)
         other = (comparison.b, comparison.a)[side]
         parted = of_comparison.answer_tints(run.answer, other.answer, side)
-        prompts.append(Prose(text, changed, f"wording {'AB'[side]}", 14 if len(text) < 300 else 10))
+        prompts.append(Prose(text, changed, names[side], 14 if len(text) < 300 else 10))
         answers.append(Prose(run.answer, parted, "answer", 11))
     share = 1 / len(grids)
     context = [
-        text_band(Prose(verdict_text(comparison), size=13)),
+        text_band(Prose(verdict, size=13)),
         text_band(*prompts),
         *(text_band(*pair) for pair in zip_longest(*earlier, fillvalue=Prose(""))),
         text_band(*answers),
@@ -255,10 +266,10 @@ def _compare(comparison: Comparison, view: View, check: Check) -> Page:
         stretches=True,
         narrow=(max(_NARROW, needed), [_natural(grid, stretches=True) for grid in grids]),
     )
-    over = "each wording with its own answer" if view.own_answers else "both read over A's answer"
+    over = "each with its own answer" if view.own_answers else "both read over A's answer"
     notes = over, *attention_notes(comparison.a, view)
     narrowest = max(440, 11 * atlas.layers + 150)
-    return Page("Two wordings compared", [maps], caption(comparison.a, *notes), narrowest, context)
+    return Page(title, [maps], caption(comparison.a, *notes), narrowest, context)
 
 
 def _natural(part: Grid | Atlas, stretches: bool = False) -> Band:

@@ -53,7 +53,7 @@ def heads_json(run: Run) -> Json:
 def margin_json(run: Run) -> Json:
     """Fields of `why`."""
     report: Json = {}
-    if shares := _for_why(run, SplitMargin):
+    if shares := for_why(run, SplitMargin):
         report["heads"] = {"direct": as_json(shares.heads)}
         blocks = {
             "embedding": shares.embedding,
@@ -64,22 +64,22 @@ def margin_json(run: Run) -> Json:
             "soft_cap": shares.soft_cap,
         }
         report["direct"] = as_json(blocks)
-    if effects := _for_why(run, WeighHeads):
+    if effects := for_why(run, WeighHeads):
         found = as_json({"effect": effects.effect, "estimate": effects.estimate})
         report["heads"] = report.get("heads", {}) | found
-    if gradient := _for_why(run, WeighAttention):
+    if gradient := for_why(run, WeighAttention):
         report["attention"] = strongest_reads(run, gradient, _READS_IN_JSON)
     return report
 
 
 def heads_tables(run: Run, chosen: Sequence[int] = ()) -> Iterator[Table]:
     roles = run.result(ROLES)
-    if shares := _for_why(run, SplitMargin):
+    if shares := for_why(run, SplitMargin):
         listed = ", ".join(f"{name} {signed(share)}" for name, share in totals(shares).items())
         yield Table("", text=f"Direct shares of the margin, {signed(shares.margin)}: {listed}.")
-    if signed_effects := _for_why(run, WeighHeads):
+    if signed_effects := for_why(run, WeighHeads):
         yield from _effect_tables(run, signed_effects, shares.heads if shares else None)
-    if gradient := _for_why(run, WeighAttention):
+    if gradient := for_why(run, WeighAttention):
         reads = tuple(
             (
                 f"{read['layer']}.{read['head']}",
@@ -116,7 +116,7 @@ def _asked(run: Run) -> list[tuple[tuple[int, ...], str | None]]:
     return [(why.subject.tokens, why.subject.versus), (question.tokens, question.versus)]
 
 
-def _for_why(run: Run, kind: type[MarginQuestion[_Result]]) -> _Result | None:
+def for_why(run: Run, kind: type[MarginQuestion[_Result]]) -> _Result | None:
     return next(filter(None, (run.result(kind(*asked)) for asked in _asked(run))), None)
 
 

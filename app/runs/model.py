@@ -81,9 +81,12 @@ class Model:
 
 
 def load_model(
-    options: ModelOptions, reporter: Reporter = SILENT, prompts: Iterable[Conversation] = ()
+    options: ModelOptions,
+    reporter: Reporter = SILENT,
+    prompts: Iterable[Conversation] = (),
+    beside: Iterable[Model] = (),
 ) -> Model:
-    return load_files(locate_model(options, reporter), options, reporter, prompts)
+    return load_files(locate_model(options, reporter), options, reporter, prompts, beside)
 
 
 def load_files(
@@ -91,10 +94,12 @@ def load_files(
     options: ModelOptions,
     reporter: Reporter = SILENT,
     prompts: Iterable[Conversation] = (),
+    beside: Iterable[Model] = (),
 ) -> Model:
     """Load a model from files that have been located.
 
     If the model could not read one of `prompts`, that is said before its weights are loaded.
+    So is a lack of memory for it `beside` the models that stay loaded.
     """
     recovery.leave("model", {"name": files.name, "precision": options.precision})
     tensors, parts = open_files(files)
@@ -103,8 +108,10 @@ def load_files(
         reporter.notice(notice)
     for prompt in prompts:
         encode_prompt(tokenizer, prompt, tensors.config.token_limit)
+    backends = (other.engine.backend for other in beside)
+    taken = sum(backend.resident_bytes for backend in backends if not backend.is_gpu)
     try:
-        engine = load_engine(tensors, options.backend, options.precision, reporter)
+        engine = load_engine(tensors, options.backend, options.precision, reporter, taken)
     except MemoryError as error:
         raise HeedmapError(
             f"{files.name} does not fit in this machine's memory. "

@@ -50,7 +50,7 @@ def small_study(hooked, encode):
             for a, b in cases.PAIRS
         ]
     )
-    return found
+    return found | sites[0]
 
 
 def indirect_object_study():

@@ -59,5 +59,9 @@ def subject(run: Run, tokens: Sequence[int], versus: str | None = None) -> str:
     text = "".join(answer[at].text for at in tokens if at < len(answer))
     if not text and (versus is not None or len(answer) == 1):
         text = run.answer
+    return rather_than(text, versus)
+
+
+def rather_than(text: str, versus: str | None) -> str:
     name = quoted(shorten(text, 24)) if text else "the answer"
     return name if versus is None else f"{name} rather than {quoted(versus)}"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from heedmap.errors import InputError
 from heedmap.explain.comparison import Comparison
+from heedmap.explain.two_models import ModelComparison
 from heedmap.progress import SILENT, Reporter
 from heedmap.runs.run import Run, require_done
 from heedmap.storage.saved.container import read_container, write_container
@@ -12,9 +13,10 @@ from heedmap.storage.saved.encoding import encode
 from heedmap.storage.saved.tensors import to_document
 
 SUFFIX = ".heed"
+Saved = Run | Comparison | ModelComparison
 
 
-def save(subject: Run | Comparison, path: Path, reporter: Reporter = SILENT) -> None:
+def save(subject: Saved, path: Path, reporter: Reporter = SILENT) -> None:
     """Write a .heed file.
 
     An earlier file at `path` stays whole unless this one is written to its end.
@@ -24,7 +26,7 @@ def save(subject: Run | Comparison, path: Path, reporter: Reporter = SILENT) -> 
     write_container(path, *to_document(encode(subject)), reporter)
 
 
-def load(path: Path, reporter: Reporter = SILENT) -> Run | Comparison:
+def load(path: Path, reporter: Reporter = SILENT) -> Saved:
     """Open a .heed file. That needs no model and no network."""
     document, tensors, version = read_container(path, reporter)
     try:

@@ -11,6 +11,7 @@ from heedmap.engine.recurrence import Recurrence
 from heedmap.explain.comparison import Comparison, CrossReading
 from heedmap.explain.edits import Edit
 from heedmap.explain.point import POINT
+from heedmap.explain.two_models import ModelComparison
 from heedmap.model.config import every_head, has_head, uniform_attention
 from heedmap.progress import Reporter
 from heedmap.runs.measurement import require, require_arrays
@@ -20,7 +21,9 @@ from heedmap.storage.saved.results import decode_results, read_result
 from heedmap.storage.saved.tensors import NamedArrays, from_document
 
 
-def decode(found: Any, tensors: NamedArrays, version: int, reporter: Reporter) -> Run | Comparison:
+def decode(
+    found: Any, tensors: NamedArrays, version: int, reporter: Reporter
+) -> Run | Comparison | ModelComparison:
     is_old = version < 3
     upgraded = migrate.upgrade(found) if is_old else found
     document: schema.SavedDocument = from_document(upgraded, schema.SavedDocument, tensors)
@@ -31,6 +34,9 @@ def decode(found: Any, tensors: NamedArrays, version: int, reporter: Reporter) -
     if document.kind == "run":
         require(len(runs) == 1, "it has a wrong number of runs")
         return runs[0]
+    if document.kind == "models":
+        require(len(runs) == 2, "it has a wrong number of runs")
+        return ModelComparison(runs[0], runs[1])
     shapes = {(*run.activations.queries.shape[1:], *every_head(run.activations)) for run in runs}
     require(len(shapes) == 1, "it compares models of different shapes")
 

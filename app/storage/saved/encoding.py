@@ -1,15 +1,18 @@
 """A run or a comparison as the document of a .heed file."""
 
 from heedmap.explain.comparison import Comparison
+from heedmap.explain.two_models import ModelComparison
 from heedmap.runs.prediction_table import PredictionTable
 from heedmap.runs.run import Run
 from heedmap.storage.saved import schema
 from heedmap.storage.saved.results import encode_results
 
 
-def encode(subject: Run | Comparison) -> schema.SavedDocument:
+def encode(subject: Run | Comparison | ModelComparison) -> schema.SavedDocument:
     if isinstance(subject, Run):
         return schema.SavedDocument("run", [_run(subject)])
+    if isinstance(subject, ModelComparison):
+        return schema.SavedDocument("models", [_run(subject.a), _run(subject.b)])
     readings = subject.over_a, subject.over_b
     runs = list(dict.fromkeys((subject.a, subject.b, *(over.run for over in readings))))
     over_a, over_b = (

@@ -55,7 +55,7 @@ class SavedCrossReading(Struct):
 
 
 class SavedDocument(Struct, omit_defaults=True):
-    kind: Literal["run", "comparison"]
+    kind: Literal["run", "comparison", "models"]
     runs: Annotated[list[SavedRun], Meta(min_length=1, max_length=4)]
     a: NonNegative | None = None
     b: NonNegative | None = None
