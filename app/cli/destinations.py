@@ -11,7 +11,18 @@ from heedmap.model.folder import SHARD_INDEX, SMALL_FILES
 from heedmap.text.wording import shorten
 
 _WRITTEN = ("save", "export", "out")
-_READ = ("prompt_file", "messages", "prompts", "tools", "inputs", "wording_file", "run", "model")
+_MODELS = ("model", "against")
+_READ = (
+    "prompt_file",
+    "messages",
+    "prompts",
+    "pairs",
+    "tools",
+    "inputs",
+    "wording_file",
+    "run",
+    *_MODELS,
+)
 _MODEL_FILES = (*SMALL_FILES, SHARD_INDEX, "*.safetensors", "*.gguf")
 
 
@@ -40,7 +51,7 @@ def check_destinations(args: Namespace, also_read: Iterable[Path] = ()) -> None:
 
 def _model_files(args: Namespace) -> Iterator[Path]:
     """A model may be named by its folder, or by any one file in it."""
-    for path in _paths(args, ("model",)):
+    for path in _paths(args, _MODELS):
         with suppress(OSError):
             folder = path.parent if path.is_file() else path
             yield from (file for names in _MODEL_FILES for file in folder.glob(names))

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.api.terminal import print_json, print_tables, terminal_reporter
     from heedmap.diagnostics.doctor.diagnosis import diagnose
     from heedmap.text.table import Table
 

@@ -10,10 +10,11 @@ from heedmap.errors import InputError
 from heedmap.ui.platform_check import require_drawing
 
 if TYPE_CHECKING:
-    from heedmap.explain.comparison import Comparison
+    from heedmap.explain.circuits.study import Study
     from heedmap.figures.paper import Paper
     from heedmap.figures.view import PageName, View
     from heedmap.runs.run import Run
+    from heedmap.storage.saved import Saved
 
 _VIEWS = (
     "why, heads, head:L.H, head:L (a layer's mean), head:all, cell, steering, layers, lens, "
@@ -96,9 +97,7 @@ def check_choices(args: argparse.Namespace, run: "Run") -> None:
         parse_cell(args.cell).require_in(run.activations)
 
 
-def draw(
-    subject: "Run | Comparison", path: Path, args: argparse.Namespace, chosen: tuple[int, ...]
-) -> None:
+def draw(subject: "Saved", path: Path, args: argparse.Namespace, chosen: tuple[int, ...]) -> None:
     from heedmap.figures.output import start_offscreen, write_image
     from heedmap.figures.pages import Figure, build_page
     from heedmap.runs.run import Run
@@ -113,7 +112,17 @@ def draw(
     write_image(build_page(figure), path, sheet)
 
 
-def _usual_view(subject: "Run | Comparison", args: argparse.Namespace) -> str:
+def draw_study(study: "Study", path: Path, args: argparse.Namespace) -> None:
+    from heedmap.figures.of_study import study_page
+    from heedmap.figures.output import start_offscreen, write_image
+
+    name = ("direct" if args.by_direct else "effect") if study.ablation else "restored"
+    start_offscreen()
+    page = study_page(study, name)
+    write_image(page.bare() if args.bare else page, path, paper(args))
+
+
+def _usual_view(subject: "Saved", args: argparse.Namespace) -> str:
     from heedmap.explain.circuits.patching import patches_of
     from heedmap.runs.run import Run
 

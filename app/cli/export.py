@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from heedmap.cli.terminal import terminal_reporter
+    from heedmap.api.terminal import terminal_reporter
     from heedmap.runs.run import Run
     from heedmap.storage.saved import load
 
@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> None:
     outputs.check_export(args.out, args)
     with terminal_reporter() as reporter:
         subject = load(args.run, reporter)
-        if isinstance(subject, Run) and args.out.suffix.lower() in (".csv", ".json"):
+        if isinstance(subject, Run) and args.out.suffix.lower() in (".csv", ".json", ".html"):
             subject = _showing_finding(subject, outputs.chosen_tokens(args, subject))
         outputs.export(subject, args.out, args, reporter)
 

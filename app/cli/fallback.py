@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from heedmap.api import model as library
+from heedmap.api.calls import Caller
 from heedmap.errors import DeviceError
 from heedmap.progress import Reporter
 from heedmap.runs.model import Model, ModelOptions, load_model
@@ -34,3 +36,8 @@ def with_model(
     options = replace(options, name=model.info.name if model else options.name, backend="cpu")
     del model
     return work(load_model(options, reporter, prompts))
+
+
+def as_library(model: Model, reporter: Reporter) -> library.Model:
+    """The model as `heedmap.load` gives it, but with the command's own reporter."""
+    return library.Model(model, Caller(reporter=reporter))

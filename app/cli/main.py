@@ -20,7 +20,7 @@ from heedmap.text.wording import printable
 COMMANDS = {
     "why": "find the words of a prompt that caused its answer",
     "run": "answer a prompt, with attention and steering, in the terminal",
-    "compare": "compare two wordings",
+    "compare": "compare two wordings, or two models",
     "try": "try each wording on each of many inputs",
     "export": "draw a saved run, or write its data",
     "train": "train a small model, or fine-tune one",

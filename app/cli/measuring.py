@@ -8,15 +8,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from heedmap.errors import InputError
-from heedmap.progress import Reporter
 
 if TYPE_CHECKING:
+    import heedmap as library
     from heedmap.runs.measurement import Measurement
     from heedmap.runs.model import Model
     from heedmap.runs.run import Run
     from heedmap.text.conversation import Conversation
-
-_WORTH_ANNOUNCING = 10.0  # seconds
 
 
 class _Deep(argparse.Action):
@@ -46,6 +44,9 @@ def add_options(parser: argparse.ArgumentParser, command: str) -> None:
         )
         switch("--no-instructions", "skip the report on the system prompt's sentences")
         switch("--heads", "measure every head's signed effect, direct share and role")
+        switch("--mean", "with --prompts and --heads: give each head's mean over all the prompts")
+        hint = "with --mean: what a head's output is set to, when it is knocked out (default: zero)"
+        add("--ablate", choices=("zero", "mean"), help=hint)
     else:
         switch("--no-steer", "skip steering")
         hint = "the unit that is removed (default: words, and past 100 words sentences first)"
@@ -87,74 +88,50 @@ def check_options(args: argparse.Namespace, conversation: Conversation) -> None:
         require_in_prompt(conversation, text)
 
 
-def measure_asked(model: Model, run: Run, args: argparse.Namespace, reporter: Reporter) -> Run:
-    # Each step is planned on the results of those before it.
-    margins = partial(_margins, differentiable=model.engine.config.is_differentiable)
-    steps = (_why, margins) if args.command == "why" else (_steering,)
-    for step in (*steps, _heads_and_layers, _what_ifs):
-        for measurement in list(step(args, run)):
-            run = measure(model, run, measurement, reporter)
-    return run
-
-
-def measure(model: Model, run: Run, measurement: Measurement[Any], reporter: Reporter) -> Run:
-    """Make one measurement. Long work is announced first."""
-    from heedmap.text.wording import duration
-
-    if (seconds := measurement.estimate(model, run)) > _WORTH_ANNOUNCING:
-        reporter.notice(
-            f"{measurement.label} will take about {duration(seconds)}. Ctrl-C stops it."
+def measure_asked(model: Model, run: library.Run, args: argparse.Namespace) -> None:
+    if args.command == "why":
+        run.why(
+            tokens=run.chosen,
+            versus=args.versus,
+            check=_words_to_check(args.check),
+            hide=args.hide,
+            instructions=not args.no_instructions,
+            heads=args.heads,
         )
-    return measurement.finish(model, run, reporter)
-
-
-def _why(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
-    from heedmap.explain.why import WhyQuestion
-
-    count, instructions = _words_to_check(args.check), not args.no_instructions
-    yield WhyQuestion(
-        args.chosen, args.versus, "hide" if args.hide else "delete", count, instructions
-    )
+    elif not args.no_steer:
+        run.steer(by=args.by, hide=args.hide, phrases=args.phrase, tokens=run.chosen)
+    margins = partial(_margins, differentiable=model.engine.config.is_differentiable)
+    for step in (margins, _heads_and_layers, _what_ifs):
+        for measurement in list(step(args, run.record)):
+            run.measure(measurement)
 
 
 def _margins(
     args: argparse.Namespace, run: Run, differentiable: bool
 ) -> Iterator[Measurement[Any]]:
+    """Those that a figure needs."""
     from heedmap.explain.circuits.direct import SplitMargin
-    from heedmap.explain.circuits.effects import EVERY_HEAD, WeighHeads
     from heedmap.explain.circuits.mattered import WeighAttention
     from heedmap.explain.why import newest_finding
 
-    finding = newest_finding(run)
-    assert finding
-    asked = finding.subject.tokens, finding.subject.versus
-    if args.by_direct or (differentiable and (args.heads or args.layers or args.view == "layers")):
-        yield SplitMargin(*asked)
-    if args.heads:
-        yield WeighHeads(*asked, EVERY_HEAD)
-    if args.by_gradient:
-        yield WeighAttention(*asked)
-
-
-def _steering(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
-    from heedmap.explain.heads import HEADS
-    from heedmap.explain.parts import Parts
-    from heedmap.explain.steering import Steer
-
-    if not args.no_steer:
-        phrases = dict.fromkeys(Parts(run).find(text).spans for text in args.phrase)
-        yield Steer(args.by, "hide" if args.hide else "delete", tuple(phrases))
-    if args.heads:
-        yield HEADS
+    if finding := newest_finding(run):
+        asked = finding.subject.tokens, finding.subject.versus
+        if args.by_direct or (differentiable and (args.layers or args.view == "layers")):
+            yield SplitMargin(*asked)
+        if args.by_gradient:
+            yield WeighAttention(*asked)
 
 
 def _heads_and_layers(args: argparse.Namespace, run: Run) -> Iterator[Measurement[Any]]:
     from heedmap.attention.cell import parse_cell
     from heedmap.explain.circuits.inspection import InspectCell
-    from heedmap.explain.heads import ROLES
+    from heedmap.explain.heads import HEADS, ROLES
     from heedmap.explain.lens import LENS
 
-    if args.roles or args.heads:
+    knocks_out = args.heads and args.command != "why"
+    if knocks_out:
+        yield HEADS
+    if args.roles or knocks_out:
         yield ROLES
     if args.layers or args.view in ("layers", "lens"):
         yield LENS

@@ -13,6 +13,7 @@ from heedmap.text.reasoning import DEFAULT_MAX_REASONING
 
 if TYPE_CHECKING:
     from heedmap.runs.model import ModelOptions
+    from heedmap.runs.prompts import PromptOptions
     from heedmap.runs.run import Request
 
 
@@ -82,13 +83,13 @@ def add_template_options(group: "argparse._ActionsContainer") -> None:
 
 
 def conversation_for(messages: tuple[Message, ...], args: argparse.Namespace) -> Conversation:
-    from heedmap.model.hub import ollama_model
-    from heedmap.text.ollama import with_defaults
+    return _template_options(args).conversation(messages)
 
-    conversation = Conversation(messages, args.raw, args.start_token, args.special_tokens)
-    if args.system is not None:
-        conversation = conversation.with_system(args.system)
-    return with_defaults(conversation, ollama_model(args.model))
+
+def _template_options(args: argparse.Namespace) -> "PromptOptions":
+    from heedmap.runs.prompts import PromptOptions
+
+    return PromptOptions(args.model, args.system, args.raw, args.start_token, args.special_tokens)
 
 
 def add_length_option(group: "argparse._ActionsContainer") -> None:
@@ -134,57 +135,28 @@ def add_request_options(parser: argparse.ArgumentParser, takes_answer: bool = Tr
 def request_for(
     prompt: str | Conversation, args: argparse.Namespace, reporter: Reporter
 ) -> "Request":
-    """The request that a prompt and the options make.
+    return prompt_options(args, reporter).request(prompt, reporter)
 
-    Checks what it can without the model, so that a slip costs no download.
-    """
-    from heedmap.engine.sampling import Sampling
-    from heedmap.runs.run import Request
 
-    conversation, answer = _conversation_and_answer(prompt, args, reporter)
+def prompt_options(
+    args: argparse.Namespace, reporter: Reporter, for_tokens: tuple[int, ...] = ()
+) -> "PromptOptions":
+    from heedmap.runs.prompts import SAMPLING, sampling_for
+
     check_length(args)
-    temperature = args.temperature
-    if temperature is None:
-        temperature = 1.0 if args.top_k or args.top_p != 1 else 0.0
-    sampling = Sampling(
-        temperature,
-        args.top_k,
-        args.top_p,
-        args.repetition_penalty,
-        args.no_repeat_ngram,
-        args.seed,
-    )
     heads = frozenset(map(_head, args.knock_out.split(",") if args.knock_out is not None else ()))
-    return Request(conversation, args.max_tokens, answer, sampling, heads, args.max_reasoning)
-
-
-def _conversation_and_answer(
-    prompt: str | Conversation, args: argparse.Namespace, reporter: Reporter
-) -> tuple[Conversation, str | None]:
-    """A last turn with reasoning or calls stays in the conversation: only a template spells it."""
-    given = Conversation.of(prompt) if isinstance(prompt, str) else prompt
-    asked, turn = given.split_answer()
-    if turn and args.answer is not None:
-        raise InputError("The messages end with the assistant's answer. Give no other with it.")
-    if not asked.messages or asked.messages[-1].role not in ("user", "tool"):
-        raise InputError(
-            "The messages must end with the user's or a tool's, or with one answer to it."
-        )
-    if asked.messages[-1].role == "user" and not asked.text.strip():
-        raise InputError("The prompt is empty or blank. Give some text for the model to read.")
-    if turn:
-        reporter.notice("The last message is the assistant's, so it is the answer to explain.")
-    if args.system is not None and asked.system is not None:
-        reporter.notice("--system takes the place of the messages' own system prompt.")
-    answer = args.answer
-    if len(turn) == 1:
-        given, answer = asked, turn[0].content
-    if args.tools is not None:
-        if any(message.role == "tool_definition" for message in given.messages):
-            reporter.notice("--tools takes the place of the messages' own tools.")
-        given = given.with_tools(_read_tools(args.tools, args.encoding, reporter))
-    conversation = conversation_for(given.messages, args)
-    return replace(conversation, thinking=args.thinking or given.thinking), answer
+    return replace(
+        _template_options(args),
+        thinking=args.thinking,
+        tools=None if args.tools is None else _read_tools(args.tools, args.encoding, reporter),
+        max_tokens=args.max_tokens,
+        max_reasoning=args.max_reasoning,
+        answer=args.answer,
+        sampling=sampling_for(**{name: getattr(args, name) for name in SAMPLING}),
+        heads_off=heads,
+        versus=getattr(args, "versus", None),
+        for_tokens=for_tokens,
+    )
 
 
 def _read_tools(path: str, encoding: str | None, reporter: Reporter) -> tuple[Message, ...]:

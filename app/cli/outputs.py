@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,12 +12,13 @@ from heedmap.errors import HeedmapError, InputError
 from heedmap.progress import Reporter
 
 if TYPE_CHECKING:
-    from heedmap.explain.comparison import Comparison
+    import heedmap as library
     from heedmap.runs.run import Run
+    from heedmap.storage.saved import Saved
 
-_IMAGES = (".png", ".svg", ".pdf")
-_DATA = (".npy", ".csv", ".json")
-SUFFIXES = ", ".join((*_IMAGES, *_DATA[:-1])) + f" or {_DATA[-1]}"
+IMAGES = (".png", ".svg", ".pdf")
+_DATA = (".html", ".npy", ".csv", ".json")
+SUFFIXES = ", ".join((*IMAGES, *_DATA[:-1])) + f" or {_DATA[-1]}"
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -34,14 +36,16 @@ def add_token_choice(group: "argparse._ActionsContainer") -> None:
     )
 
 
-def chosen_tokens(args: argparse.Namespace, run: "Run") -> tuple[int, ...]:
+def chosen_tokens(args: argparse.Namespace, run: "Run | None" = None) -> tuple[int, ...]:
+    """With no run, for answers that are still to be written."""
     chosen: set[int] = set()
+    count = len(run.predictions) if run else args.max_tokens
     for part in args.for_tokens.split(",") if args.for_tokens is not None else ():
         found = re.fullmatch(r"\s*(\d{1,6})(?:-(\d{1,6}))?\s*", part)
         tokens = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
-        if not tokens or tokens[-1] >= len(run.predictions):
+        if not tokens or tokens[-1] >= count:
             raise InputError(
-                f"--for-tokens takes answer tokens from 0 to {len(run.predictions) - 1}, such as "
+                f"--for-tokens takes answer tokens from 0 to {count - 1}, such as "
                 f"0,4-6; “{part}” is not that."
             )
         chosen.update(tokens)
@@ -56,9 +60,9 @@ def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
     for path in args.export:
         check_export(path, args)
         suffix = path.suffix.lower()
-        if suffix in _IMAGES:
+        if suffix in IMAGES:
             drawing.check_measured(args, view)
-        draws_steering = suffix in _IMAGES and view == "steering"
+        draws_steering = suffix in IMAGES and view == "steering"
         if "no_steer" not in args:
             if draws_steering:
                 raise InputError(f"{path} would show steering, which `heedmap run` measures.")
@@ -68,20 +72,23 @@ def check_outputs(args: argparse.Namespace, comparison: bool) -> None:
 
 def check_against_run(args: argparse.Namespace, run: "Run") -> None:
     """Refuse a token or a head that is not there as soon as the answer is, before the long part."""
-    if args.cell or any(path.suffix.lower() in _IMAGES for path in args.export):
+    if args.cell or any(path.suffix.lower() in IMAGES for path in args.export):
         drawing.check_choices(args, run)
 
 
-def check_export(path: Path, args: argparse.Namespace) -> None:
-    if path.suffix.lower() not in (*_IMAGES, *_DATA):
-        raise InputError(f"Cannot export {path}: the name must end in {SUFFIXES}.")
+def check_export(path: Path, args: argparse.Namespace, without: Collection[str] = ()) -> None:
+    *others, last = allowed = [each for each in (*IMAGES, *_DATA) if each not in without]
+    if path.suffix.lower() not in allowed:
+        raise InputError(
+            f"Cannot export {path}: the name must end in {', '.join(others)} or {last}."
+        )
     check_place(path)
-    if path.suffix.lower() in _IMAGES:
+    if path.suffix.lower() in IMAGES:
         drawing.paper(args)
 
 
 def write_outputs(
-    subject: "Run | Comparison", args: argparse.Namespace, reporter: Reporter
+    result: "library.Run | library.Comparison", args: argparse.Namespace, reporter: Reporter
 ) -> None:
     """Write the saved run and the exports.
 
@@ -90,33 +97,23 @@ def write_outputs(
     from heedmap.storage.saved import save
 
     if args.save:
-        save(subject, args.save, reporter)
+        save(result.record, args.save, reporter)
         reporter.notice(f"Saved {args.save}")
     for path in args.export:
-        export(subject, path, args, reporter)
+        export(result.record, path, args, reporter)
 
 
-def export(
-    subject: "Run | Comparison", path: Path, args: argparse.Namespace, reporter: Reporter
-) -> None:
+def export(subject: "Saved", path: Path, args: argparse.Namespace, reporter: Reporter) -> None:
+    from heedmap.api.exports import Export
     from heedmap.runs.run import Run
-    from heedmap.storage import data_files
 
-    run = subject if isinstance(subject, Run) else getattr(subject, args.side)
-    chosen = chosen_tokens(args, run)
-    match path.suffix.lower():
-        case ".npy":
-            data_files.write_attention(run, path, reporter)
-        case ".csv" if (
-            isinstance(subject, Run) and run.newest("why") and not run.newest("steering")
-        ):
-            data_files.write_causes(run, path)
-        case ".csv":
-            data_files.write_steering(subject, path, chosen)
-        case ".json":
-            data_files.write_json(subject, path, chosen)
-        case _:
-            drawing.draw(subject, path, args, chosen)
+    chosen = chosen_tokens(
+        args, subject if isinstance(subject, Run) else getattr(subject, args.side)
+    )
+    if path.suffix.lower() in IMAGES:
+        drawing.draw(subject, path, args, chosen)
+    else:
+        Export(subject, chosen, "ab".index(args.side)).write(path, reporter)
     reporter.notice(f"Wrote {path}")
 
 

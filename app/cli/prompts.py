@@ -8,11 +8,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from difflib import get_close_matches
 from itertools import islice
 from typing import TYPE_CHECKING
-
-import msgspec
 
 from heedmap import recovery
 from heedmap.cli import options
@@ -23,23 +20,12 @@ from heedmap.text.conversation import Conversation
 from heedmap.text.wording import printable
 
 if TYPE_CHECKING:
+    from heedmap.api.results import Run
     from heedmap.runs.model import Model
-    from heedmap.runs.run import Request, Run
+    from heedmap.runs.prompts import PromptOptions
+    from heedmap.runs.run import Request
 
-LARGEST_PROMPTS_FILE = 2**28
 _DRAFTED_AT_ONCE = 32
-
-
-class _PromptLine(msgspec.Struct):
-    """A line of --prompts. What it leaves out comes from the command's own options."""
-
-    prompt: str | None = None
-    answer: str | None = None
-    versus: str | None = None
-    raw: bool | None = None
-    thinking: bool | None = None
-    system: str | None = None
-    for_tokens: list[int] | None = None
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -97,15 +83,16 @@ def _answer_lines(
     show: Callable[[Run, argparse.Namespace], None],
     check: Callable[[Request, argparse.Namespace], None],
 ) -> int:
+    from heedmap.api.terminal import print_json
     from heedmap.cli.fallback import with_model
-    from heedmap.cli.terminal import print_json
     from heedmap.runs.fresh import draft_answers
+    from heedmap.runs.prompts import LARGEST_FILE
     from heedmap.text.files import read_text_file
 
     if args.save or args.export:
         raise InputError("--save and --export hold one run, so they cannot go with --prompts.")
-    options.request_for("any", args, reporter)  # a slip in an option is no fault of a line
-    text = read_text_file(args.prompts, reporter, args.encoding, LARGEST_PROMPTS_FILE)
+    usual = options.prompt_options(args, reporter)  # a slip in an option is no fault of a line
+    text = read_text_file(args.prompts, reporter, args.encoding, LARGEST_FILE)
     # Kept outside the work, so that after a GPU's failure it goes on where it was.
     waiting = deque(_numbered_lines(text))
     if not waiting:
@@ -124,16 +111,18 @@ def _answer_lines(
             number, line = waiting[0]
             if lengths and number > drafted_to:
                 group = list(islice(waiting, _DRAFTED_AT_ONCE))
-                drafted_to, usual = group[-1][0], sum(lengths) // len(lengths)
-                drafts = draft_answers(model, list(_requests(group, args)), usual, reporter)
+                drafted_to, length = group[-1][0], sum(lengths) // len(lengths)
+                drafts = draft_answers(model, list(_requests(group, usual)), length, reporter)
             try:
-                request, own = _read_line(line, args, reporter)
-                own.draft = drafts.get(request, ())
+                prompt = usual.read_row(chat_files.parse_json(line), reporter)
+                request, own = prompt.request, argparse.Namespace(**vars(args))
+                own.versus, own.draft = prompt.versus, drafts.get(request, ())
+                own.for_tokens = ",".join(map(str, prompt.tokens)) or args.for_tokens
                 check(request, own)
                 if not args.json:
                     print(f"\nLine {number}: {printable(request.conversation.text)}")
                 run = work(model, request, own)
-                lengths.append(len(run.predictions))
+                lengths.append(len(run.logprobs))
                 show(run, own)
             except InputError as error:
                 failed = True
@@ -148,11 +137,11 @@ def _answer_lines(
     return 2 if failed else 0
 
 
-def _requests(lines: list[tuple[int, str]], args: argparse.Namespace) -> Iterator[Request]:
+def _requests(lines: list[tuple[int, str]], usual: PromptOptions) -> Iterator[Request]:
     """Of those that can be read. Notices and errors wait for each line's own turn."""
     for _, line in lines:
         with suppress(InputError):
-            yield _read_line(line, args, SILENT)[0]
+            yield usual.read_row(chat_files.parse_json(line), SILENT).request
 
 
 def _numbered_lines(text: str) -> list[tuple[int, str]]:
@@ -163,29 +152,3 @@ def _numbered_lines(text: str) -> list[tuple[int, str]]:
         records = (record for _, record in chat_files.parse_records(text, ""))
         return list(enumerate(map(json.dumps, records), 1))
     return [(at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip()]
-
-
-def _read_line(
-    text: str, args: argparse.Namespace, reporter: Reporter
-) -> tuple[Request, argparse.Namespace]:
-    value = chat_files.parse_json(text)
-    fields = {"messages": value} if isinstance(value, list) else value
-    try:
-        line = msgspec.convert(fields, _PromptLine)
-    except msgspec.ValidationError as error:
-        raise InputError(
-            f"A line must be a JSON object with a prompt or messages: {error}."
-        ) from error
-    known = (*_PromptLine.__struct_fields__, *chat_files.MESSAGE_LISTS, "tools")
-    for name in sorted(fields.keys() - set(known)):
-        for meant in get_close_matches(name.lower(), known, 1, 0.8):
-            reporter.notice(f"The field “{name}” is ignored. You may mean “{meant}”.")
-    if (line.prompt is None) == all(fields.get(name) is None for name in chat_files.MESSAGE_LISTS):
-        raise InputError("A line must have either a prompt or messages.")
-    own = msgspec.structs.asdict(line)
-    own["for_tokens"] = ",".join(map(str, line.for_tokens)) if line.for_tokens else None
-    args = argparse.Namespace(**vars(args) | {k: v for k, v in own.items() if v is not None})
-    body = {name: given for name, given in fields.items() if name not in own}
-    if line.prompt is not None:
-        body["messages"] = [{"role": "user", "content": line.prompt}]
-    return options.request_for(chat_files.read_messages(body, reporter), args, reporter), args

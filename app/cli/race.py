@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.api.terminal import print_json, print_tables, terminal_reporter
     from heedmap.diagnostics.race import RaceOptions, race_report, race_tables, run_race
 
     if args.model and args.synthetic:

@@ -7,11 +7,11 @@ import sys
 from typing import TYPE_CHECKING
 
 from heedmap.cli import measuring, options, outputs, prompts
-from heedmap.progress import Reporter
-from heedmap.text.reasoning import MARKS, may_open
+from heedmap.text.reasoning import MARKS
 from heedmap.text.wording import printable
 
 if TYPE_CHECKING:
+    import heedmap as library
     from heedmap.runs.model import Model
     from heedmap.runs.run import Request, Run
 
@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser, command: str = "run") -> None
 
 
 def main(args: argparse.Namespace) -> int:
-    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
-    from heedmap.report import tables
-    from heedmap.report.documents import run_report
+    from heedmap.api.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.cli.fallback import as_library
+    from heedmap.report.tables import speed_line
 
     outputs.check_outputs(args, comparison=False)
     with terminal_reporter() as reporter:
@@ -35,42 +35,45 @@ def main(args: argparse.Namespace) -> int:
         def check(request: Request, args: argparse.Namespace) -> None:
             measuring.check_options(args, request.conversation)
 
-        def work(model: Model, request: Request, args: argparse.Namespace) -> Run:
-            run = answer_aloud(model, request, reporter, not args.json, args.draft)
-            outputs.check_against_run(args, run)
-            args.chosen = outputs.chosen_tokens(args, run)  # a slip is refused before the long part
-            return measuring.measure_asked(model, run, args, reporter)
+        def work(model: Model, request: Request, args: argparse.Namespace) -> library.Run:
+            run = answer_aloud(as_library(model, reporter), request, not args.json, args.draft)
+            # A slip is refused before the long part.
+            outputs.check_against_run(args, run.record)
+            run.chosen = outputs.chosen_tokens(args, run.record)
+            measuring.measure_asked(model, run, args)
+            return run
 
-        def show(run: Run, args: argparse.Namespace) -> None:
+        def show(run: library.Run, args: argparse.Namespace) -> None:
             if args.json:
-                print_json(run_report(run, args.chosen))
+                print_json(run.to_dict())
             else:
                 print()
-                print_tables(tables.run_tables(run, args.chosen))
-                reporter.notice(tables.speed_line(run))
+                print_tables(run.tables())
+                reporter.notice(speed_line(run.record))
             outputs.write_outputs(run, args, reporter)
 
         return prompts.answer_each(args, reporter, work, show, check)
 
 
 def answer_aloud(
-    model: Model, request: Request, reporter: Reporter, aloud: bool, draft: tuple[int, ...]
-) -> Run:
-    from heedmap.runs.answering import stream_answer
-
+    model: library.Model, request: Request, aloud: bool, draft: tuple[int, ...]
+) -> library.Run:
     printed = thought = 0
+
+    def say(run: Run) -> None:
+        nonlocal printed, thought
+        if not aloud:
+            return
+        if run.reasoning is not None and not printed:  # It is no part of the answer's output.
+            thought = _print_reasoning(run, thought)
+        print(printable(run.reply[printed:]), end="", flush=True)
+        printed = len(run.reply)
+
     try:
-        for run in stream_answer(model, request, reporter, draft):
-            if not aloud or (may_open(run.answer) and not run.done):
-                continue
-            if run.reasoning is not None and not printed:  # It is no part of the answer's output.
-                thought = _print_reasoning(run, thought)
-            print(printable(run.reply[printed:]), end="", flush=True)
-            printed = len(run.reply)
+        return model.answer(request, watch=say, draft=draft)
     finally:
         if printed:
             print(flush=True)  # an error, too, starts on a line of its own
-    return run
 
 
 def _print_reasoning(run: Run, printed: int) -> int:

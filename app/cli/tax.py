@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from heedmap.cli.terminal import print_json, print_tables, terminal_reporter
+    from heedmap.api.terminal import print_json, print_tables, terminal_reporter
     from heedmap.diagnostics.tax.measuring import measure_tax
     from heedmap.diagnostics.tax.results import tax_report
     from heedmap.diagnostics.tax.tables import tax_tables

@@ -73,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from contextlib import closing
 
-    from heedmap.cli.terminal import print_json, terminal_reporter
+    from heedmap.api.terminal import print_json, terminal_reporter
     from heedmap.cli.train_progress import follow, stop_on_signals, summary
 
     folder = args.out or args.resume

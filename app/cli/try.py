@@ -52,14 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     length.default, length.help = None, "default: 48, or 128 where checks need an answer's end"
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print JSON alone")
-    options.add_export_option(group, "write .csv or .json")
+    options.add_export_option(group, "write .html, .csv or .json")
     hint = "write the table with its answers, also after Ctrl-C, for --open or the window"
     group.add_argument("--save", type=Path, metavar="FILE", help=hint)
 
 
 def main(args: argparse.Namespace) -> int:
+    from heedmap.api.terminal import terminal_reporter
     from heedmap.cli.fallback import with_model
-    from heedmap.cli.terminal import terminal_reporter
     from heedmap.storage.trial_files import SavedTable, open_table
     from heedmap.trial.results import Results, checked_trial
     from heedmap.trial.suite import Suite
@@ -107,15 +107,13 @@ def _percent(text: str) -> float:
 
 def _check_files(args: argparse.Namespace) -> None:
     from heedmap.cli.destinations import check_destinations
-    from heedmap.storage.trial_files import EXPORTS
 
     if not (args.inputs or args.open):
         raise InputError("Give the inputs with --inputs FILE, or a saved table with --open FILE.")
     if [args.inputs, *args.wording_file].count("-") > 1:
         raise InputError("Standard input can be read only once. Give the rest in files.")
     for path in args.export:
-        if path.suffix.lower() not in EXPORTS:
-            raise InputError(f"Cannot export {path}: the name must end in {' or '.join(EXPORTS)}.")
+        outputs.check_export(path, args, without=[*outputs.IMAGES, ".npy"])
     for path in filter(None, [*args.export, args.save]):
         outputs.check_place(path)
     if args.open:  # --save may replace it, as that loses nothing
@@ -174,14 +172,16 @@ def _put_out(
     results: Results, setup: Setup | None, args: argparse.Namespace, reporter: Reporter
 ) -> None:
     """Each output is tried, so that one that fails does not cost the answers."""
-    from heedmap.cli.terminal import print_json, print_tables
-    from heedmap.storage.trial_files import SavedTable, save_table, write_results
+    from heedmap.api.exports import Export
+    from heedmap.api.terminal import print_json, print_tables
+    from heedmap.storage.trial_files import SavedTable, save_table
 
     trial, failures = results.trial, []
     table = SavedTable(trial.suite, trial.request.conversation.raw, setup, trial.replies)
+    export = Export(results, model=setup.model if setup else None)
     for path in filter(None, [args.save, *args.export]):
         try:
-            save_table(table, path) if path is args.save else write_results(results, path)
+            save_table(table, path) if path is args.save else export.write(path)
             reporter.notice(f"Wrote {path}")
         except HeedmapError as error:
             failures.append(str(error))

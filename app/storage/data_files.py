@@ -1,7 +1,6 @@
 """A run's numbers for other programs: attention as .npy, steering as .csv, all of it as JSON."""
 
 import csv
-import json
 import math
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +14,6 @@ from heedmap.explain.steering import Ranking, rank
 from heedmap.explain.why import newest_finding
 from heedmap.files import atomic_write, require_space
 from heedmap.progress import SILENT, Reporter
-from heedmap.report.documents import comparison_report, run_report
 from heedmap.report.finding import cause_json
 from heedmap.report.steering import explain
 from heedmap.runs.run import Run, require_done
@@ -91,17 +89,6 @@ def write_csv(rows: Iterable[Iterable[object]], path: Path) -> None:
         scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
         csv.writer(file).writerows(map(_cell, row) for row in rows)
-
-
-def write_json(subject: Run | Comparison, path: Path, chosen: Sequence[int] = ()) -> None:
-    """What `--json` prints."""
-    _sides(subject, chosen)
-    if isinstance(subject, Run):
-        report = run_report(subject, chosen)
-    else:
-        report = comparison_report(subject, chosen)
-    with atomic_write(path) as scratch:
-        scratch.write_text(json.dumps(report, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def _sides(subject: Run | Comparison, chosen: Sequence[int]) -> dict[str, Run]:

@@ -14,7 +14,6 @@ from heedmap.storage.data_files import write_csv
 from heedmap.trial.checks import Reply
 from heedmap.trial.inputs import Input
 from heedmap.trial.repair import find_repair
-from heedmap.trial.results import Results
 from heedmap.trial.rules import rate_rules
 from heedmap.trial.shorten import find_shorter
 from heedmap.trial.steps import Work, answer_table, replies_used
@@ -22,7 +21,6 @@ from heedmap.trial.suite import Suite
 from heedmap.trial.trial import DEFAULT_REQUEST, Replies, Setup, Trial
 
 FORMAT = 2
-EXPORTS = (".csv", ".json")
 _LARGEST_BYTES = 2**29
 
 
@@ -90,13 +88,8 @@ def open_table(path: Path) -> SavedTable:
     return SavedTable(suite, found.raw, setup, replies if setup else {})
 
 
-def write_results(results: Results, path: Path) -> None:
-    """As JSON if the name ends in .json, and otherwise as CSV."""
-    if path.suffix.lower() == ".json":
-        with atomic_write(path) as scratch:
-            scratch.write_text(json.dumps(results.to_dict()) + "\n", encoding="utf-8")
-    else:
-        write_csv(_rows(results.trial), path)
+def write_answers(trial: Trial, path: Path) -> None:
+    write_csv(_rows(trial), path)
 
 
 def _all_work(trial: Trial) -> Iterator[Work[object]]:

@@ -131,9 +131,9 @@ def try_inputs(
         rows = tuple(_input(number, each) for number, each in enumerate(inputs, 1))
     suite = Suite(texts, rows, (checks,) if isinstance(checks, str) else tuple(checks))
     suite = with_rule_checks(suite, (rule_checks or {}).items())
-    if request is None:
+    if request is None or not request.max_tokens:
         length = default_length(suite, rules or fix or shorten)
-        request = replace(DEFAULT_REQUEST, max_tokens=length)
+        request = replace(request or DEFAULT_REQUEST, max_tokens=length)
     request = replace(request, conversation=with_defaults(request.conversation, model.files.ollama))
     results = Results(checked_trial(suite, request, reporter), rules, fix, shorten)
     results.answer(model, reporter)

@@ -8,15 +8,16 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
+from heedmap.api.exports import Export
 from heedmap.attention.maps import shown_tokens
-from heedmap.explain.comparison import Comparison
+from heedmap.explain.comparison import Pair
 from heedmap.explain.steering import steering_of
 from heedmap.explain.why import WhyQuestion
 from heedmap.figures import of_comparison
 from heedmap.figures.pages import Figure
 from heedmap.figures.view import PageName
 from heedmap.runs.run import Run
-from heedmap.storage import data_files
+from heedmap.storage.saved import Saved
 from heedmap.ui.dialogs.export import ExportDialog, copy_figure
 from heedmap.ui.dialogs.files import ask_to_open, ask_to_write
 from heedmap.ui.dialogs.help import HelpDialog
@@ -32,13 +33,13 @@ class Commands:
         self._state, self._window = state, window
 
     def choose_model(self) -> None:
-        _open(ModelPicker(self._state, self._window))
+        open_dialog(ModelPicker(self._state, self._window))
 
     def options(self) -> None:
-        _open(OptionsDialog(self._state, self._window))
+        open_dialog(OptionsDialog(self._state, self._window))
 
     def help(self) -> None:
-        _open(HelpDialog(self._window))
+        open_dialog(HelpDialog(self._window))
 
     def exports(self) -> dict[str, Callable[[], object]]:
         """The Export menu of a page that shows a run or a comparison."""
@@ -52,10 +53,11 @@ class Commands:
     def data_exports(self) -> dict[str, Callable[[], object]]:
         """Only what there is to write."""
         subject = self._state.workspace.subject
-        runs = (subject.a, subject.b) if isinstance(subject, Comparison) else (subject,)
+        runs = (subject.a, subject.b) if isinstance(subject, Pair) else (subject,)
         has_words = all(run and steering_of(run) for run in runs) or _has_causes(subject)
         words = {"Causes as .csv…": partial(self.export_data, "causes.csv", "table of causes")}
         return {
+            "A page to share, as .html…": partial(self.export_data, "heedmap.html", "web page"),
             "Attention as .npy…": partial(self.export_data, "attention.npy", "attention array"),
             **(words if has_words else {}),
             "The run as .json…": partial(self.export_data, "run.json", "run as JSON"),
@@ -87,7 +89,7 @@ class Commands:
 
     def export_image(self) -> None:
         if figure := self.figure():
-            _open(ExportDialog(self._state, figure, self._window))
+            open_dialog(ExportDialog(self._state, figure, self._window))
 
     def copy_image(self) -> None:
         if figure := self.figure():
@@ -98,24 +100,12 @@ class Commands:
         if not (subject := self._finished()):
             return
         view = self._state.selection.pinned
-        if isinstance(subject, Comparison) and name.endswith(".npy"):
+        if isinstance(subject, Pair) and name.endswith(".npy"):
             name, kind = f"attention-{'ab'[view.side]}.npy", f"{kind} of {'AB'[view.side]}"
-        run = Figure(subject, "heads", view).run
-        chosen = view.chosen if isinstance(subject, Run) else ()
-
-        def write_words(path: Path) -> None:
-            if _has_causes(subject):
-                data_files.write_causes(run, path)
-            else:
-                data_files.write_steering(subject, path, chosen)
+        export = Export(subject, view.chosen if isinstance(subject, Run) else (), view.side)
 
         def write(path: Path) -> None:
-            writers = {
-                ".npy": lambda reporter: data_files.write_attention(run, path, reporter),
-                ".csv": lambda _: write_words(path),
-                ".json": lambda _: data_files.write_json(subject, path, chosen),
-            }
-            self._state.documents.write(path, writers[Path(name).suffix])
+            self._state.documents.write(path, partial(export.write, path, kind=Path(name).suffix))
 
         ask_to_write(self._state, self._window, name, kind, write)
 
@@ -123,7 +113,7 @@ class Commands:
         """What is on screen, with all that is pinned."""
         state, view = self._state, self._state.selection.pinned
         subject = self._finished()
-        if isinstance(subject, Comparison):
+        if isinstance(subject, Pair):
             return Figure(
                 subject, self._wished_page() or "compare", of_comparison.on_maps(subject, view)
             )
@@ -144,7 +134,7 @@ class Commands:
         zoomed = self._state.selection.pinned.window is not None
         return "why" if self._state.findings.current and _has_causes(run) and not zoomed else "head"
 
-    def _finished(self) -> Run | Comparison | None:
+    def _finished(self) -> Saved | None:
         subject = self._state.workspace.subject
         if subject is None or (isinstance(subject, Run) and not subject.done):
             self._state.messages.notice("There is no finished answer yet. Run a prompt first.")
@@ -159,10 +149,10 @@ class Commands:
         return subject
 
 
-def _has_causes(subject: Run | Comparison | None) -> bool:
+def _has_causes(subject: Saved | None) -> bool:
     return isinstance(subject, Run) and subject.newest(WhyQuestion.name) is not None
 
 
-def _open(dialog: QDialog) -> None:
+def open_dialog(dialog: QDialog) -> None:
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.open()

@@ -8,7 +8,6 @@ from pathlib import Path
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QWidget
 
-from heedmap.explain.comparison import Comparison
 from heedmap.model import hub
 from heedmap.progress import Reporter
 from heedmap.runs.model import short_name
@@ -134,7 +133,7 @@ def receive(
         else:
             take_text(found)
 
-    def take_saved(subject: Run | Comparison) -> None:
+    def take_saved(subject: saved.Saved) -> None:
         if isinstance(subject, Run) and not open_runs:
             take(subject.request.conversation)
             state.messages.notice(

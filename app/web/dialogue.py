@@ -8,11 +8,11 @@ from heedmap.runs.run import Run
 from heedmap.text.conversation import Spans
 from heedmap.web.document import Dialogue, Turn
 
-_ROLES = {"system": "System prompt", "user": "User", "assistant": "Assistant"}
+_ROLES = {"system": "System prompt", "tool": "Tool’s result"}
 
 
 @dataclass(frozen=True)
-class AnswerWord:
+class LitWord:
     start: int  # in the answer
     end: int
     says: str
@@ -20,7 +20,7 @@ class AnswerWord:
 
 
 def dialogue(
-    run: Run, words: Sequence[AnswerWord], title: str = "", first: int | None = None, hint: str = ""
+    run: Run, words: Sequence[LitWord], title: str = "", first: int | None = None, hint: str = ""
 ) -> Dialogue:
     """The messages are cut wherever a cause begins or ends, so that causes may overlap."""
     conversation = run.request.conversation
@@ -32,7 +32,11 @@ def dialogue(
         for start, end in pairwise(sorted({0, len(message.content), *edges})):
             pieces.append((message.content[start:end], len(parts)))
             parts.append((index, start, end))
-        role = "Prompt" if conversation.raw else _ROLES.get(message.role, message.role.title())
+        role = (
+            "Prompt"
+            if conversation.raw
+            else _ROLES.get(message.role, message.role.replace("_", " ").capitalize())
+        )
         turns.append(Turn(role, pieces))
     covered = {
         span: [
@@ -43,7 +47,7 @@ def dialogue(
         for span in spans
     }
 
-    def lit(word: AnswerWord) -> list[tuple[int, float]]:
+    def lit(word: LitWord) -> list[tuple[int, float]]:
         """A word is drawn over the sentence that holds it."""
         longest_first = sorted(word.causes, key=lambda cause: cause[0][0].start - cause[0][0].end)
         strengths = {
@@ -55,7 +59,7 @@ def dialogue(
         return list(strengths.items())
 
     answer: list[tuple[str, int | None]] = []
-    done = 0
+    done = len(run.answer) - len(run.reply)
     for number, word in enumerate(words):
         answer += [
             (run.answer[done : word.start], None),
@@ -64,4 +68,4 @@ def dialogue(
         done = word.end
     answer.append((run.answer[done:], None))
     data = [{"says": word.says, "lit": lit(word)} for word in words]
-    return Dialogue(title, turns, Turn("Answer", answer), data, first, hint)
+    return Dialogue(title, turns, Turn("Answer", answer), data, first, hint, run.reasoning)

@@ -3,9 +3,10 @@
 import base64
 import hashlib
 import html
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import jinja2
 
 from heedmap.arrays import Floats
 from heedmap.files import atomic_write, resource
-from heedmap.text.table import Table
+from heedmap.text.table import MarkedCell, Table
 from heedmap.text.wording import printable, signed
 
 
@@ -33,6 +34,7 @@ class Dialogue:
     words: Sequence[dict[str, Any]]  # `says`, a sentence, and `lit`: [part, strength from -1 to 1]
     first: int | None = None  # the word that is chosen at the start
     hint: str = ""
+    reasoning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,23 +60,7 @@ class Curve:
     points: Sequence[tuple[float, float]]  # a step, and the value there
 
 
-@dataclass(frozen=True)
-class Cell:
-    """An answer in a table of tests."""
-
-    text: str
-    passed: bool | None = None
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Cells:
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-
-
-Section = Dialogue | Maps | HeadGrid | Curve | Cells | Table
+Section = Dialogue | Maps | HeadGrid | Curve | Table
 
 
 @dataclass(frozen=True)
@@ -100,6 +86,14 @@ class Page:
             scratch.write_bytes(self.html().encode())
 
 
+def _marked(cell: str) -> Iterator[tuple[str, str]]:
+    """A table's cell in pieces, each with its style."""
+    marks = cell.marks if isinstance(cell, MarkedCell) else ()
+    for start, end in pairwise(sorted({0, len(cell), *(at for mark in marks for at in mark[:2])})):
+        kinds = ("pass" if good else "fail" for a, b, good in marks if a <= start < b)
+        yield cell[start:end], next(kinds, "")
+
+
 def _asset(name: str) -> str:
     return resource(f"web/{name}").read_text(encoding="utf-8")
 
@@ -110,6 +104,6 @@ def _template() -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"signed": signed, "text": printable}
+    environment.filters |= {"signed": signed, "text": printable, "marked": _marked}
     environment.globals["kind"] = lambda section: type(section).__name__
     return environment.from_string(_asset("page.html"))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from heedmap.attention.maps import Target
+from heedmap.explain.heads import top_heads
 from heedmap.text.wording import label, quoted
 from heedmap.training.watching import Observation, TrainingFrame
-from heedmap.web.document import Curve, Page
+from heedmap.web.document import Curve, Page, Section
 from heedmap.web.maps import pack_maps
 
 _MOST_STEPS = 61
@@ -21,7 +21,7 @@ def lesson_page(frame: TrainingFrame) -> Page:
         "Its heads, step by step",
         lambda row: maps[..., row, : row + 1],
         labels=[[label(text) for text in probe.labels]],
-        start=(*divmod(int(seen[-1].induction.argmax()), maps.shape[2]), len(probe.ids) - 1),
+        start=(*top_heads(seen[-1].induction, 1)[0], len(probe.ids) - 1),
         steps=[{"step": each.step, "says": _sentence(frame, each)} for each in seen],
     )
     stride = max(1, len(history.losses) // _MOST_POINTS)
@@ -30,12 +30,12 @@ def lesson_page(frame: TrainingFrame) -> Page:
         Curve("Validation loss", history.validation_losses),
         Curve("The best head's induction score", history.induction_scores),
     )
-    sections = [heads, *(curve for curve in curves if len(curve.points) > 1)]
+    sections: list[Section] = [heads, *(curve for curve in curves if len(curve.points) > 1)]
     return Page(f"A model learns {history.subject}", sections, history.model)
 
 
 def _sentence(frame: TrainingFrame, seen: Observation) -> str:
-    layer, head = Target.highest(seen.induction)
+    layer, head = top_heads(seen.induction, 1)[0]
     return (
         f"Step {seen.step:,}: after {quoted(frame.probe.opening.text)} it writes "
         f"{quoted(seen.sample, 120)}. Head {layer}.{head} has the highest induction score, "

@@ -231,7 +231,8 @@ async function startMaps(section) {
   map.onclick = map.onmousemove = (event) => pickCell(...place(event));
   onArrows(map, (across, down) => pickCell(keys.indexOf(key) + across, rows.indexOf(query) + down));
   layer.onchange = head.onchange = showHead;
-  for (const control of [side, step, unfold]) control?.addEventListener("input", showAll);
+  for (const control of [side, unfold]) control?.addEventListener("change", showAll);
+  step?.addEventListener("input", showAll);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showAll);
   [layer.selectedIndex, head.selectedIndex] = start;
   let drawnFor; // A notebook may lay the page out long after it has loaded.

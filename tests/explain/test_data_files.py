@@ -5,11 +5,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from heedmap.api.exports import Export
 from heedmap.errors import InputError
 from heedmap.explain.steering import Steer
 from heedmap.report.documents import comparison_report
 from heedmap.storage import data_files
-from heedmap.storage.data_files import write_attention, write_json, write_steering
+from heedmap.storage.data_files import write_attention, write_steering
 from tests.explain.samples import add_phrase, ask, plain_attention, steer
 
 
@@ -99,7 +100,7 @@ def test_steering_that_was_not_measured_has_no_table(tiny, tmp_path):
 
 
 def test_json_is_what_the_commands_print(full_comparison, tmp_path):
-    write_json(full_comparison, tmp_path / "run.json", (1,))
+    Export(full_comparison, (1,)).write(tmp_path / "run.json")
     assert json.loads((tmp_path / "run.json").read_bytes()) == comparison_report(
         full_comparison, (1,)
     )

@@ -1,5 +1,7 @@
 """Signed effects, attention that mattered, the inspector, layers and patching, by clicks."""
 
+import json
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF
@@ -8,10 +10,13 @@ from heedmap.attention.cell import Cell
 from heedmap.attention.maps import Target
 from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.circuits.effects import WeighHeads
-from heedmap.explain.circuits.inspection import promotion_at
+from heedmap.explain.circuits.inspection import InspectCell, promotion_at
 from heedmap.explain.circuits.patching import patches_of
 from heedmap.report.patching import margins_sentence
+from heedmap.runs.model import ModelOptions
 from heedmap.text.conversation import Conversation
+from heedmap.ui.dialogs.model_picker import ModelPicker
+from tests.cli.test_two_models import deaf_copy
 
 
 @pytest.fixture
@@ -103,9 +108,64 @@ def test_patching_takes_a_typed_rival_and_shows_the_mlps(app):
 
 
 def test_a_shorter_prompt_leaves_no_error_about_the_inspected_cell(app):
-    page = app.tab("Heads")
-    app.selection.pin(target=Target(1, 2), row=5, column=4)
-    app.click(page.why)
+    """The inspector takes its wish back only when it is next drawn, which may be too late."""
+    app.workspace.want("inspector", InspectCell(Cell(1, 2, 5, 4)))
     app.settle()
+    assert promotion_at(app.run, Cell(1, 2, 5, 4))
     app.ask("cat")
-    assert not app.errors and page.inspector.cell.query < 3
+    assert not app.errors
+
+
+def test_a_head_lists_its_prompts_and_a_click_opens_one(app, tmp_path):
+    pairs = [("a red cat", "a blue cat"), ("my old dog", "my new dog"), ("one two", "six two")]
+    rows = ({"a": a, "b": b, "answer": " sat", "versus": " ran"} for a, b in pairs)
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    page = app.tab("Many prompts")
+    page.open_table(tmp_path / "a.jsonl")
+    app.settle()
+    atlas = page.atlas.atlas
+    app.click(page.atlas, atlas.tile(atlas.plot(page.atlas.area), (1, 2)).center())
+    listed = page.prompts.bars.bars
+    assert page.sentence.text().startswith("Head 1.2") and len(listed) == 3
+    assert np.mean([bar.value for bar in listed]) == pytest.approx(atlas.values[1, 2], abs=1e-6)
+    app.click(page.prompts, QPointF(20, 8))
+    app.settle()
+    assert app.run.request.conversation.text == listed[0].name
+    shares = app.run.result(SplitMargin((0,), " ran"))
+    assert shares.heads[1, 2] == pytest.approx(listed[0].value, abs=1e-5)
+
+    page.measure.entries["patch"].trigger()
+    app.settle()
+    app.click(page.prompts, QPointF(20, 8))
+    app.settle()
+    patches, (study, _) = patches_of(app.workspace.comparison), page.shown
+    at = [a for a, _ in pairs].index(app.workspace.comparison.a.request.conversation.text)
+    np.testing.assert_allclose(patches.heads.margins, study.values["heads"][at], atol=1e-4)
+    assert not app.errors
+
+
+def test_compare_takes_a_model_on_each_side(start, tmp_path, tiny_folder):
+    app = start(max_tokens=5)
+    app.workspace.pick_model(ModelOptions("tiny", "cpu"))
+    app.workspace.compare(*map(Conversation.of, ("What colour is a banana?", "Hello")))
+    app.settle()
+    page, (a, b) = app.comparing, app.workspace.sides
+    app.click(page.sides[1].model)
+    picker = page.sides[1].findChild(ModelPicker)
+    picker.name.setText(str(deaf_copy(tmp_path / "tuned")))
+    app.click(picker.load)
+    app.settle()
+    assert (a.run.answer, b.run.answer) == ("It is yellow.", "It is blue.")
+    assert "B writes “blue.”" in page.verdict.headline.text()
+    assert page.views.tabs.page("Attention").atlas.atlas.values.any()
+
+    app.workspace.edit(b, Conversation.of("What colour is snow?"))
+    app.workspace.run()
+    app.settle()
+    assert a.conversation == b.conversation and "same answer" in page.verdict.headline.text()
+    app.workspace.compare_against(str(tiny_folder))
+    app.settle()
+    assert "no difference map" in page.views.tabs.page("Attention").placeholder.empty_state.text
+    app.click(page.sides[1].one_model)
+    app.settle()
+    assert b.run.model.name == "tiny" and not app.errors

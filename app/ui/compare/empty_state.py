@@ -1,6 +1,7 @@
 """Why there is no comparison to show."""
 
 from heedmap.explain.comparison import Comparison
+from heedmap.explain.two_models import ModelComparison
 from heedmap.ui.panels import empty_states
 from heedmap.ui.state.plan import ComparisonKey
 from heedmap.ui.state.worker import LOAD
@@ -8,7 +9,7 @@ from heedmap.ui.widgets.placeholder import EmptyState
 from heedmap.ui.window_state import WindowState
 
 
-def present_comparison(state: WindowState) -> Comparison | None:
+def present_comparison(state: WindowState) -> Comparison | ModelComparison | None:
     """The comparison of the wordings as they stand, if there is one yet."""
     workspace = state.workspace
     return None if any(pane.stale for pane in workspace.sides) else workspace.comparison

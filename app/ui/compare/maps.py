@@ -10,6 +10,7 @@ from heedmap.figures import of_comparison
 from heedmap.figures.grid import Grid
 from heedmap.figures.text import drawable
 from heedmap.figures.view import CompareMode, View
+from heedmap.report.two_models import NO_MAP
 from heedmap.text.wording import percent
 from heedmap.ui.compare.empty_state import present_comparison
 from heedmap.ui.panels.panel import Panel
@@ -69,7 +70,9 @@ class AttentionPage(Panel):
                     EmptyState("Here you will see which heads read differently.")
                 )
             return
-        self.placeholder.explain(None)
+        self.placeholder.explain(None if comparison.maps_agree else EmptyState(NO_MAP))
+        if not comparison.maps_agree:
+            return
         changes = self.state.pictures.changes(comparison, view)
         if changes is not None:
             self.atlas.show_atlas(of_comparison.change_atlas(comparison, changes, view))
@@ -111,17 +114,18 @@ class ComparedMaps(Panel):
 
     def refresh(self) -> None:
         comparison, view = self.state.workspace.comparison, self.state.selection.view
-        if comparison is None:
+        if comparison is None or not comparison.maps_agree:
             return
         self.modes.show_value(view.compare)
+        self.answers.setVisible(comparison.crossed is not None)
         self.answers.show_value(view.own_answers)
-        layout = (comparison.over_a, view.fold, view.own_answers)
+        layout = (comparison.identity, view.fold, view.own_answers)
         if self._aligned is None or self._aligned[0] != layout:
             self._aligned = layout, align(comparison, view.fold, view.own_answers)
         aligned = self._aligned[1]
         key = (layout, view.target, view.by_value, view.hide_sinks, view.compare == "difference")
         planes = of_comparison.planes_of(aligned, view)
-        blocks = self.state.pictures.blocks(comparison.over_a, key, planes, view.window)
+        blocks = self.state.pictures.blocks(comparison.identity, key, planes, view.window)
         if blocks is None:
             return
         if self._drawn is None or self._drawn[0] != (*blocks, view.compare):

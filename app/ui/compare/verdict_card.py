@@ -2,8 +2,10 @@
 
 from PySide6.QtWidgets import QSizePolicy
 
+from heedmap.explain.two_models import ModelComparison
 from heedmap.figures.bars import HEADER_HEIGHT, ROW_HEIGHT
-from heedmap.figures.of_comparison import change_bars, shift_bars
+from heedmap.figures.of_comparison import change_bars, model_bars, shift_bars
+from heedmap.report import two_models
 from heedmap.report.comparison import headline, reasons
 from heedmap.ui.compare.empty_state import present_comparison, why_no_comparison
 from heedmap.ui.panels.panel import Panel
@@ -50,11 +52,17 @@ class VerdictCard(Panel):
         self._overlay.cover(None)
         self.placeholder.explain(None)
         look, detailed = self.state.look, self.details.isChecked()
-        if self._shown != (shown := (comparison.over_a, detailed, look.scale)):
-            self._shown, why = shown, reasons(comparison)
-            self.headline.say(headline(comparison))
+        if self._shown != (shown := (comparison.identity, detailed, look.scale)):
+            self._shown = shown
+            if isinstance(comparison, ModelComparison):
+                first, why = two_models.headline(comparison), two_models.reasons(comparison)
+                bars = model_bars(comparison)
+            else:
+                first, why = headline(comparison), reasons(comparison)
+                bars = shift_bars(comparison) if detailed else change_bars(comparison)
+            self.details.setVisible(comparison.crossed is not None)
+            self.headline.say(first)
             self.reasons.say(why or _NO_CHANGE, muted=not why)
-            bars = shift_bars(comparison) if detailed else change_bars(comparison)
             self.changes.show_bars(bars)
             self.changes.setVisible(bool(bars.bars))
             rows = min(len(bars.bars), _MOST_ROWS if look.scale == 1 else 2)

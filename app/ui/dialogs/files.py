@@ -44,6 +44,11 @@ def ask_for_table(state: WindowState, parent: QWidget, then: Callable[[Path], No
     _ask_to_read(_dialog(state, parent, "Open a saved table", then), "Saved tables (*.json)")
 
 
+def ask_for_prompts(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
+    kinds = "Prompts or pairs (*.jsonl *.ndjson *.json)"
+    _ask_to_read(_dialog(state, parent, "Open a table of prompts", then), kinds)
+
+
 def ask_for_folder(state: WindowState, parent: QWidget, then: Callable[[Path], None]) -> None:
     dialog = _dialog(state, parent, "Choose a folder", then)
     dialog.setFileMode(QFileDialog.FileMode.Directory)

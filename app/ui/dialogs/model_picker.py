@@ -36,12 +36,12 @@ _NAME = Qt.ItemDataRole.UserRole
 
 
 class ModelPicker(QDialog):
-    def __init__(self, state: WindowState, parent: QWidget) -> None:
+    def __init__(self, state: WindowState, parent: QWidget, for_side_b: bool = False) -> None:
         super().__init__(parent)
-        self._state = state
+        self._state, self._for_side_b = state, for_side_b
         worker = state.worker
-        self.setWindowTitle("Choose a model")
-        self.name = QLineEdit(worker.model_name or "")
+        self.setWindowTitle("Choose B’s model" if for_side_b else "Choose a model")
+        self.name = QLineEdit((worker.against if for_side_b else worker.model_name) or "")
         self.name.setAccessibleName("Hub name or path")
         self.name.setPlaceholderText("A hub name or address, such as distilbert/distilgpt2")
         self.models = QTreeWidget()
@@ -60,6 +60,7 @@ class ModelPicker(QDialog):
         self.backend.addItems(list(_BACKENDS.values()))
         self.backend.currentTextChanged.connect(self._take_backend)
         self.backend.setCurrentText(_BACKENDS[worker.options.backend])
+        self.backend.setEnabled(not for_side_b)
         self.load = button("Load", self.accept, "primary")
         self.load.setDefault(True)
         actions = row(
@@ -83,6 +84,9 @@ class ModelPicker(QDialog):
         backend = list(_BACKENDS)[self.backend.currentIndex()]
         name = self.name.text().strip() or None
         super().accept()
+        if self._for_side_b:
+            self._state.workspace.compare_against(name)
+            return
         self._state.workspace.pick_model(
             replace(self._state.worker.options, name=name, backend=backend)
         )

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from heedmap.ui.panels.heads import HeadsPage
 from heedmap.ui.panels.layers import LayersPage
+from heedmap.ui.panels.study import StudyPanel
 from heedmap.ui.panels.wordings import WordingsPanel
 from heedmap.ui.widgets.card import card
 from heedmap.ui.widgets.controls import STRETCH, boxed, column, row
@@ -17,6 +18,7 @@ WHY = "Why"
 TABS: dict[str, Callable[[WindowState], QWidget]] = {
     "Heads": HeadsPage,
     "Layers": LayersPage,
+    "Many prompts": StudyPanel,
     "History": WordingsPanel,
 }
 

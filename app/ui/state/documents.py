@@ -7,10 +7,9 @@ from typing import Any
 from psygnal import Signal
 
 from heedmap.errors import HeedmapError
-from heedmap.explain.comparison import Comparison
 from heedmap.progress import Reporter
-from heedmap.runs.run import Run
 from heedmap.storage import saved
+from heedmap.storage.saved import Saved
 from heedmap.text.files import read_prompt_file
 from heedmap.ui.state.jobs import Job, JobThread, Result
 from heedmap.ui.state.loop import Loop
@@ -30,8 +29,8 @@ class Documents:
         self.progress: Progress | None = None  # None while idle
         self._queue: list[tuple[str, Job[Any]]] = []
 
-    def open(self, path: Path, then: Callable[[Run | Comparison], None]) -> None:
-        def opened(subject: Run | Comparison) -> None:
+    def open(self, path: Path, then: Callable[[Saved], None]) -> None:
+        def opened(subject: Saved) -> None:
             self._remember(path)
             then(subject)
 
@@ -40,7 +39,7 @@ class Documents:
     def read_text(self, path: Path, then: Callable[[str], None]) -> None:
         self.do(f"Reading {path.name}", lambda r: read_prompt_file(str(path.absolute()), r), then)
 
-    def save(self, subject: Run | Comparison, path: Path) -> None:
+    def save(self, subject: Saved, path: Path) -> None:
         def done(_: None) -> None:
             self._remember(path)
             self._messages.notice(f"Saved {path}")

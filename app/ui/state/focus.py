@@ -5,7 +5,7 @@ from functools import partial
 
 from heedmap.arrays import Floats
 from heedmap.attention.maps import Target, answer_reading, reading
-from heedmap.explain.comparison import Comparison
+from heedmap.explain.comparison import Comparison, Pair
 from heedmap.figures.view import View
 from heedmap.runs.run import Run
 from heedmap.ui.state.pane import Pane
@@ -138,14 +138,18 @@ def _weights(run: Run, view: View) -> Floats | None:
     return answer_reading(run, view.target)
 
 
-def _across(comparison: Comparison | None, run: Run, view: View) -> tuple[Run, View]:
+def _across(comparison: Pair | None, run: Run, view: View) -> tuple[Run, View]:
     """The other side's selection, in this side's tokens."""
     blank = replace(view, row=None, column=None, removal=None, chosen=(), side=1 - view.side)
-    if comparison is None:
+    if comparison is None or not comparison.maps_agree:
         return run, blank
     pointed = (comparison.a, comparison.b)[view.side]
-    shared = comparison.parts_at if view.own_answers else None
-    if not view.own_answers and view.answer_token(pointed) is not None:
+    shared = comparison.parts_at if view.own_answers or not comparison.crossed else None
+    if (
+        isinstance(comparison, Comparison)
+        and not view.own_answers
+        and view.answer_token(pointed) is not None
+    ):
         run = (comparison.over_a, comparison.over_b)[view.side].run
     pairs = {pair[view.side]: pair[1 - view.side] for pair in comparison.places}
 

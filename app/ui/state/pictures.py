@@ -17,7 +17,7 @@ from heedmap.attention.maps import Block, Plane, Viewport, frame, render
 from heedmap.attention.thumbnails import SAMPLED_PAST, ThumbnailBuilder, Thumbnails
 from heedmap.errors import HeedmapError
 from heedmap.explain.aligned_maps import head_changes
-from heedmap.explain.comparison import Comparison
+from heedmap.explain.comparison import Pair
 from heedmap.figures.of_attention import set_aside
 from heedmap.figures.view import View
 from heedmap.progress import Reporter
@@ -132,10 +132,10 @@ class Pictures:
         length = len(run.activations) + (1 if run.done else 0)
         return self.atlas.ask(run.identity, options, length, make, self._rest(run))
 
-    def changes(self, comparison: Comparison, view: View) -> Floats | None:
+    def changes(self, comparison: Pair, view: View) -> Floats | None:
         options = (view.own_answers, view.by_value)
         return self.atlas.ask(
-            comparison.over_a,
+            comparison.identity,
             options,
             1,
             lambda _, reporter: [head_changes(comparison, *options, reporter.check)],

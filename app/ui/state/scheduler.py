@@ -1,6 +1,6 @@
 """Turns the work still to do into the worker's tasks, and files their results in the panes."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +10,9 @@ from psygnal import Signal
 from heedmap.errors import HeedmapError
 from heedmap.explain.comparison import Comparison, compare, estimate_comparing
 from heedmap.explain.heads import ROLES
+from heedmap.explain.two_models import ModelComparison, compare_models
+from heedmap.progress import Reporter
+from heedmap.report.two_models import causes_table
 from heedmap.runs.answering import estimate_reading, stream_answer
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.model import Model
@@ -43,7 +46,9 @@ class Scheduler:
         wishes: Callable[[], Wishes],
     ) -> None:
         self._worker, self._messages, self._panes, self._wishes = worker, messages, panes, wishes
-        self.comparison: Comparison | None = None  # of the last two panes' own runs
+        self.comparison: Comparison | ModelComparison | None = (
+            None  # of the last two panes' own runs
+        )
         self.last_of_all: Callable[[], Sequence[Task[Any]]] = tuple  # work of no pane
         self._asked: list[MeasurementKey] = []  # newest first
         worker.changed.connect(self._offer)
@@ -88,11 +93,14 @@ class Scheduler:
         self._worker.allow(key, confirmed=True)
         self.update()
 
-    def show_comparison(self, comparison: Comparison | None) -> None:
+    def show_comparison(self, comparison: Comparison | ModelComparison | None) -> None:
         """It stands while the sides hold its two answers, in either order."""
         a, b = (pane.run for pane in self._panes[-2:])
-        found = None
-        if comparison and a and b:
+        found: Comparison | ModelComparison | None = None
+        if isinstance(comparison, ModelComparison) and a and b:
+            own = comparison.a.identity, comparison.b.identity
+            found = comparison if own == (a.identity, b.identity) else None
+        elif isinstance(comparison, Comparison) and a and b:
             for option in (comparison, comparison.swapped()):
                 if not found and (option.a.identity, option.b.identity) == (a.identity, b.identity):
                     found = option if (option.a, option.b) == (a, b) else replace(option, a=a, b=b)
@@ -125,8 +133,13 @@ class Scheduler:
     def _answer_task(self, key: AnswerKey) -> Task[Run]:
         worker, draft = self._worker, self._draft(key)
 
-        def request() -> Request:
-            return with_length(key.request, worker.model)
+        def work(reporter: Reporter) -> Iterator[Run]:
+            model = worker.model_for(key.model, reporter)
+            return stream_answer(model, with_length(key.request, model), reporter, draft)
+
+        def estimate() -> float:
+            """Side B's own model may not be loaded yet, and is judged by A's."""
+            return estimate_reading(worker.model, with_length(key.request, worker.model))
 
         def show(run: Run) -> None:
             # The heads' roles belong to the model, so an earlier answer's still hold.
@@ -138,11 +151,11 @@ class Scheduler:
         return Task(
             key,
             "Answering" if key.request.answer is None else "Reading the answer",
-            lambda reporter: stream_answer(worker.model, request(), reporter, draft),
+            work,
             show,
             self.update,
             lambda _: self._file(key, None),
-            lambda: estimate_reading(worker.model, request()),
+            estimate,
         )
 
     def _draft(self, key: AnswerKey) -> tuple[int, ...]:
@@ -170,15 +183,26 @@ class Scheduler:
         return Task(
             key,
             measurement.label,
-            lambda reporter: measurement.measure(worker.model, newest().run, reporter),
+            lambda reporter: measurement.measure(
+                worker.model_for(key.answer.model, reporter), newest().run, reporter
+            ),
             lambda run: self._file(key.answer, replace(newest(), run=run)),
             finish,
             failed,
-            lambda: measurement.estimate(worker.model, newest().run),
+            lambda: measurement.estimate(worker.model_for(key.answer.model), newest().run),
         )
 
-    def _compare_task(self, key: ComparisonKey) -> Task[Comparison]:
+    def _compare_task(self, key: ComparisonKey) -> Task[Any]:
         worker, (a, b) = self._worker, (self._answers()[side].run for side in (key.a, key.b))
+
+        def two_models(reporter: Reporter) -> list[ModelComparison]:
+            models = [worker.model_for(side.model, reporter) for side in (key.a, key.b)]
+            found = compare_models(models, a, b, reporter)
+            causes_table(found)  # It reads the findings, which is too slow for the UI thread.
+            return [found]
+
+        if key.a.model != key.b.model:
+            return Task(key, "Comparing the models", two_models, self.show_comparison)
         return Task(
             key,
             "Comparing",

@@ -10,13 +10,14 @@ from psygnal import Signal
 from heedmap.errors import DeviceError, HeedmapError
 from heedmap.model import hub
 from heedmap.model.config import Config
-from heedmap.progress import Reporter, seconds_left
+from heedmap.progress import SILENT, Reporter, seconds_left
 from heedmap.runs.model import (
     Model,
     ModelInfo,
     ModelOptions,
     default_model,
     load_files,
+    load_model,
     locate_model,
     short_name,
 )
@@ -81,6 +82,7 @@ class Worker:
         self.choice = options  # the user's; `options` differs from it after a fall back to the CPU
         self.options = options  # wanted; the next task that needs the model loads it
         self.info: ModelInfo | None = None  # set once `options` is loaded
+        self.against: str | None = None  # the model of a comparison's side B, if it has its own
         self.edition = 0  # counts the times that a loaded model's files were replaced
         self.on_gpu = False  # the loaded model is
         self.config: Config | None = None  # of the model that was loaded last
@@ -96,6 +98,7 @@ class Worker:
         self.set_aside: dict[Hashable, Status] = {}  # stopped, waiting or failed
         self._confirmed: set[Hashable] = set()
         self._model: Model | None = None
+        self._second: tuple[ModelOptions, Model] | None = None
         self._model_options: ModelOptions | None = None  # like `_model`, the thread's own
         self.files: hub.ModelFiles | None = None  # of the last model that loaded
         self._stage_began = (0.0, 0)
@@ -106,6 +109,16 @@ class Worker:
         """For a task's `work` and `estimate` alone: the UI thread never touches it."""
         assert self._model
         return self._model
+
+    def model_for(self, options: ModelOptions, reporter: Reporter = SILENT) -> Model:
+        """As `model`, for an answer's key. Side B's own model is loaded beside the first."""
+        if options == self.choice:
+            return self.model
+        own = replace(options, backend=self.options.backend)
+        if not self._second or self._second[0] != own or self._second[1].files.changed():
+            self._second = None
+            self._second = own, load_model(own, reporter, beside=[self.model])
+        return self._second[1]
 
     @property
     def model_name(self) -> str | None:
@@ -151,6 +164,11 @@ class Worker:
         self._scheduled = tasks
         self._advance()
 
+    def withdraw(self, key: Hashable) -> None:
+        """Drop an added task, and stop it if it runs."""
+        self._added = [task for task in self._added if task.key != key]
+        self._advance()
+
     def load(self) -> None:
         """Load the model now, though nothing needs it yet."""
         self.set_aside.pop(LOAD, None)
@@ -185,7 +203,7 @@ class Worker:
     def close(self) -> bool:
         ended = self.thread.close()
         if ended:
-            self._model = None
+            self._model = self._second = None
         return ended
 
     @property
@@ -208,6 +226,8 @@ class Worker:
         def work(reporter: Reporter) -> Iterable[Any]:
             if task.frees_model:
                 self._model = None
+            if task.frees_model or task.key == LOAD or self.against is None:
+                self._second = None
             if estimate and (seconds := estimate()) > LONG_SECONDS:
                 return [Status("waiting", task.label, seconds)]
             return task.work(reporter)

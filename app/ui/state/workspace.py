@@ -13,9 +13,10 @@ from heedmap.attention.maps import Target
 from heedmap.engine.sampling import Sampling
 from heedmap.errors import InputError
 from heedmap.explain.calls import find_call
-from heedmap.explain.comparison import Comparison
+from heedmap.explain.comparison import Comparison, Pair
 from heedmap.explain.edits import Method
 from heedmap.explain.steering import Steer
+from heedmap.explain.two_models import ModelComparison
 from heedmap.explain.what_if import WhatIf
 from heedmap.explain.why import WhyQuestion
 from heedmap.model.config import Head
@@ -24,6 +25,7 @@ from heedmap.model.ollama import OllamaModel
 from heedmap.runs.measurement import Measurement
 from heedmap.runs.model import ModelOptions
 from heedmap.runs.run import Request, Run
+from heedmap.storage.saved import Saved
 from heedmap.text.conversation import Conversation, Message
 from heedmap.text.ollama import with_defaults, without_defaults
 from heedmap.ui.state.active_model import ActiveModel
@@ -59,6 +61,7 @@ class Workspace:
         worker.asks_first = settings.values.ask_first
         self._held = HeldAnswer(settings, messages)
         self._wanted: dict[str, tuple[Measurement[Any], ...]] = {}
+        self._against_precision = worker.choice.precision
         self._compared_from: Conversation | None = None  # what Explore held at the time
         self.models = ActiveModel(loop, settings, worker, messages)
         # The heads that were off and the held tokens, should a new model fail to load.
@@ -95,11 +98,11 @@ class Workspace:
         return self.sides if self.comparing else (self.main,)
 
     @property
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> Comparison | ModelComparison | None:
         return self.scheduler.comparison if self.comparing else None
 
     @property
-    def subject(self) -> Run | Comparison | None:
+    def subject(self) -> Saved | None:
         return self.comparison if self.comparing else self.main.run
 
     @property
@@ -136,7 +139,8 @@ class Workspace:
             self.cards.add(pane.conversation)
         elif not self._settle.active:  # such as a draft from the last start
             self.cards.add(pane.conversation, paused=True)
-        pane.conversation = conversation
+        for each in self._sharing(pane):
+            each.conversation = conversation
         self._messages.dismiss_tip()
         self._settle.start(SETTLE_SECONDS)
         self._after_typing(pane)
@@ -181,8 +185,16 @@ class Workspace:
         self._turn_to(a, b)
         self.catch_up()
 
+    def compare_against(self, name: str | None) -> None:
+        """Give side B a model of its own, and A's prompt. None brings back A's model."""
+        self._worker.against = None if name == self._worker.model_name else name
+        self._against_precision = self._worker.choice.precision
+        a, b = (pane.conversation for pane in self.sides)
+        self.compare(a, a if self._worker.against else b)
+
     def put_on_side(self, side: Pane, wording: Conversation) -> None:
-        self.compare(*(wording if pane is side else pane.conversation for pane in self.sides))
+        takers = self._sharing(side)
+        self.compare(*(wording if pane in takers else pane.conversation for pane in self.sides))
 
     def swap_sides(self) -> None:
         if self.comparing:
@@ -225,7 +237,7 @@ class Workspace:
             )
         self.catch_up()
 
-    def open(self, subject: Run | Comparison, keep_model: bool = False) -> None:
+    def open(self, subject: Saved, keep_model: bool = False) -> None:
         runs = (subject,) if isinstance(subject, Run) else (subject.a, subject.b)
         first = runs[0]
         self._turn_to(*(run.request.conversation for run in runs))
@@ -233,6 +245,10 @@ class Workspace:
         if not keep_model:
             self._own_framing = None
             self.models.borrow(first.model)
+        if isinstance(subject, Pair):
+            other = subject.b.model
+            self._worker.against = other.name if isinstance(subject, ModelComparison) else None
+            self._against_precision = other.precision
         self._opened_request, self.heads_off = first.request, first.request.heads_off
         asked = first.newest(WhyQuestion.name) or first.newest(Steer.name)
         self._opened_method = asked.method if isinstance(asked, WhyQuestion | Steer) else None
@@ -245,7 +261,7 @@ class Workspace:
             self.scheduler.forget(self._key(pane))
         for pane, run in zip(self.active, runs, strict=True):
             pane.answer = Answer(self._key(pane), run, opened=True)
-        if isinstance(subject, Comparison):
+        if isinstance(subject, Pair):
             self.scheduler.show_comparison(subject)
         self.catch_up()
 
@@ -389,13 +405,20 @@ class Workspace:
         self.heads_off, self._defaults_of = frozenset(), None
         self._held.replace(None)
 
+    def _sharing(self, pane: Pane) -> tuple[Pane, ...]:
+        """Two models share one prompt."""
+        return self.sides if self._worker.against and pane in self.sides else (pane,)
+
     def _key(self, pane: Pane) -> AnswerKey:
         given = self._held.given if pane is self.main else None
         max_tokens, sampling = self.answer_options
         request = Request(pane.conversation, max_tokens, given, sampling, self.heads_off)
         if self._opened_request:
             request = replace(request, max_reasoning=self._opened_request.max_reasoning)
-        return AnswerKey(self._worker.choice, request, self._worker.edition)
+        model, against = self._worker.choice, self._worker.against
+        if against and pane is self.sides[1]:
+            model = replace(model, name=against, precision=self._against_precision)
+        return AnswerKey(model, request, self._worker.edition)
 
     def _wishes(self) -> Wishes:
         if self.mode != "explore":
@@ -424,7 +447,8 @@ class Workspace:
 
     def _after_typing(self, pane: Pane) -> None:
         if self._settings.values.live:
-            pane.submitted = None
+            for each in self._sharing(pane):
+                each.submitted = None
             self._pause.start(pane.typing_pause)
         self._store_drafts()
         self._update()
@@ -440,6 +464,8 @@ class Workspace:
             pane.conversation = conversation
         if self.comparing:
             self._compared_from = self.main.conversation
+        if len(set(conversations)) > 1:  # Two wordings are compared on one model.
+            self._worker.against = None
         self.keep_cards()
         if max_tokens:
             self._opened_request = Request(conversations[0], max_tokens)

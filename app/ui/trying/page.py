@@ -9,7 +9,8 @@ from PySide6.QtCore import QMimeData, QPoint, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QApplication, QInputDialog, QMenu, QWidget
 
-from heedmap.storage.trial_files import SavedTable, open_table, save_table, write_results
+from heedmap.api.exports import Export
+from heedmap.storage.trial_files import SavedTable, open_table, save_table
 from heedmap.text.wording import counted, duration, head_names, shorten, visible
 from heedmap.trial.report import rules_headline
 from heedmap.trial.results import Results
@@ -67,7 +68,11 @@ class TryPage(ModePage):
             table.header.editors[0].text.setFocus()
 
     def exports(self) -> dict[str, Callable[[], object]]:
-        kinds = {"The answers as .csv…": "answers.csv", "All results as .json…": "results.json"}
+        kinds = {
+            "A page to share, as .html…": "results.html",
+            "The answers as .csv…": "answers.csv",
+            "All results as .json…": "results.json",
+        }
         return {title: partial(self._export, name) for title, name in kinds.items()}
 
     def drop_at(self, data: QMimeData, position: QPoint) -> Drop | None:
@@ -94,7 +99,12 @@ class TryPage(ModePage):
             rules, fix, shorter = (trials.result(job) is not None for job in jobs)
             chosen = trials.column.wording if trials.column else None
             results = Results(trial, rules, fix, shorter, chosen)
-            state.documents.write(path, lambda _: write_results(results, path))
+            state.documents.write(
+                path,
+                partial(
+                    Export(results, model=state.worker.info).write, path, kind=Path(name).suffix
+                ),
+            )
 
         ask_to_write(state, self, name, "results", write)
 

@@ -1,11 +1,14 @@
 """Progress and notices on standard error, and tables and JSON on standard output."""
 
+import html
+import io
 import json
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from importlib import import_module
+from typing import Any, TextIO
 
 import rich.table
 from rich.console import Console
@@ -22,9 +25,9 @@ _FIRST_LOG_SECONDS = 1.0
 _BAR_CELLS = 20
 
 
-def print_tables(tables: Iterable[Table]) -> None:
+def print_tables(tables: Iterable[Table], file: TextIO | None = None) -> None:
     """Print them on standard output. Prompts and answers are literal text, never markup."""
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = Console(file=file, markup=False, highlight=False, emoji=False, force_jupyter=False)
     block = "#" if console.options.ascii_only else "█"
 
     def cell(text: str) -> Text:
@@ -64,26 +67,34 @@ def print_tables(tables: Iterable[Table]) -> None:
             console.print(visible(note), style="dim", soft_wrap=True)
 
 
+def tables_as_text(tables: Iterable[Table]) -> str:
+    print_tables(tables, text := io.StringIO())
+    return text.getvalue().rstrip()
+
+
 def print_json(report: dict[str, Any]) -> None:
     print(json.dumps(report, allow_nan=False), flush=True)
 
 
 @contextmanager
 def terminal_reporter() -> Iterator[Reporter]:
-    display = _ProgressDisplay()
+    display = ProgressDisplay()
     try:
         yield Reporter(progress=display.update, notice=display.notice)
     finally:
         display.clear()
 
 
-class _ProgressDisplay:
+class ProgressDisplay:
+    """A bar in a terminal or a notebook, and a line now and then in a log."""
+
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar: Progress | None = None
+        self._cell: Any = None  # in a notebook, the output that holds the bar
         self._label = ""
         self._said: set[str] = set()
-        self._started = self._next_line = 0.0
+        self._started = self._next_line = self._drawn = 0.0
 
     def update(self, label: str, done: int, total: int) -> None:
         now = time.monotonic()
@@ -92,7 +103,9 @@ class _ProgressDisplay:
             self._label, self._started, self._next_line = label, now, now + _FIRST_LOG_SECONDS
         if now - self._started < _QUIET_SECONDS:
             return
-        if self._console.is_terminal:
+        if self._console.is_jupyter:
+            self._draw_in_notebook(label, done, total)
+        elif self._console.is_terminal:
             self._draw(label, done, total)
         elif now >= self._next_line:
             self._next_line = now + _LOG_SECONDS
@@ -111,6 +124,22 @@ class _ProgressDisplay:
         if self._bar:
             self._bar.stop()
             self._bar = None
+        if self._cell:
+            self._cell.update({"text/plain": ""}, raw=True)
+            self._cell = None
+
+    def _draw_in_notebook(self, label: str, done: int, total: int) -> None:
+        """As plain HTML, since rich's own bar would need ipywidgets."""
+        display = import_module("IPython.display").display
+        bar = f'{html.escape(label)} <progress value="{done}" max="{total}"></progress>'
+        shown = {"text/html": bar, "text/plain": f"{label}: {done / total:.0%}"}
+        if self._cell is None:
+            self._cell = display(shown, raw=True, display_id=True)
+        elif time.monotonic() - self._drawn >= _QUIET_SECONDS / 4:
+            self._cell.update(shown, raw=True)
+        else:
+            return
+        self._drawn = time.monotonic()
 
     def _draw(self, label: str, done: int, total: int) -> None:
         if self._bar is None:

@@ -1,0 +1,1 @@
+"""What `import heedmap` offers. The commands are its clients."""
