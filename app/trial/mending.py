@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from heedmap.trial.checks import Check, Reply, is_json, parse_expected, sentences_of
+from heedmap.trial.checks import LIMITS, Check, Reply, is_json, parse_expected, sentences_of
 from heedmap.trial.matching import find, fold
 from heedmap.trial.rules import Rule
 from heedmap.trial.trial import Column
@@ -14,6 +14,7 @@ from heedmap.trial.trial import Column
 _LONGEST = 2  # sentences of the answer's own; long examples cost tokens, and teach rambling
 _CLAUSE_END = regex.compile(r"[,;:] | (?=(?:and|but|which|so|because|while|or) )")
 _CLAUSE_START = regex.compile(r"(?:,? but|, and|;) (?=\w)")
+_STOPS = " .,:;!?"
 _KEY = regex.compile(r"""["“'`](\w+)["”'`]""")
 
 
@@ -44,9 +45,12 @@ def _bodies(
         yield from expected
     answer = reply.answer.strip()
     for check in checks:
-        if check.kind in ("starts-with", "ends-with") and len(check.text) > 1:
-            for start, end in reversed(find(check.text, answer)):
-                answer = (answer[:start] + answer[end:].lstrip(" ,")).strip()
+        # With any punctuation, or "Hi, you" would become "Hi! Hi, you".
+        if check.kind in ("starts-with", "ends-with") and (words := check.text.strip(_STOPS)):
+            for start, end in reversed(find(words, answer)):
+                if not answer[:start].strip() or answer[:start].rstrip()[-1] in ".!?":
+                    rest = answer[end:].lstrip(_STOPS)
+                    answer = (answer[:start] + rest[:1].upper() + rest[1:]).strip()
     sentences = [answer[start:end] for start, end in sentences_of(answer)]
     if reply.cut_off and sentences and not sentences[-1].endswith((".", "!", "?")):
         sentences[-1:] = list(_shortened(sentences[-1]))[: len(sentences) == 1]
@@ -69,7 +73,7 @@ def _bodies(
         # Where the model missed a fact, the wording's own sentence says it.
         facts = [rule.text.lstrip("-*• ") for rule in rules if not rule.check]
         sentences = list(filter(has_expected, [*sentences, *facts]))
-    else:
+    elif not any(check.kind in LIMITS for check in checks):  # The model overshoots its examples.
         yield " ".join(sentences[:_LONGEST])
     yield from sentences
     for text in sentences:

@@ -290,13 +290,16 @@ class _Search:
         return values, self.mended[row].text
 
     def _pick_examples(self, rows: Sequence[int]) -> list[int]:
-        """Of each kind of input, best one that failed. Half are left to score them on."""
+        """Of each kind of input, best a short one that failed. Half are left to score them on."""
         wanted = min(max(_EXAMPLES, len(self.column.labels)), len(self.choosing) // 2)
         left, picked = [row for row in rows if row in self.mended], list[int]()
 
-        def merit(row: int) -> tuple[bool, int, bool]:
+        def merit(row: int) -> tuple[int, ...]:
+            text, is_bare = self.mended[row]
             alike = sum(self._kind(other) == self._kind(row) for other in picked)
-            return not self.mended[row].is_bare, -alike, row in self.failing
+            expected = [self.suite.inputs[each].expect for each in (row, *picked)]
+            is_repeat = bool(expected[0]) and expected[0] in expected[1:]
+            return not is_bare, not is_repeat, -alike, row in self.failing, -text.count(" ")
 
         while left and len(picked) < wanted:
             picked.append(best := max(left, key=merit))

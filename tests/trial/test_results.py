@@ -197,6 +197,12 @@ def test_labels_and_examples_are_reordered(scripted, opening, edit):
     assert fix["edits"][0].startswith(edit) and fix["passed_after"] == fix["held_out"] == 5
 
 
+def test_an_example_does_not_say_its_opening_twice(scripted):
+    model = scripted(lambda prompt: next(iter(examples_of(prompt)), "Hi, it is red. It is round."))
+    fix = try_inputs(model, 'Start with "Hi!" Use at most 9 words.', list("abcd"), fix=True).fix
+    assert "[assistant]\nHi! It is red.\n" in fix.wording
+
+
 def test_rules_that_rule_each_other_out_do_not_stop_a_repair(scripted):
     def answer(prompt):
         return next(iter(examples_of(prompt)), "Please restart it. Then wait. That is all.")
