@@ -280,7 +280,7 @@ def _turns(fields: Fields) -> object:
         for pair in history
         for role, text in zip(("user", "assistant"), pair, strict=True)
     ]
-    answer = next((fields[name] for name in _ANSWERS if fields.get(name) is not None), [])
+    answer: Any = next((fields[name] for name in _ANSWERS if fields.get(name) is not None), [])
     if not isinstance(answer, list):
         reasoning = {name: fields[name] for name in _REASONING if name in fields}
         answer = [{"role": "assistant", "content": answer} | reasoning]

@@ -102,7 +102,9 @@ def _sources_of(
     encoding: str | None,
     reporter: Reporter,
 ) -> list[Source]:
-    talks = {file: content for file, content in files.items() if content == "conversations"}
+    talks: dict[Path, _Content] = {
+        file: content for file, content in files.items() if content == "conversations"
+    }
     texts = {file: content for file, content in files.items() if file not in talks}
     sources = []
     for some in filter(None, (texts, talks)):

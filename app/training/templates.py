@@ -2,6 +2,7 @@
 
 from heedmap.errors import InputError
 from heedmap.text.chat_files import read_messages
+from heedmap.text.conversation import Role
 from heedmap.text.tokenizer import Tokenizer
 from heedmap.training.chat_examples import is_left_out
 
@@ -60,12 +61,12 @@ def tool_support(tokenizer: Tokenizer) -> str:
     """What must go before the model's template for it to write tools; nothing, if it does."""
     sample = read_messages(_SAMPLE)
 
-    def lacks(role: str) -> bool:
+    def lacks(role: Role) -> bool:
         index = [message.role for message in sample.messages].index(role)
         try:
             return is_left_out(tokenizer, sample, index)
         except InputError:  # It knows no role "tool".
             return True
 
-    parts = {"tool_definition": _DEFINITIONS_AS_TEXT, "tool_call": _CALLS_AS_TEXT}
+    parts: dict[Role, str] = {"tool_definition": _DEFINITIONS_AS_TEXT, "tool_call": _CALLS_AS_TEXT}
     return "".join(part for role, part in parts.items() if lacks(role))
