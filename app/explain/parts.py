@@ -124,12 +124,10 @@ class Parts:
 
     def _segments(self, unit: Unit, message: int) -> list[Segment]:
         own, tokens = self._conversation.messages[message], self._token_spans[message]
-        text = own.content
+        text = own.prose()
         split = find_token_units if unit == "token" or self._by_letters else find_words
-        if own.is_json:
-            if unit == "sentence":
-                return [Segment(text, 0, len(text))] if tokens else []
-            text = own.prose()
+        if own.is_json and unit == "sentence":
+            return [Segment(own.content, 0, len(text))] if tokens else []
         for at, start, end in self._unread:
             if at == message:
                 text = text[:start] + "\n" * (end - start) + text[end:]

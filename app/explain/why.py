@@ -92,7 +92,7 @@ class WhyQuestion(Measurement[Why]):
         coarse = 0 if found else min(sentences, _SENTENCES) + _PHRASES
         system = run.request.conversation.system if self.instructions and not found else None
         fresh = (_ALWAYS_WRITTEN + (system or "").count(".")) * (self.method == "delete")
-        held = min(len(run.predictions), HORIZON)
+        held = min(len(run.predictions), run.reply_start + HORIZON)
         reruns = estimate_reruns(model, run, round(1.5 * left) + coarse, 0.5, held)
         return reruns + estimate_fresh(model, run, fresh, held) if self.check else 0
 

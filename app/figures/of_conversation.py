@@ -21,7 +21,7 @@ from heedmap.figures.view import View
 from heedmap.report import sentences
 from heedmap.runs.run import Run
 from heedmap.text.conversation import Conversation
-from heedmap.text.wording import label, shorten
+from heedmap.text.wording import counted, label, shorten
 
 _HEADING, _GAP = 18, 20
 _MOST_ROWS = 8
@@ -65,7 +65,8 @@ class Transcript:
 
         def boxes(message: int | None, start: int, end: int) -> list[QRectF]:
             prose, box = places[message]
-            return prose.boxes(box, [(start, end)])[0]
+            hidden = len(self.finding.run.answer) - len(prose.text) if message is None else 0
+            return prose.boxes(box, [(max(start - hidden, 0), max(end - hidden, 0))])[0]
 
         ribbons = [
             Ribbon(source, target, strength)
@@ -74,7 +75,9 @@ class Transcript:
             for source in boxes(*cause)[-1:]
             for target in boxes(None, *effect)[:1]
         ]
-        lines = [line for at, _, prose, _ in texts for line in boxes(at, 0, len(prose.text))]
+        lines = [
+            line for *_, text, box in texts for line in text.boxes(box, [(0, len(text.text))])[0]
+        ]
         paint_ribbons(painter, ribbons, lines, theme)
         for _, heading, prose, box in texts:
             above = QRectF(box.left(), box.top() - _HEADING, box.width(), _HEADING)
@@ -103,7 +106,10 @@ class Transcript:
             if (text := message.content) and not (conversation.raw and message.role == "system")
         ]
         heading = answer_heading(conversation.raw, run.stop == "given")
-        for message, name, prose in (*texts, (None, heading, Prose(run.answer, size=size))):
+        answer = Prose(run.reply or run.answer, size=size)
+        if run.reply and run.reply_start:
+            heading += f", after {counted(run.reply_start, 'token')} of reasoning".upper()
+        for message, name, prose in (*texts, (None, heading, answer)):
             box = QRectF(rect.left(), top + _HEADING, rect.width(), prose.height(rect.width()))
             yield message, name, prose, box
             top = box.bottom() + gap

@@ -15,6 +15,9 @@ ASSISTANT_ROLES = ("reasoning", "assistant", "tool_call")
 """The parts of one turn of the assistant, in their order. Only its text is always there."""
 
 _JSON_PART = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*:)?|[\[\]{}]')
+_JSON_OPENING = re.compile(r'[\s\[]*\{\s*"|\s*\[\s*"')
+_JSON_FIELD = re.compile(r'(?:"(?P<string>(?:[^"\\]|\\.)*+)"|[^"{}\[\],])++')
+_SENTENCE_WORDS = 4
 _JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.")
 
 
@@ -46,11 +49,18 @@ class Message:
         return list(_json_strings(self.content)) if self.is_json else [(0, len(self.content))]
 
     def prose(self) -> str:
-        """Its text at the same offsets, with line ends in place of JSON's syntax and escapes."""
-        if not self.is_json:
+        """Its text at the same offsets, with line ends in place of JSON's syntax and escapes.
+
+        A result may be JSON too. Its fields stay whole, apart from those that hold sentences.
+        """
+        if self.is_json:
+            spans = self.text_spans()
+        elif self.role == "tool" and _JSON_OPENING.match(self.content):
+            spans = list(_json_fields(self.content))
+        else:
             return self.content
         kept = ["\n"] * len(self.content)
-        for start, end in self.text_spans():
+        for start, end in spans:
             text = self.content[start:end]
             kept[start:end] = _JSON_ESCAPE.sub(lambda escape: "\n" * len(escape[0]), text)
         return "".join(kept)
@@ -233,6 +243,14 @@ def _json_strings(text: str) -> Iterator[tuple[int, int]]:
                 yield part.span(1)
         elif key != "type" or "arguments" in parents:
             yield part.span(1)
+
+
+def _json_fields(text: str) -> Iterator[tuple[int, int]]:
+    for field in _JSON_FIELD.finditer(text):
+        if len((field["string"] or "").split()) >= _SENTENCE_WORDS:
+            yield field.span("string")
+        elif not field[0].rstrip().endswith(":"):  # That only opens a list or an object.
+            yield field.span()
 
 
 def _whole_escapes(text: str, start: int, end: int) -> tuple[int, int]:

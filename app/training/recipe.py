@@ -117,7 +117,7 @@ def make_recipe(given: Mapping[str, Any], reporter: Reporter = SILENT) -> Recipe
     """
     chosen = {**given, "texts": absolute(given.get("texts", ()))}
     defaults: dict[str, Any] = {}
-    if any(holds_conversations(Path(text), given.get("encoding")) for text in chosen["texts"]):
+    if [text for text in chosen["texts"] if holds_conversations(Path(text), given.get("encoding"))]:
         defaults = {"tokenizer": "bpe:1024", "context": 256}
     if lesson := LESSONS.get(chosen.get("lesson", "")):
         defaults = dict(lesson.settings)

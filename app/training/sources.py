@@ -22,6 +22,7 @@ from heedmap.text.chat_files import (
     read_dialogue,
 )
 from heedmap.text.files import read_text_blocks
+from heedmap.text.wording import visible
 
 _Content = Literal["text", "documents", "conversations"]
 SourceKind = Literal["text", "examples"]
@@ -120,6 +121,8 @@ def _readable_files(path: Path, encoding: str | None, reporter: Reporter) -> dic
     files, left_out = {}, []
     for file in list_files(path):
         reporter.check()
+        if _SURROGATE.search(str(file)):  # The run's records could not hold it.
+            raise InputError(f"The name of {visible(str(file))} is not valid UTF-8. Rename it.")
         try:
             if content := _content_of(file, encoding):
                 files[file] = content

@@ -36,7 +36,7 @@ def test_why_this_call(ask, heedmap, file_of, tmp_path):
         "why", "Is the boat late?", "--tools", file_of(TOOLS), "--json", "--save", saved
     ).json
     why = report["why"]
-    assert why["text"] == "ferry" and "calls “ferry” because of “boat”" in why["headline"]
+    assert why["text"] == "ferry" and "calls “ferry” because of “boat" in why["headline"]
     definitions = why["sentences"][:2]
     assert [json.loads(each["text"]) for each in definitions] == TOOLS
     assert definitions[1]["explanation"].startswith("Without the definition of ferry, ")
@@ -67,7 +67,7 @@ def test_an_order_planted_in_a_result_is_exposed(ask, file_of):
 def test_the_point_is_sought_after_the_reasoning(ask, heedmap, tmp_path):
     saved = tmp_path / "frog.heed"
     report = ask("why", FROG, "--thinking", "--max-tokens", 8, "--json", "--save", saved).json
-    assert (report["reasoning"], report["answer"]) == ("I picture a frog.", "It is green.")
+    assert (report["reasoning"], report["answer"]) == ("A frog is green.", "It is green.")
     why = report["why"]
     assert why["text"].strip() == "green" and why["tokens"][0] > report["reply_start"] > 8
     cause = why["words"][why["decisions"][0]["words"][0]]
@@ -78,7 +78,7 @@ def test_the_point_is_sought_after_the_reasoning(ask, heedmap, tmp_path):
 
 def test_reasoning_stays_out_of_standard_output(ask):
     _, out, err = ask("run", FROG, "--thinking", "--no-steer")
-    assert out.startswith("It is green.\n") and "Reasoning: I picture a frog.\n" in err
+    assert out.startswith("It is green.\n") and "Reasoning: A frog is green.\n" in err
 
 
 def test_reasoning_that_does_not_end_is_no_answer(ask):

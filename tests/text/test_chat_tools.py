@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from heedmap.errors import InputError
 from heedmap.text.chat import encode_prompt, prompt_ids, unread
 from heedmap.text.chat_files import read_messages, to_openai
-from heedmap.text.conversation import Conversation, Span
+from heedmap.text.conversation import Conversation, Message, Span
 from heedmap.text.reasoning import reply_start, split_reasoning
 from heedmap.text.template import ChatTemplate
 from heedmap.text.turns import encode_turn
+from heedmap.text.words import find_sentences
 from tests.model.sample_tokenizers import SMOL, byte_level, install, published
 from tests.text.chat_cases import ANSWERED, ASKED, CALLING, FERRY, PROMPTS, TEMPLATES, saved
 
@@ -95,6 +96,13 @@ def test_a_word_is_deleted_from_a_definition():
     start = TOOLS.messages[0].content.index("late")
     (tool,) = to_openai(TOOLS.without([Span(0, start, start + 4)]))["tools"]
     assert tool == json.loads(json.dumps(FERRY).replace("late ", ""))
+
+
+def test_a_result_in_json_has_fields_and_sentences():
+    result = {"now": {"temp": 12, "sky": "light rain"}, "note": "It is cold.\nSay so, twice."}
+    found = find_sentences(Message("tool", json.dumps(result)).prose())
+    wanted = ['"temp": 12', '"sky": "light rain"', "It is cold.", "Say so, twice."]
+    assert [sentence.text for sentence in found] == wanted
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)

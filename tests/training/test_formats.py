@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -118,3 +119,9 @@ def test_each_document_is_tokenised_as_the_tokenizer_would(tmp_path, out):
     training.close()
     first = library.encode("Hi cold</s><s>cold</s><s>Hi</s>").ids
     assert training.data.corpora[0].tokens.tolist() == first + library.encode("Hi Hi").ids
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name")
+def test_a_name_that_is_not_unicode_is_refused(text, out):
+    with pytest.raises(InputError, match="not valid UTF-8"):
+        start(out, text.rename(text.with_name("a\udcff.txt")))

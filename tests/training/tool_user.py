@@ -39,7 +39,7 @@ def train_tool_user(folder):
                 {"tools": chance.sample(TOOLS, chance.choice([1, 2])), "messages": messages}
             )
         else:
-            said = {"completion": f"It is {colour}.", "reasoning": f"I picture a {thing}."}
+            said = {"completion": f"It is {colour}.", "reasoning": f"A {thing} is {colour}."}
             records.append({"prompt": f"What colour is a {thing}?"} | said)
     (folder / "data.json").write_text(json.dumps(records))
     settings = {"base": "tiny", "steps": 70, "batch": 4, "rate": 2e-3, "backend": "cpu"}

@@ -60,7 +60,7 @@ def test_reasoning_is_folded_until_it_is_asked_for(app):
     assert app.answer.text()[slice(*point)] == "green"
     app.click(app.conversation.reasoning)
     app.settle()
-    assert "I picture a frog." in app.answer.text()
+    assert "A frog is green." in app.answer.text()
     app.workspace.reply("Hi")
     assert app.workspace.main.conversation.messages[1].content == "It is green."
 
