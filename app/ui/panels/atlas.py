@@ -125,7 +125,7 @@ class AtlasPanel(Panel):
         if self._roles_shown:
             return "Letters mark the heads that have a known job."
         if atlas.layout:
-            return f"Each tile is a head. {of_heads.SIGNED_KEY}."
+            return "Each tile is a head. ± marks signed Gated DeltaNet maps."
         return "Each tile is a head: one way of looking back at the text."
 
     def _want(self) -> None:
@@ -135,8 +135,10 @@ class AtlasPanel(Panel):
             SplitMargin(view.chosen, view.versus),
             WeighHeads(view.chosen, view.versus),
         )
+        config = self.state.worker.config
+        beside = [shares] if config and config.is_differentiable else []
         first: dict[AtlasMode, list[Measurement[Any]]] = {
-            "effect": [replace(effects, check=_FIRST_CHECKS), shares],
+            "effect": [replace(effects, check=_FIRST_CHECKS), *beside],
             "direct": [shares],
             "shift": [HEADS],
             "maps": [ROLES] if self._roles_shown and self.isVisible() else [],

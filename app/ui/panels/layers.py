@@ -18,11 +18,12 @@ from heedmap.ui.panels.lens import LensPanel
 from heedmap.ui.panels.panel import Panel
 from heedmap.ui.widgets.controls import Line, boxed, column
 from heedmap.ui.widgets.figure_view import FigureView
-from heedmap.ui.widgets.placeholder import Placeholder
+from heedmap.ui.widgets.placeholder import EmptyState, Placeholder
 from heedmap.ui.widgets.tabs import ChipPages
 from heedmap.ui.window_state import WindowState
 
 _PROMISE = "How each layer moves the model towards the chosen word, or away from it."
+_NO_MARGIN = "Heedmap has no backward pass for Gemma 4 or Qwen3.5, which this needs. See Guesses."
 
 
 class LayersPage(ChipPages):
@@ -62,6 +63,12 @@ class MarginPanel(Panel):
     def refresh(self) -> None:
         workspace, view = self.state.workspace, self.state.selection.pinned
         run, question = workspace.main.ready, SplitMargin(view.chosen, view.versus)
+        config = self.state.worker.config
+        if config and not config.is_differentiable and not (run and run.newest(question.name)):
+            workspace.want("margin by layer")
+            self.waterfall = None
+            self.placeholder.explain(EmptyState(_NO_MARGIN))
+            return
         workspace.want("margin by layer", question, LENS)
         question = view.question(run, SplitMargin) if run else question
         self.waterfall = waterfall = of_layers.margin_waterfall(run, question) if run else None
