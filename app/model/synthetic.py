@@ -96,6 +96,29 @@ SHAPES: dict[str, dict[str, Any]] = {
         "rope_local_base_freq": 100.0,
         "rope_scaling": {"rope_type": "linear", "factor": 4.0},
     },
+    "small-gemma4": _SMALL_LLAMA
+    | {
+        "model_type": "gemma4_text",
+        "num_hidden_layers": 3,
+        "layer_types": ["sliding_attention", "full_attention", "full_attention"],
+        "num_kv_shared_layers": 1,
+        "head_dim": 12,
+        "global_head_dim": 20,
+        "sliding_window": 11,
+        "hidden_size_per_layer_input": 20,
+        "vocab_size_per_layer_input": 331,
+        "final_logit_softcapping": 4.0,
+    },
+    "small-qwen3.5": _SMALL_LLAMA
+    | {
+        "model_type": "qwen3_5_text",
+        "full_attention_interval": 2,
+        "head_dim": 40,
+        "linear_num_key_heads": 6,
+        "linear_key_head_dim": 12,
+        "linear_num_value_heads": 12,
+        "linear_value_head_dim": 20,
+    },
     "small-neox": {
         "model_type": "gpt_neox",
         "num_hidden_layers": 2,

@@ -1,5 +1,6 @@
 """Gemma 4 and Qwen3.5 through the commands, each with its published chat template."""
 
+import json
 import shutil
 
 import numpy as np
@@ -11,6 +12,7 @@ from heedmap.attention.thumbnails import ThumbnailBuilder
 from heedmap.errors import never_cancel
 from heedmap.figures import of_attention, of_heads
 from heedmap.figures.view import View
+from heedmap.model.checkpoint import Checkpoint
 from heedmap.storage import saved
 from tests.cli.conftest import heedmap  # noqa: F401
 from tests.families.models import HERE, MODELS
@@ -85,6 +87,28 @@ def test_training_is_refused_before_anything_is_written(heedmap, chat_folder, tm
     )
     assert result.status == 2 and "Training needs a backward pass" in result.err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["qwen3-vl", "phi3"])
+def test_a_fine_tune_is_a_plain_language_model(heedmap, folder_of, name, tmp_path):  # noqa: F811
+    (tmp_path / "text.txt").write_text("some words " * 100)
+    brief = (
+        "--steps",
+        1,
+        "--context",
+        8,
+        "--batch",
+        1,
+        "--backend",
+        "cpu",
+        "--out",
+        tmp_path / "out",
+    )
+    result = heedmap("train", tmp_path / "text.txt", "--from", folder_of(name), *brief)
+    assert result.status == 0, result.err
+    fields = json.loads((tmp_path / "out/config.json").read_text())
+    assert not {"text_config", "auto_map"} & set(fields)
+    assert Checkpoint(tmp_path / "out").config == Checkpoint(folder_of(name)).config
 
 
 def test_a_stored_run_has_the_maps_of_a_fresh_one(on, stored, tmp_path):

@@ -1,5 +1,6 @@
 """The newer families' files as other programs write them, and Gemma 4's rows read from disk."""
 
+import json
 import os
 import tracemalloc
 
@@ -8,9 +9,11 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
 from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import load_file, save_file
 
 from heedmap.engine.backends import load_engine
 from heedmap.errors import InputError
+from heedmap.model.adapter import MergedTensors
 from heedmap.model.checkpoint import Checkpoint
 from heedmap.model.gguf.tensors import GgufTensors
 from tests.engine.passes import all_logits
@@ -120,3 +123,29 @@ def test_a_replaced_file_is_still_read_and_an_overwritten_one_is_refused(tmp_pat
     os.truncate(old, 100)
     with pytest.raises(InputError, match="has changed since it was loaded"):
         all_logits(second, IDS[:5])
+
+
+def test_scalars_of_the_part_for_sound_are_passed_over(expected, tmp_path):
+    weights = MODELS["gemma4"].save(tmp_path) / "model.safetensors"
+    scalar = {"model.audio_tower.layers.0.input_max": np.array(3, np.float32)}
+    save_file(load_file(weights) | scalar, weights)
+    logits = all_logits(load_engine(Checkpoint(tmp_path), "numpy"), IDS)
+    assert_allclose(logits[ROWS], expected["gemma4.logits"], atol=2e-4)
+
+
+def test_an_adapters_patterns_name_the_wrappers_modules(folder_of, tmp_path):
+    module = "model.language_model.layers.0.self_attn.q_proj"
+    down, up = np.ones((2, 48), np.float32), np.ones((64, 2), np.float32)
+    factors = {
+        f"base_model.model.{module}.lora_{at}.weight": one
+        for at, one in zip("AB", (down, up), strict=True)
+    }
+    save_file(factors, tmp_path / "adapter_model.safetensors")
+    settings = {"peft_type": "LORA", "r": 2, "lora_alpha": 2, "alpha_pattern": {module: 6}}
+    (tmp_path / "adapter_config.json").write_text(json.dumps(settings))
+    base, wanted = (
+        Checkpoint(folder_of("qwen3-vl")),
+        ("model.layers.0.self_attn.q_proj.weight", (64, 48)),
+    )
+    change = MergedTensors(base, tmp_path).read(*wanted) - base.read(*wanted).astype(np.float32)
+    assert_allclose(change, 6, atol=1e-5)

@@ -87,3 +87,9 @@ def test_any_value_of_any_field_is_read_or_refused_cleanly(name, data, value):
             assert str(error).startswith("config.json")
         else:
             assert min(config.layers, config.head_dim, config.key_width, config.token_limit) > 0
+
+
+@pytest.mark.parametrize("name", ["gemma3-vision", "gemma4", "qwen3.5"])
+def test_a_language_model_saved_alone_is_the_same(name):
+    fields = MODELS[name].fields
+    assert read_config(fields["text_config"] | {"tie_word_embeddings": True}) == read_config(fields)

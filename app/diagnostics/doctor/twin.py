@@ -81,6 +81,8 @@ def small_subjects(precision: Precision | None = None) -> Iterator[Subject]:
     yield trained("Qwen3, f16", "qwen3", np.float16)
     yield replace(trained("Gemma 3, bf16", "gemma3"), prompt_length=261)
     yield trained("Pythia, bf16", "neox")
+    for name, shape in (("Gemma 4", "small-gemma4"), ("Qwen3.5", "small-qwen3.5")):
+        yield Subject(f"small {name}, bf16", RandomTensors(SHAPES[shape]), precision or "full", 77)
     for rounded in (precision,) if precision else ("q8", "q4"):
         yield Subject("small Qwen2, bf16", RandomTensors(SHAPES["small-qwen2"]), rounded)
     yield Subject("small Qwen2, K-quants", RandomQuants(SMALL_SHAPE), precision or "full")

@@ -18,6 +18,7 @@ class Gemma2Settings(gemma3.GemmaSettings, kw_only=True):
     vocab_size: Count = 256_000
     max_position_embeddings: Count = 8192
     query_pre_attn_scalar: Positive = 256
+    sliding_window_pattern: Literal[2] = 2
     rope_theta: Positive = 10_000
     rope_scaling: RopeSettings | None = None
     rope_parameters: RopeSettings | None = None
@@ -34,7 +35,7 @@ def read_config(fields: Mapping[str, Any]) -> Config:
     scale, cap = settings.query_pre_attn_scalar**-0.5, settings.attn_logit_softcapping or 0
     attention = tuple(
         LayerAttention(scale, settings.sliding_window if slides else None, rope, cap)
-        for slides in settings.sliding_layers(pattern=2)
+        for slides in settings.sliding_layers(settings.sliding_window_pattern)
     )
     return replace(settings.config("gemma2", attention), head_norms=False)
 

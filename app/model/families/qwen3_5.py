@@ -10,7 +10,11 @@ from heedmap.errors import InputError
 from heedmap.model.config import Config, DeltaNet, Rope
 from heedmap.model.families import llama, qwen3
 from heedmap.model.families.family import DeltaNames, Family, require_each_layer
-from heedmap.model.families.rope_settings import PartialRopeSettings, PositiveFraction
+from heedmap.model.families.rope_settings import (
+    PartialRopeSettings,
+    PositiveFraction,
+    without_mrope,
+)
 from heedmap.model.schema import Count, parse
 
 NAMES = replace(
@@ -57,7 +61,7 @@ class Qwen35Settings(llama.ShapeSettings, kw_only=True):
 
 
 def read_config(fields: Mapping[str, Any]) -> Config:
-    settings = parse(fields, Qwen35Settings)
+    settings = parse(without_mrope(fields), Qwen35Settings)
     config = settings.config("qwen3_5_text", biased=set())
     recurs = [kind == "linear_attention" for kind in settings.layer_types] or [
         bool((layer + 1) % settings.full_attention_interval) for layer in range(config.layers)

@@ -1,5 +1,6 @@
 """The settings of rotary positions in a config.json."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -51,3 +52,12 @@ class RopeSettings(Struct, forbid_unknown_fields=True):
 
 class PartialRopeSettings(RopeSettings):
     partial_rotary_factor: PositiveFraction | None = None
+
+
+def without_mrope(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Multimodal RoPE shares a head out between time, height and width. In text they are equal."""
+    return dict(fields) | {
+        name: {key: value for key, value in rope.items() if not key.startswith("mrope_")}
+        for name in ("rope_scaling", "rope_parameters")
+        if isinstance(rope := fields.get(name), dict)
+    }

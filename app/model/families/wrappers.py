@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heedmap.errors import InputError
+from heedmap.model.families.rope_settings import without_mrope
 from heedmap.model.schema import parse
 
 # Each wrapper's class, the family of its language model, and defaults that differ from that one's.
@@ -15,8 +16,6 @@ WRAPPERS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "qwen3_5": ("Qwen3_5ForConditionalGeneration", "qwen3_5_text", {}),
     "qwen3_vl": ("Qwen3VLForConditionalGeneration", "qwen3", {"rope_theta": 500_000}),
 }
-# Multimodal RoPE shares a head out between time, height and width. In text the three are equal.
-_FOR_IMAGES = ("mrope_section", "mrope_interleaved")
 
 
 class _Wrapper(Struct):
@@ -41,7 +40,4 @@ def text_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("tie_word_embeddings", "eos_token_id"):
         if fields.get(name) is not None:
             text[name] = fields[name]
-    for name in ("rope_scaling", "rope_parameters"):
-        if isinstance(rope := text.get(name), dict):
-            text[name] = {key: value for key, value in rope.items() if key not in _FOR_IMAGES}
-    return text | {"model_type": family}
+    return without_mrope(text) | {"model_type": family}
