@@ -20,7 +20,7 @@ from heedmap.explain.edits import UNCHANGED, Edit
 from heedmap.explain.parts import tokens_of
 from heedmap.ops.batch import Branch, Scores
 from heedmap.ops.sites import Write, knock_outs
-from heedmap.progress import Reporter
+from heedmap.progress import SILENT, Reporter
 from heedmap.runs.fresh import Answer, stream_answers
 from heedmap.runs.measurement import Measurement, require, require_arrays
 from heedmap.runs.model import Model
@@ -236,12 +236,10 @@ class _Job:
             yield self._keep(replace(cache[edit], fresh=own) for edit in same)
         waiting = [edit for edit in waiting if edit not in same]
         requests = [replace(edited_request(run, edit), max_tokens=limit) for edit in waiting]
-        quiet = Reporter(check=self.reporter.check)
-        if requests:
-            self.reporter.progress(self.label, 0, len(requests))
-        answers = stream_answers(self.model, requests, quiet, draft=run.base.answer)
-        for done, (index, answer) in enumerate(answers, 1):
-            self.reporter.progress(self.label, done, len(requests))
+        quiet, draft = replace(self.reporter, notice=SILENT.notice), run.base.answer
+        for index, answer in stream_answers(
+            self.model, requests, quiet, draft=draft, label=self.label
+        ):
             yield self._keep([replace(cache[waiting[index]], fresh=answer)])
 
     def _outcome(self, edit: Edit) -> Hashable:

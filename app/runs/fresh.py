@@ -1,12 +1,15 @@
 """Answering many requests, where only the text is wanted and no attention is kept."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple, Self
 
 from heedmap.engine.batching import Continuation, generate_many
+from heedmap.engine.engine import common_prefix
 from heedmap.errors import InputError
 from heedmap.ops.batch import Branch
 from heedmap.progress import SILENT, Reporter
@@ -18,6 +21,7 @@ from heedmap.text.reasoning import Budget
 from heedmap.text.tokenizer import Token
 
 Ending = Literal["end", "max_tokens", "max_reasoning", "limit", "enough", "error"]
+_PROGRESS_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,35 @@ class _Writing(NamedTuple):
     budget: Budget
 
 
+class _Progress:
+    """Counts rows of the model, and not answers, since those that run together end together."""
+
+    def __init__(self, reporter: Reporter, label: str, count: int) -> None:
+        self._report, self._count = partial(reporter.progress, label), count
+        self._last_prompt: Sequence[int] = ()
+        self._started = self._read = self._written = self._allowed = 0
+        self._reported_at = time.monotonic()
+        self._report(0, count)
+
+    def note(self, sequence: Continuation) -> None:
+        """It has gained a token."""
+        if len(sequence.ids) == sequence.prompt_length + 1:
+            prompt, self._last_prompt = self._last_prompt, sequence.ids[:-1]
+            self._read += sequence.prompt_length - common_prefix(prompt, self._last_prompt)
+            self._started += 1
+            self._allowed += sequence.max_tokens
+        self._written += 1
+        if sequence.done:
+            self._allowed -= sequence.max_tokens - len(sequence.answer)
+        if (now := time.monotonic()) - self._reported_at >= _PROGRESS_SECONDS:
+            total = (self._read + self._allowed) * self._count // self._started
+            self._report(self._read + self._written, total + 1)
+            self._reported_at = now
+
+    def finish(self) -> None:
+        self._report(self._count, self._count)
+
+
 def stream_answers(
     model: Model,
     requests: Iterable[Request],
@@ -62,11 +95,12 @@ def stream_answers(
     draft: Sequence[int] = (),
     enough: Callable[[int, Answer], bool] | None = None,
     growing: bool = False,
+    label: str = "",
 ) -> Iterator[tuple[int, Answer]]:
     """Each request's index and answer, in the order in which they finish.
 
     A request's own `answer` is an opening that is held: the model writes up to `max_tokens` more.
-    A request that the model cannot read fails alone. Progress is the caller's to report.
+    A request that the model cannot read fails alone. With a `label`, progress is reported.
 
     `draft` is a guess at the answers, which changes only the speed. `enough` is asked as an answer
     grows, and ends it by returning True. With `growing`, unfinished answers are yielded too.
@@ -74,6 +108,10 @@ def stream_answers(
     tokenizer, limit = model.tokenizer, model.engine.config.token_limit
     writing: dict[Continuation, _Writing] = {}
     settled: deque[tuple[int, Answer]] = deque()  # with no pass
+
+    progress = None
+    if label and (requests := list(requests)):
+        progress = _Progress(reporter, label, len(requests))
 
     def sequences() -> Iterator[Continuation]:
         for index, asked in enumerate(requests):
@@ -114,10 +152,14 @@ def stream_answers(
                 sequence.done, stop = True, "enough"
             elif growing:
                 yield index, so_far
+        if progress:
+            progress.note(sequence)
         if stop:
             del writing[sequence]
             spelled = tokenizer.decode_answer(sequence.ids[answer_start:], True)
             yield index, Answer(*spelled, stop, reply_start=budget.reply_start)
+    if progress:
+        progress.finish()
     yield from settled
 
 

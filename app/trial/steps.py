@@ -68,13 +68,12 @@ def carry_out(
     for step in work:
         prompts = _missing(model, trial, step, reporter)
         requests = (replace(trial.request, conversation=prompt) for prompt in prompts)
-        quiet, done = replace(reporter, progress=SILENT.progress), 0
-        if prompts:
-            reporter.progress(step.label, done, len(prompts))
-        for index, answer in stream_answers(model, requests, quiet, growing=growing is not None):
+        grows = growing is not None
+        for index, answer in stream_answers(
+            model, requests, reporter, growing=grows, label=step.label
+        ):
             if answer.stop:
                 trial.replies[prompts[index]] = _reply(model, prompts[index], answer)
-                reporter.progress(step.label, done := done + 1, len(prompts))
             elif growing is not None:
                 growing[prompts[index]] = Reply(answer.reply, cut_off=True)
             yield

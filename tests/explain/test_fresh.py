@@ -7,6 +7,8 @@ import pytest
 from heedmap.cli.main import main
 from heedmap.engine.costs import CostModel
 from heedmap.engine.sampling import Sampling
+from heedmap.progress import Reporter
+from heedmap.runs import fresh
 from heedmap.runs.answering import answer
 from heedmap.runs.fresh import stream_answers
 from heedmap.runs.run import Request
@@ -30,14 +32,24 @@ def test_each_is_answered_as_alone_and_a_bad_one_fails_alone(model):
     found = dict(stream_answers(model, [Request(Conversation.of(" ")), *requests]))
     assert (found[0].stop, "blank" in found[0].error) == ("error", True)
     for index, request in enumerate(requests, 1):
-        run, fresh = answer(model, request), found[index]
-        assert (fresh.text, fresh.tokens, fresh.stop) == (run.answer, run.answer_tokens, run.stop)
+        run, own = answer(model, request), found[index]
+        assert (own.text, own.tokens, own.stop) == (run.answer, run.answer_tokens, run.stop)
+
+
+def test_progress_grows_before_any_answer_ends(model, monkeypatch):
+    monkeypatch.setattr(fresh, "_PROGRESS_SECONDS", 0)
+    shares, sampling = [], (Sampling(1.0, seed=seed) for seed in range(8))
+    reporter = Reporter(progress=lambda label, done, total: shares.append(done / total))
+    requests = (Request(STORY, 10, sampling=one) for one in sampling)
+    answers = stream_answers(model, requests, reporter, label="Answering")
+    assert next(answers)[1].stop == "max_tokens" and 0.9 < shares[-1] < 1
+    assert len(list(answers)) == 7 and (shares[0], shares[-1]) == (0, 1)
 
 
 def test_a_held_opening_is_continued(model):
     whole = answer(model, Request(STORY, 8)).base.answer
-    ((_, fresh),) = stream_answers(model, [Request(STORY, 5, whole[:3])])
-    assert (fresh.ids, fresh.stop) == (whole, "max_tokens")
+    ((_, own),) = stream_answers(model, [Request(STORY, 5, whole[:3])])
+    assert (own.ids, own.stop) == (whole, "max_tokens")
 
 
 def test_an_answer_grows_until_the_caller_has_enough(model):
@@ -54,10 +66,10 @@ def test_the_models_limit_ends_an_answer(model, opening):
     held = stop * (limit - answer(model, Request(STORY, 1)).prompt_length - 3 + opening)
     model.tokenizer.end_ids, end_ids = frozenset(), model.tokenizer.end_ids
     try:
-        ((_, fresh),) = stream_answers(model, [Request(STORY, 9, held)])
+        ((_, own),) = stream_answers(model, [Request(STORY, 9, held)])
     finally:
         model.tokenizer.end_ids = end_ids
-    assert (len(fresh.ids) - len(held), fresh.stop) == (3 - opening, "limit")
+    assert (len(own.ids) - len(held), own.stop) == (3 - opening, "limit")
 
 
 def test_a_file_of_prompts_is_drafted_side_by_side(tmp_path, monkeypatch, capsys):
