@@ -1,6 +1,6 @@
 """From an edit to its finding, and the estimate of that: `python -m benchmarks.finding --help`.
 
-The weights are random, so nothing is downloaded. Every answer has 48 tokens.
+The weights are random, so nothing is downloaded.
 """
 
 import argparse
@@ -44,6 +44,7 @@ def main() -> None:
     parser.add_argument("shape", choices=_SHAPES)
     parser.add_argument("--q4-k-m", action="store_true", help="default: bfloat16")
     parser.add_argument("--tokens", type=int, default=64, help="of the prompt; default: 64")
+    parser.add_argument("--answer-tokens", type=int, default=32, help="default: 32, as in the race")
     parser.add_argument("--backend", default="wgsl", choices=("wgsl", "cpu"))
     parser.add_argument("--repetitions", type=int, default=5, help="edits, after the first two")
     args = parser.parse_args()
@@ -52,12 +53,13 @@ def main() -> None:
     count = 1
     while len(prompt_ids(model.tokenizer, _prompt(count, 0))) < args.tokens:
         count += 1
-    run, cold = _find(model, _prompt(count, 0), ())
+    run, cold = _find(model, Request(_prompt(count, 0), args.answer_tokens), ())
     print(f"{run.prompt_length:,} tokens on {model.info.adapter}")
     print(f"The first finding took {cold['why, s']:.2f} s; estimated: {cold['estimate, s']:.2f} s.")
     samples = defaultdict(list)
     for edit in range(1, args.repetitions + 2 if args.repetitions else 0):
-        run, figures = _find(model, _prompt(count, edit), run.base.answer)
+        request = Request(_prompt(count, edit), args.answer_tokens)
+        run, figures = _find(model, request, run.base.answer)
         for name, value in figures.items() if edit > 1 else ():
             samples[name].append(value)
     for name, values in samples.items():
@@ -84,10 +86,10 @@ def _prompt(sentences: int, edit: int) -> Conversation:
     return Conversation.of(f"{' '.join(notes)} What does the first town sell?")
 
 
-def _find(model: Model, prompt: Conversation, draft: Sequence[int]) -> tuple[Run, dict[str, float]]:
+def _find(model: Model, request: Request, draft: Sequence[int]) -> tuple[Run, dict[str, float]]:
     """A finding that asks for fewer than three fresh answers gets more."""
     started = time.perf_counter()
-    run = last(stream_answer(model, Request(prompt), draft=draft))
+    run = last(stream_answer(model, request, draft=draft))
     answered, question = time.perf_counter(), WhyQuestion()
     estimate = question.estimate(model, run)
     run = question.finish(model, run)

@@ -14,6 +14,7 @@ from heedmap.ops.attention import causal_weights
 from heedmap.ops.batch import Outputs
 
 _WEIGHTS_AT_ONCE = 1 << 17  # stays in the processor's cache
+_WEIGHTS_FOR_THREADS = 1 << 15  # in a layer
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,7 @@ class Activations:
         def summed(layer: int) -> Floats:
             return np.asarray(self.weights(layer, rows, None, by_value).sum(axis=axis))
 
-        if self.heads * len(rows) * rows[-1] > _WEIGHTS_AT_ONCE:
+        if self.heads * len(rows) * rows[-1] > _WEIGHTS_FOR_THREADS:
             return map_on_cores(summed, self.softmax_layers, check)
         check()
         return list(map(summed, self.softmax_layers))

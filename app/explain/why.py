@@ -28,6 +28,8 @@ from heedmap.text.wording import label, quoted, shorten
 EMPTY_RIVAL = "The rival is empty. Give the text that the model could have written."
 USUAL_CHECKS = 10
 EVERY_WORD = 1 << 30
+# For estimates. A word is also rerun without its repeats, which start early in the prompt.
+_USUAL_SHARED, _USUAL_FRESH = 0.35, 5
 _SENTENCES = 12  # of a longer prompt, those that the answer attends to most
 _PHRASES = 3
 _ALWAYS_WRITTEN = 3  # fresh answers for the strongest causes, whether or not they may be strong
@@ -91,9 +93,9 @@ class WhyQuestion(Measurement[Why]):
         left = max(0, min(self.check, words) - (found.checked if found else 0))
         coarse = 0 if found else min(sentences, _SENTENCES) + _PHRASES
         system = run.request.conversation.system if self.instructions and not found else None
-        fresh = (_ALWAYS_WRITTEN + (system or "").count(".")) * (self.method == "delete")
+        fresh = (_USUAL_FRESH + (system or "").count(".")) * (self.method == "delete")
         held = min(len(run.predictions), run.reply_start + HORIZON)
-        reruns = estimate_reruns(model, run, round(1.5 * left) + coarse, 0.5, held)
+        reruns = estimate_reruns(model, run, 2 * left + coarse, _USUAL_SHARED, held)
         return reruns + estimate_fresh(model, run, fresh, held) if self.check else 0
 
     def is_done(self, run: Run) -> bool:
@@ -293,8 +295,11 @@ def _attention_to_prompt(run: Run, subject: Subject, reporter: Reporter) -> np.n
     """
     first, last = subject.tokens[0], min(subject.tokens[-1], subject.tokens[0] + HORIZON)
     read = np.zeros(len(run.tokens), np.float32)
-    for tokens in (range(max(0, first - HORIZON), last + 1), range(first, last + 1)):
+    stretches = {range(max(0, first - HORIZON), last + 1), range(first, last + 1)}
+    for tokens in stretches:
         rows = np.array([run.row_writing(token) for token in tokens])
         sums = run.activations.sum_weights(rows, 1, True, reporter.check)
-        read[: rows[-1] + 1] += np.abs(np.concatenate(sums)).mean(axis=0) / len(rows) / 2
+        read[: rows[-1] + 1] += (
+            np.abs(np.concatenate(sums)).mean(axis=0) / len(rows) / len(stretches)
+        )
     return read

@@ -15,6 +15,7 @@ _ENOUGH_WORKGROUPS = {"discrete": 528, "integrated": 64, "other": 64, "software"
 _SHORT_SPLIT_OCTETS = 8
 _LONG_SPLIT_OCTETS = 128
 _MOST_ROUNDS = 4  # of a matvec's loop, written out so that their reads are in flight together
+_ROUNDS_OF_FOUR = 2  # with four rows, which take more registers
 
 
 def multiply(
@@ -72,7 +73,9 @@ def _matvec(
         "epilogue": epilogue,
         "lanes": lanes,
         "rows": min(row.count, 4),
-        "rounds": min(-(-linear.row_octets // lanes), _MOST_ROUNDS if row.count == 1 else 2),
+        "rounds": min(
+            -(-linear.row_octets // lanes), _MOST_ROUNDS if row.count == 1 else _ROUNDS_OF_FOUR
+        ),
         "rms_norm": norm is not None and norm.shift is None,
         "layer_norm": norm is not None and norm.shift is not None,
     }

@@ -88,7 +88,7 @@ class Batch:
     @cached_property
     def positions(self) -> Ints:
         shifts = [branch.shared - rows.start for branch, rows in self.spans()]
-        return np.repeat(shifts, self.lengths) + np.arange(self.rows)
+        return np.asarray(np.repeat(shifts, self.lengths) + np.arange(self.rows))
 
     @property
     def has_slots(self) -> bool:
