@@ -15,7 +15,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise, product
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +53,8 @@ INSTRUCTIONS = (
     "bookshops. End each reply by wishing the reader happy reading."
 )
 QUESTION = "My book is due tomorrow and I have not finished it. What can I do?"
-# One cache for all sequences or one for each, with flash attention or without.
-_LLAMA_CPP_SETTINGS = list(product((["-c", "4096", "-kvu"], ["-c", "12288"]), ("on", "off")))
+# One cache for all sequences is faster without flash attention, and one for each with it.
+_LLAMA_CPP_SETTINGS = ((["-c", "4096", "-kvu"], "off"), (["-c", "12288"], "on"))
 
 Figures = dict[str, float]
 

@@ -94,6 +94,7 @@ def generate_many(
     end_ids: Collection[int] = (),
     check: Check = never_cancel,
     budget: int | None = None,
+    after_pass: Callable[[], None] = lambda: None,
 ) -> Iterator[Continuation]:
     """Yields a sequence each time it has gained a token. At its last, it is `done`.
 
@@ -107,6 +108,7 @@ def generate_many(
         following = scheduler.submit(check) if not under_way or scheduler.can_run_ahead() else None
         if under_way and not under_way.pool.is_lost:
             yield from _take_tokens(engine, under_way, end_ids, check)
+            after_pass()
         under_way = following
 
 

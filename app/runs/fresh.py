@@ -78,7 +78,9 @@ class _Progress:
         self._written += 1
         if sequence.done:
             self._allowed -= sequence.max_tokens - len(sequence.answer)
-        if (now := time.monotonic()) - self._reported_at >= _PROGRESS_SECONDS:
+
+    def report(self) -> None:
+        if self._started and (now := time.monotonic()) - self._reported_at >= _PROGRESS_SECONDS:
             total = (self._read + self._allowed) * self._count // self._started
             self._report(self._read + self._written, total + 1)
             self._reported_at = now
@@ -138,7 +140,10 @@ def stream_answers(
                 own.budget.take(token)
             yield sequence
 
-    for sequence in generate_many(model.engine, sequences(), tokenizer.end_ids, reporter.check):
+    engine, report = model.engine, progress.report if progress else lambda: None
+    for sequence in generate_many(
+        engine, sequences(), tokenizer.end_ids, reporter.check, after_pass=report
+    ):
         while settled:
             yield settled.popleft()
         index, answer_start, text, budget = writing[sequence]

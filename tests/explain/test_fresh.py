@@ -42,7 +42,7 @@ def test_progress_grows_before_any_answer_ends(model, monkeypatch):
     reporter = Reporter(progress=lambda label, done, total: shares.append(done / total))
     requests = (Request(STORY, 10, sampling=one) for one in sampling)
     answers = stream_answers(model, requests, reporter, label="Answering")
-    assert next(answers)[1].stop == "max_tokens" and 0.9 < shares[-1] < 1
+    assert next(answers)[1].stop == "max_tokens" and 0.8 < shares[-1] < 1
     assert len(list(answers)) == 7 and (shares[0], shares[-1]) == (0, 1)
 
 
