@@ -102,7 +102,7 @@ class GgufTensors:
     def round_unpacked(self) -> str | None:
         if self._as_q8 or not self._unpacked:
             return None
-        self._as_q8, self.rounding = True, f"{self.rounding} held as q8"
+        self._as_q8, self.rounding = True, f"{self.rounding or 'floats'} held as q8"
         return " and ".join(sorted({tensor.type.name for tensor in self._unpacked}))
 
     @cached_property
