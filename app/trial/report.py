@@ -1,10 +1,11 @@
 """A trial's results as JSON, and as the sentences and tables of the terminal and the window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
 from heedmap.text.chat_files import to_openai
+from heedmap.text.conversation import Conversation
 from heedmap.text.table import MarkedCell, Table
 from heedmap.text.wording import counted, quoted, shorten
 from heedmap.trial.repair import Repair
@@ -135,10 +136,12 @@ def rules_headline(ratings: Sequence[Rating]) -> str:
 def rule_mark(rating: Rating, row: int) -> str:
     if rating.rule.check:
         return "✓" if row in rating.kept else "✗"
-    return "●" if row in rating.needed else "·"
+    return "●" if row in rating.needed else "○" if row in rating.changed else "·"
 
 
-RULE_MARKS = "✓ kept, ✗ not kept; for a sentence with no check, ● marks an input that needs it."
+RULE_MARKS = (
+    "✓ kept, ✗ not kept. Without the sentence: ● another check fails, ○ the answer changes."
+)
 
 
 def rules_table(number: int, ratings: Sequence[Rating], inputs: int) -> Table:
@@ -210,20 +213,18 @@ def shorter_table(trial: Trial, shorter: Shorter) -> Table:
 
 
 def diff_lines(trial: Trial, old: str, new: str) -> list[DiffLine]:
-    """Sentence by sentence, under the roles of their messages."""
-    templates = [trial.suite.template(wording).messages for wording in (old, new)]
-    headed = any(len(messages) > 1 for messages in templates)
-    before, after = (
-        [
-            line
-            for message in messages
-            for line in (
-                *([f"[{message.role}]"] if headed else []),
-                *(message.content[slice(*place)] for place in split_sentences(message.content)),
-            )
-        ]
-        for messages in templates
-    )
+    """A line for each example turn, and for each sentence of the other messages."""
+    templates = [trial.suite.template(wording) for wording in (old, new)]
+    headed = any(len(template.messages) > 1 for template in templates)
+
+    def lines_of(template: Conversation) -> Iterator[str]:
+        for index, message in enumerate(template.messages):
+            text, heading = message.content, f"[{message.role}] " * headed
+            is_turn = message.role != "system" and index != template.last
+            parts = [text[slice(*place)] for place in split_sentences(text)]
+            yield from [heading + " ".join(parts)] if is_turn else (heading + p for p in parts)
+
+    before, after = (list(lines_of(template)) for template in templates)
     lines: list[DiffLine] = []
     for kind, a, a_end, b, b_end in SequenceMatcher(None, before, after, False).get_opcodes():
         lines += [DiffLine(" " if kind == "equal" else "-", text) for text in before[a:a_end]]

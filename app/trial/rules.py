@@ -81,7 +81,7 @@ class Rating:
     kept: frozenset[int] = frozenset()
     kept_without: frozenset[int] = frozenset()
     needed: frozenset[int] = frozenset()  # without it, some other check fails
-    harmed: frozenset[int] = frozenset()  # without it, some other check passes
+    changed: frozenset[int] = frozenset()  # without it, the answer is another
     recited: frozenset[int] = frozenset()
     unsure: int = 0  # answers that were cut off before its check could be judged
 
@@ -103,7 +103,8 @@ class Rating:
             parts = ["Not measured"]
         elif not self.rule.check:
             needed = f"Without it, a check fails for {share(self.needed)}"
-            parts = [needed if self.needed else "No check fails without it"]
+            changed = f"Changes the answer for {share(self.changed)}; no check fails"
+            parts = [needed if self.needed else changed if self.changed else "Changes no answer"]
         elif self.count == 1:
             without = "and without it too" if self.kept_without else "and not without it"
             parts = [f"Kept, {without}" if self.kept else "Not kept"]
@@ -184,11 +185,11 @@ def _rate(rules: list[Rule], cells: list[Cell], cells_without: list[list[Cell]])
             r for r, cell in enumerate(cells) if not (cell.reply.error or others[r].reply.error)
         ]
         after = {row: verdicts(others[row]) for row in rows}
-        changes = {
-            (row, old)
+        needed = {
+            row
             for row in rows
             for at, (old, new) in enumerate(zip(before[row], after[row], strict=True))
-            if at != index and old != new
+            if at != index and old and not new
         }
         judged = (rule.judge(cells[row].reply) for row in rows)
         rating = Rating(
@@ -197,8 +198,8 @@ def _rate(rules: list[Rule], cells: list[Cell], cells_without: list[list[Cell]])
             len(rows),
             kept=frozenset(row for row in rows if before[row][index]),
             kept_without=frozenset(row for row in rows if after[row][index]),
-            needed=frozenset(row for row, held in changes if held),
-            harmed=frozenset(row for row, held in changes if not held),
+            needed=frozenset(needed),
+            changed=frozenset(r for r in rows if cells[r].reply.answer != others[r].reply.answer),
             recited=frozenset(row for row in rows if rule.recited(cells[row].reply.answer)),
             unsure=sum(any(each.unsure for each in cell.failed) for cell in judged),
         )

@@ -105,6 +105,7 @@ def test_each_status_and_no_prompt_twice(scripted):
         ("unneeded", 20, 20),
         ("broken", 0, 0),
     ]
+    assert [len(each.changed) for each in results.rules[0]] == [0, 8, 0, 20, 0, 0]
     assert all(wording[rule["start"] : rule["end"]] == rule["text"] for rule in rules)
     assert len(model.asked) == len(set(model.asked))
 

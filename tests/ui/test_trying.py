@@ -317,7 +317,7 @@ def test_rules_and_a_shorter_wording_survive_a_restart(start):
     sheet.trials.choose("shorten")
     sheet.app.settle()
     offer = sheet.card.tabs.page("Shorten")
-    assert "− Be brief." in offer.diff.toPlainText()
+    assert "− [system] Be brief." in offer.diff.toPlainText()
     sheet.app.click(offer.copy)
     assert json.loads(QApplication.clipboard().text())[1] == {"role": "user", "content": "{input}"}
     sheet.app.click(offer.accept)

@@ -64,6 +64,8 @@ class RuleCells(GridModel):
             if rating is None or rating.status is None:
                 return CellContent("Not tested yet" if rating is None else rating.summary, True)
             status = rating.status.capitalize() + (", and recited" if rating.recited else "")
+            if rating.status == "idle" and rating.changed:
+                status = "No check needs it"  # "Idle" would deny what the two answers show
             good = {"works": True, "broken": False}.get(rating.status)
             return CellContent(status, rating.status == "idle", good, reason=rating.summary)
         reply = self.column.trial.reply(self.column.wording, at)
@@ -102,7 +104,7 @@ class RuleGrid(Grid):
         inputs = range(self.cells.columnCount() - FIRST_INPUT)
         if index.column() < FIRST_INPUT and inputs:
             places = (self.cells.index(index.row(), FIRST_INPUT + at) for at in inputs)
-            telling = (each for each in places if self.cells.content(each).sign in "✗●")
+            telling = (each for each in places if self.cells.content(each).sign in "✗●○")
             self.setCurrentIndex(next(telling, self.cells.index(index.row(), FIRST_INPUT)))
 
     def updateGeometries(self) -> None:
