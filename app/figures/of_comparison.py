@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -37,6 +38,8 @@ from heedmap.text.wording import nats
 _LONG_STRETCH = 40  # characters
 _SWAP = " → "
 _SIDES = ("side_a", "side_b")
+# The pointer changes the head at every move, and thousands of labels would be made anew.
+_kept_axes: WeakKeyDictionary[Aligned, dict[tuple[int, ...], Axis]] = WeakKeyDictionary()
 
 
 def planes_of(aligned: Aligned, view: View) -> list[Plane]:
@@ -50,7 +53,8 @@ def compared_maps(aligned: Aligned, view: View, blocks: Sequence[Block]) -> list
     scale = map_scale(aligned.runs[0], view, peak)
 
     def grid(name: str, block: Block, sides: tuple[int, ...] = (0, 1)) -> Grid:
-        rows = _axis(aligned, sides)
+        kept = _kept_axes.setdefault(aligned, {})
+        rows = kept[sides] = kept.get(sides) or _axis(aligned, sides)
         bands = {
             place
             for side in (sides if view.hide_sinks else ())
@@ -184,7 +188,9 @@ def _axis(aligned: Aligned, sides: tuple[int, ...]) -> Axis:
     labels, faint, only_in = [], set(), {}
     for place, pair in enumerate(zip(*(t.tolist() for t in aligned.tokens), strict=True)):
         present = [side for side in sides if pair[side] != GAP]
-        labels.append(place_label(aligned, place, sides))
+        alike = len({aligned.runs[side].tokens[pair[side]].id for side in present}) == 1
+        first = (aligned.runs[present[0]], pair[present[0]]) if alike else None
+        labels.append(token_label(*first) if first else place_label(aligned, place, sides))
         if len(present) == 1 and (GAP in pair or aligned.swapped[place]):
             only_in[place] = present[0]
         if all(aligned.runs[side].tokens[pair[side]].role != "prompt" for side in present):

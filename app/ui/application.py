@@ -67,6 +67,8 @@ def launch(asked: StartOptions) -> int:
     window.show()
     gc.freeze()  # or every full collection would walk all that was imported, and stall the window
     QTimer.singleShot(0, lambda: begin(window, asked))
+    # Made while it is empty: with two long texts in it, that would stall the window.
+    QTimer.singleShot(1500, window, lambda: window.page("compare"))
     status = application.exec()
     collector.timer.stop()
     if not window.shut_down():

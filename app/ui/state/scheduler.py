@@ -12,6 +12,7 @@ from heedmap.explain.comparison import Comparison, compare, estimate_comparing
 from heedmap.explain.heads import ROLES
 from heedmap.explain.two_models import ModelComparison, compare_models
 from heedmap.progress import Reporter
+from heedmap.report.comparison import verdict_text
 from heedmap.report.two_models import causes_table
 from heedmap.runs.answering import estimate_reading, stream_answer
 from heedmap.runs.measurement import Measurement
@@ -203,10 +204,17 @@ class Scheduler:
 
         if key.a.model != key.b.model:
             return Task(key, "Comparing the models", two_models, self.show_comparison)
+
+        def work(reporter: Reporter) -> list[Comparison]:
+            comparison = compare(worker.model, a, b, reporter)
+            # These are kept once read, and in a long prompt would stall the UI thread.
+            _ = comparison.places, comparison.changed, verdict_text(comparison)
+            return [comparison]
+
         return Task(
             key,
             "Comparing",
-            lambda reporter: [compare(worker.model, a, b, reporter)],
+            work,
             self.show_comparison,
             estimate=lambda: estimate_comparing(worker.model, a, b),
         )
