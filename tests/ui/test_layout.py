@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from PySide6.QtCore import QPoint, QRect
+from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea
 
 from heedmap.figures.bars import ROW_HEIGHT
@@ -54,6 +54,13 @@ def test_a_long_document_folds_to_its_sources_and_typing_unfolds_it(start):
     at = app.editor.text().index("X")
     assert app.editor.isVisible() and 0 < at - hidden.span.start < 4
     assert app.editor.text().replace("X", "") == whole
+
+    app.qtbot.keyClick(app.editor, Qt.Key.Key_Backspace)
+    app.qtbot.keyClick(app.editor, Qt.Key.Key_Return)
+    app.settle()
+    app.click(section.unfold)
+    app.qtbot.keyClick(section.excerpt, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+    assert app.editor.isVisible() and app.editor.selection() == (0, len(whole))
 
 
 def test_every_mode_is_whole_on_a_projector(start):

@@ -1,7 +1,6 @@
 """One pane's conversation as a document to read, edit and point at."""
 
 from dataclasses import replace
-from math import inf
 from typing import Any
 
 from PySide6.QtGui import QResizeEvent, QTextCursor
@@ -10,13 +9,13 @@ from heedmap.explain.answer_words import answer_words
 from heedmap.figures.of_conversation import answer_heading
 from heedmap.figures.text import drawable
 from heedmap.runs.run import Run
-from heedmap.text.conversation import Message
 from heedmap.text.wording import counted
 from heedmap.ui.explore.answer_editor import AnswerEditor
 from heedmap.ui.explore.document import Document, RibbonEnds
+from heedmap.ui.explore.folding import folds, stretches_to_keep
 from heedmap.ui.explore.marking import Extras, Marking
 from heedmap.ui.explore.messages import MessageEditors
-from heedmap.ui.explore.sections import MessageText, Section, stretches_to_keep
+from heedmap.ui.explore.sections import MessageText, Section
 from heedmap.ui.explore.shares import token_at
 from heedmap.ui.explore.template import template_text
 from heedmap.ui.panels import empty_states
@@ -31,7 +30,6 @@ from heedmap.ui.widgets.text_places import Stretch
 from heedmap.ui.window_state import WindowState
 
 _COMPACT_SIZE = 14
-_FOLDS_FROM, _ASIDE_FOLDS_FROM = 400, 60  # characters
 
 
 class ConversationView(Panel):
@@ -121,9 +119,9 @@ class ConversationView(Panel):
         waiting = state.workspace.status(pane).state == "waiting"
         absent = (pane.run is None and held is None) or waiting
         self.placeholder.explain(empty_states.of_answer(state, pane) if absent else None)
-        folds = not (self._reasoning_open or state.selection.pinned.replaying)
-        self.answer.show_answer(pane.run, held, folds)
-        self._show_reasoning_link(pane.run if held is None else None, folds)
+        folded = not (self._reasoning_open or state.selection.pinned.replaying)
+        self.answer.show_answer(pane.run, held, folded)
+        self._show_reasoning_link(pane.run if held is None else None, folded)
         self.answer_section.heading.setText(
             answer_heading(state.workspace.is_plain(pane), held is not None)
         )
@@ -140,10 +138,10 @@ class ConversationView(Panel):
         else:
             self._clear_marks(stale=pane.run is not None and held is None)
 
-    def _show_reasoning_link(self, run: Run | None, folds: bool) -> None:
+    def _show_reasoning_link(self, run: Run | None, folded: bool) -> None:
         self.reasoning.setVisible(bool(run and run.reply_start))
         if run and run.reply_start:
-            done = f"Reasoned for {counted(run.reply_start, 'token')} {'▸' if folds else '▾'}"
+            done = f"Reasoned for {counted(run.reply_start, 'token')} {'▸' if folded else '▾'}"
             self.reasoning.setText(done if run.reply else "Reasoning…")
             self.reasoning.setAccessibleName(self.reasoning.text())
 
@@ -183,23 +181,14 @@ class ConversationView(Panel):
     def _fold(self, run: Run, marking: Marking) -> None:
         """Where the conversation does not fit, its long messages show only their sources."""
         messages, sources = run.request.conversation.messages, marking.sources()
-        texts = [message.content for message in messages]
-        cramped = not self.document.fits(texts)
-        for at, (text, section) in enumerate(zip(texts, self.messages.read, strict=True)):
+        cramped = not self.document.fits([message.content for message in messages])
+        for at, (message, section) in enumerate(zip(messages, self.messages.read, strict=True)):
             typing = self.messages.typed_in and section.text.hasFocus()
-            is_aside = messages[at].role in ("tool_definition", "reasoning")
-            folds = len(text) >= (
-                _ASIDE_FOLDS_FROM if is_aside else _FOLDS_FROM if cramped else inf
-            )
-            if not folds or typing or self.extras != Extras():
+            if typing or self.extras != Extras() or not folds(message, cramped):
                 section.fold_to(())
-            elif messages[at].role == "tool_definition":
-                section.fold_to(
-                    _summary(messages[at], [s[1:] for s in sources or () if s.message == at])
-                )
-            elif sources is not None:
-                own = [span[1:] for span in sources if span.message == at]
-                section.fold_to(stretches_to_keep(text, own, at == len(messages) - 1))
+            elif sources is not None or message.role == "tool_definition":
+                own = [span[1:] for span in sources or () if span.message == at]
+                section.fold_to(stretches_to_keep(message, own, at == len(messages) - 1))
 
     def _clear_marks(self, stale: bool) -> None:
         for section in (*self.document.sections, self.answer_section):
@@ -279,14 +268,6 @@ class ConversationView(Panel):
             self._findings.choose(chosen)
         asked = {"chosen": chosen, "row": row} if chosen or not self._findings else {}
         self.state.selection.pin(side=self._pane.side, removal=None, column=None, **asked)
-
-
-def _summary(definition: Message, sources: list[Stretch]) -> list[Stretch]:
-    """Its name and description, which come first, and any other string that holds a source."""
-    spans = definition.text_spans()
-    return [
-        (a, b) for a, b in spans if (a, b) in spans[:2] or any(a <= at < b for at, _ in sources)
-    ]
 
 
 def _word_around(run: Run, token: int) -> tuple[int, ...]:

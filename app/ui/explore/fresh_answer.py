@@ -97,7 +97,8 @@ class FreshAnswer(Panel):
             and not cause.edit.apply(reading.finding.conversation).text.strip()
         ):
             return "Nothing would be left to read."
-        return "Click it to see what the model writes."
+        again = " again" if workspace.main.opened and self.state.selection.pinned.removal else ""
+        return f"Click it{again} to see what the model writes."
 
     def _fit(self) -> None:
         line = QFontMetricsF(self.text.font()).height()

@@ -12,7 +12,8 @@ from heedmap.runs.run import Run
 from heedmap.text.conversation import ASSISTANT_ROLES, Conversation, Span
 from heedmap.text.wording import label, shorten
 from heedmap.ui.explore.document import Document
-from heedmap.ui.explore.sections import Excerpt, MessageText, Section
+from heedmap.ui.explore.folding import Excerpt
+from heedmap.ui.explore.sections import MessageText, Section
 from heedmap.ui.explore.shares import trimmed
 from heedmap.ui.look import Look
 from heedmap.ui.state.pane import Pane
@@ -214,6 +215,8 @@ class MessageEditors(QObject):
         edited = before.with_content(message, text)
         pasted = len(text) - len(before.messages[message].content) > _LONGEST_KEYSTROKE
         self._typed = None if pasted else edited
+        if pasted:
+            self.sections[message].start_anew()
         self._state.workspace.edit(self._pane, edited)
 
     def _run(self) -> None:

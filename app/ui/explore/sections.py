@@ -1,18 +1,12 @@
 """The parts of a conversation on screen: a text under its heading, and stacks of them."""
 
-from collections.abc import Sequence
-from functools import lru_cache
-
 from PySide6.QtCore import QPoint, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor
+from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
-from heedmap.figures.text_lines import utf16_offsets
-from heedmap.text.words import find_sentences
 from heedmap.ui.look import Look
 from heedmap.ui.widgets.controls import STRETCH, boxed, column, label, row, styled
 from heedmap.ui.widgets.marked_text import MarkedText
-from heedmap.ui.widgets.text_places import Stretch, TextPlaces
 
 TEXT_INSET = 4  # Qt's margin around a document
 HEADING_HEIGHT = 21
@@ -41,54 +35,6 @@ class MessageText(MarkedText):
             and not self.textCursor().movePosition(moves.Down if step > 0 else moves.Up)
         ):
             self.walked_off.emit(step)
-        else:
-            super().keyPressEvent(event)
-
-
-def stretches_to_keep(text: str, sources: Sequence[Stretch], asks: bool) -> list[Stretch]:
-    """The sentences that hold the sources, and the last one of a message that `asks`."""
-    sentences = _sentences(text)
-    kept = [(a, b) for a, b in sentences if any(a < end and start < b for start, end in sources)]
-    return sorted({*kept, *(sentences[-1:] if asks else () if kept else sentences[:1])})
-
-
-@lru_cache(maxsize=16)
-def _sentences(text: str) -> list[Stretch]:
-    return [(sentence.start, sentence.end) for sentence in find_sentences(text)]
-
-
-class Excerpt(MessageText):
-    """Some stretches of a long message. Marks and the pointer still count in the whole text."""
-
-    typed_at = Signal(QKeyEvent)
-
-    def __init__(self, look: Look, name: str, size: int) -> None:
-        super().__init__(look, name, size)
-        self._made_of: object = None
-        self.setReadOnly(True)
-
-    def show_stretches(self, whole: str, kept: Sequence[Stretch]) -> None:
-        if self._made_of == (whole, kept):
-            return
-        self._made_of = whole, kept
-        shown, offsets = "", list[int]()
-        for start, end in (*sorted(kept), (len(whole), len(whole))):
-            start = max(start, len(offsets))
-            skipped = whole[len(offsets) : start]
-            offsets += [len(shown)] * len(skipped)
-            gap = " ⋯" if skipped.strip() else ""
-            gap += "\n" if "\n" in skipped and shown and start < len(whole) else " " * bool(skipped)
-            shown += gap if shown else gap.lstrip()
-            offsets += range(len(shown), len(shown) + max(end - start, 0))
-            shown += whole[start:end]
-        offsets.append(len(shown))
-        self.set_text(shown)
-        units = utf16_offsets(shown)
-        self._places = TextPlaces(self, whole, [units[at] for at in offsets] if units else offsets)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.text() and not event.matches(QKeySequence.StandardKey.Copy):
-            self.typed_at.emit(event)
         else:
             super().keyPressEvent(event)
 

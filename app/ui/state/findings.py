@@ -38,7 +38,7 @@ class Findings:
         self._workspace, self._selection, self._focuser = workspace, selection, focuser
         self._settings, self._messages, self._pane = settings, messages, workspace.main
         self.thread = JobThread(loop, "finding")
-        self.last: Reading | None = None  # it stays on screen, greyed, until the next one comes
+        self._last: Reading | None = None
         self.busy = False  # a newer reading is being worked out
         self._being_read: object = None
         self._started: object = None  # the answer for which the first question has been chosen
@@ -72,7 +72,7 @@ class Findings:
     @property
     def current(self) -> Reading | None:
         """The last reading, if it is of this answer and this question."""
-        run, last = self._pane.ready, self.last
+        run, last = self._pane.ready, self._last
         fits = run and last and last.run.identity is run.identity and last.question == self.question
         return last if fits else None
 
@@ -94,8 +94,12 @@ class Findings:
             self._pin(run, tokens, versus)
 
     def pick(self, spans: Spans) -> None:
-        """Show what the model writes without this part of the prompt."""
-        self._swap, self._wanted_edit = None, spans
+        """Show what the model writes without this part of the prompt.
+
+        An opened run's model may have to be downloaded, so there it takes a second click.
+        """
+        only_looks = self._pane.opened and self._selection.pinned.removal != spans
+        self._swap, self._wanted_edit = None, () if only_looks else spans
         self._selection.pin(side=0, removal=spans or None, column=None)
         self._try_picked()
 
@@ -144,7 +148,7 @@ class Findings:
 
     def _show(self, reading: Reading | None) -> None:
         if reading:
-            self.last = reading
+            self._last = reading
             if reading.head and self.current and self._looked_at is not reading.run.identity:
                 self._looked_at = reading.run.identity
                 self._focuser.suggest(reading.head)

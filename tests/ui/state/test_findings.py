@@ -77,6 +77,7 @@ def test_a_saved_steering_run_gives_causes_with_no_model(explorer, tiny):
     desk = explorer()
     desk.workspace.open(run, keep_model=True)
     desk.findings.choose((1,))
+    desk.findings.pick((Span(0, 0, 6),))
     desk.settle()
     finding = desk.findings.current.finding
     assert (finding.why.method, finding.checked, desk.started) == ("hide", 3, [])
