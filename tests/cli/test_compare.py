@@ -35,7 +35,7 @@ def test_the_table_marks_the_change_and_where_the_answers_part(on_tiny):
     )
     assert status == 0 and [part for part in parts if part not in out] == []
     assert out.count("shift when removed") == 2
-    assert "“blue” to “cat”" in out.splitlines()[-1] and "A writes" in out.splitlines()[-1]
+    assert "“blue” to “cat”" in out.splitlines()[-1] and "A says" in out.splitlines()[-1]
 
 
 def test_a_held_answer_is_the_same_on_both_sides(on_tiny):

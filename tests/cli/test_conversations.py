@@ -68,12 +68,12 @@ def test_a_last_message_of_the_assistant_is_the_answer_to_explain(on_tiny, file_
     assert "the answer to explain" in result.err
 
 
-def test_turns_are_saved_as_version_2_and_come_back(on_tiny, heedmap, file_of, tmp_path):
+def test_turns_are_saved_and_come_back(on_tiny, heedmap, file_of, tmp_path):
     saved = tmp_path / "turns.heed"
     asked = ("--messages", file_of(TURNS), "--without", "Oslo", "--save", saved, "--json")
     report = on_tiny("run", *asked).json
     with safe_open(saved, "np") as file:
-        assert file.metadata()["heedmap.format"] == "2"
+        assert file.metadata()["heedmap.format"] == "3"
     for name in ("again.json", "again.csv", "again.png"):
         assert heedmap("export", saved, tmp_path / name, "--view", "steering").status == 0
     assert json.loads((tmp_path / "again.json").read_bytes()) == report

@@ -113,5 +113,5 @@ def test_why_draws_the_conversation_with_ribbons_from_the_cause(heedmap, tmp_pat
     first, again = (np.asarray(Image.open(tmp_path / name)) for name in ("a.png", "b.png"))
     np.testing.assert_array_equal(first, again)
     drawn = (tmp_path / "a.svg").read_text()
-    assert "Why “rainy”?" in drawn and "comes from “sad”" in drawn
+    assert "Why “rainy”?" in drawn and "by “sad”" in drawn
     assert re.search(r'stroke="#f07f13"[^>]*>\s*<path [^>]*d="M[\d.,]+ C', drawn)

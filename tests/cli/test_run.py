@@ -53,6 +53,7 @@ def test_the_names_in_json(on_tiny):
     options = ("--system", "Be brief.", "--for-tokens", "0,1-2", "--json")
     report = on_tiny("run", "A dog, a cat", *extra, *options).json
     assert report.keys() == {
+        *("reasoning", "reply_start", "thinking", "unread"),
         *("format", "model", "revision", "backend", "adapter", "precision", "prompt", "system"),
         *("raw", "sampling", "knocked_out", "answer", "stop", "timing", "tokens", "sinks"),
         *("messages", "start_token", "special_tokens", "rounded"),
@@ -156,7 +157,7 @@ def test_hiding_is_named_wherever_its_numbers_go(heedmap, tmp_path):
     found = next(word for word in report["steering"]["words"] if word["text"] == "not")
     wanted = json.loads((Path(__file__).parents[1] / "data/analysis_reference.json").read_bytes())
     assert found["kl_per_token"] == pytest.approx(wanted["hiding"]["not"], abs=0.002)
-    assert ",explanation,method,kl_token_0," in table.read_text("utf-8")
+    assert ",explanation,method,message,kl_token_0," in table.read_text("utf-8")
     assert heedmap("export", saved, again).status == 0
     assert json.loads(again.read_bytes()) == report
     printed = heedmap(*asked, "--hide", "--phrase", "not win").out
