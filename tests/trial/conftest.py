@@ -10,7 +10,7 @@ def scripted(monkeypatch):
     """A model that answers as a function of the conversation does, and keeps what it was asked."""
 
     def make(answer):
-        def stream_answers(model, requests, reporter, growing):
+        def stream_answers(model, requests, reporter, **_):
             for index, request in enumerate(requests):
                 model.asked.append(request.conversation)
                 found = answer(request.conversation)
