@@ -103,7 +103,8 @@ class FreshAnswer(Panel):
     def _fit(self) -> None:
         line = QFontMetricsF(self.text.font()).height()
         tallest = round(self._lines * line + self.text.document().documentMargin())
-        self.text.setFixedHeight(min(round(self.text.document().size().height()), tallest))
+        whole = round(self.text.document().size().height())
+        self.text.setFixedHeight(whole if whole < tallest + line / 2 else tallest)
 
     def _swap(self) -> None:
         if self._spans and self.state.findings.current and (other := self.other.text().strip()):
