@@ -4,6 +4,7 @@ A `Matrix` only says how to get its rows. Joining and rounding make another, and
 until a back end asks for some rows. So loading holds a few megabytes at a time, on any core.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -31,6 +32,7 @@ BITS |= {name: 8 * size / SUPERBLOCK for name, size in K_QUANTS.items()}
 
 _WEIGHTS_AT_ONCE = 1 << 18  # keeps the temporaries of rounding in the processor's cache
 _PIECE_WEIGHTS = 1 << 20  # that a thread takes at a time
+_THREAD = threading.local()
 
 
 class Rows(NamedTuple):
@@ -212,44 +214,57 @@ def _converted(part: Part, inputs: int, format: Format) -> Part:
         count, (size, blocks) = len(stored.values), row_sizes(format, inputs)
         levels, scales = np.empty((count, size), np.uint8), np.empty((count, blocks), np.float16)
         for own in split_rows(count, inputs, _WEIGHTS_AT_ONCE):
-            weights = unpack(part.format, Rows(stored.values[own], stored.scales[own]))
-            if padding := -weights.shape[1] % BLOCK:
-                weights = np.pad(weights, ((0, 0), (0, padding)))
+            weights, spare = _room(own.stop - own.start, blocks * BLOCK)
+            values = stored.values[own]
+            weights[:, inputs:] = 0
+            if part.format in FLOATS:
+                weights[:, :inputs] = values.view(FLOATS[part.format])
+            else:
+                weights[:] = unpack(part.format, Rows(values, stored.scales[own]))
             # A NaN weight makes a NaN scale, which the pass then reports with its layer.
             with np.errstate(invalid="ignore", over="ignore"):
-                rounded = (_round_q8 if format == "q8" else _round_q4)(weights.reshape(-1, BLOCK))
+                round_blocks = _round_q8 if format == "q8" else _round_q4
+                rounded = round_blocks(weights.reshape(-1, BLOCK), spare.reshape(-1, BLOCK))
                 levels[own], scales[own] = (one.reshape(len(weights), -1) for one in rounded)
         return Rows(levels, scales)
 
     return part if format == part.format else Part(format, part.outputs, read)
 
 
-def _round_q8(blocks: Floats) -> tuple[Bytes, Floats]:
+def _room(rows: int, columns: int) -> Floats:
+    """Two matrices of this thread's own. Fresh ones would spend half the time on page faults."""
+    size = 2 * rows * columns
+    if len(getattr(_THREAD, "room", ())) < size:
+        _THREAD.room = np.empty(max(size, 2 * _WEIGHTS_AT_ONCE), np.float32)
+    return np.asarray(_THREAD.room[:size]).reshape(2, rows, columns)
+
+
+def _round_q8(blocks: Floats, spare: Floats) -> tuple[Bytes, Floats]:
     """llama.cpp's Q8_0: the largest magnitude becomes ±127, and halves round away from zero."""
-    scales: Floats = np.abs(_extremes(blocks) / np.float32(127))
-    scaled = blocks * _reciprocal(scales)
+    scales: Floats = np.abs(_extremes(blocks, spare) / np.float32(127))
+    blocks *= _reciprocal(scales)
     # Adding 0.5 itself would carry the float32 just below a half up to 1. np.copysign is slow.
-    halves = scaled.view(np.uint32) & np.uint32(1 << 31)
+    halves = np.bitwise_and(blocks.view(np.uint32), 1 << 31, out=spare.view(np.uint32))
     halves |= np.float32(0.49999997).view(np.uint32)
-    scaled += halves.view(np.float32)
-    return scaled.astype(np.int8).view(np.uint8), scales
+    blocks += halves.view(np.float32)
+    return blocks.astype(np.int8).view(np.uint8), scales
 
 
-def _round_q4(blocks: Floats) -> tuple[Bytes, Floats]:
+def _round_q4(blocks: Floats, spare: Floats) -> tuple[Bytes, Floats]:
     """llama.cpp's Q4_0: the largest magnitude becomes −8, so the scale carries a sign."""
-    scales = _extremes(blocks) / np.float32(-8)
-    scaled = blocks * _reciprocal(scales)
-    scaled += np.float32(8.5)
-    nibbles = scaled.astype(np.uint8)
+    scales = _extremes(blocks, spare) / np.float32(-8)
+    blocks *= _reciprocal(scales)
+    blocks += np.float32(8.5)
+    nibbles = blocks.astype(np.uint8)
     nibbles -= nibbles > 15
     words = nibbles.view(np.uint64)  # eight at a time
     packed = np.stack([words[:, at] | words[:, at + 2] << 4 for at in (0, 1)], axis=1)
     return packed.view(np.uint8), scales
 
 
-def _extremes(blocks: Floats) -> Floats:
+def _extremes(blocks: Floats, spare: Floats) -> Floats:
     """A magnitude's bits rise with it, and integers are quicker to compare."""
-    at = np.abs(blocks).view(np.int32).argmax(axis=1) + np.arange(0, blocks.size, BLOCK)
+    at = np.abs(blocks, out=spare).view(np.int32).argmax(axis=1) + np.arange(0, blocks.size, BLOCK)
     return np.asarray(np.take(blocks, at[:, None]))
 
 
