@@ -14,8 +14,6 @@ from heedmap.figures.grid import Grid
 from heedmap.figures.scale import Scale, share, signed_scale
 from heedmap.report.patching import next_tokens, pair_label, restored_text, token_name
 
-_TOKENS = 4
-
 
 def positions_grid(patches: Patches, grid: PatchGrid) -> Grid:
     """For the residual stream, or the MLPs."""
@@ -43,11 +41,11 @@ def heads_atlas(patches: Patches) -> Atlas:
     return Atlas(len(values), values.shape[1], scale, values=values, numbered=True)
 
 
-def chances_table(patches: Patches, grid: PatchGrid, place: tuple[int, int]) -> BarTable:
+def chances_table(patches: Patches, grid: PatchGrid, place: tuple[int, int], rows: int) -> BarTable:
     """The next token's chances under one patch."""
     chances = next_tokens(patches, grid, place)
     wanted = (patches.answer[0], patches.rival)
-    kept = sorted(chances, key=lambda token: token not in wanted)[:_TOKENS]
+    kept = sorted(chances, key=lambda token: token not in wanted)[:rows]
     tokens = [token for token in chances if token in kept]
     column = BarColumn("chance", [chances[token] for token in tokens], share, "attention", 1)
     names = [token_name(patches, token) for token in tokens]

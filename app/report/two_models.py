@@ -10,7 +10,6 @@ from heedmap.report import sentences
 from heedmap.report.finding import cause_json
 from heedmap.report.heads import heads_tables
 from heedmap.report.plain import Json, as_json
-from heedmap.runs.run import Run
 from heedmap.text.table import Table
 from heedmap.text.wording import label, quoted, shorten
 
@@ -29,9 +28,14 @@ def headline(comparison: ModelComparison) -> str:
     if (cut := comparison.same_text_until) is None:
         given = comparison.a.stop == "given"
         return "The answer was given to both." if given else "Both models give the same answer."
+    if comparison.a.reply.split() == comparison.b.reply.split():
+        return "The answers differ only in their spaces."
     shared = comparison.a.reply[:cut]
     shared = shared[: shared.rfind(" ") + 1] if " " in shared or shared.isascii() else shared
-    a, b = (_goes_on(run, len(shared)) for run in (comparison.a, comparison.b))
+    rests = [run.reply[len(shared) :].strip() for run in (comparison.a, comparison.b)]
+    if len(bare := dict.fromkeys(rest.removesuffix(".") or rest for rest in rests)) == 2:
+        rests = list(bare)
+    a, b = (f"writes {quoted(rest)}" if rest else "stops" for rest in rests)
     opening = f"After “{'…' * (len(shared) > 40)}{label(shared[-40:])}”, " if shared.strip() else ""
     return f"{opening}A {a}, and B {b}."
 
@@ -99,8 +103,3 @@ def models_json(comparison: ModelComparison) -> Json:
         ],
         "head_changes": as_json(head_changes(comparison, True, False)) if agree else None,
     }
-
-
-def _goes_on(run: Run, start: int) -> str:
-    rest = run.reply[start:].strip()
-    return f"writes {quoted(rest)}" if rest else "stops"

@@ -38,7 +38,7 @@ def test_it_finds_where_the_answers_part_and_each_models_own_numbers(compare, he
     assert (found["a"]["answer"], found["b"]["answer"]) == ("It is yellow.", "It is blue.")
     assert found["parts_at"] == 2
     assert found["verdict"]["text"].startswith(
-        "After “It is”, A writes “yellow.”, and B writes “blue.”"
+        "After “It is”, A writes “yellow”, and B writes “blue”."
     )
     cause = next(each for each in found["causes"] if each["text"] == "banana")
     maps = []

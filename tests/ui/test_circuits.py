@@ -156,7 +156,7 @@ def test_compare_takes_a_model_on_each_side(start, tmp_path, tiny_folder):
     app.click(picker.load)
     app.settle()
     assert (a.run.answer, b.run.answer) == ("It is yellow.", "It is blue.")
-    assert "B writes “blue.”" in page.verdict.headline.text()
+    assert "B writes “blue”" in page.verdict.headline.text()
     assert page.views.tabs.page("Attention").atlas.atlas.values.any()
 
     app.workspace.edit(b, Conversation.of("What colour is snow?"))

@@ -152,7 +152,8 @@ class PatchingPanel(Panel):
         if outcomes is None or not outcomes.is_known(place):
             outcomes, place = patches.unpatched, (0, 1)
         self.sentence.setText(drawable(patch_sentence(patches, outcomes, place)))
-        self.chances.show_figure(of_patching.chances_table(patches, outcomes, place))
+        count = 4 if self.state.look.scale == 1 else 2
+        self.chances.show_figure(of_patching.chances_table(patches, outcomes, place, count))
 
     def _ask(self) -> None:
         if self._chosen:

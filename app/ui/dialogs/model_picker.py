@@ -86,6 +86,7 @@ class ModelPicker(QDialog):
         super().accept()
         if self._for_side_b:
             self._state.workspace.compare_against(name)
+            self._state.selection.pin(compare="difference")
             return
         self._state.workspace.pick_model(
             replace(self._state.worker.options, name=name, backend=backend)

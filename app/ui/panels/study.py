@@ -99,7 +99,7 @@ class StudyPanel(Panel):
     def refresh(self) -> None:
         working = self.state.worker.status(_TASK).state == "working"
         if self._table is None or self.shown is None:
-            example = EmptyState(_PROMISE, ("Try 30 pairs of a known circuit", self._try_example))
+            example = EmptyState(_PROMISE, ("Try 30 example pairs", self._try_example))
             idle = EmptyState("Not measured yet.", ("Measure", self._start))
             self.placeholder.explain(
                 empty_states.of_task(self.state, _TASK, idle) if self._table else example
