@@ -68,7 +68,8 @@ class Waterfall:
         draw_upward(painter, name, "margin" if plot.height() >= 40 else "", theme.muted)
         bar(plot.left() - column / 2 - 8, column / 2, 0, totals[0], theme.muted)
         for at in range(self.steps.size):
-            bar(plot.left() + at * column / 2, column / 2, *totals[at : at + 2], colours[at % 2])
+            left = plot.left() + at * column / 2
+            bar(left, column / 2, totals[at], totals[at + 1], colours[at % 2])
         end = QRectF(plot.right() + 3, y(totals[-1]) - 7, _RIGHT - 3, 14)
         draw_whole(painter, end, signed(totals[-1]), theme.text, 12, bold=True)
         self._paint_numbers(painter, rect, colours, theme)

@@ -20,7 +20,7 @@ class LitWord:
 
 
 def dialogue(
-    run: Run, words: Sequence[LitWord], title: str = "", first: int | None = None, hint: str = ""
+    run: Run, words: Sequence[LitWord], title: str = "", first: int = 0, hint: str = ""
 ) -> Dialogue:
     """The messages are cut wherever a cause begins or ends, so that causes may overlap."""
     conversation = run.request.conversation

@@ -32,7 +32,7 @@ class Dialogue:
     messages: Sequence[Turn]
     answer: Turn
     words: Sequence[dict[str, Any]]  # `says`, a sentence, and `lit`: [part, strength from -1 to 1]
-    first: int | None = None  # the word that is chosen at the start
+    first: int = 0  # the word that is chosen at the start
     hint: str = ""
     reasoning: str | None = None
 

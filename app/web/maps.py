@@ -94,6 +94,10 @@ def pack_maps(
             break
         rows[row] = packed
     notes = ["Each row is a token, and shows how it shares its attention among those before it."]
+    if data.get("sinks"):
+        notes.append("Grey columns are attention sinks, which are left out of the colour scale.")
+    if data.get("sides"):
+        notes.append("In B − A, green cells get more attention in B, and purple ones in A.")
     if signed:
         notes.append(
             "Layers marked ± are Gated DeltaNet. Their weights are signed, and red ones subtract a "

@@ -12,6 +12,7 @@ from heedmap.explain.circuits.patching import patches_of
 from heedmap.explain.circuits.study import Study
 from heedmap.explain.comparison import Comparison
 from heedmap.explain.finding import Finding
+from heedmap.explain.point import point_of
 from heedmap.explain.steering import Ranking, rank
 from heedmap.explain.two_models import ModelComparison
 from heedmap.explain.why import newest_finding
@@ -46,7 +47,7 @@ def run_page(run: Run, chosen: Sequence[int] = ()) -> Page:
         title = shorten(label(run.request.conversation.text), 120)
         return Page(title, [_dialogue(run), maps, *tables], _caption(run))
     first = Table("", text=tables[0].text)
-    sections: list[Section] = [first, _dialogue(run), *tables[1:], *_head_grids(run), maps]
+    sections: list[Section] = [first, _dialogue(run), maps, *tables[1:], *_head_grids(run)]
     return Page(sentences.title(finding), sections, _caption(run))
 
 
@@ -102,16 +103,17 @@ def trial_page(results: Results, model: ModelInfo | None) -> Page:
 
 
 def _dialogue(run: Run, title: str = "") -> Dialogue:
-    words = answer_words(run)
-    if finding := newest_finding(run):
-        own = (at for at, word in enumerate(words) if _is_asked(finding, word))
+    """It opens on the answer's point, or else on its first word that is not mere grammar."""
+    words, finding = answer_words(run), newest_finding(run)
+    if finding:
         lit = [_from_finding(finding, word) for word in words]
-        return dialogue(run, lit, title, next(own, None), _HINT)
-    if ranking := rank(run):
-        content = (at for at, word in enumerate(words) if word.is_content)
+    elif ranking := rank(run):
         lit = [_from_steering(ranking, word) for word in words]
-        return dialogue(run, lit, title, next(content, None), _HINT)
-    return dialogue(run, [], title, hint="The causes of this answer were not measured.")
+    else:
+        return dialogue(run, [], title, hint="The causes of this answer were not measured.")
+    point = set(finding.subject.point if finding else point_of(run).tokens)
+    order = [(point.isdisjoint(word.tokens), not word.is_content) for word in words]
+    return dialogue(run, lit, title, order.index(min(order)) if words else 0, _HINT)
 
 
 def _is_asked(finding: Finding, word: AnswerWord) -> bool:

@@ -21,7 +21,7 @@ function onArrows(element, move) {
 function startDialogue(section) {
   const { words, first } = dataOf(section);
   const parts = all(section, "[data-part]"), buttons = all(section, "button");
-  let chosen = first ?? 0;
+  let chosen = first;
 
   function light(word) {
     parts.forEach((part) => (part.className = ""));

@@ -112,7 +112,7 @@ class Worker:
 
     def model_for(self, options: ModelOptions, reporter: Reporter = SILENT) -> Model:
         """As `model`, for an answer's key. Side B's own model is loaded beside the first."""
-        if options == self.choice:
+        if options == self.choice or not self.against or options.name != self.against:
             return self.model
         own = replace(options, backend=self.options.backend)
         if not self._second or self._second[0] != own or self._second[1].files.changed():
