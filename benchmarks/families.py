@@ -25,7 +25,7 @@ from heedmap.model.checkpoint import Checkpoint
 from heedmap.ops.batch import Batch, Branch
 
 LENGTH, STEPS, DELETED = 700, 8, (3, 350, 680)
-DECODED = 96
+DECODED = 48
 
 
 def _shape(layers: int, width: int, mlp: int, heads: int, kv_heads: int, **rest: Any) -> Any:
@@ -134,6 +134,9 @@ def decoding(model: Any, engine: Engine) -> str:
     prompt = list(range(10, 74))
     model.bfloat16().set_attn_implementation("sdpa" if model._supports_sdpa else "eager")
 
+    # cuDNN's attention builds a plan for each new length, which would slow every step severalfold.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
     def theirs(count: int) -> None:
         given = torch.tensor([prompt], device=model.device)
         model.generate(given, min_new_tokens=count, max_new_tokens=count, do_sample=False).cpu()
@@ -150,7 +153,7 @@ def decoding(model: Any, engine: Engine) -> str:
 def _tokens_per_second(write: Callable[[int], None]) -> float:
     """The time for one token is taken off, since that is the prompt's."""
     seconds = []
-    for count in (8, 1, DECODED + 1):  # The first warms up.
+    for count in (DECODED + 1, 1, DECODED + 1):  # The first warms up.
         started = time.perf_counter()
         write(count)
         seconds.append(time.perf_counter() - started)

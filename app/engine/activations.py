@@ -169,7 +169,8 @@ class ActivationCache:
         rows = slice(len(self.ids), len(self.ids) + len(tokens))
         self._residual[rows] = outputs.residual
         if outputs.recurrent is not None:
-            self._recurrent[rows] = outputs.recurrent.swapaxes(0, 1)
+            kept, new = self._recurrent[rows], outputs.recurrent.swapaxes(0, 1)
+            copy_on_cores(lambda part: np.copyto(kept[part], new[part]), len(new), new.nbytes)
         self.ids.extend(tokens)
 
     def drop_last(self, count: int) -> None:

@@ -13,7 +13,7 @@ from heedmap.kernels.readback import Pending
 from heedmap.kernels.records import BufferView, Dispatch
 from heedmap.kernels.scoring import unpack_scores
 from heedmap.kernels.scratch import Rows, Scratch
-from heedmap.kernels.stages import Stage, collect, cut_into_stages
+from heedmap.kernels.stages import Stage, collect, collect_alike, cut_into_stages
 from heedmap.kernels.state import DeviceState
 from heedmap.kernels.tables import Shape
 from heedmap.kernels.wgsl_ops import WgslOps
@@ -80,6 +80,8 @@ class Plan:
     def run(self, batch: Batch, check: Check) -> Callable[[], Outputs]:
         self.load(batch)
         reads = self._reads(batch)
+        # A prompt's are large. Read a layer at a time, each fits one buffer and is copied once.
+        is_apart = not self._shape.is_step and reads.pop("recurrent", None)
         last_reads = [view for views in reads.values() for view in views]
         running: deque[tuple[Stage, Pending]] = deque()
         kept: dict[int, Floats] = {}
@@ -96,6 +98,8 @@ class Plan:
                 views = _join(views + last_reads)
             encoded = self._stock.take() if self._stock else None
             running.append((stage, self._device.submit(stage.dispatches, views, encoded)))
+        layers = self._ops.recurrent if is_apart else ()
+        apart = [self._device.submit((), rows.first(batch.rows)) for rows in layers]
 
         def outputs() -> Outputs:
             *_, data = (collect(*stage, layer_shape, take_qkv) for stage in running)
@@ -103,6 +107,8 @@ class Plan:
             for name, views in reads.items():
                 count = sum(view.size for view in views) // 4
                 arrays[name], data = data[:count], data[count:]
+            if apart:
+                arrays["recurrent"] = collect_alike(apart, batch.rows * layers[0].columns)
             return self._unpack(arrays, batch)
 
         return outputs

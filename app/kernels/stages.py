@@ -64,12 +64,24 @@ def collect(
         return _copy(data[count:])
 
 
+def collect_alike(reads: Sequence[Pending], count: int) -> Floats:
+    """[read, number], from reads of so many numbers each."""
+    numbers = np.empty((len(reads), count), np.float32)
+    for pending, own in zip(reads, numbers, strict=True):
+        with pending.borrow() as borrowed:
+            _copy_into(own, borrowed.view(np.float32))
+    return numbers
+
+
+def _copy_into(copy: Floats, source: Floats) -> Floats:
+    copy_on_cores(lambda part: np.copyto(copy[part], source[part]), len(source), source.nbytes)
+    return copy
+
+
 def _copy(source: Floats) -> Floats:
     # A step's results grow with every token. In round sizes, they reuse the last step's memory.
     room = round_up(len(source), 1 << max(0, len(source).bit_length() - 4))
-    copy = np.empty(room, np.float32)[: len(source)]
-    copy_on_cores(lambda part: np.copyto(copy[part], source[part]), len(source), source.nbytes)
-    return copy
+    return _copy_into(np.empty(room, np.float32)[: len(source)], source)
 
 
 def split_by_flops(dispatches: Sequence[Dispatch], limit: int) -> list[list[Dispatch]]:
