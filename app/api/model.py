@@ -54,7 +54,7 @@ class Model:
         self.loaded, self._caller = loaded, caller
         self.name = loaded.info.name
         self.backend = loaded.info.backend
-        self.n_layers, self.n_heads = loaded.engine.config.layers, loaded.engine.config.heads
+        self.n_layers, self.n_heads = loaded.engine.config.layers, loaded.engine.config.most_heads
 
     def run(self, prompt: str | Messages, *, steer: bool = True, **options: Unpack[Options]) -> Run:
         """Answer a text or a list of messages.
