@@ -119,7 +119,7 @@ def test_the_built_in_prompts_are_closed_and_open(folder):
     assert all(len(row) == len(t.columns) for t in (overview, *prompts) for row in t.rows)
 
 
-@pytest.mark.parametrize("prompt", ["Hello", "?", "a" * 127])
+@pytest.mark.parametrize("prompt", ["I", "?", "a" * 127])
 def test_a_prompt_with_nothing_to_rank_has_no_correlation(folder, prompt):
     tax = measure_tax(ModelOptions(folder, "numpy"), [prompt], max_tokens=2)
     assert [one.prompts[0].steering_spearman for one in tax.precisions] == [None] * 3

@@ -131,7 +131,7 @@ def _compare(full: _Reading, rounded: _Reading, own: Run) -> PromptTax:
         attention_moved=_attention_moved(full.run, rounded.run),
         steering_spearman=(
             spearman([before[word] for word in words], [after[word] for word in words])
-            if len(words) > 1
+            if len({before[word] for word in words}) > 1
             else None
         ),
         top_word=max(after, key=after.__getitem__)[1] if after else None,
