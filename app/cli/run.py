@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from heedmap.cli import measuring, options, outputs, prompts
-from heedmap.text.reasoning import MARKS
+from heedmap.text.reasoning import MARKS, may_open
 from heedmap.text.wording import printable
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def answer_aloud(
 
     def say(run: Run) -> None:
         nonlocal printed, thought
-        if not aloud:
+        if not aloud or (may_open(run.answer) and not run.done):
             return
         if run.reasoning is not None and not printed:  # It is no part of the answer's output.
             thought = _print_reasoning(run, thought)
