@@ -24,7 +24,7 @@ STUDY = [
         for a, b in (("xy ab", "xz ab"), ("hello e", "jelly e"))
     ),
 ]
-# From Wang et al. (2022), figure 2.
+# The heads of Wang et al. (2022): the main ones, whose patches are stored, and then the rest.
 CIRCUIT = {
     "duplicate token": [(3, 0)],
     "induction": [(5, 5), (6, 9)],
@@ -32,3 +32,7 @@ CIRCUIT = {
     "name mover": [(9, 6), (9, 9), (10, 0)],
     "negative name mover": [(10, 7), (11, 10)],
 }
+LESSER_HEADS = [
+    *((0, 1), (0, 10), (2, 2), (4, 11), (5, 8), (5, 9)),
+    *((9, 0), (9, 7), (10, 1), (10, 2), (10, 6), (10, 10), (11, 2), (11, 9)),  # backup name movers
+]

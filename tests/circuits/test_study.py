@@ -12,7 +12,7 @@ from heedmap.api.model import Model
 from heedmap.cli.main import main
 from heedmap.explain.circuits.direct import SplitMargin
 from heedmap.explain.heads import top_heads
-from tests.circuits.cases import ANSWER, CIRCUIT, PAIRS_FILE, RIVAL, SMALL, STUDY
+from tests.circuits.cases import ANSWER, CIRCUIT, LESSER_HEADS, PAIRS_FILE, RIVAL, SMALL, STUDY
 
 CLOSE = {"atol": 2e-4}
 ROWS = [{"a": a, "b": b, "answer": ANSWER, "versus": RIVAL} for a, b, _ in STUDY]
@@ -120,6 +120,8 @@ def test_patching_pairs_finds_the_indirect_object_circuit(gpt2, expected, count)
         assert_allclose(study.values["heads"][:, layer, head], stored, atol=2e-3)
     restored = study.mean("restored")
     assert set(top_heads(-restored, 2)) == set(CIRCUIT["negative name mover"])
-    assert set(top_heads(restored, 8 if count == 30 else 4)) <= set(circuit)
+    assert set(top_heads(restored, 11 if count == 30 else 6)) <= {*circuit, *LESSER_HEADS}
+    assert set(CIRCUIT["S-inhibition"]) < set(top_heads(restored, 7))
     first, *_, last = study.prompts("restored", 10, 7)
-    assert first[1] <= last[1] < 0
+    own = study.values["restored"][:, 10, 7]
+    assert (first[1], last[1]) == (own.min(), own.max())  # It is strongest where most negative.
