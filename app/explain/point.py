@@ -33,6 +33,7 @@ _SHORT = 8  # words that are no echo: an answer with no more has a point, whatev
 _ARTICLES = ("the", "a", "an", "his", "her", "its", "their")
 _CLAUSE_END = regex.compile(r"""[,.;:!?]["”]?\s|[\n，。；：！？]""")
 _STOP = regex.compile(r"\s*[^\w\s'’-]|\n")
+_INITIAL = regex.compile(r"(?:\p{Lu}\.)*\p{Lu}|Mrs?|Ms|Dr|Prof|St")
 _LIST_MARK = regex.compile(r"^\s*\K\d+(?=[.)]\s)", regex.M)
 
 
@@ -267,7 +268,7 @@ class _Search:
         """Whether no punctuation parts it from the word before. An initial's stop does not."""
         before = self._words[at - 1]
         gap = self._run.answer[before.end : self._words[at].start]
-        is_initial = regex.fullmatch(r"(?:\p{Lu}\.)*\p{Lu}", before.text) and gap == ". "
+        is_initial = gap == ". " and _INITIAL.fullmatch(before.text)
         return gap in ("", " ", "-") or bool(is_initial) or (gap == ":" and before.text.isdigit())
 
     def _is_stop(self, token: int) -> bool:
