@@ -1,4 +1,4 @@
-"""The forward pass, written once for every family and every back end."""
+"""The forward pass for inference, the same for every family and every back end."""
 
 from collections.abc import Generator, Iterator
 
