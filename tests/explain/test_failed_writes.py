@@ -9,10 +9,16 @@ from pathlib import Path
 
 import pytest
 
+from heedmap.api.exports import Export
 from heedmap.errors import Cancelled, HeedmapError, InputError
 from heedmap.progress import Reporter
-from heedmap.storage.data_files import write_attention, write_json, write_steering
+from heedmap.storage.data_files import write_attention, write_steering
 from heedmap.storage.saved import load, save
+
+
+def write_json(run, path):
+    Export(run).write(path, kind=".json")
+
 
 EVERY_WRITER = pytest.mark.parametrize("write", [save, write_attention, write_steering, write_json])
 LARGE_WRITERS = pytest.mark.parametrize("write", [save, write_attention])
