@@ -6,8 +6,9 @@ from functools import cached_property
 
 from heedmap.engine.engine import common_prefix
 from heedmap.explain.ablate import ablate
+from heedmap.explain.causes import Cause
 from heedmap.explain.comparison import Pair
-from heedmap.explain.finding import Cause, Finding
+from heedmap.explain.finding import Finding
 from heedmap.explain.why import WhyQuestion, newest_finding, put_to_the_test
 from heedmap.model.config import every_head
 from heedmap.progress import SILENT, Reporter

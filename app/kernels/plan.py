@@ -81,7 +81,7 @@ class Plan:
         self.load(batch)
         reads = self._reads(batch)
         # A prompt's are large. Read a layer at a time, each fits one buffer and is copied once.
-        is_apart = not self._shape.is_step and reads.pop("recurrent", None)
+        is_apart = not self._shape.is_step and bool(reads.pop("recurrent", None))
         last_reads = [view for views in reads.values() for view in views]
         running: deque[tuple[Stage, Pending]] = deque()
         kept: dict[int, Floats] = {}
@@ -98,7 +98,7 @@ class Plan:
                 views = _join(views + last_reads)
             encoded = self._stock.take() if self._stock else None
             running.append((stage, self._device.submit(stage.dispatches, views, encoded)))
-        layers = self._ops.recurrent if is_apart else ()
+        layers = list(self._ops.recurrent) if is_apart else []
         apart = [self._device.submit((), rows.first(batch.rows)) for rows in layers]
 
         def outputs() -> Outputs:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from heedmap.explain.aligned_maps import head_changes
-from heedmap.explain.finding import Cause, Finding
+from heedmap.explain.causes import Cause
+from heedmap.explain.finding import Finding
 from heedmap.explain.heads import top_shares
 from heedmap.explain.two_models import ModelComparison, differs
 from heedmap.report import sentences

@@ -155,7 +155,7 @@ class PromptOptions:
 
     def read_rows(self, rows: Iterable[tuple[str, object]], reporter: Reporter) -> list[Prompt]:
         """Each comes with where it is."""
-        prompts = []
+        prompts: list[Prompt] = []
         for where, value in rows:
             if len(prompts) == MOST_PROMPTS:
                 raise InputError(f"A table may hold {MOST_PROMPTS:,} prompts. Give a part of it.")

@@ -25,7 +25,8 @@ def dialogue(
     """The messages are cut wherever a cause begins or ends, so that causes may overlap."""
     conversation = run.request.conversation
     spans = {span for word in words for own, _ in word.causes for span in own}
-    turns, parts = [], []
+    turns: list[Turn] = []
+    parts: list[tuple[int, int, int]] = []
     for index, message in enumerate(conversation.messages):
         edges = {edge for span in spans if span.message == index for edge in span[1:]}
         pieces: list[tuple[str, int | None]] = []

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heedmap.cli import fallback, prompts
+from heedmap.cli import fallback
 from heedmap.cli.main import main
 from heedmap.runs.model import ModelOptions, load_model
+from heedmap.runs.prompts import LARGEST_FILE
 from heedmap.text.files import LARGEST_BYTES
 from tests.engine.small_models import MODELS
 from tests.model.sample_tokenizers import byte_level, install
@@ -97,7 +98,7 @@ def test_no_line_stops_those_after_it(reading, command, first):
 
 @pytest.mark.parametrize(
     ("option", "limit"),
-    [("--messages", LARGEST_BYTES), ("--prompts", prompts.LARGEST_PROMPTS_FILE)],
+    [("--messages", LARGEST_BYTES), ("--prompts", LARGEST_FILE)],
 )
 def test_a_file_past_its_limit_is_refused_by_its_size(reading, option, limit):
     status, _, err = reading("run", option, limit + 1)
