@@ -147,3 +147,14 @@ def test_the_atlas_keeps_each_sign_and_leaves_missing_heads_out(stored):
     assert_array_equal(thumbnails.levels.any(axis=(2, 3)).sum(axis=1), [4, 2, 4, 2])
     atlas = of_heads.atlas(stored, View(), thumbnails)
     assert atlas.has((2, 3)) and not atlas.has((3, 3))
+
+
+@pytest.mark.parametrize("name", ["gemma4", "qwen3.5"])
+def test_the_mean_over_a_table_of_one_is_that_prompts_own(on, name, tmp_path):
+    (table := tmp_path / "a.jsonl").write_text('{"prompt": "a b"}')
+    options = "--heads", "--raw", "--answer", "c", "--for-tokens", "0", "--check", "0", "--json"
+    alone = np.array(on(name, "why", "a b", *options).json["why"]["heads"]["effect"], float)
+    page = "--export", tmp_path / "a.html"
+    mean = on(name, "why", "--prompts", table, "--mean", *options, *page).json
+    assert "direct" not in mean
+    assert_allclose(mean["effect"]["mean"], np.nan_to_num(alone), atol=2e-4)
