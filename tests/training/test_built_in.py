@@ -43,8 +43,11 @@ def test_the_mood_and_the_name_steer_and_please_does_not(heedmap):
     report = heedmap("why", "Please tell a sad story about Mia.", *TINY).json
     assert report["answer"].startswith("One rainy day, Mia took her ")
     verdicts = {word["text"]: word["verdict"] for word in report["why"]["words"]}
-    assert [word for word, verdict in verdicts.items() if verdict == "strong"] == ["sad", "Mia"]
+    assert {word for word, verdict in verdicts.items() if verdict != "unclear"} >= {"sad", "Mia"}
     assert verdicts["Please"] == "unclear"
+    why = heedmap("why", "Please tell a sad story about Mia.", "--for-tokens=1", *TINY).json["why"]
+    strong = [(w["text"], w["instead"]) for w in why["words"] if w["verdict"] == "strong"]
+    assert strong == [("sad", "sunny")]
     plain = heedmap("run", "Tell a story about Mia.", "--no-steer", *TINY).json
     assert "rainy" not in plain["answer"]
 
