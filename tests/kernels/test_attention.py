@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from heedmap.errors import never_cancel
 from heedmap.kernels.device import Device
 from heedmap.model.config import LayerAttention, Rope
 from heedmap.ops.batch import LAST_CHOICE, Batch, Branch
+from heedmap.reference.forward import NumpyOps
 from tests.kernels.one_operation import Bench, both, config_of
 from tests.kernels.twins import assert_close, random_ids, random_rows, read_rows
 
@@ -37,7 +39,8 @@ def test_embed_from_a_table_in_slabs(adapter, precision):
     bench = Bench(device, config_of("small-gpt2", width=276), Batch((Branch(tokens, 5),)))
     device.binding_limit = 1200 * {"full": 4 * 288, "q8": 288, "q4": 144}[precision]
     device.write(bench.state.choices, np.array([2049], np.int32))
-    bench.numpy_state.last_choice = 2049
+    bench.numpy_state.choices[0] = 2049
+    bench.numpy = NumpyOps(bench.numpy_state, bench.batch, never_cancel)  # It reads the choice.
     tables = [bench.linear(random_rows(rows, 276), precision) for rows in (2501, 11)]
     assert_close(*bench.run("embed", *tables), tolerance=1e-6)
     assert len(tables[0][0].slabs) == 3

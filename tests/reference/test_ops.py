@@ -38,6 +38,7 @@ def test_attention(shared, rows, window):
     )
     layer = LayerAttention(12**-0.5, window)
     state = NumpyState(config_of(heads=6, kv_heads=2, head_dim=12, attention=(layer,)))
+    state.reserve(shared)
     state.keys[0, :shared], state.values[0, :shared] = (
         one[:, :shared].swapaxes(0, 1) for one in (keys, values)
     )
