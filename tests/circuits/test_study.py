@@ -19,6 +19,7 @@ ROWS = [{"a": a, "b": b, "answer": ANSWER, "versus": RIVAL} for a, b, _ in STUDY
 MODELS = [*((name, "cpu") for name in SMALL), ("qwen3", "numpy"), ("qwen3", "wgsl")]
 
 
+@pytest.mark.slow_on_wgsl
 @pytest.mark.parametrize(("name", "backend"), MODELS)
 def test_every_prompts_numbers_equal_hooks(small, expected, name, backend):
     model = Model(small(name, backend), Caller(quiet=True))
