@@ -101,7 +101,8 @@ def pack_maps(
     if signed:
         notes.append(
             "Layers marked ± are Gated DeltaNet. Their weights are signed, and red ones subtract a "
-            "token's value. Each of their rows is scaled so that its sizes add up to 100%."
+            "token's value. Each of their rows is scaled so that its sizes add up to 100%. "
+            "The other layers may have fewer heads, and leave the remaining tiles blank."
         )
     if len(rows) < count:
         kept = f"tokens {min(rows):,} to {max(rows):,}" if rows else "none"

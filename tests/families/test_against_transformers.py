@@ -50,6 +50,7 @@ def test_hidden_tokens(engine_of, expected, name, backend):
 
 
 @pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.slow_on_wgsl
 def test_the_gradients_of_training(folder_of, expected, name, backend):
     trainer = open_trainer(Checkpoint(folder_of(name)), backend, AdamW())
     trainer.step([Examples(np.array([IDS[:-1]]), np.array([IDS[1:]]))], rate=1e-3)

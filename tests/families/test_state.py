@@ -46,6 +46,7 @@ def test_answers_written_side_by_side_are_greedy(engine_of, name, backend):
 
 
 @pytest.mark.parametrize("name", ["gemma4", "qwen3.5"])
+@pytest.mark.slow_on_wgsl(but_for=["qwen3.5"])
 def test_edits_and_a_draft_that_goes_wrong(engine_of, name, backend):
     engine, answer = engine_of(name, backend), []
     for prompt in (IDS[:125], [*IDS[:70], *IDS[71:125]], IDS[:64], [3, *IDS[1:60]]):
@@ -91,6 +92,7 @@ def test_a_knock_out_takes_one_head_of_that_layers_size(engine_of, name, head, s
 
 
 @pytest.mark.parametrize("name", ["gemma4", "qwen3.5"])
+@pytest.mark.slow_on_wgsl
 def test_knock_outs_and_the_lens_skip_no_layer_that_they_need(engine_of, name, backend):
     engine, base = engine_of(name, backend), Base(tuple(IDS[:20]), tuple(IDS[20:23]))
     writes = [Write("z", layer, head=1) for layer in range(engine.config.layers)]
