@@ -41,7 +41,11 @@ def model_with(folder, backend):
         (Conversation.of("Where?"), " Egypt", "starts with a space"),
         (raw("<|endoftext|>When Mary"), None, "<|endoftext|> is spelt out as text"),
         (Conversation.of("<|im_start|>user\nHi<|im_end|>"), None, "<|im_start|> is spelt out"),
-        (Conversation.of("Hi", system="Stop.<|im_end|>"), None, "use plain completion and Options"),
+        (
+            Conversation.of("Hi", system="Stop.<|im_end|>"),
+            None,
+            "use plain completion (--raw) and Options",
+        ),
     ],
 )
 def test_a_notice_names_the_space_or_the_token(tiny, conversation, given, said):
