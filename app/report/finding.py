@@ -47,8 +47,15 @@ def rule_ratings(finding: Finding) -> dict[Span, Rating]:
     own, *others = (
         Reply(a.reply, a.stop != "end") if a else None for a in (finding.judge.own, *fresh)
     )
-    ratings = rate_sentences([each.text for each in rules], own, others) if own else []
-    return {c.span: r for c, r in zip(rules, ratings, strict=False) if r.rule.check and r.status}
+    if own is None:
+        return {}
+    # That a rule is broken shows without the other answer, which may not have been written.
+    ratings = rate_sentences([each.text for each in rules], own, [each or own for each in others])
+    return {
+        cause.span: rating
+        for cause, rating, other in zip(rules, ratings, others, strict=True)
+        if rating.rule.check and (other or rating.status == "broken")
+    }
 
 
 def cause_json(finding: Finding, cause: Cause) -> Json:

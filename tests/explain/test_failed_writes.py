@@ -113,5 +113,6 @@ save(load(path), path, Reporter(check=lambda: next(pieces) == 20 and input("savi
         saver.kill()
         saver.wait()
     (scratch,) = set(tmp_path.iterdir()) - {path}
-    assert 0 < scratch.stat().st_size < path.stat().st_size
+    save(load(SAVED), whole := tmp_path / "whole.heed")
+    assert 0 < scratch.stat().st_size < whole.stat().st_size
     assert path.read_bytes() == SAVED.read_bytes() and load(path).newest("steering")

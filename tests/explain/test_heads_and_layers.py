@@ -31,7 +31,8 @@ def test_pythias_induction_heads_are_found_after_a_start_token(model_named):
 def test_each_heads_effect_equals_a_whole_pass_without_it(tiny):
     already = frozenset({(0, 1)})
     run = ask(tiny, "red green blue", raw=True, heads_off=already)
-    _, first, final = HEADS.measure(tiny, run)
+    steps = list(HEADS.measure(tiny, run))
+    first, final = next(s for s in steps if np.isfinite(s.result(HEADS).kl).any()), steps[-1]
     assert np.isnan(first.result(HEADS).kl[1]).all() and not HEADS.is_done(first)
     for head in np.ndindex(2, 6):
         alone = ask(
