@@ -114,7 +114,7 @@ class PromptOptions:
         fields: Any = {"messages": value} if isinstance(value, list) else value
         try:
             row = msgspec.convert(fields, _Row)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeEncodeError) as error:
             raise InputError(
                 f"A line must be a JSON object with a prompt or messages: {error}."
             ) from error
