@@ -145,7 +145,7 @@ def test_a_model_too_large_for_the_gpu_is_offered_less(sound_gpu, monkeypatch):
         load("wgsl", precision)
     wide = RandomTensors(LLAMA | {"intermediate_size": 2000})
     monkeypatch.setattr(open_device(), "binding_limit", 100_000)
-    with pytest.raises(DeviceError, match=r"does not fit.*smaller model, q8 or q4 precision"):
+    with pytest.raises(DeviceError, match=r"does not fit.*smaller model, rounded weights"):
         load("wgsl", tensors=wide)
     engine, notice = load(tensors=wide)
     assert engine.backend.name == "cpu" and "does not fit" in notice

@@ -43,6 +43,7 @@ def passes(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["qwen2", "gpt2", "gemma3"])
+@pytest.mark.slow_on_wgsl(but_for=["gemma3"])
 def test_rows_in_slots_have_the_logits_of_a_whole_pass(small_engine, backend, name):
     engine, reference = small_engine(name, backend), small_engine(name, "numpy")
     texts = [IDS[:33] + OTHER[:9], IDS[:5] + OTHER, OTHER + IDS[:30], OTHER[:21] + IDS[:7], [9, 4]]
@@ -152,6 +153,7 @@ def test_an_end_token_or_the_caller_ends_an_answer(small_engine):
     assert (ended.answer, stopped.answer) == (right[: right.index(right[6]) + 1], right[:2])
 
 
+@pytest.mark.slow_on_wgsl
 def test_other_jobs_may_run_in_between(small_engine, backend):
     engine = small_engine("llama", backend)
     jobs = [([*IDS[:30], 1], 3), ([*IDS[:30], 2], 3, SEEDED)]
