@@ -56,7 +56,7 @@ class LayerAttention:
     scale: float  # on each product of a query and a key
     window: int | None = None  # a token reads this many positions, its own included; None: all
     rope: Rope | None = None
-    cap: float = 0  # a score x becomes cap × tanh(x / cap); 0: it stays
+    cap: float = 0.0  # a score x becomes cap × tanh(x / cap); 0: it stays
 
 
 def uniform_attention(
@@ -146,7 +146,7 @@ class Config:
     parallel_residual: bool = False  # attention and the feed-forward block read the same input
     post_norms: bool = False  # each block's output is normed before it joins the residual
     embedding_scale: float = 1.0
-    logit_cap: float = 0  # as `LayerAttention.cap`
+    logit_cap: float = 0.0  # as `LayerAttention.cap`
     learned_positions: bool = False  # a table of positions is added to the embedding
     gated_attention: bool = False  # each head's output passes through a sigmoid gate
     recurrent: DeltaNet | None = None
