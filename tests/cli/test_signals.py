@@ -75,6 +75,8 @@ def test_a_download_goes_on_after_a_restart(tmp_path, name):
         download.send_signal(signal.Signals[name])
         assert download.stdout.read() == b""  # It ends only when both processes have.
         assert download.wait(60) == -signal.Signals[name]
+        hub.stalls.clear()
+        subprocess.run([*command, "--backend", "numpy"], env=environment, capture_output=True)
         hub.shutdown()
     assert hub.starts[-1][1] > 2**20 and not list(tmp_path.rglob("*.incomplete"))
     assert next(tmp_path.rglob(weights)).read_bytes() == hub.files[weights]
