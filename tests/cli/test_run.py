@@ -29,9 +29,10 @@ def test_the_default_model_answers_and_ranks_the_words(heedmap, reference):
     rows = re.findall(r"^(\w+) +(█+) ([\d.]+) +(\w+) +([\d.]+%)", out, re.MULTILINE)
     words = sorted(case["words"], key=lambda word: -word["kl"])
     bars = ["█" * round(20 * word["kl"] / words[0]["kl"]) for word in words]
+    verdicts = "strong", "weak", "weak"  # Only without “gravity” does the answer lose its point.
     assert rows == [
-        (word["text"], bar, f"{word['kl']:.1f}", "strong", f"{word['attention']:.1%}")
-        for word, bar in zip(words, bars, strict=True)
+        (word["text"], bar, f"{word['kl']:.1f}", verdict, f"{word['attention']:.1%}")
+        for word, bar, verdict in zip(words, bars, verdicts, strict=True)
     ]
     assert "Without “gravity”, the chance of" in out and "Attention sinks: “<|im_start|>”" in out
     assert re.search(r"SmolLM2-135M-Instruct · numpy · CPU · full · first token .* tokens/s", err)
