@@ -150,7 +150,7 @@ def test_fifty_megabytes_are_refused_with_no_large_allocation(
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert status == 2 and "limit" in err and peak < 25e6
-    assert ("over 1,048,576 bytes" if through == "pipe" else "50,000,000") in err
+    assert ("50,000,000" if through == "argument" else "over 1,048,576 bytes") in err
 
 
 def test_a_prompt_file_gives_the_same_result_however_it_was_saved(on_tiny, tmp_path, monkeypatch):
