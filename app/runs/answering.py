@@ -21,7 +21,7 @@ from heedmap.runs.notices import as_read, notice_answer, notice_unread
 from heedmap.runs.run import Prediction, Request, Run, Stop, Timing
 from heedmap.runs.sinks import find_sinks, guess_sinks
 from heedmap.text.answer_text import AnswerText
-from heedmap.text.chat import encode_prompt, whole_prompt_ids
+from heedmap.text.chat import encode_prompt, require_readable_prompt, whole_prompt_ids
 from heedmap.text.conversation import Message
 from heedmap.text.reasoning import Budget
 from heedmap.text.tokenizer import Token
@@ -129,6 +129,7 @@ def _with_given_turn(model: Model, request: Request) -> Request:
         turn = (Message("assistant", request.answer),)
     if not turn:
         return request
+    require_readable_prompt(model.tokenizer, asked, model.engine.config.token_limit)
     asked, ids = encode_turn(model.tokenizer, asked, turn)
     is_plain = len(turn) == 1 and ids == model.tokenizer.encode_answer(turn[0].content)
     return replace(request, conversation=asked, answer=turn[0].content if is_plain else ids)

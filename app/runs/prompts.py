@@ -90,7 +90,7 @@ class PromptOptions:
             raise InputError(
                 "The messages must end with the user's or a tool's, or with one answer to it."
             )
-        if asked.messages[-1].role == "user" and not asked.text.strip():
+        if asked.is_blank:
             raise InputError("The prompt is empty or blank. Give some text for the model to read.")
         if turn:
             reporter.notice("The last message is the assistant's, so it is the answer to explain.")

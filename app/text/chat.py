@@ -31,7 +31,7 @@ def whole_prompt_ids(
     tokenizer: Tokenizer, conversation: Conversation, limit: int
 ) -> tuple[int, ...] | None:
     """The ids of `encode_prompt`, with no tracing. None if some text is changed or has no room."""
-    _require_readable(tokenizer, conversation, limit)
+    require_readable_prompt(tokenizer, conversation, limit)
     text = render(tokenizer, conversation)
     ids = tokenizer.encode(text, _reads_special(tokenizer, conversation))
     before, after = _frame(tokenizer, conversation, ids)
@@ -69,7 +69,7 @@ def encode_prompt(
 ) -> tuple[Token, ...]:
     """Every token up to where the answer begins, or an error that says why there are none."""
     template = _template(tokenizer, conversation)
-    _require_readable(tokenizer, conversation, limit)
+    require_readable_prompt(tokenizer, conversation, limit)
     text = render(tokenizer, conversation)
     special = _reads_special(tokenizer, conversation)
     ids, offsets = tokenizer.encode_with_offsets(text, special)
@@ -120,8 +120,8 @@ def _frame(
     return before, after
 
 
-def _require_readable(tokenizer: Tokenizer, conversation: Conversation, limit: int) -> None:
-    if not conversation.text.strip() and conversation.messages[-1].role != "tool":
+def require_readable_prompt(tokenizer: Tokenizer, conversation: Conversation, limit: int) -> None:
+    if conversation.is_blank:
         raise InputError("The prompt is empty or blank. Type some text for the model to read.")
     read = dict(enumerate(message.content for message in conversation.messages))
     if not _template(tokenizer, conversation):

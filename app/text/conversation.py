@@ -117,6 +117,11 @@ class Conversation:
         return self.messages[-1].content
 
     @property
+    def is_blank(self) -> bool:
+        """A tool's result may be empty. `strip` would copy a huge text."""
+        return self.messages[-1].role != "tool" and (not self.text or self.text.isspace())
+
+    @property
     def system(self) -> str | None:
         first = self.messages[0]
         return first.content if first.role == "system" else None

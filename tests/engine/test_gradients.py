@@ -54,7 +54,7 @@ def embedding_digests(engine, margins=MARGINS, prompt=PROMPT):
 @pytest.mark.parametrize("precision", ["q8", "q4"])
 @pytest.mark.parametrize("backend", ["cpu", "wgsl"])
 @pytest.mark.slow_on_wgsl(but_for=["q4"])
-def test_rounded_weights_give_numpys_gradients(small_engine, backend, precision):
+def test_rounded_weights_give_numpys_gradients(small_engine, backend, precision, in_floats):
     engines = (small_engine("qwen2", one, precision) for one in (backend, "numpy"))
     assert_close(*map(embedding_digests, engines))
 
