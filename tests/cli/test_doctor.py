@@ -25,6 +25,7 @@ def report(capsys, *arguments):
     return found
 
 
+@pytest.mark.slow  # CI runs the doctor on the installed wheel
 def test_every_kernel_agrees_with_its_twin(capsys, monkeypatch):
     monkeypatch.setattr(ladder, "_SUBMIT_SECONDS", 0)
     found = report(capsys, "--ladder")

@@ -92,7 +92,7 @@ def test_the_template_is_marked_and_never_removed(on_tiny):
 
 
 def test_chat_on_gpt2_is_a_completion_with_a_notice(heedmap):
-    options = ("--model", GPT2, "--backend", "numpy", "--answer", " cold", "--json")
+    options = ("--model", GPT2, "--backend", "cpu", "--answer", " cold", "--json")
     result = heedmap("run", "The opposite of hot is", *options)
     assert "no chat template" in result.err and result.json["raw"]
     assert [token["role"] for token in result.json["tokens"]] == ["prompt"] * 5 + ["answer"]

@@ -24,7 +24,7 @@ WORD = {
 
 def test_the_default_model_answers_and_ranks_the_words(heedmap, reference):
     case = reference[0]
-    status, out, err = heedmap("run", case["prompt"], "--backend", "numpy", "--max-tokens", 16)
+    status, out, err = heedmap("run", case["prompt"], "--backend", "cpu", "--max-tokens", 16)
     assert status == 0 and out.startswith(case["answer"] + "\n")
     rows = re.findall(r"^(\w+) +(█+) ([\d.]+) +(\w+) +([\d.]+%)", out, re.MULTILINE)
     words = sorted(case["words"], key=lambda word: -word["kl"])
@@ -35,7 +35,7 @@ def test_the_default_model_answers_and_ranks_the_words(heedmap, reference):
         for word, bar, verdict in zip(words, bars, verdicts, strict=True)
     ]
     assert "Without “gravity”, the chance of" in out and "Attention sinks: “<|im_start|>”" in out
-    assert re.search(r"SmolLM2-135M-Instruct · numpy · CPU · full · first token .* tokens/s", err)
+    assert re.search(r"SmolLM2-135M-Instruct · cpu · CPU · full · first token .* tokens/s", err)
 
 
 def test_json_holds_the_values_of_the_reference(heedmap, reference):
@@ -152,7 +152,7 @@ def test_a_prompt_may_start_with_a_dash(on_tiny):
 def test_hiding_is_named_wherever_its_numbers_go(heedmap, tmp_path):
     table, saved, again = (tmp_path / name for name in ("a.csv", "a.heed", "a.json"))
     prompt = "Nina did not win the race, so she felt very"
-    asked = ("run", prompt, "--raw", "--answer", " sad.", "--model", SMOL, "--backend", "numpy")
+    asked = ("run", prompt, "--raw", "--answer", " sad.", "--model", SMOL, "--backend", "cpu")
     report = heedmap(*asked, "--hide", "--json", "--export", table, "--save", saved).json
     assert report["steering"]["method"] == "hide"
     found = next(word for word in report["steering"]["words"] if word["text"] == "not")

@@ -86,7 +86,7 @@ def test_many_tiles_and_wide_heads_equal_numpy(backend, changes):
     assert_close(*(embedding_digests(one, prompt=(PROMPT * 4)[:203]) for one in engines))
 
 
-@pytest.mark.parametrize("backend", ["numpy", "cpu"])
+@pytest.mark.parametrize("backend", [pytest.param("numpy", marks=pytest.mark.slow), "cpu"])
 def test_memory_is_linear_in_the_length(backend):
     engine = load_engine(RandomTensors(LLAMA | {"max_position_embeddings": 4096}), backend)
     peaks = []

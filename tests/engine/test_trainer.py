@@ -160,7 +160,7 @@ def test_a_tiny_model_overfits_one_batch(backend):
     assert losses[0] > np.log(40) and losses[-1] < 0.01
 
 
-@pytest.mark.slow_on_wgsl
+@pytest.mark.slow  # tests/training holds the whole loop to the same
 def test_memory_does_not_grow_over_1000_steps(backend, monkeypatch):
     """Every batch has another mask. Software Vulkan takes 100 steps, to spare the time."""
     trainer, batch = start_smallest(backend)

@@ -147,6 +147,7 @@ def test_a_lost_device_ends_in_a_working_cpu_engine(start, monkeypatch):
     assert "The GPU was lost" in app.notices[0]
 
 
+@pytest.mark.slow
 def test_200_rapid_edits_with_model_switches_and_a_quit(start, tiny_folder, monkeypatch):
     monkeypatch.setattr("heedmap.ui.state.pane.Pane.typing_pause", 0.005)
     app, chance = start(), random.Random(0)

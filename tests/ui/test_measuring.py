@@ -155,6 +155,7 @@ def test_the_engine_view_times_steps_and_opens_their_source(app):
     assert "@compute" in ladder.source.toPlainText()
 
 
+@pytest.mark.slow
 def test_the_race_streams_and_says_how_to_add_transformers(app, monkeypatch):
     monkeypatch.delenv("HEEDMAP_RACE_PYTHON", raising=False)
     tabs = app.mode("engine").tabs
