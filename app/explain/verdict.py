@@ -30,6 +30,7 @@ _LEAST_FLOOR = 0.1  # nats, times the root of the number of tokens
 _CONTROL_FLOORS = 2
 _STRONG_FLOORS = 7
 _LENGTH_FACTOR, _LENGTH_WORDS = 2, 8
+_SHORT_POINT = 4  # words
 _SAME_KIND = 0.25  # the share of content words that two answers of one kind have in common
 
 
@@ -219,7 +220,8 @@ class Judge:
     def _has_point(self, text: str) -> bool:
         words, wanted = vocabulary(text), self._point_words
         places = [words.index(key) for key in wanted if key in words]
-        if 2 * len(places) <= len(wanted) - (len(wanted) > 1):
+        # "10 pm" is not "9 pm". A longer stretch may be reworded, and half of it is enough.
+        if len(places) < (len(wanted) if len(wanted) <= _SHORT_POINT else len(wanted) / 2):
             return False
         rivals = (key for key in vocabulary(self.subject.versus or "") if key not in wanted)
         rival = next((key for key in rivals if not is_grammar(key)), None)

@@ -97,6 +97,16 @@ def test_a_rule_is_judged_by_the_fresh_answer_too(smol):
     assert reworded.answer_without != run.answer and reworded.verdict != "strong"
 
 
+def test_a_point_of_two_words_is_lost_with_either(smol):
+    rules = "You answer for a ferry company.{} Dogs travel free."
+    a, b = (
+        ask(smol, "When does the last ferry leave?", 20, system=rules.format(rule))
+        for rule in (" The last ferry leaves at 9 pm.", "")
+    )
+    assert "9 pm" in a.answer and "10:30 PM" in b.answer
+    assert verdict_text(compare(smol, a, b)).startswith("A says “9 pm”, and B does not.")
+
+
 def test_with_no_point_neighbours_that_act_together_lead(smol):
     finding = find(smol, ask(smol, "Explain gravity to a child.", 24))
     assert not finding.has_point and finding.lead.text == "to a child"
